@@ -1,0 +1,1 @@
+"""Carries out requests. Every handler is idempotent, and checks before it harms."""

@@ -1,0 +1,1 @@
+"""The log: its format, the JetStream stream that holds it, and exports."""

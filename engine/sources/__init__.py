@@ -1,0 +1,1 @@
+"""Turns what Kubernetes and EC2 show into facts."""

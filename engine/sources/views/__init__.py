@@ -1,0 +1,1 @@
+"""Reads Kubernetes objects into the core's slim views. Raw dicts stop here."""

@@ -1,0 +1,1 @@
+"""Pure readings of the fleet and the log: statuses, counts, Events and timelines."""

@@ -1,0 +1,1 @@
+"""Rules that span entities, one to a file."""
