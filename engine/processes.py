@@ -1,0 +1,88 @@
+"""Child processes that never outlive their parent, and the ports and folders that they need."""
+
+import ctypes
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+PR_SET_PDEATHSIG = 1
+
+# Linux sends the parent-death signal when the spawning *thread* ends, so one lasting thread spawns all.
+_spawner = ThreadPoolExecutor(1, thread_name_prefix="spawner")
+
+
+def cache_dir() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "machinelog"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def _ending_with_parent(how: signal.Signals) -> Callable[[], object] | None:
+    if sys.platform != "linux":
+        return None
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(PR_SET_PDEATHSIG, int(how))
+
+
+class Child:
+    """A process in a session of its own, so that Ctrl-C reaches only the parent, which stops it in order."""
+
+    def __init__(
+        self,
+        argv: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
+        if_orphaned: signal.Signals = signal.SIGKILL,
+    ) -> None:
+        self.name = Path(argv[0]).name
+        self.log = log
+        with log.open("ab") as output:
+            self._process = _spawner.submit(
+                lambda: subprocess.Popen(
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    env=env,
+                    pass_fds=pass_fds,
+                    start_new_session=True,
+                    preexec_fn=_ending_with_parent(if_orphaned),
+                )
+            ).result()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def returncode(self) -> int | None:
+        return self._process.poll()
+
+    def alive(self) -> bool:
+        return self.returncode is None
+
+    def stop(self, grace: float = 10) -> int:
+        self._process.terminate()
+        try:
+            return self._process.wait(grace)
+        except subprocess.TimeoutExpired:
+            return self.kill()
+
+    def kill(self) -> int:
+        self._process.kill()
+        return self._process.wait()
+
+    def tail(self, lines: int = 5) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
