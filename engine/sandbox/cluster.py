@@ -1,0 +1,156 @@
+"""Starts and stops the whole sandbox."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import urllib3
+import yaml
+
+from engine.log.binary import nats_server
+from engine.processes import Child, free_port
+from engine.sandbox import manifests
+from engine.sandbox.account import Account
+from engine.sandbox.cloud_controller import CloudController
+from engine.sandbox.control_plane import ControlPlane
+from engine.sandbox.ec2 import REGION, Ec2
+from engine.sandbox.kube import CRDS, CSRS, INFRASTRUCTURES, NAMESPACE, NODES, PODS, SECRETS, ApiError, Mirror
+from engine.sandbox.kubelets import BOOTSTRAPPER, Approver, Kubelets
+from engine.sandbox.programs import control_plane_programs
+from engine.sandbox.waiting import until
+
+
+def own_crds() -> list[Path]:
+    here = Path(__file__).parent
+    in_checkout = here.parents[1] / "deploy" / "crds"
+    return sorted((here / "crds" if (here / "crds").is_dir() else in_checkout).glob("*.yaml"))
+
+
+class Sandbox:
+    """A context manager. One per process, since moto keeps its account in module state."""
+
+    def __init__(
+        self, folder: Path, crds: Iterable[Path] = (), progress: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.folder = folder
+        self._crds = list(crds) or own_crds()
+        self._progress = progress
+        self._stopping = threading.Event()
+        self._nats_port = free_port()
+        self._nats: Child | None = None
+        self.nats_url = f"nats://127.0.0.1:{self._nats_port}"
+        self.playing = threading.Lock()  # held during each move of the played parts
+        self.errors: list[Exception] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            programs = control_plane_programs(self._progress)
+            self.kubectl = programs / "kubectl"
+            self._progress("Starting etcd, kube-apiserver, nats-server and the played EC2")
+            self.control_plane = ControlPlane(self.folder, programs)
+            self.kube = self.control_plane.kube
+            stack.callback(self.control_plane.stop)
+            stack.callback(self.stop_nats)
+            self.control_plane.start_etcd()
+            self.start_nats()
+            self.control_plane.start_api_server()
+            self._install_crds()
+            self.control_plane.start_controller_manager()
+            self.ec2 = Ec2()
+            self.ec2.start()
+            stack.callback(self.ec2.stop)
+            self.account = Account(self.ec2, manifests.CLUSTER)
+            self._install()
+            stack.callback(self._stopping.set)
+            self._start_playing()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def env(self) -> dict[str, str]:
+        """The environment for a daemon that should see this sandbox, and nothing of the caller's AWS."""
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "MACHINELOG_"))}
+        return kept | {
+            "KUBECONFIG": str(self.control_plane.daemon_kubeconfig),
+            "AWS_ENDPOINT_URL": self.ec2.url,
+            "AWS_ACCESS_KEY_ID": "sandbox-from-environment",
+            "AWS_SECRET_ACCESS_KEY": "not-a-secret",
+            "AWS_DEFAULT_REGION": REGION,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "NO_PROXY": "127.0.0.1",
+            "no_proxy": "127.0.0.1",
+        }
+
+    def start_nats(self, *flags: str) -> None:
+        argv = [str(nats_server()), "-a", "127.0.0.1", "-p", str(self._nats_port), "-js", *flags]
+        self._nats = Child([*argv, "-sd", self.folder / "nats"], self.folder / "nats-server.log")
+        until(lambda: _listens(self._nats_port), "nats-server")
+
+    def stop_nats(self) -> None:
+        if self._nats:
+            self._nats.kill()
+            self._nats = None
+
+    def install_secrets(self) -> None:
+        secrets = {"aws-cloud-credentials": manifests.CREDENTIALS, "worker-user-data": manifests.USER_DATA}
+        for name, data in secrets.items():
+            self.kube.create(SECRETS, {"metadata": {"name": name}, "stringData": data})
+
+    def install_infrastructure(self) -> None:
+        kind = {"apiVersion": "config.openshift.io/v1", "kind": "Infrastructure"}
+        self.kube.create(INFRASTRUCTURES, {**kind, "metadata": {"name": "cluster"}, "spec": {}})
+        self.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": manifests.INFRASTRUCTURE_STATUS})
+
+    def _install_crds(self) -> None:
+        for path in self._crds:
+            self.kube.create(
+                CRDS, yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            )
+
+        def all_served() -> bool:
+            states = [crd["status"].get("conditions") or [] for crd in self.kube.list(CRDS)]
+            return all(any(c["type"] == "Established" and c["status"] == "True" for c in s) for s in states)
+
+        self.control_plane.wait(all_served, "the CRDs")
+
+    def _install(self) -> None:
+        self.kube.create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+        self.install_infrastructure()
+        self.install_secrets()
+        binding = {
+            "metadata": {"name": "kubelets-ask-for-certificates"},
+            "roleRef": {"kind": "ClusterRole", "name": "system:node-bootstrapper"},
+            "subjects": [{"kind": "User", "name": BOOTSTRAPPER}, {"kind": "Group", "name": "system:nodes"}],
+        }
+        self.kube.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
+
+    def _start_playing(self) -> None:
+        nodes, csrs, pods = (Mirror(self.kube, path, self._stopping) for path in (NODES, CSRS, PODS))
+        self.kubelets = Kubelets(self.kube, self.ec2, self.account, nodes, csrs, pods)
+        self.approver = Approver(self.kube, csrs)
+        self.cloud_controller = CloudController(self.kube, self.ec2, nodes)
+        threading.Thread(target=self._play, daemon=True).start()
+
+    def _play(self) -> None:
+        while not self._stopping.wait(0.05):
+            for part in (self.kubelets, self.approver, self.cloud_controller):
+                try:
+                    with self.playing:
+                        part.tick()
+                except (ApiError, urllib3.exceptions.HTTPError):
+                    continue  # a lost race, or the API server is down: the next tick tries again
+                except Exception as error:
+                    self.errors.append(error)
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,137 @@
+"""Runs etcd, kube-apiserver and kube-controller-manager on loopback."""
+
+import base64
+import json
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+import urllib3
+
+from engine.errors import UserError
+from engine.processes import Child, free_port
+from engine.sandbox.certificates import write_pki
+from engine.sandbox.kube import ApiError, Kube, Object
+from engine.sandbox.waiting import until
+
+DAEMON_USER = "machinelog"
+
+
+class ControlPlane:
+    def __init__(self, folder: Path, programs: Path) -> None:
+        self._folder = folder
+        self._programs = programs
+        self._children: dict[str, Child] = {}
+        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self._port = free_port()
+        self.url = f"https://127.0.0.1:{self._port}"
+        write_pki(folder)
+        admin, daemon = secrets.token_hex(16), secrets.token_hex(16)
+        (folder / "tokens.csv").write_text(
+            f"{admin},admin,1,system:masters\n{daemon},{DAEMON_USER},2,system:masters\n"
+        )
+        audited = {"level": "Metadata", "users": [DAEMON_USER], "omitStages": ["RequestReceived"]}
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [audited]}
+        (folder / "audit-policy.json").write_text(json.dumps(policy))
+        self.kubeconfig = self._write_kubeconfig("kubeconfig", admin)
+        self.daemon_kubeconfig = self._write_kubeconfig("daemon-kubeconfig", daemon)
+        self.kube = Kube(self.url, folder / "ca.crt", admin)
+
+    def start_etcd(self) -> None:
+        peer = f"http://127.0.0.1:{free_port()}"
+        self._start(
+            "etcd",
+            f"--data-dir={self._folder}/etcd",
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
+        )
+
+    def start_api_server(self) -> None:
+        folder = self._folder
+        self._start(
+            "kube-apiserver",
+            f"--etcd-servers={self._etcd_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self._port}",
+            f"--tls-cert-file={folder}/server.crt",
+            f"--tls-private-key-file={folder}/server.key",
+            f"--client-ca-file={folder}/ca.crt",
+            f"--token-auth-file={folder}/tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://127.0.0.1",
+            f"--service-account-key-file={folder}/accounts.key",
+            f"--service-account-signing-key-file={folder}/accounts.key",
+            "--service-cluster-ip-range=172.30.0.0/16",
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            f"--audit-policy-file={folder}/audit-policy.json",
+            f"--audit-log-path={folder}/audit.log",
+        )
+        self.wait(self._api_is_ready, "the API server")
+
+    def start_controller_manager(self) -> None:
+        """Start it once the CRDs are served: its garbage collector looks for new types only every 30 s."""
+        self._start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            "--controllers=garbagecollector,disruption,csrsigning",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+            f"--cluster-signing-cert-file={self._folder}/ca.crt",
+            f"--cluster-signing-key-file={self._folder}/ca.key",
+        )
+
+    def stop_api_server(self) -> None:
+        self._children.pop("kube-apiserver").kill()
+
+    def stop(self) -> None:
+        while self._children:
+            self._children.popitem()[1].kill()
+
+    def audit(self) -> list[Object]:
+        """Every request that the daemon has made, as audit events."""
+        lines = (self._folder / "audit.log").read_text().splitlines(keepends=True)
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def wait(self, condition: Callable[[], bool], what: str) -> None:
+        def check() -> bool:
+            for child in self._children.values():
+                if not child.alive():
+                    raise UserError(f"The sandbox's {child.name} stopped:\n{child.tail()}")
+            return condition()
+
+        until(check, what, timeout=120)
+
+    def _api_is_ready(self) -> bool:
+        try:
+            self.kube.call("GET", "/readyz")
+        except (ApiError, urllib3.exceptions.HTTPError):
+            return False
+        return True
+
+    def _start(self, program: str, *flags: str) -> None:
+        self._children[program] = Child([self._programs / program, *flags], self._folder / f"{program}.log")
+
+    def _write_kubeconfig(self, name: str, token: str) -> Path:
+        ca = base64.b64encode((self._folder / "ca.crt").read_bytes()).decode()
+        context = {"cluster": "sandbox", "user": "sandbox", "namespace": "openshift-machine-api"}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [
+                {"name": "sandbox", "cluster": {"server": self.url, "certificate-authority-data": ca}}
+            ],
+            "users": [{"name": "sandbox", "user": {"token": token}}],
+            "contexts": [{"name": "sandbox", "context": context}],
+            "current-context": "sandbox",
+        }
+        path = self._folder / name
+        path.write_text(json.dumps(config))
+        return path

@@ -1,0 +1,119 @@
+"""A small blocking Kubernetes client, for the played parts and for those who drive the sandbox."""
+
+import builtins
+import json
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import urllib3
+
+Object = dict[str, Any]
+
+NAMESPACE = "openshift-machine-api"
+MACHINES = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machines"
+SETS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machinesets"
+SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
+EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
+LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/pods"
+CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+INFRASTRUCTURES = "/apis/config.openshift.io/v1/infrastructures"
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status}: {message}")
+        self.status = status
+
+
+class Kube:
+    def __init__(self, url: str, ca: Path, token: str) -> None:
+        self._url = url
+        self._token = token
+        self._http = urllib3.PoolManager(maxsize=16, ca_certs=str(ca), retries=False)
+
+    def get(self, path: str) -> Object | None:
+        try:
+            return self.call("GET", path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list(self, path: str) -> builtins.list[Object]:
+        return list(self.call("GET", path)["items"])
+
+    def create(self, path: str, body: Object, user: str = "", groups: tuple[str, ...] = ()) -> Object:
+        headers = urllib3.HTTPHeaderDict({"Impersonate-User": user} if user else {})
+        for group in groups:
+            headers.add("Impersonate-Group", group)
+        return self.call("POST", path, body, headers)
+
+    def patch(self, path: str, body: Object) -> Object:
+        return self.call("PATCH", path, body, {"Content-Type": "application/merge-patch+json"})
+
+    def delete(self, path: str, **options: object) -> None:
+        try:
+            self.call("DELETE", path, options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def call(
+        self, method: str, path: str, body: Object | None = None, headers: Mapping[str, str] | None = None
+    ) -> Object:
+        response = self._open(method, path, body, headers or {}, preload=True)
+        if response.status >= 400:
+            raise ApiError(response.status, f"{method} {path}: {response.data.decode()[:600]}")
+        return dict(json.loads(response.data)) if response.data.startswith(b"{") else {}
+
+    def watch(self, path: str, version: str) -> Iterator[Object]:
+        query = f"?watch=true&timeoutSeconds=20&resourceVersion={version}"
+        response = self._open("GET", path + query, None, {}, preload=False)
+        assert isinstance(response, urllib3.HTTPResponse)
+        for line in response:
+            yield json.loads(line)
+
+    def _open(
+        self, method: str, path: str, body: Object | None, headers: Mapping[str, str], preload: bool
+    ) -> urllib3.BaseHTTPResponse:
+        sent = urllib3.HTTPHeaderDict(headers)
+        sent.setdefault("Content-Type", "application/json")
+        sent["Authorization"] = f"Bearer {self._token}"
+        data = None if body is None else json.dumps(body)
+        return self._http.request(
+            method, self._url + path, body=data, headers=sent, preload_content=preload, timeout=30
+        )
+
+
+class Mirror:
+    """The objects of one collection by name, kept current by a watch."""
+
+    def __init__(self, kube: Kube, path: str, stopping: threading.Event) -> None:
+        self.objects: dict[str, Object] = {}
+        threading.Thread(target=self._follow, args=(kube, path, stopping), daemon=True).start()
+
+    def values(self) -> list[Object]:
+        return list(self.objects.values())
+
+    def _follow(self, kube: Kube, path: str, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            try:
+                listing = kube.call("GET", path)
+                self.objects = {_key(item): item for item in listing["items"]}
+                for event in kube.watch(path, listing["metadata"]["resourceVersion"]):
+                    if event.get("type") == "DELETED":
+                        self.objects.pop(_key(event["object"]), None)
+                    elif event.get("type") in ("ADDED", "MODIFIED"):
+                        self.objects[_key(event["object"])] = event["object"]
+            except (ApiError, urllib3.exceptions.HTTPError):
+                stopping.wait(0.3)  # the API server is down, as some stories want
+
+
+def _key(item: Object) -> str:
+    meta = item["metadata"]
+    return f"{meta['namespace']}/{meta['name']}" if "namespace" in meta else str(meta["name"])

@@ -1,0 +1,35 @@
+"""Fetches etcd and the Kubernetes programs from conda-forge, once, into the cache."""
+
+import asyncio
+import fcntl
+from collections.abc import Callable
+from pathlib import Path
+
+import rattler
+
+from engine.errors import UserError
+from engine.processes import cache_dir
+
+KUBERNETES = "1.34"
+PACKAGES = ["etcd", f"kubernetes-server {KUBERNETES}.*", f"kubernetes-client {KUBERNETES}.*"]
+
+
+def control_plane_programs(progress: Callable[[str], None]) -> Path:
+    """The folder that holds etcd, kube-apiserver, kube-controller-manager and kubectl."""
+    prefix = cache_dir() / f"kubernetes-{KUBERNETES}"
+    complete = prefix / ".complete"
+    with (cache_dir() / "kubernetes.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            progress(f"Fetching etcd and Kubernetes {KUBERNETES} from conda-forge (once)")
+            try:
+                asyncio.run(_install(prefix))
+            except Exception as error:  # rattler's errors share no base class
+                raise UserError(f"Cannot fetch etcd and Kubernetes from conda-forge: {error}") from None
+            complete.touch()
+    return prefix / "bin"
+
+
+async def _install(prefix: Path) -> None:
+    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, cache_dir=cache_dir() / "conda", show_progress=False)
