@@ -1,0 +1,184 @@
+"""Views of `machine.openshift.io/v1beta1` Machines and MachineSets."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from engine.sources.views import provider_spec
+from engine.sources.views.metadata import (
+    Metadata,
+    Raw,
+    Unreadable,
+    Wire,
+    WireCondition,
+    WireSelector,
+    WireTaint,
+    read,
+    view_or_set_aside,
+)
+from statecharts import names
+from statecharts.aws import LaunchPlan
+from statecharts.views import Address, Hook, MachineView, Ref, SetView
+
+KEPT_ANNOTATIONS = {
+    *names.DELETE_ANNOTATIONS,
+    names.SKIP_DRAIN_ANNOTATION,
+    names.DRAINED_ANNOTATION,
+    names.CAPACITY_LABELS_ANNOTATION,
+}
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+
+
+class Labelled(Wire, frozen=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Hooks(Wire, frozen=True):
+    pre_drain: tuple[Hook, ...] = ()
+    pre_terminate: tuple[Hook, ...] = ()
+
+
+class ProviderSpec(Wire, frozen=True):
+    value: Any = None
+
+
+class MachineSpec(Wire, frozen=True):
+    metadata: Labelled = Labelled()
+    lifecycle_hooks: Hooks = Hooks()
+    taints: tuple[WireTaint, ...] = ()
+    provider_spec: ProviderSpec = ProviderSpec()
+    provider_id: str = msgspec.field(default="", name="providerID")
+    authority: str = msgspec.field(default="", name="authoritativeAPI")
+
+
+class ProviderStatus(Wire, frozen=True):
+    instance_id: str = ""
+    instance_state: str = ""
+
+
+class MachineStatus(Wire, frozen=True):
+    phase: str = ""
+    error_reason: str = ""
+    error_message: str = ""
+    node_ref: Ref | None = None
+    addresses: tuple[Address, ...] = ()
+    provider_status: ProviderStatus = ProviderStatus()
+    conditions: tuple[WireCondition, ...] = ()
+    authority: str = msgspec.field(default="", name="authoritativeAPI")
+
+
+class Template(Wire, frozen=True):
+    metadata: Labelled = Labelled()
+    spec: MachineSpec = MachineSpec()
+
+
+class SetSpec(Wire, frozen=True):
+    replicas: Count = 1
+    min_ready_seconds: Count = 0
+    delete_policy: Literal["", "Random", "Newest", "Oldest"] = ""
+    selector: WireSelector = WireSelector()
+    template: Template = Template()
+    authority: str = msgspec.field(default="", name="authoritativeAPI")
+
+
+class SetStatus(Wire, frozen=True):
+    authority: str = msgspec.field(default="", name="authoritativeAPI")
+
+
+def machine_view(raw: Raw) -> MachineView:
+    return view_or_set_aside(raw, _machine, lambda meta, why: MachineView(**_face(meta), set_aside=why))
+
+
+def set_view(raw: Raw) -> SetView:
+    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_face(meta), set_aside=why))
+
+
+def _machine(raw: Raw, meta: Metadata) -> MachineView:
+    spec, status = (
+        read(raw.get("spec"), MachineSpec, "spec"),
+        read(raw.get("status"), MachineStatus, "status"),
+    )
+    provider = _provider(spec, meta.namespace, meta.labels, "")
+    return MachineView(
+        **_face(meta),
+        **provider,
+        wanted_authority=spec.authority,
+        authority=status.authority,
+        provider_id=spec.provider_id,
+        pre_drain=spec.lifecycle_hooks.pre_drain,
+        pre_terminate=spec.lifecycle_hooks.pre_terminate,
+        node_labels=spec.metadata.labels,
+        node_annotations=spec.metadata.annotations,
+        node_taints=tuple(each.view() for each in spec.taints),
+        launch=_launch(meta),
+        phase=status.phase,
+        error_reason=status.error_reason,
+        error_message=status.error_message[:2000],
+        instance_id=status.provider_status.instance_id if "access" in provider else "",
+        instance_state=status.provider_status.instance_state,
+        addresses=status.addresses,
+        node=status.node_ref,
+        drained=any(
+            each.type == "Drained" and each.status == "True" and "skipped" not in each.message
+            for each in status.conditions
+        ),
+    )
+
+
+def _set(raw: Raw, meta: Metadata) -> SetView:
+    spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), SetStatus, "status")
+    selector, labels = spec.selector.view(), spec.template.metadata.labels
+    provider = _provider(spec.template.spec, meta.namespace, labels, "spec.template.")
+    if selector.is_empty:
+        provider["invalid"] = "spec.selector: must not be empty"
+    elif not selector.matches(labels):
+        provider["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
+    return SetView(
+        **_face(meta),
+        **provider,
+        wanted_authority=spec.authority,
+        authority=status.authority,
+        generation=meta.generation,
+        replicas=spec.replicas,
+        min_ready_seconds=spec.min_ready_seconds,
+        delete_policy=spec.delete_policy,
+        selector=selector,
+        template_labels=labels,
+    )
+
+
+def _face(meta: Metadata) -> Raw:
+    annotations = {key: value[:4096] for key, value in meta.annotations.items() if key in KEPT_ANNOTATIONS}
+    more = {"labels": meta.labels, "annotations": annotations, "finalizers": meta.finalizers}
+    return meta.identity() | more | {"owner": meta.controller}
+
+
+def _provider(spec: MachineSpec, namespace: str, labels: dict[str, str], prefix: str) -> Raw:
+    value, path = spec.provider_spec.value, f"{prefix}spec.providerSpec.value"
+    if not value or not isinstance(value, dict):
+        return {"invalid": f"{path}: must hold an AWSMachineProviderConfig"}
+    if not provider_spec.is_for_aws(value):
+        return {"other_cloud": str(value["kind"])[:100]}
+    found: Raw = {"access": provider_spec.read_access(value, namespace)}
+    try:
+        found["aws"] = provider_spec.read_spec(value, path)
+    except Unreadable as error:
+        return found | {"invalid": str(error)}
+    found["warnings"] = tuple(
+        f"{each} is unknown, and ignored" for each in provider_spec.unknown_fields(value, path)
+    )
+    if not labels.get(names.CLUSTER_LABEL):
+        found["invalid"] = f"{prefix}metadata.labels: {names.CLUSTER_LABEL} must name the cluster"
+    return found
+
+
+def _launch(meta: Metadata) -> LaunchPlan | None:
+    if names.LAUNCH_ANNOTATION not in meta.annotations:
+        return None
+    try:
+        plan = msgspec.json.decode(meta.annotations[names.LAUNCH_ANNOTATION], type=LaunchPlan)
+    except msgspec.DecodeError:
+        raise Unreadable(f"metadata.annotations.{names.LAUNCH_ANNOTATION}: not as we wrote it") from None
+    # Under another UID it came with a copied manifest, and says nothing about this Machine.
+    return plan if plan.token == names.TOKEN_PREFIX + meta.uid else None

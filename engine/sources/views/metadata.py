@@ -1,0 +1,149 @@
+"""The parts that all Kubernetes objects share, and how a bad one is set aside."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from statecharts.records import EPOCH
+from statecharts.selectors import Requirement, Selector
+from statecharts.views import Condition, ObjectView, Owner, Taint
+
+Raw = dict[str, Any]
+T = TypeVar("T")
+V = TypeVar("V", bound=ObjectView)
+
+# Four of the largest views fit in one message of the log.
+LARGEST_VIEW = 96 * 1024
+
+
+class Unreadable(Exception):
+    """Names the field, and never quotes a value."""
+
+
+class Wire(msgspec.Struct, rename="camel", frozen=True):
+    """The base of an API's own shapes."""
+
+
+class OwnerReference(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: datetime = EPOCH
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((Owner(o.kind, o.name, o.uid) for o in self.owner_references if o.controller), None)
+
+    def identity(self) -> Raw:
+        """The arguments that every view takes."""
+        return {
+            "name": self.name,
+            "namespace": self.namespace,
+            "uid": self.uid,
+            "created": utc(self.creation_timestamp),
+            "deleted": self.deletion_timestamp and utc(self.deletion_timestamp),
+        }
+
+
+class WireCondition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+    def view(self, with_message: bool = True) -> Condition:
+        since = self.last_transition_time and utc(self.last_transition_time)
+        return Condition(
+            self.type, self.status, self.reason, self.message[:1000] if with_message else "", since
+        )
+
+
+class WireSelector(Wire, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def view(self) -> Selector:
+        return Selector(self.match_labels, self.match_expressions)
+
+
+class WireTaint(Wire, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+    def view(self) -> Taint:
+        return Taint(self.key, self.effect, self.value)
+
+
+def utc(time: datetime) -> datetime:
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def read(raw: object, shape: type[T], path: str = "") -> T:
+    """Checks `raw` against `shape`. A null counts as absent, as it does in Kubernetes."""
+    try:
+        return msgspec.convert(raw, shape)
+    except msgspec.ValidationError:
+        raw = without_nulls(raw)
+    try:
+        return msgspec.convert({} if raw is None else raw, shape)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at ")
+        where = where.strip("`").rpartition("$")[2]
+        field = (path + _name_the_key(raw, where)).lstrip(".")
+        problem = re.sub(r"^Invalid enum value .*", "not one of the allowed values", problem).replace("`", "")
+        raise Unreadable(f"{field or 'the object'}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def without_nulls(raw: Any) -> Any:
+    if isinstance(raw, dict):
+        return {key: without_nulls(value) for key, value in raw.items() if value is not None}
+    return [without_nulls(each) for each in raw] if isinstance(raw, list) else raw
+
+
+def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Callable[[Metadata, str], V]) -> V:
+    """The whole view if it can be read and stored, else one of the metadata alone."""
+    try:
+        meta = read(raw.get("metadata"), Metadata, "metadata")
+    except Unreadable as error:
+        given = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
+        return bare(
+            Metadata(*(str(given.get(key) or "") for key in ("name", "namespace", "uid"))), str(error)
+        )
+    try:
+        view = parse(raw, meta)
+    except Unreadable as error:
+        view = bare(meta, str(error))
+    if (size := len(msgspec.json.encode(view))) > LARGEST_VIEW:
+        problem = f"the fields that we read take {size // 1024} KiB; the limit is {LARGEST_VIEW // 1024} KiB"
+        view = bare(meta, problem)
+        if len(msgspec.json.encode(view)) > LARGEST_VIEW:
+            view = bare(msgspec.structs.replace(meta, labels={}, finalizers=()), problem)
+    return view
+
+
+def _name_the_key(raw: Any, where: str) -> str:
+    """msgspec writes `[...]` for a map's key. All our maps hold text, so it is the first that does not."""
+    head, is_map, _ = where.partition("[...]")
+    if not is_map:
+        return where
+    for step in re.findall(r"[^.\[\]]+", head):
+        raw = raw[int(step)] if isinstance(raw, list) else raw[step]
+    return f"{head}.{next((key for key, value in raw.items() if not isinstance(value, str)), '*')}"

@@ -1,0 +1,50 @@
+"""What a MachineSet's object should say: its counts, and what the autoscaler needs to scale it from zero."""
+
+from msgspec import Struct
+
+from statecharts import names
+from statecharts.entities import MachineSet
+from statecharts.fleet import Fleet
+from statecharts.policies.readiness import available_from
+from statecharts.policies.scaling import members
+
+
+class SetStatus(Struct, frozen=True):
+    replicas: int
+    fully_labeled: int
+    ready: int
+    available: int
+    generation: int
+    selector: str
+    annotations: dict[str, str]
+
+
+def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
+    view = machine_set.view
+    owned = [each for each in members(fleet, machine_set) if each.view.owner]
+    ready = [time for each in owned if (time := available_from(fleet, machine_set, each))]
+    return SetStatus(
+        replicas=len(owned),
+        fully_labeled=sum(view.template_labels.items() <= each.view.labels.items() for each in owned),
+        ready=len(ready),
+        available=sum(time <= fleet.now for time in ready),
+        generation=view.generation,
+        selector=str(view.selector),
+        annotations=_capacity(fleet, machine_set),
+    )
+
+
+def _capacity(fleet: Fleet, machine_set: MachineSet) -> dict[str, str]:
+    view = machine_set.view
+    size = fleet.instance_types.get(view.aws.instance_type) if view.aws else None
+    if size is None:
+        return {}
+    pairs = list(filter(None, view.annotations.get(names.CAPACITY_LABELS_ANNOTATION, "").split(",")))
+    if names.ARCH_LABEL not in (pair.partition("=")[0].strip() for pair in pairs):
+        pairs.append(f"{names.ARCH_LABEL}={size.architecture}")
+    return {
+        names.CPU_ANNOTATION: str(size.cpus),
+        names.MEMORY_ANNOTATION: str(size.memory_mib),
+        names.GPU_ANNOTATION: str(size.gpus),
+        names.CAPACITY_LABELS_ANNOTATION: ",".join(pairs),
+    }

@@ -1,0 +1,74 @@
+"""The effects that the `machine` chart's states ask for. Each gives None once it is not needed."""
+
+from statecharts import effects, names
+from statecharts.policies.tagging import instance_tags
+from statecharts.situation import Situation
+from statecharts.views import Ref, abridged
+
+
+def resolve(s: Situation) -> effects.Resolve | None:
+    if s.view.aws is None or s.view.invalid:
+        return None
+    return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws)
+
+
+def launch(s: Situation) -> effects.Launch | None:
+    """For a Machine being deleted, this settles a launch that may have been sent."""
+    if s.plan is None or s.instance_id or (s.view.deleted and not s.launch_is_unresolved):
+        return None
+    return effects.Launch(s.machine.ref, s.access, s.plan)
+
+
+def tag_instance(s: Situation) -> effects.TagInstance | None:
+    if s.instance is None or s.instance.is_ending or s.view.aws is None or s.view.invalid:
+        return None
+    wanted = instance_tags(s.view, s.fleet.infrastructure)
+    differing = {key: value for key, value in wanted.items() if s.instance.tags.get(key) != value}
+    return effects.TagInstance(s.instance.id, s.access, differing) if differing else None
+
+
+def join_load_balancers(s: Situation) -> effects.JoinLoadBalancers | None:
+    if s.instance is None or s.instance.state != "running" or not (s.view.aws and s.view.aws.load_balancers):
+        return None
+    return effects.JoinLoadBalancers(
+        s.instance.id, s.instance.private_ip, s.access, s.view.aws.load_balancers
+    )
+
+
+def label_node(s: Situation) -> effects.LabelNode | None:
+    node = s.node
+    if node is None or node.deleted:
+        return None
+    labels = s.view.node_labels | ({names.INTERRUPTIBLE_LABEL: ""} if s.instance and s.instance.spot else {})
+    annotations = {
+        names.NODE_MACHINE_ANNOTATION: f"{s.view.namespace}/{s.view.name}"
+    } | s.view.node_annotations
+    present = {(taint.key, taint.effect) for taint in node.taints}
+    effect = effects.LabelNode(
+        Ref(node.name, node.uid),
+        {key: value for key, value in labels.items() if node.labels.get(key) != value},
+        {key: value for key, value in annotations.items() if node.annotations.get(key) != abridged(value)},
+        tuple(taint for taint in s.view.node_taints if (taint.key, taint.effect) not in present),
+    )
+    return effect if effect.labels or effect.annotations or effect.taints else None
+
+
+def drain(s: Situation) -> effects.Drain | None:
+    return effects.Drain(s.machine.ref, Ref(s.node.name, s.node.uid)) if s.node else None
+
+
+def terminate(s: Situation) -> effects.Terminate | None:
+    ids = tuple(each.id for each in s.living_instances if not each.is_ending)
+    return effects.Terminate(s.machine.ref, s.access, ids, s.machine.node) if ids else None
+
+
+def remove_node(s: Situation) -> effects.RemoveNode | None:
+    if s.node is None or s.node.deleted:
+        return None
+    return effects.RemoveNode(s.machine.ref, s.access, Ref(s.node.name, s.node.uid))
+
+
+def release(s: Situation) -> effects.Release | None:
+    if names.MACHINE_FINALIZER not in s.view.finalizers:
+        return None
+    return effects.Release(s.machine.ref, s.access, s.machine.instance_id)

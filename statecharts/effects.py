@@ -1,0 +1,129 @@
+"""What the core may ask the outside world to do. Each has a handler in `engine/effects`."""
+
+from typing import ClassVar, Literal
+
+from statecharts.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
+from statecharts.value import Value
+from statecharts.views import Ref, Taint
+
+Duty = Literal["machines"]
+DUTIES: tuple[Duty, ...] = ("machines",)
+
+
+class BaseEffect(Value, frozen=True, tag=True):
+    duty: ClassVar[Duty] = "machines"
+    repeats_after: ClassVar[float] = 0  # seconds, for an effect whose result no source observes
+
+    @property
+    def key(self) -> str:
+        """An entity has at most one open request per key."""
+        return type(self).__name__
+
+
+class Resolve(BaseEffect, frozen=True):
+    """Look for an instance that exists already; else turn the spec's references into a plan."""
+
+    machine: Ref
+    cluster: str
+    access: Access
+    spec: AwsSpec
+
+
+class Launch(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    plan: LaunchPlan
+
+
+class TagInstance(BaseEffect, frozen=True):
+    instance: str
+    access: Access
+    tags: dict[str, str]
+
+
+class JoinLoadBalancers(BaseEffect, frozen=True):
+    repeats_after: ClassVar[float] = 600
+
+    instance: str
+    ip: str
+    access: Access
+    load_balancers: tuple[LoadBalancer, ...]
+
+
+class LabelNode(BaseEffect, frozen=True):
+    node: Ref
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class Drain(BaseEffect, frozen=True):
+    machine: Ref
+    node: Ref
+
+
+class Terminate(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    instances: tuple[str, ...]
+    node: Ref | None = None
+
+
+class RemoveNode(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    node: Ref
+
+
+class Release(BaseEffect, frozen=True):
+    """Remove our finalizer."""
+
+    machine: Ref
+    access: Access
+    instance: str = ""
+
+
+class CreateMachine(BaseEffect, frozen=True):
+    machine_set: Ref
+    name: str
+    replicas: int  # the set's, when this was decided
+
+    @property
+    def key(self) -> str:
+        return f"CreateMachine {self.name}"
+
+
+class AdoptMachine(BaseEffect, frozen=True):
+    machine_set: Ref
+    machine: Ref
+
+    @property
+    def key(self) -> str:
+        return f"AdoptMachine {self.machine.name}"
+
+
+class ScaleDown(BaseEffect, frozen=True):
+    machine_set: Ref
+    victims: tuple[Ref, ...]
+
+
+class DescribeInstanceType(BaseEffect, frozen=True):
+    name: str
+    access: Access
+
+
+Effect = (
+    Resolve
+    | Launch
+    | TagInstance
+    | JoinLoadBalancers
+    | LabelNode
+    | Drain
+    | Terminate
+    | RemoveNode
+    | Release
+    | CreateMachine
+    | AdoptMachine
+    | ScaleDown
+    | DescribeInstanceType
+)

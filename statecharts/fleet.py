@@ -1,0 +1,125 @@
+"""All that the log says about one cluster at one moment, indexed."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from statecharts.aws import Access
+from statecharts.entities import Entity, Machine, MachineSet
+from statecharts.index import Index, Key
+from statecharts.records import EPOCH, RunStarted, SourceChanged
+from statecharts.views import (
+    Face,
+    InfrastructureView,
+    InstanceTypeView,
+    InstanceView,
+    NodeView,
+    ObjectView,
+    VpcView,
+    instance_in,
+)
+
+# While the view of any of these is lost, nothing is decided.
+ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure")
+NO_OWNER = "none"
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.seq = 0
+        self.now = EPOCH
+        self.run = RunStarted()
+        self.running = False
+        self.sources: dict[str, dict[str, SourceChanged]] = {}  # by kind, then scope
+        self.machines: dict[str, Machine] = {}
+        self.sets: dict[str, MachineSet] = {}
+        self.nodes: dict[str, NodeView] = {}  # by name
+        self.instances: dict[str, InstanceView] = {}
+        self.missed: dict[str, tuple[datetime, datetime]] = {}  # first and last of an unbroken row of misses
+        self.vpcs: dict[str, VpcView] = {}
+        self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
+        self.instance_types: dict[str, InstanceTypeView] = {}
+        self.infrastructure: InfrastructureView | None = None
+        self._machines, self._sets, self._nodes, self._instances = Index(), Index(), Index(), Index()
+
+    def knows(self, kind: str) -> bool:
+        """Whether an object of this kind that we do not see is really absent."""
+        scopes = self.sources.get(kind, {}).values()
+        return bool(scopes) and all(each.state == "complete" for each in scopes)
+
+    @property
+    def can_decide(self) -> bool:
+        return all(
+            kind in self.sources and self.sources[kind][""].state != "lost" for kind in ESSENTIAL_KINDS
+        )
+
+    def manages(self, duty: str) -> bool:
+        return duty in self.run.duties
+
+    def access(self, face: Face) -> Access:
+        if face.access.region or not self.infrastructure:
+            return face.access
+        return replace(face.access, region=self.infrastructure.region)
+
+    def entity(self, id: str) -> Entity | None:
+        return self.machines.get(id) or self.sets.get(id)
+
+    def entities(self) -> Iterator[Entity]:
+        yield from self.machines.values()
+        yield from self.sets.values()
+
+    def objects(self, kind: str) -> list[ObjectView]:
+        match kind:
+            case "Machine":
+                return [face for each in self.machines.values() for face in each.faces.values()]
+            case "MachineSet":
+                return [face for each in self.sets.values() for face in each.faces.values()]
+            case "Node":
+                return list(self.nodes.values())
+            case "Infrastructure":
+                return [self.infrastructure] if self.infrastructure else []
+        return []
+
+    def machines_with(self, *keys: Key) -> list[Machine]:
+        """Keys: uid, name, token, owner, instance, node, ip, vpc."""
+        return [self.machines[id] for id in self._machines.find(*keys)]
+
+    def sets_with(self, *keys: Key) -> list[MachineSet]:
+        """Keys: uid, name."""
+        return [self.sets[id] for id in self._sets.find(*keys)]
+
+    def nodes_with(self, *keys: Key) -> list[NodeView]:
+        """Keys: instance, ip."""
+        return [self.nodes[name] for name in self._nodes.find(*keys)]
+
+    def instances_with(self, *keys: Key) -> list[InstanceView]:
+        """Keys: name, token."""
+        return [self.instances[id] for id in self._instances.find(*keys)]
+
+    def index_machine(self, id: str) -> None:
+        keys: list[Key] = []
+        if machine := self.machines.get(id):
+            view = machine.view
+            keys += [("uid", face.uid) for face in machine.faces.values()]
+            keys += [("name", machine.name), ("token", view.token)]
+            keys += [("owner", view.owner.uid if view.owner else NO_OWNER)]
+            keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
+            keys += [("node", node.name) for node in (machine.node, view.node) if node]
+            keys += [("ip", each.address) for each in view.addresses if each.type == "InternalIP"]
+            if instance := self.instances.get(machine.instance_id):
+                keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
+        self._machines.put(id, keys)
+
+    def index_set(self, id: str) -> None:
+        faces = self.sets[id].faces.values() if id in self.sets else ()
+        self._sets.put(id, [key for face in faces for key in (("uid", face.uid), ("name", face.name))])
+
+    def index_node(self, name: str) -> None:
+        node = self.nodes.get(name)
+        keys = [("instance", instance_in(node.provider_id)), *(("ip", ip) for ip in node.ips)] if node else []
+        self._nodes.put(name, keys)
+
+    def index_instance(self, id: str) -> None:
+        view = self.instances.get(id)
+        self._instances.put(id, [("name", view.tags.get("Name", "")), ("token", view.token)] if view else [])

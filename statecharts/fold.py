@@ -1,0 +1,200 @@
+"""`apply`: the one function that changes a Fleet. It runs no chart, so an old log keeps its meaning."""
+
+from typing import assert_never
+
+from statecharts import records as r
+from statecharts.effects import Launch
+from statecharts.entities import Entity, Machine, MachineSet, Request, Settled
+from statecharts.fleet import Fleet
+from statecharts.policies.ownership import is_claimed, is_missing
+from statecharts.views import InstanceView, MachineView, SetView, VpcView
+
+
+def apply(fleet: Fleet, record: r.Record) -> None:
+    fleet.seq, fleet.now = record.seq, record.time
+    match record:
+        case r.MachineSeen():
+            _see_machine(fleet, record.view)
+        case r.NodeSeen():
+            fleet.nodes[record.view.name] = record.view
+            fleet.index_node(record.view.name)
+        case r.InstanceSeen():
+            _see_instance(fleet, record.view)
+        case r.SetSeen():
+            _see_set(fleet, record.view)
+        case r.InfrastructureSeen():
+            fleet.infrastructure = record.view
+        case r.ObjectGone():
+            _lose_object(fleet, record)
+        case r.InstanceMissed():
+            first = fleet.missed.get(record.entity, (record.time,))[0]
+            fleet.missed[record.entity] = (first, record.time)
+            _forget_if_done(fleet, record.entity)
+        case r.VpcSeen():
+            _see_vpc(fleet, record.view)
+        case r.InstanceTypeSeen():
+            fleet.instance_types[record.view.name] = record.view
+        case r.RunStarted():
+            fleet.run, fleet.running = record, True
+            fleet.sources.clear()
+            _restart_missing(fleet)
+        case r.RunStopped():
+            fleet.running = False
+        case r.SourceChanged():
+            fleet.sources.setdefault(record.kind, {})[record.scope] = record
+            if record.state == "retired":
+                del fleet.sources[record.kind][record.scope]
+            elif record.kind == "Instance" and record.state != "complete":
+                _restart_missing(fleet)
+        case _:
+            if entity := fleet.entity(record.entity):  # an outcome may outlive its entity
+                _apply_to(entity, fleet, record)
+
+
+def _apply_to(
+    entity: Entity, fleet: Fleet, record: r.Decision | r.Outcome | r.TimerFired | r.PublishFailed
+) -> None:
+    match record:
+        case r.Transitioned():
+            _transition(fleet, entity, record)
+        case r.Requested() | r.Withheld():
+            withheld = isinstance(record, r.Withheld)
+            entity.requests[record.effect.key] = Request(record.seq, record.time, record.effect, withheld)
+        case r.Voided():
+            entity.requests.pop(record.key, None)
+        case r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():
+            _settle(entity, record)
+        case r.TimerSet():
+            entity.timer = record.due
+        case r.TimerFired():
+            entity.timer = None
+        case r.InstanceBound():
+            fleet.machines[entity.id].instance_id = record.instance
+            fleet.index_machine(entity.id)
+        case r.NodeLinked():
+            fleet.machines[entity.id].node = record.node
+            fleet.index_machine(entity.id)
+        case r.Warned():
+            entity.warnings[record.reason] = record.message
+        case r.PublishFailed():
+            entity.publish_error = record.message
+        case _:
+            assert_never(record)
+
+
+def _see_machine(fleet: Fleet, view: MachineView) -> None:
+    twins = [m for m in fleet.machines_with(("name", view.name)) if m.faces and view.api not in m.faces]
+    machine = next(iter(fleet.machines_with(("uid", view.uid)) or twins), None)
+    if machine is None:
+        machine = Machine(id=view.uid, name=view.name, faces={}, view=view, since=fleet.now)
+        fleet.machines[machine.id] = machine
+    machine.faces[view.api] = view
+    _choose_face(machine)
+    fleet.index_machine(machine.id)
+
+
+def _see_set(fleet: Fleet, view: SetView) -> None:
+    twins = [each for each in fleet.sets_with(("name", view.name)) if view.api not in each.faces]
+    machine_set = next(iter(fleet.sets_with(("uid", view.uid)) or twins), None)
+    if machine_set is None:
+        machine_set = fleet.sets[view.uid] = MachineSet(id=view.uid, name=view.name, faces={}, view=view)
+    machine_set.faces[view.api] = view
+    _choose_face(machine_set)
+    fleet.index_set(machine_set.id)
+
+
+def _choose_face(entity: Machine | MachineSet) -> None:
+    for api in sorted(entity.faces, key=lambda api: (api == entity.authority, api == "MachineAPI"))[-1:]:
+        entity.view = entity.faces[api]
+
+
+def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
+    match gone.kind:
+        case "Machine":  # the entity stays until its chart reaches Deleted
+            for machine in fleet.machines_with(("uid", gone.uid)):
+                machine.faces = {api: face for api, face in machine.faces.items() if face.uid != gone.uid}
+                _choose_face(machine)
+                fleet.index_machine(machine.id)
+        case "MachineSet":
+            for each in fleet.sets_with(("uid", gone.uid)):
+                each.faces = {api: face for api, face in each.faces.items() if face.uid != gone.uid}
+                _choose_face(each)
+                if not each.faces:
+                    del fleet.sets[each.id]
+                fleet.index_set(each.id)
+        case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
+            del fleet.nodes[gone.name]
+            fleet.index_node(gone.name)
+        case "Infrastructure":
+            fleet.infrastructure = None
+
+
+def _see_instance(fleet: Fleet, view: InstanceView) -> None:
+    fleet.instances[view.id] = view
+    fleet.missed.pop(view.id, None)
+    fleet.index_instance(view.id)
+    for machine in fleet.machines_with(("instance", view.id)):
+        fleet.index_machine(machine.id)
+    _forget_if_done(fleet, view.id)
+
+
+def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
+    view = fleet.instances.get(instance_id)
+    is_over = view is None or view.state == "terminated" or is_missing(fleet, instance_id)
+    if is_over and not is_claimed(fleet, instance_id, view.token if view else ""):
+        fleet.instances.pop(instance_id, None)
+        fleet.missed.pop(instance_id, None)
+        fleet.index_instance(instance_id)
+
+
+def _restart_missing(fleet: Fleet) -> None:
+    """Time without successful lookups does not count towards calling an instance gone."""
+    fleet.missed = {id: misses for id, misses in fleet.missed.items() if is_missing(fleet, id)}
+
+
+def _see_vpc(fleet: Fleet, view: VpcView) -> None:
+    former = fleet.former_domains.setdefault(view.id, {})
+    for domain in fleet.vpcs.get(view.id, view).domains:
+        if domain not in view.domains:
+            former[domain] = fleet.now
+    fleet.vpcs[view.id] = view
+
+
+def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
+    if record.chart == "authority" and isinstance(entity, Machine | MachineSet):
+        entity.authority = record.dest
+        _choose_face(entity)
+    elif isinstance(entity, Machine):
+        entity.state, entity.since = record.dest, record.time
+        if record.dest == "Deleted":
+            del fleet.machines[entity.id]
+            fleet.index_machine(entity.id)
+            _forget_if_done(fleet, entity.instance_id)
+            _forget_if_done(fleet, entity.view.named_instance)
+
+
+def _settle(entity: Entity, outcome: r.Outcome) -> None:
+    request = entity.requests.get(outcome.key)
+    if request is None or request.seq != outcome.cause:
+        return  # voided meanwhile
+    settled = Settled(request.effect, "succeeded", outcome.time)
+    match outcome:
+        case r.EffectFailed(final=False):
+            request.error_code, request.error = outcome.code, outcome.message
+            return
+        case r.EffectFailed():
+            settled.result, settled.message = "failed", outcome.message
+        case r.EffectDeclined():
+            settled.result, settled.message = "declined", outcome.reason
+    if isinstance(entity, Machine):
+        if isinstance(outcome, r.EffectSucceeded) and outcome.plan:
+            entity.plan = outcome.plan
+        elif isinstance(request.effect, Launch) and settled.result != "succeeded":
+            entity.plan = None
+    # One entry per type of effect, so that a set which has created a million Machines stays small.
+    kind = type(request.effect).__name__
+    before = entity.settled.get(kind)
+    if before and before.effect == request.effect:
+        settled.streak = before.streak + 1
+    entity.settled[kind] = settled
+    del entity.requests[outcome.key]

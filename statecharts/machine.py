@@ -1,0 +1,184 @@
+"""The `machine` chart. Its top level is the Machine's phase.
+
+Guards read what is observed, whoever caused it. So the same chart serves a Machine that we manage, one that
+other controllers drive, and one first seen while Running. Only the state that it settles in asks for
+effects, and asks for as long as they are needed.
+"""
+
+from statecharts import asks, names
+from statecharts.chart import Chart, Edge, State
+from statecharts.situation import Situation
+
+MINUTES = 60
+UPKEEP = (asks.tag_instance, asks.join_load_balancers, asks.label_node)
+
+
+def states() -> list[State[Situation]]:
+    return [
+        State("Provisioning.Waiting", "a controller to take it up", 5 * MINUTES),
+        State("Provisioning.Resolving", "its image, subnet and groups", 10 * MINUTES, (asks.resolve,)),
+        State("Provisioning.Launching", "EC2 to accept the launch", 10 * MINUTES, (asks.launch,)),
+        State("Provisioning.Starting", "the instance to run", 10 * MINUTES),
+        State("Provisioned.AwaitingNode", "its Node to register", None, UPKEEP),
+        State("Provisioned.Stalled", "its Node to register, late", 0, UPKEEP),
+        State("Running.Unseen", "a view of Nodes", None, UPKEEP),
+        State("Running.Initializing", "the cloud controller to lift the taint", 5 * MINUTES, UPKEEP),
+        State("Running.Ready", asks=UPKEEP),
+        State("Running.NotReady", "its Node to be Ready", 10 * MINUTES, UPKEEP),
+        State("Deleting.PreDrainHooks", "preDrain hooks to be removed", 30 * MINUTES),
+        State("Deleting.Draining", "pods to leave its Node", 15 * MINUTES, (asks.drain,)),
+        State("Deleting.PreTerminateHooks", "preTerminate hooks to be removed", 30 * MINUTES),
+        State("Deleting.Terminating", "the instance to end", 15 * MINUTES, (asks.launch, asks.terminate)),
+        State("Deleting.RemovingNode", "its Node to go", 5 * MINUTES, (asks.remove_node,)),
+        State("Deleting.Releasing", "its finalizers to be removed", 5 * MINUTES, (asks.release,)),
+        State("Failed", "someone to delete it", 0),
+        State("Deleted"),
+    ]
+
+
+def edges() -> list[Edge[Situation]]:
+    return [
+        Edge("Provisioning Provisioned Running Failed Deleting", "Deleted", object_is_gone),
+        Edge("Provisioning Provisioned Running Failed", "Deleting.PreDrainHooks", deletion_is_asked),
+        Edge("Provisioning Provisioned Running", "Failed", has_failed),
+        Edge("Provisioning.Waiting", "Provisioning.Starting", has_instance),
+        Edge("Provisioning.Waiting", "Provisioning.Resolving", is_taken_up),
+        Edge("Provisioning.Resolving Provisioning.Launching", "Provisioning.Starting", has_instance),
+        Edge("Provisioning.Resolving", "Provisioning.Launching", launch_is_planned),
+        Edge("Provisioning.Launching", "Provisioning.Resolving", plan_is_dropped),
+        Edge("Provisioning.Starting", "Provisioned.AwaitingNode", instance_is_up),
+        Edge("Provisioned Running.Unseen", "Running.Initializing", node_is_linked),
+        Edge("Provisioned", "Running.Unseen", node_is_only_named),
+        Edge("Provisioned.AwaitingNode", "Provisioned.Stalled", join_is_overdue),
+        Edge("Running.Initializing Running.NotReady", "Running.Ready", node_is_ready),
+        Edge("Running.Initializing Running.Ready", "Running.NotReady", node_is_not_ready),
+        Edge("Running.Ready Running.NotReady", "Running.Initializing", node_is_tainted),
+        Edge("Deleting.PreDrainHooks", "Deleting.PreTerminateHooks", drain_is_waived),
+        Edge("Deleting.PreDrainHooks", "Deleting.Draining", no_pre_drain_hook_is_left),
+        Edge("Deleting.Draining", "Deleting.PreTerminateHooks", nothing_is_left_to_drain),
+        Edge("Deleting.Draining", "Deleting.PreDrainHooks", pre_drain_hook_came_late),
+        Edge("Deleting.PreTerminateHooks Deleting.Terminating", "Deleting.PreDrainHooks", node_came_late),
+        Edge("Deleting.PreTerminateHooks", "Deleting.Terminating", no_pre_terminate_hook_is_left),
+        Edge("Deleting.Terminating", "Deleting.PreTerminateHooks", pre_terminate_hook_came_late),
+        Edge("Deleting.Terminating", "Deleting.RemovingNode", no_instance_is_left),
+        Edge("Deleting.RemovingNode Deleting.Releasing", "Deleting.Terminating", instance_turned_up),
+        Edge("Deleting.RemovingNode", "Deleting.Releasing", node_is_gone),
+        Edge("Deleting.Releasing", "Deleting.RemovingNode", node_is_there),
+        # The cluster outranks the log, as after a restore of etcd.
+        Edge("Failed Deleting", "Provisioning.Waiting", cluster_says_otherwise),
+    ]
+
+
+def object_is_gone(s: Situation) -> bool:
+    return not s.machine.faces
+
+
+def deletion_is_asked(s: Situation) -> bool:
+    return s.view.deleted is not None
+
+
+def has_failed(s: Situation) -> bool:
+    return s.failure is not None
+
+
+def cluster_says_otherwise(s: Situation) -> bool:
+    return not deletion_is_asked(s) and not has_failed(s) and not s.view.set_aside
+
+
+def is_taken_up(s: Situation) -> bool:
+    return bool(s.view.phase) or (s.is_managed and s.view.aws is not None and not s.view.invalid)
+
+
+def launch_is_planned(s: Situation) -> bool:
+    return s.plan is not None
+
+
+def plan_is_dropped(s: Situation) -> bool:
+    return s.plan is None
+
+
+def has_instance(s: Situation) -> bool:
+    return bool(s.instance_id or s.view.provider_id) or instance_is_up(s)
+
+
+def instance_is_up(s: Situation) -> bool:
+    if s.view.phase in ("Provisioned", "Running") or s.view.node:
+        return True
+    if s.instance:
+        return s.instance.state != "pending"
+    return bool(s.view.addresses) and s.view.instance_state != "pending"
+
+
+def join_is_overdue(s: Situation) -> bool:
+    return s.fleet.knows("Node") and s.fleet.now >= s.join_due
+
+
+def node_is_linked(s: Situation) -> bool:
+    return s.machine.node is not None and (s.node is not None or s.fleet.knows("Node"))
+
+
+def node_is_only_named(s: Situation) -> bool:
+    return s.machine.node is not None
+
+
+def node_is_tainted(s: Situation) -> bool:
+    return s.node is not None and s.node.is_uninitialized
+
+
+def node_is_ready(s: Situation) -> bool:
+    return s.node is not None and s.node.is_ready and not s.node.is_uninitialized
+
+
+def node_is_not_ready(s: Situation) -> bool:
+    return not s.node.is_ready and not s.node.is_uninitialized if s.node else node_is_gone(s)
+
+
+def node_is_there(s: Situation) -> bool:
+    return s.node is not None
+
+
+def node_is_gone(s: Situation) -> bool:
+    return s.node is None and (s.machine.node is None or s.fleet.knows("Node"))
+
+
+def drain_is_waived(s: Situation) -> bool:
+    return s.machine.node is None or names.SKIP_DRAIN_ANNOTATION in s.view.annotations
+
+
+def no_pre_drain_hook_is_left(s: Situation) -> bool:
+    return not s.view.pre_drain
+
+
+def nothing_is_left_to_drain(s: Situation) -> bool:
+    return s.is_drained or node_is_gone(s) or drain_is_waived(s)
+
+
+def node_came_late(s: Situation) -> bool:
+    return not nothing_is_left_to_drain(s) and any(not each.is_ending for each in s.living_instances)
+
+
+def no_pre_terminate_hook_is_left(s: Situation) -> bool:
+    return not s.view.pre_terminate
+
+
+def pre_drain_hook_came_late(s: Situation) -> bool:
+    return bool(s.view.pre_drain)
+
+
+def pre_terminate_hook_came_late(s: Situation) -> bool:
+    return bool(s.view.pre_terminate) and any(not each.is_ending for each in s.living_instances)
+
+
+def no_instance_is_left(s: Situation) -> bool:
+    if s.living_instances or s.launch_is_unresolved:
+        return False
+    if s.instance_id:
+        return s.instance_is_gone or s.names_a_foreign_instance
+    return not s.view.provider_id  # another cloud's, of which we know nothing
+
+
+def instance_turned_up(s: Situation) -> bool:
+    return not no_instance_is_left(s)
+
+
+MACHINE: Chart[Situation] = Chart("machine", states(), edges())

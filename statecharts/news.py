@@ -1,0 +1,87 @@
+"""Which reported facts are worth a record. Sources repeat themselves freely; the log does not."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from statecharts import records as r
+from statecharts.fleet import Fleet
+from statecharts.policies.ownership import is_claimed, is_missing
+from statecharts.views import InstanceView
+
+MISS_SPACING = timedelta(seconds=15)
+
+
+def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
+    """The news among `reported`, numbered and dated. Time moves on each round, whatever the clock does."""
+    time = max(now, fleet.now + timedelta(microseconds=1))
+    news: list[r.Fact] = []
+    latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
+    for fact in reported:
+        subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
+        if _is_news(fleet, fact, latest.get(subject), time):
+            if isinstance(fact, r.InstanceSeen):
+                fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
+            news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
+            if not isinstance(fact, r.Outcome | r.TimerFired | r.PublishFailed):
+                latest[subject] = fact
+    return news
+
+
+def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) -> bool:
+    if isinstance(fact, r.InstanceSeen):
+        before = earlier.view if isinstance(earlier, r.InstanceSeen) else fleet.instances.get(fact.view.id)
+        return _is_instance_news(fleet, fact.view, before)
+    if earlier and not isinstance(fact, r.Outcome | r.TimerFired | r.PublishFailed):
+        return fact != earlier
+    entity = fleet.entity(fact.entity)
+    match fact:
+        case r.MachineSeen():
+            return not any(fact.view in m.faces.values() for m in fleet.machines_with(("uid", fact.view.uid)))
+        case r.SetSeen():
+            return not any(fact.view in s.faces.values() for s in fleet.sets_with(("uid", fact.view.uid)))
+        case r.NodeSeen():
+            return fleet.nodes.get(fact.view.name) != fact.view
+        case r.InfrastructureSeen():
+            return fleet.infrastructure != fact.view
+        case r.VpcSeen():  # a failed lookup does not erase what an earlier one found
+            known = fleet.vpcs.get(fact.view.id)
+            return known != fact.view and not (fact.view.error and known and not known.error)
+        case r.InstanceTypeSeen():
+            return fleet.instance_types.get(fact.view.name) != fact.view
+        case r.InstanceMissed():
+            misses = fleet.missed.get(fact.entity)
+            return not misses or (now - misses[1] >= MISS_SPACING and not is_missing(fleet, fact.entity))
+        case r.SourceChanged():
+            source = fleet.sources.get(fact.kind, {}).get(fact.scope)
+            return source is None or source.state != fact.state
+        case r.TimerFired():
+            return entity is not None and entity.timer is not None
+        case r.EffectFailed():
+            request = entity.requests.get(fact.key) if entity else None
+            return bool(
+                request and request.seq == fact.cause and (fact.final or request.error != fact.message)
+            )
+        case r.PublishFailed():
+            return entity is not None and entity.publish_error != fact.message
+    return True
+
+
+def _is_instance_news(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
+    if before is None:
+        return view.state != "terminated" or is_claimed(fleet, view.id, view.token)
+    # EC2's answers can arrive out of order, but an instance's life cannot.
+    went_back = (
+        before.state == "terminated"
+        or (before.is_ending and not view.is_ending)
+        or (view.state == "pending" != before.state and view.launched <= before.launched)
+    )
+    return not went_back and (view.id in fleet.missed or _with_last_addresses(view, before) != before)
+
+
+def _with_last_addresses(view: InstanceView, before: InstanceView | None) -> InstanceView:
+    """EC2 blanks the addresses of an instance that ends, but its Node is still to be found by them."""
+    if before and view.is_ending:
+        return replace(before, state=view.state, reason=view.reason)
+    return view

@@ -1,0 +1,85 @@
+"""How a MachineSet reaches its replica count: adopt, then create or remove."""
+
+import hashlib
+from collections.abc import Iterable
+
+from statecharts import names
+from statecharts.authority import may_act_on
+from statecharts.effects import AdoptMachine, CreateMachine, DescribeInstanceType, Effect, ScaleDown
+from statecharts.entities import Machine, MachineSet
+from statecharts.fleet import NO_OWNER, Fleet
+from statecharts.views import MachineView, Ref, SetView
+
+MOST_CREATES_AT_ONCE = 100
+SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: no vowels, so no words
+LONGEST_PREFIX = 58
+
+
+def is_member(view: MachineView, of: SetView) -> bool:
+    """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
+    is_free_or_ours = view.owner is None or view.owner.uid == of.uid
+    return (
+        is_free_or_ours and not view.deleted and not of.selector.is_empty and of.selector.matches(view.labels)
+    )
+
+
+def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
+    found = fleet.machines_with(("owner", machine_set.view.uid), ("owner", NO_OWNER))
+    return [each for each in found if each.faces and is_member(each.view, machine_set.view)]
+
+
+def victims(views: Iterable[MachineView], of: SetView) -> list[MachineView]:
+    """The members to remove, most expendable first."""
+
+    def rank(view: MachineView) -> tuple[bool, bool, float, str]:
+        is_marked = any(view.annotations.get(key) for key in names.DELETE_ANNOTATIONS)
+        has_failed = bool(view.error_reason or view.error_message)
+        age = {"Oldest": view.created.timestamp(), "Newest": -view.created.timestamp()}
+        return not is_marked, not has_failed, age.get(of.delete_policy, view.node is not None), view.name
+
+    owned = sorted((view for view in views if view.owner and is_member(view, of)), key=rank)
+    return owned[: max(0, len(owned) - of.replicas)]
+
+
+def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
+    view = machine_set.view
+    if view.deleted or not may_act_on(view) or not fleet.knows("Machine"):
+        return []
+    found = members(fleet, machine_set)
+    wanted: list[Effect] = []
+    wanted += (AdoptMachine(machine_set.ref, each.ref) for each in found if not each.view.owner)
+    if len(found) > view.replicas and not wanted:
+        wanted.append(_scale_down(machine_set, found))
+    elif len(found) < view.replicas and not view.invalid:
+        wanted += _creates(fleet, machine_set, view.replicas - len(found))
+    if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
+        wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
+    return wanted
+
+
+def _scale_down(machine_set: MachineSet, found: list[Machine]) -> Effect:
+    request = machine_set.requests.get("ScaleDown")
+    if request and not request.withheld:
+        return request.effect  # under way; its handler checks every victim again
+    chosen = victims((each.view for each in found), machine_set.view)
+    return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen))
+
+
+def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect]:
+    lacking = min(lacking, MOST_CREATES_AT_ONCE)
+    under_way: list[Effect] = [
+        request.effect
+        for request in machine_set.requests.values()
+        if isinstance(request.effect, CreateMachine)
+        and not fleet.machines_with(("name", request.effect.name))
+    ][:lacking]
+    return under_way + [
+        CreateMachine(machine_set.ref, _new_name(fleet, machine_set, number), machine_set.view.replicas)
+        for number in range(lacking - len(under_way))
+    ]
+
+
+def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:
+    digest = hashlib.sha256(f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}".encode()).digest()
+    suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
+    return f"{machine_set.name}-"[:LONGEST_PREFIX] + suffix

@@ -1,0 +1,191 @@
+"""Everything that the log can hold: facts, which the world reports, and decisions, which the core makes.
+
+These types are a stored format. Fields may be added with a default; a new record or effect type raises
+FORMAT; nothing is renamed or removed.
+"""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from statecharts.aws import LaunchPlan
+from statecharts.effects import Effect
+from statecharts.value import Value
+from statecharts.views import (
+    InfrastructureView,
+    InstanceTypeView,
+    InstanceView,
+    MachineView,
+    NodeView,
+    Ref,
+    SetView,
+    VpcView,
+)
+
+FORMAT = 1
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+SourceState = Literal["complete", "lost", "unavailable", "retired"]
+
+
+class BaseRecord(Struct, frozen=True, kw_only=True, tag=True, rename="camel"):
+    seq: int = 0
+    time: datetime = EPOCH  # shared by one round: a batch of facts and the decisions that follow from it
+    entity: str = ""
+    cause: int | None = None  # the seq of a decision's fact, or of an outcome's request
+
+
+class Settings(Value, frozen=True, omit_defaults=False):
+    join_deadline: float = 900
+
+
+class RunStarted(BaseRecord, frozen=True, kw_only=True):
+    version: str = ""
+    format: int = FORMAT
+    cluster: str = ""
+    writer: str = ""
+    duties: tuple[str, ...] = ()
+    settings: Settings = Settings()
+    seed: str = ""  # for the suffixes of new names
+
+
+class RunStopped(BaseRecord, frozen=True, kw_only=True):
+    pass
+
+
+class SourceChanged(BaseRecord, frozen=True, kw_only=True):
+    kind: str
+    state: SourceState
+    scope: str = ""
+    reason: str = ""
+
+
+class MachineSeen(BaseRecord, frozen=True, kw_only=True):
+    view: MachineView
+
+
+class SetSeen(BaseRecord, frozen=True, kw_only=True):
+    view: SetView
+
+
+class NodeSeen(BaseRecord, frozen=True, kw_only=True):
+    view: NodeView
+
+
+class InfrastructureSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InfrastructureView
+
+
+class ObjectGone(BaseRecord, frozen=True, kw_only=True):
+    kind: str
+    name: str
+    uid: str
+
+
+class InstanceSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InstanceView
+
+
+class InstanceMissed(BaseRecord, frozen=True, kw_only=True):
+    """A lookup by id succeeded, and did not list the instance `entity`."""
+
+
+class VpcSeen(BaseRecord, frozen=True, kw_only=True):
+    view: VpcView
+
+
+class InstanceTypeSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InstanceTypeView
+
+
+class TimerFired(BaseRecord, frozen=True, kw_only=True):
+    pass
+
+
+class EffectSucceeded(BaseRecord, frozen=True, kw_only=True):
+    key: str
+    attempts: int = 1
+    note: str = ""
+    plan: LaunchPlan | None = None
+
+
+class EffectDeclined(BaseRecord, frozen=True, kw_only=True):
+    """A fresh read showed that the request no longer holds, and nothing was done."""
+
+    key: str
+    reason: str
+
+
+class EffectFailed(BaseRecord, frozen=True, kw_only=True):
+    """Unless final, the handler goes on trying, and reports again only if the error changes."""
+
+    key: str
+    code: str
+    message: str
+    attempts: int = 1
+    final: bool = False
+
+
+class PublishFailed(BaseRecord, frozen=True, kw_only=True):
+    message: str
+
+
+class Transitioned(BaseRecord, frozen=True, kw_only=True, rename={"source": "from", "dest": "to"}):
+    chart: str
+    name: str
+    source: str
+    dest: str
+    guard: str
+
+
+class Requested(BaseRecord, frozen=True, kw_only=True):
+    effect: Effect
+
+
+class Withheld(BaseRecord, frozen=True, kw_only=True):
+    """A request outside the run's duties. Nothing executes it."""
+
+    effect: Effect
+
+
+class Voided(BaseRecord, frozen=True, kw_only=True):
+    key: str
+    request: int
+
+
+class TimerSet(BaseRecord, frozen=True, kw_only=True):
+    due: datetime
+
+
+class InstanceBound(BaseRecord, frozen=True, kw_only=True):
+    instance: str
+
+
+class NodeLinked(BaseRecord, frozen=True, kw_only=True):
+    node: Ref
+
+
+class Warned(BaseRecord, frozen=True, kw_only=True):
+    reason: str
+    message: str
+
+
+ObjectSeen = MachineSeen | SetSeen | NodeSeen | InfrastructureSeen
+Outcome = EffectSucceeded | EffectDeclined | EffectFailed
+Fact = (
+    RunStarted
+    | RunStopped
+    | SourceChanged
+    | ObjectSeen
+    | ObjectGone
+    | InstanceSeen
+    | InstanceMissed
+    | VpcSeen
+    | InstanceTypeSeen
+    | TimerFired
+    | Outcome
+    | PublishFailed
+)
+Decision = Transitioned | Requested | Withheld | Voided | TimerSet | InstanceBound | NodeLinked | Warned
+Record = Fact | Decision

@@ -1,0 +1,111 @@
+"""One machine with its instance and Node, as guards and projections read it."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from statecharts import names
+from statecharts.authority import may_act_on
+from statecharts.aws import Access, LaunchPlan
+from statecharts.entities import Machine
+from statecharts.fleet import Fleet
+from statecharts.policies import linking, ownership
+from statecharts.value import Value
+from statecharts.views import InstanceView, NodeView
+
+
+class Failure(Value, frozen=True):
+    reason: str
+    message: str
+
+
+class Situation:
+    """Caches what it looks up, so make a new one after a fact, a binding or a link."""
+
+    def __init__(self, fleet: Fleet, machine: Machine) -> None:
+        self.fleet = fleet
+        self.machine = machine
+        self.view = machine.view
+        self.instance_id = machine.instance_id or self.view.named_instance
+        self.instance: InstanceView | None = fleet.instances.get(machine.instance_id)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether a run with the duty would act on it."""
+        return may_act_on(self.view) and bool(self.machine.faces)
+
+    @property
+    def is_managed(self) -> bool:
+        return self.is_ours and self.fleet.manages("machines")
+
+    @property
+    def access(self) -> Access:
+        access = self.fleet.access(self.view)
+        # An edit of the spec's region does not move the instance.
+        return (
+            replace(access, region=self.instance.region) if self.instance and self.instance.region else access
+        )
+
+    @cached_property
+    def node(self) -> NodeView | None:
+        return linking.linked_node(self.fleet, self.machine)
+
+    @cached_property
+    def living_instances(self) -> list[InstanceView]:
+        """Its instance and any double of it, unless gone."""
+        owned = ownership.owned_instances(self.fleet, self.machine)
+        return [each for each in owned if not ownership.is_gone(self.fleet, each.id)]
+
+    @property
+    def names_a_foreign_instance(self) -> bool:
+        return self.instance is None and self.instance_id in self.fleet.instances
+
+    @property
+    def instance_is_gone(self) -> bool:
+        if self.instance_id in self.fleet.instances or self.instance_id in self.fleet.missed:
+            if ownership.is_gone(self.fleet, self.instance_id):
+                return True
+            if self.instance:
+                return False
+        return self.view.instance_state == "terminated"
+
+    @property
+    def plan(self) -> LaunchPlan | None:
+        """The object outranks the log: a plan written there may have been sent."""
+        return self.view.launch or self.machine.plan
+
+    @property
+    def launch_is_unresolved(self) -> bool:
+        request = self.machine.requests.get("Launch")
+        return not self.instance_id and bool(self.view.launch or (request and not request.withheld))
+
+    @property
+    def is_drained(self) -> bool:
+        receipt = self.view.annotations.get(names.DRAINED_ANNOTATION)
+        has_receipt = self.machine.node is not None and receipt == self.machine.node.uid
+        return has_receipt or (self.view.drained and not self.is_managed)
+
+    @property
+    def join_due(self) -> datetime:
+        start = self.instance.launched if self.instance else self.view.created
+        return start + timedelta(seconds=self.fleet.run.settings.join_deadline)
+
+    @cached_property
+    def failure(self) -> Failure | None:
+        if self.view.phase == "Failed":
+            return Failure(self.view.error_reason, self.view.error_message)
+        if self.names_a_foreign_instance:
+            message = (
+                f"instance {self.instance_id} is not tagged as this Machine's; was its providerID copied?"
+            )
+            return Failure("InvalidConfiguration", message)
+        if self.instance_id and self.instance_is_gone:
+            terminated = self.instance and self.instance.state == "terminated"
+            how = "was terminated" if terminated else "is no longer listed by EC2"
+            why = f" ({self.instance.reason})" if self.instance and self.instance.reason else ""
+            return Failure("", f"can't find created instance: {self.instance_id} {how}{why}")
+        for step in () if self.instance_id else ("Resolve", "Launch"):
+            if (settled := self.machine.settled.get(step)) and settled.result == "failed":
+                return Failure("InvalidConfiguration", settled.message)
+        return None

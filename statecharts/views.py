@@ -1,0 +1,205 @@
+"""Slim views of the objects that we watch: only what some decision or finding reads.
+
+A view has no resourceVersion or heartbeat, so that it changes only when something of meaning does.
+"""
+
+import hashlib
+from datetime import datetime
+from typing import Literal
+
+from statecharts import names
+from statecharts.aws import Access, AwsSpec, LaunchPlan
+from statecharts.selectors import Selector
+from statecharts.value import Value
+
+Api = Literal["MachineAPI", "ClusterAPI"]
+
+
+class Ref(Value, frozen=True):
+    name: str
+    uid: str = ""
+
+
+class Owner(Value, frozen=True):
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class Address(Value, frozen=True):
+    type: str
+    address: str
+
+
+class Taint(Value, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Hook(Value, frozen=True):
+    name: str
+    owner: str = ""
+
+
+class Condition(Value, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    since: datetime | None = None
+
+
+class ObjectView(Value, frozen=True, kw_only=True):
+    name: str
+    uid: str
+    created: datetime
+    namespace: str = ""
+    deleted: datetime | None = None
+    set_aside: str = ""  # why only its metadata could be read; nothing acts on such an object
+
+
+class Face(ObjectView, frozen=True, kw_only=True):
+    """A Machine or a set, as one API shows it."""
+
+    api: Api = "MachineAPI"
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner: Owner | None = None
+    wanted_authority: str = ""
+    authority: str = ""
+    access: Access = Access()
+    aws: AwsSpec | None = None
+    invalid: str = ""  # why there is no usable spec; the object can still be deleted
+    other_cloud: str = ""  # the kind of a providerSpec that is not AWS's; such an object is only followed
+    warnings: tuple[str, ...] = ()
+
+
+class MachineView(Face, frozen=True, kw_only=True):
+    provider_id: str = ""
+    pre_drain: tuple[Hook, ...] = ()
+    pre_terminate: tuple[Hook, ...] = ()
+    node_labels: dict[str, str] = {}
+    node_annotations: dict[str, str] = {}
+    node_taints: tuple[Taint, ...] = ()
+    launch: LaunchPlan | None = None
+    phase: str = ""
+    error_reason: str = ""
+    error_message: str = ""
+    instance_id: str = ""
+    instance_state: str = ""
+    addresses: tuple[Address, ...] = ()
+    node: Ref | None = None
+    drained: bool = False  # by its Drained condition
+
+    @property
+    def cluster(self) -> str:
+        return self.labels.get(names.CLUSTER_LABEL, "")
+
+    @property
+    def token(self) -> str:
+        return names.TOKEN_PREFIX + self.uid
+
+    @property
+    def named_instance(self) -> str:
+        return self.instance_id or instance_in(self.provider_id)
+
+
+class SetView(Face, frozen=True, kw_only=True):
+    generation: int = 0
+    replicas: int = 1
+    min_ready_seconds: int = 0
+    delete_policy: str = ""
+    selector: Selector = Selector()
+    template_labels: dict[str, str] = {}
+
+
+class NodeView(ObjectView, frozen=True, kw_only=True):
+    provider_id: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}  # values as `abridged` gives them
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+    ips: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    def condition(self, type: str) -> Condition:
+        return next((each for each in self.conditions if each.type == type), Condition(type, ""))
+
+    @property
+    def is_ready(self) -> bool:
+        return self.condition("Ready").status == "True"
+
+    @property
+    def is_uninitialized(self) -> bool:
+        return any(taint.key == names.UNINITIALIZED_TAINT for taint in self.taints)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return any(label in self.labels for label in names.CONTROL_PLANE_LABELS)
+
+
+class InfrastructureView(ObjectView, frozen=True, kw_only=True):
+    cluster: str = ""
+    platform: str = ""
+    region: str = ""
+    ip_family: str = ""
+    tags: dict[str, str] = {}
+
+
+class InstanceView(Value, frozen=True):
+    id: str
+    state: str
+    launched: datetime
+    region: str = ""
+    zone: str = ""
+    type: str = ""
+    image: str = ""
+    token: str = ""
+    vpc: str = ""
+    spot: bool = False
+    reason: str = ""
+    tags: dict[str, str] = {}
+    private_ip: str = ""
+    internal_ips: tuple[str, ...] = ()
+    public_ip: str = ""
+    private_dns: str = ""
+    public_dns: str = ""
+
+    @property
+    def is_ending(self) -> bool:
+        return self.state in ("shutting-down", "terminated")
+
+    @property
+    def provider_id(self) -> str:
+        return f"aws:///{self.zone}/{self.id}"
+
+    @property
+    def clusters(self) -> list[str]:
+        prefix = names.CLUSTER_TAG_PREFIX
+        return [k.removeprefix(prefix) for k, v in self.tags.items() if k.startswith(prefix) and v == "owned"]
+
+
+class VpcView(Value, frozen=True):
+    id: str
+    domains: tuple[str, ...] = ()  # of its DHCP option set; the empty one stands for a bare host name
+    error: str = ""  # why the domains are unknown
+
+
+class InstanceTypeView(Value, frozen=True):
+    name: str
+    cpus: int
+    memory_mib: int
+    gpus: int
+    architecture: str
+
+
+def instance_in(provider_id: str) -> str:
+    """The instance id in an AWS providerID, with or without a zone."""
+    return provider_id.rpartition("/")[2] if provider_id.startswith("aws://") else ""
+
+
+def abridged(value: str) -> str:
+    """Short text as it is; long text as a hash, which is enough to compare it."""
+    return value if len(value) <= 256 else "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]

@@ -1,0 +1,60 @@
+"""Which entities a fact may affect."""
+
+from collections.abc import Iterable
+
+from statecharts import records as r
+from statecharts.entities import Entity, Machine
+from statecharts.fleet import Fleet
+from statecharts.views import NodeView, instance_in
+
+
+def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
+    """Ask both before and after applying the fact: a Machine that changes owner wakes both sets."""
+    match fact:
+        case r.MachineSeen(view=view):
+            return _around_machines(fleet, fleet.machines_with(("uid", view.uid)))
+        case r.ObjectGone(kind="Machine"):
+            return _around_machines(fleet, fleet.machines_with(("uid", fact.uid)))
+        case r.SetSeen(view=view):
+            return fleet.sets_with(("uid", view.uid))
+        case r.ObjectGone(kind="MachineSet"):
+            return fleet.sets_with(("uid", fact.uid))
+        case r.NodeSeen(view=view):
+            return _around_node(fleet, fleet.nodes.get(view.name))
+        case r.ObjectGone(kind="Node"):
+            return _around_node(fleet, fleet.nodes.get(fact.name))
+        case r.InstanceSeen(view=view):
+            keys = [("instance", view.id), ("token", view.token), ("name", view.tags.get("Name", ""))]
+            return fleet.machines_with(*keys, *(("ip", ip) for ip in view.internal_ips))
+        case r.InstanceMissed():
+            return fleet.machines_with(("instance", fact.entity))
+        case r.VpcSeen(view=view):
+            return fleet.machines_with(("vpc", view.id))
+        case r.InstanceTypeSeen():
+            return fleet.sets.values()
+        case r.SourceChanged() | r.InfrastructureSeen() | r.ObjectGone():
+            return fleet.entities()
+    entity = fleet.entity(fact.entity)
+    return [entity] if entity else []
+
+
+def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
+    owner = machine.view.owner
+    if owner:
+        return fleet.sets_with(("uid", owner.uid))
+    return [each for each in fleet.sets.values() if each.view.selector.matches(machine.view.labels)]
+
+
+def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
+    """Machines that share an instance, an IP or a Node stand in each other's way."""
+    keys = [("instance", each.instance_id) for each in machines]
+    keys += [("node", each.node.name) for each in machines if each.node]
+    keys += [("ip", address.address) for each in machines for address in each.view.addresses]
+    return [*machines, *fleet.machines_with(*keys), *(s for each in machines for s in sets_of(fleet, each))]
+
+
+def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
+    if node is None:
+        return []
+    ips = [("ip", ip) for ip in node.ips]
+    return fleet.machines_with(("node", node.name), ("instance", instance_in(node.provider_id)), *ips)
