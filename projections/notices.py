@@ -1,4 +1,4 @@
-"""Which records become Kubernetes Events. The reasons are those that alerts on the stock controllers expect."""
+"""Which records become Kubernetes Events. The reasons are the stock controllers' own."""
 
 from msgspec import Struct
 

@@ -55,7 +55,7 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
             return not misses or (now - misses[1] >= MISS_SPACING and not is_missing(fleet, fact.entity))
         case r.SourceChanged():
             source = fleet.sources.get(fact.kind, {}).get(fact.scope)
-            return source is None or source.state != fact.state
+            return (source.state if source else "retired") != fact.state
         case r.TimerFired():
             return entity is not None and entity.timer is not None
         case r.EffectFailed():

@@ -114,6 +114,10 @@ class SetView(Face, frozen=True, kw_only=True):
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
 
+    @property
+    def cluster(self) -> str:
+        return self.template_labels.get(names.CLUSTER_LABEL, "")
+
 
 class NodeView(ObjectView, frozen=True, kw_only=True):
     provider_id: str = ""

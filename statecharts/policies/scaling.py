@@ -51,7 +51,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if len(found) > view.replicas and not wanted:
         wanted.append(_scale_down(machine_set, found))
     elif len(found) < view.replicas and not view.invalid:
-        wanted += _creates(fleet, machine_set, view.replicas - len(found))
+        wanted.extend(_creates(fleet, machine_set, view.replicas - len(found)))
     if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
     return wanted

@@ -124,9 +124,8 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
         meta = read(raw.get("metadata"), Metadata, "metadata")
     except Unreadable as error:
         given = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
-        return bare(
-            Metadata(*(str(given.get(key) or "") for key in ("name", "namespace", "uid"))), str(error)
-        )
+        name, namespace, uid = (str(given.get(key) or "") for key in ("name", "namespace", "uid"))
+        return bare(Metadata(name, namespace, uid), str(error))
     try:
         view = parse(raw, meta)
     except Unreadable as error:

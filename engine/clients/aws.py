@@ -1,0 +1,229 @@
+"""Calls AWS through boto3 in a bounded pool of threads. Retrying is the caller's business."""
+
+import asyncio
+import base64
+import os
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore import UNSIGNED, exceptions
+from botocore.config import Config
+
+from engine import metrics
+from engine.clients.kube import ApiError, Kube, Raw
+from engine.clients.pacing import Pace
+from engine.clients.secrets import Credentials, SecretError, read_credentials
+from engine.clients.sharing import Memo
+from engine.errors import cause_of, without_password
+from statecharts.aws import Access
+
+THROTTLES = {"RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled", "EC2ThrottledException"}
+BAD_CREDENTIALS = {
+    "AuthFailure",
+    "ExpiredToken",
+    "IncompleteSignature",
+    "InvalidClientTokenId",
+    "RequestExpired",
+    "SignatureDoesNotMatch",
+}
+NO_CAPACITY = {"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacity"}
+ENDPOINT_NAMES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
+CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
+CONFIG = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=30, max_pool_connections=16)
+
+
+class AwsError(Exception):
+    """`status` is 0 where no answer came. `unsent` is for a call that certainly never left."""
+
+    def __init__(self, code: str, message: str, status: int = 0, unsent: bool = False) -> None:
+        super().__init__(message)
+        self.code, self.status, self.unsent = code, status, unsent
+
+    @property
+    def may_have_acted(self) -> bool:
+        return not (self.unsent or 400 <= self.status < 500 or self.code in THROTTLES | NO_CAPACITY)
+
+    @property
+    def is_terminal(self) -> bool:
+        """The request itself is wrong, and would be refused again."""
+        return 400 <= self.status < 500 and self.code not in THROTTLES | BAD_CREDENTIALS | NO_CAPACITY
+
+    @property
+    def denies_access(self) -> bool:
+        """No retry will help until someone mends the credentials or the region."""
+        lasting = {"SecretMissing", "SecretMalformed", "NoCredentials", "BadRegion", "UnauthorizedOperation"}
+        return self.code in BAD_CREDENTIALS | lasting
+
+
+class Aws:
+    def __init__(self, kube: Kube, endpoints: Callable[[], dict[str, str]]) -> None:
+        self._kube = kube
+        self._endpoints = endpoints
+        self._pool = ThreadPoolExecutor(16, thread_name_prefix="aws")
+        self._session = boto3.Session()
+        self._building = threading.Lock()  # a session is not thread-safe
+        self._clients: dict[tuple[Access, str], tuple[object, Any]] = {}
+        self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
+        self._secrets: Memo[Credentials] = Memo(10)
+        self._roles: Memo[Credentials] = Memo(1800)
+        self._bundles: Memo[str] = Memo(300)
+        self._scratch = tempfile.TemporaryDirectory(prefix="machinelog-")
+        self.before_write: Callable[[], None] = _refuse_writes
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._scratch.cleanup()
+
+    async def call(self, access: Access, service: str, operation: str, **params: object) -> Raw:
+        if not access.region:
+            raise AwsError("BadRegion", "No AWS region: set providerSpec placement.region", unsent=True)
+        pace = self._paces[access.region, operation]
+        async with pace:
+            credentials = await self._credentials(access)
+            try:
+                answer = await self._send(access, credentials, service, operation, params)
+            except AwsError as error:
+                if error.code in THROTTLES:
+                    pace.throttled()
+                elif error.code in BAD_CREDENTIALS:
+                    self._secrets.forget()
+                    self._roles.forget()
+                raise
+        pace.accepted()
+        return answer
+
+    async def paged(self, access: Access, operation: str, key: str, **params: object) -> list[Raw]:
+        found: list[Raw] = []
+        while True:
+            page = await self.call(access, "ec2", operation, **params)
+            found += page.get(key, [])
+            if not page.get("NextToken"):
+                return found
+            params["NextToken"] = page["NextToken"]
+
+    async def _credentials(self, access: Access) -> Credentials:
+        if not access.secret:
+            return Credentials()
+        try:
+            found = await self._secrets.get(
+                access, lambda: read_credentials(self._kube, access.namespace, access.secret)
+            )
+        except SecretError as error:
+            raise AwsError(error.code, str(error), unsent=True) from None
+        return await self._roles.get(found, lambda: self._assume(access, found)) if found.role_arn else found
+
+    async def _assume(self, access: Access, found: Credentials) -> Credentials:
+        params: Raw = {"RoleArn": found.role_arn, "RoleSessionName": "machinelog"}
+        where = f"the role in Secret {access.namespace}/{access.secret}"
+        try:
+            if found.token_file:
+                params["WebIdentityToken"] = Path(found.token_file).read_text().strip()
+            operation = "assume_role_with_web_identity" if found.token_file else "assume_role"
+            keys = (await self._send(access, found, "sts", operation, params))["Credentials"]
+        except (OSError, UnicodeError):
+            raise AwsError("SecretMalformed", f"Cannot read the token file of {where}", unsent=True) from None
+        except AwsError as error:
+            raise AwsError("RoleNotAssumed", f"Cannot assume {where}: {error.code}", unsent=True) from None
+        return Credentials(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
+
+    async def _send(self, access: Access, credentials: Credentials, service: str, operation: str, params: Raw) -> Raw:
+        endpoint = self._endpoints().get(ENDPOINT_NAMES.get(service, service))
+        bundle = await self._bundles.get("", self._ca_bundle)
+        name = operation.title().replace("_", "")
+
+        def send() -> Raw:
+            address = endpoint or access.region
+            try:
+                client = self._client(access, service, credentials, endpoint, bundle)
+                address = client.meta.endpoint_url
+                if service != "sts" and not operation.startswith(("describe_", "get_")):
+                    self.before_write()
+                metrics.AWS_CALLS.labels(name).inc()
+                return dict(getattr(client, operation)(**params))
+            except (exceptions.BotoCoreError, exceptions.ClientError, ValueError) as error:
+                hidden = [*astuple(credentials), params.get("UserData"), params.get("WebIdentityToken")]
+                hidden += [os.environ.get(f"AWS_{key}") for key in ("SECRET_ACCESS_KEY", "SESSION_TOKEN")]
+                raise self._explain(error, name, service, address, access.region, hidden) from None
+
+        return await asyncio.get_running_loop().run_in_executor(self._pool, send)
+
+    def _client(self, access: Access, service: str, keys: Credentials, endpoint: str | None, bundle: str) -> Any:
+        with self._building:
+            built_from, client = self._clients.get((access, service), (None, None))
+            if built_from != (keys, endpoint, bundle):
+                verify = None
+                if bundle:
+                    verify = f"{self._scratch.name}/{hash(bundle)}.pem"
+                    Path(verify).write_text(bundle)
+                client = self._session.client(  # type: ignore[call-overload]
+                    service,
+                    access.region,
+                    endpoint_url=endpoint,
+                    verify=verify,
+                    aws_access_key_id=keys.key_id or None,
+                    aws_secret_access_key=keys.secret_key or None,
+                    aws_session_token=keys.session_token or None,
+                    config=CONFIG.merge(Config(signature_version=UNSIGNED)) if keys.token_file else CONFIG,
+                )
+                self._clients[access, service] = (keys, endpoint, bundle), client
+            return client
+
+    async def _ca_bundle(self) -> str:
+        try:
+            found = await self._kube.get(CA_BUNDLE)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return ""
+        return str(((found or {}).get("data") or {}).get("ca-bundle.pem", ""))
+
+    def _explain(
+        self, error: Exception, name: str, service: str, address: str, region: str, hidden: Iterable[object]
+    ) -> AwsError:
+        match error:
+            case exceptions.ClientError():
+                code = error.response.get("Error", {}).get("Code") or "Unknown"
+                # A refusal of credentials may echo them.
+                words = "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
+                status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+                return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
+            case exceptions.ParamValidationError():
+                return AwsError("InvalidParameter", f"{name}: {_scrub(str(error), hidden)[:600]}", 400)
+            case exceptions.NoCredentialsError() | exceptions.PartialCredentialsError():
+                return AwsError("NoCredentials", "No AWS credentials were found", unsent=True)
+            case exceptions.InvalidRegionError():
+                return AwsError("BadRegion", f"{region!r} is not an AWS region", unsent=True)
+            case exceptions.ConnectionError() | exceptions.HTTPClientError():
+                unsent = isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError)
+                cause = _scrub(cause_of(error), hidden)
+                message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
+                is_typo = unsent and region in address and not self._is_region(region)
+                return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
+        return AwsError(type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}")
+
+    def _is_region(self, region: str) -> bool:
+        with self._building:
+            partitions = self._session.get_available_partitions()
+            return any(region in self._session.get_available_regions("ec2", each) for each in partitions)
+
+
+def _scrub(text: str, hidden: Iterable[object]) -> str:
+    for value in hidden:
+        forms = [value]
+        if isinstance(value, bytes):
+            forms = [value.decode(errors="replace"), base64.b64encode(value).decode()]
+        for form in forms:
+            if isinstance(form, str) and len(form) >= 8:
+                text = text.replace(form, "***")
+    return without_password(text)
+
+
+def _refuse_writes() -> None:
+    raise RuntimeError("a run without duties tried to change something in AWS")

@@ -1,0 +1,175 @@
+"""Speaks HTTP to the Kubernetes API server, and knows nothing of Machines."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import msgspec
+import yaml
+from kubernetes.aio import config
+from kubernetes.aio.client import ApiClient, Configuration
+
+from engine.errors import Unreachable, UserError, cause_of, without_password
+
+Raw = dict[str, Any]
+
+PAGE_SIZE = 500
+TIMEOUT = 30
+WATCH_SECONDS = 120
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, body: bytes | Raw) -> None:
+        if isinstance(body, bytes):
+            try:
+                body = msgspec.json.decode(body, type=Raw)
+            except msgspec.DecodeError:
+                body = {"message": bytes(body[:200]).decode(errors="replace").strip()}  # type: ignore[arg-type]
+        assert isinstance(body, dict)
+        self.status = status
+        self.details: Raw = body.get("details") or {}
+        super().__init__(f"the API server answered {status}: {str(body.get('message', ''))[:1000]}")
+
+    @property
+    def object_is_absent(self) -> bool:
+        """A 404 without a name is about the path: it says nothing of the object."""
+        return self.status == 404 and bool(self.details.get("name"))
+
+
+class Kube:
+    def __init__(self, configuration: Any, source: str | None) -> None:
+        self._configuration = configuration
+        self._source = source
+        self._client: Any = ApiClient(configuration)
+        self._client.user_agent = "machinelog"
+        self.address = without_password(configuration.host)
+        self.before_write: Callable[[], None] = _refuse_writes
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def get(self, path: str) -> Raw | None:
+        try:
+            return await self.request("GET", path)
+        except ApiError as error:
+            if error.object_is_absent:
+                return None
+            raise
+
+    async def pages(self, path: str, **query: str) -> AsyncIterator[Raw]:
+        """One consistent list, a page at a time."""
+        query["limit"] = str(PAGE_SIZE)
+        while True:
+            page = await self.request("GET", path, query=query)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def list_all(self, path: str, **query: str) -> list[Raw]:
+        return [item async for page in self.pages(path, **query) for item in page["items"]]
+
+    async def watch(self, path: str, version: str) -> AsyncIterator[Raw]:
+        """Ends when the server ends it. Our own timeout, a little later, catches a half-open connection."""
+        query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query["timeoutSeconds"] = str(WATCH_SECONDS)
+        with self._naming_failures():
+            response = await self._open("GET", path, query, None, WATCH_SECONDS + 10)
+            try:
+                async for line in response.response.content:
+                    event = msgspec.json.decode(line, type=Raw)
+                    if event["type"] == "ERROR":
+                        raise ApiError(event["object"].get("code", 500), event["object"])
+                    yield event
+            finally:
+                response.response.release()
+
+    async def write(self, method: str, path: str, body: Raw) -> Raw:
+        self.before_write()
+        return await self.request(method, path, body)
+
+    async def patch(self, path: str, base: Raw, changes: Raw) -> Raw:
+        """A merge patch that fails with 409 unless the object is still as `base` shows it."""
+        metadata = changes.get("metadata", {}) | {"resourceVersion": base["metadata"]["resourceVersion"]}
+        return await self.write("PATCH", path, changes | {"metadata": metadata})
+
+    async def delete(self, path: str, base: Raw) -> Raw:
+        preconditions = {key: base["metadata"][key] for key in ("uid", "resourceVersion")}
+        return await self.write("DELETE", path, {"preconditions": preconditions})
+
+    async def request(
+        self, method: str, path: str, body: Raw | None = None, query: Mapping[str, str] = {}, timeout: float = TIMEOUT
+    ) -> Raw:
+        with self._naming_failures():
+            response = await self._open(method, path, query, body, timeout)
+            return msgspec.json.decode(await response.read(), type=Raw)
+
+    async def _open(self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float) -> Any:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        request = await self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        response = await self._client.call_api(*request, _request_timeout=timeout)
+        if response.status == 401:  # the token may have been rotated
+            await _load(self._source, self._configuration)
+        if response.status >= 300:
+            raise ApiError(response.status, await response.read())
+        return response
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unreachable(f"Cannot reach the API server at {self.address}: {cause_of(error)}") from None
+        except msgspec.DecodeError:
+            raise Unreachable(f"The API server at {self.address} did not answer with JSON") from None
+
+
+async def connect(kubeconfig: str | None) -> Kube:
+    """Uses the named kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config."""
+    source = kubeconfig or os.environ.get("KUBECONFIG")
+    if not source and "KUBERNETES_SERVICE_HOST" not in os.environ:
+        source = str(Path.home() / ".kube" / "config")
+    configuration = Configuration()
+    await _load(source, configuration)
+    try:
+        return Kube(configuration, source)
+    except OSError as error:
+        raise UserError(f"Cannot use the certificates in kubeconfig {source}: {cause_of(error)}") from None
+
+
+async def _load(source: str | None, configuration: Any) -> None:
+    name = f"kubeconfig {source}" if source else "the Pod's service account"
+    if source and not any(os.path.exists(os.path.expanduser(each)) for each in source.split(os.pathsep)):
+        raise UserError(f"Cannot use {name}: no such file. Name one with --kubeconfig or KUBECONFIG.")
+    logging.disable(logging.ERROR)  # the loader logs its own complaints, which can quote a credential
+    try:
+        if source:
+            await config.load_kube_config(source, client_configuration=configuration, persist_config=False)
+        else:
+            config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise UserError(f"Cannot use {name}: it is not valid YAML (line {line})") from None
+    except config.ConfigException as error:
+        raise UserError(f"Cannot use {name}: {without_password(str(error))}") from None
+    except OSError as error:
+        raise UserError(f"Cannot use {name}: {cause_of(error)}") from None
+    except Exception:  # the loader trips over a wrong shape in many ways
+        raise UserError(f"Cannot use {name}: it lacks a valid context, cluster or user") from None
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _refuse_writes() -> None:
+    raise RuntimeError("a run without duties tried to write to Kubernetes")

@@ -1,0 +1,71 @@
+"""The exported log: a header line, then one record a line."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Literal
+
+import msgspec
+
+from engine.errors import UserError
+from engine.log.messages import check_format
+from statecharts.records import FORMAT, Record
+
+
+class Header(msgspec.Struct):
+    machinelog: Literal["log"]
+    format: int
+    cluster: str = ""
+
+
+_encoder = msgspec.json.Encoder()
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+
+
+def header_line(cluster: str) -> bytes:
+    return _encoder.encode_lines([Header("log", FORMAT, cluster)])
+
+
+def record_lines(records: Iterable[Record]) -> bytes:
+    return _encoder.encode_lines(records)
+
+
+def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
+    """Reads it as people save it: gzipped, with a byte order mark, CRLF, or as PowerShell's UTF-16."""
+    lines = ((number, line) for number, line in enumerate(_lines(file, name, warn), 1) if line.strip())
+    try:
+        header = msgspec.json.decode(next(lines, (0, b""))[1], type=Header)
+    except (msgspec.DecodeError, UnicodeError):
+        raise UserError(f"{name} does not begin with the header that `machinelog export` writes") from None
+    check_format(header.format, name)
+    seq = None
+    for number, line in lines:
+        try:
+            record = _decoder.decode(line)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            if not line.endswith(b"\n"):
+                warn(f"{name} is cut off in line {number}; reading up to there")
+                return
+            raise UserError(f"{name} is damaged in line {number}: {error}") from None
+        if record.seq != (seq or 0) + 1:
+            raise UserError(f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}")
+        seq = record.seq
+        yield record
+
+
+def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[bytes]:
+    stream: IO[bytes] = file
+    try:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            stream = file = gzip.GzipFile(fileobj=file)  # type: ignore[assignment]
+        if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            yield from (line.encode() for line in io.TextIOWrapper(stream, "utf-16", errors="replace"))
+        else:
+            yield stream.readline().removeprefix(codecs.BOM_UTF8)
+            yield from stream
+    except EOFError:
+        warn(f"{name} is cut off; reading up to there")
+    except (zlib.error, gzip.BadGzipFile) as error:
+        raise UserError(f"{name} is a damaged gzip file: {error}") from None

@@ -1,0 +1,151 @@
+"""The nats-server that keeps the log in the data folder: on loopback, with a private token.
+
+Whoever runs it holds `server.lock`, which the server inherits. So the lock is free only once the server has
+gone, even if its parent was killed.
+"""
+
+import asyncio
+import fcntl
+import json
+import os
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import IO
+
+import structlog
+
+from engine.errors import UserError, cause_of
+from engine.log.binary import nats_server
+from engine.processes import Child, free_port
+
+PATIENCE = 60
+
+logger = structlog.get_logger()
+
+
+def holds_a_log(folder: Path) -> bool:
+    return (folder / "jetstream").is_dir()
+
+
+@asynccontextmanager
+async def serving(folder: Path) -> AsyncIterator[str]:
+    """Runs the server for the daemon, and starts it again if it dies. Gives its URL."""
+    with _lock_file(folder, "daemon.lock") as daemon, _lock_file(folder, "server.lock") as lock:
+        if not _try_lock(daemon):
+            raise UserError(f"Another machinelog is running on {folder}. Stop it, or use another --data-dir.")
+        await _wait_for(lock)
+        server = _Server(folder, lock)
+        try:
+            await server.start()
+            keeper = asyncio.create_task(server.keep_alive())
+            try:
+                yield server.url
+            finally:
+                keeper.cancel()
+        finally:
+            server.stop()
+
+
+@asynccontextmanager
+async def reading(folder: Path) -> AsyncIterator[str]:
+    """The URL of the daemon's server, or of one that runs just for this reader."""
+    with _lock_file(folder, "reader.lock") as turn, _lock_file(folder, "server.lock") as lock:
+        await _wait_for(turn)  # so that no reader leans on another's short-lived server
+        for _ in range(PATIENCE * 20):
+            if _try_lock(lock):
+                server = _Server(folder, lock)
+                try:
+                    await server.start()
+                    yield server.url
+                finally:
+                    server.stop()
+                return
+            if (url := _running_url(folder)) is not None:
+                fcntl.flock(turn, fcntl.LOCK_UN)
+                yield url
+                return
+            await asyncio.sleep(0.05)
+        raise UserError(f"The nats-server on {folder} does not answer. See nats-server.log there.")
+
+
+class _Server:
+    def __init__(self, folder: Path, lock: IO[str]) -> None:
+        self._folder, self._lock = folder, lock
+        self._port = free_port()
+        self._child: Child | None = None
+        token = "t" + secrets.token_hex(24)
+        self.url = f"nats://{token}@127.0.0.1:{self._port}"
+        config = {"host": "127.0.0.1", "port": self._port, "authorization": {"token": token}}
+        config["jetstream"] = {"store_dir": str(folder.resolve())}
+        draft = folder / "nats.json.new"
+        with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            json.dump(config, file, indent=1, ensure_ascii=False)
+        draft.replace(folder / "nats.json")
+
+    async def start(self) -> None:
+        argv = [await asyncio.to_thread(nats_server), "-c", str(self._folder / "nats.json")]
+        log = self._folder / "nats-server.log"
+        child = self._child = Child(argv, log, pass_fds=[self._lock.fileno()], if_orphaned=signal.SIGTERM)
+        while not _listens(self._port):
+            if not child.alive():
+                raise UserError(f"nats-server did not start on {self._folder}: {child.tail(1)}")
+            await asyncio.sleep(0.02)
+
+    async def keep_alive(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self._child and not self._child.alive():
+                logger.error("nats-server has stopped; starting it again", status=self._child.returncode)
+                try:
+                    await self.start()
+                except UserError as error:
+                    logger.error(str(error))
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.stop()
+
+
+@contextmanager
+def _lock_file(folder: Path, name: str) -> Iterator[IO[str]]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = (folder / name).open("a")
+    except OSError as error:
+        raise UserError(f"Cannot use the data folder {folder}: {cause_of(error)}") from None
+    with file:
+        yield file
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+async def _wait_for(file: IO[str]) -> None:
+    for _ in range(PATIENCE * 20):
+        if _try_lock(file):
+            return
+        await asyncio.sleep(0.05)
+    raise UserError(f"Another process has held {file.name} for {PATIENCE} s.")
+
+
+def _running_url(folder: Path) -> str | None:
+    try:
+        config = json.loads((folder / "nats.json").read_text())
+    except FileNotFoundError:
+        return None
+    url = f"nats://{config['authorization']['token']}@127.0.0.1:{config['port']}"
+    return url if _listens(config["port"]) else None
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,85 @@
+"""The one door by which Kubernetes objects become facts.
+
+Watches, handlers and the publisher all report what they read or wrote. Their reports arrive in any order, so
+the cache lets through only what is newer than all that it has seen of that object.
+"""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from engine.sources.kinds import Kind
+from engine.sources.views.metadata import Raw
+from statecharts.records import Fact, ObjectGone
+from statecharts.views import ObjectView
+
+TOMBSTONE_SECONDS = 600
+
+
+@dataclass(slots=True)
+class Entry:
+    view: ObjectView
+    version: int = 0
+    tick: int = 0
+    raw: Raw | None = None
+
+
+class Cache:
+    def __init__(self, kind: Kind, known: Iterable[ObjectView], report: Callable[[Fact], None]) -> None:
+        self.kind = kind
+        self.entries = {view.name: Entry(view) for view in known}
+        self.on_change: Callable[[str], None] = lambda uid: None
+        self._report = report
+        self._ticks = itertools.count(1)
+        self._tombstones: dict[str, tuple[float, int]] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def editing(self, name: str) -> asyncio.Lock:
+        """Keeps our own writers to one object from undoing each other's resourceVersion."""
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    def mark(self) -> int:
+        """Take one before listing. A list outranks all seen before it, even if etcd was restored meanwhile."""
+        return next(self._ticks)
+
+    def saw(self, raw: Raw, listed_at: int = 0) -> None:
+        meta = raw["metadata"]
+        name, uid, version = meta["name"], meta["uid"], int(meta["resourceVersion"])
+        if self.kind.only not in ("", name):
+            return
+        if uid in self._tombstones:
+            if self._tombstones[uid][1] > listed_at:
+                return
+            del self._tombstones[uid]
+        entry = self.entries.get(name)
+        if entry and entry.tick > listed_at and entry.version >= version:
+            return
+        if entry and entry.view.uid != uid:
+            self.lost(name, entry.view.uid)
+        meta.pop("managedFields", None)
+        fact = self.kind.fact(raw)
+        is_same = entry is not None and entry.view == fact.view
+        view = entry.view if entry and is_same else fact.view
+        self.entries[name] = Entry(view, version, next(self._ticks), raw if self.kind.keeps_raw else None)
+        if not is_same:
+            self._report(fact)
+        self.on_change(uid)
+
+    def lost(self, name: str, uid: str) -> None:
+        now = time.monotonic()
+        self._tombstones.setdefault(uid, (now, next(self._ticks)))
+        expired = itertools.takewhile(lambda id: self._tombstones[id][0] < now - TOMBSTONE_SECONDS, self._tombstones)
+        for id in list(expired):
+            del self._tombstones[id]
+        if name in self.entries and self.entries[name].view.uid == uid:
+            del self.entries[name]
+            self._report(ObjectGone(entity=uid, kind=self.kind.name, name=name, uid=uid))
+
+    def listed(self, listed_at: int) -> None:
+        """Ends a list: what nobody has seen since it began is gone."""
+        for name, entry in list(self.entries.items()):
+            if entry.tick < listed_at:
+                self.lost(name, entry.view.uid)

@@ -1,0 +1,69 @@
+"""Reads and writes the watched kinds, and reports whatever it learns to their caches."""
+
+from collections.abc import Callable
+
+from engine.clients.kube import Kube
+from engine.sources.cache import Cache
+from engine.sources.kinds import INFRASTRUCTURE, KINDS, Kind
+from engine.sources.views.infrastructure import service_endpoints
+from engine.sources.views.metadata import Raw
+from statecharts.fleet import Fleet
+from statecharts.records import Fact
+from statecharts.views import InfrastructureView, Ref
+
+
+class Cluster:
+    def __init__(self, kube: Kube, namespace: str, fleet: Fleet, report: Callable[[Fact], None]) -> None:
+        self.kube = kube
+        self.namespace = namespace
+        self.caches = {kind: Cache(kind, fleet.objects(kind.name), report) for kind in KINDS}
+
+    @property
+    def infrastructure(self) -> InfrastructureView | None:
+        entry = self.caches[INFRASTRUCTURE].entries.get("cluster")
+        return entry.view if entry and isinstance(entry.view, InfrastructureView) else None
+
+    def aws_endpoints(self) -> dict[str, str]:
+        entry = self.caches[INFRASTRUCTURE].entries.get("cluster")
+        return service_endpoints(entry.raw) if entry and entry.raw and not entry.view.set_aside else {}
+
+    async def relist(self, kind: Kind, keep: Callable[[Raw], object] = lambda raw: None) -> str:
+        """Lists all of a kind afresh, and gives the version to watch from."""
+        cache, version = self.caches[kind], ""
+        mark = cache.mark()
+        async for page in self.kube.pages(kind.path(self.namespace)):
+            version = page["metadata"]["resourceVersion"]
+            for raw in page["items"]:
+                cache.saw(raw, mark)
+                keep(raw)
+        cache.listed(mark)
+        return version
+
+    async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
+        """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""
+        raw = await self.kube.get(kind.path(self.namespace, ref.name))
+        if raw is None:
+            if ref.uid:
+                self.caches[kind].lost(ref.name, ref.uid)
+            return None
+        self.caches[kind].saw(raw)
+        return raw if ref.uid in ("", raw["metadata"]["uid"]) else None
+
+    async def create(self, kind: Kind, body: Raw) -> Raw:
+        return self._note(kind, await self.kube.write("POST", kind.path(self.namespace), body))
+
+    async def patch(self, kind: Kind, base: Raw, changes: Raw, subresource: str = "") -> Raw:
+        path = kind.path(self.namespace, base["metadata"]["name"]) + subresource
+        return self._note(kind, await self.kube.patch(path, base, changes))
+
+    async def delete(self, kind: Kind, base: Raw) -> None:
+        meta = base["metadata"]
+        answer = await self.kube.delete(kind.path(self.namespace, meta["name"]), base)
+        if answer.get("kind") != "Status" and answer["metadata"].get("finalizers"):
+            self._note(kind, answer)
+        else:
+            self.caches[kind].lost(meta["name"], meta["uid"])
+
+    def _note(self, kind: Kind, raw: Raw) -> Raw:
+        self.caches[kind].saw(raw)
+        return raw

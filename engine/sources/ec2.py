@@ -1,0 +1,173 @@
+"""The EC2 observer: one batched look a second at the instances in motion, and a slow one at all."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from engine.backoff import backoff
+from engine.clients.aws import THROTTLES, AwsError
+from engine.clients.kube import ApiError
+from engine.errors import UserError
+from engine.sources.lookups import Lookups
+from statecharts.aws import Access
+from statecharts.deciding import Round
+from statecharts.entities import Machine
+from statecharts.fleet import Fleet
+from statecharts.news import MISS_SPACING
+from statecharts.policies.ownership import is_claimed, is_gone
+from statecharts.records import Fact, InstanceBound, InstanceMissed, SourceChanged, SourceState, Transitioned
+from statecharts.situation import Situation
+from statecharts.views import InstanceView
+
+QUICK_SECONDS = 1.0
+IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
+
+
+@dataclass
+class Scope:
+    """One cluster's instances, as one set of credentials sees them in one region."""
+
+    access: Access
+    cluster: str
+    machines: set[str] = field(default_factory=set)
+    moving: set[str] = field(default_factory=set)
+    due_once: set[str] = field(default_factory=set)  # instances
+    unclaimed: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, (self.cluster, self.access.region, self.access.secret)))
+
+
+class Observer:
+    def __init__(
+        self,
+        fleet: Fleet,
+        lookups: Lookups,
+        report: Callable[[Fact], None],
+        room: Callable[[], Awaitable[None]],
+        tasks: asyncio.TaskGroup,
+        slow_seconds: float,
+    ) -> None:
+        self._fleet, self._lookups, self._report, self._room = fleet, lookups, report, room
+        self._tasks = tasks
+        self._slow_seconds = slow_seconds
+        self._scopes: dict[tuple[Access, str], Scope] = {}
+        self._scope_of: dict[str, Scope] = {}
+
+    def follow(self, round: Round) -> None:
+        fleet = self._fleet
+        for id in round.woken:
+            if scope := self._scope_of.pop(id, None):
+                scope.machines.discard(id)
+                scope.moving.discard(id)
+            if machine := fleet.machines.get(id):
+                self._place(machine)
+            elif (machine_set := fleet.sets.get(id)) and machine_set.view.aws and not machine_set.view.invalid:
+                self._scope(fleet.access(machine_set.view), machine_set.view.cluster)
+        for decision in round.decisions:
+            # A Node that falls silent is the first sign of a lost instance.
+            is_silent = isinstance(decision, Transitioned) and decision.dest == "Running.NotReady"
+            if (is_silent or isinstance(decision, InstanceBound)) and decision.entity in self._scope_of:
+                instance = fleet.instances.get(fleet.machines[decision.entity].instance_id)
+                if instance and (is_silent or instance.vpc not in fleet.vpcs):
+                    self._scope_of[decision.entity].due_once.add(instance.id)
+        if not self._scopes and fleet.infrastructure and fleet.infrastructure.region:
+            self._scope(Access(fleet.infrastructure.region), fleet.infrastructure.cluster)
+
+    def _place(self, machine: Machine) -> None:
+        s = Situation(self._fleet, machine)
+        if s.view.other_cloud or s.view.set_aside or not s.access.region or not s.view.aws and not s.instance_id:
+            return
+        scope = self._scope_of[machine.id] = self._scope(s.access, s.view.cluster)
+        scope.machines.add(machine.id)
+        is_unsettled = s.instance is None or s.instance.state in ("pending", "shutting-down")
+        if machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.missed:
+            scope.moving.add(machine.id)
+
+    def _scope(self, access: Access, cluster: str) -> Scope:
+        if not self._fleet.manages("machines"):
+            access = replace(access, namespace="", secret="")  # only that duty reads Secrets
+        if (access, cluster) not in self._scopes:
+            scope = self._scopes[access, cluster] = Scope(access, cluster)
+            self._tasks.create_task(self._observe(scope))
+        return self._scopes[access, cluster]
+
+    async def _observe(self, scope: Scope) -> None:
+        next_slow, failures = 0.0, 0
+        while True:
+            await self._room()
+            try:
+                if time.monotonic() >= next_slow:
+                    await self._look_at_all(scope)
+                    next_slow = time.monotonic() + self._slow_seconds
+                    self._say(scope, "complete")
+                else:
+                    await self._look_at_moving(scope)
+                failures = 0
+            except (AwsError, ApiError, UserError) as error:
+                failures += 1
+                if isinstance(error, AwsError) and error.code in THROTTLES and failures < 3:
+                    continue
+                if not scope.machines and len(self._scopes) > 1:
+                    del self._scopes[scope.access, scope.cluster]
+                    self._say(scope, "retired")
+                    return
+                is_denied = isinstance(error, AwsError) and error.denies_access
+                self._say(scope, "unavailable" if is_denied else "lost", str(error))
+                next_slow = 0
+            await asyncio.sleep(backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS)
+
+    async def _look_at_all(self, scope: Scope) -> None:
+        fleet = self._fleet
+        expected = self._instances_of(scope.machines)
+        found = await self._lookups.of_cluster(scope.access, scope.cluster) if scope.cluster else []
+        scope.unclaimed |= {
+            each.id
+            for each in fleet.instances.values()
+            if each.region == scope.access.region and not is_claimed(fleet, each.id, each.token)
+        }
+        scope.unclaimed = {id for id in scope.unclaimed if id in fleet.instances and not is_claimed(fleet, id, "")}
+        absent = (expected | scope.unclaimed) - {each.id for each in found}
+        found += await self._lookups.with_ids(scope.access, absent)
+        if expected and not found and not fleet.manages("machines") and not expected & fleet.instances.keys():
+            raise AwsError("NoCredentials", "These AWS credentials see none of the cluster's instances")
+        await self._conclude(scope, absent, found, found)
+
+    async def _look_at_moving(self, scope: Scope) -> None:
+        due_once, scope.due_once = scope.due_once, set()
+        ids = {id for id in self._instances_of(scope.moving) if self._is_due(id)} | due_once
+        found = await self._lookups.with_ids(scope.access, ids)
+        # A host takes its name at boot, so that is when its VPC's domains must be known.
+        booted = [each for each in found if each.state == "running" or each.vpc not in self._fleet.vpcs]
+        await self._conclude(scope, ids, found, booted)
+
+    async def _conclude(
+        self, scope: Scope, asked: set[str], found: list[InstanceView], with_vpcs: list[InstanceView]
+    ) -> None:
+        for id in sorted(asked - {each.id for each in found}):
+            self._report(InstanceMissed(entity=id))
+        if vpcs := {each.vpc for each in with_vpcs if each.vpc and not each.is_ending}:
+            await self._lookups.vpcs(scope.access, vpcs)
+
+    def _is_due(self, instance_id: str) -> bool:
+        """A new instance may take some seconds to show. One that stays away is looked for less often."""
+        if instance_id not in self._fleet.missed:
+            return True
+        first, last = (each.timestamp() for each in self._fleet.missed[instance_id])
+        return time.time() - first < 30 or time.time() - last >= MISS_SPACING.total_seconds()
+
+    def _instances_of(self, machine_ids: set[str]) -> set[str]:
+        fleet, ids = self._fleet, set()
+        for s in (Situation(fleet, fleet.machines[id]) for id in machine_ids if id in fleet.machines):
+            if not s.names_a_foreign_instance:
+                ids.add(s.instance_id)
+            if s.view.deleted:
+                ids.update(each.id for each in s.living_instances)
+        return {id for id in ids if id and not is_gone(fleet, id)}
+
+    def _say(self, scope: Scope, state: SourceState, reason: str = "") -> None:
+        self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason))

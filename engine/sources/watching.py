@@ -1,0 +1,58 @@
+"""Lists and watches one kind for ever, and says in the log whenever our view of it is incomplete."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from engine.backoff import backoff
+from engine.clients.kube import ApiError
+from engine.errors import UserError
+from engine.sources.cluster import Cluster
+from engine.sources.kinds import Kind
+from statecharts.records import Fact, SourceChanged, SourceState
+
+RECHECK_SECONDS = 15  # for a kind that the cluster lacks or forbids
+
+
+
+async def watch(
+    cluster: Cluster, kind: Kind, report: Callable[[Fact], None], room: Callable[[], Awaitable[None]]
+) -> None:
+    failures = 0
+    while True:
+        state: SourceState = "lost"
+        try:
+            version = await cluster.relist(kind)
+            report(SourceChanged(kind=kind.name, state="complete"))
+            while True:
+                version = await _follow(cluster, kind, version, room)
+                failures = 0
+        except ApiError as error:
+            failures += 1
+            reason = f"Cannot watch {kind.plural} at {cluster.kube.address}: {error}"
+            if error.status == 410:  # our version has aged out; a list makes up for it
+                await asyncio.sleep(backoff(failures, 0.05, 5))
+                continue
+            if error.status == 404:
+                state, reason = "unavailable", f"The cluster has no {kind.plural} in {kind.api_version}"
+            # An API server that is starting forbids everything for a moment.
+            elif error.status == 403 and failures > 3:
+                state = "unavailable"
+        except UserError as error:
+            failures += 1
+            reason = str(error)
+        report(SourceChanged(kind=kind.name, state=state, reason=reason))
+        await asyncio.sleep(RECHECK_SECONDS if state == "unavailable" else backoff(failures, 0.25, 3))
+
+
+async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:
+    cache = cluster.caches[kind]
+    async for event in cluster.kube.watch(kind.path(cluster.namespace), version):
+        meta = event["object"]["metadata"]
+        version = meta["resourceVersion"]
+        if event["type"] == "DELETED":
+            cache.lost(meta["name"], meta["uid"])
+        elif event["type"] != "BOOKMARK":
+            cache.saw(event["object"])
+        await room()
+    await asyncio.sleep(0.05)  # a proxy that ends every watch at once must not make us spin
+    return version
