@@ -1,5 +1,6 @@
 """Speaks HTTP to the Kubernetes API server, and knows nothing of Machines."""
 
+import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -20,6 +21,7 @@ Raw = dict[str, Any]
 PAGE_SIZE = 500
 TIMEOUT = 30
 WATCH_SECONDS = 120
+MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
 
 
 class ApiError(Exception):
@@ -44,6 +46,8 @@ class Kube:
     def __init__(self, configuration: Any, source: str | None) -> None:
         self._configuration = configuration
         self._source = source
+        configuration.connection_pool_maxsize = 4 * MOST_AT_ONCE
+        self._turns = asyncio.Semaphore(MOST_AT_ONCE)
         self._client: Any = ApiClient(configuration)
         self._client.user_agent = "machinelog"
         self.address = without_password(configuration.host)
@@ -54,7 +58,8 @@ class Kube:
 
     async def get(self, path: str) -> Raw | None:
         try:
-            return await self.request("GET", path)
+            async with self._turns:
+                return await self.request("GET", path)
         except ApiError as error:
             if error.object_is_absent:
                 return None
@@ -64,7 +69,8 @@ class Kube:
         """One consistent list, a page at a time."""
         query["limit"] = str(PAGE_SIZE)
         while True:
-            page = await self.request("GET", path, query=query)
+            async with self._turns:
+                page = await self.request("GET", path, query=query)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
@@ -89,8 +95,9 @@ class Kube:
                 response.response.release()
 
     async def write(self, method: str, path: str, body: Raw) -> Raw:
-        self.before_write()
-        return await self.request(method, path, body)
+        async with self._turns:
+            self.before_write()
+            return await self.request(method, path, body)
 
     async def patch(self, path: str, base: Raw, changes: Raw) -> Raw:
         """A merge patch that fails with 409 unless the object is still as `base` shows it."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from engine.clients.aws import THROTTLES, Aws, AwsError
 from engine.clients.sharing import Batcher, Memo
 from engine.sources.views.instances import instance_view, vpc_view
@@ -25,6 +27,9 @@ class Lookups:
         view = instance_view(raw, access.region)
         self._report(InstanceSeen(entity=view.id, view=view))
         return view
+
+    def saw_state(self, view: InstanceView, state: str) -> None:
+        self._report(InstanceSeen(entity=view.id, view=replace(view, state=state)))
 
     async def of_cluster(self, access: Access, cluster: str) -> list[InstanceView]:
         return await self._describe(access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]})

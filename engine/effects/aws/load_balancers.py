@@ -1,0 +1,53 @@
+"""Registers an instance with its load balancers, and takes its IP out of them before it ends."""
+
+from engine.clients.aws import AwsError
+from engine.clients.kube import Raw
+from engine.effects.context import Context, Done, Memory
+from statecharts.aws import Access, LoadBalancer
+from statecharts.effects import JoinLoadBalancers
+
+ALREADY_GONE = ("InvalidTarget", "TargetGroupNotFound", "LoadBalancerNotFound")
+
+
+async def join_load_balancers(context: Context, effect: JoinLoadBalancers, memory: Memory) -> Done:
+    call, access = context.aws.call, effect.access
+    for balancer in effect.load_balancers:
+        if balancer.type == "classic":
+            params = {"LoadBalancerName": balancer.name, "Instances": [{"InstanceId": effect.instance}]}
+            await call(access, "elb", "register_instances_with_load_balancer", **params)
+            continue
+        for group in await _target_groups(context, access, balancer):
+            arn, target = group["TargetGroupArn"], effect.ip if group["TargetType"] == "ip" else effect.instance
+            health = await call(access, "elbv2", "describe_target_health", TargetGroupArn=arn)
+            if target not in (each["Target"]["Id"] for each in health["TargetHealthDescriptions"]):
+                await call(access, "elbv2", "register_targets", TargetGroupArn=arn, Targets=[{"Id": target}])
+    return Done()
+
+
+async def leave_load_balancers(
+    context: Context, access: Access, balancers: tuple[LoadBalancer, ...], ip: str
+) -> None:
+    """AWS drops a target that is named by instance on its own. An IP would stay, and may be reused."""
+    for balancer in (each for each in balancers if ip and each.type == "network"):
+        try:
+            groups = await _target_groups(context, access, balancer)
+        except AwsError as error:
+            if error.code not in ALREADY_GONE:
+                raise
+            continue
+        for arn in (each["TargetGroupArn"] for each in groups if each["TargetType"] == "ip"):
+            try:
+                await context.aws.call(access, "elbv2", "deregister_targets", TargetGroupArn=arn, Targets=[{"Id": ip}])
+            except AwsError as error:
+                if error.code not in ALREADY_GONE:
+                    raise
+
+
+async def _target_groups(context: Context, access: Access, balancer: LoadBalancer) -> list[Raw]:
+    async def fetch() -> list[Raw]:
+        found = await context.aws.call(access, "elbv2", "describe_load_balancers", Names=[balancer.name])
+        arn = found["LoadBalancers"][0]["LoadBalancerArn"]
+        groups = await context.aws.call(access, "elbv2", "describe_target_groups", LoadBalancerArn=arn, PageSize=400)
+        return list(groups["TargetGroups"])
+
+    return await context.descriptions.get((access, balancer), fetch)

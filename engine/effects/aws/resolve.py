@@ -1,0 +1,104 @@
+"""Looks for an instance that a Machine has already; else turns its spec's references into a launch plan."""
+
+import asyncio
+import hashlib
+
+import msgspec
+
+from engine.clients.aws import AwsError
+from engine.clients.kube import Raw
+from engine.effects.context import Context, Declined, Done, Memory, Refused
+from statecharts.aws import AwsSpec, Filter, LaunchPlan, Reference
+from statecharts.effects import Resolve
+from statecharts.names import TOKEN_PREFIX
+
+
+async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
+    spec, references = effect.spec, _References(context, effect)
+    for namesake in await context.lookups.named(effect.access, effect.cluster, effect.machine.name):
+        if not namesake.is_ending:
+            raise Declined(f"instance {namesake.id} exists already under this Machine's name")
+    if spec.refused:
+        raise Refused("InvalidSpec", spec.refused)
+    try:
+        (image, root_device), (subnet, carrier_ip), groups = await asyncio.gather(
+            references.image(), references.subnet(), references.security_groups()
+        )
+    except AwsError as error:
+        if error.is_terminal and not error.denies_access:
+            raise Refused(error.code, str(error)) from None
+        raise
+    token = TOKEN_PREFIX + effect.machine.uid
+    return Done(plan=LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec)))
+
+
+def spec_hash(spec: AwsSpec) -> str:
+    return hashlib.sha256(msgspec.json.encode(spec, order="sorted")).hexdigest()[:16]
+
+
+class _References:
+    def __init__(self, context: Context, effect: Resolve) -> None:
+        self._context, self._access, self._spec = context, effect.access, effect.spec
+
+    async def image(self) -> tuple[str, str]:
+        """With the name of its root device, if a volume needs that."""
+        image = self._spec.image
+        if image.id and all(volume.device for volume in self._spec.volumes):
+            return image.id, ""
+        if image.id:
+            found = await self._describe("describe_images", "Images", ImageIds=[image.id])
+        else:
+            found = await self._describe("describe_images", "Images", Filters=_filters(image.filters))
+        if not found:
+            raise Refused("ImageNotFound", f"ami: no image in {self._access.region} has {_words(image)}")
+        newest = max(found, key=lambda each: (each.get("CreationDate", ""), each["ImageId"]))
+        return newest["ImageId"], newest.get("RootDeviceName", "")
+
+    async def subnet(self) -> tuple[str, bool]:
+        """With whether a public IP there is a carrier's."""
+        subnet, zone = self._spec.subnet, self._spec.zone
+        if subnet.id and self._spec.public_ip is None:
+            return subnet.id, False
+        if subnet.id:
+            subnet = Reference(filters=(Filter("subnet-id", (subnet.id,)),))
+        elif zone:
+            subnet = Reference(filters=(*subnet.filters, Filter("availability-zone", (zone,))))
+        found = await self._describe("describe_subnets", "Subnets", Filters=_filters(subnet.filters))
+        if not found:
+            raise Refused("SubnetNotFound", f"subnet: none in {self._access.region} has {_words(subnet)}")
+        if self._spec.public_ip is None:
+            return found[0]["SubnetId"], False
+        names = [found[0]["AvailabilityZone"]]
+        zones = await self._describe("describe_availability_zones", "AvailabilityZones", ZoneNames=names)
+        return found[0]["SubnetId"], any(each.get("ZoneType") == "wavelength-zone" for each in zones)
+
+    async def security_groups(self) -> tuple[str, ...]:
+        """One entry may match nothing, as in manifests that serve several releases."""
+        ids, wanted = [], self._spec.security_groups
+        for group in wanted:
+            if group.id:
+                ids.append(group.id)
+            elif group.filters:
+                filters = _filters(group.filters)
+                found = await self._describe("describe_security_groups", "SecurityGroups", Filters=filters)
+                ids += [each["GroupId"] for each in found]
+        if wanted and not ids:
+            words = " or ".join(map(_words, wanted))
+            raise Refused("GroupNotFound", f"securityGroups: none in {self._access.region} has {words}")
+        return tuple(dict.fromkeys(ids))
+
+    async def _describe(self, operation: str, key: str, **params: object) -> list[Raw]:
+        return await self._context.descriptions.get(
+            (self._access, operation, repr(params)),
+            lambda: self._context.aws.paged(self._access, operation, key, **params),
+        )
+
+
+def _filters(filters: tuple[Filter, ...]) -> list[Raw]:
+    return [{"Name": each.name, "Values": list(each.values)} for each in filters]
+
+
+def _words(reference: Reference) -> str:
+    if reference.id:
+        return f"the id {reference.id}"
+    return " and ".join(f"{each.name}={','.join(each.values)}" for each in reference.filters) or "no filter"

@@ -1,0 +1,77 @@
+"""The parameters of RunInstances for one Machine."""
+
+from engine.clients.kube import Raw
+from statecharts.aws import AwsSpec, LaunchPlan, Volume
+
+
+def run_request(spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data: bytes, ip_family: str) -> Raw:
+    dual_stack, ipv6_first = ip_family.startswith("DualStack"), ip_family == "DualStackIPv6Primary"
+    tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
+    interface = {
+        "DeviceIndex": spec.device_index,
+        "SubnetId": plan.subnet,
+        "Groups": list(plan.security_groups),
+        "AssociateCarrierIpAddress" if plan.carrier_ip else "AssociatePublicIpAddress": spec.public_ip,
+        "InterfaceType": spec.interface_type,
+        **({"PrimaryIpv6": True, "Ipv6AddressCount": 1} if ipv6_first else {}),
+    }
+    placement = {
+        "AvailabilityZone": "" if spec.subnet.id else spec.zone,
+        "Tenancy": spec.tenancy,
+        "GroupName": spec.placement_group,
+        "PartitionNumber": spec.partition if spec.placement_group else None,
+    }
+    host_names = {
+        "HostnameType": "resource-name",
+        "EnableResourceNameDnsARecord": True,
+        "EnableResourceNameDnsAAAARecord": True,
+    }
+    return _without_blanks(
+        {
+            "ClientToken": plan.token,
+            "MinCount": 1,
+            "MaxCount": 1,
+            "ImageId": plan.image,
+            "InstanceType": spec.instance_type,
+            "KeyName": spec.key_name,
+            "IamInstanceProfile": {"Name": spec.profile},
+            "UserData": user_data,  # boto3 encodes it
+            "NetworkInterfaces": [_without_blanks(interface)],
+            "Placement": placement,
+            "BlockDeviceMappings": [_mapping(volume, plan) for volume in spec.volumes],
+            "MetadataOptions": {"HttpTokens": spec.http_tokens, "HttpProtocolIpv6": "enabled" if dual_stack else ""},
+            "PrivateDnsNameOptions": host_names if dual_stack else {},
+            "InstanceMarketOptions": _market(spec),
+            "CapacityReservationSpecification": {
+                "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation}
+            },
+            "CpuOptions": {"AmdSevSnp": spec.sev_snp},
+            "TagSpecifications": [{"ResourceType": each, "Tags": tag_list} for each in ("instance", "volume")],
+        }
+    )
+
+
+def _mapping(volume: Volume, plan: LaunchPlan) -> Raw:
+    ebs = {
+        "VolumeSize": volume.size,
+        "VolumeType": volume.type,
+        "Encrypted": volume.encrypted,
+        "Iops": volume.iops if volume.iops and volume.type in ("io1", "io2", "gp3") else None,
+        "Throughput": volume.throughput if volume.type == "gp3" else None,
+        "KmsKeyId": volume.kms_key,
+        "DeleteOnTermination": True,  # nothing would ever clean up a volume that stayed
+    }
+    return _without_blanks({"DeviceName": volume.device or plan.root_device, "Ebs": ebs})
+
+
+def _market(spec: AwsSpec) -> Raw:
+    spot = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate", "MaxPrice": spec.max_price}
+    return {
+        "MarketType": "" if spec.market == "on-demand" else spec.market,
+        "SpotOptions": spot if spec.market == "spot" else {},
+    }
+
+
+def _without_blanks(params: Raw) -> Raw:
+    inner = {key: _without_blanks(value) if isinstance(value, dict) else value for key, value in params.items()}
+    return {key: value for key, value in inner.items() if value not in (None, "", b"", {}, [])}

@@ -1,0 +1,117 @@
+"""Runs a handler for each stored request until it ends or is voided, and reports the outcome."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import Any
+from weakref import WeakValueDictionary
+
+from engine import metrics
+from engine.backoff import backoff
+from engine.clients.aws import AwsError
+from engine.clients.kube import ApiError
+from engine.clients.secrets import SecretError
+from engine.effects.aws.instance_types import describe_instance_type
+from engine.effects.aws.launch import launch
+from engine.effects.aws.load_balancers import join_load_balancers
+from engine.effects.aws.resolve import resolve
+from engine.effects.aws.tagging import tag_instance
+from engine.effects.aws.terminate import terminate
+from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.kube.drain import drain
+from engine.effects.kube.nodes import label_node, remove_node
+from engine.effects.kube.release import release
+from engine.effects.kube.scaling import adopt_machine, create_machine, scale_down
+from engine.errors import UserError
+from statecharts import effects as e
+from statecharts.deciding import Round
+from statecharts.entities import Request
+from statecharts.records import EffectDeclined, EffectFailed, EffectSucceeded
+
+HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]] = {
+    e.Resolve: resolve,
+    e.Launch: launch,
+    e.TagInstance: tag_instance,
+    e.JoinLoadBalancers: join_load_balancers,
+    e.LabelNode: label_node,
+    e.Drain: drain,
+    e.Terminate: terminate,
+    e.RemoveNode: remove_node,
+    e.Release: release,
+    e.CreateMachine: create_machine,
+    e.AdoptMachine: adopt_machine,
+    e.ScaleDown: scale_down,
+    e.DescribeInstanceType: describe_instance_type,
+}
+QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
+
+
+class Dispatcher:
+    def __init__(self, context: Context, tasks: asyncio.TaskGroup) -> None:
+        self._context = context
+        self._tasks = tasks
+        self._closed: dict[str, dict[int, asyncio.Event]] = {}  # by entity, then request
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    def follow(self, round: Round) -> None:
+        fleet = round.fleet
+        for id in round.woken:
+            entity = fleet.entity(id)
+            open = {each.seq: each for each in entity.requests.values()} if entity else {}
+            started = self._closed.pop(id, {})
+            for seq in started.keys() - open.keys():
+                started.pop(seq).set()
+            for seq, request in open.items() if fleet.can_decide else ():
+                if seq not in started and not request.withheld and fleet.manages(request.effect.duty):
+                    started[seq] = asyncio.Event()
+                    self._tasks.create_task(self._pursue(id, request, started[seq]))
+            if started:
+                self._closed[id] = started
+
+    async def _pursue(self, entity: str, request: Request, closed: asyncio.Event) -> None:
+        """An attempt under way is never cut short: what it did must become known."""
+        memory = Memory()
+        turn = self._turns.setdefault((entity, request.effect.key), asyncio.Lock())
+        while True:
+            async with turn:
+                if closed.is_set() or (pause := await self._attempt(entity, request, memory)) is None:
+                    return
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(closed.wait(), pause)
+
+    async def _attempt(self, entity: str, request: Request, memory: Memory) -> float | None:
+        """Gives the pause before the next attempt, if there is to be one."""
+        effect, report = request.effect, self._context.report
+        about: dict[str, Any] = {"entity": entity, "cause": request.seq, "key": effect.key}
+        memory.attempts += 1
+        try:
+            done = await HANDLERS[type(effect)](self._context, effect, memory)
+            report(EffectSucceeded(**about, attempts=memory.attempts, note=done.note, plan=done.plan))
+        except Declined as reason:
+            report(EffectDeclined(**about, reason=str(reason)))
+        except Exception as error:
+            if isinstance(error, ApiError) and error.status == 409 and memory.attempts < QUIET_CONFLICTS:
+                return backoff(memory.attempts, 0.02, 1)
+            code, message = _explain(error)
+            final = isinstance(error, Refused)
+            report(EffectFailed(**about, code=code, message=message, attempts=memory.attempts, final=final))
+            metrics.EFFECT_ERRORS.labels(type(effect).__name__, code).inc()
+            if not final:
+                return backoff(memory.attempts, 0.25, error.within if isinstance(error, NotYet) else 30)
+        return None
+
+
+def _explain(error: Exception) -> tuple[str, str]:
+    match error:
+        case AwsError() | SecretError() | NotYet() | Refused():
+            return error.code, str(error)
+        case ApiError():
+            return f"Http{error.status}", str(error)
+        case UserError():
+            return type(error).__name__, str(error)
+    # Its text is left out of the log, since nobody has checked that it holds no secret.
+    frame = error.__traceback__
+    while frame and frame.tb_next:
+        frame = frame.tb_next
+    where = f"{frame.tb_frame.f_globals.get('__name__')}:{frame.tb_lineno}" if frame else "a handler"
+    return "InternalError", f"{type(error).__name__} in {where}; this is a fault in machinelog"

@@ -1,0 +1,40 @@
+"""Puts a Machine's labels, annotations and taints on its Node, and removes the Node at the end."""
+
+from engine.clients.kube import Raw
+from engine.effects.checks import deleting_machine, is_node_of
+from engine.effects.context import Context, Declined, Done, Memory
+from engine.sources.kinds import NODES
+from engine.sources.views.nodes import node_view
+from statecharts.effects import LabelNode, RemoveNode
+from statecharts.views import instance_in
+
+
+async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Done:
+    raw = await context.cluster.fresh(NODES, effect.node)
+    if raw is None:
+        raise Declined(f"Node {effect.node.name} is gone")
+    changes: Raw = {"metadata": {"labels": effect.labels, "annotations": effect.annotations}}
+    taints = raw.get("spec", {}).get("taints") or []
+    present = {(each["key"], each["effect"]) for each in taints}
+    lacking = {(t.key, t.effect): t.value for t in reversed(effect.taints) if (t.key, t.effect) not in present}
+    if lacking:
+        added = [{"key": key, "effect": how, "value": value} for (key, how), value in reversed(lacking.items())]
+        changes["spec"] = {"taints": taints + added}
+    await context.cluster.patch(NODES, raw, changes)
+    return Done()
+
+
+async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> Done:
+    _, view = await deleting_machine(context, effect.machine)
+    raw = await context.cluster.fresh(NODES, effect.node)
+    if raw is None:
+        return Done()
+    node = node_view(raw)
+    if not is_node_of(node, view):
+        raise Declined(f"Node {node.name} is not this Machine's")
+    if id := instance_in(node.provider_id) or view.named_instance:
+        instance = await context.lookups.with_id(effect.access, id)
+        if instance and not instance.is_ending:
+            raise Declined(f"the instance of Node {node.name}, {id}, is {instance.state}")
+    await context.cluster.delete(NODES, raw)
+    return Done()
