@@ -99,4 +99,4 @@ def _problem(entity: Machine | MachineSet) -> str | None:
     view = entity.view
     errors = [request.error for request in entity.requests.values()]
     refused = view.aws.refused if view.aws and isinstance(entity, MachineSet) else ""
-    return next(filter(None, [view.set_aside, *errors, view.invalid, refused]), None)
+    return next(filter(None, [view.set_aside, *errors, view.invalid, refused, entity.publish_error]), None)

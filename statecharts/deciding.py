@@ -21,10 +21,15 @@ LONGEST_REST = 600
 
 
 class Round:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, facts: Sequence[r.Fact]) -> None:
         self.fleet = fleet
+        self.facts = facts
         self.decisions: list[r.Decision] = []
         self.woken: dict[str, int] = {}  # entity id: the last fact that concerned it
+
+    @property
+    def records(self) -> list[r.Record]:
+        return [*self.facts, *self.decisions]
 
     def wake(self, entities: Iterable[Entity], cause: int) -> None:
         for entity in entities:
@@ -42,7 +47,7 @@ class Round:
 
 def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
     """Applies the facts, and then the decisions. If those cannot be stored, the fleet must be rebuilt."""
-    this = Round(fleet)
+    this = Round(fleet, facts)
     for fact in facts:
         this.wake(affected(fleet, fact), fact.seq)
         apply(fleet, fact)

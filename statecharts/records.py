@@ -128,7 +128,7 @@ class EffectFailed(BaseRecord, frozen=True, kw_only=True):
 
 
 class PublishFailed(BaseRecord, frozen=True, kw_only=True):
-    message: str
+    message: str  # empty once publishing works again
 
 
 class Transitioned(BaseRecord, frozen=True, kw_only=True, rename={"source": "from", "dest": "to"}):

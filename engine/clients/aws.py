@@ -24,7 +24,13 @@ from engine.clients.sharing import Memo
 from engine.errors import cause_of, without_password
 from statecharts.aws import Access
 
-THROTTLES = {"RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled", "EC2ThrottledException"}
+THROTTLES = {
+    "RequestLimitExceeded",
+    "Throttling",
+    "ThrottlingException",
+    "RequestThrottled",
+    "EC2ThrottledException",
+}
 BAD_CREDENTIALS = {
     "AuthFailure",
     "ExpiredToken",
@@ -36,7 +42,9 @@ BAD_CREDENTIALS = {
 NO_CAPACITY = {"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacity"}
 ENDPOINT_NAMES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
-CONFIG = Config(retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=30, max_pool_connections=16)
+CONFIG = Config(
+    retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=30, max_pool_connections=16
+)
 
 
 class AwsError(Exception):
@@ -133,7 +141,9 @@ class Aws:
             raise AwsError("RoleNotAssumed", f"Cannot assume {where}: {error.code}", unsent=True) from None
         return Credentials(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
 
-    async def _send(self, access: Access, credentials: Credentials, service: str, operation: str, params: Raw) -> Raw:
+    async def _send(
+        self, access: Access, credentials: Credentials, service: str, operation: str, params: Raw
+    ) -> Raw:
         endpoint = self._endpoints().get(ENDPOINT_NAMES.get(service, service))
         bundle = await self._bundles.get("", self._ca_bundle)
         name = operation.title().replace("_", "")
@@ -154,7 +164,9 @@ class Aws:
 
         return await asyncio.get_running_loop().run_in_executor(self._pool, send)
 
-    def _client(self, access: Access, service: str, keys: Credentials, endpoint: str | None, bundle: str) -> Any:
+    def _client(
+        self, access: Access, service: str, keys: Credentials, endpoint: str | None, bundle: str
+    ) -> Any:
         with self._building:
             built_from, client = self._clients.get((access, service), (None, None))
             if built_from != (keys, endpoint, bundle):
@@ -191,7 +203,9 @@ class Aws:
             case exceptions.ClientError():
                 code = error.response.get("Error", {}).get("Code") or "Unknown"
                 # A refusal of credentials may echo them.
-                words = "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
+                words = (
+                    "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
+                )
                 status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
                 return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
             case exceptions.ParamValidationError():
@@ -201,12 +215,16 @@ class Aws:
             case exceptions.InvalidRegionError():
                 return AwsError("BadRegion", f"{region!r} is not an AWS region", unsent=True)
             case exceptions.ConnectionError() | exceptions.HTTPClientError():
-                unsent = isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError)
+                unsent = isinstance(
+                    error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError
+                )
                 cause = _scrub(cause_of(error), hidden)
                 message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
                 is_typo = unsent and region in address and not self._is_region(region)
                 return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
-        return AwsError(type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}")
+        return AwsError(
+            type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
+        )
 
     def _is_region(self, region: str) -> bool:
         with self._building:

@@ -56,6 +56,13 @@ class Kube:
     async def close(self) -> None:
         await self._client.close()
 
+    def explain(self, error: Exception) -> str:
+        if not isinstance(error, ApiError):
+            return str(error)
+        if error.status == 401:
+            return f"The API server at {self.address} refused the kubeconfig's credentials (401)"
+        return f"Cannot use {self.address}: {error}"
+
     async def get(self, path: str) -> Raw | None:
         try:
             async with self._turns:
@@ -109,13 +116,20 @@ class Kube:
         return await self.write("DELETE", path, {"preconditions": preconditions})
 
     async def request(
-        self, method: str, path: str, body: Raw | None = None, query: Mapping[str, str] = {}, timeout: float = TIMEOUT
+        self,
+        method: str,
+        path: str,
+        body: Raw | None = None,
+        query: Mapping[str, str] = {},
+        timeout: float = TIMEOUT,
     ) -> Raw:
         with self._naming_failures():
             response = await self._open(method, path, query, body, timeout)
             return msgspec.json.decode(await response.read(), type=Raw)
 
-    async def _open(self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float) -> Any:
+    async def _open(
+        self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float
+    ) -> Any:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         request = await self._client.param_serialize(
             method,

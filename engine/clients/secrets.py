@@ -37,7 +37,9 @@ async def read_secret(kube: Kube, namespace: str, name: str) -> dict[str, bytes]
             raise SecretError("SecretMissing", namespace, name, "does not exist")
         return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
     except ApiError as error:
-        raise SecretError("SecretUnreadable", namespace, name, f"cannot be read (HTTP {error.status})") from None
+        raise SecretError(
+            "SecretUnreadable", namespace, name, f"cannot be read (HTTP {error.status})"
+        ) from None
     except binascii.Error:
         raise SecretError("SecretMalformed", namespace, name, "is not base64") from None
 
@@ -64,12 +66,22 @@ def parse_credentials(data: dict[str, bytes]) -> Credentials:
             parser.read_string("\n".join(line.strip() for line in values["credentials"].splitlines()))
             values = dict(parser["default" if "default" in parser else "profile default"])
         except (configparser.Error, KeyError):
-            raise ValueError("has a key credentials that is no AWS config file with a [default] profile") from None
-    keys = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token", "role_arn", "web_identity_token_file")
+            raise ValueError(
+                "has a key credentials that is no AWS config file with a [default] profile"
+            ) from None
+    keys = (
+        "aws_access_key_id",
+        "aws_secret_access_key",
+        "aws_session_token",
+        "role_arn",
+        "web_identity_token_file",
+    )
     for key in keys:
         if values.get(key) and not PLAIN_WORD.fullmatch(values[key]):
             raise ValueError(f"has spaces or unprintable characters in {key}")
     found = Credentials(*(values.get(key, "") for key in keys))
     if not (found.key_id and found.secret_key) and not (found.role_arn and found.token_file):
-        raise ValueError("needs aws_access_key_id and aws_secret_access_key, or role_arn and web_identity_token_file")
+        raise ValueError(
+            "needs aws_access_key_id and aws_secret_access_key, or role_arn and web_identity_token_file"
+        )
     return found

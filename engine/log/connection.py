@@ -1,6 +1,7 @@
 """Connects to NATS, and words its failures without the URL's password."""
 
 import asyncio
+import contextlib
 from urllib.parse import urlsplit
 
 import nats
@@ -60,3 +61,9 @@ async def connect(urls: str) -> Client:
     if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
         raise UserError(f"NATS at {shown(urls)} refused our credentials")
     raise Unreachable(f"Cannot reach NATS at {shown(urls)}: {cause_of(error or TimeoutError())}")
+
+
+async def close(client: Client) -> None:
+    """A server that is away must not hold up our exit."""
+    with contextlib.suppress(nats.errors.Error, OSError):
+        await asyncio.wait_for(client.close(), 2)

@@ -50,7 +50,9 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
                 return
             raise UserError(f"{name} is damaged in line {number}: {error}") from None
         if record.seq != (seq or 0) + 1:
-            raise UserError(f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}")
+            raise UserError(
+                f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}"
+            )
         seq = record.seq
         yield record
 

@@ -111,7 +111,9 @@ class Log:
                 yield number, await self._fetch(number)
             return
         queue: asyncio.Queue[Msg] = asyncio.Queue(64)
-        start = api.ConsumerConfig(deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=numbers[0])
+        start = api.ConsumerConfig(
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=numbers[0]
+        )
         subscription = await self._js.subscribe(
             self._subject, cb=queue.put, stream=self._stream, config=start, ordered_consumer=True
         )

@@ -60,13 +60,17 @@ class Observer:
 
     def follow(self, round: Round) -> None:
         fleet = self._fleet
+        if not fleet.can_decide:
+            return
         for id in round.woken:
             if scope := self._scope_of.pop(id, None):
                 scope.machines.discard(id)
                 scope.moving.discard(id)
             if machine := fleet.machines.get(id):
                 self._place(machine)
-            elif (machine_set := fleet.sets.get(id)) and machine_set.view.aws and not machine_set.view.invalid:
+            elif (
+                (machine_set := fleet.sets.get(id)) and machine_set.view.aws and not machine_set.view.invalid
+            ):
                 self._scope(fleet.access(machine_set.view), machine_set.view.cluster)
         for decision in round.decisions:
             # A Node that falls silent is the first sign of a lost instance.
@@ -80,7 +84,12 @@ class Observer:
 
     def _place(self, machine: Machine) -> None:
         s = Situation(self._fleet, machine)
-        if s.view.other_cloud or s.view.set_aside or not s.access.region or not s.view.aws and not s.instance_id:
+        if (
+            s.view.other_cloud
+            or s.view.set_aside
+            or not s.access.region
+            or (not s.view.aws and not s.instance_id)
+        ):
             return
         scope = self._scope_of[machine.id] = self._scope(s.access, s.view.cluster)
         scope.machines.add(machine.id)
@@ -119,7 +128,9 @@ class Observer:
                 is_denied = isinstance(error, AwsError) and error.denies_access
                 self._say(scope, "unavailable" if is_denied else "lost", str(error))
                 next_slow = 0
-            await asyncio.sleep(backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS)
+            await asyncio.sleep(
+                backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
+            )
 
     async def _look_at_all(self, scope: Scope) -> None:
         fleet = self._fleet
@@ -130,7 +141,9 @@ class Observer:
             for each in fleet.instances.values()
             if each.region == scope.access.region and not is_claimed(fleet, each.id, each.token)
         }
-        scope.unclaimed = {id for id in scope.unclaimed if id in fleet.instances and not is_claimed(fleet, id, "")}
+        scope.unclaimed = {
+            id for id in scope.unclaimed if id in fleet.instances and not is_claimed(fleet, id, "")
+        }
         absent = (expected | scope.unclaimed) - {each.id for each in found}
         found += await self._lookups.with_ids(scope.access, absent)
         if expected and not found and not fleet.manages("machines") and not expected & fleet.instances.keys():

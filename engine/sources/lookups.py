@@ -54,7 +54,9 @@ class Lookups:
     async def named(self, access: Access, cluster: str, name: str) -> list[InstanceView]:
         owned = {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]}
         found = await self._batches.get(
-            (access, "name", cluster), name, lambda names: self._describe(access, {"tag:Name": names, **owned})
+            (access, "name", cluster),
+            name,
+            lambda names: self._describe(access, {"tag:Name": names, **owned}),
         )
         return [each for each in found if each.tags.get("Name") == name]
 
@@ -63,7 +65,9 @@ class Lookups:
         try:
             filters = [{"Name": "vpc-id", "Values": sorted(ids)}]
             found = await self._aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
-            views = [vpc_view(each["VpcId"], await self._options(access, each["DhcpOptionsId"])) for each in found]
+            views = [
+                vpc_view(each["VpcId"], await self._options(access, each["DhcpOptionsId"])) for each in found
+            ]
             views += [VpcView(id, error="EC2 does not list it") for id in sorted(ids - {v.id for v in views})]
         except AwsError as error:
             if error.code in THROTTLES:
@@ -82,5 +86,7 @@ class Lookups:
 
     async def _describe(self, access: Access, filters: dict[str, list[str]]) -> list[InstanceView]:
         sent = [{"Name": name, "Values": values} for name, values in filters.items()]
-        found = await self._aws.paged(access, "describe_instances", "Reservations", Filters=sent, MaxResults=1000)
+        found = await self._aws.paged(
+            access, "describe_instances", "Reservations", Filters=sent, MaxResults=1000
+        )
         return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]

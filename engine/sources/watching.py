@@ -13,7 +13,6 @@ from statecharts.records import Fact, SourceChanged, SourceState
 RECHECK_SECONDS = 15  # for a kind that the cluster lacks or forbids
 
 
-
 async def watch(
     cluster: Cluster, kind: Kind, report: Callable[[Fact], None], room: Callable[[], Awaitable[None]]
 ) -> None:

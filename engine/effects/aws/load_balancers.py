@@ -17,7 +17,10 @@ async def join_load_balancers(context: Context, effect: JoinLoadBalancers, memor
             await call(access, "elb", "register_instances_with_load_balancer", **params)
             continue
         for group in await _target_groups(context, access, balancer):
-            arn, target = group["TargetGroupArn"], effect.ip if group["TargetType"] == "ip" else effect.instance
+            arn, target = (
+                group["TargetGroupArn"],
+                effect.ip if group["TargetType"] == "ip" else effect.instance,
+            )
             health = await call(access, "elbv2", "describe_target_health", TargetGroupArn=arn)
             if target not in (each["Target"]["Id"] for each in health["TargetHealthDescriptions"]):
                 await call(access, "elbv2", "register_targets", TargetGroupArn=arn, Targets=[{"Id": target}])
@@ -37,7 +40,9 @@ async def leave_load_balancers(
             continue
         for arn in (each["TargetGroupArn"] for each in groups if each["TargetType"] == "ip"):
             try:
-                await context.aws.call(access, "elbv2", "deregister_targets", TargetGroupArn=arn, Targets=[{"Id": ip}])
+                await context.aws.call(
+                    access, "elbv2", "deregister_targets", TargetGroupArn=arn, Targets=[{"Id": ip}]
+                )
             except AwsError as error:
                 if error.code not in ALREADY_GONE:
                     raise
@@ -47,7 +52,9 @@ async def _target_groups(context: Context, access: Access, balancer: LoadBalance
     async def fetch() -> list[Raw]:
         found = await context.aws.call(access, "elbv2", "describe_load_balancers", Names=[balancer.name])
         arn = found["LoadBalancers"][0]["LoadBalancerArn"]
-        groups = await context.aws.call(access, "elbv2", "describe_target_groups", LoadBalancerArn=arn, PageSize=400)
+        groups = await context.aws.call(
+            access, "elbv2", "describe_target_groups", LoadBalancerArn=arn, PageSize=400
+        )
         return list(groups["TargetGroups"])
 
     return await context.descriptions.get((access, balancer), fetch)

@@ -4,7 +4,9 @@ from engine.clients.kube import Raw
 from statecharts.aws import AwsSpec, LaunchPlan, Volume
 
 
-def run_request(spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data: bytes, ip_family: str) -> Raw:
+def run_request(
+    spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data: bytes, ip_family: str
+) -> Raw:
     dual_stack, ipv6_first = ip_family.startswith("DualStack"), ip_family == "DualStackIPv6Primary"
     tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
     interface = {
@@ -39,14 +41,19 @@ def run_request(spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data
             "NetworkInterfaces": [_without_blanks(interface)],
             "Placement": placement,
             "BlockDeviceMappings": [_mapping(volume, plan) for volume in spec.volumes],
-            "MetadataOptions": {"HttpTokens": spec.http_tokens, "HttpProtocolIpv6": "enabled" if dual_stack else ""},
+            "MetadataOptions": {
+                "HttpTokens": spec.http_tokens,
+                "HttpProtocolIpv6": "enabled" if dual_stack else "",
+            },
             "PrivateDnsNameOptions": host_names if dual_stack else {},
             "InstanceMarketOptions": _market(spec),
             "CapacityReservationSpecification": {
                 "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation}
             },
             "CpuOptions": {"AmdSevSnp": spec.sev_snp},
-            "TagSpecifications": [{"ResourceType": each, "Tags": tag_list} for each in ("instance", "volume")],
+            "TagSpecifications": [
+                {"ResourceType": each, "Tags": tag_list} for each in ("instance", "volume")
+            ],
         }
     )
 
@@ -65,7 +72,11 @@ def _mapping(volume: Volume, plan: LaunchPlan) -> Raw:
 
 
 def _market(spec: AwsSpec) -> Raw:
-    spot = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate", "MaxPrice": spec.max_price}
+    spot = {
+        "SpotInstanceType": "one-time",
+        "InstanceInterruptionBehavior": "terminate",
+        "MaxPrice": spec.max_price,
+    }
     return {
         "MarketType": "" if spec.market == "on-demand" else spec.market,
         "SpotOptions": spot if spec.market == "spot" else {},
@@ -73,5 +84,7 @@ def _market(spec: AwsSpec) -> Raw:
 
 
 def _without_blanks(params: Raw) -> Raw:
-    inner = {key: _without_blanks(value) if isinstance(value, dict) else value for key, value in params.items()}
+    inner = {
+        key: _without_blanks(value) if isinstance(value, dict) else value for key, value in params.items()
+    }
     return {key: value for key, value in inner.items() if value not in (None, "", b"", {}, [])}

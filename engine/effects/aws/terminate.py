@@ -35,12 +35,17 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
     return Done(f"Terminated instance {', '.join(ids)}" if ids else "")
 
 
-async def _confirm_drained(context: Context, view: MachineView, instance: InstanceView, linked: Ref | None) -> None:
+async def _confirm_drained(
+    context: Context, view: MachineView, instance: InstanceView, linked: Ref | None
+) -> None:
     if SKIP_DRAIN_ANNOTATION in view.annotations:
         return
     links = [each for each in (linked, view.node) if each]
     # Without a link, a Node may have registered a moment ago under one of the instance's names.
-    own_names = {instance.private_dns, *(each.address for each in view.addresses if each.type == "InternalDNS")}
+    own_names = {
+        instance.private_dns,
+        *(each.address for each in view.addresses if each.type == "InternalDNS"),
+    }
     for name in sorted({each.name for each in links} or {normal(each) for each in own_names if each}):
         if raw := await context.cluster.fresh(NODES, Ref(name)):
             node = node_view(raw)

@@ -31,7 +31,9 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     await _empty(context.cluster.kube, node)
     async with context.cluster.caches[MACHINES].editing(view.name):
         machine, _ = await deleting_machine(context, effect.machine)
-        await context.cluster.patch(MACHINES, machine, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}})
+        await context.cluster.patch(
+            MACHINES, machine, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}}
+        )
     return Done(f"Drained Node {node.name}")
 
 
@@ -41,7 +43,9 @@ async def _cordon(context: Context, raw: Raw, node: NodeView) -> None:
         return
     async with context.cordoning:
         for label in CONTROL_PLANE_LABELS:
-            for other in map(node_view, await context.cluster.kube.list_all(NODES.path(""), labelSelector=label)):
+            for other in map(
+                node_view, await context.cluster.kube.list_all(NODES.path(""), labelSelector=label)
+            ):
                 if other.cordoned and other.name != node.name:
                     message = f"Control-plane Node {other.name} is cordoned, and only one may be at a time"
                     raise NotYet("DrainBlocked", message, 5)
@@ -53,11 +57,15 @@ async def _empty(kube: Kube, node: NodeView) -> None:
     listed = await kube.list_all("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
     pods = [pod for pod in listed if await _must_leave(kube, pod, is_unreachable)]
     staying = [pod for pod in pods if is_unreachable or not pod["metadata"].get("deletionTimestamp")]
-    refusals = list(filter(None, await asyncio.gather(*(_evict(kube, pod, is_unreachable) for pod in staying))))
+    refusals = list(
+        filter(None, await asyncio.gather(*(_evict(kube, pod, is_unreachable) for pod in staying)))
+    )
     if refusals:
         raise NotYet("DrainBlocked", f"Cannot evict {_some(refusals, '; ')}", 5)
     if pods:
-        raise NotYet("PodsLeaving", f"Waiting for pods to stop: {_some([_name(pod) for pod in pods], ', ')}", 2)
+        raise NotYet(
+            "PodsLeaving", f"Waiting for pods to stop: {_some([_name(pod) for pod in pods], ', ')}", 2
+        )
 
 
 async def _must_leave(kube: Kube, pod: Raw, is_unreachable: bool) -> bool:
@@ -69,7 +77,9 @@ async def _must_leave(kube: Kube, pod: Raw, is_unreachable: bool) -> bool:
     owner: Raw = next((each for each in meta.get("ownerReferences") or [] if each.get("controller")), {})
     is_daemon = (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
     if is_daemon and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
-        return await kube.get(f"/apis/apps/v1/namespaces/{meta['namespace']}/daemonsets/{owner['name']}") is None
+        return (
+            await kube.get(f"/apis/apps/v1/namespaces/{meta['namespace']}/daemonsets/{owner['name']}") is None
+        )
     return True
 
 

@@ -16,9 +16,13 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
     changes: Raw = {"metadata": {"labels": effect.labels, "annotations": effect.annotations}}
     taints = raw.get("spec", {}).get("taints") or []
     present = {(each["key"], each["effect"]) for each in taints}
-    lacking = {(t.key, t.effect): t.value for t in reversed(effect.taints) if (t.key, t.effect) not in present}
+    lacking = {
+        (t.key, t.effect): t.value for t in reversed(effect.taints) if (t.key, t.effect) not in present
+    }
     if lacking:
-        added = [{"key": key, "effect": how, "value": value} for (key, how), value in reversed(lacking.items())]
+        added = [
+            {"key": key, "effect": how, "value": value} for (key, how), value in reversed(lacking.items())
+        ]
         changes["spec"] = {"taints": taints + added}
     await context.cluster.patch(NODES, raw, changes)
     return Done()

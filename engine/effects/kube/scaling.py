@@ -30,7 +30,9 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
     spec = template["spec"]
     if spec.get("authoritativeAPI", "MachineAPI") == "MachineAPI":
         metadata["finalizers"] = [MACHINE_FINALIZER]
-    await context.cluster.create(MACHINES, {"apiVersion": MAPI, "kind": "Machine", "metadata": metadata, "spec": spec})
+    await context.cluster.create(
+        MACHINES, {"apiVersion": MAPI, "kind": "Machine", "metadata": metadata, "spec": spec}
+    )
     return Done()
 
 
@@ -40,8 +42,12 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
         raw = await context.cluster.fresh(MACHINES, effect.machine)
         if raw is None or (view := machine_view(raw)).owner or not is_member(view, machine_set):
             raise Declined(f"Machine {effect.machine.name} is no longer free to adopt")
-        others = [each for each in raw["metadata"].get("ownerReferences") or [] if each["uid"] != machine_set.uid]
-        await context.cluster.patch(MACHINES, raw, {"metadata": {"ownerReferences": [*others, _owner(machine_set)]}})
+        others = [
+            each for each in raw["metadata"].get("ownerReferences") or [] if each["uid"] != machine_set.uid
+        ]
+        await context.cluster.patch(
+            MACHINES, raw, {"metadata": {"ownerReferences": [*others, _owner(machine_set)]}}
+        )
     return Done()
 
 

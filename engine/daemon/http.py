@@ -1,0 +1,56 @@
+"""Serves /healthz, /readyz and /metrics."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from engine import metrics
+from engine.daemon.leading import Leader
+from engine.errors import UserError, cause_of
+from projections.overview import is_overdue
+from statecharts.machine import MACHINE
+
+
+@asynccontextmanager
+async def listening(host: str, port: int, leader: Leader) -> AsyncIterator[None]:
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        problem = leader.problem
+        role = "leader" if leader.is_writing else "standby"
+        return web.Response(status=503 if problem else 200, text=f"{problem or role}\n")
+
+    async def measures(_: web.Request) -> web.Response:
+        _measure(leader)
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measures)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise UserError(f"Cannot listen on {host}:{port}: {cause_of(error)}. Change --listen.") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _measure(leader: Leader) -> None:
+    fleet = leader.fleet
+    metrics.LOG_SEQ.set(fleet.seq)
+    metrics.LEADER.set(leader.is_writing)
+    states = Counter(each.state for each in fleet.machines.values())
+    overdue = Counter(each.state for each in fleet.machines.values() if is_overdue(fleet, each))
+    for state in MACHINE.states:
+        metrics.MACHINES.labels(state).set(states[state])
+        metrics.OVERDUE.labels(state).set(overdue[state])
+    metrics.SOURCE_UP.clear()
+    for kind in fleet.sources:
+        metrics.SOURCE_UP.labels(kind).set(fleet.knows(kind))

@@ -1,0 +1,94 @@
+"""The Lease that a managing run must hold, and the stock controllers' Leases that it must respect."""
+
+import contextlib
+import time
+from datetime import UTC, datetime, timedelta
+
+from engine.clients.kube import ApiError, Kube, Raw
+from engine.errors import UserError
+
+NAME = "machinelog-leader"
+DURATION = 15
+SAFE_FOR = 10  # after a renewal; the rest of the duration is for writes already on their way
+RENEW_SECONDS = 2
+STOCK_LEASES = {
+    "machines": (
+        "cluster-api-provider-aws-leader",
+        "cluster-api-provider-machineset-leader",
+        "cluster-api-provider-nodelink-leader",
+    ),
+}
+
+
+class NotLeader(UserError):
+    pass
+
+
+class Lease:
+    def __init__(self, kube: Kube, namespace: str, identity: str, duties: tuple[str, ...]) -> None:
+        self._kube, self._identity, self._duties = kube, identity, duties
+        self._path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
+        self._namespace = namespace
+        self._safe_until = 0.0
+        self._last_change: tuple[str, float] = ("", 0)  # by our clock, since the holder's may differ
+        self._ours: Raw | None = None
+        self.holder = ""
+        self.conflicts: dict[str, str] = {}  # by duty: why it is refused
+
+    def check(self) -> None:
+        """Comes before every write to Kubernetes or AWS."""
+        if time.monotonic() >= self._safe_until:
+            raise NotLeader(f"Holding back until the Lease {NAME} is renewed")
+
+    async def survey(self) -> Raw | None:
+        """Notes the stock controllers that are running, and gives our Lease."""
+        listed = await self._kube.request("GET", self._path, timeout=5)
+        leases = {each["metadata"]["name"]: each for each in listed["items"]}
+        before = self.conflicts
+        self.conflicts = {
+            duty: f"The duty {duty} is refused: a stock controller holds the Lease {self._namespace}/{name}"
+            for duty in self._duties
+            for name in STOCK_LEASES.get(duty, ())
+            if name in leases and _is_held(leases[name].get("spec", {}))
+        }
+        if self.conflicts.keys() - before.keys():
+            self._safe_until = 0
+        return leases.get(NAME)
+
+    async def renew(self) -> bool:
+        """Takes or keeps the Lease. False means that another holds it."""
+        started, refused = time.monotonic(), set(self.conflicts)
+        lease = await self.survey() or {"metadata": {"name": NAME}}
+        spec, version = lease.get("spec", {}), lease["metadata"].get("resourceVersion", "")
+        if version != self._last_change[0]:
+            self._last_change = version, time.monotonic()
+        self.holder = spec.get("holderIdentity") or ""
+        is_fresh = time.monotonic() < self._last_change[1] + (spec.get("leaseDurationSeconds") or DURATION)
+        if self.holder not in ("", self._identity) and is_fresh:
+            self._safe_until, self._ours = 0, None
+            return False
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        if self.holder != self._identity:
+            spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        spec |= {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
+        method, path = ("PUT", f"{self._path}/{NAME}") if version else ("POST", self._path)
+        self._ours = await self._kube.request(method, path, lease | {"spec": spec}, timeout=5)
+        if self.conflicts.keys() <= refused:  # else the run must first give up a duty
+            self._safe_until = started + SAFE_FOR
+        return True
+
+    async def release(self) -> None:
+        """Lets a standby take over at once. If that fails, the Lease runs out."""
+        self._safe_until = 0
+        with contextlib.suppress(ApiError, UserError):
+            lease = await self.survey() if self._ours else None
+            if lease and lease["spec"].get("holderIdentity") == self._identity:
+                lease["spec"]["holderIdentity"] = ""
+                await self._kube.request("PUT", f"{self._path}/{NAME}", lease, timeout=2)
+
+
+def _is_held(spec: Raw) -> bool:
+    if not spec.get("holderIdentity") or not (renewed := spec.get("renewTime") or spec.get("acquireTime")):
+        return False
+    lasts = timedelta(seconds=spec.get("leaseDurationSeconds") or 0)
+    return datetime.now(UTC) < datetime.fromisoformat(renewed) + lasts

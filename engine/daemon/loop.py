@@ -1,0 +1,60 @@
+"""The one path from a reported fact to action: store it, decide, store the decisions, tell the followers."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from engine.log.stream import Log
+from statecharts.deciding import Round, decide
+from statecharts.fleet import Fleet
+from statecharts.news import next_round
+from statecharts.records import Fact
+
+MOST_PER_ROUND = 500
+MOST_WAITING = 10_000
+
+
+class Loop:
+    def __init__(self, fleet: Fleet, log: Log) -> None:
+        self.fleet = fleet
+        self.followers: list[Callable[[Round], None]] = []
+        self._log = log
+        self._inbox: deque[Fact] = deque()
+        self._arrived = asyncio.Event()
+        self._has_room = asyncio.Event()
+        self._finishing = False
+
+    def report(self, fact: Fact) -> None:
+        self._inbox.append(fact)
+        self._arrived.set()
+
+    async def room(self) -> None:
+        """Sources wait here, so that memory stays bounded while NATS is away."""
+        while len(self._inbox) > MOST_WAITING:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def finish(self) -> None:
+        """Makes `run` return once it has stored what was reported, with nothing more acted on."""
+        self.followers.clear()
+        self._finishing = True
+        self._arrived.set()
+
+    async def run(self) -> None:
+        while self._inbox or not self._finishing:
+            await self._arrived.wait()
+            taken = [self._inbox.popleft() for _ in range(min(len(self._inbox), MOST_PER_ROUND))]
+            if not self._inbox:
+                self._arrived.clear()
+            self._has_room.set()
+            await self.store(taken)
+
+    async def store(self, reported: list[Fact]) -> None:
+        if facts := next_round(self.fleet, reported, datetime.now(UTC)):
+            await self._log.append(facts)
+            round = decide(self.fleet, facts)
+            if round.decisions:
+                await self._log.append(round.decisions)
+            for follow in self.followers:
+                follow(round)

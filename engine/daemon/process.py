@@ -1,0 +1,108 @@
+"""Starts the daemon: checks what it depends on, then serves until a signal comes."""
+
+import asyncio
+import hashlib
+import itertools
+import secrets
+import signal
+import socket
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from typing import TypeVar
+
+import structlog
+
+from engine.backoff import backoff
+from engine.clients import kube as kubernetes
+from engine.clients.kube import ApiError, Kube
+from engine.daemon.http import listening
+from engine.daemon.leading import Leader
+from engine.daemon.lease import Lease
+from engine.daemon.options import Options
+from engine.errors import Unreachable, UserError
+from engine.log import connection, server
+from engine.log.stream import Log, open_for_cluster
+from engine.sources.identity import identify
+
+T = TypeVar("T")
+
+logger = structlog.get_logger()
+
+
+async def serve(options: Options) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        kube = await kubernetes.connect(options.kubeconfig)
+        stack.push_async_callback(kube.close)
+        url = options.nats or await stack.enter_async_context(server.serving(options.data_dir))
+        identity = _identity(options)
+        lease = Lease(kube, options.namespace, identity, options.duties)
+        stack.push_async_callback(lease.release)
+        leader = Leader(options, kube, lease, identity)
+        await stack.enter_async_context(listening(*options.listen, leader))
+
+        async def lead() -> None:
+            await leader.serve(await _prepare(options, kube, lease, url, stack), stop)
+
+        leading, stopping = asyncio.create_task(lead()), asyncio.create_task(stop.wait())
+        await asyncio.wait([leading, stopping], return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        if not leader.is_writing:  # a run ends itself, with a last record
+            leading.cancel()
+        with suppress(asyncio.CancelledError):
+            await leading
+    logger.info("Stopped")
+
+
+async def _prepare(
+    options: Options, kube: Kube, lease: Lease, url: str, stack: AsyncExitStack
+) -> Callable[[], Awaitable[Log]]:
+    deadline = time.monotonic() + options.startup_timeout
+
+    async def patiently(step: Callable[[], Awaitable[T]]) -> T:
+        """Servers that start beside us get some time. After that, the last error is the message."""
+        for attempt in itertools.count(1):
+            try:
+                return await step()
+            except (Unreachable, ApiError) as error:
+                if time.monotonic() >= deadline:
+                    raise UserError(kube.explain(error)) from None
+                if attempt == 1:
+                    logger.warning(f"{kube.explain(error)}. Trying for {options.startup_timeout:g}s.")
+            await asyncio.sleep(backoff(attempt, 0.2, 1))
+        raise AssertionError
+
+    name, uid = await patiently(lambda: identify(kube))
+    if options.duties:
+        if not await patiently(lambda: kube.get(f"/api/v1/namespaces/{options.namespace}")):
+            raise UserError(
+                f"The cluster has no namespace {options.namespace}. Create it, or set --namespace."
+            )
+        await patiently(lease.survey)
+        for conflict in lease.conflicts.values():
+            raise UserError(
+                f"{conflict}. Scale that controller down first, or leave the duty out of --manage."
+            )
+    client = await patiently(lambda: connection.connect(url))
+    stack.push_async_callback(connection.close, client)
+    address = connection.shown(url) if options.nats else str(options.data_dir)
+
+    async def open_log() -> Log:
+        return await open_for_cluster(client, address, name, uid, alone=not options.nats)
+
+    await patiently(open_log)
+    return open_log
+
+
+def _identity(options: Options) -> str:
+    """Only one process can run on a data folder, so its successor there need not wait for its Lease."""
+    mark = secrets.token_hex(16)
+    if not options.nats:
+        kept = options.data_dir / "identity"
+        if not kept.exists():
+            kept.write_text(mark)
+        mark = f"{kept.read_text()} {kept.stat().st_ino} {kept.resolve()}"  # a copy of the folder differs
+    return f"{socket.gethostname()}_{hashlib.sha256(mark.encode()).hexdigest()[:10]}"

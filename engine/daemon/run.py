@@ -1,0 +1,77 @@
+"""One run: from the `RunStarted` that claims the log until this process stops writing it."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+
+from engine.clients.aws import Aws
+from engine.clients.kube import Kube
+from engine.daemon.loop import Loop
+from engine.daemon.options import Options
+from engine.daemon.telling import Teller
+from engine.daemon.timers import Timers
+from engine.effects.context import Context
+from engine.effects.dispatcher import Dispatcher
+from engine.publishing.events import Events
+from engine.publishing.publisher import Publisher
+from engine.sources.cluster import Cluster
+from engine.sources.ec2 import Observer
+from engine.sources.kinds import KINDS
+from engine.sources.lookups import Lookups
+from engine.sources.watching import watch
+from statecharts.records import RunStopped
+
+PARTING_SECONDS = 5  # for the last records, should NATS be away
+
+
+async def run(
+    loop: Loop,
+    kube: Kube,
+    options: Options,
+    until: Callable[[], Awaitable[object]],
+    before_write: Callable[[], None],
+) -> None:
+    """Returns once `until` does. Raises Fenced if the log was taken meanwhile."""
+    storing = asyncio.create_task(loop.run())
+    working = asyncio.create_task(_work(loop, kube, options, before_write))
+    ending = asyncio.ensure_future(until())
+    tasks = (storing, working, ending)
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+        working.cancel()
+        loop.finish()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PARTING_SECONDS):
+                await storing
+                await loop.store([RunStopped()])
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable[[], None]) -> None:
+    cluster = Cluster(kube, options.namespace, loop.fleet, loop.report)
+    aws = Aws(kube, cluster.aws_endpoints)
+    if loop.fleet.run.duties:
+        kube.before_write = aws.before_write = before_write
+    lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            loop.followers += [
+                Teller().follow,
+                timers.follow,
+                Dispatcher(Context(cluster, aws, lookups, loop.report), tasks).follow,
+                Publisher(cluster, loop.report, tasks).follow,
+                Observer(loop.fleet, lookups, loop.report, loop.room, tasks, options.ec2_poll).follow,
+                events.follow,
+            ]
+            tasks.create_task(events.post())
+            for kind in KINDS:
+                tasks.create_task(watch(cluster, kind, loop.report, loop.room))
+    finally:
+        loop.followers.clear()
+        timers.close()
+        aws.close()

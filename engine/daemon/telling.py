@@ -1,0 +1,43 @@
+"""Tells the operator what each round held: lines on standard error, and counters."""
+
+import structlog
+
+from engine import metrics
+from statecharts import records as r
+from statecharts.deciding import Round
+
+logger = structlog.get_logger()
+
+
+class Teller:
+    def __init__(self) -> None:
+        self._outages: dict[tuple[str, str], str] = {}  # by source; many may share one cause
+
+    def follow(self, round: Round) -> None:
+        for record in round.records:
+            metrics.RECORDS.labels(type(record).__name__).inc()
+            entity = round.fleet.entity(record.entity)
+            name = entity.name if entity else record.entity
+            match record:
+                case r.Transitioned() if record.source != "Undecided":
+                    logger.info(f"{record.source} -> {record.dest}", name=record.name, seq=record.seq)
+                case r.EffectFailed(code="PodsLeaving"):
+                    pass
+                case r.EffectFailed(code="Unreachable"):
+                    self._note_outage(("Instance", ""), record.message)
+                case r.EffectFailed():
+                    logger.warning(record.message, name=name, effect=record.key, seq=record.seq)
+                case r.Warned() | r.PublishFailed() if record.message:
+                    logger.warning(record.message, name=name, seq=record.seq)
+                case r.SourceChanged() if record.reason:
+                    self._note_outage((record.kind, record.scope), record.reason)
+                case r.SourceChanged():
+                    if record.scope:
+                        self._outages.pop((record.kind, ""), None)
+                    if self._outages.pop((record.kind, record.scope), None) and record.state == "complete":
+                        logger.info(f"The view of {record.kind} objects is complete again")
+
+    def _note_outage(self, source: tuple[str, str], reason: str) -> None:
+        if reason not in self._outages.values():
+            logger.warning(reason)
+        self._outages[source] = reason

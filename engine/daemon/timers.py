@@ -1,0 +1,41 @@
+"""Fires the timers that the log holds. One that came due while nobody ran fires at once."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from statecharts.deciding import Round
+from statecharts.records import Fact, TimerFired
+
+LONGEST_SLEEP = 60  # the wall clock may jump, as after a suspend
+
+
+class Timers:
+    def __init__(self, report: Callable[[Fact], None]) -> None:
+        self._report = report
+        self._armed: dict[str, tuple[datetime, asyncio.TimerHandle]] = {}
+
+    def follow(self, round: Round) -> None:
+        for id in round.woken:
+            entity = round.fleet.entity(id)
+            due = entity.timer if entity else None
+            if id in self._armed and self._armed[id][0] != due:
+                self._armed.pop(id)[1].cancel()
+            if due and id not in self._armed:
+                self._arm(id, due)
+
+    def close(self) -> None:
+        for _, handle in self._armed.values():
+            handle.cancel()
+
+    def _arm(self, id: str, due: datetime) -> None:
+        wait = min(max(due.timestamp() - time.time(), 0), LONGEST_SLEEP)
+        self._armed[id] = due, asyncio.get_running_loop().call_later(wait, self._ring, id, due)
+
+    def _ring(self, id: str, due: datetime) -> None:
+        if time.time() <= due.timestamp():
+            self._arm(id, due)
+        else:
+            del self._armed[id]
+            self._report(TimerFired(entity=id))

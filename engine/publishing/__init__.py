@@ -1,0 +1,1 @@
+"""Writes what the projections say back to Kubernetes: status, labels and Events."""
