@@ -75,7 +75,7 @@ class Aws:
         self._kube = kube
         self._endpoints = endpoints
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="aws")
-        self._session = boto3.Session()
+        self._session: Any = boto3.Session()
         self._building = threading.Lock()  # a session is not thread-safe
         self._clients: dict[tuple[Access, str], tuple[object, Any]] = {}
         self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
@@ -174,7 +174,7 @@ class Aws:
                 if bundle:
                     verify = f"{self._scratch.name}/{hash(bundle)}.pem"
                     Path(verify).write_text(bundle)
-                client = self._session.client(  # type: ignore[call-overload]
+                client = self._session.client(
                     service,
                     access.region,
                     endpoint_url=endpoint,

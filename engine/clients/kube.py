@@ -26,12 +26,7 @@ MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work 
 
 class ApiError(Exception):
     def __init__(self, status: int, body: bytes | Raw) -> None:
-        if isinstance(body, bytes):
-            try:
-                body = msgspec.json.decode(body, type=Raw)
-            except msgspec.DecodeError:
-                body = {"message": bytes(body[:200]).decode(errors="replace").strip()}  # type: ignore[arg-type]
-        assert isinstance(body, dict)
+        body = _status_object(body) if isinstance(body, bytes) else body
         self.status = status
         self.details: Raw = body.get("details") or {}
         super().__init__(f"the API server answered {status}: {str(body.get('message', ''))[:1000]}")
@@ -176,7 +171,8 @@ async def _load(source: str | None, configuration: Any) -> None:
     logging.disable(logging.ERROR)  # the loader logs its own complaints, which can quote a credential
     try:
         if source:
-            await config.load_kube_config(source, client_configuration=configuration, persist_config=False)
+            load: Any = config.load_kube_config
+            await load(source, client_configuration=configuration, persist_config=False)
         else:
             config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
     except yaml.MarkedYAMLError as error:
@@ -190,6 +186,13 @@ async def _load(source: str | None, configuration: Any) -> None:
         raise UserError(f"Cannot use {name}: it lacks a valid context, cluster or user") from None
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _status_object(body: bytes) -> Raw:
+    try:
+        return msgspec.json.decode(body, type=Raw)
+    except msgspec.DecodeError:  # a proxy's page
+        return {"message": body[:200].decode(errors="replace").strip()}
 
 
 def _refuse_writes() -> None:

@@ -4,14 +4,14 @@ import codecs
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Literal
 
 import msgspec
 
 from engine.errors import UserError
 from engine.log.messages import check_format
-from statecharts.records import FORMAT, Record
+from statecharts.records import FORMAT, Record, RunStarted
 
 
 class Header(msgspec.Struct):
@@ -24,12 +24,16 @@ _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
-def header_line(cluster: str) -> bytes:
-    return _encoder.encode_lines([Header("log", FORMAT, cluster)])
+def writer(file: IO[bytes]) -> Callable[[Record], None]:
+    """The header goes out with the first record, so that a log that cannot be read writes nothing."""
 
+    def write(record: Record) -> None:
+        if record.seq == 1:
+            cluster = record.cluster if isinstance(record, RunStarted) else ""
+            file.write(_encoder.encode_lines([Header("log", FORMAT, cluster)]))
+        file.write(_encoder.encode_lines([record]))
 
-def record_lines(records: Iterable[Record]) -> bytes:
-    return _encoder.encode_lines(records)
+    return write
 
 
 def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:

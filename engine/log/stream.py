@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 
 import structlog
 from nats import errors
@@ -42,7 +42,7 @@ class Log:
         self._subject = f"machinelog.{cluster}.log"
         self._unpacker = Unpacker(f"The log of {cluster}")
 
-    async def read(self) -> AsyncIterator[list[Record]]:
+    async def read(self) -> AsyncGenerator[list[Record], None]:
         """The commits from `position` to the present end."""
         with _naming_failures(self.address):
             last = await self._last()

@@ -1,4 +1,4 @@
-"""Posts Kubernetes Events. They are a courtesy: one that cannot be posted is dropped, and the log keeps all."""
+"""Posts Kubernetes Events. One that cannot be posted is dropped, since the log keeps it all."""
 
 import asyncio
 import contextlib

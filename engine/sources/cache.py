@@ -42,7 +42,7 @@ class Cache:
         return self._locks.setdefault(name, asyncio.Lock())
 
     def mark(self) -> int:
-        """Take one before listing. A list outranks all seen before it, even if etcd was restored meanwhile."""
+        """Take one before listing. A list outranks all seen before it, even after a restore of etcd."""
         return next(self._ticks)
 
     def saw(self, raw: Raw, listed_at: int = 0) -> None:

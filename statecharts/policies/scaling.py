@@ -73,10 +73,8 @@ def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect
         if isinstance(request.effect, CreateMachine)
         and not fleet.machines_with(("name", request.effect.name))
     ][:lacking]
-    return under_way + [
-        CreateMachine(machine_set.ref, _new_name(fleet, machine_set, number), machine_set.view.replicas)
-        for number in range(lacking - len(under_way))
-    ]
+    new_names = (_new_name(fleet, machine_set, number) for number in range(lacking - len(under_way)))
+    return [*under_way, *(CreateMachine(machine_set.ref, name, machine_set.view.replicas) for name in new_names)]
 
 
 def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:

@@ -63,8 +63,8 @@ def _mapping(volume: Volume, plan: LaunchPlan) -> Raw:
         "VolumeSize": volume.size,
         "VolumeType": volume.type,
         "Encrypted": volume.encrypted,
-        "Iops": volume.iops if volume.iops and volume.type in ("io1", "io2", "gp3") else None,
-        "Throughput": volume.throughput if volume.type == "gp3" else None,
+        "Iops": volume.iops,
+        "Throughput": volume.throughput,
         "KmsKeyId": volume.kms_key,
         "DeleteOnTermination": True,  # nothing would ever clean up a volume that stayed
     }

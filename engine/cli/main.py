@@ -1,0 +1,182 @@
+"""The commands and their options. Each imports what it needs, so that the light ones start quickly."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal, NoReturn
+
+import typer
+
+from engine.cli import values
+from engine.cli.options import NAMESPACE, At, ClusterName, DataDir, Files, Kubeconfig, Namespace, Nats, Output, option
+from engine.cli.reading import Source, default_data_dir
+from engine.cli.terminal import say, say_json, start_logging, warn
+from engine.errors import UserError
+from statecharts.records import Record, Settings
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"machinelog {version('machinelog')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Runs the machines of an OpenShift or Kubernetes cluster on AWS from an event log."""
+
+
+@app.command()
+def run(
+    manage: Annotated[str, option("--manage", "all, or a comma-separated list. Default: only watch.", "DUTIES")] = "",
+    nats: Nats = None,
+    data_dir: DataDir = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = NAMESPACE,
+    listen: Annotated[str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")] = "127.0.0.1:8480",
+    join_deadline: Annotated[str, option("--join-deadline", "From launch to Node.", "DURATION")] = "15m",
+    ec2_poll: Annotated[str, option("--ec2-poll", "Between looks at all instances.", "DURATION")] = "45s",
+    startup_timeout: Annotated[
+        str, option("--startup-timeout", "How long to wait for NATS and the API server.", "DURATION")
+    ] = "30s",
+    log_format: Annotated[Literal["text", "json"], option("--log-format", "Of standard error.")] = "text",
+) -> None:
+    """Run the daemon."""
+    import asyncio
+
+    from engine.daemon.options import Options
+    from engine.daemon.process import serve
+
+    options = Options(
+        duties=values.duties(manage),
+        nats=nats,
+        data_dir=data_dir or default_data_dir(),
+        kubeconfig=kubeconfig,
+        namespace=values.namespace(namespace, "--namespace"),
+        listen=values.address(listen, "--listen"),
+        settings=Settings(join_deadline=values.duration(join_deadline, "--join-deadline")),
+        startup_timeout=values.duration(startup_timeout, "--startup-timeout"),
+        ec2_poll=values.duration(ec2_poll, "--ec2-poll"),
+    )
+    start_logging(as_json=log_format == "json")
+    asyncio.run(serve(options))
+    sys.stderr.flush()
+    os._exit(0)  # Python would wait for threads whose AWS calls hang; the next run resolves those
+
+
+@app.command()
+def demo(
+    story: Annotated[str, typer.Argument(help="Which story to play.")] = "scale",
+    keep: Annotated[bool, option("--keep", "Leave the sandbox up for kubectl, until Ctrl-C.")] = False,
+) -> None:
+    """Start a sandbox cluster and the daemon, and play a story."""
+    try:
+        from engine.demo.playing import play
+    except ModuleNotFoundError as error:
+        raise UserError(f"The demo needs {error.name}: install machinelog with its extra [sandbox]") from None
+    play(story, keep)
+
+
+@app.command()
+def status(
+    at: At = None,
+    file: Files = None,
+    nats: Nats = None,
+    cluster: ClusterName = None,
+    data_dir: DataDir = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Show Machines and sets, now or at a past point."""
+    from engine.cli.status import show_status
+    from projections.overview import overview
+
+    fleet, origin = _source(file, nats, cluster, data_dir, kubeconfig, namespace).fleet(values.point(at, "--at"))
+    if output == "json":
+        say_json(overview(fleet))
+    else:
+        show_status(fleet, origin, is_live=not file and at is None)
+
+
+@app.command()
+def replay(
+    name: Annotated[str | None, typer.Argument(help="A Machine, set, Node or instance id.")] = None,
+    until: Annotated[str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")] = None,
+    verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
+    file: Files = None,
+    nats: Nats = None,
+    cluster: ClusterName = None,
+    data_dir: DataDir = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Tell the history, step by step."""
+    from engine.cli import replay
+
+    records: list[Record] = []
+    source = _source(file, nats, cluster, data_dir, kubeconfig, namespace)
+    origin = source.read(records.append, values.point(until, "--until"))
+    if verify:
+        raise typer.Exit(0 if replay.verify(records) else 1)
+    if output == "json":
+        replay.show_transitions(records, name)
+    else:
+        replay.show_story(records, name, origin)
+
+
+@app.command()
+def export(
+    file: Files = None,
+    nats: Nats = None,
+    cluster: ClusterName = None,
+    data_dir: DataDir = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = NAMESPACE,
+) -> None:
+    """Write the log to standard output as JSON Lines."""
+    from engine.log.exports import writer
+
+    _source(file, nats, cluster, data_dir, kubeconfig, namespace).read(writer(sys.stdout.buffer))
+
+
+@app.command()
+def diagram(
+    chart: Annotated[str, typer.Argument(help="machine or authority.")] = "machine",
+    format: Annotated[Literal["mermaid", "dot"], option("--format", "The diagram's language.")] = "mermaid",
+) -> None:
+    """Draw a statechart."""
+    from projections import diagrams
+
+    if chart not in diagrams.CHARTS:
+        raise UserError(f"There is no chart {chart!r}. Choose {' or '.join(diagrams.CHARTS)}.")
+    sys.stdout.write({"mermaid": diagrams.mermaid, "dot": diagrams.dot}[format](diagrams.CHARTS[chart]))
+
+
+def _source(
+    files: list[str] | None,
+    nats: str | None,
+    cluster: str | None,
+    data_dir: Path | None,
+    kubeconfig: str | None,
+    namespace: str,
+) -> Source:
+    if not files:
+        start_logging()
+    return Source(files or [], nats, cluster, data_dir, kubeconfig, values.namespace(namespace, "--namespace"))
+
+
+def main() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="machinelog")
+    except UserError as error:
+        warn(str(error))
+    sys.exit(2)

@@ -1,0 +1,51 @@
+"""Writes for people and for programs. Text from a cluster stays text: it cannot steer the terminal."""
+
+import sys
+from collections.abc import MutableMapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+
+def plain(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def say(line: str = "") -> None:
+    print(plain(line))
+
+
+def warn(line: str) -> None:
+    print(f"machinelog: {plain(line)}", file=sys.stderr)
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Never wraps or shortens, so that a name can be copied and a line found with grep."""
+    cells = [[plain("-" if each is None else str(each)) for each in row] for row in [header, *rows]]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def say_json(value: object, indent: int = 2) -> None:
+    data = msgspec.json.encode(value)
+    sys.stdout.buffer.write((msgspec.json.format(data, indent=indent) if indent else data) + b"\n")
+
+
+def start_logging(as_json: bool = False) -> None:
+    import logging
+
+    import structlog
+
+    def render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
+        time, message = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), event.pop("event")
+        if as_json:
+            return msgspec.json.encode({"time": time, "level": level, "message": message, **event}).decode()
+        return plain(" ".join([time, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())]))
+
+    structlog.configure(processors=[render], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    # Our dependencies log errors that we report ourselves, and may quote a URL's password.
+    logging.getLogger().addHandler(logging.NullHandler())

@@ -1,0 +1,54 @@
+"""Reads the values of options: durations, points in the log, addresses and duties."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from engine.errors import UserError
+from projections.wording import UNITS
+from statecharts.effects import DUTIES
+
+PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
+
+
+def duration(text: str, option: str) -> float:
+    if not re.fullmatch(f"(?:{PART})+", text):
+        raise UserError(f"{option}: {text!r} is not a duration, such as 90s, 15m or 1h30m")
+    seconds = sum(float(count) * dict(UNITS)[unit] for count, unit in re.findall(PART, text))
+    if seconds > 3650 * 86400:
+        raise UserError(f"{option}: {text} is more than ten years")
+    return seconds
+
+
+def point(text: str | None, option: str) -> int | datetime | None:
+    """A record's seq, a time, or a span before now."""
+    if text is None:
+        return None
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return int(text)
+    if re.fullmatch(f"(?:{PART})+", span := text.removesuffix("ago").strip()):
+        return datetime.now(UTC) - timedelta(seconds=duration(span, option))
+    try:
+        time = datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise UserError(f"{option}: {text!r} is not a seq, a time such as 2026-02-17T10:42:00Z, or 10m") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def address(text: str, option: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not colon or not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
+        raise UserError(f"{option}: {text!r} is not HOST:PORT")
+    return host.strip("[]") or "0.0.0.0", int(port)
+
+
+def duties(text: str) -> tuple[str, ...]:
+    named = {each.strip() for each in text.split(",")} - {""}
+    for each in sorted(named - {"all", *DUTIES}):
+        raise UserError(f"--manage: there is no duty {each!r}. Name all, or some of {', '.join(DUTIES)}.")
+    return tuple(duty for duty in DUTIES if named & {duty, "all"})
+
+
+def namespace(text: str, option: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise UserError(f"{option}: {text!r} cannot be the name of a namespace")
+    return text

@@ -1,0 +1,147 @@
+"""What one record says, in words. For a view, that is how it differs from the one before."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from projections.wording import counted, span
+from statecharts import effects as e
+from statecharts import names
+from statecharts import records as r
+from statecharts.fleet import Fleet
+from statecharts.views import Face, InstanceView, MachineView, NodeView, SetView
+
+
+def describe(fleet: Fleet, record: r.Record) -> str:
+    """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
+    match record:
+        case r.MachineSeen(view=view):
+            before = [m.faces.get(view.api) for m in fleet.machines_with(("uid", view.uid))]
+            return _saw("Machine", _machine_changes(next(iter(before), None), view))
+        case r.SetSeen(view=view):
+            earlier = [s.faces.get(view.api) for s in fleet.sets_with(("uid", view.uid))]
+            return _saw("MachineSet", _set_changes(next(iter(earlier), None), view))
+        case r.NodeSeen(view=view):
+            return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
+        case r.InstanceSeen(view=view):
+            return _saw(f"instance {view.id}", _instance_changes(fleet.instances.get(view.id), view))
+        case r.ObjectGone():
+            return f"saw {record.kind} {record.name} gone"
+        case r.InstanceMissed():
+            return f"EC2 did not list {record.entity}"
+        case r.RunStarted():
+            duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
+            return f"machinelog {record.version} started, {duties}"
+        case r.RunStopped():
+            return "machinelog stopped"
+        case r.SourceChanged() if record.state == "lost":
+            return f"lost sight of {record.kind} objects: {record.reason}"
+        case r.Requested():
+            return f"asked {request(record.effect)}"
+        case r.Withheld():
+            return f"would ask {request(record.effect)}, but the duty {record.effect.duty} is off"
+        case r.EffectSucceeded():
+            tries = f" ({record.attempts} tries)" if record.attempts > 1 else ""
+            if plan := record.plan:
+                return f"resolved to {plan.image} in {plan.subnet}{tries}"
+            return record.note and record.note[0].lower() + record.note[1:] + tries
+        case r.EffectDeclined():
+            return f"{record.key} declined: {record.reason}"
+        case r.EffectFailed():
+            return f"{record.key} {'failed' if record.final else 'waits'}: {record.message}"
+        case r.PublishFailed():
+            return record.message and f"could not publish its status: {record.message}"
+        case r.Warned():
+            return f"warned: {record.message}"
+        case r.NodeLinked():
+            return f"linked Node {record.node.name}"
+    return ""
+
+
+def describe_cause(fleet: Fleet, record: r.Record) -> str:
+    """Words for a record that `describe` passes over, should it move a chart after all."""
+    match record:
+        case r.MachineSeen(view=view):
+            return f"saw Machine change, phase {view.phase or 'empty'}"
+        case r.TimerFired() if machine := fleet.machines.get(record.entity):
+            return f"{span(record.time - machine.since + timedelta(milliseconds=500))} passed"
+        case r.SourceChanged():
+            return f"view of {record.kind} objects {record.state}"
+        case r.EffectSucceeded():
+            return f"{record.key} done"
+    return type(record).__name__
+
+
+def request(effect: e.Effect) -> str:
+    match effect:
+        case e.Terminate():
+            return f"Terminate {', '.join(effect.instances)}"
+        case e.Drain() | e.RemoveNode():
+            return f"{effect.key} {effect.node.name}"
+        case e.ScaleDown():
+            return f"ScaleDown {', '.join(each.name for each in effect.victims)}"
+        case e.TagInstance():
+            return f"TagInstance {', '.join(effect.tags)}"
+        case e.DescribeInstanceType():
+            return f"DescribeInstanceType {effect.name}"
+    return effect.key
+
+
+def _saw(subject: str, changes: Iterator[str]) -> str:
+    words = ", ".join(changes)
+    return words and f"saw {subject} {words}"
+
+
+def _face_changes(old: Face, new: Face) -> Iterator[str]:
+    if new.deleted and not old.deleted:
+        yield "deleted"
+    if new.aws != old.aws:
+        yield "providerSpec changed"
+    if new.owner != old.owner:
+        yield f"owned by {new.owner.name}" if new.owner else "disowned"
+    if old.authority and new.authority != old.authority:
+        yield f"authority {old.authority} -> {new.authority}"
+
+
+def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:
+    if old is None:
+        yield f"already {new.phase}" if new.phase else "created"
+        return
+    yield from _face_changes(old, new)
+    for kind, was, now in (("preDrain", old.pre_drain, new.pre_drain), ("preTerminate", old.pre_terminate, new.pre_terminate)):
+        yield from (f"{kind} hook {hook.name} added" for hook in now if hook not in was)
+        yield from (f"{kind} hook {hook.name} removed" for hook in was if hook not in now)
+    for key in (*names.DELETE_ANNOTATIONS, names.SKIP_DRAIN_ANNOTATION):
+        if key in new.annotations and key not in old.annotations:
+            yield f"annotated {key}"
+
+
+def _set_changes(old: SetView | None, new: SetView) -> Iterator[str]:
+    if old is None:
+        yield f"with {counted(new.replicas, 'replica')}"
+        return
+    yield from _face_changes(old, new)
+    if old.replicas != new.replicas:
+        yield f"replicas {old.replicas} -> {new.replicas}"
+
+
+def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
+    if old is None or old.uid != new.uid:
+        yield "registered, tainted" if new.is_uninitialized else "registered"
+        yield from () if new.provider_id else ["no providerID"]
+        return
+    if new.provider_id != old.provider_id:
+        yield "given its providerID"
+    if new.is_uninitialized != old.is_uninitialized:
+        yield "tainted" if new.is_uninitialized else "untainted"
+    if (ready := new.condition("Ready").status) != old.condition("Ready").status:
+        yield {"True": "Ready", "False": "not Ready"}.get(ready, "unreachable")
+    if new.cordoned != old.cordoned:
+        yield "cordoned" if new.cordoned else "uncordoned"
+
+
+def _instance_changes(old: InstanceView | None, new: InstanceView) -> Iterator[str]:
+    if old is None or old.state != new.state:
+        yield new.state
+        yield from filter(None, [new.private_ip if new.state == "running" else new.reason])
+    elif old.tags != new.tags:
+        yield "retagged"

@@ -1,0 +1,45 @@
+"""Decides again from a log's facts, and compares with the decisions that it holds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, zip_longest
+
+from msgspec import Struct
+
+from statecharts import records as r
+from statecharts.deciding import decide
+from statecharts.fleet import Fleet
+from statecharts.fold import apply
+
+
+class Divergence(Struct, frozen=True):
+    facts: list[r.Fact]
+    recorded: r.Decision | None
+    decided: r.Decision | None
+
+
+def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
+    fleet = Fleet()
+    for round, following in _rounds(records):
+        is_last_of_run = following is None or isinstance(following, r.RunStarted)
+        facts = [each for each in round if not isinstance(each, r.Decision)]
+        recorded = [each for each in round if isinstance(each, r.Decision)]
+        if is_last_of_run and not recorded:  # the writer may have died before it stored them
+            for fact in facts:
+                apply(fleet, fact)
+            continue
+        for stored, decided in zip_longest(recorded, decide(fleet, facts).decisions):
+            if stored != decided and not (stored is None and following is None):  # a log can be cut anywhere
+                return Divergence(facts, stored, decided)
+    return None
+
+
+def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:
+    """The records of each time, with the record that follows them."""
+    last: list[r.Record] = []
+    for _, group in groupby(records, lambda record: record.time):
+        round = list(group)
+        if last:
+            yield last, round[0]
+        last = round
+    if last:
+        yield last, None

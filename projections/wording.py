@@ -1,0 +1,26 @@
+"""How times and spans are written for people."""
+
+from datetime import datetime, timedelta
+
+UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def span(length: timedelta) -> str:
+    """The two largest units, as in 3m27s."""
+    seconds = max(length.total_seconds(), 0)
+    if seconds < 1:
+        return f"{int(seconds * 10) / 10:g}s"
+    at = next(index for index, (_, size) in enumerate(UNITS) if seconds >= size)
+    words = ""
+    for unit, size in UNITS[at : at + 2]:
+        count, seconds = divmod(seconds, size)
+        words += f"{count:.0f}{unit}" if count else ""
+    return words
+
+
+def moment(time: datetime) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%SZ")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
