@@ -107,7 +107,10 @@ def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]
         yield f"already {new.phase}" if new.phase else "created"
         return
     yield from _face_changes(old, new)
-    for kind, was, now in (("preDrain", old.pre_drain, new.pre_drain), ("preTerminate", old.pre_terminate, new.pre_terminate)):
+    for kind, was, now in (
+        ("preDrain", old.pre_drain, new.pre_drain),
+        ("preTerminate", old.pre_terminate, new.pre_terminate),
+    ):
         yield from (f"{kind} hook {hook.name} added" for hook in now if hook not in was)
         yield from (f"{kind} hook {hook.name} removed" for hook in was if hook not in now)
     for key in (*names.DELETE_ANNOTATIONS, names.SKIP_DRAIN_ANNOTATION):

@@ -39,7 +39,9 @@ def dot(chart: Chart[Any]) -> str:
     lines.append(f"start -> {_id(next(iter(chart.states)))}")
     for source, dest, guard in _arrows(chart):
         # Graphviz has no edge from a cluster: it clips one that starts inside.
-        tail, clip = (families[source][-1].path, f", ltail=cluster_{source}") if source in families else (source, "")
+        tail, clip = (
+            (families[source][-1].path, f", ltail=cluster_{source}") if source in families else (source, "")
+        )
         lines.append(f'{_id(tail)} -> {_id(dest)} [label=" {guard} "{clip}]')
     return "\n  ".join(lines) + "\n}\n"
 

@@ -76,7 +76,10 @@ def story(records: Iterable[r.Record], told: list[Subject]) -> tuple[list[Step],
 
 
 def _enter(
-    record: r.Transitioned, steps: list[Step], current: dict[str, Step], causes: dict[int, tuple[str, Step | None]]
+    record: r.Transitioned,
+    steps: list[Step],
+    current: dict[str, Step],
+    causes: dict[int, tuple[str, Step | None]],
 ) -> None:
     """Of the states passed in one round, only the one that the chart settles in is shown."""
     if record.chart != "machine":

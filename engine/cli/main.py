@@ -8,13 +8,26 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from engine.cli import values
-from engine.cli.options import NAMESPACE, At, ClusterName, DataDir, Files, Kubeconfig, Namespace, Nats, Output, option
+from engine.cli.options import (
+    NAMESPACE,
+    At,
+    ClusterName,
+    DataDir,
+    Files,
+    Kubeconfig,
+    Namespace,
+    Nats,
+    Output,
+    option,
+)
 from engine.cli.reading import Source, default_data_dir
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
 from statecharts.records import Record, Settings
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 
 def _show_version(wanted: bool) -> None:
@@ -27,19 +40,25 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """Runs the machines of an OpenShift or Kubernetes cluster on AWS from an event log."""
 
 
 @app.command()
 def run(
-    manage: Annotated[str, option("--manage", "all, or a comma-separated list. Default: only watch.", "DUTIES")] = "",
+    manage: Annotated[
+        str, option("--manage", "all, or a comma-separated list. Default: only watch.", "DUTIES")
+    ] = "",
     nats: Nats = None,
     data_dir: DataDir = None,
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = NAMESPACE,
-    listen: Annotated[str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")] = "127.0.0.1:8480",
+    listen: Annotated[
+        str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")
+    ] = "127.0.0.1:8480",
     join_deadline: Annotated[str, option("--join-deadline", "From launch to Node.", "DURATION")] = "15m",
     ec2_poll: Annotated[str, option("--ec2-poll", "Between looks at all instances.", "DURATION")] = "45s",
     startup_timeout: Annotated[
@@ -98,7 +117,9 @@ def status(
     from engine.cli.status import show_status
     from projections.overview import overview
 
-    fleet, origin = _source(file, nats, cluster, data_dir, kubeconfig, namespace).fleet(values.point(at, "--at"))
+    fleet, origin = _source(file, nats, cluster, data_dir, kubeconfig, namespace).fleet(
+        values.point(at, "--at")
+    )
     if output == "json":
         say_json(overview(fleet))
     else:
@@ -108,7 +129,9 @@ def status(
 @app.command()
 def replay(
     name: Annotated[str | None, typer.Argument(help="A Machine, set, Node or instance id.")] = None,
-    until: Annotated[str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")] = None,
+    until: Annotated[
+        str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
+    ] = None,
     verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
     file: Files = None,
     nats: Nats = None,
@@ -170,7 +193,9 @@ def _source(
 ) -> Source:
     if not files:
         start_logging()
-    return Source(files or [], nats, cluster, data_dir, kubeconfig, values.namespace(namespace, "--namespace"))
+    return Source(
+        files or [], nats, cluster, data_dir, kubeconfig, values.namespace(namespace, "--namespace")
+    )
 
 
 def main() -> NoReturn:

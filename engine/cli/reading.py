@@ -42,7 +42,9 @@ class Source:
             nonlocal count
             if until is not None and (record.seq > until if isinstance(until, int) else record.time > until):
                 if not count:
-                    raise UserError(f"The log begins later, with record {record.seq} at {moment(record.time)}")
+                    raise UserError(
+                        f"The log begins later, with record {record.seq} at {moment(record.time)}"
+                    )
                 return False
             count += 1
             use(record)
@@ -82,7 +84,9 @@ class Source:
         if not self.nats and not server.holds_a_log(folder):
             raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
         async with AsyncExitStack() as stack:
-            client = await connection.connect(self.nats or await stack.enter_async_context(server.reading(folder)))
+            client = await connection.connect(
+                self.nats or await stack.enter_async_context(server.reading(folder))
+            )
             stack.push_async_callback(connection.close, client)
             address = connection.shown(self.nats) if self.nats else str(folder)
             commits = (await open_existing(client, address, self.cluster)).read()

@@ -75,7 +75,9 @@ def _title(subject: Subject) -> str:
     entity = subject.entity
     owner = f"set {entity.view.owner.name}" if entity.view.owner else ""
     instance = entity.instance_id if isinstance(entity, Machine) else ""
-    return "  ".join(filter(None, [f"{type(entity).__name__} {entity.name}", owner, entity.authority, instance]))
+    return "  ".join(
+        filter(None, [f"{type(entity).__name__} {entity.name}", owner, entity.authority, instance])
+    )
 
 
 def _stay(step: Step, fleet: Fleet) -> str:

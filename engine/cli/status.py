@@ -29,7 +29,10 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     if found.machines:
         say_table(
             ["MACHINE", "STATE", "FOR", "INSTANCE", "NODE", "AUTHORITY"],
-            [[m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority] for m in found.machines],
+            [
+                [m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority]
+                for m in found.machines
+            ],
         )
     else:
         say("No Machines")

@@ -44,7 +44,9 @@ def start_logging(as_json: bool = False) -> None:
         time, message = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), event.pop("event")
         if as_json:
             return msgspec.json.encode({"time": time, "level": level, "message": message, **event}).decode()
-        return plain(" ".join([time, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())]))
+        return plain(
+            " ".join([time, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())])
+        )
 
     structlog.configure(processors=[render], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # Our dependencies log errors that we report ourselves, and may quote a URL's password.

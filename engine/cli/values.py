@@ -30,7 +30,9 @@ def point(text: str | None, option: str) -> int | datetime | None:
     try:
         time = datetime.fromisoformat(text.upper())
     except ValueError:
-        raise UserError(f"{option}: {text!r} is not a seq, a time such as 2026-02-17T10:42:00Z, or 10m") from None
+        raise UserError(
+            f"{option}: {text!r} is not a seq, a time such as 2026-02-17T10:42:00Z, or 10m"
+        ) from None
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

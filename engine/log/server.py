@@ -87,7 +87,7 @@ class _Server:
         draft.replace(folder / "nats.json")
 
     async def start(self) -> None:
-        argv = [await asyncio.to_thread(nats_server), "-c", str(self._folder / "nats.json")]
+        argv = [str(await asyncio.to_thread(nats_server)), "-c", str(self._folder / "nats.json")]
         log = self._folder / "nats-server.log"
         child = self._child = Child(argv, log, pass_fds=[self._lock.fileno()], if_orphaned=signal.SIGTERM)
         while not _listens(self._port):

@@ -72,6 +72,10 @@ class Host:
     def state(self) -> str:
         return str(self.model.state)
 
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.launched
+
     def enter(self, state: str, then: str = "", after: float = 0) -> None:
         self.model._state.name, self.model._state.code = state, STATE_CODES[state]
         self.next_state = (time.monotonic() + after, then) if then else None

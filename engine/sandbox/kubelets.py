@@ -38,6 +38,7 @@ class Kubelets:
     def reset(self) -> None:
         self._kubelets: dict[str, Kubelet] = {}
         self.join = True
+        self.start_seconds = 0.0  # from a running instance to its first CSR
         self.set_provider_id = True
         self.never_join_images: set[str] = set()
         self.node_labels = {"node-role.kubernetes.io/worker": ""}
@@ -47,11 +48,8 @@ class Kubelets:
         for host in self._ec2.hosts():
             kubelet = self._kubelets.get(host.id)
             if kubelet is None:
-                if (
-                    self.join
-                    and host.state == "running"
-                    and host.model.image_id not in self.never_join_images
-                ):
+                is_up = host.state == "running" and host.age >= self._ec2.boot_seconds + self.start_seconds
+                if self.join and is_up and host.model.image_id not in self.never_join_images:
                     self._boot(host)
             elif kubelet.node_uid:
                 self._report(kubelet)

@@ -74,7 +74,10 @@ def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect
         and not fleet.machines_with(("name", request.effect.name))
     ][:lacking]
     new_names = (_new_name(fleet, machine_set, number) for number in range(lacking - len(under_way)))
-    return [*under_way, *(CreateMachine(machine_set.ref, name, machine_set.view.replicas) for name in new_names)]
+    return [
+        *under_way,
+        *(CreateMachine(machine_set.ref, name, machine_set.view.replicas) for name in new_names),
+    ]
 
 
 def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:

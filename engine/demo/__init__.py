@@ -1,0 +1,1 @@
+"""`machinelog demo`: stories played in the sandbox."""

@@ -1,0 +1,63 @@
+"""Sets the stage, plays one story, and clears up."""
+
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from engine.demo.scale import scale
+from engine.demo.stage import Stage
+from engine.errors import UserError
+from engine.sandbox.cluster import Sandbox
+from engine.sandbox.daemon import Daemon
+
+STORIES: dict[str, Callable[[Stage], None]] = {"scale": scale}
+
+
+def play(story: str, keep: bool) -> None:
+    if story not in STORIES:
+        raise UserError(f"There is no story {story!r}. Choose from: {', '.join(STORIES)}.")
+    console = Console(highlight=False)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="machinelog-demo-")))
+        sandbox = stack.enter_context(Sandbox(folder, progress=lambda line: console.print(Text(line, "dim"))))
+        daemon = Daemon(folder / "machinelog", sandbox.env())
+        stack.callback(daemon.stop)
+        stage = Stage(sandbox, daemon, console)
+        try:
+            STORIES[story](stage)
+        except TimeoutError as error:
+            last = daemon.output().splitlines()[-1:]
+            raise UserError(f"The story stalled: {error}. The daemon last said: {''.join(last)}") from None
+        if keep:
+            _linger(stage)
+    console.print(Text("\nThe sandbox is stopped and removed.", "dim"))
+
+
+def _linger(stage: Stage) -> None:
+    sandbox = stage.sandbox
+    tools = sandbox.folder / "bin"
+    tools.mkdir()
+    (tools / "kubectl").symlink_to(sandbox.kubectl)
+    (tools / "machinelog").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m engine "$@"\n')
+    (tools / "machinelog").chmod(0o755)
+    stage.tell("The sandbox stays up until Ctrl-C. In another terminal:")
+    for line in (
+        f"export KUBECONFIG={shlex.quote(str(sandbox.control_plane.kubeconfig))}",
+        f"export MACHINELOG_DATA_DIR={shlex.quote(str(stage.daemon.data_dir))}",
+        f'export PATH={shlex.quote(str(tools))}:"$PATH"',
+        "kubectl get machinesets,machines -o wide",
+        "machinelog status",
+    ):
+        stage.console.print(Text(f"  {line}"), soft_wrap=True)
+    while True:
+        time.sleep(3600)

@@ -1,0 +1,92 @@
+"""What a story is played with: a sandbox, the daemon, and ways to narrate."""
+
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from engine.sandbox import manifests
+from engine.sandbox.cluster import Sandbox
+from engine.sandbox.daemon import Daemon
+from engine.sandbox.kube import MACHINES, SETS, Object
+from engine.sandbox.waiting import until
+from statecharts.names import INSTANCE_STATE_ANNOTATION
+
+COLOURS = {
+    "Provisioning": "yellow",
+    "Provisioned": "cyan",
+    "Running": "green",
+    "Deleting": "magenta",
+    "Failed": "red",
+}
+
+
+class Stage:
+    def __init__(self, sandbox: Sandbox, daemon: Daemon, console: Console) -> None:
+        self.sandbox, self.daemon, self.console = sandbox, daemon, console
+        self.kube = sandbox.kube
+        self._shown: set[tuple[str, ...]] = set()
+
+    def tell(self, words: str) -> None:
+        self.console.print(Text(f"\n{words}", "bold"))
+
+    def show(self, *argv: str) -> None:
+        """Runs a machinelog command as the viewer would."""
+        self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
+        self.console.print(Text(self.daemon.read(*argv).rstrip()), soft_wrap=True)
+
+    def apply_set(self, name: str, replicas: int, **changes: object) -> None:
+        provider = manifests.provider_spec(self.sandbox.account, **changes)
+        self.kube.create(SETS, manifests.machine_set(name, replicas, provider))
+
+    def scale(self, name: str, replicas: int) -> None:
+        self.kube.patch(f"{SETS}/{name}", {"spec": {"replicas": replicas}})
+
+    def watch_machines(self, is_done: Callable[[list[Object]], object], what: str) -> list[Object]:
+        """A live table on a terminal. Elsewhere, a line for each change."""
+        machines: list[Object] = []
+        with Live(console=self.console, auto_refresh=False) as live:
+
+            def look() -> object:
+                machines[:] = self.kube.list(MACHINES)
+                rows = [_row(each) for each in machines]
+                if self.console.is_terminal:
+                    live.update(_table(rows), refresh=True)
+                else:
+                    for row in (row for row in rows if row not in self._shown and row[1]):
+                        self.console.print(
+                            Text("  {:14} {:13} {:20} {:14} {}".format(*row).rstrip()), soft_wrap=True
+                        )
+                    self._shown.update(rows)
+                return is_done(machines)
+
+            until(look, what, timeout=120)
+        return machines
+
+
+def phase(machine: Object) -> str:
+    return str(machine.get("status", {}).get("phase", ""))
+
+
+def all_running(count: int) -> Callable[[list[Object]], bool]:
+    return lambda machines: [phase(each) for each in machines] == ["Running"] * count
+
+
+def _row(machine: Object) -> tuple[str, ...]:
+    status = machine.get("status", {})
+    return (
+        machine["metadata"]["name"],
+        phase(machine),
+        status.get("providerStatus", {}).get("instanceId", ""),
+        machine["metadata"].get("annotations", {}).get(INSTANCE_STATE_ANNOTATION, ""),
+        status.get("nodeRef", {}).get("name", ""),
+    )
+
+
+def _table(rows: list[tuple[str, ...]]) -> Table:
+    table = Table("MACHINE", "PHASE", "INSTANCE", "STATE", "NODE", box=None)
+    for name, phase, *rest in rows:
+        table.add_row(Text(name), Text(phase, COLOURS.get(phase, "")), *map(Text, rest))
+    return table

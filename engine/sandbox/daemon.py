@@ -1,0 +1,70 @@
+"""`machinelog run` as a process of its own, pointed at a sandbox, and the commands that read its log."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import urllib3
+
+from engine.errors import UserError
+from engine.processes import Child, free_port
+from engine.sandbox.kube import Object
+from engine.sandbox.waiting import until
+
+MACHINELOG = (sys.executable, "-P", "-m", "engine")
+
+
+class Daemon:
+    def __init__(self, folder: Path, env: dict[str, str]) -> None:
+        """The log is kept in `folder`, unless `env` sets MACHINELOG_NATS."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self.data_dir = folder / "data"
+        self.env = env | {"MACHINELOG_DATA_DIR": str(self.data_dir)}
+        self.address = f"127.0.0.1:{free_port()}"
+        self._log = folder / "machinelog.log"
+        self.process: Child | None = None
+
+    def launch(self, *flags: str) -> Child:
+        self.process = Child([*MACHINELOG, "run", "--listen", self.address, *flags], self._log, self.env)
+        return self.process
+
+    def start(self, *flags: str) -> None:
+        """Returns once it is ready, as leader or as standby."""
+        process = self.launch(*flags)
+
+        def is_ready() -> bool:
+            if not process.alive():
+                raise UserError(f"The daemon stopped:\n{process.tail(20)}")
+            return self.get("/readyz")[0] == 200
+
+        until(is_ready, "the daemon to be ready")
+
+    def stop(self) -> int | None:
+        return self.process.stop() if self.process else None
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+
+    def output(self) -> str:
+        return self._log.read_text() if self._log.exists() else ""
+
+    def get(self, path: str) -> tuple[int, str]:
+        try:
+            response = urllib3.request("GET", f"http://{self.address}{path}", retries=False, timeout=10)
+        except urllib3.exceptions.HTTPError:
+            return 0, ""
+        return response.status, response.data.decode()
+
+    def command(self, *argv: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([*MACHINELOG, *argv], env=self.env, capture_output=True, text=True, check=False)
+
+    def read(self, *argv: str) -> str:
+        done = self.command(*argv)
+        if done.returncode not in (0, 1) or (done.returncode and done.stderr):
+            raise UserError(f"machinelog {' '.join(argv)} failed: {done.stderr.strip()}")
+        return done.stdout
+
+    def status(self) -> Object:
+        return dict(json.loads(self.read("status", "-o", "json")))
