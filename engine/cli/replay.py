@@ -49,8 +49,7 @@ def show_story(records: list[Record], name: str | None, origin: str) -> None:
     header = ["SEQ", "TIME", "NAME", "ENTERED", "FOR", "WHAT"]
     rows = [[s.seq, s.time.strftime(times), s.name, s.entered, _stay(s, fleet), s.what] for s in steps]
     if is_one:
-        for row in (header, *rows):
-            del row[2]
+        header, rows = header[:2] + header[3:], [row[:2] + row[3:] for row in rows]
     say_table(header, rows)
     if is_one and (machine := fleet.machines.get(told[0].entity.id)):
         _show_outlook(machine)

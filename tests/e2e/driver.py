@@ -1,0 +1,208 @@
+"""Does in the sandbox what an SRE would do with oc and aws."""
+
+import json
+import shutil
+
+from engine.log.exports import read_export
+from engine.processes import free_port
+from engine.sandbox import manifests
+from engine.sandbox.daemon import Daemon
+from engine.sandbox.kube import (
+    CSRS,
+    EVENTS,
+    INFRASTRUCTURES,
+    LEASES,
+    MACHINES,
+    NODES,
+    SECRETS,
+    SETS,
+    ApiError,
+)
+from engine.sandbox.waiting import until
+from projections.verifying import first_divergence
+
+PODS = "/api/v1/namespaces/default/pods"
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
+SWEPT = [SETS, MACHINES, NODES, PODS, BUDGETS, DAEMON_SETS, CSRS, EVENTS, LEASES, SECRETS, INFRASTRUCTURES]
+
+
+class Driver:
+    def __init__(self, sandbox, folder):
+        self.sandbox, self.folder = sandbox, folder
+        self.kube, self.ec2, self.account = sandbox.kube, sandbox.ec2, sandbox.account
+        self._daemons = []
+        self.daemon = self.another_daemon()
+        self._audited = len(sandbox.control_plane.audit())
+
+    def another_daemon(self, **env):
+        self._daemons.append(Daemon(self.folder / f"daemon-{len(self._daemons)}", self.sandbox.env() | env))
+        return self._daemons[-1]
+
+    def manage(self, *flags):
+        self.daemon.start("--manage", "all", *flags)
+
+    def crash_and_restart(self, *flags):
+        self.daemon.kill()
+        self.manage(*flags)
+
+    def restart_nats(self, *flags):
+        """With no log in it."""
+        self.sandbox.stop_nats()
+        shutil.rmtree(self.sandbox.folder / "nats", ignore_errors=True)
+        self.sandbox.start_nats(*flags)
+
+    def expire_lease(self):
+        self.kube.delete(f"{LEASES}/machinelog-leader")
+
+    def closed_url(self):
+        return f"http://127.0.0.1:{free_port()}"
+
+    def provider(self, **changes):
+        return manifests.provider_spec(self.account, **changes)
+
+    def add_set(self, name, replicas, provider=None, **spec):
+        return self.kube.create(SETS, manifests.machine_set(name, replicas, provider or self.provider(), **spec))
+
+    def add_machine(self, name, provider=None, **spec):
+        return self.kube.create(MACHINES, manifests.machine(name, provider or self.provider(), **spec))
+
+    def add_pod(self, name, node, **metadata):
+        spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}]}
+        self.kube.create(PODS, {"metadata": {"name": name, **metadata}, "spec": spec})
+        until(lambda: self.pod(name)["status"]["phase"] == "Running", f"pod {name} to run")
+
+    def add_budget(self, name, labels):
+        spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
+        self.kube.create(BUDGETS, {"metadata": {"name": name}, "spec": spec})
+        until(lambda: self.kube.get(f"{BUDGETS}/{name}")["status"].get("observedGeneration"), "the budget")
+
+    def scale(self, name, replicas):
+        self.kube.patch(f"{SETS}/{name}/scale", {"spec": {"replicas": replicas}})
+
+    def edit(self, name, changes):
+        self.kube.patch(f"{MACHINES}/{name}", changes)
+
+    def delete(self, name):
+        self.kube.delete(f"{MACHINES}/{name}")
+
+    def machine(self, name):
+        return self.kube.get(f"{MACHINES}/{name}")
+
+    def machines(self):
+        return self.kube.list(MACHINES)
+
+    def machine_set(self, name):
+        return self.kube.get(f"{SETS}/{name}")
+
+    def node(self, name):
+        return self.kube.get(f"{NODES}/{name}")
+
+    def pod(self, name):
+        return self.kube.get(f"{PODS}/{name}")
+
+    def events(self, reason):
+        return [each for each in self.kube.list(EVENTS) if each["reason"] == reason]
+
+    def requests(self):
+        """What the daemons of this test have asked of the API server."""
+        return self.sandbox.control_plane.audit()[self._audited :]
+
+    def records(self, daemon=None):
+        return [json.loads(line) for line in (daemon or self.daemon).read("export").splitlines()[1:]]
+
+    def until_phase(self, name, wanted):
+        def reached():
+            machine = self.machine(name)
+            return machine if phase(machine) == wanted else None
+
+        return until(reached, f"{name} to be {wanted}")
+
+    def until_running(self, count):
+        until(lambda: [phase(each) for each in self.machines()] == ["Running"] * count, f"{count} Running")
+        return self.machines()
+
+    def until_state(self, state, count=1):
+        line = f'machinelog_machines{{state="{state}"}} {count}.0'
+        until(lambda: line in self.daemon.get("/metrics")[1], f"{count} in {state}")
+
+    def until_condition(self, name, type, words):
+        def says():
+            found = condition(self.machine(name), type)
+            return found if words in found.get("message", "") else None
+
+        return until(says, f"condition {type} of {name} to say {words!r}")
+
+    def until_said(self, words, daemon=None):
+        until(lambda: words in (daemon or self.daemon).output(), f"the daemon to say {words!r}")
+
+    def until_calls(self, action, more):
+        """For showing that something does not happen: the daemon has had that many more chances."""
+        wanted = self.ec2.count(action) + more
+        until(lambda: self.ec2.count(action) >= wanted, f"{more} more {action} calls")
+
+    def until_gone(self, name):
+        until(lambda: self.machine(name) is None, f"{name} to be gone")
+
+    def until_nothing_is_left(self):
+        until(lambda: not self.machines(), "the Machines to be gone")
+        assert self.ec2.living() == []
+        assert self.kube.list(NODES) == []
+
+    def check_every_run(self):
+        """What must hold after any test."""
+        assert self.sandbox.errors == []
+        for daemon in self._daemons:
+            assert "Traceback" not in daemon.output()
+            assert "fault in machinelog" not in daemon.output()
+        if self.daemon.process and self.daemon.process.alive():
+            export = self.folder / "verified.jsonl"
+            export.write_text(self.daemon.read("export"))
+            with export.open("rb") as file:
+                assert first_divergence(read_export(file, "the export", print)) is None
+
+    def clear_up(self):
+        sandbox = self.sandbox
+        for daemon in self._daemons:
+            daemon.kill()
+            print(daemon.output())
+        with sandbox.playing:
+            for part in (self.ec2, sandbox.kubelets, sandbox.approver, sandbox.cloud_controller):
+                part.reset()
+            sandbox.errors.clear()
+            for path in SWEPT:
+                self._sweep(path)
+        self.restart_nats()
+        sandbox.install_secrets()
+        sandbox.install_infrastructure()
+        if self.account.dhcp_domain != "ec2.internal":
+            self.account.set_dhcp_domain("ec2.internal")
+
+    def _sweep(self, path):
+        for each in self.kube.list(path):
+            try:
+                if each["metadata"].get("finalizers"):
+                    self.kube.patch(f"{path}/{each['metadata']['name']}", {"metadata": {"finalizers": None}})
+            except ApiError as error:
+                assert error.status == 404
+        self.kube.delete(path, gracePeriodSeconds=0)
+
+
+def name_of(each):
+    return each["metadata"]["name"]
+
+
+def phase(machine):
+    return machine.get("status", {}).get("phase", "")
+
+
+def node_of(machine):
+    return machine["status"]["nodeRef"]["name"]
+
+
+def instance_of(machine):
+    return machine["status"]["providerStatus"]["instanceId"]
+
+
+def condition(each, type):
+    return next((one for one in each.get("status", {}).get("conditions", []) if one["type"] == type), {})

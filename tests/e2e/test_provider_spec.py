@@ -1,0 +1,105 @@
+"""What reaches AWS from a providerSpec, and as whom."""
+
+import base64
+
+from engine.sandbox import manifests
+from engine.sandbox.ec2 import REGION
+from engine.sandbox.kube import INFRASTRUCTURES, SECRETS
+from engine.sandbox.waiting import until
+from tests.e2e.driver import node_of
+
+INTERRUPTIBLE = "machine.openshift.io/interruptible-instance"
+
+
+def launches(cluster):
+    return [each for each in cluster.ec2.calls if each.action == "RunInstances"]
+
+
+def test_spot_filters_volumes_and_tags(cluster):
+    cluster.account.add_image("ami-0000000000000001a", "filtered-old", "2024-01-01")
+    newest = cluster.account.add_image("ami-0000000000000001b", "filtered-new", "2025-01-01")
+    shared_tags = [{"key": "team", "value": "platform"}, {"key": "cost", "value": "42"}]
+    aws = {"platformStatus": {"aws": {"resourceTags": shared_tags}}}
+    cluster.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": aws})
+    provider = cluster.provider(
+        ami={"filters": [{"name": "name", "values": ["filtered-*"]}]},
+        spotMarketOptions={},
+        publicIp=True,
+        metadataServiceOptions={"authentication": "Required"},
+        tags=[{"name": "team", "value": "db"}, {"name": "Name", "value": "other"}],
+    )
+    cluster.manage()
+    cluster.add_machine("a", provider)
+    machine, (host,) = cluster.until_phase("a", "Running"), cluster.ec2.hosts()
+    assert host.tags == {"Name": "a", "kubernetes.io/cluster/demo": "owned", "team": "db", "cost": "42"}
+    assert {
+        "ImageId": newest,
+        "InstanceMarketOptions.MarketType": "spot",
+        "MetadataOptions.HttpTokens": "required",
+        "BlockDeviceMapping.1.DeviceName": "/dev/xvda",
+        "BlockDeviceMapping.1.Ebs.VolumeSize": "120",
+        "NetworkInterface.1.SubnetId": cluster.account.subnets["us-east-1a"],
+        "NetworkInterface.1.SecurityGroupId.1": cluster.account.security_group,
+        "NetworkInterface.1.AssociatePublicIpAddress": "true",
+    }.items() <= host.params.items()
+    assert base64.b64decode(host.params["UserData"]).decode() == manifests.USER_DATA["userData"]
+    assert launches(cluster)[0].access_key == "sandbox-from-secret"
+    assert INTERRUPTIBLE in machine["metadata"]["labels"]
+    until(lambda: INTERRUPTIBLE in cluster.node(node_of(machine))["metadata"]["labels"], "the Node's label")
+
+    cluster.edit("a", {"spec": {"providerSpec": {"value": {"tags": [{"name": "team", "value": "web"}]}}}})
+    until(lambda: host.tags["team"] == "web", "the new tag")
+
+
+def test_every_form_of_credentials_and_a_custom_endpoint(cluster):
+    token = cluster.folder / "token"
+    token.write_text("web-identity-token")
+    files = {
+        "keys": "[default]\r\naws_access_key_id = from-file\r\naws_secret_access_key = not-a-secret\r\n",
+        "role": f"[default]\nrole_arn = arn:aws:iam::123456789012:role/m\nweb_identity_token_file = {token}\n",
+    }
+    for name, text in files.items():
+        cluster.kube.create(SECRETS, {"metadata": {"name": name}, "stringData": {"credentials": text}})
+    endpoints = [{"name": service, "url": cluster.ec2.url} for service in ("ec2", "sts")]
+    aws = {"platformStatus": {"aws": {"serviceEndpoints": endpoints}}}
+    cluster.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": aws})
+    cluster.daemon = cluster.another_daemon(AWS_ENDPOINT_URL=cluster.closed_url())
+    cluster.manage()
+    for name, secret in (("keys", {"name": "keys"}), ("role", {"name": "role"}), ("chain", None)):
+        cluster.add_machine(name, cluster.provider(credentialsSecret=secret))
+        until(lambda name=name: any(host.tags["Name"] == name for host in cluster.ec2.hosts()), "the launch")
+    from_file, from_role, from_chain = (each.access_key for each in launches(cluster))
+    assert (from_file, from_role[:4], from_chain) == ("from-file", "ASIA", "sandbox-from-environment")
+
+
+def test_load_balancers_are_joined_and_ip_targets_left(cluster):
+    account = cluster.account
+    classic, network = account.client("elb"), account.client("elbv2")
+    listener = {"Protocol": "tcp", "LoadBalancerPort": 80, "InstancePort": 80}
+    classic.create_load_balancer(LoadBalancerName="old", Listeners=[listener], AvailabilityZones=[f"{REGION}a"])
+    made = network.create_load_balancer(Name="api", Type="network", Subnets=list(account.subnets.values()))
+    groups = {}
+    for port, kind in enumerate(("ip", "instance"), 6443):
+        group = network.create_target_group(Name=kind, Protocol="TCP", Port=port, VpcId=account.vpc, TargetType=kind)
+        groups[kind] = group["TargetGroups"][0]["TargetGroupArn"]
+        network.create_listener(
+            LoadBalancerArn=made["LoadBalancers"][0]["LoadBalancerArn"],
+            Protocol="TCP",
+            Port=port,
+            DefaultActions=[{"Type": "forward", "TargetGroupArn": groups[kind]}],
+        )
+
+    def targets(kind):
+        health = network.describe_target_health(TargetGroupArn=groups[kind])["TargetHealthDescriptions"]
+        return [each["Target"]["Id"] for each in health]
+
+    cluster.manage()
+    balancers = [{"name": "old", "type": "classic"}, {"name": "api", "type": "network"}]
+    cluster.add_machine("a", cluster.provider(loadBalancers=balancers))
+    cluster.until_phase("a", "Running")
+    (host,) = cluster.ec2.hosts()
+    until(lambda: (targets("ip"), targets("instance")) == ([host.ip], [host.id]), "the targets")
+    assert classic.describe_load_balancers()["LoadBalancerDescriptions"][0]["Instances"] == [{"InstanceId": host.id}]
+    cluster.delete("a")
+    cluster.until_nothing_is_left()
+    assert targets("ip") == []
