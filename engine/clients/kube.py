@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
@@ -38,8 +39,9 @@ class ApiError(Exception):
 
 
 class Kube:
-    def __init__(self, configuration: Any, source: str | None) -> None:
+    def __init__(self, configuration: Any, source: str | None, scratch: TemporaryDirectory[str]) -> None:
         self._configuration = configuration
+        self._scratch = scratch
         self._source = source
         configuration.connection_pool_maxsize = 4 * MOST_AT_ONCE
         self._turns = asyncio.Semaphore(MOST_AT_ONCE)
@@ -50,6 +52,7 @@ class Kube:
 
     async def close(self) -> None:
         await self._client.close()
+        self._scratch.cleanup()
 
     def explain(self, error: Exception) -> str:
         if not isinstance(error, ApiError):
@@ -136,7 +139,7 @@ class Kube:
         )
         response = await self._client.call_api(*request, _request_timeout=timeout)
         if response.status == 401:  # the token may have been rotated
-            await _load(self._source, self._configuration)
+            await _load(self._source, self._configuration, self._scratch.name)
         if response.status >= 300:
             raise ApiError(response.status, await response.read())
         return response
@@ -157,14 +160,15 @@ async def connect(kubeconfig: str | None) -> Kube:
     if not source and "KUBERNETES_SERVICE_HOST" not in os.environ:
         source = str(Path.home() / ".kube" / "config")
     configuration = Configuration()
-    await _load(source, configuration)
+    scratch = TemporaryDirectory(prefix="machinelog-")  # the loader writes certificates and keys to files
+    await _load(source, configuration, scratch.name)
     try:
-        return Kube(configuration, source)
+        return Kube(configuration, source, scratch)
     except OSError as error:
         raise UserError(f"Cannot use the certificates in kubeconfig {source}: {cause_of(error)}") from None
 
 
-async def _load(source: str | None, configuration: Any) -> None:
+async def _load(source: str | None, configuration: Any, scratch: str) -> None:
     name = f"kubeconfig {source}" if source else "the Pod's service account"
     if source and not any(os.path.exists(os.path.expanduser(each)) for each in source.split(os.pathsep)):
         raise UserError(f"Cannot use {name}: no such file. Name one with --kubeconfig or KUBECONFIG.")
@@ -172,7 +176,9 @@ async def _load(source: str | None, configuration: Any) -> None:
     try:
         if source:
             load: Any = config.load_kube_config
-            await load(source, client_configuration=configuration, persist_config=False)
+            await load(
+                source, client_configuration=configuration, persist_config=False, temp_file_path=scratch
+            )
         else:
             config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
     except yaml.MarkedYAMLError as error:

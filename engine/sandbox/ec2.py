@@ -127,8 +127,10 @@ class Ec2:
             self.next_private_ip = ""
             self.consoles: dict[str, str] = {}
 
-    def start(self) -> None:
-        self._server = make_server("127.0.0.1", self._port, Request.application(self._serve), threaded=True)
+    def start(self, tls: tuple[str, str] | None = None) -> None:
+        """`tls` is the paths of a certificate and its key."""
+        app = Request.application(self._serve)
+        self._server = make_server("127.0.0.1", self._port, app, threaded=True, ssl_context=tls)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def stop(self) -> None:

@@ -67,7 +67,7 @@ def _scale_down(machine_set: MachineSet, found: list[Machine]) -> Effect:
 
 def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect]:
     lacking = min(lacking, MOST_CREATES_AT_ONCE)
-    under_way: list[Effect] = [
+    under_way = [
         request.effect
         for request in machine_set.requests.values()
         if isinstance(request.effect, CreateMachine)

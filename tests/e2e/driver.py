@@ -62,7 +62,9 @@ class Driver:
         return manifests.provider_spec(self.account, **changes)
 
     def add_set(self, name, replicas, provider=None, **spec):
-        return self.kube.create(SETS, manifests.machine_set(name, replicas, provider or self.provider(), **spec))
+        return self.kube.create(
+            SETS, manifests.machine_set(name, replicas, provider or self.provider(), **spec)
+        )
 
     def add_machine(self, name, provider=None, **spec):
         return self.kube.create(MACHINES, manifests.machine(name, provider or self.provider(), **spec))
@@ -114,12 +116,15 @@ class Driver:
     def until_phase(self, name, wanted):
         def reached():
             machine = self.machine(name)
-            return machine if phase(machine) == wanted else None
+            return machine if phase(machine) == wanted and _is_current(machine) else None
 
         return until(reached, f"{name} to be {wanted}")
 
     def until_running(self, count):
-        until(lambda: [phase(each) for each in self.machines()] == ["Running"] * count, f"{count} Running")
+        def phases():
+            return [_is_current(each) and phase(each) for each in self.machines()]
+
+        until(lambda: phases() == ["Running"] * count, f"{count} Running")
         return self.machines()
 
     def until_state(self, state, count=1):
@@ -186,6 +191,11 @@ class Driver:
             except ApiError as error:
                 assert error.status == 404
         self.kube.delete(path, gracePeriodSeconds=0)
+
+
+def _is_current(machine):
+    """A played Node can register before the daemon's next look at EC2."""
+    return phase(machine) != "Running" or machine["status"]["providerStatus"]["instanceState"] != "pending"
 
 
 def name_of(each):

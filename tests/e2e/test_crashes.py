@@ -85,7 +85,10 @@ def test_killed_in_every_state_on_the_way_down(cluster):
         ("PreDrainHooks", lambda: cluster.delete("a")),
         ("Draining", lambda: cluster.edit("a", {"spec": {"lifecycleHooks": {"preDrain": None}}})),
         ("PreTerminateHooks", lambda: cluster.kube.delete(f"{BUDGETS}/db")),
-        ("Terminating", lambda: (cluster.edit("a", {"spec": {"lifecycleHooks": None}}), reached(terminating))),
+        (
+            "Terminating",
+            lambda: (cluster.edit("a", {"spec": {"lifecycleHooks": None}}), reached(terminating)),
+        ),
         ("RemovingNode", lambda: ec2.hosts()[0].enter("terminated")),
         ("Releasing", lambda: cluster.kube.patch(f"{NODES}/{node}", {"metadata": {"finalizers": None}})),
     ]
@@ -94,7 +97,9 @@ def test_killed_in_every_state_on_the_way_down(cluster):
         cluster.until_state(f"Deleting.{state}")
         cluster.crash_and_restart()
         cluster.until_state(f"Deleting.{state}")
-    until(lambda: cluster.machine("a")["metadata"]["finalizers"] == ["example.com/hold"], "our finalizer to go")
+    until(
+        lambda: cluster.machine("a")["metadata"]["finalizers"] == ["example.com/hold"], "our finalizer to go"
+    )
     cluster.edit("a", {"metadata": {"finalizers": None}})
     cluster.until_nothing_is_left()
     assert len(ec2.hosts()) == 1 and cluster.pod("db") is None

@@ -76,7 +76,10 @@ def test_passing_errors_are_shown_and_retried(cluster):
     cluster.ec2.fail("RunInstances", "InternalError", 500, times=1, after_acting=True)
     cluster.add_machine("abandoned")
     cluster.add_machine("a")
-    until(lambda: "InsufficientInstanceCapacity" in str(cluster.machine("abandoned").get("status")), "the reason")
+    until(
+        lambda: "InsufficientInstanceCapacity" in str(cluster.machine("abandoned").get("status")),
+        "the reason",
+    )
     cluster.delete("abandoned")
     cluster.until_gone("abandoned")
     full.release()

@@ -35,13 +35,23 @@ def test_the_demo_runs_from_a_wheel_and_clears_up(tmp_path, monkeypatch):
     (tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
     told = run(machinelog, "demo", cwd=tmp_path)
-    places = [told.index(words) for words in ("Provisioning", "Provisioned", "Running", "Deleting", "Deleted")]
+    places = [
+        told.index(words) for words in ("Provisioning", "Provisioned", "Running", "Deleting", "Deleted")
+    ]
     assert places == sorted(places)
     assert os.listdir(tmp_path / "scratch") == []
 
 
 def test_it_installs_from_a_git_url(tmp_path):
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "--git-dir", tmp_path / "repo.git"]
+    git = [
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+        "--git-dir",
+        tmp_path / "repo.git",
+    ]
     run("git", "init", "--quiet", "--bare", "repo.git", cwd=tmp_path)
     run(*git, "--work-tree", ROOT, "add", "--all", cwd=ROOT)
     run(*git, "--work-tree", ROOT, "commit", "--quiet", "--message", "All", cwd=ROOT)

@@ -47,7 +47,9 @@ def test_zero_three_one_zero_with_a_budget_holding_the_drain(cluster):
 def test_a_running_machine_shows_what_oc_and_the_autoscaler_read(cluster):
     cluster.manage()
     taint = {"key": "dedicated", "value": "db", "effect": "NoSchedule"}
-    cluster.add_machine("db", metadata={"labels": {"tier": "db"}, "annotations": {"note": "x"}}, taints=[taint])
+    cluster.add_machine(
+        "db", metadata={"labels": {"tier": "db"}, "annotations": {"note": "x"}}, taints=[taint]
+    )
     cluster.until_state("Running.Ready")
     machine, (host,) = cluster.until_phase("db", "Running"), cluster.ec2.living()
     node_name = node_of(machine)
@@ -97,7 +99,10 @@ def test_hooks_hold_the_drain_and_then_the_termination(cluster):
     assert cluster.ec2.count("TerminateInstances") == 0
 
     cluster.edit("db", {"spec": {"lifecycleHooks": {"preTerminate": None}}})
-    until(lambda: cluster.machine("db")["metadata"]["finalizers"] == ["example.com/other"], "our finalizer to go")
+    until(
+        lambda: cluster.machine("db")["metadata"]["finalizers"] == ["example.com/other"],
+        "our finalizer to go",
+    )
     assert cluster.ec2.living() == [] and cluster.node(node) is None
 
 
@@ -105,7 +110,10 @@ def test_drain_leaves_mirror_and_daemon_pods_and_outlasts_an_unreachable_node(cl
     cluster.manage()
     cluster.add_machine("a")
     node = node_of(cluster.until_phase("a", "Running"))
-    template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "main", "image": "none"}]}}
+    template = {
+        "metadata": {"labels": {"a": "b"}},
+        "spec": {"containers": [{"name": "main", "image": "none"}]},
+    }
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
     uid = cluster.kube.create(DAEMON_SETS, {"metadata": {"name": "agent"}, "spec": spec})["metadata"]["uid"]
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": uid, "controller": True}

@@ -30,12 +30,17 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
     export = cluster.folder / "log.jsonl"
     live = cluster.daemon.status()
     export.write_text(cluster.daemon.read("export"))
-    assert json.loads(cluster.daemon.read("status", "-f", str(export), "--at", str(live["seq"]), "-o", "json")) == live
+    assert (
+        json.loads(cluster.daemon.read("status", "-f", str(export), "--at", str(live["seq"]), "-o", "json"))
+        == live
+    )
     assert [each["phase"] for each in live["machines"]] == ["Running", "Running"]
 
     assert cluster.daemon.stop() == 0
     export.write_text(cluster.daemon.read("export"))
-    assert json.loads(cluster.daemon.read("status", "-f", str(export), "-o", "json")) == cluster.daemon.status()
+    assert (
+        json.loads(cluster.daemon.read("status", "-f", str(export), "-o", "json")) == cluster.daemon.status()
+    )
     steps = [json.loads(line) for line in cluster.daemon.read("replay", name, "-o", "json").splitlines()]
     assert {"seq", "time", "chart", "name", "from", "to", "cause"} <= steps[0].keys()
     phases = dict.fromkeys(each["to"].split(".")[0] for each in steps if each["chart"] == "machine")
@@ -77,7 +82,9 @@ def test_marked_secrets_appear_nowhere(cluster):
     said += [daemon.read(command) for command in ("export", "status", "replay")]
     said += [json.dumps(cluster.kube.list(path)) for path in (MACHINES, EVENTS)]
     for text in said:
-        assert mark not in text and base64.b64encode(secrets["data"]["userData"].encode()).decode() not in text
+        assert (
+            mark not in text and base64.b64encode(secrets["data"]["userData"].encode()).decode() not in text
+        )
 
     cluster.delete("no-profile-data")  # bad credentials do not keep a Machine that never launched
     cluster.until_gone("no-profile-data")
@@ -140,7 +147,10 @@ def test_it_starts_afresh_when_nats_loses_the_log(cluster):
 def test_a_stock_controller_keeps_its_duty(cluster):
     hold_stock_lease(cluster)
     done = cluster.daemon.command("run", "--manage", "machines", "--listen", cluster.daemon.address)
-    assert done.returncode == 2 and f"a stock controller holds the Lease openshift-machine-api/{STOCK_LEASE}" in done.stderr
+    assert (
+        done.returncode == 2
+        and f"a stock controller holds the Lease openshift-machine-api/{STOCK_LEASE}" in done.stderr
+    )
 
     cluster.kube.delete(f"{LEASES}/{STOCK_LEASE}")
     cluster.daemon.start("--manage", "machines")

@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 from engine.sandbox import manifests
 from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import INFRASTRUCTURES, SECRETS
@@ -51,7 +53,26 @@ def test_spot_filters_volumes_and_tags(cluster):
     until(lambda: host.tags["team"] == "web", "the new tag")
 
 
-def test_every_form_of_credentials_and_a_custom_endpoint(cluster):
+@pytest.fixture
+def private_endpoint(cluster):
+    """EC2 over TLS, with its CA where OpenShift keeps it."""
+    folder, namespace = cluster.sandbox.folder, "/api/v1/namespaces/openshift-config-managed"
+    bundle = {
+        "metadata": {"name": "kube-cloud-config"},
+        "data": {"ca-bundle.pem": (folder / "ca.crt").read_text()},
+    }
+    if not cluster.kube.get(namespace):
+        cluster.kube.create("/api/v1/namespaces", {"metadata": {"name": "openshift-config-managed"}})
+    cluster.kube.create(f"{namespace}/configmaps", bundle)
+    cluster.ec2.stop()
+    cluster.ec2.start(tls=(str(folder / "server.crt"), str(folder / "server.key")))
+    yield cluster.ec2.url.replace("http:", "https:")
+    cluster.ec2.stop()
+    cluster.ec2.start()
+    cluster.kube.delete(f"{namespace}/configmaps/kube-cloud-config")
+
+
+def test_every_form_of_credentials_and_a_custom_endpoint(cluster, private_endpoint):
     token = cluster.folder / "token"
     token.write_text("web-identity-token")
     files = {
@@ -60,7 +81,7 @@ def test_every_form_of_credentials_and_a_custom_endpoint(cluster):
     }
     for name, text in files.items():
         cluster.kube.create(SECRETS, {"metadata": {"name": name}, "stringData": {"credentials": text}})
-    endpoints = [{"name": service, "url": cluster.ec2.url} for service in ("ec2", "sts")]
+    endpoints = [{"name": service, "url": private_endpoint} for service in ("ec2", "sts")]
     aws = {"platformStatus": {"aws": {"serviceEndpoints": endpoints}}}
     cluster.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": aws})
     cluster.daemon = cluster.another_daemon(AWS_ENDPOINT_URL=cluster.closed_url())
@@ -76,11 +97,15 @@ def test_load_balancers_are_joined_and_ip_targets_left(cluster):
     account = cluster.account
     classic, network = account.client("elb"), account.client("elbv2")
     listener = {"Protocol": "tcp", "LoadBalancerPort": 80, "InstancePort": 80}
-    classic.create_load_balancer(LoadBalancerName="old", Listeners=[listener], AvailabilityZones=[f"{REGION}a"])
+    classic.create_load_balancer(
+        LoadBalancerName="old", Listeners=[listener], AvailabilityZones=[f"{REGION}a"]
+    )
     made = network.create_load_balancer(Name="api", Type="network", Subnets=list(account.subnets.values()))
     groups = {}
     for port, kind in enumerate(("ip", "instance"), 6443):
-        group = network.create_target_group(Name=kind, Protocol="TCP", Port=port, VpcId=account.vpc, TargetType=kind)
+        group = network.create_target_group(
+            Name=kind, Protocol="TCP", Port=port, VpcId=account.vpc, TargetType=kind
+        )
         groups[kind] = group["TargetGroups"][0]["TargetGroupArn"]
         network.create_listener(
             LoadBalancerArn=made["LoadBalancers"][0]["LoadBalancerArn"],
@@ -99,7 +124,9 @@ def test_load_balancers_are_joined_and_ip_targets_left(cluster):
     cluster.until_phase("a", "Running")
     (host,) = cluster.ec2.hosts()
     until(lambda: (targets("ip"), targets("instance")) == ([host.ip], [host.id]), "the targets")
-    assert classic.describe_load_balancers()["LoadBalancerDescriptions"][0]["Instances"] == [{"InstanceId": host.id}]
+    assert classic.describe_load_balancers()["LoadBalancerDescriptions"][0]["Instances"] == [
+        {"InstanceId": host.id}
+    ]
     cluster.delete("a")
     cluster.until_nothing_is_left()
     assert targets("ip") == []

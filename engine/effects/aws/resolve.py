@@ -33,7 +33,15 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
 
 
 def spec_hash(spec: AwsSpec) -> str:
-    return hashlib.sha256(msgspec.json.encode(spec, order="sorted")).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(_essence(spec), order="sorted")).hexdigest()[:16]
+
+
+def _essence(value: object) -> object:
+    """Equal values give the same, which msgspec's own omission of defaults, by identity, does not."""
+    if isinstance(value, msgspec.Struct):
+        pairs = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
+        return {field.name: _essence(each) for field, each in pairs if each != field.default}
+    return [_essence(each) for each in value] if isinstance(value, tuple) else value
 
 
 class _References:
