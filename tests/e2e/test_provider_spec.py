@@ -77,7 +77,7 @@ def test_every_form_of_credentials_and_a_custom_endpoint(cluster, private_endpoi
     token.write_text("web-identity-token")
     files = {
         "keys": "[default]\r\naws_access_key_id = from-file\r\naws_secret_access_key = not-a-secret\r\n",
-        "role": f"[default]\nrole_arn = arn:aws:iam::123456789012:role/m\nweb_identity_token_file = {token}\n",
+        "role": f"[default]\nrole_arn = arn:aws:iam::123456789012:role/m\nweb_identity_token_file={token}\n",
     }
     for name, text in files.items():
         cluster.kube.create(SECRETS, {"metadata": {"name": name}, "stringData": {"credentials": text}})

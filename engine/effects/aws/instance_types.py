@@ -2,9 +2,9 @@
 
 from engine.clients.aws import AwsError
 from engine.effects.context import Context, Done, Memory, Refused
+from engine.sources.views.instances import instance_type_view
 from statecharts.effects import DescribeInstanceType
 from statecharts.records import InstanceTypeSeen
-from statecharts.views import InstanceTypeView
 
 
 async def describe_instance_type(context: Context, effect: DescribeInstanceType, memory: Memory) -> Done:
@@ -21,14 +21,6 @@ async def describe_instance_type(context: Context, effect: DescribeInstanceType,
         raise
     if not found:
         raise Refused("InvalidInstanceType", f"instanceType: EC2 does not know {effect.name}")
-    size = found[0]
-    architectures = size.get("ProcessorInfo", {}).get("SupportedArchitectures", [])
-    view = InstanceTypeView(
-        name=effect.name,
-        cpus=size["VCpuInfo"]["DefaultVCpus"],
-        memory_mib=size["MemoryInfo"]["SizeInMiB"],
-        gpus=sum(each.get("Count", 0) for each in size.get("GpuInfo", {}).get("Gpus", [])),
-        architecture="arm64" if architectures[:1] == ["arm64"] else "amd64",
-    )
+    view = instance_type_view(found[0])
     context.report(InstanceTypeSeen(entity=view.name, view=view))
     return Done()

@@ -1,0 +1,128 @@
+"""From a providerSpec to RunInstances, checked against botocore's model of that call."""
+
+import botocore.session
+import msgspec
+import pytest
+from botocore.validate import validate_parameters
+
+from engine.effects.aws.resolve import spec_hash
+from engine.effects.aws.run_request import run_request
+from engine.sources.views.provider_spec import read_spec, unknown_fields
+from statecharts.aws import AwsSpec, LaunchPlan
+
+SHAPE = botocore.session.get_session().get_service_model("ec2").operation_model("RunInstances").input_shape
+BASE = {"ami": {"id": "ami-1"}, "instanceType": "m6i.large", "subnet": {"id": "subnet-1"}}
+PLAN = LaunchPlan("token", "subnet-1", "ami-1", ("sg-1",), "/dev/xvda")
+INTERFACE = {"DeviceIndex": 0, "SubnetId": "subnet-1", "Groups": ["sg-1"]}
+RESERVATION = "cr-0123456789abcdef0"
+SPOT = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
+
+
+def request(fields, ip_family=""):
+    spec = read_spec(BASE | fields, "value")
+    assert spec.refused == "" and list(unknown_fields(BASE | fields, "value")) == []
+    params = run_request(spec, PLAN, {"Name": "a"}, b"data", ip_family)
+    validate_parameters(params, SHAPE)
+    return params
+
+
+@pytest.mark.parametrize(
+    ("fields", "key", "value"),
+    [
+        ({}, "NetworkInterfaces", [INTERFACE]),
+        ({}, "InstanceMarketOptions", None),
+        ({"keyName": "k"}, "KeyName", "k"),
+        ({"iamInstanceProfile": {"id": "p"}}, "IamInstanceProfile", {"Name": "p"}),
+        ({"publicIp": False}, "NetworkInterfaces", [INTERFACE | {"AssociatePublicIpAddress": False}]),
+        (
+            {"networkInterfaceType": "EFA", "deviceIndex": 1},
+            "NetworkInterfaces",
+            [INTERFACE | {"InterfaceType": "efa", "DeviceIndex": 1}],
+        ),
+        (
+            {"placement": {"availabilityZone": "z", "tenancy": "dedicated"}},
+            "Placement",
+            {"Tenancy": "dedicated"},
+        ),
+        ({"placement": {"availabilityZone": "z"}, "subnet": {}}, "Placement", {"AvailabilityZone": "z"}),
+        (
+            {"placementGroupName": "g", "placementGroupPartition": 2},
+            "Placement",
+            {"GroupName": "g", "PartitionNumber": 2},
+        ),
+        (
+            {"metadataServiceOptions": {"authentication": "Optional"}},
+            "MetadataOptions",
+            {"HttpTokens": "optional"},
+        ),
+        ({"spotMarketOptions": {}}, "InstanceMarketOptions", {"MarketType": "spot", "SpotOptions": SPOT}),
+        (
+            {"marketType": "Spot", "spotMarketOptions": {"maxPrice": "0.2"}},
+            "InstanceMarketOptions",
+            {"MarketType": "spot", "SpotOptions": SPOT | {"MaxPrice": "0.2"}},
+        ),
+        (
+            {"marketType": "CapacityBlock", "capacityReservationId": RESERVATION},
+            "InstanceMarketOptions",
+            {"MarketType": "capacity-block"},
+        ),
+        (
+            {"capacityReservationId": RESERVATION},
+            "CapacityReservationSpecification",
+            {"CapacityReservationTarget": {"CapacityReservationId": RESERVATION}},
+        ),
+        ({"cpuOptions": {"confidentialCompute": "Disabled"}}, "CpuOptions", {"AmdSevSnp": "disabled"}),
+    ],
+)
+def test_field(fields, key, value):
+    assert request(fields).get(key) == value
+
+
+def test_volumes():
+    root = {"volumeType": "gp3", "iops": 4000, "throughputMib": 250, "kmsKey": {"arn": "arn:key"}}
+    other = {
+        "volumeType": "gp2",
+        "iops": 4000,
+        "volumeSize": 9,
+        "encrypted": False,
+        "deleteOnTermination": False,
+    }
+    devices = [{"ebs": root}, {"deviceName": "/dev/sdb", "ebs": other}, {"deviceName": "/dev/sdc"}]
+    always = {"DeleteOnTermination": True}
+    assert request({"blockDevices": devices})["BlockDeviceMappings"] == [
+        {
+            "DeviceName": "/dev/xvda",
+            "Ebs": {"VolumeType": "gp3", "Iops": 4000, "Throughput": 250, "KmsKeyId": "arn:key"} | always,
+        },
+        {
+            "DeviceName": "/dev/sdb",
+            "Ebs": {"VolumeType": "gp2", "VolumeSize": 9, "Encrypted": False} | always,
+        },
+    ]
+
+
+def test_dual_stack():
+    params = request({}, "DualStackIPv6Primary")
+    assert params["NetworkInterfaces"] == [INTERFACE | {"PrimaryIpv6": True, "Ipv6AddressCount": 1}]
+    assert params["MetadataOptions"] == {"HttpProtocolIpv6": "enabled"}
+    assert params["PrivateDnsNameOptions"]["HostnameType"] == "resource-name"
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"placement": {"host": {}}}, "placement.host"),
+        ({"placement": {"tenancy": "shared"}}, "placement.tenancy"),
+        ({"ami": {}}, "ami"),
+        ({"capacityReservationId": RESERVATION, "spotMarketOptions": {}}, "capacityReservationId"),
+        ({"blockDevices": [{"ebs": {}}, {"ebs": {}}]}, "blockDevices"),
+    ],
+)
+def test_refusals_name_the_field(fields, named):
+    assert f"{named}: " in read_spec(BASE | fields, "value").refused
+
+
+def test_a_specs_hash_survives_the_log():
+    spec = read_spec(BASE | {"blockDevices": [{"ebs": {"volumeSize": 1}}]}, "value")
+    assert spec_hash(msgspec.json.decode(msgspec.json.encode(spec), type=AwsSpec)) == spec_hash(spec)
+    assert spec_hash(read_spec(BASE, "value")) != spec_hash(spec)

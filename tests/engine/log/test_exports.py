@@ -1,0 +1,61 @@
+import gzip
+import io
+
+import pytest
+
+from engine.errors import UserError
+from engine.log.exports import read_export, writer
+from tests.world import World
+
+
+@pytest.fixture(scope="module")
+def exported():
+    world, file = World(), io.BytesIO()
+    world.running("a", 1, nodeLabels={"note": "caf\u00e9 \u2028"})
+    for record in world.records:
+        writer(file)(record)
+    return world.records, file.getvalue()
+
+
+def read(data):
+    warnings = []
+    return list(read_export(io.BufferedReader(io.BytesIO(data)), "log", warnings.append)), warnings
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        bytes,
+        gzip.compress,
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
+        lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
+        lambda data: data + b"\n\n",
+        lambda data: data.rstrip(),
+    ],
+    ids=["plain", "gzip", "bom-crlf", "powershell", "blank-lines", "no-last-newline"],
+)
+def test_it_reads_as_people_save_it(exported, save):
+    records, data = exported
+    assert read(save(data)) == (records, [])
+
+
+def test_a_cut_off_log_is_read_up_to_the_cut(exported):
+    records, data = exported
+    assert read(data[:-9]) == (
+        records[:-1],
+        [f"log is cut off in line {len(records) + 1}; reading up to there"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda lines: lines[1:], "does not begin with the header"),
+        (lambda lines: [*lines[:4], b"{oops\n", *lines[5:]], "damaged in line 5"),
+        (lambda lines: lines[:4] + lines[5:], "line 5: record 5 follows 3"),
+        (lambda lines: [b'{"machinelog":"log","format":99}\n', *lines[1:]], "has format 99"),
+    ],
+)
+def test_damage_is_named(exported, spoil, words):
+    with pytest.raises(UserError, match=words):
+        read(b"".join(spoil(exported[1].splitlines(keepends=True))))

@@ -1,0 +1,70 @@
+"""Plays each file in scenarios/: a line with `>` tells a fact, and the lines below it are what must follow.
+
+A command is a method of World with its arguments, and then its keywords as a YAML map. With `>>` it only sets
+the scene, and what follows is not shown. REWRITE=1 writes what happened into the files, for review.
+"""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+from engine.cli.values import duration
+from projections.changes import request
+from projections.verifying import first_divergence
+from statecharts import records as r
+from tests.world import World
+
+SCENARIOS = sorted((Path(__file__).parent / "scenarios").glob("*.txt"))
+
+
+@pytest.mark.parametrize("path", SCENARIOS, ids=lambda path: path.stem)
+def test_scenario(path):
+    world, told = World(), []
+    for line in path.read_text().splitlines():
+        if line.startswith("  "):
+            continue
+        told.append(line)
+        if line.startswith("=="):
+            assert first_divergence(world.records) is None
+            world = World()
+        elif line.startswith(">"):
+            followed = perform(world, line.lstrip("> "))
+            told += [] if line.startswith(">>") else [f"  {each}" for each in followed]
+    if os.environ.get("REWRITE"):
+        path.write_text("\n".join(told) + "\n")
+    assert told == path.read_text().splitlines()
+    assert first_divergence(world.records) is None
+
+
+def perform(world, command):
+    words, brace, keywords = command.partition(" {")
+    verb, *arguments = shlex.split(words)
+    if verb == "wait":
+        arguments = [duration(arguments[0], verb)]
+    elif verb == "run":
+        arguments = [arguments]
+    before = len(world.records)
+    answer = getattr(world, verb)(*arguments, **yaml.safe_load(brace + keywords) or {})
+    return [*filter(None, map(transcribe, world.records[before:])), *(answer or ())]
+
+
+def transcribe(record):
+    match record:
+        case r.Transitioned() if record.source != "Undecided":
+            return f"{record.entity}: -> {record.dest}"
+        case r.Requested():
+            return f"{record.entity}: ask {request(record.effect)}"
+        case r.Withheld():
+            return f"{record.entity}: withhold {request(record.effect)}"
+        case r.Voided():
+            return f"{record.entity}: void {record.key}"
+        case r.InstanceBound():
+            return f"{record.entity}: bind {record.instance}"
+        case r.NodeLinked():
+            return f"{record.entity}: link {record.node.name}"
+        case r.Warned():
+            return f"{record.entity}: warn {record.message}"
+    return ""

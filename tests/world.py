@@ -1,0 +1,149 @@
+"""The pure core with a clock of its own, and short ways to tell it facts.
+
+An object's UID is its name. Changes are given as the view's JSON keys, where "now" stands for the time.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from statecharts import names
+from statecharts import records as r
+from statecharts import views as v
+from statecharts.aws import LaunchPlan
+from statecharts.deciding import decide
+from statecharts.effects import DUTIES
+from statecharts.fleet import ESSENTIAL_KINDS, Fleet
+from statecharts.news import next_round
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+FACE = {
+    "namespace": "openshift-machine-api",
+    "access": {"region": "us-east-1"},
+    "aws": {"image": {"id": "ami-1"}, "instanceType": "m6i.xlarge", "userDataSecret": "worker-user-data"},
+}
+
+
+class World:
+    def __init__(self, duties=DUTIES):
+        self.fleet, self.records, self.now = Fleet(), [], START
+        self._views = {}
+        if duties is not None:
+            self.run(duties)
+
+    def report(self, *facts):
+        self.records += decide(self.fleet, next_round(self.fleet, facts, self.now)).records
+
+    def run(self, duties=DUTIES):
+        self.report(
+            r.RunStarted(version="test", cluster="demo", duties=tuple(duties), seed=str(self.fleet.seq))
+        )
+        kinds = [*ESSENTIAL_KINDS, "Instance"]
+        size = v.InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
+        sources = (r.SourceChanged(kind=kind, state="complete") for kind in kinds)
+        self.report(r.InstanceTypeSeen(entity=size.name, view=size), *sources)
+
+    def source(self, kind, state):
+        self.report(
+            r.SourceChanged(kind=kind, state=state, reason="" if state == "complete" else "no answer")
+        )
+
+    def wait(self, seconds):
+        end = self.now + timedelta(seconds=seconds)
+        while timers := sorted((e.timer, e.id) for e in self.fleet.entities() if e.timer and e.timer <= end):
+            self.now = max(self.now, timers[0][0])
+            self.report(r.TimerFired(entity=timers[0][1]))
+        self.now = end
+
+    def machine(self, name, /, of=None, **changes):
+        first = FACE | {"labels": {names.CLUSTER_LABEL: "demo"}, "finalizers": [names.MACHINE_FINALIZER]}
+        if of:
+            first["labels"] |= {"set": of}
+            first["owner"] = {"kind": "MachineSet", "name": of, "uid": of}
+        self._see(r.MachineSeen, v.MachineView, name, first, changes)
+
+    def set(self, name, /, **changes):
+        labels = {names.CLUSTER_LABEL: "demo", "set": name}
+        first = FACE | {"selector": {"matchLabels": {"set": name}}, "templateLabels": labels}
+        self._see(r.SetSeen, v.SetView, name, first, changes)
+
+    def instance(self, id, /, of=None, ip=None, **changes):
+        first = {"id": id, "state": "running", "launched": "now", "region": "us-east-1", "zone": "us-east-1a"}
+        first |= {"vpc": "vpc-1", "image": "ami-1"}
+        if of:
+            first["token"] = names.TOKEN_PREFIX + of
+            first["tags"] = {"Name": of, names.CLUSTER_TAG_PREFIX + "demo": "owned"}
+        if ip:
+            first |= {"privateIp": ip, "internalIps": [ip], "privateDns": host_name(ip)}
+        self._see(r.InstanceSeen, v.InstanceView, id, first, changes)
+
+    def node(self, name, /, instance=None, ip=None, ready=None, tainted=None, **changes):
+        if instance:
+            changes["providerId"] = f"aws:///us-east-1a/{instance}"
+        if ip:
+            changes["ips"] = [ip]
+        if ready is not None:
+            changes["conditions"] = [{"type": "Ready", "status": str(ready), "since": "now"}]
+        if tainted is not None:
+            changes["taints"] = [{"key": names.UNINITIALIZED_TAINT, "effect": "NoSchedule"}] * tainted
+        first = {"conditions": [{"type": "Ready", "status": "True", "since": "now"}]}
+        self._see(r.NodeSeen, v.NodeView, name, first, changes)
+
+    def vpc(self, *domains, error=""):
+        self.report(r.VpcSeen(entity="vpc-1", view=v.VpcView("vpc-1", domains, error)))
+
+    def running(self, name, number, of=None, **changes):
+        """A Machine as it is found in a healthy cluster, on the instance i-<number>."""
+        ip, id = f"10.0.0.{number}", f"i-{number}"
+        self.instance(id, of=name, ip=ip)
+        self.node(
+            host_name(ip),
+            instance=id,
+            ip=ip,
+            annotations={names.NODE_MACHINE_ANNOTATION: f"{FACE['namespace']}/{name}"},
+        )
+        status = {"phase": "Running", "instanceId": id, "node": {"name": host_name(ip), "uid": host_name(ip)}}
+        self.machine(name, of=of, **status | changes)
+
+    def gone(self, kind, name):
+        (key,) = [
+            key
+            for key in self._views
+            if key[1] == name and key[0].startswith(kind.removeprefix("Machine") or kind)
+        ]
+        uid = self._views.pop(key)["uid"]
+        self.report(r.ObjectGone(entity=uid, kind=kind, name=name, uid=uid))
+
+    def miss(self, id):
+        self.report(r.InstanceMissed(entity=id))
+
+    def ok(self, entity, key):
+        plan = LaunchPlan(names.TOKEN_PREFIX + entity, "subnet-1", "ami-1") if key == "Resolve" else None
+        self.report(r.EffectSucceeded(**self._about(entity, key), plan=plan))
+
+    def decline(self, entity, key):
+        self.report(r.EffectDeclined(**self._about(entity, key), reason="a fresh read differs"))
+
+    def fail(self, entity, key, code="Error", message="no", final=False):
+        self.report(r.EffectFailed(**self._about(entity, key), code=code, message=message, final=final))
+
+    def _about(self, entity, key):
+        return {"entity": entity, "key": key, "cause": self.fleet.entity(entity).requests[key].seq}
+
+    def _see(self, record, view_type, name, first, changes):
+        key = view_type.__name__, name
+        known = self._views.get(key) or {"name": name, "uid": name, "created": "now", **first}
+        self._views[key] = self._dated(known | changes)
+        view = msgspec.convert(self._views[key], view_type)
+        self.report(record(entity=self._views[key]["uid"], view=view))
+
+    def _dated(self, value):
+        if isinstance(value, dict):
+            return {key: self._dated(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self._dated(each) for each in value]
+        return self.now if value == "now" else value
+
+
+def host_name(ip):
+    return f"ip-{ip.replace('.', '-')}.ec2.internal"
