@@ -8,7 +8,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NoReturn
 
 PR_SET_PDEATHSIG = 1
 
@@ -20,6 +23,23 @@ def cache_dir() -> Path:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "machinelog"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="machinelog-")
+
+
+def scratch_dir() -> str:
+    """A private folder for as long as this process lives, for certificates that libraries want as files."""
+    return _scratch().name
+
+
+def exit_now() -> NoReturn:
+    """Python's own exit would wait for threads whose AWS calls hang. The next run resolves those."""
+    _scratch().cleanup()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def free_port() -> int:

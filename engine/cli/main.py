@@ -1,6 +1,5 @@
 """The commands and their options. Each imports what it needs, so that the light ones start quickly."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal, NoReturn
@@ -71,6 +70,7 @@ def run(
 
     from engine.daemon.options import Options
     from engine.daemon.process import serve
+    from engine.processes import exit_now
 
     options = Options(
         duties=values.duties(manage),
@@ -85,8 +85,7 @@ def run(
     )
     start_logging(as_json=log_format == "json")
     asyncio.run(serve(options))
-    sys.stderr.flush()
-    os._exit(0)  # Python would wait for threads whose AWS calls hang; the next run resolves those
+    exit_now()
 
 
 @app.command()

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import os
-import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -22,6 +21,7 @@ from engine.clients.pacing import Pace
 from engine.clients.secrets import Credentials, SecretError, read_credentials
 from engine.clients.sharing import Memo
 from engine.errors import cause_of, without_password
+from engine.processes import scratch_dir
 from statecharts.aws import Access
 
 THROTTLES = {
@@ -82,12 +82,10 @@ class Aws:
         self._secrets: Memo[Credentials] = Memo(10)
         self._roles: Memo[Credentials] = Memo(1800)
         self._bundles: Memo[str] = Memo(300)
-        self._scratch = tempfile.TemporaryDirectory(prefix="machinelog-")
         self.before_write: Callable[[], None] = _refuse_writes
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._scratch.cleanup()
 
     async def call(self, access: Access, service: str, operation: str, **params: object) -> Raw:
         if not access.region:
@@ -172,7 +170,7 @@ class Aws:
             if built_from != (keys, endpoint, bundle):
                 verify = None
                 if bundle:
-                    verify = f"{self._scratch.name}/{hash(bundle)}.pem"
+                    verify = f"{scratch_dir()}/{hash(bundle)}.pem"
                     Path(verify).write_text(bundle)
                 client = self._session.client(
                     service,

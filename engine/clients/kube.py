@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
@@ -16,6 +15,7 @@ from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
 
 from engine.errors import Unreachable, UserError, cause_of, without_password
+from engine.processes import scratch_dir
 
 Raw = dict[str, Any]
 
@@ -39,9 +39,8 @@ class ApiError(Exception):
 
 
 class Kube:
-    def __init__(self, configuration: Any, source: str | None, scratch: TemporaryDirectory[str]) -> None:
+    def __init__(self, configuration: Any, source: str | None) -> None:
         self._configuration = configuration
-        self._scratch = scratch
         self._source = source
         configuration.connection_pool_maxsize = 4 * MOST_AT_ONCE
         self._turns = asyncio.Semaphore(MOST_AT_ONCE)
@@ -52,7 +51,6 @@ class Kube:
 
     async def close(self) -> None:
         await self._client.close()
-        self._scratch.cleanup()
 
     def explain(self, error: Exception) -> str:
         if not isinstance(error, ApiError):
@@ -139,7 +137,7 @@ class Kube:
         )
         response = await self._client.call_api(*request, _request_timeout=timeout)
         if response.status == 401:  # the token may have been rotated
-            await _load(self._source, self._configuration, self._scratch.name)
+            await _load(self._source, self._configuration)
         if response.status >= 300:
             raise ApiError(response.status, await response.read())
         return response
@@ -160,15 +158,14 @@ async def connect(kubeconfig: str | None) -> Kube:
     if not source and "KUBERNETES_SERVICE_HOST" not in os.environ:
         source = str(Path.home() / ".kube" / "config")
     configuration = Configuration()
-    scratch = TemporaryDirectory(prefix="machinelog-")  # the loader writes certificates and keys to files
-    await _load(source, configuration, scratch.name)
+    await _load(source, configuration)
     try:
-        return Kube(configuration, source, scratch)
+        return Kube(configuration, source)
     except OSError as error:
         raise UserError(f"Cannot use the certificates in kubeconfig {source}: {cause_of(error)}") from None
 
 
-async def _load(source: str | None, configuration: Any, scratch: str) -> None:
+async def _load(source: str | None, configuration: Any) -> None:
     name = f"kubeconfig {source}" if source else "the Pod's service account"
     if source and not any(os.path.exists(os.path.expanduser(each)) for each in source.split(os.pathsep)):
         raise UserError(f"Cannot use {name}: no such file. Name one with --kubeconfig or KUBECONFIG.")
@@ -177,7 +174,7 @@ async def _load(source: str | None, configuration: Any, scratch: str) -> None:
         if source:
             load: Any = config.load_kube_config
             await load(
-                source, client_configuration=configuration, persist_config=False, temp_file_path=scratch
+                source, client_configuration=configuration, persist_config=False, temp_file_path=scratch_dir()
             )
         else:
             config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]

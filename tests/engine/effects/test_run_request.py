@@ -22,7 +22,7 @@ def request(fields, ip_family=""):
     spec = read_spec(BASE | fields, "value")
     assert spec.refused == "" and list(unknown_fields(BASE | fields, "value")) == []
     params = run_request(spec, PLAN, {"Name": "a"}, b"data", ip_family)
-    validate_parameters(params, SHAPE)
+    validate_parameters(params | {"UserData": "as boto3 encodes it"}, SHAPE)
     return params
 
 
