@@ -61,7 +61,6 @@ class Leader:
         while True:
             try:
                 await self._catch_up(log)
-                self._waits_for = ""
                 if await self._may_write(log):
                     await self._catch_up(log)
                     loop = Loop(self.fleet, log)
@@ -69,6 +68,7 @@ class Leader:
                         await loop.store([self._opening(log)])
                         return loop
                     continue
+                self._waits_for = ""  # a standby that has read the log is ready
             except (Unreachable, ApiError) as error:
                 self._waits_for = f"a server: {error}"
                 self._say(str(error))
