@@ -51,7 +51,20 @@ def describe(fleet: Fleet, record: r.Record) -> str:
         case r.PublishFailed():
             return record.message and f"could not publish its status: {record.message}"
         case r.Warned():
-            return f"warned: {record.message}"
+            return record.message and f"warned: {record.message}"
+        case r.CsrSeen(view=csr):
+            was = fleet.csrs[csr.uid].view if csr.uid in fleet.csrs else None
+            state = "issued" if csr.issued else csr.verdict.lower() or f"asking for {csr.node}"
+            return "" if was and was.issued else f"saw {csr.use} CSR {csr.name} {state}"
+        case r.BootSeen(view=boot):
+            found = [
+                boot.image.name if boot.image else "",
+                boot.ignition and f"Ignition {boot.ignition}",
+                *boot.signs,
+            ]
+            return f"inspected its boot: {', '.join(filter(None, found)) or 'nothing learnt'}"
+        case r.Assessed(health="Unhealthy"):
+            return f"unhealthy by {record.check.name}: {record.reason}"
         case r.NodeLinked():
             return f"linked Node {record.node.name}"
     return ""
@@ -75,10 +88,12 @@ def request(effect: e.Effect) -> str:
     match effect:
         case e.Terminate():
             return f"Terminate {', '.join(effect.instances)}"
-        case e.Drain() | e.RemoveNode():
+        case e.Drain() | e.RemoveNode() | e.SetProviderId():
             return f"{effect.key} {effect.node.name}"
-        case e.ScaleDown():
-            return f"ScaleDown {', '.join(each.name for each in effect.victims)}"
+        case e.ScaleDown() | e.ReplaceMachines() | e.Remediate() | e.DelegateRemediation():
+            return f"{effect.key} {', '.join(each.name for each in effect.victims)}".strip()
+        case e.ApproveCsr():
+            return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
         case e.TagInstance():
             return f"TagInstance {', '.join(effect.tags)}"
         case e.DescribeInstanceType():

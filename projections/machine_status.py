@@ -2,8 +2,10 @@
 
 from msgspec import Struct
 
+from projections.findings.joining import stall_in_short
 from statecharts import names
 from statecharts.chart import is_within
+from statecharts.machine import is_overdue
 from statecharts.policies.addressing import addresses
 from statecharts.situation import Failure, Situation
 from statecharts.views import Address, Condition, Hook, Ref
@@ -29,6 +31,7 @@ class MachineStatus(Struct, frozen=True):
     node: Ref | None
     conditions: tuple[Condition, ...]
     creation: Condition | None
+    diagnostics: tuple[Condition, ...]  # each is added only once it is False
 
 
 def machine_status(s: Situation) -> MachineStatus:
@@ -57,7 +60,26 @@ def machine_status(s: Situation) -> MachineStatus:
         node=s.machine.node,
         conditions=tuple(each for each in conditions if each),
         creation=_creation(s),
+        diagnostics=tuple(filter(None, [_joined(s), _initialized(s)])),
     )
+
+
+def _joined(s: Situation) -> Condition | None:
+    if s.machine.state == "Provisioned.Stalled":
+        return Condition("NodeJoined", "False", "JoinStalled", stall_in_short(s))
+    return Condition("NodeJoined", "True") if s.node else None
+
+
+def _initialized(s: Situation) -> Condition | None:
+    if s.node is None:
+        return None
+    if not s.node.is_uninitialized:
+        return Condition("NodeInitialized", "True")
+    if s.node.provider_id and not is_overdue(s):
+        return None
+    lack = "" if s.node.provider_id else ", and has no providerID"
+    message = f"Node {s.node.name} still has the taint {names.UNINITIALIZED_TAINT}{lack}"
+    return Condition("NodeInitialized", "False", "NodeUninitialized", message)
 
 
 def _hooks(type: str, step: str, hooks: tuple[Hook, ...]) -> Condition:

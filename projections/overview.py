@@ -1,13 +1,14 @@
 """The answer of `machinelog status`. It depends on the log alone."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec import Struct
 
 from projections.set_status import set_status
 from statecharts.entities import Entity, Machine, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE
+from statecharts.machine import MACHINE, is_overdue
+from statecharts.policies.scaling import why_held
 from statecharts.situation import Situation
 
 
@@ -56,11 +57,6 @@ def overview(fleet: Fleet) -> Overview:
     )
 
 
-def is_overdue(fleet: Fleet, machine: Machine) -> bool:
-    deadline = MACHINE.states[machine.state].deadline
-    return deadline is not None and fleet.now >= machine.since + timedelta(seconds=deadline)
-
-
 def _order(entity: Entity) -> tuple[str, str]:
     return entity.name, entity.id
 
@@ -75,9 +71,9 @@ def _machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         authority=machine.authority,
         instance_id=s.instance_id or None,
         node=machine.node.name if machine.node else None,
-        since=machine.since,
+        since=s.since,
         waits_for=MACHINE.states[machine.state].waits_for or None,
-        overdue=is_overdue(fleet, machine),
+        overdue=is_overdue(s),
         problem=failure or _problem(machine),
     )
 
@@ -91,12 +87,11 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         authority=machine_set.authority,
         desired_replicas=machine_set.view.replicas,
         available_replicas=counts.available,
-        problem=_problem(machine_set),
+        problem=_problem(machine_set) or why_held(fleet, machine_set) or None,
     )
 
 
 def _problem(entity: Machine | MachineSet) -> str | None:
     view = entity.view
     errors = [request.error for request in entity.requests.values()]
-    refused = view.aws.refused if view.aws and isinstance(entity, MachineSet) else ""
-    return next(filter(None, [view.set_aside, *errors, view.invalid, refused, entity.publish_error]), None)
+    return next(filter(None, [view.set_aside, *errors, view.flaw, entity.publish_error]), None)

@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
+from projections.findings.joining import in_short
 from statecharts import names
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.policies.readiness import available_from
-from statecharts.policies.scaling import members
+from statecharts.policies.scaling import members, why_held
+from statecharts.views import Condition
 
 
 class SetStatus(Struct, frozen=True):
@@ -17,10 +19,11 @@ class SetStatus(Struct, frozen=True):
     generation: int
     selector: str
     annotations: dict[str, str]
+    diagnostics: tuple[Condition, ...]  # each is added only once it is False
 
 
 def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
-    view = machine_set.view
+    view, failure = machine_set.view, machine_set.join_failure
     owned = [each for each in members(fleet, machine_set) if each.view.owner]
     ready = [time for each in owned if (time := available_from(fleet, machine_set, each))]
     return SetStatus(
@@ -31,7 +34,15 @@ def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
         generation=view.generation,
         selector=str(view.selector),
         annotations=_capacity(fleet, machine_set),
+        diagnostics=(
+            _verdict("CreationAllowed", "BackingOff", why_held(fleet, machine_set)),
+            _verdict("NodesJoin", "JoinStalled", in_short(failure) if failure else ""),
+        ),
     )
+
+
+def _verdict(type: str, reason: str, objection: str) -> Condition:
+    return Condition(type, "False", reason, objection) if objection else Condition(type, "True")
 
 
 def _capacity(fleet: Fleet, machine_set: MachineSet) -> dict[str, str]:

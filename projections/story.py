@@ -10,6 +10,7 @@ from statecharts import records as r
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
+from statecharts.policies.certifying import concerned
 
 
 class Step(Struct):
@@ -26,7 +27,7 @@ class Subject(Struct):
 
     entity: Machine | MachineSet
     names: set[str]
-    ids: set[str]  # of its faces, instances and Nodes
+    ids: set[str]  # of its faces, instances, Nodes and CSRs
 
 
 def subjects(records: Iterable[r.Record]) -> dict[str, Subject]:
@@ -39,6 +40,10 @@ def subjects(records: Iterable[r.Record]) -> dict[str, Subject]:
                 entities: list[Machine | MachineSet] = [*fleet.machines_with(key), *fleet.sets_with(key)]
                 for each in entities:
                     found.setdefault(each.id, Subject(each, {each.name}, {each.id})).ids.add(record.view.uid)
+            case r.CsrSeen():
+                for machine in concerned(fleet, record.view):
+                    if machine.id in found and machine.phase not in ("Deleting", "Failed"):
+                        found[machine.id].ids.add(record.entity)
             case r.InstanceBound() if record.entity in found:
                 found[record.entity].names.add(record.instance)
                 found[record.entity].ids.add(record.instance)

@@ -1,5 +1,7 @@
-"""How times and spans are written for people."""
+"""How times, spans and lists are written for people."""
 
+import difflib
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
@@ -24,3 +26,17 @@ def moment(time: datetime) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return (", ".join(items[:most]) or "none") + more
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    near = difflib.get_close_matches(name, known)
+    return f" Did you mean {' or '.join(near)}?" if near else ""

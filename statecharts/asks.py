@@ -1,6 +1,7 @@
 """The effects that the `machine` chart's states ask for. Each gives None once it is not needed."""
 
 from statecharts import effects, names
+from statecharts.policies import identifying, joining
 from statecharts.policies.tagging import instance_tags
 from statecharts.situation import Situation
 from statecharts.views import Ref, abridged
@@ -51,6 +52,29 @@ def label_node(s: Situation) -> effects.LabelNode | None:
         tuple(taint for taint in s.view.node_taints if (taint.key, taint.effect) not in present),
     )
     return effect if effect.labels or effect.annotations or effect.taints else None
+
+
+def inspect_boot(s: Situation) -> effects.InspectBoot | None:
+    if s.instance is None or s.machine.certified or s.fleet.now < joining.inspected_at(s):
+        return None
+    secret = s.view.aws.user_data_secret if s.view.aws and s.fleet.reads_secrets else ""
+    return effects.InspectBoot(
+        s.machine.ref, s.access, s.instance.id, s.image, secret, s.fleet.now >= s.join_due
+    )
+
+
+def set_provider_id(s: Situation) -> effects.SetProviderId | None:
+    if s.node is None or objection_to_provider_id(s):
+        return None
+    return effects.SetProviderId(s.machine.ref, s.access, Ref(s.node.name, s.node.uid))
+
+
+def objection_to_provider_id(s: Situation) -> str:
+    if s.node is None:
+        return "it has no Node"
+    machines = [each.view for each in s.fleet.machines_with(*(("ip", ip) for ip in s.node.ips)) if each.faces]
+    nodes = s.fleet.nodes_with(("instance", s.instance_id))
+    return identifying.objection(s.node, s.view, s.instance, machines, nodes)
 
 
 def drain(s: Situation) -> effects.Drain | None:

@@ -6,8 +6,8 @@ from statecharts.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
 from statecharts.value import Value
 from statecharts.views import Ref, Taint
 
-Duty = Literal["machines"]
-DUTIES: tuple[Duty, ...] = ("machines",)
+Duty = Literal["", "machines", "health", "csrs", "repairs"]  # an effect that only reads needs none
+DUTIES: tuple[Duty, ...] = ("machines", "health", "csrs", "repairs")
 
 
 class BaseEffect(Value, frozen=True, tag=True):
@@ -112,6 +112,68 @@ class DescribeInstanceType(BaseEffect, frozen=True):
     access: Access
 
 
+class ApproveCsr(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "csrs"
+
+    csr: Ref
+    machine: Ref
+
+
+class InspectBoot(BaseEffect, frozen=True):
+    """Look at a host's image, user data and console."""
+
+    duty: ClassVar[Duty] = ""
+    repeats_after: ClassVar[float] = 1800
+
+    machine: Ref
+    access: Access
+    instance: str
+    image: str
+    user_data_secret: str  # empty where Secrets may not be read
+    is_late: bool
+
+
+class SetProviderId(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine: Ref
+    access: Access
+    node: Ref
+
+
+class RepairBootImage(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine_set: Ref
+    access: Access
+    former_image: str
+
+
+class ReplaceMachines(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine_set: Ref
+    victims: tuple[Ref, ...]
+
+
+class Remediate(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "health"
+
+    check: Ref
+    victims: tuple[Ref, ...]
+
+
+class DelegateRemediation(BaseEffect, frozen=True):
+    """Make an object from the check's template for each victim, and remove those of healthy Machines."""
+
+    duty: ClassVar[Duty] = "health"
+    repeats_after: ClassVar[float] = 600
+
+    check: Ref
+    victims: tuple[Ref, ...]
+    unwell: int  # changes when one recovers
+
+
 Effect = (
     Resolve
     | Launch
@@ -126,4 +188,11 @@ Effect = (
     | AdoptMachine
     | ScaleDown
     | DescribeInstanceType
+    | ApproveCsr
+    | InspectBoot
+    | SetProviderId
+    | RepairBootImage
+    | ReplaceMachines
+    | Remediate
+    | DelegateRemediation
 )

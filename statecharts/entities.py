@@ -1,13 +1,15 @@
 """The things that the core decides about. Only `fold.apply` changes them."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
 
 from statecharts.aws import LaunchPlan
 from statecharts.effects import Effect
-from statecharts.views import Api, MachineView, Ref, SetView
+from statecharts.evidence import BootView, JoinEvidence
+from statecharts.records import MemberLost
+from statecharts.views import Api, CsrView, Health, HealthCheckView, MachineView, Ref, SetView
 
 
 class Request(Struct):
@@ -50,6 +52,10 @@ class Machine(Entity, kw_only=True):
     plan: LaunchPlan | None = None
     instance_id: str = ""
     node: Ref | None = None
+    met: datetime | None = None  # when it was first decided about
+    certified: bool = False
+    boot: BootView | None = None
+    is_lost: bool = False  # to its set
 
     @property
     def ref(self) -> Ref:
@@ -60,11 +66,39 @@ class Machine(Entity, kw_only=True):
         return "" if self.state == "Provisioning.Waiting" else self.state.partition(".")[0]
 
 
+class Losses(Struct):
+    """A row of young Machines lost. Those lost together are one generation; their replacements, the next."""
+
+    first: MemberLost
+    first_name: str
+    latest: datetime  # when the latest generation began to go
+    generations: int = 1
+    count: int = 1
+
+    @property
+    def held_until(self) -> datetime | None:
+        if self.generations == 1:
+            return None
+        return self.latest + timedelta(seconds=min(10 * 2 ** min(self.generations - 2, 10), 900))
+
+
 class MachineSet(Entity, kw_only=True):
     faces: dict[Api, SetView]
     view: SetView
     authority: str = "Undecided"
+    losses: Losses | None = None
+    join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
 
     @property
     def ref(self) -> Ref:
         return Ref(self.name, self.view.uid)
+
+
+class Csr(Entity, kw_only=True):
+    view: CsrView
+
+
+class HealthCheck(Entity, kw_only=True):
+    view: HealthCheckView
+    targets: dict[str, Health] = {}  # by Machine id
+    unwell: set[str] = set()  # the targets that are not Healthy

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from statecharts.aws import Access
-from statecharts.entities import Entity, Machine, MachineSet
+from statecharts.configs import BaseConfig, Config
+from statecharts.entities import Csr, Entity, HealthCheck, Machine, MachineSet
+from statecharts.hostnames import first_label
 from statecharts.index import Index, Key
 from statecharts.records import EPOCH, RunStarted, SourceChanged
 from statecharts.views import (
@@ -24,6 +27,8 @@ from statecharts.views import (
 ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure")
 NO_OWNER = "none"
 
+C = TypeVar("C", bound=BaseConfig)
+
 
 class Fleet:
     def __init__(self) -> None:
@@ -34,6 +39,9 @@ class Fleet:
         self.sources: dict[str, dict[str, SourceChanged]] = {}  # by kind, then scope
         self.machines: dict[str, Machine] = {}
         self.sets: dict[str, MachineSet] = {}
+        self.csrs: dict[str, Csr] = {}
+        self.checks: dict[str, HealthCheck] = {}
+        self.configs: dict[str, dict[str, Config]] = {}  # by kind, then name
         self.nodes: dict[str, NodeView] = {}  # by name
         self.instances: dict[str, InstanceView] = {}
         self.missed: dict[str, tuple[datetime, datetime]] = {}  # first and last of an unbroken row of misses
@@ -42,6 +50,7 @@ class Fleet:
         self.instance_types: dict[str, InstanceTypeView] = {}
         self.infrastructure: InfrastructureView | None = None
         self._machines, self._sets, self._nodes, self._instances = Index(), Index(), Index(), Index()
+        self._csrs = Index()
 
     def knows(self, kind: str) -> bool:
         """Whether an object of this kind that we do not see is really absent."""
@@ -55,19 +64,32 @@ class Fleet:
         )
 
     def manages(self, duty: str) -> bool:
-        return duty in self.run.duties
+        return not duty or duty in self.run.duties
+
+    @property
+    def reads_secrets(self) -> bool:
+        return self.manages("machines") or self.manages("repairs")
 
     def access(self, face: Face) -> Access:
-        if face.access.region or not self.infrastructure:
-            return face.access
-        return replace(face.access, region=self.infrastructure.region)
+        access = face.access if self.reads_secrets else Access(face.access.region)
+        if access.region or not self.infrastructure:
+            return access
+        return replace(access, region=self.infrastructure.region)
+
+    def config(self, type: type[C]) -> C | None:
+        """For a kind of which a cluster has one."""
+        return next(
+            (each for each in self.configs.get(type.kind, {}).values() if isinstance(each, type)), None
+        )
 
     def entity(self, id: str) -> Entity | None:
-        return self.machines.get(id) or self.sets.get(id)
+        return self.machines.get(id) or self.sets.get(id) or self.csrs.get(id) or self.checks.get(id)
 
     def entities(self) -> Iterator[Entity]:
         yield from self.machines.values()
         yield from self.sets.values()
+        yield from self.checks.values()
+        yield from self.csrs.values()
 
     def objects(self, kind: str) -> list[ObjectView]:
         match kind:
@@ -79,10 +101,14 @@ class Fleet:
                 return list(self.nodes.values())
             case "Infrastructure":
                 return [self.infrastructure] if self.infrastructure else []
-        return []
+            case "CertificateSigningRequest":
+                return [each.view for each in self.csrs.values()]
+            case "MachineHealthCheck":
+                return [each.view for each in self.checks.values()]
+        return list(self.configs.get(kind, {}).values())
 
     def machines_with(self, *keys: Key) -> list[Machine]:
-        """Keys: uid, name, token, owner, instance, node, ip, vpc."""
+        """Keys: uid, name, token, owner, instance, node, ip, vpc, host."""
         return [self.machines[id] for id in self._machines.find(*keys)]
 
     def sets_with(self, *keys: Key) -> list[MachineSet]:
@@ -97,6 +123,17 @@ class Fleet:
         """Keys: name, token."""
         return [self.instances[id] for id in self._instances.find(*keys)]
 
+    def csrs_with(self, *keys: Key) -> list[Csr]:
+        """Keys: host, which is a name's first label."""
+        return [self.csrs[id] for id in self._csrs.find(*keys)]
+
+    def host_keys(self, machine: Machine) -> list[Key]:
+        found = machine.view.addresses_of("InternalDNS", "Hostname")
+        found += [node.name for node in (machine.node, machine.view.node) if node]
+        if instance := self.instances.get(machine.instance_id):
+            found.append(instance.private_dns)
+        return [("host", first_label(name)) for name in found]
+
     def index_machine(self, id: str) -> None:
         keys: list[Key] = []
         if machine := self.machines.get(id):
@@ -106,7 +143,7 @@ class Fleet:
             keys += [("owner", view.owner.uid if view.owner else NO_OWNER)]
             keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
             keys += [("node", node.name) for node in (machine.node, view.node) if node]
-            keys += [("ip", each.address) for each in view.addresses if each.type == "InternalIP"]
+            keys += [("ip", ip) for ip in view.addresses_of("InternalIP")] + self.host_keys(machine)
             if instance := self.instances.get(machine.instance_id):
                 keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
         self._machines.put(id, keys)
@@ -123,3 +160,6 @@ class Fleet:
     def index_instance(self, id: str) -> None:
         view = self.instances.get(id)
         self._instances.put(id, [("name", view.tags.get("Name", "")), ("token", view.token)] if view else [])
+
+    def index_csr(self, id: str) -> None:
+        self._csrs.put(id, [("host", first_label(self.csrs[id].view.node))] if id in self.csrs else [])

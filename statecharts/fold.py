@@ -1,13 +1,16 @@
 """`apply`: the one function that changes a Fleet. It runs no chart, so an old log keeps its meaning."""
 
+from datetime import timedelta
 from typing import assert_never
 
 from statecharts import records as r
 from statecharts.effects import Launch
-from statecharts.entities import Entity, Machine, MachineSet, Request, Settled
+from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Request, Settled
 from statecharts.fleet import Fleet
 from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView, MachineView, SetView, VpcView
+
+CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
 
 def apply(fleet: Fleet, record: r.Record) -> None:
@@ -24,6 +27,15 @@ def apply(fleet: Fleet, record: r.Record) -> None:
             _see_set(fleet, record.view)
         case r.InfrastructureSeen():
             fleet.infrastructure = record.view
+        case r.CsrSeen(view=csr):
+            fleet.csrs.setdefault(csr.uid, Csr(id=csr.uid, name=csr.name, view=csr)).view = csr
+            fleet.index_csr(csr.uid)
+        case r.HealthCheckSeen(view=check):
+            fleet.checks.setdefault(
+                check.uid, HealthCheck(id=check.uid, name=check.name, view=check)
+            ).view = check
+        case r.ConfigSeen():
+            fleet.configs.setdefault(record.view.kind, {})[record.view.name] = record.view
         case r.ObjectGone():
             _lose_object(fleet, record)
         case r.InstanceMissed():
@@ -52,7 +64,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
 
 
 def _apply_to(
-    entity: Entity, fleet: Fleet, record: r.Decision | r.Outcome | r.TimerFired | r.PublishFailed
+    entity: Entity, fleet: Fleet, record: r.Decision | r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen
 ) -> None:
     match record:
         case r.Transitioned():
@@ -72,8 +84,15 @@ def _apply_to(
             fleet.machines[entity.id].instance_id = record.instance
             fleet.index_machine(entity.id)
         case r.NodeLinked():
-            fleet.machines[entity.id].node = record.node
-            fleet.index_machine(entity.id)
+            _link(fleet, fleet.machines[entity.id], record)
+        case r.CertificateIssued():
+            fleet.machines[entity.id].certified = True
+        case r.BootSeen():
+            fleet.machines[entity.id].boot = record.view
+        case r.Assessed():
+            _tally(fleet.checks[record.check.uid], record)
+        case r.MemberLost():
+            _lose_member(fleet.sets[record.machine_set], fleet.machines[entity.id], record)
         case r.Warned():
             entity.warnings[record.reason] = record.message
         case r.PublishFailed():
@@ -98,8 +117,11 @@ def _see_set(fleet: Fleet, view: SetView) -> None:
     machine_set = next(iter(fleet.sets_with(("uid", view.uid)) or twins), None)
     if machine_set is None:
         machine_set = fleet.sets[view.uid] = MachineSet(id=view.uid, name=view.name, faces={}, view=view)
+    before = machine_set.view
     machine_set.faces[view.api] = view
     _choose_face(machine_set)
+    if (before.aws, before.template_labels) != (machine_set.view.aws, machine_set.view.template_labels):
+        machine_set.losses = None  # a mended template is tried at once
     fleet.index_set(machine_set.id)
 
 
@@ -127,6 +149,45 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
             fleet.index_node(gone.name)
         case "Infrastructure":
             fleet.infrastructure = None
+        case "CertificateSigningRequest":
+            fleet.csrs.pop(gone.uid, None)
+            fleet.index_csr(gone.uid)
+        case "MachineHealthCheck":
+            fleet.checks.pop(gone.uid, None)
+        case kind if (config := fleet.configs.get(kind, {}).get(gone.name)) and config.uid == gone.uid:
+            del fleet.configs[kind][gone.name]
+
+
+def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
+    if machine.state.startswith(("Provisioned", "Provisioning.Starting")) and machine.view.owner:
+        for machine_set in fleet.sets_with(("uid", machine.view.owner.uid)):
+            machine_set.join_failure = None
+    machine.node, machine.boot = record.node, None
+    fleet.index_machine(machine.id)
+
+
+def _tally(check: HealthCheck, record: r.Assessed) -> None:
+    if record.health:
+        check.targets[record.entity] = record.health
+    else:
+        check.targets.pop(record.entity, None)
+    (check.unwell.discard if record.health in ("", "Healthy") else check.unwell.add)(record.entity)
+
+
+def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost) -> None:
+    machine.is_lost = True
+    if record.how == "Surplus":
+        return
+    machine_set.join_failure = record.evidence or machine_set.join_failure
+    losses = machine_set.losses
+    if losses is None or record.time - losses.latest > CALM:
+        machine_set.losses = Losses(record, machine.name, record.time)
+        return
+    losses.count += 1
+    if losses.first.how in ("Deleted", "Relabelled") and record.how in ("Failed", "NeverJoined"):
+        losses.first, losses.first_name = record, machine.name
+    if machine.met and machine.met > losses.latest:
+        losses.generations, losses.latest = losses.generations + 1, record.time
 
 
 def _see_instance(fleet: Fleet, view: InstanceView) -> None:
@@ -163,6 +224,8 @@ def _see_vpc(fleet: Fleet, view: VpcView) -> None:
 def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
     if record.chart == "authority" and isinstance(entity, Machine | MachineSet):
         entity.authority = record.dest
+        if isinstance(entity, Machine):
+            entity.met = entity.met or record.time
         _choose_face(entity)
     elif isinstance(entity, Machine):
         entity.state, entity.since = record.dest, record.time

@@ -5,12 +5,16 @@ other controllers drive, and one first seen while Running. Only the state that i
 effects, and asks for as long as they are needed.
 """
 
+from datetime import datetime, timedelta
+
 from statecharts import asks, names
 from statecharts.chart import Chart, Edge, State
 from statecharts.situation import Situation
 
 MINUTES = 60
 UPKEEP = (asks.tag_instance, asks.join_load_balancers, asks.label_node)
+JOINING = (*UPKEEP, asks.inspect_boot)
+INITIALIZING = (*UPKEEP, asks.set_provider_id)
 
 
 def states() -> list[State[Situation]]:
@@ -19,10 +23,11 @@ def states() -> list[State[Situation]]:
         State("Provisioning.Resolving", "its image, subnet and groups", 10 * MINUTES, (asks.resolve,)),
         State("Provisioning.Launching", "EC2 to accept the launch", 10 * MINUTES, (asks.launch,)),
         State("Provisioning.Starting", "the instance to run", 10 * MINUTES),
-        State("Provisioned.AwaitingNode", "its Node to register", None, UPKEEP),
-        State("Provisioned.Stalled", "its Node to register, late", 0, UPKEEP),
+        State("Provisioned.AwaitingCertificate", "its kubelet to get a certificate", None, JOINING),
+        State("Provisioned.AwaitingNode", "its Node to register", None, JOINING),
+        State("Provisioned.Stalled", "its Node to register, late", 0, JOINING),
         State("Running.Unseen", "a view of Nodes", None, UPKEEP),
-        State("Running.Initializing", "the cloud controller to lift the taint", 5 * MINUTES, UPKEEP),
+        State("Running.Initializing", "the cloud controller to lift the taint", 5 * MINUTES, INITIALIZING),
         State("Running.Ready", asks=UPKEEP),
         State("Running.NotReady", "its Node to be Ready", 10 * MINUTES, UPKEEP),
         State("Deleting.PreDrainHooks", "preDrain hooks to be removed", 30 * MINUTES),
@@ -46,10 +51,13 @@ def edges() -> list[Edge[Situation]]:
         Edge("Provisioning.Resolving Provisioning.Launching", "Provisioning.Starting", has_instance),
         Edge("Provisioning.Resolving", "Provisioning.Launching", launch_is_planned),
         Edge("Provisioning.Launching", "Provisioning.Resolving", plan_is_dropped),
-        Edge("Provisioning.Starting", "Provisioned.AwaitingNode", instance_is_up),
+        Edge("Provisioning.Starting", "Provisioned.AwaitingCertificate", instance_is_up),
         Edge("Provisioned Running.Unseen", "Running.Initializing", node_is_linked),
         Edge("Provisioned", "Running.Unseen", node_is_only_named),
-        Edge("Provisioned.AwaitingNode", "Provisioned.Stalled", join_is_overdue),
+        Edge("Provisioned.AwaitingCertificate", "Provisioned.AwaitingNode", certificate_is_issued_or_hidden),
+        Edge(
+            "Provisioned.AwaitingCertificate Provisioned.AwaitingNode", "Provisioned.Stalled", join_is_overdue
+        ),
         Edge("Running.Initializing Running.NotReady", "Running.Ready", node_is_ready),
         Edge("Running.Initializing Running.Ready", "Running.NotReady", node_is_not_ready),
         Edge("Running.Ready Running.NotReady", "Running.Initializing", node_is_tainted),
@@ -107,6 +115,11 @@ def instance_is_up(s: Situation) -> bool:
     if s.instance:
         return s.instance.state != "pending"
     return bool(s.view.addresses) and s.view.instance_state != "pending"
+
+
+def certificate_is_issued_or_hidden(s: Situation) -> bool:
+    csrs = s.fleet.sources.get("CertificateSigningRequest", {}).get("")
+    return s.machine.certified or (csrs is not None and csrs.state == "unavailable")
 
 
 def join_is_overdue(s: Situation) -> bool:
@@ -182,3 +195,13 @@ def instance_turned_up(s: Situation) -> bool:
 
 
 MACHINE: Chart[Situation] = Chart("machine", states(), edges())
+
+
+def due_at(s: Situation) -> datetime | None:
+    """When waiting in its present state becomes a finding."""
+    deadline = MACHINE.states[s.machine.state].deadline
+    return None if deadline is None else s.since + timedelta(seconds=deadline)
+
+
+def is_overdue(s: Situation) -> bool:
+    return (due := due_at(s)) is not None and s.fleet.now >= due

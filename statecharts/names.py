@@ -8,7 +8,12 @@ REGION_LABEL = "machine.openshift.io/region"
 ZONE_LABEL = "machine.openshift.io/zone"
 INTERRUPTIBLE_LABEL = "machine.openshift.io/interruptible-instance"
 CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+ROLE_LABELS = (
+    "machine.openshift.io/cluster-api-machine-role",
+    "machine.openshift.io/cluster-api-machine-type",
+)
 
+PAUSED_ANNOTATION = "cluster.x-k8s.io/paused"
 INSTANCE_STATE_ANNOTATION = "machine.openshift.io/instance-state"
 SKIP_DRAIN_ANNOTATION = "machine.openshift.io/exclude-node-draining"
 DELETE_ANNOTATIONS = (
@@ -28,8 +33,22 @@ ARCH_LABEL = "kubernetes.io/arch"
 LAUNCH_ANNOTATION = "machinelog.io/launch"
 # On a Machine whose Node is drained; holds that Node's UID.
 DRAINED_ANNOTATION = "machinelog.io/drained"
+# "true" on a set lets the duty `repairs` move it to a current boot image.
+REPAIR_IMAGE_ANNOTATION = "machinelog.io/repair-boot-image"
+# On a set that was so moved: the AMI and the user data Secret that it had.
+FORMER_IMAGE_ANNOTATION = "machinelog.io/former-boot-image"
+FORMER_USER_DATA_ANNOTATION = "machinelog.io/former-user-data"
 
 UNINITIALIZED_TAINT = "node.cloudprovider.kubernetes.io/uninitialized"
 
 CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 TOKEN_PREFIX = "machinelog-"
+
+NODE_USER_PREFIX = "system:node:"
+NODES_GROUP = "system:nodes"
+BOOTSTRAPPER = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
+BOOTSTRAPPER_GROUPS = (
+    "system:serviceaccounts",
+    "system:serviceaccounts:openshift-machine-config-operator",
+    "system:authenticated",
+)

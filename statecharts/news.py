@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from statecharts import records as r
+from statecharts.entities import Csr, HealthCheck, Machine
 from statecharts.fleet import Fleet
 from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView
 
 MISS_SPACING = timedelta(seconds=15)
+ABOUT_AN_ENTITY = r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen  # and no view of its object
 
 
 def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
@@ -24,7 +26,7 @@ def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
             news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
-            if not isinstance(fact, r.Outcome | r.TimerFired | r.PublishFailed):
+            if not isinstance(fact, ABOUT_AN_ENTITY):
                 latest[subject] = fact
     return news
 
@@ -33,7 +35,7 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
     if isinstance(fact, r.InstanceSeen):
         before = earlier.view if isinstance(earlier, r.InstanceSeen) else fleet.instances.get(fact.view.id)
         return _is_instance_news(fleet, fact.view, before)
-    if earlier and not isinstance(fact, r.Outcome | r.TimerFired | r.PublishFailed):
+    if earlier and not isinstance(fact, ABOUT_AN_ENTITY):
         return fact != earlier
     entity = fleet.entity(fact.entity)
     match fact:
@@ -45,6 +47,12 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
             return fleet.nodes.get(fact.view.name) != fact.view
         case r.InfrastructureSeen():
             return fleet.infrastructure != fact.view
+        case r.CsrSeen() | r.HealthCheckSeen():
+            return not isinstance(entity, Csr | HealthCheck) or entity.view != fact.view
+        case r.ConfigSeen():
+            return fleet.configs.get(fact.view.kind, {}).get(fact.view.name) != fact.view
+        case r.BootSeen():
+            return isinstance(entity, Machine) and not entity.node and entity.boot != fact.view
         case r.VpcSeen():  # a failed lookup does not erase what an earlier one found
             known = fleet.vpcs.get(fact.view.id)
             return known != fact.view and not (fact.view.error and known and not known.error)

@@ -10,9 +10,14 @@ from typing import Literal
 from msgspec import Struct
 
 from statecharts.aws import LaunchPlan
+from statecharts.configs import Config
 from statecharts.effects import Effect
+from statecharts.evidence import BootView, JoinEvidence
 from statecharts.value import Value
 from statecharts.views import (
+    CsrView,
+    Health,
+    HealthCheckView,
     InfrastructureView,
     InstanceTypeView,
     InstanceView,
@@ -59,6 +64,7 @@ class SourceChanged(BaseRecord, frozen=True, kw_only=True):
     state: SourceState
     scope: str = ""
     reason: str = ""
+    lacking: bool = False  # the cluster has no such API, and so no such object
 
 
 class MachineSeen(BaseRecord, frozen=True, kw_only=True):
@@ -75,6 +81,18 @@ class NodeSeen(BaseRecord, frozen=True, kw_only=True):
 
 class InfrastructureSeen(BaseRecord, frozen=True, kw_only=True):
     view: InfrastructureView
+
+
+class CsrSeen(BaseRecord, frozen=True, kw_only=True):
+    view: CsrView
+
+
+class HealthCheckSeen(BaseRecord, frozen=True, kw_only=True):
+    view: HealthCheckView
+
+
+class ConfigSeen(BaseRecord, frozen=True, kw_only=True):
+    view: Config
 
 
 class ObjectGone(BaseRecord, frozen=True, kw_only=True):
@@ -97,6 +115,10 @@ class VpcSeen(BaseRecord, frozen=True, kw_only=True):
 
 class InstanceTypeSeen(BaseRecord, frozen=True, kw_only=True):
     view: InstanceTypeView
+
+
+class BootSeen(BaseRecord, frozen=True, kw_only=True):
+    view: BootView
 
 
 class TimerFired(BaseRecord, frozen=True, kw_only=True):
@@ -166,12 +188,31 @@ class NodeLinked(BaseRecord, frozen=True, kw_only=True):
     node: Ref
 
 
+class CertificateIssued(BaseRecord, frozen=True, kw_only=True):
+    csr: str
+
+
+class Assessed(BaseRecord, frozen=True, kw_only=True):
+    check: Ref
+    health: Health
+    reason: str = ""
+
+
+class MemberLost(BaseRecord, frozen=True, kw_only=True):
+    """The Machine `entity` left its set while young, or without ever joining."""
+
+    machine_set: str
+    how: Literal["Surplus", "Failed", "NeverJoined", "Deleted", "Relabelled"]
+    error: str = ""
+    evidence: JoinEvidence | None = None
+
+
 class Warned(BaseRecord, frozen=True, kw_only=True):
     reason: str
-    message: str
+    message: str  # empty once it no longer holds
 
 
-ObjectSeen = MachineSeen | SetSeen | NodeSeen | InfrastructureSeen
+ObjectSeen = MachineSeen | SetSeen | NodeSeen | InfrastructureSeen | CsrSeen | HealthCheckSeen | ConfigSeen
 Outcome = EffectSucceeded | EffectDeclined | EffectFailed
 Fact = (
     RunStarted
@@ -183,9 +224,22 @@ Fact = (
     | InstanceMissed
     | VpcSeen
     | InstanceTypeSeen
+    | BootSeen
     | TimerFired
     | Outcome
     | PublishFailed
 )
-Decision = Transitioned | Requested | Withheld | Voided | TimerSet | InstanceBound | NodeLinked | Warned
+Decision = (
+    Transitioned
+    | Requested
+    | Withheld
+    | Voided
+    | TimerSet
+    | InstanceBound
+    | NodeLinked
+    | CertificateIssued
+    | Assessed
+    | MemberLost
+    | Warned
+)
 Record = Fact | Decision

@@ -84,12 +84,36 @@ class Situation:
     def is_drained(self) -> bool:
         receipt = self.view.annotations.get(names.DRAINED_ANNOTATION)
         has_receipt = self.machine.node is not None and receipt == self.machine.node.uid
-        return has_receipt or (self.view.drained and not self.is_managed)
+        return has_receipt or (self.view.drained is not None and not self.is_managed)
+
+    @property
+    def image(self) -> str:
+        return self.instance.image if self.instance else self.view.aws.image.id if self.view.aws else ""
+
+    @property
+    def launched(self) -> datetime:
+        return self.instance.launched if self.instance else self.view.launched or self.view.created
 
     @property
     def join_due(self) -> datetime:
-        start = self.instance.launched if self.instance else self.view.created
-        return start + timedelta(seconds=self.fleet.run.settings.join_deadline)
+        return self.launched + timedelta(seconds=self.fleet.run.settings.join_deadline)
+
+    @property
+    def since(self) -> datetime:
+        """When it entered its state. If it was found there, the objects' own times say."""
+        machine, view, node = self.machine, self.view, self.node
+        if machine.met and machine.since > machine.met:
+            return machine.since
+        own: datetime | None = view.created
+        if machine.phase == "Deleting":
+            own = view.deleted if machine.state == "Deleting.Draining" else view.drained or view.deleted
+        elif machine.state == "Running.Initializing":
+            own = node.created if node else None
+        elif machine.phase == "Running":
+            own = node.condition("Ready").since if node else None
+        elif self.instance_id:
+            own = self.join_due if machine.state == "Provisioned.Stalled" else self.launched
+        return min(own or machine.since, machine.since)
 
     @cached_property
     def failure(self) -> Failure | None:

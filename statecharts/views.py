@@ -13,6 +13,7 @@ from statecharts.selectors import Selector
 from statecharts.value import Value
 
 Api = Literal["MachineAPI", "ClusterAPI"]
+Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine that a check does not cover
 
 
 class Ref(Value, frozen=True):
@@ -75,6 +76,10 @@ class Face(ObjectView, frozen=True, kw_only=True):
     other_cloud: str = ""  # the kind of a providerSpec that is not AWS's; such an object is only followed
     warnings: tuple[str, ...] = ()
 
+    @property
+    def flaw(self) -> str:
+        return self.set_aside or self.invalid
+
 
 class MachineView(Face, frozen=True, kw_only=True):
     provider_id: str = ""
@@ -91,7 +96,17 @@ class MachineView(Face, frozen=True, kw_only=True):
     instance_state: str = ""
     addresses: tuple[Address, ...] = ()
     node: Ref | None = None
-    drained: bool = False  # by its Drained condition
+    launched: datetime | None = None  # this and the next two by its conditions
+    drained: datetime | None = None
+    last_error: str = ""
+
+    def addresses_of(self, *types: str) -> list[str]:
+        return [each.address for each in self.addresses if each.type in types]
+
+    @property
+    def is_control_plane(self) -> bool:
+        is_owned_so = self.owner is not None and "ControlPlane" in self.owner.kind
+        return is_owned_so or _marks_control_plane(self.labels | self.node_labels, self.aws)
 
     @property
     def cluster(self) -> str:
@@ -118,6 +133,15 @@ class SetView(Face, frozen=True, kw_only=True):
     def cluster(self) -> str:
         return self.template_labels.get(names.CLUSTER_LABEL, "")
 
+    @property
+    def flaw(self) -> str:
+        """A refused spec fails a Machine, but only flaws a set."""
+        return self.set_aside or self.invalid or (self.aws.refused if self.aws else "")
+
+    @property
+    def is_control_plane(self) -> bool:
+        return _marks_control_plane(self.template_labels, self.aws)
+
 
 class NodeView(ObjectView, frozen=True, kw_only=True):
     provider_id: str = ""
@@ -142,6 +166,49 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
     @property
     def is_control_plane(self) -> bool:
         return any(label in self.labels for label in names.CONTROL_PLANE_LABELS)
+
+
+class CsrView(ObjectView, frozen=True, kw_only=True):
+    """A request to one of the two signers of kubelet certificates."""
+
+    use: Literal["client", "serving"] = "client"
+    username: str = ""
+    groups: tuple[str, ...] = ()
+    usages: tuple[str, ...] = ()
+    common_name: str = ""
+    organizations: tuple[str, ...] = ()
+    dns_names: tuple[str, ...] = ()
+    ips: tuple[str, ...] = ()
+    other_names: int = 0  # how many alternative names are of any other type
+    verdict: Literal["", "Approved", "Denied", "Failed"] = ""
+    issued: bool = False
+
+    @property
+    def node(self) -> str:
+        is_a_nodes = self.common_name.startswith(names.NODE_USER_PREFIX)
+        return self.common_name.removeprefix(names.NODE_USER_PREFIX) if is_a_nodes else ""
+
+
+class HealthRule(Value, frozen=True):
+    type: str
+    status: str
+    timeout: float = 0
+
+
+class Template(Value, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+
+
+class HealthCheckView(ObjectView, frozen=True, kw_only=True):
+    selector: Selector = Selector()
+    paused: bool = False
+    rules: tuple[HealthRule, ...] = ()
+    startup_timeout: float = 600
+    max_unhealthy: int = 100
+    is_percent: bool = True
+    template: Template | None = None
 
 
 class InfrastructureView(ObjectView, frozen=True, kw_only=True):
@@ -197,6 +264,14 @@ class InstanceTypeView(Value, frozen=True):
     memory_mib: int
     gpus: int
     architecture: str
+
+
+def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
+    return (
+        any(labels.get(key) in ("master", "control-plane", "arbiter") for key in names.ROLE_LABELS)
+        or any(key in labels for key in names.CONTROL_PLANE_LABELS)
+        or (spec is not None and spec.user_data_secret.startswith("master-user-data"))
+    )
 
 
 def instance_in(provider_id: str) -> str:

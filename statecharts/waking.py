@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from statecharts import records as r
 from statecharts.entities import Entity, Machine
 from statecharts.fleet import Fleet
+from statecharts.hostnames import first_label
 from statecharts.views import NodeView, instance_in
 
 
@@ -23,6 +24,9 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             return _around_node(fleet, fleet.nodes.get(view.name))
         case r.ObjectGone(kind="Node"):
             return _around_node(fleet, fleet.nodes.get(fact.name))
+        case r.CsrSeen() | r.ObjectGone(kind="CertificateSigningRequest"):
+            csr = fleet.csrs.get(fact.entity)
+            return [csr, *fleet.machines_with(("host", first_label(csr.view.node)))] if csr else []
         case r.InstanceSeen(view=view):
             keys = [("instance", view.id), ("token", view.token), ("name", view.tags.get("Name", ""))]
             return fleet.machines_with(*keys, *(("ip", ip) for ip in view.internal_ips))
@@ -32,7 +36,9 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             return fleet.machines_with(("vpc", view.id))
         case r.InstanceTypeSeen():
             return fleet.sets.values()
-        case r.SourceChanged() | r.InfrastructureSeen() | r.ObjectGone():
+        case (
+            r.SourceChanged() | r.InfrastructureSeen() | r.HealthCheckSeen() | r.ConfigSeen() | r.ObjectGone()
+        ):
             return fleet.entities()
     entity = fleet.entity(fact.entity)
     return [entity] if entity else []
@@ -50,11 +56,14 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
     keys = [("instance", each.instance_id) for each in machines]
     keys += [("node", each.node.name) for each in machines if each.node]
     keys += [("ip", address.address) for each in machines for address in each.view.addresses]
-    return [*machines, *fleet.machines_with(*keys), *(s for each in machines for s in sets_of(fleet, each))]
+    sets = [one for each in machines for one in sets_of(fleet, each)]
+    csrs = fleet.csrs_with(*(key for each in machines for key in fleet.host_keys(each)))
+    return [*machines, *fleet.machines_with(*keys), *sets, *csrs]
 
 
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
     if node is None:
         return []
     ips = [("ip", ip) for ip in node.ips]
-    return fleet.machines_with(("node", node.name), ("instance", instance_in(node.provider_id)), *ips)
+    machines = fleet.machines_with(("node", node.name), ("instance", instance_in(node.provider_id)), *ips)
+    return [*machines, *fleet.csrs_with(("host", first_label(node.name)))]

@@ -126,6 +126,27 @@ def status(
 
 
 @app.command()
+def diagnose(
+    name: Annotated[str | None, typer.Argument(help="Only this Machine, set, Node, CSR or instance.")] = None,
+    at: At = None,
+    file: Files = None,
+    nats: Nats = None,
+    cluster: ClusterName = None,
+    data_dir: DataDir = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = NAMESPACE,
+    output: Output = "text",
+) -> None:
+    """Say what is wrong, the evidence, and what to do."""
+    from engine.cli.diagnose import diagnose
+
+    source = _source(file, nats, cluster, data_dir, kubeconfig, namespace)
+    fleet, origin = source.fleet(values.point(at, "--at"))
+    is_fine = diagnose(fleet, origin, name, as_json=output == "json", is_live=not file and at is None)
+    raise typer.Exit(0 if is_fine else 1)
+
+
+@app.command()
 def replay(
     name: Annotated[str | None, typer.Argument(help="A Machine, set, Node or instance id.")] = None,
     until: Annotated[

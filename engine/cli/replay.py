@@ -1,7 +1,5 @@
 """`machinelog replay`."""
 
-import difflib
-
 import msgspec
 
 from engine.cli.reading import heading
@@ -10,7 +8,7 @@ from engine.errors import UserError
 from projections.changes import request
 from projections.story import Step, Subject, story, subjects
 from projections.verifying import first_divergence
-from projections.wording import counted, span
+from projections.wording import counted, did_you_mean, span
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE
@@ -24,8 +22,7 @@ def choose(records: list[Record], name: str | None) -> list[Subject]:
         return known
     named = [each for each in known if name in each.names]
     if not named:
-        near = difflib.get_close_matches(name, {one for each in known for one in each.names})
-        hint = f" Did you mean {' or '.join(near)}?" if near else ""
+        hint = did_you_mean(name, {one for each in known for one in each.names})
         raise UserError(f"The log knows no Machine, set, Node or instance named {name}.{hint}")
     owners = {id for each in named for id in each.ids}
     return named + [each for each in known if (owner := each.entity.view.owner) and owner.uid in owners]

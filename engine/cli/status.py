@@ -14,7 +14,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     say(heading(fleet, origin))
     for scopes in fleet.sources.values():
         for source in scopes.values():
-            if source.state != "complete":
+            if source.state != "complete" and not source.lacking:
                 say(f"Not seen: {source.kind} objects. {source.reason}")
     say()
     if found.machine_sets:

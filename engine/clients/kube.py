@@ -82,9 +82,9 @@ class Kube:
     async def list_all(self, path: str, **query: str) -> list[Raw]:
         return [item async for page in self.pages(path, **query) for item in page["items"]]
 
-    async def watch(self, path: str, version: str) -> AsyncIterator[Raw]:
+    async def watch(self, path: str, version: str, **query: str) -> AsyncIterator[Raw]:
         """Ends when the server ends it. Our own timeout, a little later, catches a half-open connection."""
-        query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query |= {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(WATCH_SECONDS)
         with self._naming_failures():
             response = await self._open("GET", path, query, None, WATCH_SECONDS + 10)

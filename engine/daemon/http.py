@@ -10,8 +10,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from engine import metrics
 from engine.daemon.leading import Leader
 from engine.errors import UserError, cause_of
-from projections.overview import is_overdue
-from statecharts.machine import MACHINE
+from projections.diagnosis import CODES, findings
+from statecharts.machine import MACHINE, is_overdue
+from statecharts.situation import Situation
 
 
 @asynccontextmanager
@@ -47,10 +48,14 @@ def _measure(leader: Leader) -> None:
     metrics.LOG_SEQ.set(fleet.seq)
     metrics.LEADER.set(leader.is_writing)
     states = Counter(each.state for each in fleet.machines.values())
-    overdue = Counter(each.state for each in fleet.machines.values() if is_overdue(fleet, each))
+    overdue = Counter(each.state for each in fleet.machines.values() if is_overdue(Situation(fleet, each)))
     for state in MACHINE.states:
         metrics.MACHINES.labels(state).set(states[state])
         metrics.OVERDUE.labels(state).set(overdue[state])
+    found = Counter((each.code, each.severity) for each in findings(fleet))
+    for code in CODES:
+        for severity in ("error", "warning"):
+            metrics.FINDINGS.labels(code, severity).set(found[code, severity])
     metrics.SOURCE_UP.clear()
     for kind in fleet.sources:
         metrics.SOURCE_UP.labels(kind).set(fleet.knows(kind))

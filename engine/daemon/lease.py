@@ -17,6 +17,7 @@ STOCK_LEASES = {
         "cluster-api-provider-machineset-leader",
         "cluster-api-provider-nodelink-leader",
     ),
+    "health": ("cluster-api-provider-healthcheck-leader",),
 }
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from engine.log.stream import Log
-from statecharts.deciding import Round, decide
+from statecharts.deciding import decide
 from statecharts.fleet import Fleet
 from statecharts.news import next_round
 from statecharts.records import Fact
+from statecharts.round import Round
 
 MOST_PER_ROUND = 500
 MOST_WAITING = 10_000

@@ -4,7 +4,7 @@ import structlog
 
 from engine import metrics
 from statecharts import records as r
-from statecharts.deciding import Round
+from statecharts.round import Round
 
 logger = structlog.get_logger()
 
@@ -29,6 +29,8 @@ class Teller:
                     logger.warning(record.message, name=name, effect=record.key, seq=record.seq)
                 case r.Warned() | r.PublishFailed() if record.message:
                     logger.warning(record.message, name=name, seq=record.seq)
+                case r.SourceChanged(lacking=True):
+                    logger.info(record.reason)
                 case r.SourceChanged() if record.reason:
                     self._note_outage((record.kind, record.scope), record.reason)
                 case r.SourceChanged():

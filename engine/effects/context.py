@@ -23,6 +23,7 @@ class Context:
     descriptions: Memo[list[Raw]] = field(default_factory=lambda: Memo(10))
     user_data: Memo[bytes] = field(default_factory=lambda: Memo(0))
     sets: Memo[Raw | None] = field(default_factory=lambda: Memo(0))
+    lists: Memo[list[Raw]] = field(default_factory=lambda: Memo(0))
     cordoning: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 

@@ -11,6 +11,7 @@ from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
+from engine.effects.aws.inspect_boot import inspect_boot
 from engine.effects.aws.instance_types import describe_instance_type
 from engine.effects.aws.launch import launch
 from engine.effects.aws.load_balancers import join_load_balancers
@@ -18,15 +19,19 @@ from engine.effects.aws.resolve import resolve
 from engine.effects.aws.tagging import tag_instance
 from engine.effects.aws.terminate import terminate
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.kube.approve import approve_csr
+from engine.effects.kube.boot_image import repair_boot_image, replace_machines
 from engine.effects.kube.drain import drain
 from engine.effects.kube.nodes import label_node, remove_node
+from engine.effects.kube.provider_id import set_provider_id
 from engine.effects.kube.release import release
+from engine.effects.kube.remediate import delegate_remediation, remediate
 from engine.effects.kube.scaling import adopt_machine, create_machine, scale_down
 from engine.errors import UserError
 from statecharts import effects as e
-from statecharts.deciding import Round
 from statecharts.entities import Request
 from statecharts.records import EffectDeclined, EffectFailed, EffectSucceeded
+from statecharts.round import Round
 
 HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]] = {
     e.Resolve: resolve,
@@ -42,6 +47,13 @@ HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]
     e.AdoptMachine: adopt_machine,
     e.ScaleDown: scale_down,
     e.DescribeInstanceType: describe_instance_type,
+    e.ApproveCsr: approve_csr,
+    e.InspectBoot: inspect_boot,
+    e.SetProviderId: set_provider_id,
+    e.RepairBootImage: repair_boot_image,
+    e.ReplaceMachines: replace_machines,
+    e.Remediate: remediate,
+    e.DelegateRemediation: delegate_remediation,
 }
 QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
 

@@ -8,8 +8,9 @@ from engine.errors import UserError
 from engine.sources.kinds import MAPI
 from projections.notices import notice_for
 from statecharts.authority import may_act_on
-from statecharts.deciding import Round
-from statecharts.entities import Machine, MachineSet
+from statecharts.entities import HealthCheck, Machine, MachineSet
+from statecharts.round import Round
+from statecharts.views import HealthCheckView
 
 MOST_WAITING = 2000
 
@@ -20,19 +21,20 @@ class Events:
         self._waiting: asyncio.Queue[Raw] = asyncio.Queue(MOST_WAITING)
 
     def follow(self, round: Round) -> None:
-        if not round.fleet.manages("machines"):
-            return
-        for record in round.records:
-            notice, entity = notice_for(record), round.fleet.entity(record.entity)
-            if notice is None or not isinstance(entity, Machine | MachineSet) or self._waiting.full():
+        fleet = round.fleet
+        for record in round.records if fleet.run.duties else ():
+            entity = fleet.entity(record.entity)
+            if not isinstance(entity, Machine | MachineSet | HealthCheck) or self._waiting.full():
                 continue
             view, time = entity.view, record.time.strftime("%Y-%m-%dT%H:%M:%SZ")
-            if may_act_on(view) or view.set_aside:
+            is_ours = isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside
+            if is_ours and (notice := notice_for(fleet, record)) and fleet.manages(notice.duty):
+                kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
                 identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
                 self._waiting.put_nowait(
                     {
                         "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-                        "involvedObject": {"apiVersion": MAPI, "kind": type(entity).__name__, **identity},
+                        "involvedObject": {"apiVersion": MAPI, "kind": kind, **identity},
                         "reason": notice.reason,
                         "message": notice.message[:1024],
                         "type": "Warning" if notice.is_warning else "Normal",

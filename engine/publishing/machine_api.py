@@ -4,6 +4,7 @@ from msgspec import to_builtins
 
 from engine.clients.kube import Raw
 from engine.publishing.conditions import merged
+from projections.check_status import CheckStatus
 from projections.machine_status import MachineStatus
 from projections.set_status import SetStatus
 from statecharts import names
@@ -50,7 +51,10 @@ def machine_status_changes(raw: Raw, status: MachineStatus, now: str) -> Raw:
         conditions = (present.get("providerStatus") or {}).get("conditions") or []
         provider["conditions"] = merged(conditions, [status.creation], now, severities=False)
     changes = difference(present, wanted | {"providerStatus": provider})
-    return changes and changes | {"lastUpdated": now}
+    if changes:  # never for a diagnostic, since the stock health check times a start from this
+        changes["lastUpdated"] = now
+    conditions = _with_diagnostics(wanted["conditions"], status.diagnostics, now)
+    return changes | difference(present, {"conditions": conditions})
 
 
 def set_changes(raw: Raw, status: SetStatus) -> Raw:
@@ -66,7 +70,26 @@ def set_status_changes(raw: Raw, status: SetStatus, now: str) -> Raw:
         "observedGeneration": status.generation,
         "labelSelector": status.selector or None,
     }
+    wanted["conditions"] = _with_diagnostics(wanted["conditions"], status.diagnostics, now)
     return difference(raw.get("status") or {}, wanted)
+
+
+def check_status_changes(raw: Raw, status: CheckStatus, now: str) -> Raw:
+    present = raw.get("status") or {}
+    wanted = {
+        "expectedMachines": status.expected,
+        "currentHealthy": status.healthy,
+        "remediationsAllowed": status.spare,
+        "conditions": merged(present.get("conditions") or [], [status.allowed], now),
+    }
+    return difference(present, wanted)
+
+
+def _with_diagnostics(conditions: list[Raw], diagnostics: tuple[Condition, ...], now: str) -> list[Raw]:
+    shown = {each.get("type") for each in conditions}
+    return merged(
+        conditions, (each for each in diagnostics if each.status == "False" or each.type in shown), now
+    )
 
 
 def difference(present: Raw, wanted: Raw) -> Raw:

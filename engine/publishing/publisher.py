@@ -11,15 +11,16 @@ from engine.clients.kube import ApiError, Raw
 from engine.errors import UserError
 from engine.publishing import machine_api
 from engine.sources.cluster import Cluster
-from engine.sources.kinds import MACHINES, SETS, Kind
+from engine.sources.kinds import HEALTH_CHECKS, MACHINES, SETS, Kind
+from projections.check_status import check_status
 from projections.machine_status import machine_status
 from projections.set_status import set_status
 from statecharts.authority import may_act_on
-from statecharts.deciding import Round
 from statecharts.fleet import Fleet
 from statecharts.records import Fact, PublishFailed
+from statecharts.round import Round
 from statecharts.situation import Situation
-from statecharts.views import Face, Ref
+from statecharts.views import ObjectView, Ref
 
 GATHER_SECONDS = 0.05  # rounds come in bursts, and one write can serve them all
 
@@ -33,12 +34,13 @@ class Writer:
 
 MACHINE_WRITER = Writer(MACHINES, machine_api.machine_changes, machine_api.machine_status_changes)
 SET_WRITER = Writer(SETS, machine_api.set_changes, machine_api.set_status_changes)
+CHECK_WRITER = Writer(HEALTH_CHECKS, lambda raw, status: {}, machine_api.check_status_changes)
 
 
 @dataclass(frozen=True)
 class Wish:
     writer: Writer
-    view: Face  # what the projection was computed from
+    view: ObjectView  # what the projection was computed from
     status: object
     has_failed: bool
 
@@ -51,7 +53,7 @@ class Publisher:
         self._busy: set[str] = set()
         # By entity: what the API server dropped from our last write, as a CRD that lacks the field does.
         self._dropped: dict[str, list[Raw]] = {}
-        for kind in (MACHINES, SETS):
+        for kind in (MACHINES, SETS, HEALTH_CHECKS):
             cluster.caches[kind].on_change = self._check
 
     def follow(self, round: Round) -> None:
@@ -121,6 +123,11 @@ class Publisher:
 
 
 def _wish(fleet: Fleet, id: str) -> Wish | None:
+    if (check := fleet.checks.get(id)) and fleet.manages("health") and fleet.can_decide:
+        is_due = not check.view.set_aside and not check.view.paused and fleet.knows("Machine")
+        return (
+            Wish(CHECK_WRITER, check.view, check_status(check), bool(check.publish_error)) if is_due else None
+        )
     if not fleet.can_decide or not fleet.manages("machines"):
         return None
     if (machine := fleet.machines.get(id)) and (s := Situation(fleet, machine)).is_ours:

@@ -48,7 +48,7 @@ class Cache:
     def saw(self, raw: Raw, listed_at: int = 0) -> None:
         meta = raw["metadata"]
         name, uid, version = meta["name"], meta["uid"], int(meta["resourceVersion"])
-        if self.kind.only not in ("", name):
+        if self.kind.only not in ("", name) or not self.kind.matters(raw):
             return
         if uid in self._tombstones:
             if self._tombstones[uid][1] > listed_at:

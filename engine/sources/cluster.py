@@ -31,13 +31,18 @@ class Cluster:
         """Lists all of a kind afresh, and gives the version to watch from."""
         cache, version = self.caches[kind], ""
         mark = cache.mark()
-        async for page in self.kube.pages(kind.path(self.namespace)):
+        async for page in self.kube.pages(kind.path(self.namespace), **kind.query):
             version = page["metadata"]["resourceVersion"]
             for raw in page["items"]:
                 cache.saw(raw, mark)
                 keep(raw)
         cache.listed(mark)
         return version
+
+    async def fresh_list(self, kind: Kind) -> list[Raw]:
+        found: list[Raw] = []
+        await self.relist(kind, found.append)
+        return found
 
     async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
         """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""

@@ -5,20 +5,18 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from engine.backoff import backoff
 from engine.clients.aws import THROTTLES, AwsError
 from engine.clients.kube import ApiError
 from engine.errors import UserError
 from engine.sources.lookups import Lookups
 from statecharts.aws import Access
-from statecharts.deciding import Round
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
 from statecharts.news import MISS_SPACING
 from statecharts.policies.ownership import is_claimed, is_gone
 from statecharts.records import Fact, InstanceBound, InstanceMissed, SourceChanged, SourceState, Transitioned
+from statecharts.round import Round
 from statecharts.situation import Situation
 from statecharts.views import InstanceView
 
@@ -98,8 +96,6 @@ class Observer:
             scope.moving.add(machine.id)
 
     def _scope(self, access: Access, cluster: str) -> Scope:
-        if not self._fleet.manages("machines"):
-            access = replace(access, namespace="", secret="")  # only that duty reads Secrets
         if (access, cluster) not in self._scopes:
             scope = self._scopes[access, cluster] = Scope(access, cluster)
             self._tasks.create_task(self._observe(scope))
@@ -146,7 +142,7 @@ class Observer:
         }
         absent = (expected | scope.unclaimed) - {each.id for each in found}
         found += await self._lookups.with_ids(scope.access, absent)
-        if expected and not found and not fleet.manages("machines") and not expected & fleet.instances.keys():
+        if expected and not found and not fleet.reads_secrets and not expected & fleet.instances.keys():
             raise AwsError("NoCredentials", "These AWS credentials see none of the cluster's instances")
         await self._conclude(scope, absent, found, found)
 

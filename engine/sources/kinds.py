@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from engine.sources.views import configs
+from engine.sources.views.csrs import csr_view, is_for_a_kubelet
+from engine.sources.views.health_checks import health_check_view
 from engine.sources.views.infrastructure import infrastructure_view
 from engine.sources.views.machine_api import machine_view, set_view
 from engine.sources.views.metadata import Raw
@@ -21,6 +24,13 @@ class Kind:
     namespaced: bool = False
     keeps_raw: bool = False  # for those that we publish to, or read more of than their view
     only: str = ""  # the one object of interest
+    home: str = ""  # its namespace, if that is not the Machines'
+    written: str = ""  # its `kind` in a manifest, if that is not `name`
+    matters: Callable[[Raw], bool] = lambda raw: True
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.only}"} if self.only else {}
 
     def fact(self, raw: Raw) -> r.ObjectSeen:
         view = self.view(raw)
@@ -28,7 +38,7 @@ class Kind:
 
     def path(self, namespace: str, name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
-        scope = f"/namespaces/{namespace}" if self.namespaced else ""
+        scope = f"/namespaces/{self.home or namespace}" if self.namespaced else ""
         return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 
@@ -45,4 +55,63 @@ INFRASTRUCTURE = Kind(
     keeps_raw=True,
     only="cluster",
 )
-KINDS = (INFRASTRUCTURE, NODES, SETS, MACHINES)
+HEALTH_CHECKS = Kind(
+    "MachineHealthCheck",
+    MAPI,
+    "machinehealthchecks",
+    r.HealthCheckSeen,
+    health_check_view,
+    namespaced=True,
+    keeps_raw=True,
+)
+CSRS = Kind(
+    "CertificateSigningRequest",
+    "certificates.k8s.io/v1",
+    "certificatesigningrequests",
+    r.CsrSeen,
+    csr_view,
+    matters=is_for_a_kubelet,
+)
+CLUSTER_VERSION = Kind(
+    "ClusterVersion",
+    "config.openshift.io/v1",
+    "clusterversions",
+    r.ConfigSeen,
+    configs.cluster_version_view,
+    only="version",
+)
+MACHINE_CONFIGURATION = Kind(
+    "MachineConfiguration",
+    "operator.openshift.io/v1",
+    "machineconfigurations",
+    r.ConfigSeen,
+    configs.machine_configuration_view,
+    only="cluster",
+)
+
+
+def _config_map(name: str, view: Callable[[Raw], Any], home: str, only: str) -> Kind:
+    return Kind(name, "v1", "configmaps", r.ConfigSeen, view, True, only=only, home=home, written="ConfigMap")
+
+
+BOOT_IMAGES = _config_map(
+    "BootImages", configs.boot_images_view, "openshift-machine-config-operator", "coreos-bootimages"
+)
+APPROVER_CONFIG = _config_map(
+    "ApproverConfig",
+    configs.approver_config_view,
+    "openshift-cluster-machine-approver",
+    "machine-approver-config",
+)
+KINDS = (
+    INFRASTRUCTURE,
+    CLUSTER_VERSION,
+    MACHINE_CONFIGURATION,
+    BOOT_IMAGES,
+    APPROVER_CONFIG,
+    HEALTH_CHECKS,
+    CSRS,
+    NODES,
+    SETS,
+    MACHINES,
+)

@@ -25,7 +25,11 @@ async def look(kubeconfig: str | None, namespace: str) -> tuple[str, list[Record
             except ApiError as error:
                 if error.status not in (403, 404):
                     raise
-                facts.append(SourceChanged(kind=kind.name, state="unavailable", reason=str(error)))
+                facts.append(
+                    SourceChanged(
+                        kind=kind.name, state="unavailable", reason=str(error), lacking=error.status == 404
+                    )
+                )
         log.add(facts, datetime.now(UTC))
         return kube.address, log.records
     except ApiError as error:

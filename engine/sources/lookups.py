@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from engine.clients.aws import THROTTLES, Aws, AwsError
 from engine.clients.sharing import Batcher, Memo
-from engine.sources.views.instances import instance_view, vpc_view
+from engine.sources.views.instances import image_view, instance_view, vpc_view
 from engine.sources.views.metadata import Raw
 from statecharts.aws import Access
+from statecharts.evidence import ImageView
 from statecharts.names import CLUSTER_TAG_PREFIX
 from statecharts.records import Fact, InstanceSeen, VpcSeen
 from statecharts.views import InstanceView, VpcView
@@ -22,6 +23,7 @@ class Lookups:
         self._report = report
         self._batches: Batcher[list[InstanceView]] = Batcher(MOST_FILTER_VALUES, 0.1)
         self._dhcp_options: Memo[Raw] = Memo(24 * 3600)  # an option set never changes
+        self._images: Memo[list[Raw]] = Memo(60)
 
     def saw(self, raw: Raw, access: Access) -> InstanceView:
         view = instance_view(raw, access.region)
@@ -59,6 +61,17 @@ class Lookups:
             lambda names: self._describe(access, {"tag:Name": names, **owned}),
         )
         return [each for each in found if each.tags.get("Name") == name]
+
+    async def image(self, access: Access, id: str) -> ImageView | None:
+        try:
+            found = await self._images.get(
+                (access, id), lambda: self._aws.paged(access, "describe_images", "Images", ImageIds=[id])
+            )
+        except AwsError as error:
+            if not error.code.startswith("InvalidAMIID"):
+                raise
+            return None
+        return image_view(found[0]) if found else None
 
     async def vpcs(self, access: Access, ids: set[str]) -> None:
         """Reports the DHCP domains. Where they may not be read, that is the fact."""

@@ -19,6 +19,7 @@ async def watch(
     failures = 0
     while True:
         state: SourceState = "lost"
+        lacking = False
         try:
             version = await cluster.relist(kind)
             report(SourceChanged(kind=kind.name, state="complete"))
@@ -32,20 +33,21 @@ async def watch(
                 await asyncio.sleep(backoff(failures, 0.05, 5))
                 continue
             if error.status == 404:
-                state, reason = "unavailable", f"The cluster has no {kind.plural} in {kind.api_version}"
+                state, lacking = "unavailable", True
+                reason = f"The cluster has no {kind.plural} in {kind.api_version}"
             # An API server that is starting forbids everything for a moment.
             elif error.status == 403 and failures > 3:
                 state = "unavailable"
         except UserError as error:
             failures += 1
             reason = str(error)
-        report(SourceChanged(kind=kind.name, state=state, reason=reason))
+        report(SourceChanged(kind=kind.name, state=state, reason=reason, lacking=lacking))
         await asyncio.sleep(RECHECK_SECONDS if state == "unavailable" else backoff(failures, 0.25, 3))
 
 
 async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:
     cache = cluster.caches[kind]
-    async for event in cluster.kube.watch(kind.path(cluster.namespace), version):
+    async for event in cluster.kube.watch(kind.path(cluster.namespace), version, **kind.query):
         meta = event["object"]["metadata"]
         version = meta["resourceVersion"]
         if event["type"] == "DELETED":

@@ -2,6 +2,7 @@
 
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
+from statecharts.hostnames import first_label, normal
 from statecharts.views import Address, InstanceView
 
 
@@ -16,15 +17,6 @@ def addresses(fleet: Fleet, machine: Machine) -> tuple[Address, ...]:
     found += [Address("InternalDNS", name) for name in _dhcp_names(fleet, machine, instance)]
     found += [Address("ExternalDNS", instance.public_dns)]
     return tuple(each for each in dict.fromkeys(found) if each.address)
-
-
-def normal(name: str) -> str:
-    """Hosts lower their name's case and drop its last dot, whatever DHCP said."""
-    return name.lower().removesuffix(".")
-
-
-def first_label(name: str) -> str:
-    return normal(name).partition(".")[0]
 
 
 def _dhcp_names(fleet: Fleet, machine: Machine, instance: InstanceView) -> list[str]:

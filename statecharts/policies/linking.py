@@ -6,8 +6,9 @@ approved, so a new link needs a name that fits the instance too.
 
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
+from statecharts.hostnames import first_label, normal
 from statecharts.policies import ownership
-from statecharts.policies.addressing import addresses, first_label, normal
+from statecharts.policies.addressing import addresses
 from statecharts.views import NodeView, Ref, instance_in
 
 

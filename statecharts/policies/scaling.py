@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from statecharts import names
 from statecharts.authority import may_act_on
 from statecharts.effects import AdoptMachine, CreateMachine, DescribeInstanceType, Effect, ScaleDown
-from statecharts.entities import Machine, MachineSet
+from statecharts.entities import Losses, Machine, MachineSet
 from statecharts.fleet import NO_OWNER, Fleet
 from statecharts.views import MachineView, Ref, SetView
 
@@ -50,11 +50,28 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     wanted += (AdoptMachine(machine_set.ref, each.ref) for each in found if not each.view.owner)
     if len(found) > view.replicas and not wanted:
         wanted.append(_scale_down(machine_set, found))
-    elif len(found) < view.replicas and not view.invalid:
+    elif len(found) < view.replicas and not view.invalid and not why_held(fleet, machine_set):
         wanted.extend(_creates(fleet, machine_set, view.replicas - len(found)))
     if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
     return wanted
+
+
+def why_held(fleet: Fleet, machine_set: MachineSet) -> str:
+    """Why the set creates no Machine just now, or nothing."""
+    losses = machine_set.losses
+    if losses is None or losses.held_until is None or losses.held_until <= fleet.now:
+        return ""
+    return f"{row_of(losses)} The next is created at {losses.held_until:%H:%M:%SZ}."
+
+
+def row_of(losses: Losses) -> str:
+    how = {
+        "Failed": f"failed: {losses.first.error.rstrip('.')}",
+        "NeverJoined": "never joined",
+        "Relabelled": "had labels that the set's selector does not match",
+    }.get(losses.first.how, "was deleted")
+    return f"New Machines are lost again and again. The first, {losses.first_name}, {how}."
 
 
 def _scale_down(machine_set: MachineSet, found: list[Machine]) -> Effect:

@@ -6,8 +6,8 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.sources.kinds import NODES
 from engine.sources.views.nodes import node_view
 from statecharts.effects import Terminate
+from statecharts.hostnames import normal
 from statecharts.names import DRAINED_ANNOTATION, SKIP_DRAIN_ANNOTATION
-from statecharts.policies.addressing import normal
 from statecharts.policies.ownership import belongs
 from statecharts.views import InstanceView, MachineView, Ref, instance_in
 

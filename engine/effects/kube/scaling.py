@@ -54,17 +54,21 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
 async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Done:
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
     _, machine_set = await our_set(context, effect.machine_set)
-    listed: dict[str, Raw] = {}
-    await context.cluster.relist(MACHINES, lambda raw: listed.setdefault(raw["metadata"]["uid"], raw))
+    listed = {raw["metadata"]["uid"]: raw for raw in await context.cluster.fresh_list(MACHINES)}
     chosen = victims(map(machine_view, listed.values()), machine_set)
     confirmed = [each for each in chosen if Ref(each.name, each.uid) in effect.victims]
     if not confirmed:
         raise Declined("a fresh list shows other Machines to remove, or none")
-    deletions = (context.cluster.delete(MACHINES, listed[each.uid]) for each in confirmed)
+    await delete_machines(context, [listed[each.uid] for each in confirmed])
+    return Done(f"Deleted {', '.join(each.name for each in confirmed)}")
+
+
+async def delete_machines(context: Context, machines: list[Raw]) -> None:
+    """Each only if it is still as it was read."""
+    deletions = (context.cluster.delete(MACHINES, each) for each in machines)
     for error in await asyncio.gather(*deletions, return_exceptions=True):
         if error and not (isinstance(error, ApiError) and error.object_is_absent):
             raise error
-    return Done(f"Deleted {', '.join(each.name for each in confirmed)}")
 
 
 def _owner(view: SetView) -> Raw:

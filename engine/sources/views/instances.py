@@ -1,6 +1,9 @@
 """Views of what EC2 describes."""
 
+from datetime import date
+
 from engine.sources.views.metadata import Raw, utc
+from statecharts.evidence import ImageView
 from statecharts.views import InstanceTypeView, InstanceView, VpcView
 
 
@@ -49,4 +52,15 @@ def instance_type_view(raw: Raw) -> InstanceTypeView:
         memory_mib=raw["MemoryInfo"]["SizeInMiB"],
         gpus=sum(each.get("Count", 0) for each in raw.get("GpuInfo", {}).get("Gpus", [])),
         architecture="arm64" if architectures[:1] == ["arm64"] else "amd64",
+    )
+
+
+def image_view(raw: Raw) -> ImageView:
+    day = raw.get("CreationDate", "")[:10]
+    return ImageView(
+        id=raw["ImageId"],
+        name=raw.get("Name", ""),
+        owner=raw.get("OwnerId", ""),
+        architecture=raw.get("Architecture", ""),
+        registered=date.fromisoformat(day) if day else None,
     )

@@ -18,14 +18,17 @@ from engine.sources.views.metadata import (
 )
 from statecharts import names
 from statecharts.aws import LaunchPlan
-from statecharts.views import Address, Hook, MachineView, Ref, SetView
+from statecharts.views import Address, Condition, Hook, MachineView, Ref, SetView
 
 KEPT_ANNOTATIONS = {
     *names.DELETE_ANNOTATIONS,
     names.SKIP_DRAIN_ANNOTATION,
     names.DRAINED_ANNOTATION,
+    names.REPAIR_IMAGE_ANNOTATION,
+    names.FORMER_IMAGE_ANNOTATION,
     names.CAPACITY_LABELS_ANNOTATION,
 }
+ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
 
@@ -55,6 +58,7 @@ class MachineSpec(Wire, frozen=True):
 class ProviderStatus(Wire, frozen=True):
     instance_id: str = ""
     instance_state: str = ""
+    conditions: tuple[WireCondition, ...] = ()
 
 
 class MachineStatus(Wire, frozen=True):
@@ -100,6 +104,7 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
         read(raw.get("status"), MachineStatus, "status"),
     )
     provider = _provider(spec, meta.namespace, meta.labels, "")
+    conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
     return MachineView(
         **_face(meta),
         **provider,
@@ -119,11 +124,23 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
         instance_state=status.provider_status.instance_state,
         addresses=status.addresses,
         node=status.node_ref,
-        drained=any(
-            each.type == "Drained" and each.status == "True" and "skipped" not in each.message
-            for each in status.conditions
+        launched=next(
+            (
+                each.since
+                for each in conditions
+                if each.reason == "MachineCreationSucceeded" and each.status == "True"
+            ),
+            None,
         ),
+        drained=next(
+            (each.since or meta.deletion_timestamp for each in conditions if _says_drained(each)), None
+        ),
+        last_error=next((each.message for each in conditions if each.reason in ERROR_REASONS), ""),
     )
+
+
+def _says_drained(condition: Condition) -> bool:
+    return condition.type == "Drained" and condition.status == "True" and "skipped" not in condition.message
 
 
 def _set(raw: Raw, meta: Metadata) -> SetView:

@@ -1,0 +1,59 @@
+"""`machinelog diagnose`."""
+
+from datetime import UTC, datetime
+
+from engine.cli.reading import heading
+from engine.cli.terminal import say, say_json
+from engine.errors import UserError
+from projections.diagnosis import diagnosis, known_names
+from projections.findings.finding import Finding
+from projections.wording import counted, did_you_mean, some, span
+from statecharts.fleet import Fleet
+from statecharts.machine import MACHINE
+
+
+def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
+    """Whether all is well."""
+    found = diagnosis(fleet, name)
+    if name is not None and not found.findings and name not in (known := known_names(fleet)):
+        raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
+    if (
+        not any(map(fleet.knows, ("Machine", "MachineSet", "Node")))
+        and not found.findings
+        and not any(fleet.entities())
+        and not fleet.nodes
+    ):
+        raise UserError(f"There is nothing to check in {origin}. Not seen: {'; '.join(found.not_checked)}")
+    if as_json:
+        say_json(found)
+        return not found.findings
+    now = datetime.now(UTC) if is_live and fleet.running else fleet.now
+    say(
+        f"{heading(fleet, origin)}: {counted(len(found.findings), 'problem') if found.findings else 'no problems'}"
+    )
+    for finding in found.findings:
+        say()
+        _show(finding, now)
+    for machine in fleet.machines_with(("name", name)) if name and not found.findings else ():
+        waits_for = MACHINE.states[machine.state].waits_for
+        say(f"Machine {name} is in {machine.state}" + (waits_for and f", and waits for {waits_for}"))
+    if found.not_checked:
+        say()
+        say(f"Not checked: {'; '.join(found.not_checked)}")
+    return not found.findings
+
+
+def _show(finding: Finding, now: datetime) -> None:
+    age = f" ({span(now - finding.since)})" if finding.since else ""
+    say(f"{finding.severity.upper()} {finding.code}  {finding.headline}{age}")
+    parts = {
+        "Also": [some(finding.others, 10)] if finding.others else [],
+        "Cause": [finding.cause],
+        "Evidence": finding.evidence,
+        "Confirm": finding.confirm,
+        "Fix": finding.fix,
+        "Prevent": [finding.prevent] if finding.prevent else [],
+    }
+    for label, lines in parts.items():
+        for number, line in enumerate(lines):
+            say(f"  {'' if number else label:9} {line}")

@@ -1,0 +1,43 @@
+"""Reads and converts the Ignition stub in a user data Secret. No error from here quotes any of it."""
+
+import json
+import re
+from typing import Any
+
+SPEC_3 = "3.1.0"  # every image that reads spec 3 reads this one
+
+
+def version_of(user_data: bytes) -> str:
+    """Nothing, if it is not Ignition."""
+    try:
+        version = json.loads(user_data)["ignition"]["version"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return ""
+    return version if isinstance(version, str) and re.fullmatch(r"\d\.\d{1,2}\.\d", version) else ""
+
+
+def as_spec_3(user_data: bytes) -> bytes:
+    """Converts only a stub, which points at the config server. Raises ValueError for anything more."""
+    version = version_of(user_data)
+    if version.startswith("3."):
+        return user_data
+    if not version.startswith("2."):
+        raise ValueError("holds no Ignition config of spec 2 or 3")
+    stub = _pruned(json.loads(user_data))
+    ignition = stub["ignition"]
+    config = ignition.get("config")
+    is_stub = stub.keys() == {"ignition"} and ignition.keys() <= {"version", "config", "security", "timeouts"}
+    if not is_stub or not isinstance(config, dict) or not config.keys() <= {"append", "replace"}:
+        raise ValueError("holds more than a stub, and must be converted to Ignition spec 3 by hand")
+    if "append" in config:
+        config["merge"] = config.pop("append")
+    return json.dumps({"ignition": ignition | {"version": SPEC_3}}).encode()
+
+
+def _pruned(value: Any) -> Any:
+    """Spec 2 writers list every section, most of them empty."""
+    if isinstance(value, list):
+        return [_pruned(each) for each in value]
+    if isinstance(value, dict):
+        return {key: kept for key, each in value.items() if (kept := _pruned(each)) not in ({}, [], None)}
+    return value

@@ -1,0 +1,122 @@
+"""Moves a set's AMI and Ignition stub together, and replaces its Machines that never joined."""
+
+import base64
+import hashlib
+
+from engine.clients.kube import ApiError, Raw
+from engine.clients.secrets import read_secret, read_user_data
+from engine.effects.checks import our_set
+from engine.effects.context import Context, Declined, Done, Memory, Refused
+from engine.effects.ignition import as_spec_3
+from engine.effects.kube.scaling import delete_machines
+from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, MACHINES, NODES, SETS
+from engine.sources.views.configs import boot_images_view, machine_configuration_view
+from engine.sources.views.machine_api import machine_view
+from engine.sources.views.nodes import node_view
+from statecharts import names
+from statecharts.authority import may_act_on
+from statecharts.aws import AwsSpec
+from statecharts.effects import RepairBootImage, ReplaceMachines
+from statecharts.policies import boot_images
+from statecharts.policies.images import RED_HAT
+from statecharts.views import Ref, SetView, instance_in
+
+
+async def repair_boot_image(context: Context, effect: RepairBootImage, memory: Memory) -> Done:
+    raw, view, spec = await _opted_in(context, effect.machine_set)
+    if spec.image.id != effect.former_image:
+        raise Declined(f"the set's image is {spec.image.id} now")
+    image = await _current_image(context, effect)
+    secret = await _new_secret(context, view, spec.user_data_secret, image)
+    annotations = {
+        names.FORMER_IMAGE_ANNOTATION: spec.image.id,
+        names.FORMER_USER_DATA_ANNOTATION: spec.user_data_secret,
+    }
+    provider = {"providerSpec": {"value": {"ami": {"id": image}, "userDataSecret": {"name": secret}}}}
+    changes = {"metadata": {"annotations": annotations}, "spec": {"template": {"spec": provider}}}
+    await context.cluster.patch(SETS, raw, changes)
+    return Done(f"Moved from {spec.image.id} to {image}, with the user data Secret {secret}")
+
+
+async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
+    _, view, _ = await _opted_in(context, effect.machine_set)
+    listed = {raw["metadata"]["uid"]: raw for raw in await context.cluster.fresh_list(MACHINES)}
+    nodes = list(map(node_view, await context.cluster.fresh_list(NODES)))
+    joined = {mark for node in nodes for mark in (instance_in(node.provider_id), *node.ips) if mark}
+    old, most = boot_images.to_replace(view, map(machine_view, listed.values()))
+    confirmed = [
+        each
+        for each in old
+        if Ref(each.name, each.uid) in effect.victims and may_act_on(each)
+        if joined.isdisjoint([each.named_instance, *each.addresses_of("InternalIP")])
+    ][:most]
+    if not confirmed:
+        raise Declined("a fresh list shows no Machine that may be replaced now")
+    await delete_machines(context, [listed[each.uid] for each in confirmed])
+    return Done(
+        f"Deleted {', '.join(each.name for each in confirmed)}, which never joined from the former image"
+    )
+
+
+async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
+    raw, view = await our_set(context, ref)
+    try:
+        operator = await context.cluster.fresh(MACHINE_CONFIGURATION, Ref(MACHINE_CONFIGURATION.only))
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        operator = None
+    why = boot_images.objection(view, machine_configuration_view(operator) if operator else None)
+    if why or view.aws is None or not boot_images.has_opted_in(view):
+        raise Declined(why or "the set has not opted in")
+    return raw, view, view.aws
+
+
+async def _current_image(context: Context, effect: RepairBootImage) -> str:
+    region = effect.access.region
+    former = await context.lookups.image(effect.access, effect.former_image)
+    if former is None:
+        raise Refused(
+            "ImageUnknown", f"EC2 no longer lists {effect.former_image}, so it may be a custom image"
+        )
+    stream = await context.cluster.fresh(BOOT_IMAGES, Ref(BOOT_IMAGES.only))
+    id = boot_images_view(stream).image(former.architecture, region) if stream else ""
+    if id == former.id:
+        raise Declined(f"{id} is the current image")
+    current = await context.lookups.image(effect.access, id) if id else None
+    if current is None or current.architecture != former.architecture:
+        raise Refused(
+            "NoCurrentImage", f"coreos-bootimages names no {former.architecture} image that {region} has"
+        )
+    if former.owner not in (RED_HAT, current.owner):
+        raise Refused(
+            "CustomImage", f"{former.id} is a custom image, of account {former.owner}, and is left alone"
+        )
+    return id
+
+
+async def _new_secret(context: Context, view: SetView, former: str, image: str) -> str:
+    """Other sets share the former Secret, so it is never edited."""
+    kube, namespace = context.cluster.kube, view.namespace
+    name = (
+        f"{view.name[:200]}-user-data-"
+        + hashlib.sha256(f"{view.uid}/{former}/{image}".encode()).hexdigest()[:8]
+    )
+    data = await read_secret(kube, namespace, former)
+    try:
+        data["userData"] = as_spec_3(data.get("userData", b""))
+    except ValueError as error:
+        raise Refused("StubNotConverted", f"Secret {namespace}/{former} {error}") from None
+    encoded = {key: base64.b64encode(value).decode() for key, value in data.items()}
+    try:
+        await kube.write(
+            "POST", f"/api/v1/namespaces/{namespace}/secrets", {"metadata": {"name": name}, "data": encoded}
+        )
+    except ApiError as error:
+        if error.status != 409:  # its message is left out, since a webhook may quote the Secret
+            raise Refused(
+                f"Http{error.status}", f"Cannot create Secret {namespace}/{name} (HTTP {error.status})"
+            ) from None
+        if await read_user_data(kube, namespace, name) != data["userData"]:
+            raise Refused("SecretExists", f"Secret {namespace}/{name} exists, with other user data") from None
+    return name

@@ -1,0 +1,113 @@
+"""Deletes a health check's unhealthy Machines, or hands them to another remediator."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from engine.clients.kube import ApiError, Raw
+from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.kube.scaling import delete_machines
+from engine.sources.kinds import HEALTH_CHECKS, MACHINES, NODES
+from engine.sources.views.health_checks import health_check_view
+from engine.sources.views.machine_api import machine_view
+from engine.sources.views.nodes import node_view
+from statecharts.effects import DelegateRemediation, Remediate
+from statecharts.policies import health
+from statecharts.views import HealthCheckView, MachineView, Ref, Template, instance_in
+
+
+@dataclass(frozen=True)
+class Target:
+    raw: Raw
+    view: MachineView
+    found: health.Assessment
+
+
+async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done:
+    check, targets = await _assess_afresh(context, effect.check)
+    due = [] if check.template else _due(check, targets, effect.victims)
+    if not due:
+        raise Declined("fresh reads show nothing that may be remediated")
+    await delete_machines(context, [each.raw for each in due])
+    return Done("; ".join(f"Deleted Machine {each.view.name}: {each.found.reason}" for each in due))
+
+
+async def delegate_remediation(context: Context, effect: DelegateRemediation, memory: Memory) -> Done:
+    kube = context.cluster.kube
+    check, targets = await _assess_afresh(context, effect.check)
+    if (ref := check.template) is None:
+        raise Declined("the check has no remediationTemplate now")
+    kind = ref.kind.removesuffix("Template")
+    templates, objects = [await _collection(context, ref, each, check.namespace) for each in (ref.kind, kind)]
+    existing = {each["metadata"]["name"]: each for each in await kube.list_all(objects)}
+    for each in targets:
+        over = existing.get(each.view.name) if each.found.health == "Healthy" else None
+        if over and not over["metadata"].get("deletionTimestamp"):
+            await kube.delete(f"{objects}/{each.view.name}", over)
+    due = _due(check, targets, effect.victims)
+    new = [each for each in due if each.view.name not in existing]
+    for each in new:
+        template = await kube.get(f"{templates}/{ref.name}")
+        if template is None:
+            raise NotYet("TemplateMissing", f"remediationTemplate: there is no {ref.kind} {ref.name}")
+        body = (template.get("spec") or {}).get("template") or {}
+        owner = {
+            "apiVersion": MACHINES.api_version,
+            "kind": "Machine",
+            "name": each.view.name,
+            "uid": each.view.uid,
+        }
+        given = {
+            key: value
+            for key, value in (body.get("metadata") or {}).items()
+            if key in ("labels", "annotations")
+        }
+        metadata = given | {"name": each.view.name, "ownerReferences": [owner]}
+        await kube.write(
+            "POST", objects, body | {"apiVersion": ref.api_version, "kind": kind, "metadata": metadata}
+        )
+    if len(due) < len(effect.victims):
+        raise Declined("fresh reads show fewer Machines that may be remediated")
+    return Done("; ".join(f"Made a {kind} for Machine {each.view.name}: {each.found.reason}" for each in new))
+
+
+async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, list[Target]]:
+    raw = await context.cluster.fresh(HEALTH_CHECKS, ref)
+    if raw is None or (check := health_check_view(raw)).paused or check.deleted:
+        raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
+    machines = [(each, machine_view(each)) for each in await context.cluster.fresh_list(MACHINES)]
+    nodes = {each.name: each for each in map(node_view, await context.cluster.fresh_list(NODES))}
+    # A Node that has just registered is not yet in its Machine's status.
+    unlinked = {id: node for node in nodes.values() if (id := instance_in(node.provider_id))}
+    targets, now = [], datetime.now(UTC)
+    for machine, view in machines:
+        if health.is_target(check, view):
+            node = nodes.get(view.node.name) if view.node else unlinked.get(view.named_instance)
+            if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
+                node = None  # its name has passed to another instance
+            targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
+    return check, targets
+
+
+def _due(check: HealthCheckView, targets: list[Target], victims: tuple[Ref, ...]) -> list[Target]:
+    if health.spare(check, len(targets), sum(each.found.health == "Healthy" for each in targets)) < 0:
+        return []
+    return [
+        each
+        for each in targets
+        if each.found.health == "Unhealthy" and Ref(each.view.name, each.view.uid) in victims
+        if health.may_remediate(check, each.view)
+    ]
+
+
+async def _collection(context: Context, ref: Template, kind: str, namespace: str) -> str:
+    root = f"/apis/{ref.api_version}"
+    try:
+        served = (await context.cluster.kube.request("GET", root)).get("resources", [])
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        served = []
+    for each in served:
+        if each["kind"] == kind and "/" not in each["name"]:
+            return f"{root}/namespaces/{namespace}/{each['name']}"
+    raise NotYet("TemplateMissing", f"remediationTemplate: the cluster has no {kind} in {ref.api_version}")

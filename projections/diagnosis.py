@@ -1,0 +1,92 @@
+"""The answer of `machinelog diagnose`: one finding per cause. It depends on the log alone."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import get_args
+
+from msgspec import Struct
+
+from projections.findings import csrs, deleting, joining, nodes, provisioning
+from projections.findings.finding import Code, Finding, Keyed
+from statecharts.fleet import Fleet
+from statecharts.policies.joining import Peers
+from statecharts.situation import Situation
+
+CODES: tuple[str, ...] = get_args(Code)
+CHECKED = {
+    "Machine": "Machines",
+    "MachineSet": "MachineSets",
+    "Node": "Nodes",
+    "CertificateSigningRequest": "CSRs",
+    "Instance": "EC2 instances and DHCP options",
+}
+
+
+class Diagnosis(Struct, rename="camel"):
+    findings: list[Finding]
+    not_checked: list[str]
+
+
+def diagnosis(fleet: Fleet, name: str | None = None) -> Diagnosis:
+    return Diagnosis(findings(fleet, name), list(_not_checked(fleet)))
+
+
+def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
+    first: dict[object, Finding] = {}
+    for key, finding in _each(fleet):
+        if name is None or name == finding.name or name in finding.related:
+            shown = first.setdefault(
+                id(finding) if key is None else (finding.code, finding.kind, key), finding
+            )
+            if shown is not finding:
+                shown.others.append(finding.name)
+    for finding in first.values():
+        finding.related = sorted(set(finding.related) - {""})
+        finding.message = f"{finding.headline}. {finding.cause}"
+        finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
+    return sorted(first.values(), key=lambda each: (each.severity, CODES.index(each.code), each.name))
+
+
+def known_names(fleet: Fleet) -> set[str]:
+    return {
+        *(each.name for each in fleet.entities()),
+        *fleet.nodes,
+        *fleet.instances,
+        *(m.view.named_instance for m in fleet.machines.values()),
+    } - {""}
+
+
+def _each(fleet: Fleet) -> Iterator[Keyed]:
+    peers = cache(lambda: Peers(fleet))
+    explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
+    for machine in sorted(fleet.machines.values(), key=lambda each: (each.name, each.id)):
+        s = Situation(fleet, machine)
+        own = list(nodes.conflicts(s))
+        if not own and machine.state == "Provisioned.Stalled":
+            own.append(joining.of_machine(s, peers()))
+        if s.node or not own:
+            own += nodes.of_machine(s)
+        explained |= {machine.id: finding for _, finding in own if finding.code != "NodeNotReady"}
+        yield from (*own, *provisioning.of_machine(s), *deleting.of_machine(s))
+    for machine_set in sorted(fleet.sets.values(), key=lambda each: each.name):
+        yield from (*provisioning.of_set(fleet, machine_set), *joining.of_set(fleet, machine_set))
+    for check in fleet.checks.values():
+        if check.view.set_aside:
+            yield provisioning.invalid("MachineHealthCheck", check.view, check.view.set_aside)
+    for machines, (key, finding) in csrs.pending(fleet):
+        cause = next((explained[each.id] for each in machines if each.id in explained), None)
+        if cause is None or finding.severity == "warning":
+            yield key, finding
+        elif finding.name not in cause.related and not any(" CSR " in line for line in cause.evidence):
+            cause.evidence.append(f"{finding.evidence[0]}, and is pending")
+    yield from deleting.orphans(fleet)
+
+
+def _not_checked(fleet: Fleet) -> Iterator[str]:
+    for kind, words in CHECKED.items():
+        gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
+        if not fleet.knows(kind) and not any(each.lacking for each in gaps):
+            yield f"{words} ({gaps[0].reason if gaps else 'not seen'})"
+    for node in fleet.nodes.values():
+        if node.set_aside:
+            yield f"Node {node.name} ({node.set_aside})"

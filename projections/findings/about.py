@@ -1,0 +1,42 @@
+"""What findings about a Machine have in common."""
+
+from typing import TypedDict
+
+from projections.findings import commands
+from statecharts.situation import Situation
+
+
+class About(TypedDict):
+    kind: str
+    name: str
+    related: list[str]
+
+
+def about(s: Situation) -> About:
+    ties = [
+        s.view.owner.name if s.view.owner else "",
+        s.machine.node.name if s.machine.node else "",
+        s.instance_id,
+    ]
+    return {"kind": "Machine", "name": s.machine.name, "related": list(filter(None, ties))}
+
+
+def instance_line(s: Situation) -> str:
+    if s.instance_id and s.instance_is_gone:
+        return f"Instance {s.instance_id} is gone"
+    if s.instance:
+        return f"Instance {s.instance.id} is {s.instance.state}"
+    if s.instance_id:
+        return (
+            f"Instance {s.instance_id} is {s.view.instance_state or 'named'} by the Machine; EC2 was not seen"
+        )
+    if s.launch_is_unresolved:
+        return "A launch may have been sent, so an instance may exist"
+    return "No instance exists" if s.fleet.knows("Instance") else "It names no instance; EC2 was not seen"
+
+
+def replace_it(s: Situation) -> list[str]:
+    if s.view.is_control_plane:
+        return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
+    after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
+    return [commands.on("delete", s.view), after]

@@ -1,0 +1,55 @@
+"""Commands that can be pasted. Every value is quoted, since names and labels come from the cluster."""
+
+import json
+import shlex
+
+from statecharts.views import Face, HealthCheckView, ObjectView, SetView
+
+
+def oc(*words: str) -> str:
+    return shlex.join(["oc", *words])
+
+
+def on(verb: str, view: ObjectView, *more: str) -> str:
+    """With the API group, since `machine` alone means another type where Cluster API is installed."""
+    plural = "machinesets" if isinstance(view, SetView) else "machines"
+    if isinstance(view, HealthCheckView):
+        plural = "machinehealthchecks"
+    is_capi = isinstance(view, Face) and view.api == "ClusterAPI"
+    group = "cluster.x-k8s.io" if is_capi else "machine.openshift.io"
+    return oc("-n", view.namespace, verb, f"{plural}.{group}", view.name, *more)
+
+
+def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
+    return "--type", type, "-p", json.dumps(changes, separators=(",", ":"))
+
+
+def aws(operation: str, region: str, *more: str) -> str:
+    return shlex.join(["aws", "ec2", operation, *(("--region", region) if region else ()), *more])
+
+
+def describe_instance(region: str, id: str) -> str:
+    return aws("describe-instances", region, "--instance-ids", id, *_summary())
+
+
+def search_instances(region: str, name: str) -> str:
+    return aws("describe-instances", region, "--filters", f"Name=tag:Name,Values={name}", *_summary())
+
+
+def console(region: str, id: str) -> str:
+    return aws("get-console-output", region, "--instance-id", id, "--output", "text")
+
+
+def controller_logs(namespace: str) -> str:
+    return oc(
+        "-n", namespace, "logs", "deployment/machine-api-controllers", "-c", "machine-controller", "--tail=50"
+    )
+
+
+def _summary() -> tuple[str, ...]:
+    return (
+        "--query",
+        "Reservations[].Instances[].[InstanceId,State.Name,PrivateIpAddress]",
+        "--output",
+        "text",
+    )

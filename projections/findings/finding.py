@@ -1,0 +1,43 @@
+"""One problem, written for someone who was paged at night."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Code = Literal[
+    "InvalidSpec",
+    "MachineFailed",
+    "ProvisioningStalled",
+    "JoinStalled",
+    "CSRPending",
+    "NodeConflict",
+    "NodeUninitialized",
+    "NodeNotReady",
+    "DeletionStuck",
+    "OrphanInstance",
+]
+
+
+class Finding(Struct, kw_only=True, rename="camel"):
+    """A line of `confirm` or `fix` is prose, or a whole command that starts with oc, aws or machinelog."""
+
+    code: Code
+    severity: Literal["error", "warning"] = "error"
+    kind: str
+    name: str
+    headline: str
+    cause: str
+    since: datetime | None = None
+    evidence: list[str] = []
+    confirm: list[str] = []
+    fix: list[str] = []
+    prevent: str = ""
+    others: list[str] = []  # the objects of the same kind that the same cause affects
+    related: list[str] = []  # the names by which `diagnose NAME` finds it too
+    message: str = ""  # headline and cause, filled in last
+    advice: str = ""  # confirm, fix and prevent, likewise
+
+
+# A finding, with what it shares with others of the same cause; None if it stands alone.
+Keyed = tuple[object, Finding]

@@ -1,0 +1,128 @@
+"""InvalidSpec, MachineFailed and ProvisioningStalled: why there is no instance."""
+
+import re
+from collections.abc import Iterator
+
+from projections.findings import commands
+from projections.findings.about import about, instance_line, replace_it
+from projections.findings.finding import Finding, Keyed
+from projections.wording import counted, sentence
+from statecharts.entities import MachineSet
+from statecharts.fleet import Fleet
+from statecharts.machine import MACHINE, is_overdue
+from statecharts.policies.scaling import members, row_of, why_held
+from statecharts.situation import Situation
+from statecharts.views import ObjectView
+
+# No wait mends these, so they are reported at once.
+LASTING = (
+    "SecretMissing",
+    "SecretMalformed",
+    "NoCredentials",
+    "BadRegion",
+    "UnauthorizedOperation",
+    "AuthFailure",
+)
+HINTS = {
+    "Insufficient": "AWS lacks that instance type in that zone just now. Wait, or use another type or zone.",
+    "RequestLimitExceeded": "EC2 is throttling this account. Launches go on, more slowly.",
+    "LimitExceeded": "An account quota is used up. Raise it in Service Quotas, or free some instances.",
+    "Secret": "Create or mend that Secret. The launch is tried again by itself.",
+    "UnauthorizedOperation": "Grant that action to the credentials. The launch is tried again by itself.",
+}
+
+
+def invalid(kind: str, view: ObjectView, flaw: str) -> Keyed:
+    return flaw, Finding(
+        code="InvalidSpec",
+        kind=kind,
+        name=view.name,
+        headline=f"{kind} {view.name} {'cannot be read, and is set aside' if view.set_aside else 'cannot be used'}",
+        cause=flaw,
+        fix=["Mend that field:", commands.on("edit", view)],
+    )
+
+
+def of_machine(s: Situation) -> Iterator[Keyed]:
+    machine, view = s.machine, s.view
+    owners = s.fleet.sets_with(("uid", view.owner.uid)) if view.owner else []
+    if machine.phase == "Failed" and s.failure:
+        if not any(each.view.flaw and each.view.flaw in s.failure.message for each in owners):
+            yield _failed(s, s.failure.message or s.failure.reason or "Its status gives no reason", owners)
+    elif view.flaw and not (view.deleted and not view.set_aside):
+        yield invalid("Machine", view, view.flaw)
+    elif machine.phase in ("", "Provisioning"):
+        request = next((each for each in machine.requests.values() if each.error), None)
+        if is_overdue(s) or (request and request.error_code in LASTING):
+            yield _stalled(s, request.error if request else view.last_error)
+
+
+def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
+    view, losses = machine_set.view, machine_set.losses
+    if view.deleted:
+        return
+    if view.flaw:
+        yield invalid("MachineSet", view, view.flaw)
+        return
+    finding = Finding(code="ProvisioningStalled", kind="MachineSet", name=view.name, headline="", cause="")
+    if losses and losses.generations > 1 and not machine_set.join_failure:
+        if sum(each.node is not None for each in members(fleet, machine_set)) < view.replicas:
+            finding.code = "MachineFailed" if losses.first.how == "Failed" else finding.code
+            finding.headline, finding.cause = (
+                f"MachineSet {view.name} keeps replacing its Machines",
+                row_of(losses),
+            )
+            finding.evidence = [f"{counted(losses.count, 'Machine')} lost, in {losses.generations} rounds"]
+            if fleet.manages("machines") and why_held(fleet, machine_set):
+                finding.evidence.append(f"It backs off until {losses.held_until:%H:%M:%SZ}")
+            finding.fix = ["Mend the cause. A changed template is tried at once:", commands.on("edit", view)]
+            finding.confirm = [commands.oc("-n", view.namespace, "get", "events", "--sort-by=.lastTimestamp")]
+            yield None, finding
+    elif failing := [
+        each for key, each in machine_set.requests.items() if each.error and key.startswith("Create")
+    ]:
+        finding.headline, finding.since = f"MachineSet {view.name} cannot create Machines", failing[0].time
+        finding.cause = sentence(failing[0].error)
+        finding.fix = ["Mend the template, or whatever refuses it:", commands.on("edit", view)]
+        yield None, finding
+
+
+def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:
+    fix = replace_it(s)
+    if not s.instance_id and owners:
+        fix = [
+            "Mend the set's template first, or the next one fails too:",
+            commands.on("edit", owners[0].view),
+            *fix,
+        ]
+    return None if s.instance_id else (error, s.view.owner), Finding(
+        code="MachineFailed",
+        **about(s),
+        headline=f"Machine {s.machine.name} has failed, and will not recover",
+        cause=sentence(error),
+        evidence=[instance_line(s)],
+        confirm=[commands.describe_instance(s.access.region, s.instance_id)] if s.instance_id else [],
+        fix=fix,
+    )
+
+
+def _stalled(s: Situation, error: str) -> Keyed:
+    machine, view = s.machine, s.view
+    cause = sentence(error) if error else "Nothing reports an error."
+    if machine.state == "Provisioning.Waiting" and not error:
+        cause = f"No controller has taken it up. Its authority is {machine.authority}."
+    hint = next((hint for word, hint in HINTS.items() if word in error), "")
+    if s.instance_id:
+        confirm = [commands.describe_instance(s.access.region, s.instance_id)]
+    else:
+        confirm = [] if s.is_managed else [commands.controller_logs(view.namespace)]
+    return (machine.state, re.sub(r"[0-9a-f-]{36}", "", error), view.owner), Finding(  # less its request id
+        code="ProvisioningStalled",
+        **about(s),
+        headline=f"Machine {machine.name} still waits for {MACHINE.states[machine.state].waits_for}",
+        cause=cause,
+        since=s.since,
+        evidence=[instance_line(s)],
+        confirm=confirm,
+        fix=[hint] if hint else ["Mend that cause, or replace it:", *replace_it(s)],
+    )

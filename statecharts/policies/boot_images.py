@@ -1,0 +1,87 @@
+"""Moves a set that opted in, and whose hosts do not join, to the cluster's current boot image.
+
+Then one Machine that never joined is replaced, and the others only once a host has joined from the new image.
+"""
+
+from collections.abc import Iterable
+
+from statecharts import names
+from statecharts.authority import may_act_on
+from statecharts.configs import MachineConfigurationView
+from statecharts.effects import Effect, RepairBootImage, ReplaceMachines
+from statecharts.entities import MachineSet
+from statecharts.evidence import JoinEvidence
+from statecharts.fleet import Fleet
+from statecharts.policies import images, joining
+from statecharts.policies.scaling import is_member, members
+from statecharts.situation import Situation
+from statecharts.views import MachineView, SetView
+
+IMAGE_CAUSES = (
+    "UnsupportedConfig",
+    "NoAfterburn",
+    "FirstbootFailed",
+    "IgnitionMismatch",
+    "NoImdsV2",
+    "OldImage",
+)
+
+
+def has_opted_in(view: SetView) -> bool:
+    return view.annotations.get(names.REPAIR_IMAGE_ANNOTATION) == "true"
+
+
+def objection(view: SetView, operator: MachineConfigurationView | None) -> str:
+    """Why a set's image is not ours to change, even if it opts in."""
+    if view.is_control_plane:
+        return "it is part of the control plane"
+    if operator and operator.manages(view.labels):
+        return "the machine config operator manages its boot image"
+    if view.aws is None or not view.aws.image.id or not view.aws.user_data_secret:
+        return "it does not name both an AMI by id and a user data Secret"
+    return ""
+
+
+def may_be_the_image(evidence: JoinEvidence) -> bool:
+    """A 4.1 host may also get as far as asking for a certificate, under a wrong name."""
+    is_oldest = evidence.boot is not None and images.release_of(evidence.boot.image) == 1
+    return evidence.cause in (*IMAGE_CAUSES, "Unknown") or (evidence.cause == "CsrRefused" and is_oldest)
+
+
+def to_replace(view: SetView, machines: Iterable[MachineView]) -> tuple[list[MachineView], int]:
+    """The members that never joined from the former image, and how many of them may go now."""
+    former = view.annotations.get(names.FORMER_IMAGE_ANNOTATION)
+    own = [each for each in machines if each.owner and is_member(each, view)]
+    if not former or view.aws is None or view.aws.image.id == former:
+        return [], 0
+    old = [m for m in own if m.aws and m.aws.image.id == former and not m.node and not m.is_control_plane]
+    new = [m for m in own if m.aws and m.aws.image == view.aws.image]
+    if any(each.node for each in new):
+        return old, len(old)
+    return old, 0 if new or len(own) < view.replicas else 1
+
+
+def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
+    view = machine_set.view
+    if not has_opted_in(view) or view.deleted or not may_act_on(view) or not fleet.knows("Machine"):
+        return []
+    if view.aws is None or objection(view, fleet.config(MachineConfigurationView)):
+        return []
+    found, access = members(fleet, machine_set), fleet.access(view)
+    stalled = [each for each in found if each.state == "Provisioned.Stalled"]
+    old, most = to_replace(view, (each.view for each in found))
+    if (request := machine_set.requests.get("ReplaceMachines")) and not request.withheld:
+        return [request.effect]  # under way; its handler checks every Machine again
+    if victims := [each.ref for each in stalled if each.view in old][:most]:
+        return [ReplaceMachines(machine_set.ref, tuple(victims))]
+    peers = joining.Peers(fleet) if stalled else None
+    failures = [joining.evidence(Situation(fleet, each), peers) for each in stalled if peers]
+    for failure in filter(None, [*failures, machine_set.join_failure]):
+        target = joining.current_image(fleet, failure.boot, view.aws.instance_type, access.region)
+        if (
+            failure.image == view.aws.image.id
+            and target not in ("", failure.image)
+            and may_be_the_image(failure)
+        ):
+            return [RepairBootImage(machine_set.ref, access, failure.image)]
+    return []

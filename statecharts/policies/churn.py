@@ -1,0 +1,33 @@
+"""Notices a set losing young Machines, whatever the cause, so that it replaces them ever more slowly."""
+
+from datetime import timedelta
+
+from statecharts.policies import joining
+from statecharts.policies.scaling import is_member, members
+from statecharts.records import MemberLost
+from statecharts.situation import Situation
+
+YOUNG = timedelta(minutes=30)
+
+
+def loss_to_note(s: Situation) -> MemberLost | None:
+    machine, view, fleet = s.machine, s.view, s.fleet
+    owners = fleet.sets_with(("uid", view.owner.uid)) if view.owner and not machine.is_lost else []
+    if not owners or (machine.faces and is_member(view, owners[0].view)) or view.set_aside:
+        return None
+    machine_set, left = owners[0], view.deleted or fleet.now
+    if machine_set.view.set_aside or (machine.node and left - view.created > YOUNG):
+        return None
+    if machine_set.view.deleted or len(members(fleet, machine_set)) >= machine_set.view.replicas:
+        return MemberLost(machine_set=machine_set.id, how="Surplus")
+    if view.phase == "Failed" or machine.state == "Failed":
+        return MemberLost(
+            machine_set=machine_set.id, how="Failed", error=s.failure.message if s.failure else ""
+        )
+    # Deletion times are whole seconds.
+    if not machine.node and s.instance_id and left + timedelta(seconds=1) >= joining.given_up_at(s):
+        evidence = joining.evidence(s, joining.Peers(fleet))
+        return MemberLost(machine_set=machine_set.id, how="NeverJoined", evidence=evidence)
+    return MemberLost(
+        machine_set=machine_set.id, how="Deleted" if view.deleted or not machine.faces else "Relabelled"
+    )

@@ -1,0 +1,101 @@
+"""MachineHealthChecks: which Machines are unhealthy, and how many may be replaced."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from statecharts.authority import may_act_on
+from statecharts.effects import DelegateRemediation, Effect, Remediate
+from statecharts.entities import HealthCheck, Machine
+from statecharts.fleet import Fleet
+from statecharts.policies.linking import linked_node
+from statecharts.views import Health, HealthCheckView, MachineView, NodeView, Ref
+
+
+class Assessment(NamedTuple):
+    health: Health
+    reason: str = ""
+    due: datetime | None = None  # when a suspect becomes unhealthy
+
+
+def is_target(check: HealthCheckView, machine: MachineView) -> bool:
+    is_readable = not check.set_aside and not machine.set_aside
+    return is_readable and check.namespace == machine.namespace and check.selector.matches(machine.labels)
+
+
+def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessment:
+    if not machine.faces or not is_target(check, machine.view):
+        return Assessment("")
+    if not fleet.knows("Node"):
+        return Assessment("Suspect", "Nodes cannot be seen")
+    instance = fleet.instances.get(machine.instance_id)
+    node = linked_node(fleet, machine)
+    return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
+
+
+def assess(
+    check: HealthCheckView, view: MachineView, node: NodeView | None, launched: datetime | None, now: datetime
+) -> Assessment:
+    """A suspect counts against maxUnhealthy, but is left alone."""
+    if view.deleted:
+        return Assessment("Suspect", "it is being deleted")
+    if view.phase == "Failed":
+        return Assessment("Unhealthy", "it has failed")
+    if node is None and view.node:
+        return Assessment("Unhealthy", f"its Node {view.node.name} is gone")
+    if node is None:
+        start = max(filter(None, (launched, view.launched)), default=view.created)
+        if not check.startup_timeout or not view.named_instance:  # time in the launch queue does not count
+            return Assessment("Suspect", "it has no Node yet")
+        due = start + timedelta(seconds=check.startup_timeout)
+        if now < due:
+            return Assessment("Suspect", "it has no Node yet", due)
+        return Assessment("Unhealthy", f"no Node came within {check.startup_timeout:g}s of its launch")
+    matching = [
+        (
+            (found.since or node.created) + timedelta(seconds=rule.timeout),
+            rule.type,
+            rule.status,
+            rule.timeout,
+        )
+        for rule in check.rules
+        if (found := node.condition(rule.type)).status == rule.status
+    ]
+    if not matching:
+        return Assessment("Healthy")
+    due, type, status, timeout = min(matching)
+    if now < due:
+        return Assessment("Suspect", f"its Node has {type}={status}", due)
+    return Assessment("Unhealthy", f"its Node has had {type}={status} for {timeout:g}s")
+
+
+def spare(check: HealthCheckView, targets: int, healthy: int) -> int:
+    """How many more may be unwell. Below zero, nothing is remediated."""
+    limit = check.max_unhealthy
+    return (targets * limit // 100 if check.is_percent else limit) - (targets - healthy)
+
+
+def restriction(check: HealthCheck) -> str:
+    view, targets, healthy = check.view, len(check.targets), len(check.targets) - len(check.unwell)
+    if spare(view, targets, healthy) >= 0:
+        return ""
+    limit = f"{view.max_unhealthy}{'%' if view.is_percent else ''}"
+    return f"Nothing is remediated: {targets - healthy} of {targets} are unwell, and maxUnhealthy is {limit}"
+
+
+def may_remediate(check: HealthCheckView, view: MachineView) -> bool:
+    """Nobody would replace a Machine that has no controller."""
+    return may_act_on(view) and (view.owner is not None or check.template is not None)
+
+
+def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
+    view = check.view
+    if view.paused or view.deleted or view.set_aside or not fleet.knows("Machine"):
+        return []
+    unhealthy = (fleet.machines[id] for id in sorted(check.unwell) if check.targets[id] == "Unhealthy")
+    due = () if restriction(check) else tuple(m.ref for m in unhealthy if may_remediate(view, m.view))
+    ref = Ref(view.name, view.uid)
+    if view.template:
+        return [DelegateRemediation(ref, due, len(check.unwell))]
+    if (request := check.requests.get("Remediate")) and not request.withheld and due:
+        return [request.effect]  # under way; its handler checks every Machine again
+    return [Remediate(ref, due)] if due else []

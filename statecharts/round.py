@@ -1,0 +1,82 @@
+"""One round of deciding, and the bookkeeping that every kind of entity shares: requests, warnings, timers."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from statecharts import records as r
+from statecharts.effects import Effect, Launch
+from statecharts.entities import Entity, Settled
+from statecharts.fleet import Fleet
+from statecharts.fold import apply
+
+LONGEST_REST = 600
+
+
+class Round:
+    def __init__(self, fleet: Fleet, facts: Sequence[r.Fact]) -> None:
+        self.fleet = fleet
+        self.facts = facts
+        self.decisions: list[r.Decision] = []
+        self.woken: dict[str, int] = {}  # entity id: the last fact that concerned it
+
+    @property
+    def records(self) -> list[r.Record]:
+        return [*self.facts, *self.decisions]
+
+    def wake(self, entities: Iterable[Entity], cause: int) -> None:
+        for entity in entities:
+            self.woken[entity.id] = max(cause, self.woken.get(entity.id, 0))
+
+    def record(self, entity: Entity, decision: r.Decision) -> None:
+        """Applies a decision at once, so that the next one sees it."""
+        fleet = self.fleet
+        decision = replace(
+            decision, seq=fleet.seq + 1, time=fleet.now, entity=entity.id, cause=self.woken[entity.id]
+        )
+        apply(fleet, decision)
+        self.decisions.append(decision)
+
+    def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime]:
+        """Makes the open requests equal the wanted effects. Gives the times when resting effects are due."""
+        fleet = self.fleet
+        by_key = {effect.key: effect for effect in wanted}
+        for key, request in list(entity.requests.items()):
+            survives_restart = isinstance(request.effect, Launch) and not request.withheld
+            if by_key.get(key) != request.effect or (request.seq < fleet.run.seq and not survives_restart):
+                self.record(entity, r.Voided(key=key, request=request.seq))
+        times = []
+        for key, effect in by_key.items():
+            if key in entity.requests:
+                continue
+            rests_until = _rests_until(effect, entity.settled.get(type(effect).__name__))
+            if rests_until and rests_until > fleet.now:
+                times.append(rests_until)
+            elif fleet.manages(effect.duty):
+                self.record(entity, r.Requested(effect=effect))
+            else:
+                self.record(entity, r.Withheld(effect=effect))
+        return times
+
+    def warn(self, entity: Entity, current: dict[str, str]) -> None:
+        """Says each message once. `current` maps reasons to messages, which may be empty."""
+        for reason, message in current.items():
+            if entity.warnings.get(reason, "") != message:
+                self.record(entity, r.Warned(reason=reason, message=message))
+
+    def set_timer(self, entity: Entity, times: Iterable[datetime | None]) -> None:
+        """An earlier timer is left to fire: that costs one record, and moving it would cost one each time."""
+        due = min((time for time in times if time and time > self.fleet.now), default=None)
+        if due and (entity.timer is None or due < entity.timer):
+            self.record(entity, r.TimerSet(due=due))
+
+
+def _rests_until(effect: Effect, last: Settled | None) -> datetime | None:
+    """An effect that ended and is still wanted waits ever longer, so that nothing can spin."""
+    if last is None or last.effect != effect:
+        return None
+    if last.result == "succeeded" and effect.repeats_after:
+        return last.time + timedelta(seconds=effect.repeats_after)
+    first = 60 if last.result == "failed" else 1
+    return last.time + timedelta(seconds=min(first * 2 ** min(last.streak - 1, 10), LONGEST_REST))
