@@ -66,7 +66,8 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
             own.append(joining.of_machine(s, peers()))
         if s.node or not own:
             own += nodes.of_machine(s)
-        explained |= {machine.id: finding for _, finding in own if finding.code != "NodeNotReady"}
+        if own and own[-1][1].code != "NodeNotReady":
+            explained[machine.id] = own[-1][1]
         yield from (*own, *provisioning.of_machine(s), *deleting.of_machine(s))
     for machine_set in sorted(fleet.sets.values(), key=lambda each: each.name):
         yield from (*provisioning.of_set(fleet, machine_set), *joining.of_set(fleet, machine_set))

@@ -7,12 +7,14 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from statecharts import names
+from projections.diagnosis import findings
+from statecharts import configs, names
 from statecharts import records as r
 from statecharts import views as v
 from statecharts.aws import LaunchPlan
 from statecharts.deciding import decide
 from statecharts.effects import DUTIES
+from statecharts.evidence import BootView
 from statecharts.fleet import ESSENTIAL_KINDS, Fleet
 from statecharts.news import next_round
 
@@ -38,7 +40,7 @@ class World:
         self.report(
             r.RunStarted(version="test", cluster="demo", duties=tuple(duties), seed=str(self.fleet.seq))
         )
-        kinds = [*ESSENTIAL_KINDS, "Instance"]
+        kinds = [*ESSENTIAL_KINDS, "Instance", "CertificateSigningRequest"]
         size = v.InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
         sources = (r.SourceChanged(kind=kind, state="complete") for kind in kinds)
         self.report(r.InstanceTypeSeen(entity=size.name, view=size), *sources)
@@ -88,6 +90,45 @@ class World:
             changes["taints"] = [{"key": names.UNINITIALIZED_TAINT, "effect": "NoSchedule"}] * tainted
         first = {"conditions": [{"type": "Ready", "status": "True", "since": "now"}]}
         self._see(r.NodeSeen, v.NodeView, name, first, changes)
+
+    def csr(self, name, /, client=None, serving=None, **changes):
+        """A faultless request for the Node named by `client` or `serving`."""
+        user = f"system:node:{client or serving}"
+        first = {"commonName": user, "organizations": ["system:nodes"]}
+        if serving:
+            first |= {"use": "serving", "username": user, "groups": ["system:nodes", "system:authenticated"]}
+            first |= {"usages": ["digital signature", "server auth"], "dnsNames": [serving]}
+        else:
+            first |= {"username": names.BOOTSTRAPPER, "groups": list(names.BOOTSTRAPPER_GROUPS)}
+            first |= {"usages": ["digital signature", "client auth"]}
+        self._see(r.CsrSeen, v.CsrView, name, first, changes)
+
+    def check(self, name, /, **changes):
+        first = {
+            "namespace": FACE["namespace"],
+            "rules": [{"type": "Ready", "status": "False", "timeout": 300}],
+        }
+        self._see(r.HealthCheckSeen, v.HealthCheckView, name, first, changes)
+
+    def config(self, kind, /, **changes):
+        self._see(r.ConfigSeen, getattr(configs, f"{kind}View"), kind, {}, changes)
+
+    def boot(self, machine, /, **view):
+        self.report(r.BootSeen(entity=machine, view=msgspec.convert(view, BootView)))
+        self.ok(machine, "InspectBoot")
+
+    def diagnose(self):
+        found = findings(self.fleet)
+        return [f"{f.severity} {f.code} {' '.join([f.name, *f.others])}: {f.cause}" for f in found] or [
+            "no findings"
+        ]
+
+    def provisioned(self, name, number, of=None, **changes):
+        """A Machine whose instance i-<number> runs, and which has no Node yet."""
+        ip, id = f"10.0.0.{number}", f"i-{number}"
+        status = {"phase": "Provisioned", "instanceId": id, "providerId": f"aws:///us-east-1a/{id}"}
+        self.machine(name, of=of, **status | {"addresses": addresses(ip)} | changes)
+        self.instance(id, of=name, ip=ip, image=self.fleet.machines[name].view.aws.image.id)
 
     def vpc(self, *domains, error=""):
         self.report(r.VpcSeen(entity="vpc-1", view=v.VpcView("vpc-1", domains, error)))
@@ -147,3 +188,8 @@ class World:
 
 def host_name(ip):
     return f"ip-{ip.replace('.', '-')}.ec2.internal"
+
+
+def addresses(ip, *more_names):
+    dns = [{"type": "InternalDNS", "address": name} for name in (host_name(ip), *more_names)]
+    return [{"type": "InternalIP", "address": ip}, *dns, {"type": "Hostname", "address": host_name(ip)}]

@@ -28,9 +28,8 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         say_json(found)
         return not found.findings
     now = datetime.now(UTC) if is_live and fleet.running else fleet.now
-    say(
-        f"{heading(fleet, origin)}: {counted(len(found.findings), 'problem') if found.findings else 'no problems'}"
-    )
+    count = counted(len(found.findings), "problem") if found.findings else "no problems"
+    say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()
         _show(finding, now)

@@ -52,7 +52,7 @@ def _measure(leader: Leader) -> None:
     for state in MACHINE.states:
         metrics.MACHINES.labels(state).set(states[state])
         metrics.OVERDUE.labels(state).set(overdue[state])
-    found = Counter((each.code, each.severity) for each in findings(fleet))
+    found = Counter[tuple[str, str]]((each.code, each.severity) for each in findings(fleet))
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(found[code, severity])

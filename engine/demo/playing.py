@@ -12,13 +12,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from engine.demo.custom_dhcp import custom_dhcp
+from engine.demo.old_boot_image import old_boot_image
 from engine.demo.scale import scale
 from engine.demo.stage import Stage
 from engine.errors import UserError
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
 
-STORIES: dict[str, Callable[[Stage], None]] = {"scale": scale}
+STORIES: dict[str, Callable[[Stage], None]] = {
+    "scale": scale,
+    "custom-dhcp": custom_dhcp,
+    "old-boot-image": old_boot_image,
+}
 
 
 def play(story: str, keep: bool) -> None:

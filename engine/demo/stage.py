@@ -37,6 +37,28 @@ class Stage:
         self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
         self.console.print(Text(self.daemon.read(*argv).rstrip()), soft_wrap=True)
 
+    def until_findings(self, *codes: str) -> list[Object]:
+        """Waits until `diagnose` gives exactly these."""
+        found: list[Object] = []
+
+        def agrees() -> bool:
+            found[:] = self.daemon.findings()
+            return sorted(each["code"] for each in found) == sorted(codes)
+
+        until(agrees, f"diagnose to report {', '.join(codes) or 'nothing'}")
+        return found
+
+    def until_ready(self, count: int) -> None:
+        def states() -> list[str]:
+            return [each["state"] for each in self.daemon.status()["machines"]]
+
+        until(lambda: states() == ["Running.Ready"] * count, f"{count} Machines with a Ready Node")
+
+    def restart(self, *flags: str) -> None:
+        self.console.print(Text(f"\n$ machinelog run {' '.join(flags)}", "bold blue"))
+        self.daemon.stop()
+        self.daemon.start(*flags)
+
     def apply_set(self, name: str, replicas: int, **changes: object) -> None:
         provider = manifests.provider_spec(self.sandbox.account, **changes)
         self.kube.create(SETS, manifests.machine_set(name, replicas, provider))

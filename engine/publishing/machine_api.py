@@ -62,7 +62,7 @@ def set_changes(raw: Raw, status: SetStatus) -> Raw:
 
 
 def set_status_changes(raw: Raw, status: SetStatus, now: str) -> Raw:
-    wanted = _authority_and_conditions(raw, (), now) | {
+    wanted: Raw = _authority_and_conditions(raw, (), now) | {
         "replicas": status.replicas,
         "fullyLabeledReplicas": status.fully_labeled or None,
         "readyReplicas": status.ready or None,

@@ -7,9 +7,9 @@ import boto3
 from moto.ec2.models.amis import Ami
 
 from engine.sandbox.ec2 import OPERATOR_KEY, REGION, Ec2
+from statecharts.policies.images import RED_HAT
 
 ZONES = [f"{REGION}a", f"{REGION}b"]
-RED_HAT = "531415883065"
 
 
 class Account:
@@ -35,6 +35,7 @@ class Account:
         )["GroupId"]
         self.client("iam").create_instance_profile(InstanceProfileName=f"{cluster}-worker-profile")
         self.image = self.add_image("ami-0a1b2c3d4e5f60001", "rhcos-9.6.20250701-0-x86_64", "2025-07-02")
+        self.old_image = self.add_image("ami-0a1b2c3d4e5f60041", "rhcos-410.8.20190520.0-hvm", "2019-05-20")
         self.dhcp_domain: str | None = None
         self.set_dhcp_domain("ec2.internal")
 

@@ -18,10 +18,23 @@ from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
 from engine.sandbox.control_plane import ControlPlane
 from engine.sandbox.ec2 import REGION, Ec2
-from engine.sandbox.kube import CRDS, CSRS, INFRASTRUCTURES, NAMESPACE, NODES, PODS, SECRETS, ApiError, Mirror
-from engine.sandbox.kubelets import BOOTSTRAPPER, Approver, Kubelets
+from engine.sandbox.kube import (
+    CLUSTER_VERSIONS,
+    CRDS,
+    CSRS,
+    INFRASTRUCTURES,
+    NAMESPACE,
+    NODES,
+    OPERATOR_CONFIG_MAPS,
+    PODS,
+    SECRETS,
+    ApiError,
+    Mirror,
+)
+from engine.sandbox.kubelets import Approver, Kubelets
 from engine.sandbox.programs import control_plane_programs
 from engine.sandbox.waiting import until
+from statecharts.names import BOOTSTRAPPER
 
 
 def own_crds() -> list[Path]:
@@ -109,11 +122,15 @@ class Sandbox:
         self.kube.create(INFRASTRUCTURES, {**kind, "metadata": {"name": "cluster"}, "spec": {}})
         self.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": manifests.INFRASTRUCTURE_STATUS})
 
+    def install_history(self, *versions: str) -> None:
+        """Makes it a cluster that went through these versions, and now boots the account's image."""
+        self.kube.create(CLUSTER_VERSIONS, manifests.cluster_version(*versions))
+        self.kube.create(OPERATOR_CONFIG_MAPS, manifests.boot_images(self.account.image))
+
     def _install_crds(self) -> None:
-        for path in self._crds:
-            self.kube.create(
-                CRDS, yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-            )
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        for crd in [*(yaml.load(path.read_bytes(), loader) for path in self._crds), *manifests.LOOSE_CRDS]:
+            self.kube.create(CRDS, crd)
 
         def all_served() -> bool:
             states = [crd["status"].get("conditions") or [] for crd in self.kube.list(CRDS)]
@@ -122,7 +139,8 @@ class Sandbox:
         self.control_plane.wait(all_served, "the CRDs")
 
     def _install(self) -> None:
-        self.kube.create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+        for name in (NAMESPACE, "openshift-machine-config-operator", "openshift-cluster-machine-approver"):
+            self.kube.create("/api/v1/namespaces", {"metadata": {"name": name}})
         self.install_infrastructure()
         self.install_secrets()
         binding = {

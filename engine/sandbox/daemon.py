@@ -68,3 +68,6 @@ class Daemon:
 
     def status(self) -> Object:
         return dict(json.loads(self.read("status", "-o", "json")))
+
+    def findings(self) -> list[Object]:
+        return list(json.loads(self.read("diagnose", "-o", "json"))["findings"])

@@ -1,9 +1,10 @@
 """The played EC2: moto, behind a front that adds what moto lacks and injects faults.
 
 Added: client tokens that are idempotent per zone, the client-token filter, time spent `pending` and
-`shutting-down`, searches that lag, and refusal of unknown images.
+`shutting-down`, searches that lag, console output, and refusal of unknown images.
 """
 
+import base64
 import logging
 import os
 import re
@@ -67,6 +68,10 @@ class Host:
     @property
     def tags(self) -> dict[str, str]:
         return dict(self.model.ec2_backend.tags.get(self.id, {}))
+
+    @property
+    def user_data(self) -> bytes:
+        return base64.b64decode(self.params.get("UserData", ""))
 
     @property
     def state(self) -> str:
@@ -212,6 +217,12 @@ class Ec2:
                     return self._terminate(params, moto)
                 case "DescribeInstances":
                     return self._describe(params, moto)
+                case "GetConsoleOutput":
+                    text = base64.b64encode(self.consoles.get(params["InstanceId"], "").encode()).decode()
+                    return Response(
+                        "<GetConsoleOutputResponse "
+                        f"{XMLNS}><output>{text}</output></GetConsoleOutputResponse>"
+                    )
                 case _:
                     return moto(params)
 

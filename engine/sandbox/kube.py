@@ -14,6 +14,7 @@ Object = dict[str, Any]
 NAMESPACE = "openshift-machine-api"
 MACHINES = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machines"
 SETS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machinesets"
+HEALTH_CHECKS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machinehealthchecks"
 SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
@@ -21,6 +22,10 @@ NODES = "/api/v1/nodes"
 PODS = "/api/v1/pods"
 CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+CLUSTER_VERSIONS = "/apis/config.openshift.io/v1/clusterversions"
+MACHINE_CONFIGURATIONS = "/apis/operator.openshift.io/v1/machineconfigurations"
+OPERATOR_CONFIG_MAPS = "/api/v1/namespaces/openshift-machine-config-operator/configmaps"
+APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 INFRASTRUCTURES = "/apis/config.openshift.io/v1/infrastructures"
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from engine.sandbox.account import Account
+from engine.sandbox.booting import boot_failure
 from engine.sandbox.certificates import node_request
 from engine.sandbox.ec2 import Ec2, Host
 from engine.sandbox.kube import CSRS, NODES, ApiError, Kube, Mirror, Object
+from statecharts.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS
 
 UNINITIALIZED = {
     "key": "node.cloudprovider.kubernetes.io/uninitialized",
     "value": "true",
     "effect": "NoSchedule",
 }
-BOOTSTRAPPER = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
-BOOTSTRAPPER_GROUPS = ("system:serviceaccounts", "system:serviceaccounts:openshift-machine-config-operator")
 
 
 @dataclass
@@ -40,7 +40,6 @@ class Kubelets:
         self.join = True
         self.start_seconds = 0.0  # from a running instance to its first CSR
         self.set_provider_id = True
-        self.never_join_images: set[str] = set()
         self.node_labels = {"node-role.kubernetes.io/worker": ""}
         self.frozen: set[str] = set()  # Nodes whose kubelet has stopped answering
 
@@ -49,7 +48,7 @@ class Kubelets:
             kubelet = self._kubelets.get(host.id)
             if kubelet is None:
                 is_up = host.state == "running" and host.age >= self._ec2.boot_seconds + self.start_seconds
-                if self.join and is_up and host.model.image_id not in self.never_join_images:
+                if self.join and is_up and host.id not in self._ec2.consoles:
                     self._boot(host)
             elif kubelet.node_uid:
                 self._report(kubelet)
@@ -69,6 +68,9 @@ class Kubelets:
         return self._ask(node_request(node), signer, "client auth", BOOTSTRAPPER, BOOTSTRAPPER_GROUPS)
 
     def _boot(self, host: Host) -> None:
+        if console := boot_failure(self._ec2.backend.amis[host.model.image_id].name, host.user_data):
+            self._ec2.consoles[host.id] = console
+            return
         label = "ip-" + host.ip.replace(".", "-")
         domain = (self._account.dhcp_domain or "").split(" ")[0].rstrip(".").lower()
         name = f"{label}.{domain}" if domain else label
@@ -126,14 +128,14 @@ class Kubelets:
 
 
 class Approver:
-    """Stands in for the stock CSR approver, and approves everything."""
+    """Once enabled, stands in for the stock CSR approver, and approves everything."""
 
     def __init__(self, kube: Kube, csrs: Mirror) -> None:
         self._kube, self._csrs = kube, csrs
         self.reset()
 
     def reset(self) -> None:
-        self.enabled = True
+        self.enabled = False
 
     def tick(self) -> None:
         for csr in self._csrs.values() if self.enabled else []:

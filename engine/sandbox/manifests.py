@@ -1,6 +1,7 @@
 """The objects that an installer would have made, and Machines and sets to go with them."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 from engine.sandbox.account import ZONES, Account
 from engine.sandbox.ec2 import REGION
@@ -12,6 +13,11 @@ API_VERSION = "machine.openshift.io/v1beta1"
 
 CREDENTIALS = {"aws_access_key_id": "sandbox-from-secret", "aws_secret_access_key": "not-a-secret"}
 USER_DATA = {"userData": json.dumps({"ignition": {"version": "3.2.0"}})}
+CONFIG_SOURCE = {"source": "https://api-int.demo.test:22623/config/worker", "verification": {}}
+OLD_STUB = {
+    "ignition": {"config": {"append": [CONFIG_SOURCE]}, "timeouts": {}, "version": "2.2.0"},
+    "storage": {},
+}
 INFRASTRUCTURE_STATUS = {
     "infrastructureName": CLUSTER,
     "platformStatus": {"type": "AWS", "aws": {"region": REGION}},
@@ -56,3 +62,50 @@ def machine_set(name: str, replicas: int, provider: Object, **spec: object) -> O
         "metadata": {"name": name, "labels": {CLUSTER_LABEL: CLUSTER}},
         "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, **spec},
     }
+
+
+def health_check(name: str, **spec: object) -> Object:
+    rules = [{"type": "Ready", "status": status, "timeout": "300s"} for status in ("False", "Unknown")]
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "MachineHealthCheck",
+        "metadata": {"name": name},
+        "spec": {"selector": {}, "unhealthyConditions": rules, **spec},
+    }
+
+
+def cluster_version(*versions: str) -> Object:
+    """Oldest first, a day apart."""
+    history = [
+        {"version": version, "startedTime": f"{datetime.now(UTC) - timedelta(days=age):%Y-%m-%dT%H:%M:%SZ}"}
+        for age, version in enumerate(reversed(versions), 1)
+    ]
+    kind = {"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion"}
+    return {**kind, "metadata": {"name": "version"}, "status": {"history": history}}
+
+
+def boot_images(image: str) -> Object:
+    stream = {"architectures": {"x86_64": {"images": {"aws": {"regions": {REGION: {"image": image}}}}}}}
+    return {"metadata": {"name": "coreos-bootimages"}, "data": {"stream": json.dumps(stream)}}
+
+
+def loose_crd(api_version: str, kind: str, scope: str = "Cluster") -> Object:
+    """A type with no schema, for objects that machinelog only reads."""
+    group, version = api_version.split("/")
+    plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    versions = [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}]
+    return {
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural},
+            "versions": versions,
+        },
+    }
+
+
+LOOSE_CRDS = (
+    loose_crd("config.openshift.io/v1", "ClusterVersion"),
+    loose_crd("operator.openshift.io/v1", "MachineConfiguration"),
+)

@@ -60,7 +60,9 @@ def _finding(fleet: Fleet, csr: Csr, verdict: Verdict, machines: list[Machine]) 
         kind="CertificateSigningRequest",
         name=view.name,
         related=[view.node, *(each.name for each in machines)],
-        headline=f"CSR {view.name} is pending, so {view.node or 'its host'} has no new {view.use} certificate",
+        headline=(
+            f"CSR {view.name} is pending, so {view.node or 'its host'} has no new {view.use} certificate"
+        ),
         cause=sentence(cause) if verdict.code != "Disabled" else cause,
         since=view.created,
         evidence=evidence,

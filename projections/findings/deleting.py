@@ -130,9 +130,10 @@ def orphans(fleet: Fleet) -> Iterator[Keyed]:
     if not fleet.knows("Machine") or not fleet.knows("Node"):
         return
     for instance in fleet.instances.values():
-        if instance.clusters and not instance.is_ending and instance.id not in fleet.missed:
-            if not fleet.machines_with(("instance", instance.id)) and (finding := _orphan(fleet, instance)):
-                yield None, finding
+        is_there = instance.clusters and not instance.is_ending and instance.id not in fleet.missed
+        is_unclaimed = is_there and not fleet.machines_with(("instance", instance.id))
+        if is_unclaimed and (finding := _orphan(fleet, instance)):
+            yield None, finding
 
 
 def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:

@@ -22,15 +22,21 @@ STEPS: dict[Step, str] = {
 }
 CAUSES: dict[Cause, str] = {
     "InstanceStopped": "Its instance is stopped.",
-    "NoAddresses": "The Machine lists no addresses, so no CSR can be approved. Likely a VPC or DHCP lookup fails.",
+    "NoAddresses": (
+        "The Machine lists no addresses, so no CSR can be approved. Likely a VPC or DHCP lookup fails."
+    ),
     "CsrRefused": "Its client CSR cannot be approved: {refusal}.",
     "CsrUnapproved": "Its client CSR passes every check, and nothing approves it.",
     "NoRegistration": "Likely the kubelet cannot register, or the cloud controller deletes its Node.",
     "UnsupportedConfig": "The image's Ignition cannot read the user data: their spec versions differ.",
     "IgnitionMismatch": "Likely the image's Ignition cannot read the user data: their spec versions differ.",
-    "UntrustedConfigServer": "The host does not trust the config server. Likely the user data has a stale CA.",
+    "UntrustedConfigServer": (
+        "The host does not trust the config server. Likely the user data has a stale CA."
+    ),
     "ConfigServerError": "The config server answers with an error. Likely its pool is degraded.",
-    "ConfigServerUnreachable": "The host cannot reach the config server on port 22623. Likely network or DNS.",
+    "ConfigServerUnreachable": (
+        "The host cannot reach the config server on port 22623. Likely network or DNS."
+    ),
     "ConfigFetchRepeats": "The host keeps asking for its config on port 22623. Likely network or DNS.",
     "NoImdsV2": "Likely the image is too old for IMDSv2, which the spec requires.",
     "NoAfterburn": "Likely the boot image is too old: it lacks Afterburn, which today's units need.",
@@ -183,7 +189,10 @@ def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
         yield f"Could not read {', '.join(boot.unread)}"
     joined = f"{counted(evidence.peers, 'worker')} that joined since the last upgrade"
     for each in evidence.differences:
-        yield f"Its {each.field} is {each.own or 'unset'}; the {joined} had {some([t or 'none' for t in each.theirs])}"
+        yield (
+            f"Its {each.field} is {each.own or 'unset'}; "
+            f"the {joined} had {some([t or 'none' for t in each.theirs])}"
+        )
     if not evidence.differences:
         yield (
             f"Its spec is like that of the {joined}"

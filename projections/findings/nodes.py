@@ -56,8 +56,13 @@ def _uninitialized(s: Situation, node: NodeView) -> Keyed:
     finding = Finding(
         code="NodeUninitialized",
         **about(s),
-        headline=f"Machine {s.machine.name} says {s.view.phase or 'nothing'}, but its Node takes no workloads",
-        cause=f"The cloud controller has not taken up Node {node.name}. Likely it is down, or lacks permissions.",
+        headline=(
+            f"Machine {s.machine.name} says {s.view.phase or 'nothing'}, but its Node takes no workloads"
+        ),
+        cause=(
+            f"The cloud controller has not taken up Node {node.name}. Likely it is down, "
+            "or lacks permissions."
+        ),
         since=node.created,
         evidence=[f"Taint {names.UNINITIALIZED_TAINT} since {moment(node.created)}"],
         confirm=[CCM_LOGS],
@@ -65,7 +70,10 @@ def _uninitialized(s: Situation, node: NodeView) -> Keyed:
     )
     if node.provider_id or not _has_custom_name(s, node):
         return "cloud controller", finding
-    finding.cause = f"Node {node.name} has no providerID. Likely custom DHCP: the cloud controller cannot find that name in EC2."
+    finding.cause = (
+        f"Node {node.name} has no providerID. Likely custom DHCP: "
+        "the cloud controller cannot find that name in EC2."
+    )
     provider_id = s.instance.provider_id if s.instance else s.view.provider_id
     if why := objection_to_provider_id(s) or ("" if provider_id else "the Machine has no providerID either"):
         finding.evidence.append(f"It is not safe to fill in: {why}")
@@ -151,11 +159,19 @@ def _conflict(s: Situation, node: NodeView, why: str, owners: list[str]) -> Find
         code="NodeConflict",
         severity="warning" if s.node else "error",
         **about(s),
-        headline=f"Node {node.name} shows the IP or providerID of Machine {s.machine.name}, and is not its Node",
+        headline=(
+            f"Node {node.name} shows the IP or providerID of Machine {s.machine.name}, and is not its Node"
+        ),
         cause=sentence(f"it is not linked, since {why}"),
         evidence=[
-            f"The Node: registered {moment(node.created)}, {node.provider_id or 'no providerID'}, {some(node.ips)}",
-            f"The Machine: launched {moment(s.launched)}, {s.instance_id}, {some(s.view.addresses_of('InternalIP', 'InternalDNS'))}",
+            (
+                f"The Node: registered {moment(node.created)}, {node.provider_id or 'no providerID'}, "
+                f"{some(node.ips)}"
+            ),
+            (
+                f"The Machine: launched {moment(s.launched)}, {s.instance_id}, "
+                f"{some(s.view.addresses_of('InternalIP', 'InternalDNS'))}"
+            ),
             *(f"It was the Node of Machine {name}" for name in owners),
         ],
         confirm=confirm,

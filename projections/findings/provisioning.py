@@ -37,7 +37,9 @@ def invalid(kind: str, view: ObjectView, flaw: str) -> Keyed:
         code="InvalidSpec",
         kind=kind,
         name=view.name,
-        headline=f"{kind} {view.name} {'cannot be read, and is set aside' if view.set_aside else 'cannot be used'}",
+        headline=(
+            f"{kind} {view.name} {'cannot be read, and is set aside' if view.set_aside else 'cannot be used'}"
+        ),
         cause=flaw,
         fix=["Mend that field:", commands.on("edit", view)],
     )

@@ -7,6 +7,7 @@ from tests.places import SHARED
 UPSTREAM = {
     "machines": "machine.openshift.io_machines",
     "machinesets": "machine.openshift.io_machinesets",
+    "machinehealthchecks": "machine.openshift.io_machinehealthchecks",
     "infrastructures": "config.openshift.io_infrastructures",
 }
 

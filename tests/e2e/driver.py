@@ -1,19 +1,30 @@
 """Does in the sandbox what an SRE would do with oc and aws."""
 
+import io
 import json
+import shlex
 import shutil
+import subprocess
 
+from rich.console import Console
+
+from engine.demo.stage import Stage
 from engine.log.exports import read_export
 from engine.processes import free_port
 from engine.sandbox import manifests
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import (
+    APPROVER_CONFIG_MAPS,
+    CLUSTER_VERSIONS,
     CSRS,
     EVENTS,
+    HEALTH_CHECKS,
     INFRASTRUCTURES,
     LEASES,
+    MACHINE_CONFIGURATIONS,
     MACHINES,
     NODES,
+    OPERATOR_CONFIG_MAPS,
     SECRETS,
     SETS,
     ApiError,
@@ -24,7 +35,24 @@ from projections.verifying import first_divergence
 PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
-SWEPT = [SETS, MACHINES, NODES, PODS, BUDGETS, DAEMON_SETS, CSRS, EVENTS, LEASES, SECRETS, INFRASTRUCTURES]
+SWEPT = [
+    HEALTH_CHECKS,
+    CLUSTER_VERSIONS,
+    MACHINE_CONFIGURATIONS,
+    OPERATOR_CONFIG_MAPS,
+    APPROVER_CONFIG_MAPS,
+    SETS,
+    MACHINES,
+    NODES,
+    PODS,
+    BUDGETS,
+    DAEMON_SETS,
+    CSRS,
+    EVENTS,
+    LEASES,
+    SECRETS,
+    INFRASTRUCTURES,
+]
 
 
 class Driver:
@@ -33,6 +61,7 @@ class Driver:
         self.kube, self.ec2, self.account = sandbox.kube, sandbox.ec2, sandbox.account
         self._daemons = []
         self.daemon = self.another_daemon()
+        self.stage = Stage(sandbox, self.daemon, Console(file=io.StringIO()))
         self._audited = len(sandbox.control_plane.audit())
 
     def another_daemon(self, **env):
@@ -112,6 +141,21 @@ class Driver:
 
     def records(self, daemon=None):
         return [json.loads(line) for line in (daemon or self.daemon).read("export").splitlines()[1:]]
+
+    def paste(self, command):
+        """Runs an `oc` command from a finding as it stands, with kubectl in oc's place."""
+        program, *argv = shlex.split(command, comments=True)
+        assert program == "oc"
+        argv = argv[1:] if argv[0] == "adm" else argv
+        kubectl = [self.sandbox.kubectl, "--kubeconfig", self.sandbox.control_plane.kubeconfig]
+        done = subprocess.run(
+            [*kubectl, "--cache-dir", self.folder, *argv], capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def until_findings(self, *codes):
+        return self.stage.until_findings(*codes)
 
     def until_phase(self, name, wanted):
         def reached():
@@ -216,3 +260,7 @@ def instance_of(machine):
 
 def condition(each, type):
     return next((one for one in each.get("status", {}).get("conditions", []) if one["type"] == type), {})
+
+
+def commands(lines):
+    return [line for line in lines if line.startswith("oc ")]

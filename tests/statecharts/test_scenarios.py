@@ -65,6 +65,8 @@ def transcribe(record):
             return f"{record.entity}: bind {record.instance}"
         case r.NodeLinked():
             return f"{record.entity}: link {record.node.name}"
-        case r.Warned():
+        case r.Assessed(health="Unhealthy"):
+            return f"{record.entity}: unhealthy, {record.reason}"
+        case r.Warned() if record.message:
             return f"{record.entity}: warn {record.message}"
     return ""
