@@ -115,7 +115,8 @@ class World:
 
     def boot(self, machine, /, **view):
         self.report(r.BootSeen(entity=machine, view=msgspec.convert(view, BootView)))
-        self.ok(machine, "InspectBoot")
+        if "InspectBoot" in self.fleet.machines[machine].requests:
+            self.ok(machine, "InspectBoot")
 
     def diagnose(self):
         found = findings(self.fleet)

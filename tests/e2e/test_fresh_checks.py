@@ -8,8 +8,9 @@ from engine.clients.aws import Aws
 from engine.clients.kube import connect
 from engine.effects.context import Context, Declined, Memory
 from engine.effects.dispatcher import HANDLERS
+from engine.sandbox import manifests
 from engine.sandbox.ec2 import REGION
-from engine.sandbox.kube import MACHINES, NAMESPACE, NODES
+from engine.sandbox.kube import CSRS, HEALTH_CHECKS, MACHINES, NAMESPACE, NODES
 from engine.sources.cluster import Cluster
 from engine.sources.lookups import Lookups
 from statecharts import effects as e
@@ -60,6 +61,17 @@ def test_each_harmful_effect_is_confirmed_first(cluster):
         e.Release(a, ACCESS),
     ):
         assert "is not being deleted" in declined(cluster, effect)
+    assert "has a providerID" in declined(cluster, e.SetProviderId(a, ACCESS, node))
+    assert "not opted in" in declined(cluster, e.RepairBootImage(ref(machine_set), ACCESS, "ami-1"))
+    assert "not opted in" in declined(cluster, e.ReplaceMachines(ref(machine_set), (a,)))
+    check = ref(cluster.kube.create(HEALTH_CHECKS, manifests.health_check("all")))
+    assert "nothing that may be remediated" in declined(cluster, e.Remediate(check, (a,)))
+    kubelets = cluster.sandbox.kubelets
+    for csr, words in {
+        kubelets.ask_for_client_certificate(node.name): "exists already",
+        kubelets.ask_for_serving_certificate(node.name, "10.9.9.9"): "does not have 10.9.9.9",
+    }.items():
+        assert words in declined(cluster, e.ApproveCsr(ref(cluster.kube.get(f"{CSRS}/{csr}")), a))
     assert "a fresh list" in declined(cluster, e.ScaleDown(ref(machine_set), (a,)))
     assert "now wants 2" in declined(cluster, e.CreateMachine(ref(machine_set), "web-extra", 3))
 

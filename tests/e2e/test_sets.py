@@ -60,7 +60,7 @@ def test_what_cluster_api_is_authoritative_for_is_left_alone(cluster):
     theirs = cluster.add_machine("theirs", authoritativeAPI="ClusterAPI")
     their_set = cluster.add_set("their-set", 2, authoritativeAPI="ClusterAPI")
     cluster.add_machine("ours")
-    cluster.daemon.start("--manage", "machines")
+    cluster.daemon.start("--manage", "machines,csrs")
     cluster.until_phase("ours", "Running")
     assert cluster.machine("theirs") == theirs and cluster.machine_set("their-set") == their_set
     assert len(cluster.machines()) == 2 and len(cluster.ec2.hosts()) == 1

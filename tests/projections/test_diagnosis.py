@@ -1,0 +1,36 @@
+import shlex
+
+from projections.diagnosis import diagnosis, findings
+from tests.world import World
+
+
+def test_a_finalizer_is_removed_only_after_the_aws_check_and_never_with_a_living_instance():
+    world = World(duties=())
+    world.provisioned("a", 1, deleted="now")
+    world.wait(3600)
+    (finding,) = findings(world.fleet)
+    assert "finalizers" not in " ".join(line for line in finding.fix if line.startswith("oc "))
+    assert "Instance i-1 is running" in finding.evidence
+
+    world.instance("i-1", state="terminated")
+    world.wait(3600)
+    (finding,) = findings(world.fleet)
+    assert finding.advice.index("aws ec2 describe-instances") < finding.advice.index("/metadata/finalizers")
+
+
+def test_names_from_the_cluster_stay_one_word_in_a_command():
+    world, name = World(), "a; touch $(x)"
+    world.machine(name, phase="Failed")
+    (finding,) = findings(world.fleet)
+    assert shlex.split(finding.fix[0]) == [
+        *("oc", "-n", "openshift-machine-api", "delete", "machines.machine.openshift.io", name)
+    ]
+
+
+def test_nothing_is_concluded_from_a_kind_that_was_not_seen():
+    world = World()
+    world.source("Node", "unavailable")
+    world.provisioned("a", 1)
+    world.wait(3600)
+    found = diagnosis(world.fleet)
+    assert found.findings == [] and "Nodes (no answer)" in found.not_checked
