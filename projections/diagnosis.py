@@ -6,10 +6,11 @@ from typing import get_args
 
 from msgspec import Struct
 
-from projections.findings import csrs, deleting, joining, nodes, provisioning
+from projections.findings import csrs, deleting, joining, nodes, pools, provisioning
 from projections.findings.finding import Code, Finding, Keyed
 from statecharts.fleet import Fleet
 from statecharts.policies.joining import Peers
+from statecharts.policies.pooling import knows_updates
 from statecharts.situation import Situation
 
 CODES: tuple[str, ...] = get_args(Code)
@@ -18,6 +19,7 @@ CHECKED = {
     "MachineSet": "MachineSets",
     "Node": "Nodes",
     "CertificateSigningRequest": "CSRs",
+    "MachineConfigPool": "MachineConfigPools",
     "Instance": "EC2 instances and DHCP options",
 }
 
@@ -28,12 +30,15 @@ class Diagnosis(Struct, rename="camel"):
 
 
 def diagnosis(fleet: Fleet, name: str | None = None) -> Diagnosis:
-    return Diagnosis(findings(fleet, name), list(_not_checked(fleet)))
+    return Diagnosis(findings(fleet, name), not_checked(fleet))
 
 
 def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
     first: dict[object, Finding] = {}
+    outdated = {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
     for key, finding in _each(fleet):
+        if finding.kind in outdated:
+            continue
         if name is None or name == finding.name or name in finding.related:
             shown = first.setdefault(
                 id(finding) if key is None else (finding.code, finding.kind, key), finding
@@ -45,6 +50,10 @@ def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
         finding.message = f"{finding.headline}. {finding.cause}"
         finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
     return sorted(first.values(), key=lambda each: (each.severity, CODES.index(each.code), each.name))
+
+
+def not_checked(fleet: Fleet) -> list[str]:
+    return list(_not_checked(fleet))
 
 
 def known_names(fleet: Fleet) -> set[str]:
@@ -81,13 +90,19 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
         elif finding.name not in cause.related and not any(" CSR " in line for line in cause.evidence):
             cause.evidence.append(f"{finding.evidence[0]}, and is pending")
     yield from deleting.orphans(fleet)
+    yield from pools.of_fleet(fleet)
 
 
 def _not_checked(fleet: Fleet) -> Iterator[str]:
+    unseen: dict[str, list[str]] = {}  # by reason
     for kind, words in CHECKED.items():
         gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
         if not fleet.knows(kind) and not any(each.lacking for each in gaps):
-            yield f"{words} ({gaps[0].reason if gaps else 'not seen'})"
+            unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
+    yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
+    for pool in fleet.pools.values():
+        if fleet.knows("Node") and not knows_updates(fleet, pool):
+            yield f"the update counts of pool {pool.name} (its MachineOSConfig and builds were not seen)"
     for node in fleet.nodes.values():
         if node.set_aside:
             yield f"Node {node.name} ({node.set_aside})"

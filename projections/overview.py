@@ -2,10 +2,12 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from projections import pool_status
 from projections.set_status import set_status
-from statecharts.entities import Entity, Machine, MachineSet
+from projections.undone import Undone, undone
+from statecharts.entities import Entity, Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.policies.scaling import why_held
@@ -39,12 +41,35 @@ class SetRow(Row, frozen=True):
     problem: str | None
 
 
+class ConditionRow(Row, frozen=True):
+    type: str
+    status: str
+    reason: str
+    message: str
+
+
+class PoolRow(Row, frozen=True):
+    name: str
+    machine_count: int
+    updated_machine_count: int
+    ready_machine_count: int
+    unavailable_machine_count: int
+    degraded_machine_count: int
+    nodes: list[str]
+    paused: bool
+    target: str | None
+    configuration: str | None
+    conditions: list[ConditionRow]
+    problem: str | None
+
+
 class Overview(Row, frozen=True):
     seq: int
     machines: list[MachineRow]
     machine_sets: list[SetRow]
-    pools: list[Row]
+    pools: list[PoolRow]
     sync: list[Row]
+    undone: list[Undone]
 
 
 def overview(fleet: Fleet) -> Overview:
@@ -52,8 +77,29 @@ def overview(fleet: Fleet) -> Overview:
         seq=fleet.seq,
         machines=[_machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
         machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
-        pools=[],
+        pools=pool_rows(fleet),
         sync=[],
+        undone=undone(fleet),
+    )
+
+
+def pool_rows(fleet: Fleet) -> list[PoolRow]:
+    return [_pool_row(fleet, each) for each in sorted(fleet.pools_by_name.values(), key=_order)]
+
+
+def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
+    is_counted = fleet.knows("Node")
+    conditions = pool_status.conditions(fleet, pool) if is_counted else []
+    unseen = "" if is_counted else "Not all Nodes were seen, so its counts may be too low"
+    return PoolRow(
+        name=pool.name,
+        **structs.asdict(fleet.tally.counts(pool.name)),
+        nodes=pool_status.members(fleet, pool),
+        paused=pool.view.paused,
+        target=pool.view.target or None,
+        configuration=pool.configuration or None,
+        conditions=[ConditionRow(each.type, each.status, each.reason, each.message) for each in conditions],
+        problem=pool.view.set_aside or pool.publish_error or unseen or None,
     )
 
 

@@ -49,4 +49,26 @@ class MachineConfigurationView(BaseConfig, frozen=True, kw_only=True):
         return self.mode == "All" or is_selected or bool(self.set_aside)
 
 
-Config = ClusterVersionView | BootImagesView | ApproverConfigView | MachineConfigurationView
+class OsConfigView(BaseConfig, frozen=True, kw_only=True):
+    """Makes a pool layered: its Nodes run an image that the cluster builds."""
+
+    kind: ClassVar[str] = "MachineOSConfig"
+    pool: str = ""
+    image: str = ""
+
+
+class OsBuildView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "MachineOSBuild"
+    config: str = ""
+    target: str = ""
+    state: Literal["", "Prepared", "Building", "Succeeded", "Failed"] = ""
+
+
+Config = (
+    ClusterVersionView
+    | BootImagesView
+    | ApproverConfigView
+    | MachineConfigurationView
+    | OsConfigView
+    | OsBuildView
+)

@@ -6,11 +6,21 @@ from datetime import datetime
 from statecharts import records as r
 from statecharts.authority import AUTHORITY
 from statecharts.effects import ApproveCsr, Effect
-from statecharts.entities import Csr, HealthCheck, Machine, MachineSet
+from statecharts.entities import Csr, HealthCheck, Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.machine import MACHINE, due_at
-from statecharts.policies import boot_images, certifying, churn, health, joining, linking, ownership, scaling
+from statecharts.policies import (
+    boot_images,
+    certifying,
+    churn,
+    health,
+    joining,
+    linking,
+    ownership,
+    pooling,
+    scaling,
+)
 from statecharts.policies.readiness import available_from
 from statecharts.round import Round
 from statecharts.situation import Situation
@@ -38,6 +48,8 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
                 _decide_check(this, check)
             case Csr() as csr:
                 _decide_csr(this, csr)
+            case Pool() as pool:
+                this.set_timer(pool, [pooling.stale_from(pool)])
     return this
 
 

@@ -6,8 +6,8 @@ from statecharts.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
 from statecharts.value import Value
 from statecharts.views import Ref, Taint
 
-Duty = Literal["", "machines", "health", "csrs", "repairs"]  # an effect that only reads needs none
-DUTIES: tuple[Duty, ...] = ("machines", "health", "csrs", "repairs")
+Duty = Literal["", "machines", "health", "csrs", "repairs", "pools"]  # an effect that only reads needs none
+DUTIES: tuple[Duty, ...] = ("machines", "health", "csrs", "repairs", "pools")
 
 
 class BaseEffect(Value, frozen=True, tag=True):

@@ -9,7 +9,7 @@ from statecharts.aws import LaunchPlan
 from statecharts.effects import Effect
 from statecharts.evidence import BootView, JoinEvidence
 from statecharts.records import MemberLost
-from statecharts.views import Api, CsrView, Health, HealthCheckView, MachineView, Ref, SetView
+from statecharts.views import Api, CsrView, Health, HealthCheckView, MachineView, PoolView, Ref, SetView
 
 
 class Request(Struct):
@@ -102,3 +102,9 @@ class HealthCheck(Entity, kw_only=True):
     view: HealthCheckView
     targets: dict[str, Health] = {}  # by Machine id
     unwell: set[str] = set()  # the targets that are not Healthy
+
+
+class Pool(Entity, kw_only=True):
+    view: PoolView
+    configuration: str = ""  # the last target that all of its Nodes reached
+    differs_since: datetime | None = None  # its recorded counts, from its Nodes

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from statecharts.aws import Access
 from statecharts.configs import BaseConfig, Config
-from statecharts.entities import Csr, Entity, HealthCheck, Machine, MachineSet
+from statecharts.entities import Csr, Entity, HealthCheck, Machine, MachineSet, Pool
 from statecharts.hostnames import first_label
 from statecharts.index import Index, Key
 from statecharts.records import EPOCH, RunStarted, SourceChanged
+from statecharts.tally import Tally
 from statecharts.views import (
     Face,
     InfrastructureView,
@@ -41,6 +42,9 @@ class Fleet:
         self.sets: dict[str, MachineSet] = {}
         self.csrs: dict[str, Csr] = {}
         self.checks: dict[str, HealthCheck] = {}
+        self.pools: dict[str, Pool] = {}
+        self.pools_by_name: dict[str, Pool] = {}
+        self.tally = Tally()
         self.configs: dict[str, dict[str, Config]] = {}  # by kind, then name
         self.nodes: dict[str, NodeView] = {}  # by name
         self.instances: dict[str, InstanceView] = {}
@@ -57,11 +61,17 @@ class Fleet:
         scopes = self.sources.get(kind, {}).values()
         return bool(scopes) and all(each.state == "complete" for each in scopes)
 
+    def has_tried(self, kind: str) -> bool:
+        """Whether we see all of this kind, or have learnt that we cannot."""
+        return kind in self.sources and self.sources[kind][""].state != "lost"
+
     @property
     def can_decide(self) -> bool:
-        return all(
-            kind in self.sources and self.sources[kind][""].state != "lost" for kind in ESSENTIAL_KINDS
-        )
+        return all(map(self.has_tried, ESSENTIAL_KINDS))
+
+    @property
+    def is_dump(self) -> bool:
+        return self.run.taken is not None
 
     def manages(self, duty: str) -> bool:
         return not duty or duty in self.run.duties
@@ -78,18 +88,26 @@ class Fleet:
 
     def config(self, type: type[C]) -> C | None:
         """For a kind of which a cluster has one."""
-        return next(
-            (each for each in self.configs.get(type.kind, {}).values() if isinstance(each, type)), None
-        )
+        return next(iter(self.all_configs(type)), None)
+
+    def all_configs(self, type: type[C]) -> list[C]:
+        return [each for each in self.configs.get(type.kind, {}).values() if isinstance(each, type)]
 
     def entity(self, id: str) -> Entity | None:
-        return self.machines.get(id) or self.sets.get(id) or self.csrs.get(id) or self.checks.get(id)
+        return (
+            self.machines.get(id)
+            or self.sets.get(id)
+            or self.csrs.get(id)
+            or self.checks.get(id)
+            or self.pools.get(id)
+        )
 
     def entities(self) -> Iterator[Entity]:
         yield from self.machines.values()
         yield from self.sets.values()
         yield from self.checks.values()
         yield from self.csrs.values()
+        yield from self.pools.values()
 
     def objects(self, kind: str) -> list[ObjectView]:
         match kind:
@@ -105,6 +123,8 @@ class Fleet:
                 return [each.view for each in self.csrs.values()]
             case "MachineHealthCheck":
                 return [each.view for each in self.checks.values()]
+            case "MachineConfigPool":
+                return [each.view for each in self.pools.values()]
         return list(self.configs.get(kind, {}).values())
 
     def machines_with(self, *keys: Key) -> list[Machine]:

@@ -5,10 +5,11 @@ from typing import assert_never
 
 from statecharts import records as r
 from statecharts.effects import Launch
-from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Request, Settled
+from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Pool, Request, Settled
 from statecharts.fleet import Fleet
+from statecharts.policies import pooling
 from statecharts.policies.ownership import is_claimed, is_missing
-from statecharts.views import InstanceView, MachineView, SetView, VpcView
+from statecharts.views import InstanceView, MachineView, PoolView, SetView, VpcView
 
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
@@ -21,6 +22,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
         case r.NodeSeen():
             fleet.nodes[record.view.name] = record.view
             fleet.index_node(record.view.name)
+            pooling.count_node(fleet, record.view.name)
         case r.InstanceSeen():
             _see_instance(fleet, record.view)
         case r.SetSeen():
@@ -36,6 +38,9 @@ def apply(fleet: Fleet, record: r.Record) -> None:
             ).view = check
         case r.ConfigSeen():
             fleet.configs.setdefault(record.view.kind, {})[record.view.name] = record.view
+            pooling.recount(fleet)
+        case r.PoolSeen():
+            _see_pool(fleet, record.view)
         case r.ObjectGone():
             _lose_object(fleet, record)
         case r.InstanceMissed():
@@ -58,6 +63,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
                 del fleet.sources[record.kind][record.scope]
             elif record.kind == "Instance" and record.state != "complete":
                 _restart_missing(fleet)
+            pooling.recount(fleet)
         case _:
             if entity := fleet.entity(record.entity):  # an outcome may outlive its entity
                 _apply_to(entity, fleet, record)
@@ -125,6 +131,17 @@ def _see_set(fleet: Fleet, view: SetView) -> None:
     fleet.index_set(machine_set.id)
 
 
+def _see_pool(fleet: Fleet, view: PoolView) -> None:
+    pool = fleet.pools.get(view.uid) or Pool(id=view.uid, name=view.name, view=view)
+    if not pool.configuration or view.configuration != pool.view.configuration:
+        pool.configuration = view.configuration
+    if view.recorded != pool.view.recorded:
+        pool.differs_since = None  # somebody is counting, and gets the usual time to catch up
+    pool.view = view
+    fleet.pools[view.uid] = fleet.pools_by_name[view.name] = pool
+    pooling.recount(fleet)
+
+
 def _choose_face(entity: Machine | MachineSet) -> None:
     for api in sorted(entity.faces, key=lambda api: (api == entity.authority, api == "MachineAPI"))[-1:]:
         entity.view = entity.faces[api]
@@ -147,6 +164,11 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
         case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
             del fleet.nodes[gone.name]
             fleet.index_node(gone.name)
+            pooling.count_node(fleet, gone.name)
+        case "MachineConfigPool" if pool := fleet.pools.pop(gone.uid, None):
+            if fleet.pools_by_name.get(pool.name) is pool:
+                del fleet.pools_by_name[pool.name]
+            pooling.recount(fleet)
         case "Infrastructure":
             fleet.infrastructure = None
         case "CertificateSigningRequest":
@@ -156,6 +178,7 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
             fleet.checks.pop(gone.uid, None)
         case kind if (config := fleet.configs.get(kind, {}).get(gone.name)) and config.uid == gone.uid:
             del fleet.configs[kind][gone.name]
+            pooling.recount(fleet)
 
 
 def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:

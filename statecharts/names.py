@@ -52,3 +52,11 @@ BOOTSTRAPPER_GROUPS = (
     "system:serviceaccounts:openshift-machine-config-operator",
     "system:authenticated",
 )
+
+OS_LABEL = "kubernetes.io/os"
+CURRENT_CONFIG_ANNOTATION = "machineconfiguration.openshift.io/currentConfig"
+DESIRED_CONFIG_ANNOTATION = "machineconfiguration.openshift.io/desiredConfig"
+CURRENT_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/currentImage"
+DESIRED_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/desiredImage"
+CONFIG_STATE_ANNOTATION = "machineconfiguration.openshift.io/state"
+CONFIG_REASON_ANNOTATION = "machineconfiguration.openshift.io/reason"

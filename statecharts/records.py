@@ -23,6 +23,7 @@ from statecharts.views import (
     InstanceView,
     MachineView,
     NodeView,
+    PoolView,
     Ref,
     SetView,
     VpcView,
@@ -53,6 +54,8 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     duties: tuple[str, ...] = ()
     settings: Settings = Settings()
     seed: str = ""  # for the suffixes of new names
+    taken: datetime | None = None  # of a dump or a look. The times of its earlier records are inferred
+    taken_by: str = ""  # how that time is known
 
 
 class RunStopped(BaseRecord, frozen=True, kw_only=True):
@@ -65,6 +68,7 @@ class SourceChanged(BaseRecord, frozen=True, kw_only=True):
     scope: str = ""
     reason: str = ""
     lacking: bool = False  # the cluster has no such API, and so no such object
+    outdated: bool = False  # the objects that we have are from an earlier dump
 
 
 class MachineSeen(BaseRecord, frozen=True, kw_only=True):
@@ -89,6 +93,10 @@ class CsrSeen(BaseRecord, frozen=True, kw_only=True):
 
 class HealthCheckSeen(BaseRecord, frozen=True, kw_only=True):
     view: HealthCheckView
+
+
+class PoolSeen(BaseRecord, frozen=True, kw_only=True):
+    view: PoolView
 
 
 class ConfigSeen(BaseRecord, frozen=True, kw_only=True):
@@ -212,7 +220,9 @@ class Warned(BaseRecord, frozen=True, kw_only=True):
     message: str  # empty once it no longer holds
 
 
-ObjectSeen = MachineSeen | SetSeen | NodeSeen | InfrastructureSeen | CsrSeen | HealthCheckSeen | ConfigSeen
+ObjectSeen = (
+    MachineSeen | SetSeen | NodeSeen | InfrastructureSeen | CsrSeen | HealthCheckSeen | PoolSeen | ConfigSeen
+)
 Outcome = EffectSucceeded | EffectDeclined | EffectFailed
 Fact = (
     RunStarted

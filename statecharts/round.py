@@ -12,6 +12,7 @@ from statecharts.fleet import Fleet
 from statecharts.fold import apply
 
 LONGEST_REST = 600
+OTHERS_TURN = timedelta(minutes=2)  # after which a withheld request counts as left undone
 
 
 class Round:
@@ -48,7 +49,7 @@ class Round:
                 self.record(entity, r.Voided(key=key, request=request.seq))
         times = []
         for key, effect in by_key.items():
-            if key in entity.requests:
+            if key in entity.requests or (fleet.is_dump and not effect.duty):
                 continue
             rests_until = _rests_until(effect, entity.settled.get(type(effect).__name__))
             if rests_until and rests_until > fleet.now:
@@ -57,7 +58,7 @@ class Round:
                 self.record(entity, r.Requested(effect=effect))
             else:
                 self.record(entity, r.Withheld(effect=effect))
-        return times
+        return times + [each.time + OTHERS_TURN for each in entity.requests.values() if each.withheld]
 
     def warn(self, entity: Entity, current: dict[str, str]) -> None:
         """Says each message once. `current` maps reasons to messages, which may be empty."""
@@ -68,7 +69,7 @@ class Round:
     def set_timer(self, entity: Entity, times: Iterable[datetime | None]) -> None:
         """An earlier timer is left to fire: that costs one record, and moving it would cost one each time."""
         due = min((time for time in times if time and time > self.fleet.now), default=None)
-        if due and (entity.timer is None or due < entity.timer):
+        if due and not self.fleet.is_dump and (entity.timer is None or due < entity.timer):
             self.record(entity, r.TimerSet(due=due))
 
 

@@ -100,9 +100,9 @@ class Situation:
 
     @property
     def since(self) -> datetime:
-        """When it entered its state. If it was found there, the objects' own times say."""
+        """When it entered its state. If it was found there, or is from a dump, the objects' own times say."""
         machine, view, node = self.machine, self.view, self.node
-        if machine.met and machine.since > machine.met:
+        if machine.met and machine.since > machine.met and not self.fleet.is_dump:
             return machine.since
         own: datetime | None = view.created
         if machine.phase == "Deleting":
@@ -110,7 +110,7 @@ class Situation:
         elif machine.state == "Running.Initializing":
             own = node.created if node else None
         elif machine.phase == "Running":
-            own = node.condition("Ready").since if node else None
+            own = node.condition("Ready").since if node else view.created if self.fleet.is_dump else None
         elif self.instance_id:
             own = self.join_due if machine.state == "Provisioned.Stalled" else self.launched
         return min(own or machine.since, machine.since)

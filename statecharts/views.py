@@ -16,6 +16,9 @@ Api = Literal["MachineAPI", "ClusterAPI"]
 Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine that a check does not cover
 
 
+UNAPPLIED = "unapplied/"  # how the UID of a manifest begins
+
+
 class Ref(Value, frozen=True):
     name: str
     uid: str = ""
@@ -209,6 +212,28 @@ class HealthCheckView(ObjectView, frozen=True, kw_only=True):
     max_unhealthy: int = 100
     is_percent: bool = True
     template: Template | None = None
+
+
+class Counts(Value, frozen=True):
+    machine_count: int = 0
+    updated_machine_count: int = 0
+    ready_machine_count: int = 0
+    unavailable_machine_count: int = 0
+    degraded_machine_count: int = 0
+
+
+class PoolView(ObjectView, frozen=True, kw_only=True):
+    selector: Selector | None = None
+    target: str = ""  # the rendered MachineConfig that its Nodes should run
+    paused: bool = False
+    recorded: Counts | None = None  # this and the next two as its status has them
+    configuration: str = ""
+    troubles: tuple[str, ...] = ()  # the types of the conditions about degradation that are True
+
+    @property
+    def gets_a_status(self) -> bool:
+        """The machine config operator passes over the others."""
+        return bool(self.target) and not self.set_aside and not (self.selector and self.selector.is_empty)
 
 
 class InfrastructureView(ObjectView, frozen=True, kw_only=True):

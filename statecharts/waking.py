@@ -34,6 +34,8 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             return fleet.machines_with(("instance", fact.entity))
         case r.VpcSeen(view=view):
             return fleet.machines_with(("vpc", view.id))
+        case r.PoolSeen() | r.ObjectGone(kind="MachineConfigPool"):
+            return fleet.pools.values()
         case r.InstanceTypeSeen():
             return fleet.sets.values()
         case (
@@ -66,4 +68,6 @@ def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
         return []
     ips = [("ip", ip) for ip in node.ips]
     machines = fleet.machines_with(("node", node.name), ("instance", instance_in(node.provider_id)), *ips)
-    return [*machines, *fleet.csrs_with(("host", first_label(node.name)))]
+    pool = fleet.pools_by_name.get(fleet.tally.pool_of.get(node.name, ""))
+    pools = fleet.pools.values() if node.set_aside else [pool] if pool else []
+    return [*machines, *fleet.csrs_with(("host", first_label(node.name))), *pools]

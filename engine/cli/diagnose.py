@@ -1,7 +1,8 @@
 """`machinelog diagnose`."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
+from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
@@ -27,7 +28,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     if as_json:
         say_json(found)
         return not found.findings
-    now = datetime.now(UTC) if is_live and fleet.running else fleet.now
+    now = clock.now() if is_live and fleet.running else fleet.now
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from engine import clock
 from engine.cli.terminal import warn
 from engine.errors import UserError, cause_of
 from engine.log.exports import read_export
@@ -108,5 +109,5 @@ class Source:
 
 
 def heading(fleet: Fleet, origin: str) -> str:
-    age = span(datetime.now(UTC) - fleet.now)
+    age = span(clock.now() - fleet.now)
     return f"{fleet.run.cluster}, {origin}, as of {moment(fleet.now)} ({age} ago, record {fleet.seq})"

@@ -1,44 +1,69 @@
 """`machinelog status`, as text."""
 
-from datetime import UTC, datetime
+from collections.abc import Sequence
 
+from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_table
-from projections.overview import overview
+from projections.diagnosis import not_checked
+from projections.overview import PoolRow, overview
 from projections.wording import span
 from statecharts.fleet import Fleet
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
-    found, now = overview(fleet), datetime.now(UTC) if is_live and fleet.running else fleet.now
+    found, now = overview(fleet), clock.now() if is_live and fleet.running else fleet.now
     say(heading(fleet, origin))
-    for scopes in fleet.sources.values():
-        for source in scopes.values():
-            if source.state != "complete" and not source.lacking:
-                say(f"Not seen: {source.kind} objects. {source.reason}")
-    say()
-    if found.machine_sets:
-        say_table(
-            ["SET", "DESIRED", "CURRENT", "READY", "AVAILABLE", "AUTHORITY"],
-            [
-                [s.name, s.desired_replicas, s.replicas, s.ready_replicas, s.available_replicas, s.authority]
-                for s in found.machine_sets
-            ],
-        )
+    if gaps := not_checked(fleet):
+        say(f"Not seen: {'; '.join(gaps)}")
+    _table(
+        "SET DESIRED CURRENT READY AVAILABLE AUTHORITY",
+        [
+            [s.name, s.desired_replicas, s.replicas, s.ready_replicas, s.available_replicas, s.authority]
+            for s in found.machine_sets
+        ],
+    )
+    _table(
+        "MACHINE STATE FOR INSTANCE NODE AUTHORITY",
+        [[m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority] for m in found.machines],
+    )
+    if not found.machines and fleet.knows("Machine"):
         say()
-    if found.machines:
-        say_table(
-            ["MACHINE", "STATE", "FOR", "INSTANCE", "NODE", "AUTHORITY"],
-            [
-                [m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority]
-                for m in found.machines
-            ],
-        )
-    else:
         say("No Machines")
+    _table("POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG", list(map(_pool, found.pools)))
     notes = [f"{each.name}: {each.problem}" for each in found.machine_sets if each.problem]
     for machine in found.machines:
         if machine.problem or machine.overdue:
             notes.append(f"{machine.name}: {machine.problem or f'overdue; it waits for {machine.waits_for}'}")
+    for pool in found.pools:
+        updating = [each.message for each in pool.conditions if each.type == "Updating"]
+        notes += [f"{pool.name}: {line}" for line in (pool.problem, *updating) if line]
     for line in ["", *notes] if notes else ():
         say(line)
+    if found.undone:
+        say()
+        say("Nobody has done these, and machinelog would:")
+        say_table(
+            ["FOR", "WANTED", "DUTY", "ACTION"],
+            [[u.name, span(now - u.since), u.duty, u.action] for u in found.undone],
+        )
+
+
+def _table(header: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        say()
+        say_table(header.split(), rows)
+
+
+def _pool(pool: PoolRow) -> list[object]:
+    holding = [each.type for each in pool.conditions if each.status == "True"] + ["Paused"] * pool.paused
+    return [
+        pool.name,
+        pool.machine_count,
+        pool.updated_machine_count,
+        pool.ready_machine_count,
+        pool.unavailable_machine_count,
+        pool.degraded_machine_count,
+        ",".join(holding) or None,
+        pool.configuration,
+    ]

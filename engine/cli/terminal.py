@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import MutableMapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -41,7 +40,7 @@ def start_logging(as_json: bool = False) -> None:
     import structlog
 
     def render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
-        time, message = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), event.pop("event")
+        time, message = clock.now().strftime("%Y-%m-%dT%H:%M:%SZ"), event.pop("event")
         if as_json:
             return msgspec.json.encode({"time": time, "level": level, "message": message, **event}).decode()
         return plain(

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from engine import clock
 from engine.errors import UserError
 from projections.wording import UNITS
 from statecharts.effects import DUTIES
@@ -26,7 +27,7 @@ def point(text: str | None, option: str) -> int | datetime | None:
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text)
     if re.fullmatch(f"(?:{PART})+", span := text.removesuffix("ago").strip()):
-        return datetime.now(UTC) - timedelta(seconds=duration(span, option))
+        return clock.now() - timedelta(seconds=duration(span, option))
     try:
         time = datetime.fromisoformat(text.upper())
     except ValueError:

@@ -11,6 +11,8 @@ from engine import metrics
 from engine.daemon.leading import Leader
 from engine.errors import UserError, cause_of
 from projections.diagnosis import CODES, findings
+from projections.undone import undone
+from statecharts.effects import DUTIES
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.situation import Situation
 
@@ -56,6 +58,9 @@ def _measure(leader: Leader) -> None:
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(found[code, severity])
+    left = Counter(each.duty for each in undone(fleet))
+    for duty in DUTIES:
+        metrics.UNDONE.labels(duty).set(left[duty])
     metrics.SOURCE_UP.clear()
     for kind in fleet.sources:
         metrics.SOURCE_UP.labels(kind).set(fleet.knows(kind))

@@ -2,8 +2,9 @@
 
 import contextlib
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
+from engine import clock
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.errors import UserError
 
@@ -68,7 +69,7 @@ class Lease:
         if self.holder not in ("", self._identity) and is_fresh:
             self._safe_until, self._ours = 0, None
             return False
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         if self.holder != self._identity:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
@@ -92,4 +93,4 @@ def _is_held(spec: Raw) -> bool:
     if not spec.get("holderIdentity") or not (renewed := spec.get("renewTime") or spec.get("acquireTime")):
         return False
     lasts = timedelta(seconds=spec.get("leaseDurationSeconds") or 0)
-    return datetime.now(UTC) < datetime.fromisoformat(renewed) + lasts
+    return clock.now() < datetime.fromisoformat(renewed) + lasts

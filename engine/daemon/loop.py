@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from datetime import UTC, datetime
 
+from engine import clock
 from engine.log.stream import Log
 from statecharts.deciding import decide
 from statecharts.fleet import Fleet
@@ -52,7 +52,7 @@ class Loop:
             await self.store(taken)
 
     async def store(self, reported: list[Fact]) -> None:
-        if facts := next_round(self.fleet, reported, datetime.now(UTC)):
+        if facts := next_round(self.fleet, reported, clock.now()):
             await self._log.append(facts)
             round = decide(self.fleet, facts)
             if round.decisions:

@@ -60,11 +60,12 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
     try:
         async with asyncio.TaskGroup() as tasks:
+            publisher = Publisher(cluster, loop.report, tasks)
             loop.followers += [
                 Teller().follow,
                 timers.follow,
                 Dispatcher(Context(cluster, aws, lookups, loop.report), tasks).follow,
-                Publisher(cluster, loop.report, tasks).follow,
+                publisher.follow,
                 Observer(loop.fleet, lookups, loop.report, loop.room, tasks, options.ec2_poll).follow,
                 events.follow,
             ]
@@ -74,4 +75,5 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
     finally:
         loop.followers.clear()
         timers.close()
+        publisher.close()
         aws.close()

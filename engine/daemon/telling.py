@@ -3,6 +3,7 @@
 import structlog
 
 from engine import metrics
+from projections.undone import undone_for
 from statecharts import records as r
 from statecharts.round import Round
 
@@ -12,6 +13,7 @@ logger = structlog.get_logger()
 class Teller:
     def __init__(self) -> None:
         self._outages: dict[tuple[str, str], str] = {}  # by source; many may share one cause
+        self._lacks: set[str] = set()
 
     def follow(self, round: Round) -> None:
         for record in round.records:
@@ -29,8 +31,13 @@ class Teller:
                     logger.warning(record.message, name=name, effect=record.key, seq=record.seq)
                 case r.Warned() | r.PublishFailed() if record.message:
                     logger.warning(record.message, name=name, seq=record.seq)
+                case r.TimerFired() if entity:
+                    for each in undone_for(round.fleet, entity):
+                        logger.warning(
+                            f"Nobody has done what the duty {each.duty} would: {each.action}", name=name
+                        )
                 case r.SourceChanged(lacking=True):
-                    logger.info(record.reason)
+                    self._note_lack(record.reason)
                 case r.SourceChanged() if record.reason:
                     self._note_outage((record.kind, record.scope), record.reason)
                 case r.SourceChanged():
@@ -38,6 +45,11 @@ class Teller:
                         self._outages.pop((record.kind, ""), None)
                     if self._outages.pop((record.kind, record.scope), None) and record.state == "complete":
                         logger.info(f"The view of {record.kind} objects is complete again")
+
+    def _note_lack(self, reason: str) -> None:
+        if reason not in self._lacks:
+            logger.info(reason)
+        self._lacks.add(reason)
 
     def _note_outage(self, source: tuple[str, str], reason: str) -> None:
         if reason not in self._outages.values():

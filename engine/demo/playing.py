@@ -14,6 +14,7 @@ from rich.text import Text
 
 from engine.demo.custom_dhcp import custom_dhcp
 from engine.demo.old_boot_image import old_boot_image
+from engine.demo.pool_move import pool_move
 from engine.demo.scale import scale
 from engine.demo.stage import Stage
 from engine.errors import UserError
@@ -24,6 +25,7 @@ STORIES: dict[str, Callable[[Stage], None]] = {
     "scale": scale,
     "custom-dhcp": custom_dhcp,
     "old-boot-image": old_boot_image,
+    "pool-move": pool_move,
 }
 
 

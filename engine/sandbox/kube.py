@@ -26,6 +26,7 @@ CLUSTER_VERSIONS = "/apis/config.openshift.io/v1/clusterversions"
 MACHINE_CONFIGURATIONS = "/apis/operator.openshift.io/v1/machineconfigurations"
 OPERATOR_CONFIG_MAPS = "/api/v1/namespaces/openshift-machine-config-operator/configmaps"
 APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
+POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
 INFRASTRUCTURES = "/apis/config.openshift.io/v1/infrastructures"
 
 

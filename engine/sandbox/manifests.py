@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from engine.sandbox.account import ZONES, Account
 from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import Object
+from statecharts import names
 
 CLUSTER = "demo"
 CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster"
@@ -72,6 +73,28 @@ def health_check(name: str, **spec: object) -> Object:
         "metadata": {"name": name},
         "spec": {"selector": {}, "unhealthyConditions": rules, **spec},
     }
+
+
+def pool(name: str) -> Object:
+    selector = {"matchLabels": {f"node-role.kubernetes.io/{name}": ""}}
+    return {
+        "apiVersion": "machineconfiguration.openshift.io/v1",
+        "kind": "MachineConfigPool",
+        "metadata": {"name": name},
+        "spec": {"nodeSelector": selector, "configuration": {"name": f"rendered-{name}"}},
+    }
+
+
+def pool_node(name: str, *roles: str) -> Object:
+    """A Node with no Machine, which runs the configuration of its last role."""
+    annotations = {
+        names.CURRENT_CONFIG_ANNOTATION: f"rendered-{roles[-1]}",
+        names.DESIRED_CONFIG_ANNOTATION: f"rendered-{roles[-1]}",
+        names.CONFIG_STATE_ANNOTATION: "Done",
+    }
+    labels = {f"node-role.kubernetes.io/{role}": "" for role in roles}
+    metadata = {"name": name, "labels": labels, "annotations": annotations}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata}
 
 
 def cluster_version(*versions: str) -> Object:

@@ -4,12 +4,10 @@ Watches, handlers and the publisher all report what they read or wrote. Their re
 the cache lets through only what is newer than all that it has seen of that object.
 """
 
-import asyncio
 import itertools
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from weakref import WeakValueDictionary
 
 from engine.sources.kinds import Kind
 from engine.sources.views.metadata import Raw
@@ -35,11 +33,6 @@ class Cache:
         self._report = report
         self._ticks = itertools.count(1)
         self._tombstones: dict[str, tuple[float, int]] = {}
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-
-    def editing(self, name: str) -> asyncio.Lock:
-        """Keeps our own writers to one object from undoing each other's resourceVersion."""
-        return self._locks.setdefault(name, asyncio.Lock())
 
     def mark(self) -> int:
         """Take one before listing. A list outranks all seen before it, even after a restore of etcd."""

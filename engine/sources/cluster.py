@@ -1,6 +1,8 @@
 """Reads and writes the watched kinds, and reports whatever it learns to their caches."""
 
+import asyncio
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from engine.clients.kube import Kube
 from engine.sources.cache import Cache
@@ -17,6 +19,11 @@ class Cluster:
         self.kube = kube
         self.namespace = namespace
         self.caches = {kind: Cache(kind, fleet.objects(kind.name), report) for kind in KINDS}
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    def editing(self, kind: Kind, name: str) -> asyncio.Lock:
+        """Keeps our own writers to one object from undoing each other's resourceVersion."""
+        return self._locks.setdefault((kind.name, name), asyncio.Lock())
 
     @property
     def infrastructure(self) -> InfrastructureView | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from engine.sources.views import configs
+from engine.sources.views import configs, pools
 from engine.sources.views.csrs import csr_view, is_for_a_kubelet
 from engine.sources.views.health_checks import health_check_view
 from engine.sources.views.infrastructure import infrastructure_view
@@ -90,6 +90,12 @@ MACHINE_CONFIGURATION = Kind(
 )
 
 
+MCO = "machineconfiguration.openshift.io/v1"
+POOLS = Kind("MachineConfigPool", MCO, "machineconfigpools", r.PoolSeen, pools.pool_view, keeps_raw=True)
+OS_CONFIGS = Kind("MachineOSConfig", MCO, "machineosconfigs", r.ConfigSeen, pools.os_config_view)
+OS_BUILDS = Kind("MachineOSBuild", MCO, "machineosbuilds", r.ConfigSeen, pools.os_build_view)
+
+
 def _config_map(name: str, view: Callable[[Raw], Any], home: str, only: str) -> Kind:
     return Kind(name, "v1", "configmaps", r.ConfigSeen, view, True, only=only, home=home, written="ConfigMap")
 
@@ -111,6 +117,9 @@ KINDS = (
     APPROVER_CONFIG,
     HEALTH_CHECKS,
     CSRS,
+    OS_CONFIGS,
+    OS_BUILDS,
+    POOLS,
     NODES,
     SETS,
     MACHINES,

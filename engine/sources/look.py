@@ -1,7 +1,6 @@
 """One read-only look at a cluster, for when there is neither a log nor a dump."""
 
-from datetime import UTC, datetime
-
+from engine import clock
 from engine.clients.kube import ApiError, connect
 from engine.errors import UserError
 from engine.sources.cluster import Cluster
@@ -16,7 +15,7 @@ async def look(kubeconfig: str | None, namespace: str) -> tuple[str, list[Record
     kube = await connect(kubeconfig)
     try:
         name, _ = await identify(kube)
-        log, facts = OfflineLog(name, datetime.now(UTC), Settings()), list[Fact]()
+        log, facts = OfflineLog(name, clock.now(), Settings()), list[Fact]()
         cluster = Cluster(kube, namespace, log.fleet, facts.append)
         for kind in KINDS:
             try:
@@ -30,7 +29,7 @@ async def look(kubeconfig: str | None, namespace: str) -> tuple[str, list[Record
                         kind=kind.name, state="unavailable", reason=str(error), lacking=error.status == 404
                     )
                 )
-        log.add(facts, datetime.now(UTC))
+        log.add(facts, clock.now())
         return kube.address, log.records
     except ApiError as error:
         raise UserError(kube.explain(error)) from None

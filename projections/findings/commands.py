@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from statecharts.views import Face, HealthCheckView, ObjectView, SetView
+from statecharts.views import Face, HealthCheckView, ObjectView, PoolView, SetView
 
 
 def oc(*words: str) -> str:
@@ -12,6 +12,8 @@ def oc(*words: str) -> str:
 
 def on(verb: str, view: ObjectView, *more: str) -> str:
     """With the API group, since `machine` alone means another type where Cluster API is installed."""
+    if isinstance(view, PoolView):
+        return oc(verb, "machineconfigpools.machineconfiguration.openshift.io", view.name, *more)
     plural = "machinesets" if isinstance(view, SetView) else "machines"
     if isinstance(view, HealthCheckView):
         plural = "machinehealthchecks"

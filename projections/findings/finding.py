@@ -16,6 +16,9 @@ Code = Literal[
     "NodeNotReady",
     "DeletionStuck",
     "OrphanInstance",
+    "PoolDegraded",
+    "NodeInSeveralPools",
+    "PoolCountStale",
 ]
 
 

@@ -12,7 +12,7 @@ from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.policies.scaling import members, row_of, why_held
 from statecharts.situation import Situation
-from statecharts.views import ObjectView
+from statecharts.views import UNAPPLIED, Face, ObjectView
 
 # No wait mends these, so they are reported at once.
 LASTING = (
@@ -41,18 +41,31 @@ def invalid(kind: str, view: ObjectView, flaw: str) -> Keyed:
             f"{kind} {view.name} {'cannot be read, and is set aside' if view.set_aside else 'cannot be used'}"
         ),
         cause=flaw,
-        fix=["Mend that field:", commands.on("edit", view)],
+        fix=["Mend that field in the manifest."]
+        if view.uid.startswith(UNAPPLIED)
+        else ["Mend that field:", commands.on("edit", view)],
     )
+
+
+def misspelt(kind: str, view: Face) -> Iterator[Keyed]:
+    """Only for a manifest. An object in a cluster may be of a newer release, and has had its Event."""
+    if view.warnings and view.uid.startswith(UNAPPLIED):
+        _, finding = invalid(kind, view, "; ".join(view.warnings))
+        finding.severity, finding.headline = "warning", f"{kind} {view.name} has fields that do nothing"
+        yield None, finding
 
 
 def of_machine(s: Situation) -> Iterator[Keyed]:
     machine, view = s.machine, s.view
     owners = s.fleet.sets_with(("uid", view.owner.uid)) if view.owner else []
+    yield from misspelt("Machine", view)
     if machine.phase == "Failed" and s.failure:
         if not any(each.view.flaw and each.view.flaw in s.failure.message for each in owners):
             yield _failed(s, s.failure.message or s.failure.reason or "Its status gives no reason", owners)
     elif view.flaw and not (view.deleted and not view.set_aside):
         yield invalid("Machine", view, view.flaw)
+    elif view.aws and view.aws.refused and not (s.instance_id or s.is_managed or view.deleted):
+        yield invalid("Machine", view, view.aws.refused)
     elif machine.phase in ("", "Provisioning"):
         request = next((each for each in machine.requests.values() if each.error), None)
         if is_overdue(s) or (request and request.error_code in LASTING):
@@ -63,6 +76,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     view, losses = machine_set.view, machine_set.losses
     if view.deleted:
         return
+    yield from misspelt("MachineSet", view)
     if view.flaw:
         yield invalid("MachineSet", view, view.flaw)
         return

@@ -12,6 +12,8 @@ YOUNG = timedelta(minutes=30)
 
 def loss_to_note(s: Situation) -> MemberLost | None:
     machine, view, fleet = s.machine, s.view, s.fleet
+    if not fleet.knows("Machine"):
+        return None
     owners = fleet.sets_with(("uid", view.owner.uid)) if view.owner and not machine.is_lost else []
     if not owners or (machine.faces and is_member(view, owners[0].view)) or view.set_aside:
         return None

@@ -8,6 +8,7 @@ UPSTREAM = {
     "machines": "machine.openshift.io_machines",
     "machinesets": "machine.openshift.io_machinesets",
     "machinehealthchecks": "machine.openshift.io_machinehealthchecks",
+    "machineconfigpools": "machineconfiguration.openshift.io_machineconfigpools",
     "infrastructures": "config.openshift.io_infrastructures",
 }
 

@@ -52,7 +52,7 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
 
 
 async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[MachineView, LaunchPlan]:
-    async with context.cluster.caches[MACHINES].editing(effect.machine.name):
+    async with context.cluster.editing(MACHINES, effect.machine.name):
         raw, view = await our_machine(context, effect.machine)
         if memory.in_doubt is None:
             memory.in_doubt = view.launch is not None
@@ -69,7 +69,7 @@ async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[M
 
 
 async def _withdraw(context: Context, effect: Launch) -> None:
-    async with context.cluster.caches[MACHINES].editing(effect.machine.name):
+    async with context.cluster.editing(MACHINES, effect.machine.name):
         raw, _ = await our_machine(context, effect.machine)
         await context.cluster.patch(MACHINES, raw, {"metadata": {"annotations": {LAUNCH_ANNOTATION: None}}})
 

@@ -1,8 +1,9 @@
 """Cordons a Node and evicts its pods. Nothing is ever deleted past a PodDisruptionBudget."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
+from engine import clock
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.effects.checks import deleting_machine, is_node_of
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
@@ -29,7 +30,7 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     if not node.cordoned:
         await _cordon(context, raw, node)
     await _empty(context.cluster.kube, node)
-    async with context.cluster.caches[MACHINES].editing(view.name):
+    async with context.cluster.editing(MACHINES, view.name):
         machine, _ = await deleting_machine(context, effect.machine)
         await context.cluster.patch(
             MACHINES, machine, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}}
@@ -73,7 +74,7 @@ async def _must_leave(kube: Kube, pod: Raw, is_unreachable: bool) -> bool:
     if MIRROR_POD_ANNOTATION in (meta.get("annotations") or {}):
         return False
     if is_unreachable and (due := meta.get("deletionTimestamp")):
-        return datetime.now(UTC) <= datetime.fromisoformat(due) + UNREACHABLE_GRACE
+        return clock.now() <= datetime.fromisoformat(due) + UNREACHABLE_GRACE
     owner: Raw = next((each for each in meta.get("ownerReferences") or [] if each.get("controller")), {})
     is_daemon = (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
     if is_daemon and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"):

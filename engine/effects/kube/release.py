@@ -18,7 +18,7 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
             raise Declined(f"instance {instance.id} is {instance.state}")
     if checked.launch and not found and not checked.named_instance:
         raise Declined("a launch may have been sent, and is not resolved")
-    async with context.cluster.caches[MACHINES].editing(effect.machine.name):
+    async with context.cluster.editing(MACHINES, effect.machine.name):
         raw, view = await deleting_machine(context, effect.machine)
         if view.named_instance not in ("", checked.named_instance, *(each.id for each in found)):
             raise Declined(f"it has the instance {view.named_instance} now")

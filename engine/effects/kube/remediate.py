@@ -1,8 +1,8 @@
 """Deletes a health check's unhealthy Machines, or hands them to another remediator."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
+from engine import clock
 from engine.clients.kube import ApiError, Raw
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.scaling import delete_machines
@@ -78,7 +78,7 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
     nodes = {each.name: each for each in map(node_view, await context.cluster.fresh_list(NODES))}
     # A Node that has just registered is not yet in its Machine's status.
     unlinked = {id: node for node in nodes.values() if (id := instance_in(node.provider_id))}
-    targets, now = [], datetime.now(UTC)
+    targets, now = [], clock.now()
     for machine, view in machines:
         if health.is_target(check, view):
             node = nodes.get(view.node.name) if view.node else unlinked.get(view.named_instance)

@@ -38,7 +38,7 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
 
 async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) -> Done:
     _, machine_set = await our_set(context, effect.machine_set)
-    async with context.cluster.caches[MACHINES].editing(effect.machine.name):
+    async with context.cluster.editing(MACHINES, effect.machine.name):
         raw = await context.cluster.fresh(MACHINES, effect.machine)
         if raw is None or (view := machine_view(raw)).owner or not is_member(view, machine_set):
             raise Declined(f"Machine {effect.machine.name} is no longer free to adopt")

@@ -1,31 +1,26 @@
 """Views of the objects that configure a whole cluster."""
 
-from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 import yaml
 
 from engine.sources.views.metadata import (
-    Metadata,
     Raw,
     Unreadable,
     Wire,
     WireSelector,
     read,
+    reader,
     utc,
-    view_or_set_aside,
 )
 from statecharts.configs import (
     ApproverConfigView,
-    BaseConfig,
     BootImagesView,
     ClusterVersionView,
     MachineConfigurationView,
 )
-
-C = TypeVar("C", bound=BaseConfig)
 
 EC2_ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "arm64"}
 
@@ -89,13 +84,6 @@ class Managed(Wire, frozen=True):
 class OperatorPart(Wire, frozen=True):
     managed_boot_images: Managed = Managed()
     managed_boot_images_status: Managed = Managed()
-
-
-def reader(type: type[C], fields: Callable[[Raw], Raw]) -> Callable[[Raw], C]:
-    def whole(raw: Raw, meta: Metadata) -> C:
-        return type(**meta.identity(), **fields(raw))
-
-    return lambda raw: view_or_set_aside(raw, whole, lambda meta, why: type(**meta.identity(), set_aside=why))
 
 
 def _cluster_version(raw: Raw) -> Raw:

@@ -138,6 +138,13 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
     return view
 
 
+def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Vallable[[Raw], V]:
+    def whole(raw: Raw, meta: Metadata) -> V:
+        return type(**meta.identity(), **fields(raw))
+
+    return lambda raw: view_or_set_aside(raw, whole, lambda meta, why: type(**meta.identity(), set_aside=why))
+
+
 def _name_the_key(raw: Any, where: str) -> str:
     """msgspec writes `[...]` for a map's key. All our maps hold text, so it is the first that does not."""
     head, is_map, _ = where.partition("[...]")

@@ -11,6 +11,7 @@ from engine.sources.views.metadata import (
     read,
     view_or_set_aside,
 )
+from statecharts.names import CONFIG_REASON_ANNOTATION
 from statecharts.views import Address, NodeView, abridged
 
 
@@ -35,7 +36,10 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
         **meta.identity(),
         provider_id=spec.provider_id,
         labels=meta.labels,
-        annotations={key: abridged(value) for key, value in meta.annotations.items()},
+        annotations={
+            key: value[:1000] if key == CONFIG_REASON_ANNOTATION else abridged(value)
+            for key, value in meta.annotations.items()
+        },
         taints=tuple(each.view() for each in spec.taints),
         cordoned=spec.unschedulable,
         ips=tuple(each.address for each in status.addresses if each.type == "InternalIP"),
