@@ -1,4 +1,4 @@
-"""Which pool each Node counts in, and as what. A Node's event touches only the pools that it leaves and enters."""
+"""Which pool each Node counts in, and as what. Its event touches only the pools that it leaves and enters."""
 
 from collections import defaultdict
 from collections.abc import Iterable

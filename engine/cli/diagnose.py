@@ -28,7 +28,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     if as_json:
         say_json(found)
         return not found.findings
-    now = clock.now() if is_live and fleet.running else fleet.now
+    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:

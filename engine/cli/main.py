@@ -1,25 +1,13 @@
 """The commands and their options. Each imports what it needs, so that the light ones start quickly."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
 import typer
 
 from engine.cli import values
-from engine.cli.options import (
-    NAMESPACE,
-    At,
-    ClusterName,
-    DataDir,
-    Files,
-    Kubeconfig,
-    Namespace,
-    Nats,
-    Output,
-    option,
-)
-from engine.cli.reading import Source, default_data_dir
+from engine.cli.options import At, Output, Servers, Source, option, sharing
+from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
 from statecharts.records import Record, Settings
@@ -47,14 +35,12 @@ def root(
 
 
 @app.command()
+@sharing
 def run(
+    servers: Servers,
     manage: Annotated[
         str, option("--manage", "all, or a comma-separated list. Default: only watch.", "DUTIES")
     ] = "",
-    nats: Nats = None,
-    data_dir: DataDir = None,
-    kubeconfig: Kubeconfig = None,
-    namespace: Namespace = NAMESPACE,
     listen: Annotated[
         str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")
     ] = "127.0.0.1:8480",
@@ -71,13 +57,14 @@ def run(
     from engine.daemon.options import Options
     from engine.daemon.process import serve
     from engine.processes import exit_now
+    from engine.sources.kinds import Namespaces
 
     options = Options(
         duties=values.duties(manage),
-        nats=nats,
-        data_dir=data_dir or default_data_dir(),
-        kubeconfig=kubeconfig,
-        namespace=values.namespace(namespace, "--namespace"),
+        nats=servers.nats,
+        data_dir=servers.folder,
+        kubeconfig=servers.kubeconfig,
+        namespaces=Namespaces(*servers.namespaces),
         listen=values.address(listen, "--listen"),
         settings=Settings(join_deadline=values.duration(join_deadline, "--join-deadline")),
         startup_timeout=values.duration(startup_timeout, "--startup-timeout"),
@@ -102,71 +89,55 @@ def demo(
 
 
 @app.command()
+@sharing
 def status(
+    source: Source,
     at: At = None,
-    file: Files = None,
-    nats: Nats = None,
-    cluster: ClusterName = None,
-    data_dir: DataDir = None,
-    kubeconfig: Kubeconfig = None,
-    namespace: Namespace = NAMESPACE,
     output: Output = "text",
 ) -> None:
-    """Show Machines and sets, now or at a past point."""
+    """Show Machines, sets, pools and sync status, now or at a past point."""
     from engine.cli.status import show_status
     from projections.overview import overview
 
-    fleet, origin = _source(file, nats, cluster, data_dir, kubeconfig, namespace).fleet(
-        values.point(at, "--at")
-    )
+    fleet, origin = read_fleet(source, values.point(at, "--at"))
     if output == "json":
         say_json(overview(fleet))
     else:
-        show_status(fleet, origin, is_live=not file and at is None)
+        show_status(fleet, origin, is_live=not source.file and at is None)
 
 
 @app.command()
+@sharing
 def diagnose(
+    source: Source,
     name: Annotated[str | None, typer.Argument(help="Only this Machine, set, Node, CSR or instance.")] = None,
     at: At = None,
-    file: Files = None,
-    nats: Nats = None,
-    cluster: ClusterName = None,
-    data_dir: DataDir = None,
-    kubeconfig: Kubeconfig = None,
-    namespace: Namespace = NAMESPACE,
     output: Output = "text",
 ) -> None:
     """Say what is wrong, the evidence, and what to do."""
     from engine.cli.diagnose import diagnose
 
-    source = _source(file, nats, cluster, data_dir, kubeconfig, namespace)
-    fleet, origin = source.fleet(values.point(at, "--at"))
-    is_fine = diagnose(fleet, origin, name, as_json=output == "json", is_live=not file and at is None)
+    fleet, origin = read_fleet(source, values.point(at, "--at"))
+    is_fine = diagnose(fleet, origin, name, as_json=output == "json", is_live=not source.file and at is None)
     raise typer.Exit(0 if is_fine else 1)
 
 
 @app.command()
+@sharing
 def replay(
+    source: Source,
     name: Annotated[str | None, typer.Argument(help="A Machine, set, Node or instance id.")] = None,
     until: Annotated[
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
     ] = None,
     verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
-    file: Files = None,
-    nats: Nats = None,
-    cluster: ClusterName = None,
-    data_dir: DataDir = None,
-    kubeconfig: Kubeconfig = None,
-    namespace: Namespace = NAMESPACE,
     output: Output = "text",
 ) -> None:
     """Tell the history, step by step."""
     from engine.cli import replay
 
     records: list[Record] = []
-    source = _source(file, nats, cluster, data_dir, kubeconfig, namespace)
-    origin = source.read(records.append, values.point(until, "--until"))
+    origin = read(source, records.append, values.point(until, "--until"))
     if verify:
         raise typer.Exit(0 if replay.verify(records) else 1)
     if output == "json":
@@ -176,18 +147,14 @@ def replay(
 
 
 @app.command()
+@sharing
 def export(
-    file: Files = None,
-    nats: Nats = None,
-    cluster: ClusterName = None,
-    data_dir: DataDir = None,
-    kubeconfig: Kubeconfig = None,
-    namespace: Namespace = NAMESPACE,
+    source: Source,
 ) -> None:
     """Write the log to standard output as JSON Lines."""
     from engine.log.exports import writer
 
-    _source(file, nats, cluster, data_dir, kubeconfig, namespace).read(writer(sys.stdout.buffer))
+    read(source, writer(sys.stdout.buffer))
 
 
 @app.command()
@@ -201,21 +168,6 @@ def diagram(
     if chart not in diagrams.CHARTS:
         raise UserError(f"There is no chart {chart!r}. Choose {' or '.join(diagrams.CHARTS)}.")
     sys.stdout.write({"mermaid": diagrams.mermaid, "dot": diagrams.dot}[format](diagrams.CHARTS[chart]))
-
-
-def _source(
-    files: list[str] | None,
-    nats: str | None,
-    cluster: str | None,
-    data_dir: Path | None,
-    kubeconfig: str | None,
-    namespace: str,
-) -> Source:
-    if not files:
-        start_logging()
-    return Source(
-        files or [], nats, cluster, data_dir, kubeconfig, values.namespace(namespace, "--namespace")
-    )
 
 
 def main() -> NoReturn:

@@ -1,11 +1,16 @@
 """The options that several commands share. Each is also MACHINELOG_<OPTION>."""
 
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-NAMESPACE = "openshift-machine-api"
+from engine.cli import values
 
 
 def option(name: str, help: str, metavar: str | None = None, short: str = "") -> Any:
@@ -13,18 +18,69 @@ def option(name: str, help: str, metavar: str | None = None, short: str = "") ->
     return typer.Option(name, *filter(None, [short]), help=help, metavar=metavar, envvar=variable)
 
 
-Files = Annotated[
-    list[str] | None, option("--file", "Read an exported log; - is standard input.", "PATH", "-f")
-]
-Nats = Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")]
-ClusterName = Annotated[str | None, option("--cluster", "Which log, if NATS holds several.", "NAME")]
-DataDir = Annotated[
-    Path | None,
-    option("--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"),
-]
-Kubeconfig = Annotated[
-    str | None, option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH")
-]
-Namespace = Annotated[str, option("--namespace", "Where the Machines are.", "NAME")]
 Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", short="-o")]
 At = Annotated[str | None, option("--at", "As of a record, an RFC 3339 time, or 10m ago.", "SEQ|TIME")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Servers:
+    """Where the log and the cluster are."""
+
+    nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
+    data_dir: Annotated[
+        Path | None,
+        option(
+            "--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"
+        ),
+    ] = None
+    kubeconfig: Annotated[
+        str | None,
+        option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"),
+    ] = None
+    namespace: Annotated[str, option("--namespace", "Of the Machine API.", "NAME")] = "openshift-machine-api"
+    capi_namespace: Annotated[str, option("--capi-namespace", "Of the Cluster API.", "NAME")] = (
+        "openshift-cluster-api"
+    )
+
+    @property
+    def namespaces(self) -> tuple[str, str]:
+        return values.namespace(self.namespace, "--namespace"), values.namespace(
+            self.capi_namespace, "--capi-namespace"
+        )
+
+    @property
+    def folder(self) -> Path:
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        return self.data_dir or state / "machinelog"
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(Servers):
+    """What a command reads."""
+
+    file: Annotated[
+        list[str] | None,
+        option("--file", "An exported log or a dump. Repeatable; - is standard input.", "PATH", "-f"),
+    ] = None
+    now: Annotated[str | None, option("--now", "When the dump was taken.", "TIME")] = None
+    cluster: Annotated[str | None, option("--cluster", "Which log, if NATS holds several.", "NAME")] = None
+
+
+def sharing(command: Callable[..., None]) -> Callable[..., None]:
+    """A command's first parameter is one of the classes above. Its fields become the command's last options."""
+    signature = inspect.signature(command)
+    first, *own = signature.parameters.values()
+    shared = [
+        inspect.Parameter(
+            each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type
+        )
+        for each in dataclasses.fields(first.annotation)
+    ]
+
+    @functools.wraps(command)
+    def call(**given: object) -> None:
+        command(first.annotation(**{each.name: given.pop(each.name) for each in shared}), **given)
+
+    call.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+    return call

@@ -1,113 +1,98 @@
 """Finds the records that a command is to read: in files, in NATS, in the data folder, or by one look."""
 
 import asyncio
-import os
-import sys
 from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
 from datetime import datetime
-from pathlib import Path
-from typing import Any
 
 from engine import clock
-from engine.cli.terminal import warn
-from engine.errors import UserError, cause_of
-from engine.log.exports import read_export
+from engine.cli import values
+from engine.cli.options import Source
+from engine.cli.terminal import start_logging
+from engine.errors import UserError
 from projections.wording import moment, span
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.records import Record
 
 Take = Callable[[Record], bool]  # gives False once it has had enough
+Point = int | datetime | None
 
 
-def default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "machinelog"
+def read(source: Source, use: Callable[[Record], object], until: Point = None) -> str:
+    """Hands over each record up to `until`, and says where they came from."""
+    last = 0
+
+    def take(record: Record) -> bool:
+        nonlocal last
+        if until is not None and (record.seq > until if isinstance(until, int) else record.time > until):
+            if not last:
+                raise UserError(f"The log begins later, with record {record.seq} at {moment(record.time)}")
+            return False
+        last = record.seq
+        use(record)
+        return True
+
+    if source.file:
+        from engine.cli.files import read_files
+
+        origin = read_files(source.file, values.time(source.now, "--now"), take)
+    else:
+        start_logging()
+        origin = asyncio.run(_read_live(source, take))
+    if not last:
+        raise UserError(f"There are no records in {origin}")
+    if isinstance(until, int) and last < until:
+        raise UserError(f"There is no record {until} in {origin}: it ends with record {last}")
+    return origin
 
 
-@dataclass(frozen=True)
-class Source:
-    files: list[str]
-    nats: str | None
-    cluster: str | None
-    data_dir: Path | None
-    kubeconfig: str | None
-    namespace: str
-
-    def read(self, use: Callable[[Record], object], until: int | datetime | None = None) -> str:
-        """Hands over each record up to `until`, and says where they came from."""
-        count = 0
-
-        def take(record: Record) -> bool:
-            nonlocal count
-            if until is not None and (record.seq > until if isinstance(until, int) else record.time > until):
-                if not count:
-                    raise UserError(
-                        f"The log begins later, with record {record.seq} at {moment(record.time)}"
-                    )
-                return False
-            count += 1
-            use(record)
-            return True
-
-        origin = self._read_files(take) if self.files else asyncio.run(self._read_live(take))
-        if not count:
-            raise UserError(f"There are no records in {origin}")
-        if isinstance(until, int) and count < until:
-            raise UserError(f"There is no record {until} in {origin}: it ends with record {count}")
-        return origin
-
-    def fleet(self, until: int | datetime | None = None) -> tuple[Fleet, str]:
-        fleet = Fleet()
-        return fleet, self.read(lambda record: apply(fleet, record), until)
-
-    def _read_files(self, take: Take) -> str:
-        if len(self.files) > 1:
-            raise UserError("-f: give one exported log at a time")
-        path = self.files[0]
-        name = "standard input" if path == "-" else path
-        with ExitStack() as stack:
-            try:
-                file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            except OSError as error:
-                raise UserError(f"Cannot read {name}: {cause_of(error)}") from None
-            all(map(take, read_export(file, name, warn)))
-        return name
-
-    async def _read_live(self, take: Take) -> str:
-        from engine.log import connection, server
-        from engine.log.stream import Fenced, open_existing
-
-        folder = self.data_dir or default_data_dir()
-        if not self.nats and not self.data_dir and (self.kubeconfig or not server.holds_a_log(folder)):
-            return await self._look(take)
-        if not self.nats and not server.holds_a_log(folder):
-            raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
-        async with AsyncExitStack() as stack:
-            client = await connection.connect(
-                self.nats or await stack.enter_async_context(server.reading(folder))
-            )
-            stack.push_async_callback(connection.close, client)
-            address = connection.shown(self.nats) if self.nats else str(folder)
-            commits = (await open_existing(client, address, self.cluster)).read()
-            stack.push_async_callback(commits.aclose)
-            try:
-                async for records in commits:
-                    if not all(map(take, records)):
-                        break
-            except Fenced as error:
-                raise UserError(f"Cannot read the log at {address}: {error}") from None
-        return f"the log at {address}"
-
-    async def _look(self, take: Take) -> str:
-        from engine.sources.look import look
-
-        address, records = await look(self.kubeconfig, self.namespace)
-        all(map(take, records))
-        return f"one look at {address}"
+def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
+    fleet = Fleet()
+    return fleet, read(source, lambda record: apply(fleet, record), until)
 
 
 def heading(fleet: Fleet, origin: str) -> str:
-    age = span(clock.now() - fleet.now)
-    return f"{fleet.run.cluster}, {origin}, as of {moment(fleet.now)} ({age} ago, record {fleet.seq})"
+    note = f"{span(clock.now() - fleet.now)} ago, record {fleet.seq}"
+    if fleet.run.taken:
+        note = f"{fleet.run.taken_by if fleet.now >= fleet.run.taken else 'inferred'}, {note}"
+    return ", ".join(filter(None, [fleet.run.cluster, origin, f"as of {moment(fleet.now)} ({note})"]))
+
+
+async def _read_live(source: Source, take: Take) -> str:
+    from engine.log import connection, server
+    from engine.log.stream import Fenced, open_existing
+
+    folder = source.folder
+    if not source.nats and not source.data_dir and (source.kubeconfig or not server.holds_a_log(folder)):
+        return await _look(source, take)
+    if source.now:
+        raise UserError("--now is for a dump. For an earlier point in a log, use --at or --until.")
+    if not source.nats and not server.holds_a_log(folder):
+        raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
+    async with AsyncExitStack() as stack:
+        client = await connection.connect(
+            source.nats or await stack.enter_async_context(server.reading(folder))
+        )
+        stack.push_async_callback(connection.close, client)
+        address = connection.shown(source.nats) if source.nats else str(folder)
+        commits = (await open_existing(client, address, source.cluster)).read()
+        stack.push_async_callback(commits.aclose)
+        try:
+            async for records in commits:
+                if not all(map(take, records)):
+                    break
+        except Fenced as error:
+            raise UserError(f"Cannot read the log at {address}: {error}") from None
+    return f"the log at {address}"
+
+
+async def _look(source: Source, take: Take) -> str:
+    from engine.sources.dumps.history import play
+    from engine.sources.kinds import Namespaces
+    from engine.sources.look import look
+
+    now = values.time(source.now, "--now")
+    name, dump = await look(source.kubeconfig, Namespaces(*source.namespaces))
+    play([dump], (now, "--now") if now else (clock.now(), "the clock"), take, name)
+    return dump.origin

@@ -12,7 +12,10 @@ from statecharts.fleet import Fleet
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
-    found, now = overview(fleet), clock.now() if is_live and fleet.running else fleet.now
+    found, now = (
+        overview(fleet),
+        clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now,
+    )
     say(heading(fleet, origin))
     if gaps := not_checked(fleet):
         say(f"Not seen: {'; '.join(gaps)}")

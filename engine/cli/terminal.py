@@ -1,10 +1,14 @@
 """Writes for people and for programs. Text from a cluster stays text: it cannot steer the terminal."""
 
+import shutil
 import sys
+import time
 from collections.abc import MutableMapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+
+from engine import clock
 
 
 def plain(text: str) -> str:
@@ -19,6 +23,35 @@ def say(line: str = "") -> None:
 
 def warn(line: str) -> None:
     print(f"machinelog: {plain(line)}", file=sys.stderr)
+
+
+class Progress:
+    """Silent for quick work. A terminal gets one line that changes; anything else, a line now and then."""
+
+    def __init__(self) -> None:
+        self._is_terminal, self._is_shown = sys.stderr.isatty(), False
+        self._due = time.monotonic() + (0.5 if self._is_terminal else 5)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def show(self, line: str) -> None:
+        if time.monotonic() < self._due:
+            return
+        if self._is_terminal:
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r\x1b[K{plain(line)[-width:]}", end="", file=sys.stderr, flush=True)
+        else:
+            warn(line)
+        self._due, self._is_shown = time.monotonic() + (0.2 if self._is_terminal else 5), self._is_terminal
+
+    def clear(self) -> None:
+        if self._is_shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._is_shown = False
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -40,11 +73,11 @@ def start_logging(as_json: bool = False) -> None:
     import structlog
 
     def render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
-        time, message = clock.now().strftime("%Y-%m-%dT%H:%M:%SZ"), event.pop("event")
+        now, message = clock.stamp(), event.pop("event")
         if as_json:
-            return msgspec.json.encode({"time": time, "level": level, "message": message, **event}).decode()
+            return msgspec.json.encode({"time": now, "level": level, "message": message, **event}).decode()
         return plain(
-            " ".join([time, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())])
+            " ".join([now, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())])
         )
 
     structlog.configure(processors=[render], logger_factory=structlog.PrintLoggerFactory(sys.stderr))

@@ -37,6 +37,13 @@ def point(text: str | None, option: str) -> int | datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def time(text: str | None, option: str) -> datetime | None:
+    found = point(text, option)
+    if isinstance(found, int) or (found and not 1970 < found.year < 9000):
+        raise UserError(f"{option}: {text!r} is not a time such as 2026-02-17T10:42:00Z")
+    return found and found.astimezone(UTC)
+
+
 def address(text: str, option: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not colon or not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:

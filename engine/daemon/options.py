@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.sources.kinds import Namespaces
 from statecharts.records import Settings
 
 
@@ -12,7 +13,7 @@ class Options:
     nats: str | None
     data_dir: Path
     kubeconfig: str | None
-    namespace: str
+    namespaces: Namespaces
     listen: tuple[str, int]
     settings: Settings
     startup_timeout: float

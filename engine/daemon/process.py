@@ -39,7 +39,7 @@ async def serve(options: Options) -> None:
         stack.push_async_callback(kube.close)
         url = options.nats or await stack.enter_async_context(server.serving(options.data_dir))
         identity = _identity(options)
-        lease = Lease(kube, options.namespace, identity, options.duties)
+        lease = Lease(kube, options.namespaces.machine_api, identity, options.duties)
         stack.push_async_callback(lease.release)
         leader = Leader(options, kube, lease, identity)
         await stack.enter_async_context(listening(*options.listen, leader))
@@ -77,9 +77,10 @@ async def _prepare(
 
     name, uid = await patiently(lambda: identify(kube))
     if options.duties:
-        if not await patiently(lambda: kube.get(f"/api/v1/namespaces/{options.namespace}")):
+        if not await patiently(lambda: kube.get(f"/api/v1/namespaces/{options.namespaces.machine_api}")):
             raise UserError(
-                f"The cluster has no namespace {options.namespace}. Create it, or set --namespace."
+                f"The cluster has no namespace {options.namespaces.machine_api}. Create it, or set "
+                "--namespace."
             )
         await patiently(lease.survey)
         for conflict in lease.conflicts.values():

@@ -1,8 +1,10 @@
 """The exported log: a header line, then one record a line."""
 
 import codecs
-import gzip
 import io
+import itertools
+import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Literal
@@ -37,8 +39,13 @@ def writer(file: IO[bytes]) -> Callable[[Record], None]:
 
 
 def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
-    """Reads it as people save it: gzipped, with a byte order mark, CRLF, or as PowerShell's UTF-16."""
-    lines = ((number, line) for number, line in enumerate(_lines(file, name, warn), 1) if line.strip())
+    """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16."""
+    lines: Iterator[tuple[int, bytes]] = (
+        each for each in enumerate(_lines(file, name, warn), 1) if each[1].strip()
+    )
+    lines = itertools.dropwhile(
+        lambda each: not is_export(each[1]), lines
+    )  # as `oc exec` may say something first
     try:
         header = msgspec.json.decode(next(lines, (0, b""))[1], type=Header)
     except (msgspec.DecodeError, UnicodeError):
@@ -61,17 +68,18 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
         yield record
 
 
+def is_export(head: bytes) -> bool:
+    return re.search(rb'"machinelog" ?: ?"log"', head.replace(b"\0", b"")) is not None
+
+
 def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[bytes]:
-    stream: IO[bytes] = file
     try:
-        if file.peek(2).startswith(b"\x1f\x8b"):
-            stream = file = gzip.GzipFile(fileobj=file)  # type: ignore[assignment]
         if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield from (line.encode() for line in io.TextIOWrapper(stream, "utf-16", errors="replace"))
+            yield from (line.encode() for line in io.TextIOWrapper(file, "utf-16", errors="replace"))
         else:
-            yield stream.readline().removeprefix(codecs.BOM_UTF8)
-            yield from stream
+            yield file.readline().removeprefix(codecs.BOM_UTF8)
+            yield from file
     except EOFError:
         warn(f"{name} is cut off; reading up to there")
-    except (zlib.error, gzip.BadGzipFile) as error:
-        raise UserError(f"{name} is a damaged gzip file: {error}") from None
+    except (zlib.error, lzma.LZMAError, OSError) as error:
+        raise UserError(f"{name} is a damaged compressed file: {error}") from None

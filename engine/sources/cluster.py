@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from engine.clients.kube import Kube
 from engine.sources.cache import Cache
-from engine.sources.kinds import INFRASTRUCTURE, KINDS, Kind
+from engine.sources.kinds import INFRASTRUCTURE, KINDS, Kind, Namespaces
 from engine.sources.views.infrastructure import service_endpoints
 from engine.sources.views.metadata import Raw
 from statecharts.fleet import Fleet
@@ -15,9 +15,11 @@ from statecharts.views import InfrastructureView, Ref
 
 
 class Cluster:
-    def __init__(self, kube: Kube, namespace: str, fleet: Fleet, report: Callable[[Fact], None]) -> None:
+    def __init__(
+        self, kube: Kube, namespaces: Namespaces, fleet: Fleet, report: Callable[[Fact], None]
+    ) -> None:
         self.kube = kube
-        self.namespace = namespace
+        self.namespaces = namespaces
         self.caches = {kind: Cache(kind, fleet.objects(kind.name), report) for kind in KINDS}
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -38,7 +40,7 @@ class Cluster:
         """Lists all of a kind afresh, and gives the version to watch from."""
         cache, version = self.caches[kind], ""
         mark = cache.mark()
-        async for page in self.kube.pages(kind.path(self.namespace), **kind.query):
+        async for page in self.kube.pages(kind.path(self.namespaces), **kind.query):
             version = page["metadata"]["resourceVersion"]
             for raw in page["items"]:
                 cache.saw(raw, mark)
@@ -53,7 +55,7 @@ class Cluster:
 
     async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
         """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""
-        raw = await self.kube.get(kind.path(self.namespace, ref.name))
+        raw = await self.kube.get(kind.path(self.namespaces, ref.name))
         if raw is None:
             if ref.uid:
                 self.caches[kind].lost(ref.name, ref.uid)
@@ -62,15 +64,15 @@ class Cluster:
         return raw if ref.uid in ("", raw["metadata"]["uid"]) else None
 
     async def create(self, kind: Kind, body: Raw) -> Raw:
-        return self._note(kind, await self.kube.write("POST", kind.path(self.namespace), body))
+        return self._note(kind, await self.kube.write("POST", kind.path(self.namespaces), body))
 
     async def patch(self, kind: Kind, base: Raw, changes: Raw, subresource: str = "") -> Raw:
-        path = kind.path(self.namespace, base["metadata"]["name"]) + subresource
+        path = kind.path(self.namespaces, base["metadata"]["name"]) + subresource
         return self._note(kind, await self.kube.patch(path, base, changes))
 
     async def delete(self, kind: Kind, base: Raw) -> None:
         meta = base["metadata"]
-        answer = await self.kube.delete(kind.path(self.namespace, meta["name"]), base)
+        answer = await self.kube.delete(kind.path(self.namespaces, meta["name"]), base)
         if answer.get("kind") != "Status" and answer["metadata"].get("finalizers"):
             self._note(kind, answer)
         else:

@@ -2,7 +2,7 @@
 
 from engine.clients.kube import ApiError, Kube
 from engine.errors import Unreachable
-from engine.sources.kinds import INFRASTRUCTURE
+from engine.sources.kinds import INFRASTRUCTURE, Namespaces
 from engine.sources.views.infrastructure import infrastructure_view
 
 
@@ -13,7 +13,7 @@ async def identify(kube: Kube) -> tuple[str, str]:
         raise Unreachable(f"The API server at {kube.address} has no namespace kube-system yet")
     uid = system["metadata"]["uid"]
     try:
-        raw = await kube.get(INFRASTRUCTURE.path("", INFRASTRUCTURE.only))
+        raw = await kube.get(INFRASTRUCTURE.path(Namespaces(), INFRASTRUCTURE.only))
     except ApiError as error:
         if error.status not in (403, 404):
             raise

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.sources.views import configs, pools
 from engine.sources.views.csrs import csr_view, is_for_a_kubelet
@@ -14,7 +14,12 @@ from engine.sources.views.nodes import node_view
 from statecharts import records as r
 
 
-@dataclass(frozen=True)
+class Namespaces(NamedTuple):
+    machine_api: str = "openshift-machine-api"
+    cluster_api: str = "openshift-cluster-api"
+
+
+@dataclass(frozen=True, eq=False)
 class Kind:
     name: str
     api_version: str
@@ -29,6 +34,10 @@ class Kind:
     matters: Callable[[Raw], bool] = lambda raw: True
 
     @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
     def query(self) -> dict[str, str]:
         return {"fieldSelector": f"metadata.name={self.only}"} if self.only else {}
 
@@ -36,9 +45,13 @@ class Kind:
         view = self.view(raw)
         return self.record(entity=view.uid, view=view)
 
-    def path(self, namespace: str, name: str = "") -> str:
+    def namespace(self, namespaces: Namespaces) -> str:
+        is_capi = self.group.endswith("cluster.x-k8s.io")
+        return self.home or (namespaces.cluster_api if is_capi else namespaces.machine_api)
+
+    def path(self, namespaces: Namespaces, name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
-        scope = f"/namespaces/{self.home or namespace}" if self.namespaced else ""
+        scope = f"/namespaces/{self.namespace(namespaces)}" if self.namespaced else ""
         return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 

@@ -1,36 +1,31 @@
-"""One read-only look at a cluster, for when there is neither a log nor a dump."""
+"""One read-only look at a cluster, which serves as a dump when there is neither a log nor a file."""
 
-from engine import clock
 from engine.clients.kube import ApiError, connect
 from engine.errors import UserError
-from engine.sources.cluster import Cluster
+from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
-from engine.sources.kinds import KINDS
-from engine.sources.offline import OfflineLog
-from statecharts.records import Fact, Record, Settings, SourceChanged
+from engine.sources.kinds import KINDS, Namespaces
 
 
-async def look(kubeconfig: str | None, namespace: str) -> tuple[str, list[Record]]:
-    """Gives the API server's address too."""
+async def look(kubeconfig: str | None, namespaces: Namespaces) -> tuple[str, Dump]:
+    """Gives the cluster's name too."""
     kube = await connect(kubeconfig)
+    dump = Dump(f"one look at {kube.address}")
     try:
         name, _ = await identify(kube)
-        log, facts = OfflineLog(name, clock.now(), Settings()), list[Fact]()
-        cluster = Cluster(kube, namespace, log.fleet, facts.append)
         for kind in KINDS:
             try:
-                await cluster.relist(kind)
-                facts.append(SourceChanged(kind=kind.name, state="complete"))
+                async for page in kube.pages(kind.path(namespaces), **kind.query):
+                    for raw in page["items"]:
+                        dump.add(kind, raw)
+                dump.listed.add(kind)
             except ApiError as error:
                 if error.status not in (403, 404):
                     raise
-                facts.append(
-                    SourceChanged(
-                        kind=kind.name, state="unavailable", reason=str(error), lacking=error.status == 404
-                    )
-                )
-        log.add(facts, clock.now())
-        return kube.address, log.records
+                dump.gaps[kind] = "these credentials may not list them"
+                if error.status == 404:
+                    dump.lacking.add(kind)
+        return name, dump
     except ApiError as error:
         raise UserError(kube.explain(error)) from None
     finally:

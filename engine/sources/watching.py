@@ -47,7 +47,7 @@ async def watch(
 
 async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:
     cache = cluster.caches[kind]
-    async for event in cluster.kube.watch(kind.path(cluster.namespace), version, **kind.query):
+    async for event in cluster.kube.watch(kind.path(cluster.namespaces), version, **kind.query):
         meta = event["object"]["metadata"]
         version = meta["resourceVersion"]
         if event["type"] == "DELETED":

@@ -43,7 +43,7 @@ async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) ->
         if effect.user_data_secret:
             cluster = context.cluster
             ignition = version_of(
-                await read_user_data(cluster.kube, cluster.namespace, effect.user_data_secret)
+                await read_user_data(cluster.kube, cluster.namespaces.machine_api, effect.user_data_secret)
             )
     except SecretError as error:
         note("the user data", error)

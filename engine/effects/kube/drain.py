@@ -45,7 +45,10 @@ async def _cordon(context: Context, raw: Raw, node: NodeView) -> None:
     async with context.cordoning:
         for label in CONTROL_PLANE_LABELS:
             for other in map(
-                node_view, await context.cluster.kube.list_all(NODES.path(""), labelSelector=label)
+                node_view,
+                await context.cluster.kube.list_all(
+                    NODES.path(context.cluster.namespaces), labelSelector=label
+                ),
             ):
                 if other.cordoned and other.name != node.name:
                     message = f"Control-plane Node {other.name} is cordoned, and only one may be at a time"

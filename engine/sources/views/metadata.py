@@ -138,7 +138,7 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
     return view
 
 
-def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Vallable[[Raw], V]:
+def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Callable[[Raw], V]:
     def whole(raw: Raw, meta: Metadata) -> V:
         return type(**meta.identity(), **fields(raw))
 

@@ -5,6 +5,7 @@ import pytest
 
 from engine.errors import UserError
 from engine.log.exports import read_export, writer
+from engine.sources.dumps.opening import decompressed
 from tests.world import World
 
 
@@ -19,7 +20,7 @@ def exported():
 
 def read(data):
     warnings = []
-    return list(read_export(io.BufferedReader(io.BytesIO(data)), "log", warnings.append)), warnings
+    return list(read_export(decompressed(io.BytesIO(data)).buffered(), "log", warnings.append)), warnings
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Reads what people collect from a cluster, and turns it into a log."""

@@ -1,0 +1,87 @@
+"""Turns dumps into a log, through the same core as the daemon's.
+
+Each dump is one run. Until the moment when it was taken no view counts as complete, so the charts move only on
+what the objects' timestamps attest, and nothing is concluded from what is missing.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from importlib.metadata import version
+
+from msgspec.structs import replace
+
+from engine import clock
+from engine.errors import UserError
+from engine.sources.dumps.dump import Dump
+from engine.sources.dumps.stages import stages
+from engine.sources.kinds import KINDS, NODES
+from statecharts import records as r
+from statecharts.deciding import decide
+from statecharts.fleet import Fleet
+from statecharts.news import next_round
+from statecharts.views import NodeView
+
+
+def in_order(parts: Sequence[Dump]) -> list[Dump]:
+    """Files given one after another are one dump, until an object comes again."""
+    named = [each for each in parts if each.clusters]
+    for other in (each for each in named if set(each.clusters).isdisjoint(named[0].clusters)):
+        raise UserError(
+            f"{named[0].origin} is of the cluster {named[0].clusters[0]}, and {other.origin} of "
+            f"{other.clusters[0]}. Give one cluster at a time."
+        )
+    dumps: list[Dump] = []
+    for part in parts:
+        if dumps and not dumps[-1].overlaps(part):
+            dumps[-1].absorb(part)
+        else:
+            dumps.append(part)
+    return sorted(dumps, key=lambda each: each.taken[0] if each.taken else clock.now())
+
+
+def play(
+    dumps: Sequence[Dump],
+    now: tuple[datetime, str] | None,
+    take: Callable[[r.Record], bool],
+    cluster: str = "",
+) -> None:
+    """`now` is when the last dump was taken, and how that is known. It stops once `take` has had enough."""
+    fleet = Fleet()
+    cluster = cluster or next((each.clusters[0] for each in dumps if each.clusters), "")
+    for dump in dumps:
+        taken, how = (dump is dumps[-1] and now) or dump.taken or (clock.now(), "the clock")
+        opening = r.RunStarted(version=version("machinelog"), cluster=cluster, taken=taken, taken_by=how)
+        for time, facts in _rounds(fleet, dump, opening, taken):
+            if not all(map(take, decide(fleet, next_round(fleet, facts, time)).records)):
+                return
+
+
+def _rounds(
+    fleet: Fleet, dump: Dump, opening: r.RunStarted, taken: datetime
+) -> Iterable[tuple[datetime, list[r.Fact]]]:
+    nodes = {fact.view.name: fact.view for fact in dump.facts(NODES) if isinstance(fact.view, NodeView)}
+    dated: defaultdict[datetime, dict[str, r.Fact]] = defaultdict(
+        dict
+    )  # of two stages at one time, the later
+    gone: list[r.Fact] = []
+    sources = [r.SourceChanged(kind="Instance", state="unavailable", reason="a dump does not show AWS")]
+    for kind in KINDS:
+        facts, source = dump.facts(kind), dump.source(kind)
+        known = {view.uid: view for view in fleet.objects(kind.name)}
+        for fact in facts:
+            view = replace(fact.view, created=taken) if fact.view.created <= r.EPOCH else fact.view
+            steps = list(stages(view, nodes))
+            for time, stage in steps[-1:] if known.pop(view.uid, None) else steps:
+                if stage is steps[-1][1] or time > fleet.now:
+                    dated[min(time, taken) if time > fleet.now else taken][view.uid] = replace(
+                        fact, view=stage
+                    )
+        if source.state == "complete":
+            gone += [r.ObjectGone(entity=id, kind=kind.name, name=v.name, uid=id) for id, v in known.items()]
+        sources.append(replace(source, outdated=bool(known) and source.state != "complete"))
+    unknown = [replace(each, state="unavailable", reason=each.reason or "not yet known") for each in sources]
+    yield min([taken, *dated]) - timedelta(milliseconds=1), [opening, *unknown]
+    for time in sorted(dated.keys() - {taken}):
+        yield time, list(dated[time].values())
+    yield taken, [*gone, *dated[taken].values(), *sources, r.SourceChanged(kind="Dump", state="complete")]

@@ -1,0 +1,44 @@
+"""What a file's path says about it, in a must-gather, `oc adm inspect` output or an Insights archive."""
+
+import re
+
+from engine.sources.kinds import KINDS, Kind
+
+SUFFIXES = (".yaml", ".yml", ".json")
+GATHERED = re.compile(
+    r".*(?:^|/)(?:cluster-scoped-resources|namespaces/(?P<namespace>[^/]+))"
+    r"/(?P<group>core|[^/]+\.[^/]+)/(?P<plural>[a-z]+)(?:/[^/]+)?\.[a-z]+$"
+)
+ELSEWHERE = re.compile(
+    r"(?:^|/)(?:cluster-scoped-resources|namespaces/[^/]+/(?:pods|core|apps|batch|policy)|__MACOSX|secrets)/"
+    r"|(?:^|/)(?:\._[^/]*|secrets\.[a-z]+)$"
+)
+INSIGHTS = {
+    re.compile(rf"(?:^|/){pattern}\.json$"): kind
+    for pattern, kind in {
+        r"config/node/[^/]+": "Node",
+        r"config/machines/openshift-machine-api/[^/]+": "Machine",
+        r"machinesets/openshift-machine-api/[^/]+": "MachineSet",
+        r"config/machineconfigpools/[^/]+": "MachineConfigPool",
+        r"config/machinehealthchecks/[^/]+/[^/]+": "MachineHealthCheck",
+        r"config/infrastructure": "Infrastructure",
+        r"config/version": "ClusterVersion",
+    }.items()
+}
+
+
+def is_worth_a_look(path: str) -> bool:
+    if not path.lower().endswith(SUFFIXES) or path.rpartition("/")[2].startswith("._"):
+        return False
+    return kind_at(path) is not None or not (GATHERED.match(path) or ELSEWHERE.search(path))
+
+
+def kind_at(path: str) -> Kind | None:
+    """The kind that a collector files under this path."""
+    if found := GATHERED.match(path):
+        for kind in KINDS:
+            is_at_home = not kind.home or kind.home == found["namespace"]
+            if (kind.group or "core", kind.plural) == (found["group"], found["plural"]) and is_at_home:
+                return kind
+    name = next((name for pattern, name in INSIGHTS.items() if pattern.search(path)), "")
+    return next((kind for kind in KINDS if kind.name == name), None)

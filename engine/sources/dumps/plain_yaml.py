@@ -1,0 +1,127 @@
+"""Builds plain values from YAML, within limits, and without YAML 1.1's guesses.
+
+Only `true`, `false`, `null` and decimal integers are anything but text. So a time, `no`, `012`, `12:30` or
+`1.10` stays as it was written, even where an editor has dropped the quotes.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+DEEPEST = 100
+MOST_ALIASED = 100_000  # values that aliases stand for, in one document
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+CONSTANTS = {"true": True, "false": False, "null": None, "Null": None, "NULL": None, "~": None, "": None}
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+SWITCHES = {
+    "encrypted",
+    "publicIp",
+    "publicIP",
+    "deleteOnTermination",
+    "paused",
+    "unschedulable",
+    "controller",
+}
+POSITIONS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class Broken(Exception):
+    """Never quotes the text, which may be a Secret's."""
+
+    def __init__(self, problem: str, line: int = 0) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+def documents(text: str) -> Iterator[Any]:
+    loader = LOADER(text)
+    try:
+        while event := loader.get_event():
+            if type(event) is yaml.DocumentStartEvent:
+                yield from _Builder(loader).roots()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        problem = re.sub(r" '.{2,}'", "", error.problem or "")
+        raise Broken(f"it is not valid YAML: {problem}", line) from None
+    except yaml.YAMLError as error:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        raise Broken("it holds characters that YAML does not allow", line) from None
+
+
+class _Builder:
+    def __init__(self, loader: Any) -> None:
+        self._next = loader.get_event
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._built = self._aliased = 0
+
+    def roots(self) -> Iterator[Any]:
+        """Appended outputs have no `---` between them: a top key that comes again begins the next."""
+        event = self._next()
+        if type(event) is not yaml.MappingStartEvent:
+            yield self._value(event, 0)
+            return
+        root: dict[str, Any] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if (key := self._key(event)) in root:
+                yield root
+                root = {}
+            root[key] = self._value(self._next(), 1)
+        yield root
+
+    def _value(self, event: Any, depth: int) -> Any:
+        sort, before = type(event), self._built
+        self._built += 1
+        value: Any
+        if sort is yaml.ScalarEvent:
+            value = event.value
+            if event.implicit[0]:
+                value = int(value) if INTEGER.fullmatch(value) else CONSTANTS.get(value, value)
+        elif sort is yaml.AliasEvent:
+            return self._alias(event)
+        elif depth > DEEPEST:
+            raise Broken(f"it nests more than {DEEPEST} levels deep", event.start_mark.line + 1)
+        elif sort is yaml.MappingStartEvent:
+            value = self._mapping(depth + 1)
+        else:
+            value = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._built - before
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, written = self._key(event), self._next()
+            value = self._value(written, depth)
+            if key in SWITCHES and type(written) is yaml.ScalarEvent and written.implicit[0]:
+                value = POSITIONS.get(written.value.lower(), value)
+            if found.setdefault(key, value) is not value and found[key] != value:
+                raise Broken("a key comes twice, with different values", event.start_mark.line + 1)
+        if "<<" in found:
+            bases = found.pop("<<")
+            for base in bases if isinstance(bases, list) else [bases]:
+                found = base | found if isinstance(base, dict) else found
+        return found
+
+    def _key(self, event: Any) -> str:
+        if type(event) is not yaml.ScalarEvent:
+            raise Broken(
+                "a key is not text. Is it a template that was never filled in?", event.start_mark.line + 1
+            )
+        return str(event.value)
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise Broken("an alias has no anchor before it", event.start_mark.line + 1)
+        value, size = self._anchors[event.anchor]
+        self._built += size
+        self._aliased += size
+        if self._aliased > MOST_ALIASED:
+            raise Broken(
+                f"its aliases stand for more than {MOST_ALIASED:,} values", event.start_mark.line + 1
+            )
+        return value

@@ -1,0 +1,95 @@
+"""Reads YAML and JSON as people save and paste it."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from engine.sources.dumps import plain_yaml
+from engine.sources.dumps.plain_yaml import Broken
+
+COLLECT = (
+    "Collect what is needed with: oc get -A -o yaml nodes,csr,machines.machine.openshift.io,"
+    "machinesets.machine.openshift.io,machineconfigpools,infrastructures,clusterversions > dump.yaml"
+)
+OPENING = re.compile(
+    r"^ *(?:(?:- +)?[\"']?(?:apiVersion|kind|items|metadata|spec|status|data)[\"']? *:|---|\{|\[\s*[{\]])",
+    re.M,
+)
+PROMPT = re.compile(
+    r"^(?:```.*|[^\s#\"'{-](?!\w*: ).*[$#>%] *|(?:[^\s#\"'{-](?!\w*: ).*[$#>%] *|\W )(?:oc|kubectl|cat) .*|\$ *)$",
+    re.M,
+)
+TABLE = re.compile(r"^ *(?:NAMESPACE +)?NAME {2,}[A-Z]{3}|^Name: {2,}\S", re.M)
+SEPARATOR = re.compile(r"^---(?=\s|$)", re.M)
+FLATTENED = re.compile(r"^metadata: *\n(?:name|annotations|labels|creationTimestamp|finalizers):", re.M)
+
+
+def decoded(data: bytes) -> str:
+    encoding = "utf-8"
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data[:2]:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    text = data.decode(encoding, errors="replace").replace("\ufeff", "").rstrip("\0\x1a")
+    if "\xa0" in text:  # as a web page indents
+        text = re.sub(r"(?m)^[ \xa0]+", lambda found: " " * len(found[0]), text)
+    return re.sub(r"\r*\n|\r", "\n", text) if "\r" in text else text
+
+
+def documents(text: str) -> Iterator[tuple[Any, str]]:
+    """Each document, or the `Broken` in its place, with its text. One that is broken spoils no other."""
+    opening = OPENING.search(text)
+    if opening is None:
+        if TABLE.search(text):
+            yield Broken(f"it is what `oc` prints for people, which lacks most fields. {COLLECT}"), ""
+        elif re.search(r"(?m)^\s*[^\s#]", text):
+            yield Broken(f"it is no YAML or JSON of Kubernetes objects, and no exported log. {COLLECT}"), text
+        return
+    line = 0
+    for piece in SEPARATOR.split(PROMPT.sub("---", _without_preamble(text, opening.start()))):
+        try:
+            yield from ((each, piece) for each in _parse(piece))
+        except Broken as error:
+            yield Broken(str(error), error.line and error.line + line), piece
+        line += piece.count("\n")
+
+
+def _without_preamble(text: str, start: int) -> str:
+    """A prompt, a warning or a sentence may stand above. So may a key that we do not know, with its children."""
+    has_children = re.search(r"(?m)^\w+: *\n +\S", text[: start + 2 * 80]) and text[start] == " "
+    return text if has_children and start else "\n" * text.count("\n", 0, start) + text[start:]
+
+
+def _parse(text: str) -> list[Any]:
+    if FLATTENED.search(text):
+        raise Broken(f"its YAML has lost its indentation. {COLLECT}")
+    if not re.match(r"\s*[{\[]", text):
+        return list(plain_yaml.documents(text))
+    try:
+        return _parse_json(text)
+    except RecursionError:
+        raise Broken(f"it nests more than {plain_yaml.DEEPEST} levels deep") from None
+    except ValueError as error:
+        try:  # YAML also takes comments, trailing commas and single quotes
+            return list(plain_yaml.documents(text))
+        except Broken:
+            problem = getattr(error, "msg", "a number is too long").removesuffix(" at")
+            raise Broken(f"it is not valid JSON: {problem}", getattr(error, "lineno", 0)) from None
+
+
+def _parse_json(text: str) -> list[Any]:
+    """Several values may follow each other, as jq writes them."""
+    try:
+        return [msgspec.json.decode(text)]
+    except msgspec.DecodeError:
+        found, at, blank = [], 0, re.compile(r"\S")
+    while start := blank.search(text, at):
+        value, at = json.JSONDecoder().raw_decode(text, start.start())
+        found.append(value)
+    return found
