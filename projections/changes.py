@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from projections.wording import counted, span
+from projections.wording import counted, moment, some, span
 from statecharts import effects as e
 from statecharts import names
 from statecharts import records as r
 from statecharts.fleet import Fleet
-from statecharts.views import Face, InstanceView, MachineView, NodeView, SetView
+from statecharts.views import Counts, Face, InstanceView, MachineView, NodeView, PoolView, SetView
 
 
 def describe(fleet: Fleet, record: r.Record) -> str:
@@ -16,7 +16,9 @@ def describe(fleet: Fleet, record: r.Record) -> str:
     match record:
         case r.MachineSeen(view=view):
             before = [m.faces.get(view.api) for m in fleet.machines_with(("uid", view.uid))]
-            return _saw("Machine", _machine_changes(next(iter(before), None), view))
+            owners = fleet.sets_with(("uid", view.owner.uid)) if view.owner and not before else []
+            why = "".join(f" (its set wants {each.view.replicas})" for each in owners if not view.phase)
+            return _saw("Machine", _machine_changes(next(iter(before), None), view)) + why
         case r.SetSeen(view=view):
             earlier = [s.faces.get(view.api) for s in fleet.sets_with(("uid", view.uid))]
             return _saw("MachineSet", _set_changes(next(iter(earlier), None), view))
@@ -24,10 +26,16 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
         case r.InstanceSeen(view=view):
             return _saw(f"instance {view.id}", _instance_changes(fleet.instances.get(view.id), view))
+        case r.PoolSeen(view=view):
+            return _saw(
+                "pool", _pool_changes(fleet.pools[view.uid].view if view.uid in fleet.pools else None, view)
+            )
         case r.ObjectGone():
             return f"saw {record.kind} {record.name} gone"
         case r.InstanceMissed():
             return f"EC2 did not list {record.entity}"
+        case r.RunStarted(taken=taken) if taken:
+            return f"what follows is from the dump of {moment(taken)}"
         case r.RunStarted():
             duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
             return f"machinelog {record.version} started, {duties}"
@@ -37,7 +45,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return f"lost sight of {record.kind} objects: {record.reason}"
         case r.Requested():
             return f"asked {request(record.effect)}"
-        case r.Withheld():
+        case r.Withheld() if not fleet.is_dump:
             return f"would ask {request(record.effect)}, but the duty {record.effect.duty} is off"
         case r.EffectSucceeded():
             tries = f" ({record.attempts} tries)" if record.attempts > 1 else ""
@@ -74,7 +82,11 @@ def describe_cause(fleet: Fleet, record: r.Record) -> str:
     """Words for a record that `describe` passes over, should it move a chart after all."""
     match record:
         case r.MachineSeen(view=view):
-            return f"saw Machine change, phase {view.phase or 'empty'}"
+            return f"saw Machine say {view.phase or 'nothing'}"
+        case r.NodeSeen(view=view):
+            return f"saw Node {view.name} change"
+        case r.SourceChanged() if fleet.is_dump:
+            return "the dump was taken"
         case r.TimerFired() if machine := fleet.machines.get(record.entity):
             return f"{span(record.time - machine.since + timedelta(milliseconds=500))} passed"
         case r.SourceChanged():
@@ -101,6 +113,14 @@ def request(effect: e.Effect) -> str:
     return effect.key
 
 
+def in_figures(counts: Counts) -> str:
+    return (
+        f"{counted(counts.machine_count, 'Node')}, {counts.updated_machine_count} updated, "
+        f"{counts.ready_machine_count} ready, {counts.unavailable_machine_count} unavailable, "
+        f"{counts.degraded_machine_count} degraded"
+    )
+
+
 def _saw(subject: str, changes: Iterator[str]) -> str:
     words = ", ".join(changes)
     return words and f"saw {subject} {words}"
@@ -119,7 +139,7 @@ def _face_changes(old: Face, new: Face) -> Iterator[str]:
 
 def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:
     if old is None:
-        yield f"already {new.phase}" if new.phase else "created"
+        yield f"already {new.phase}" if new.phase and new.named_instance else "created"
         return
     yield from _face_changes(old, new)
     for kind, was, now in (
@@ -155,6 +175,28 @@ def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
         yield {"True": "Ready", "False": "not Ready"}.get(ready, "unreachable")
     if new.cordoned != old.cordoned:
         yield "cordoned" if new.cordoned else "uncordoned"
+    if added := sorted(key for key, _ in new.labels.items() - old.labels.items()):
+        yield f"labelled {some(added, 2)}"
+    if removed := sorted(old.labels.keys() - new.labels.keys()):
+        yield f"lose the label {some(removed, 2)}"
+    for key in (
+        names.DESIRED_CONFIG_ANNOTATION,
+        names.CURRENT_CONFIG_ANNOTATION,
+        names.CONFIG_STATE_ANNOTATION,
+    ):
+        if old.annotations.get(key) != new.annotations.get(key):
+            yield f"{key.rpartition('/')[2]} {new.annotations.get(key, 'removed')}"
+
+
+def _pool_changes(old: PoolView | None, new: PoolView) -> Iterator[str]:
+    if old is None or old.selector != new.selector:
+        yield f"select {new.selector or 'nothing'}"
+    if new.target and (old is None or old.target != new.target):
+        yield f"target {new.target}"
+    if new.paused != bool(old and old.paused):
+        yield "paused" if new.paused else "resumed"
+    if new.recorded and (old is None or old.recorded != new.recorded):
+        yield f"record {in_figures(new.recorded)}"
 
 
 def _instance_changes(old: InstanceView | None, new: InstanceView) -> Iterator[str]:

@@ -1,103 +1,96 @@
-"""The history of a Machine, a set or the whole cluster, step by step."""
+"""The history of some subjects, step by step."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
 
-from projections.changes import describe, describe_cause
+from projections.changes import describe, describe_cause, in_figures
+from projections.subjects import Subject
 from statecharts import records as r
-from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
-from statecharts.policies.certifying import concerned
+from statecharts.views import Counts
 
 
 class Step(Struct):
     seq: int
     time: datetime
+    subject: str  # an id; none for the run's own news
     name: str
     what: str
+    inferred: bool
     entered: str = ""
     left: datetime | None = None
 
 
-class Subject(Struct):
-    """An entity with all that was ever tied to it. It outlives the entity, which a fleet forgets."""
+class Story:
+    def __init__(self) -> None:
+        self.fleet = Fleet()
+        self.steps: list[Step] = []
+        self._told: dict[str, Subject] = {}  # by each id that is theirs
+        self._pools: dict[str, Counts | None] = {}  # by id: the counts last told
+        self._alive: set[str] = set()
+        self._current: dict[str, Step] = {}  # by entity: the step that entered its present state
+        self._causes: dict[int, tuple[str, Step | None]] = {}  # the facts of this round
 
-    entity: Machine | MachineSet
-    names: set[str]
-    ids: set[str]  # of its faces, instances, Nodes and CSRs
+    def tell_of(self, subjects: list[Subject]) -> None:
+        self._told = {id: each for each in subjects for id in each.ids}
+        self._pools = {s.id: self._pools.get(s.id) for s in subjects if s.kind == "MachineConfigPool"}
 
+    def take_steps(self) -> list[Step]:
+        """Those since the last call. They are final, but for when they were left."""
+        steps, self.steps = self.steps, []
+        self._causes = {seq: (what, None) for seq, (what, _) in self._causes.items()}
+        return steps
 
-def subjects(records: Iterable[r.Record]) -> dict[str, Subject]:
-    fleet, found = Fleet(), dict[str, Subject]()
-    for record in records:
-        apply(fleet, record)
-        match record:
-            case r.MachineSeen() | r.SetSeen():
-                key = ("uid", record.view.uid)
-                entities: list[Machine | MachineSet] = [*fleet.machines_with(key), *fleet.sets_with(key)]
-                for each in entities:
-                    found.setdefault(each.id, Subject(each, {each.name}, {each.id})).ids.add(record.view.uid)
-            case r.CsrSeen():
-                for machine in concerned(fleet, record.view):
-                    if machine.id in found and machine.phase not in ("Deleting", "Failed"):
-                        found[machine.id].ids.add(record.entity)
-            case r.InstanceBound() if record.entity in found:
-                found[record.entity].names.add(record.instance)
-                found[record.entity].ids.add(record.instance)
-            case r.NodeLinked() if record.entity in found:
-                found[record.entity].names.add(record.node.name)
-                found[record.entity].ids.add(record.node.uid)
-    return found
-
-
-def story(records: Iterable[r.Record], told: list[Subject]) -> tuple[list[Step], Fleet]:
-    """The steps of these subjects, and the fleet after the last record."""
-    fleet, steps = Fleet(), list[Step]()
-    names = {id: each.entity.name for each in told for id in each.ids}
-    entities = {each.entity.id for each in told}
-    alive: set[str] = set()
-    current: dict[str, Step] = {}  # by entity: the step that entered its present state
-    causes: dict[int, tuple[str, Step | None]] = {}  # the facts of this round
-    for record in records:
+    def feed(self, record: r.Record) -> None:
+        fleet, subject = self.fleet, self._told.get(record.entity)
         if record.time != fleet.now:
-            causes.clear()
-        is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged)
-        is_told = record.entity in names or (is_about_run and bool(alive))
-        what = describe(fleet, record)
-        step = Step(record.seq, record.time, names.get(record.entity, ""), what) if what and is_told else None
-        if step:
-            steps.append(step)
-        if isinstance(record, r.Transitioned) and record.entity in entities:
-            _enter(record, steps, current, causes)
-        elif not isinstance(record, r.Decision):
-            causes[record.seq] = what or describe_cause(fleet, record), step
+            self._causes.clear()
+        is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged) and bool(self._alive)
+        is_fact = not isinstance(record, r.Decision)
+        what = describe(fleet, record) if subject or is_fact else ""
+        cause = what or (describe_cause(fleet, record) if is_fact else "")
+        node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
+        left = fleet.tally.pool_of.get(node)
         apply(fleet, record)
-        if record.entity in entities:
-            (alive.add if fleet.entity(record.entity) else alive.discard)(record.entity)
-    return steps, fleet
+        step = self._add(record, subject, what) if what and (subject or is_about_run) else None
+        if is_fact:
+            self._causes[record.seq] = cause, step
+            self._count(record, cause, node, left)
+        if subject and isinstance(record, r.Transitioned):
+            self._enter(record, subject)
+        if subject and subject.entity:
+            (self._alive.add if fleet.entity(subject.id) else self._alive.discard)(subject.id)
 
+    def _add(self, record: r.Record, subject: Subject | None, what: str) -> Step:
+        id, name = (subject.id, subject.name) if subject else ("", "")
+        self.steps.append(Step(record.seq, record.time, id, name, what, self.fleet.is_inferring))
+        return self.steps[-1]
 
-def _enter(
-    record: r.Transitioned,
-    steps: list[Step],
-    current: dict[str, Step],
-    causes: dict[int, tuple[str, Step | None]],
-) -> None:
-    """Of the states passed in one round, only the one that the chart settles in is shown."""
-    if record.chart != "machine":
-        if record.source != "Undecided":
-            steps.append(Step(record.seq, record.time, record.name, f"{record.chart} is now {record.dest}"))
-        return
-    last = current.get(record.entity)
-    if last is None or last.time != record.time:
-        if last:
-            last.left = record.time
-        what, step = causes.get(record.cause or 0, ("", None))
-        if step is None or step.name != record.name or step.entered:
-            step = Step(record.seq, record.time, record.name, what)
-            steps.append(step)
-        current[record.entity] = step
-    current[record.entity].entered = record.dest
+    def _count(self, record: r.Record, cause: str, node: str, left: str | None) -> None:
+        fleet = self.fleet
+        for id, before in self._pools.items() if fleet.knows("Node") else ():
+            if (pool := fleet.pools.get(id)) and (counts := fleet.tally.counts(pool.name)) != before:
+                self._pools[id], entered = counts, fleet.tally.pool_of.get(node)
+                move = (
+                    "" if entered == left else {left: "; it leaves", entered: "; it joins"}.get(pool.name, "")
+                )
+                why = f"{cause}{move}: " if before and cause else ""
+                self._add(record, self._told[id], f"{why}{in_figures(counts)}")
+
+    def _enter(self, record: r.Transitioned, subject: Subject) -> None:
+        """Of the states passed in one round, only the one that the chart settles in is shown."""
+        if record.chart != "machine":
+            if record.source != "Undecided":
+                self._add(record, subject, f"{record.chart} is now {record.dest}")
+            return
+        last = self._current.get(subject.id)
+        if last is None or last.time != record.time:
+            if last:
+                last.left = record.time
+            what, step = self._causes.get(record.cause or 0, ("", None))
+            if step is None or step.subject != subject.id or step.entered:
+                step = self._add(record, subject, what)
+            self._current[subject.id] = step
+        self._current[subject.id].entered = record.dest

@@ -12,7 +12,9 @@ from statecharts.fold import apply
 
 
 class Divergence(Struct, frozen=True):
+    name: str
     facts: list[r.Fact]
+    agreed: list[r.Decision]  # of the same round
     recorded: r.Decision | None
     decided: r.Decision | None
 
@@ -27,9 +29,12 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
             for fact in facts:
                 apply(fleet, fact)
             continue
-        for stored, decided in zip_longest(recorded, decide(fleet, facts).decisions):
+        for at, (stored, decided) in enumerate(zip_longest(recorded, decide(fleet, facts).decisions)):
             if stored != decided and not (stored is None and following is None):  # a log can be cut anywhere
-                return Divergence(facts, stored, decided)
+                decision = stored or decided
+                entity = fleet.entity(decision.entity)
+                name = entity.name if entity else getattr(decision, "name", decision.entity)
+                return Divergence(name, facts, recorded[:at], stored, decided)
     return None
 
 

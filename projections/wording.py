@@ -40,3 +40,8 @@ def sentence(text: str) -> str:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(name, known)
     return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def in_words(name: str) -> str:
+    """A guard's or an ask's name."""
+    return name.replace("_", " ")

@@ -73,6 +73,11 @@ class Fleet:
     def is_dump(self) -> bool:
         return self.run.taken is not None
 
+    @property
+    def is_inferring(self) -> bool:
+        """Whether the present time is a guess from an object's timestamps."""
+        return self.run.taken is not None and self.now < self.run.taken
+
     def manages(self, duty: str) -> bool:
         return not duty or duty in self.run.duties
 

@@ -123,7 +123,9 @@ def certificate_is_issued_or_hidden(s: Situation) -> bool:
 
 
 def join_is_overdue(s: Situation) -> bool:
-    return s.fleet.knows("Node") and s.fleet.now >= s.join_due
+    """In a dump without Nodes, the Machine's own status is evidence enough."""
+    is_dumped = s.fleet.is_dump and not s.fleet.is_inferring
+    return (s.fleet.knows("Node") or is_dumped) and s.fleet.now >= s.join_due
 
 
 def node_is_linked(s: Situation) -> bool:

@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from projections.diagnosis import findings
+from projections.overview import pool_rows
+from projections.undone import undone
 from statecharts import configs, names
 from statecharts import records as r
 from statecharts import views as v
@@ -40,7 +42,14 @@ class World:
         self.report(
             r.RunStarted(version="test", cluster="demo", duties=tuple(duties), seed=str(self.fleet.seq))
         )
-        kinds = [*ESSENTIAL_KINDS, "Instance", "CertificateSigningRequest"]
+        kinds = [
+            *ESSENTIAL_KINDS,
+            "Instance",
+            "CertificateSigningRequest",
+            "MachineConfigPool",
+            "MachineOSConfig",
+            "MachineOSBuild",
+        ]
         size = v.InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
         sources = (r.SourceChanged(kind=kind, state="complete") for kind in kinds)
         self.report(r.InstanceTypeSeen(entity=size.name, view=size), *sources)
@@ -110,6 +119,28 @@ class World:
         }
         self._see(r.HealthCheckSeen, v.HealthCheckView, name, first, changes)
 
+    def pool(self, name, /, counts=None, **changes):
+        """It selects the label of its name, and its target is v1."""
+        if counts:
+            changes["recorded"] = msgspec.to_builtins(v.Counts(*counts))
+        first = {"selector": {"matchLabels": {name: ""}}, "target": "v1"}
+        self._see(r.PoolSeen, v.PoolView, name, first, changes)
+
+    def member(self, name, /, *pools, current="v1", desired="v1", state="Done", more=None, **changes):
+        said = {"currentConfig": current, "desiredConfig": desired, "state": state} | (more or {})
+        annotations = {f"machineconfiguration.openshift.io/{k}": v for k, v in said.items() if v is not None}
+        self.node(name, **{"labels": dict.fromkeys(pools, ""), "annotations": annotations} | changes)
+
+    def pools(self):
+        return [
+            f"{row.name} {'/'.join(map(str, msgspec.structs.astuple(row)[1:6]))} on {row.configuration}: "
+            + "; ".join(f"{c.type}={c.status} {c.message}".strip() for c in row.conditions if c.message)
+            for row in pool_rows(self.fleet)
+        ]
+
+    def undone(self):
+        return [f"{each.name}: {each.action} ({each.duty})" for each in undone(self.fleet)] or ["nothing"]
+
     def config(self, kind, /, **changes):
         self._see(r.ConfigSeen, getattr(configs, f"{kind}View"), kind, {}, changes)
 
@@ -151,7 +182,8 @@ class World:
         (key,) = [
             key
             for key in self._views
-            if key[1] == name and key[0].startswith(kind.removeprefix("Machine") or kind)
+            if key[1] == name
+            and key[0].startswith(kind.removeprefix("MachineConfig").removeprefix("Machine") or kind)
         ]
         uid = self._views.pop(key)["uid"]
         self.report(r.ObjectGone(entity=uid, kind=kind, name=name, uid=uid))

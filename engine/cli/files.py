@@ -68,5 +68,5 @@ def _play(
     if len(problems) > MOST_WARNINGS:
         warn(f"warning: {len(problems) - MOST_WARNINGS} more files are broken")
     dumps = in_order(parts)
-    play(dumps, now and (now, "--now"), take)
+    play(dumps, (now, "--now") if now else None, take)
     return "; then ".join(f"{each.sort} {each.origin}".strip() for each in dumps)

@@ -110,7 +110,9 @@ def status(
 @sharing
 def diagnose(
     source: Source,
-    name: Annotated[str | None, typer.Argument(help="Only this Machine, set, Node, CSR or instance.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="Only this Machine, set, pool, Node, CSR or instance.")
+    ] = None,
     at: At = None,
     output: Output = "text",
 ) -> None:
@@ -126,24 +128,31 @@ def diagnose(
 @sharing
 def replay(
     source: Source,
-    name: Annotated[str | None, typer.Argument(help="A Machine, set, Node or instance id.")] = None,
+    name: Annotated[str | None, typer.Argument(help="A Machine, set, pool, Node or instance id.")] = None,
     until: Annotated[
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
     ] = None,
     verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
-    output: Output = "text",
+    follow: Annotated[bool, option("--follow", "Go on as the daemon writes, until Ctrl-C.")] = False,
+    output: Annotated[
+        Literal["text", "json", "html"],
+        option("--output", "Text, JSON lines, or a page to step through.", short="-o"),
+    ] = "text",
 ) -> None:
     """Tell the history, step by step."""
     from engine.cli import replay
 
-    records: list[Record] = []
-    origin = read(source, records.append, values.point(until, "--until"))
+    point = values.point(until, "--until")
+    if follow and (source.file or until or verify or output == "html"):
+        raise UserError(
+            "--follow tails the live log, so it does not go with -f, --until, --verify or -o html"
+        )
     if verify:
-        raise typer.Exit(0 if replay.verify(records) else 1)
-    if output == "json":
-        replay.show_transitions(records, name)
-    else:
-        replay.show_story(records, name, origin)
+        records: list[Record] = []
+        read(source, records.append, point)
+        raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
+    teller = replay.Teller(name, as_json=output == "json", follows=follow)
+    teller.tell(read(source, teller.feed, point, teller.tell if follow else None))
 
 
 @app.command()

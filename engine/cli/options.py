@@ -67,7 +67,7 @@ class Source(Servers):
 
 
 def sharing(command: Callable[..., None]) -> Callable[..., None]:
-    """A command's first parameter is one of the classes above. Its fields become the command's last options."""
+    """A command's first parameter is one of the classes above, whose fields become its last options."""
     signature = inspect.signature(command)
     first, *own = signature.parameters.values()
     shared = [

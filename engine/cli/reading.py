@@ -8,7 +8,7 @@ from datetime import datetime
 from engine import clock
 from engine.cli import values
 from engine.cli.options import Source
-from engine.cli.terminal import start_logging
+from engine.cli.terminal import start_logging, warn
 from engine.errors import UserError
 from projections.wording import moment, span
 from statecharts.fleet import Fleet
@@ -19,8 +19,16 @@ Take = Callable[[Record], bool]  # gives False once it has had enough
 Point = int | datetime | None
 
 
-def read(source: Source, use: Callable[[Record], object], until: Point = None) -> str:
-    """Hands over each record up to `until`, and says where they came from."""
+def read(
+    source: Source,
+    use: Callable[[Record], object],
+    until: Point = None,
+    at_end: Callable[[str], None] | None = None,
+) -> str:
+    """Hands over each record up to `until`, and says where they came from.
+
+    With `at_end` it follows the live log for ever, and calls that whenever it has caught up.
+    """
     last = 0
 
     def take(record: Record) -> bool:
@@ -39,7 +47,7 @@ def read(source: Source, use: Callable[[Record], object], until: Point = None) -
         origin = read_files(source.file, values.time(source.now, "--now"), take)
     else:
         start_logging()
-        origin = asyncio.run(_read_live(source, take))
+        origin = asyncio.run(_read_live(source, take, at_end))
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:
@@ -59,24 +67,29 @@ def heading(fleet: Fleet, origin: str) -> str:
     return ", ".join(filter(None, [fleet.run.cluster, origin, f"as of {moment(fleet.now)} ({note})"]))
 
 
-async def _read_live(source: Source, take: Take) -> str:
+async def _read_live(source: Source, take: Take, at_end: Callable[[str], None] | None) -> str:
     from engine.log import connection, server
     from engine.log.stream import Fenced, open_existing
 
     folder = source.folder
     if not source.nats and not source.data_dir and (source.kubeconfig or not server.holds_a_log(folder)):
+        if at_end:
+            raise UserError("--follow needs the log of a daemon: name it with --nats or --data-dir")
         return await _look(source, take)
     if source.now:
         raise UserError("--now is for a dump. For an earlier point in a log, use --at or --until.")
     if not source.nats and not server.holds_a_log(folder):
         raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
+    if at_end and not source.nats and not server.is_served(folder):
+        raise UserError(f"--follow needs a running daemon, and none runs on {folder}")
     async with AsyncExitStack() as stack:
         client = await connection.connect(
             source.nats or await stack.enter_async_context(server.reading(folder))
         )
         stack.push_async_callback(connection.close, client)
         address = connection.shown(source.nats) if source.nats else str(folder)
-        commits = (await open_existing(client, address, source.cluster)).read()
+        log, origin = await open_existing(client, address, source.cluster), f"the log at {address}"
+        commits = log.follow(lambda: at_end(origin), warn) if at_end else log.read()
         stack.push_async_callback(commits.aclose)
         try:
             async for records in commits:
@@ -84,7 +97,7 @@ async def _read_live(source: Source, take: Take) -> str:
                     break
         except Fenced as error:
             raise UserError(f"Cannot read the log at {address}: {error}") from None
-    return f"the log at {address}"
+    return origin
 
 
 async def _look(source: Source, take: Take) -> str:

@@ -1,90 +1,125 @@
-"""`machinelog replay`."""
+"""`machinelog replay`, as text and as JSON."""
+
+import sys
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
-from projections.changes import request
-from projections.story import Step, Subject, story, subjects
+from projections.outlook import outlook
+from projections.story import Step, Story
+from projections.subjects import Cast, Subject
 from projections.verifying import first_divergence
 from projections.wording import counted, did_you_mean, span
-from statecharts.entities import Machine
-from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE
+from statecharts.entities import Machine, MachineSet
 from statecharts.records import Record, Transitioned
 
-
-def choose(records: list[Record], name: str | None) -> list[Subject]:
-    """A set's story includes its Machines'."""
-    known = list(subjects(records).values())
-    if name is None:
-        return known
-    named = [each for each in known if name in each.names]
-    if not named:
-        hint = did_you_mean(name, {one for each in known for one in each.names})
-        raise UserError(f"The log knows no Machine, set, Node or instance named {name}.{hint}")
-    owners = {id for each in named for id in each.ids}
-    return named + [each for each in known if (owner := each.entity.view.owner) and owner.uid in owners]
+WIDEST_STATE = len("Provisioned.AwaitingCertificate")
 
 
-def show_transitions(records: list[Record], name: str | None) -> None:
-    ids = {each.entity.id for each in choose(records, name)}
-    for record in records:
-        if isinstance(record, Transitioned) and record.entity in ids:
-            say_json(record, indent=0)
+class Teller:
+    """Tells what it was fed since it last spoke, so that it can follow a live log."""
+
+    def __init__(self, name: str | None, as_json: bool, follows: bool = False) -> None:
+        self._name, self._as_json, self._follows = name, as_json, follows
+        self._cast, self._story = Cast(), Story()
+        self._untold: list[Record] = []
+        self._has_begun = False
+
+    def feed(self, record: Record) -> None:
+        self._cast.feed(record)
+        self._untold.append(record)
+
+    def tell(self, origin: str) -> None:
+        if not self._untold:
+            return
+        told = chosen(self._cast, self._name, must_exist=not self._follows)
+        ids = {each.id for each in told}
+        self._story.tell_of(told)
+        for record in self._untold:
+            self._story.feed(record)
+            if self._as_json and isinstance(record, Transitioned) and record.entity in ids:
+                say_json(msgspec.to_builtins(record) | {"inferred": self._story.fleet.is_inferring}, indent=0)
+        self._untold.clear()
+        steps = self._story.take_steps()
+        if not self._as_json:
+            self._show(told, steps, origin)
+        self._has_begun = True
+        sys.stdout.flush()
+
+    def _show(self, told: list[Subject], steps: list[Step], origin: str) -> None:
+        fleet = self._story.fleet
+        named = [each for each in told if self._name in each.names]
+        if not self._has_begun:
+            say(heading(fleet, origin))
+            for subject in named:
+                say(_title(subject))
+            if self._name and not told:
+                say(f"Nothing is named {self._name} yet.{did_you_mean(self._name, self._cast.names)}")
+        is_one_day = {step.time.date() for step in steps} <= {fleet.now.date()}
+        times = "%H:%M:%S" if is_one_day else "%Y-%m-%d %H:%M:%S"
+        columns: dict[str, Sequence[object]] = {
+            "SEQ": [each.seq for each in steps],
+            "TIME": ["~" * each.inferred + each.time.strftime(times) for each in steps],
+            "NAME": [each.name for each in steps],
+            "ENTERED": [each.entered.ljust(WIDEST_STATE * self._follows) for each in steps],
+            "FOR": [self._stay(each) for each in steps],
+            "WHAT": [each.what for each in steps],
+        }
+        if [each.kind for each in told] in (
+            ["Machine"],
+            ["MachineConfigPool"],
+            ["Node"],
+            ["Instance"],
+        ) and named:
+            del columns["NAME"]
+        if not self._follows and not any(each.entered for each in steps):
+            del columns["ENTERED"], columns["FOR"]
+        say_table(list(columns), list(zip(*columns.values(), strict=True)), with_header=not self._has_begun)
+        if any(each.inferred for each in steps):
+            say("~ marks a time that is inferred from the objects' own timestamps")
+        for subject in named if not self._follows else ():
+            if isinstance(entity := fleet.entity(subject.id), Machine | MachineSet):
+                for label, line in outlook(fleet, entity):
+                    say(f"{label:5} {line}")
+
+    def _stay(self, step: Step) -> str:
+        if step.entered in ("", "Deleted") or (self._follows and not step.left):
+            return ""
+        return span((step.left or self._story.fleet.now) - step.time)
 
 
-def show_story(records: list[Record], name: str | None, origin: str) -> None:
-    told = choose(records, name)
-    steps, fleet = story(records, told)
-    say(heading(fleet, origin))
-    for subject in (each for each in told if name in each.names):
-        say(_title(subject))
-    is_one = len(told) == 1
-    times = "%H:%M:%S" if {step.time.date() for step in steps} <= {fleet.now.date()} else "%Y-%m-%d %H:%M:%S"
-    header = ["SEQ", "TIME", "NAME", "ENTERED", "FOR", "WHAT"]
-    rows = [[s.seq, s.time.strftime(times), s.name, s.entered, _stay(s, fleet), s.what] for s in steps]
-    if is_one:
-        header, rows = header[:2] + header[3:], [row[:2] + row[3:] for row in rows]
-    say_table(header, rows)
-    if is_one and (machine := fleet.machines.get(told[0].entity.id)):
-        _show_outlook(machine)
+def chosen(cast: Cast, name: str | None, must_exist: bool = True) -> list[Subject]:
+    told = cast.choose(name)
+    if name is not None and not told and must_exist:
+        hint = did_you_mean(name, cast.names)
+        raise UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
+    return told
 
 
-def verify(records: list[Record]) -> bool:
+def verify(records: Iterable[Record], count: int) -> bool:
     divergence = first_divergence(records)
     if divergence is None:
-        say(f"Verified {counted(len(records), 'record')}: this version decides the same")
+        say(f"Verified {counted(count, 'record')}: this version decides the same")
         return True
     decision = divergence.recorded or divergence.decided
     assert decision is not None
-    say(f"Diverged at record {decision.seq}")
-    causes = [each for each in divergence.facts if each.seq == decision.cause]
-    pairs = [("Recorded", divergence.recorded), ("Decided", divergence.decided)]
-    for label, record in [*(("Cause", each) for each in causes), *pairs]:
+    say(f"Diverged at record {decision.seq}, {decision.time:%Y-%m-%d %H:%M:%SZ}, about {divergence.name}")
+    lines: list[tuple[str, Record | None]] = [
+        ("Cause", e) for e in divergence.facts if e.seq == decision.cause
+    ]
+    lines += [("Agreed", each) for each in divergence.agreed if each.entity == decision.entity]
+    for label, record in [*lines, ("Recorded", divergence.recorded), ("Decided", divergence.decided)]:
         say(f"  {label:9} {msgspec.json.encode(record).decode() if record else 'nothing'}")
     return False
 
 
 def _title(subject: Subject) -> str:
-    entity = subject.entity
-    owner = f"set {entity.view.owner.name}" if entity.view.owner else ""
-    instance = entity.instance_id if isinstance(entity, Machine) else ""
-    return "  ".join(
-        filter(None, [f"{type(entity).__name__} {entity.name}", owner, entity.authority, instance])
-    )
-
-
-def _stay(step: Step, fleet: Fleet) -> str:
-    return span((step.left or fleet.now) - step.time) if step.entered not in ("", "Deleted") else ""
-
-
-def _show_outlook(machine: Machine) -> None:
-    if waits_for := MACHINE.states[machine.state].waits_for:
-        say(f"Waits for {waits_for}")
-    for edge in MACHINE.ways_out(machine.state):
-        say(f"Next  {edge.dest}, once: {edge.guard.__name__.replace('_', ' ')}")
-    for each in machine.requests.values():
-        why = f"the duty {each.effect.duty} is off" if each.withheld else each.error or "under way"
-        say(f"Held  {request(each.effect)}: {why}")
+    entity, words = subject.entity, [f"{subject.kind} {subject.name}"]
+    if isinstance(entity, Machine | MachineSet):
+        words += [f"set {entity.view.owner.name}" if entity.view.owner else "", entity.authority]
+    if isinstance(entity, Machine):
+        words.append(entity.instance_id or entity.view.named_instance)
+    return "  ".join(filter(None, words))

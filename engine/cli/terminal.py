@@ -54,11 +54,11 @@ class Progress:
         self._is_shown = False
 
 
-def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], with_header: bool = True) -> None:
     """Never wraps or shortens, so that a name can be copied and a line found with grep."""
     cells = [[plain("-" if each is None else str(each)) for each in row] for row in [header, *rows]]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
-    for row in cells:
+    for row in cells[0 if with_header else 1 :]:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 

@@ -31,6 +31,10 @@ def holds_a_log(folder: Path) -> bool:
     return (folder / "jetstream").is_dir()
 
 
+def is_served(folder: Path) -> bool:
+    return _running_url(folder) is not None
+
+
 @asynccontextmanager
 async def serving(folder: Path) -> AsyncIterator[str]:
     """Runs the server for the daemon, and starts it again if it dies. Gives its URL."""

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 
 import structlog
 from nats import errors
@@ -52,6 +52,23 @@ class Log:
                 records = self._unpacker.feed(data, number)
                 self.position = number
                 yield records
+
+    async def follow(
+        self, caught_up: Callable[[], None], warn: Callable[[str], None]
+    ) -> AsyncGenerator[list[Record], None]:
+        """The commits from `position` on, for ever."""
+        is_away = False
+        while True:
+            try:
+                async for records in self.read():
+                    yield records
+                is_away = False
+                caught_up()
+            except Unreachable as error:
+                if not is_away:
+                    warn(f"{error}; still trying")
+                is_away = True
+            await asyncio.sleep(0.25)
 
     async def append(self, records: Sequence[Record]) -> None:
         """Returns once stored, however long NATS is away. Only one message is ever in flight."""

@@ -31,7 +31,12 @@ class ControlPlane:
             f"{admin},admin,1,system:masters\n{daemon},{DAEMON_USER},2,system:masters\n"
         )
         audited = {"level": "Metadata", "users": [DAEMON_USER], "omitStages": ["RequestReceived"]}
-        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [audited]}
+        accounts = {
+            "level": "Metadata",
+            "userGroups": ["system:serviceaccounts"],
+            "omitStages": ["RequestReceived"],
+        }
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [audited, accounts]}
         (folder / "audit-policy.json").write_text(json.dumps(policy))
         self.kubeconfig = self._write_kubeconfig("kubeconfig", admin)
         self.daemon_kubeconfig = self._write_kubeconfig("daemon-kubeconfig", daemon)
@@ -95,8 +100,12 @@ class ControlPlane:
         while self._children:
             self._children.popitem()[1].kill()
 
+    def kubeconfig_of(self, namespace: str, account: str) -> Path:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+        return self._write_kubeconfig(f"{account}-kubeconfig", self.kube.create(path, {})["status"]["token"])
+
     def audit(self) -> list[Object]:
-        """Every request that the daemon has made, as audit events."""
+        """Every request that the daemon or a service account has made, as audit events."""
         lines = (self._folder / "audit.log").read_text().splitlines(keepends=True)
         return [json.loads(line) for line in lines if line.endswith("\n")]
 

@@ -141,6 +141,19 @@ class Driver:
         """What the daemons of this test have asked of the API server."""
         return self.sandbox.control_plane.audit()[self._audited :]
 
+    def writes(self):
+        return [each for each in self.requests() if each["verb"] not in ("get", "list", "watch")]
+
+    def account_with(self, name, rules):
+        """The kubeconfig of a new service account that may do only this."""
+        rbac, meta = "/apis/rbac.authorization.k8s.io/v1", {"metadata": {"name": name}}
+        subject = {"kind": "ServiceAccount", "name": name, "namespace": "default"}
+        self.kube.create("/api/v1/namespaces/default/serviceaccounts", meta)
+        self.kube.create(f"{rbac}/clusterroles", meta | {"rules": rules})
+        binding = {"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [subject]}
+        self.kube.create(f"{rbac}/clusterrolebindings", meta | binding)
+        return str(self.sandbox.control_plane.kubeconfig_of("default", name))
+
     def records(self, daemon=None):
         return [json.loads(line) for line in (daemon or self.daemon).read("export").splitlines()[1:]]
 

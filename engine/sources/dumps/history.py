@@ -1,7 +1,7 @@
 """Turns dumps into a log, through the same core as the daemon's.
 
-Each dump is one run. Until the moment when it was taken no view counts as complete, so the charts move only on
-what the objects' timestamps attest, and nothing is concluded from what is missing.
+Each dump is one run. Until the moment when it was taken no view counts as complete, so the charts move only
+on what the objects' timestamps attest, and nothing is concluded from what is missing.
 """
 
 from collections import defaultdict

@@ -19,10 +19,8 @@ OPENING = re.compile(
     r"^ *(?:(?:- +)?[\"']?(?:apiVersion|kind|items|metadata|spec|status|data)[\"']? *:|---|\{|\[\s*[{\]])",
     re.M,
 )
-PROMPT = re.compile(
-    r"^(?:```.*|[^\s#\"'{-](?!\w*: ).*[$#>%] *|(?:[^\s#\"'{-](?!\w*: ).*[$#>%] *|\W )(?:oc|kubectl|cat) .*|\$ *)$",
-    re.M,
-)
+SHELL = r"""(?:(?![\w./-]+: )[^\s#"'{-][^\n{"]*[$#>%]|[$>%\u276f])"""
+PROMPT = re.compile(rf"^(?:```.*|{SHELL} *(?:(?:oc|kubectl|cat) .*)?)$", re.M)
 TABLE = re.compile(r"^ *(?:NAMESPACE +)?NAME {2,}[A-Z]{3}|^Name: {2,}\S", re.M)
 SEPARATOR = re.compile(r"^---(?=\s|$)", re.M)
 FLATTENED = re.compile(r"^metadata: *\n(?:name|annotations|labels|creationTimestamp|finalizers):", re.M)
@@ -61,7 +59,7 @@ def documents(text: str) -> Iterator[tuple[Any, str]]:
 
 
 def _without_preamble(text: str, start: int) -> str:
-    """A prompt, a warning or a sentence may stand above. So may a key that we do not know, with its children."""
+    """A prompt, a warning or a sentence may stand above. So may an unknown key, with its children."""
     has_children = re.search(r"(?m)^\w+: *\n +\S", text[: start + 2 * 80]) and text[start] == " "
     return text if has_children and start else "\n" * text.count("\n", 0, start) + text[start:]
 

@@ -1,0 +1,48 @@
+"""`run` with no duty, beside other controllers: here, a second machinelog with a log of its own."""
+
+import json
+
+from engine.sandbox import manifests
+from engine.sandbox.kube import NODES, POOLS
+from engine.sandbox.waiting import until
+from tests.e2e.driver import name_of
+
+
+def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
+    rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    kubeconfig = cluster.account_with("reader", [rule])
+    watcher = cluster.another_daemon(KUBECONFIG=kubeconfig, AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
+    cluster.kube.create(POOLS, manifests.pool("worker"))
+    watcher.start()
+    cluster.daemon.start("--manage", "machines,csrs")
+    cluster.add_set("web", 1)
+    (machine,) = cluster.until_running(1)
+    until(
+        lambda: [each["state"] for each in watcher.status()["machines"]] == ["Running.Ready"], "it to follow"
+    )
+    assert watcher.findings() == [] and watcher.status()["pools"][0]["machineCount"] == 1
+    cluster.scale("web", 0)
+    cluster.until_nothing_is_left()
+    until(lambda: not watcher.status()["machines"], "it to see the end")
+
+    told = [
+        json.loads(line)["to"] for line in watcher.read("replay", name_of(machine), "-o", "json").splitlines()
+    ]
+    assert {"Provisioning.Resolving", "Running.Ready", "Deleting.Terminating", "Deleted"} <= set(told)
+    assert "would ask Drain" in watcher.read("replay", name_of(machine))
+    asked = [each for each in cluster.requests() if each["user"]["username"].endswith(":reader")]
+    assert {each["verb"] for each in asked} == {"get", "list", "watch"}
+    assert not {"secrets", "leases"} & {each["objectRef"]["resource"] for each in asked}
+    assert {call.access_key for call in cluster.ec2.calls} == {"sandbox-from-secret"}
+
+
+def test_one_look_serves_as_a_dump(cluster):
+    cluster.kube.create(POOLS, manifests.pool("worker"))
+    cluster.kube.patch(f"{POOLS}/worker/status", {"status": {"machineCount": 2}})
+    cluster.kube.create(NODES, manifests.pool_node("a", "worker"))
+    del cluster.daemon.env["MACHINELOG_DATA_DIR"]
+    done = cluster.daemon.command("diagnose")
+    assert (
+        done.returncode == 1 and "one look at" in done.stdout and "counts 2 Nodes, and has 1" in done.stdout
+    )
+    assert {each["verb"] for each in cluster.requests()} == {"get", "list"}

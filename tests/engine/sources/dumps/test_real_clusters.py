@@ -1,0 +1,67 @@
+"""Dumps of real clusters, where they lie beside the checkout."""
+
+import pytest
+import yaml
+from msgspec.structs import replace
+
+from engine.cli.files import read_files
+from statecharts.fleet import Fleet
+from statecharts.fold import apply
+from statecharts.policies.certifying import is_ours, judge
+from tests.manifests import answer, codes
+from tests.places import SHARED
+
+DUMPS = SHARED / "dumps"
+FINDINGS = {
+    "must-gather-aws": [],
+    "must-gather-custom-pool": [],
+    "lists/4.16.0-compact": [],
+    "lists/4.14.1-paused-worker-pool": [],
+    "lists/to-multi-arch": [],
+    "lists/62-nodes": [("PoolDegraded", "worker"), ("PoolCountStale", "worker")],
+    "insights": [],
+}
+pytestmark = pytest.mark.skipif(not DUMPS.is_dir(), reason="the dumps are not beside this checkout")
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_findings(name):
+    assert codes(DUMPS / name) == FINDINGS[name]
+
+
+@pytest.mark.parametrize("name", [each for each in FINDINGS if each != "insights"])
+def test_our_counts_are_theirs(name):
+    files = [*(DUMPS / name).rglob("machineconfigpools/*.yaml"), *(DUMPS / name).glob("mcp.yaml")]
+    documents = [yaml.safe_load(path.read_text()) for path in files]
+    theirs = {
+        pool["metadata"]["name"]: pool["status"] for each in documents for pool in each.get("items", [each])
+    }
+    ours = {each["name"]: each for each in answer("status", DUMPS / name)["pools"]}
+    assert ours.keys() == theirs.keys()
+    for pool, row in ours.items():
+        keys = [key for key in row if key.endswith("Count")]
+        keys = (
+            ["machineCount", "degradedMachineCount"] if (name, pool) == ("lists/62-nodes", "worker") else keys
+        )
+        assert [row[key] for key in keys] == [theirs[pool][key] for key in keys]
+        assert row["configuration"] == theirs[pool]["configuration"]["name"]
+
+
+def test_degraded_nodes_are_named_and_drift_is_a_warning():
+    degraded, drift = answer("diagnose", DUMPS / "lists/62-nodes")["findings"]
+    assert len(degraded["evidence"]) == 7 and all("failed to drain" in each for each in degraded["evidence"])
+    assert drift["severity"] == "warning"
+
+
+def test_the_six_worker_csrs_pass_as_of_their_time():
+    fleet = Fleet()
+    read_files([str(DUMPS / "must-gather-aws")], None, lambda record: apply(fleet, record) or True)
+    machines, passed = [each.view for each in fleet.machines.values()], []
+    for csr in (each.view for each in fleet.csrs.values() if is_ours(each.view)):
+        if csr.use == "client":
+            verdict = judge(csr, [replace(each, node=None) for each in machines], None, None)
+        else:
+            verdict = judge(csr, machines, fleet.nodes.get(csr.node), None)
+        if not verdict.code and "worker" in verdict.machine.name:
+            passed.append(csr.use)
+    assert sorted(passed) == ["client"] * 3 + ["serving"] * 3
