@@ -31,6 +31,7 @@ class Kind:
     only: str = ""  # the one object of interest
     home: str = ""  # its namespace, if that is not the Machines'
     written: str = ""  # its `kind` in a manifest, if that is not `name`
+    part: str = ""  # what it belongs to, where a cluster has all of several kinds or none
     matters: Callable[[Raw], bool] = lambda raw: True
 
     @property
@@ -105,8 +106,12 @@ MACHINE_CONFIGURATION = Kind(
 
 MCO = "machineconfiguration.openshift.io/v1"
 POOLS = Kind("MachineConfigPool", MCO, "machineconfigpools", r.PoolSeen, pools.pool_view, keeps_raw=True)
-OS_CONFIGS = Kind("MachineOSConfig", MCO, "machineosconfigs", r.ConfigSeen, pools.os_config_view)
-OS_BUILDS = Kind("MachineOSBuild", MCO, "machineosbuilds", r.ConfigSeen, pools.os_build_view)
+OS_CONFIGS = Kind(
+    "MachineOSConfig", MCO, "machineosconfigs", r.ConfigSeen, pools.os_config_view, part="layered pools"
+)
+OS_BUILDS = Kind(
+    "MachineOSBuild", MCO, "machineosbuilds", r.ConfigSeen, pools.os_build_view, part="layered pools"
+)
 
 
 def _config_map(name: str, view: Callable[[Raw], Any], home: str, only: str) -> Kind:

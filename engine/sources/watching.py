@@ -34,7 +34,7 @@ async def watch(
                 continue
             if error.status == 404:
                 state, lacking = "unavailable", True
-                reason = f"The cluster lacks some or all of {kind.api_version}, so that part is off"
+                reason = f"The cluster has no {kind.part or f'{kind.plural} in {kind.api_version}'}"
             # An API server that is starting forbids everything for a moment.
             elif error.status == 403 and failures > 3:
                 state = "unavailable"

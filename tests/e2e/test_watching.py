@@ -33,7 +33,7 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     asked = [each for each in cluster.requests() if each["user"]["username"].endswith(":reader")]
     assert {each["verb"] for each in asked} == {"get", "list", "watch"}
     assert not {"secrets", "leases"} & {each["objectRef"]["resource"] for each in asked}
-    assert {call.access_key for call in cluster.ec2.calls} == {"sandbox-from-secret"}
+    assert watcher.output().count("No AWS credentials were found") == 1
 
 
 def test_one_look_serves_as_a_dump(cluster):

@@ -9,7 +9,7 @@ from engine.errors import cause_of
 from engine.sources.dumps import layouts, texts
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
-from engine.sources.dumps.plain_yaml import Broken
+from engine.sources.dumps.plain_yaml import TOO_DEEP, Broken
 from engine.sources.kinds import KINDS, Kind
 from engine.sources.views.metadata import utc
 
@@ -84,7 +84,7 @@ class Collector:
             except Broken as error:
                 self._spoil(path, error, piece, kind)
             except RecursionError:
-                self._spoil(path, Broken("it nests too deeply"), piece, kind)
+                self._spoil(path, Broken(TOO_DEEP), piece, kind)
 
     def _take(self, document: Any, expected: Kind | None, is_listed: bool) -> None:
         if isinstance(document, list):

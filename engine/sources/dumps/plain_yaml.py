@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 DEEPEST = 100
+TOO_DEEP = f"it nests more than {DEEPEST} levels deep"
 MOST_ALIASED = 100_000  # values that aliases stand for, in one document
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 CONSTANTS = {"true": True, "false": False, "null": None, "Null": None, "NULL": None, "~": None, "": None}
@@ -44,7 +45,9 @@ def documents(text: str) -> Iterator[Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         problem = re.sub(r" '.{2,}'", "", error.problem or "")
-        raise Broken(f"it is not valid YAML: {problem}", line) from None
+        raise Broken(
+            TOO_DEEP if "nesting depth" in problem else f"it is not valid YAML: {problem}", line
+        ) from None
     except yaml.YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise Broken("it holds characters that YAML does not allow", line) from None
@@ -81,7 +84,7 @@ class _Builder:
         elif sort is yaml.AliasEvent:
             return self._alias(event)
         elif depth > DEEPEST:
-            raise Broken(f"it nests more than {DEEPEST} levels deep", event.start_mark.line + 1)
+            raise Broken(TOO_DEEP, event.start_mark.line + 1)
         elif sort is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:

@@ -72,7 +72,7 @@ def _parse(text: str) -> list[Any]:
     try:
         return _parse_json(text)
     except RecursionError:
-        raise Broken(f"it nests more than {plain_yaml.DEEPEST} levels deep") from None
+        raise Broken(plain_yaml.TOO_DEEP) from None
     except ValueError as error:
         try:  # YAML also takes comments, trailing commas and single quotes
             return list(plain_yaml.documents(text))
