@@ -18,10 +18,10 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             before = [m.faces.get(view.api) for m in fleet.machines_with(("uid", view.uid))]
             owners = fleet.sets_with(("uid", view.owner.uid)) if view.owner and not before else []
             why = "".join(f" (its set wants {each.view.replicas})" for each in owners if not view.phase)
-            return _saw("Machine", _machine_changes(next(iter(before), None), view)) + why
+            return _saw(_called("Machine", view), _machine_changes(next(iter(before), None), view)) + why
         case r.SetSeen(view=view):
             earlier = [s.faces.get(view.api) for s in fleet.sets_with(("uid", view.uid))]
-            return _saw("MachineSet", _set_changes(next(iter(earlier), None), view))
+            return _saw(_called("MachineSet", view), _set_changes(next(iter(earlier), None), view))
         case r.NodeSeen(view=view):
             return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
         case r.InstanceSeen(view=view):
@@ -31,7 +31,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
                 "pool", _pool_changes(fleet.pools[view.uid].view if view.uid in fleet.pools else None, view)
             )
         case r.ObjectGone():
-            return f"saw {record.kind} {record.name} gone"
+            return f"saw {record.kind.replace('Capi', 'Cluster API ')} {record.name} gone"
         case r.InstanceMissed():
             return f"EC2 did not list {record.entity}"
         case r.RunStarted(taken=taken) if taken:
@@ -43,6 +43,8 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return "machinelog stopped"
         case r.SourceChanged() if record.state == "lost":
             return f"lost sight of {record.kind} objects: {record.reason}"
+        case r.Requested(effect=e.Mirror()):
+            return ""  # asked after every change, and mostly finds nothing to do
         case r.Requested():
             return f"asked {request(record.effect)}"
         case r.Withheld() if not fleet.is_dump:
@@ -106,6 +108,10 @@ def request(effect: e.Effect) -> str:
             return f"{effect.key} {', '.join(each.name for each in effect.victims)}".strip()
         case e.ApproveCsr():
             return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
+        case e.SetAuthority():
+            return f"SetAuthority {effect.authority}"
+        case e.Pause():
+            return "Pause" if effect.paused else "Unpause"
         case e.TagInstance():
             return f"TagInstance {', '.join(effect.tags)}"
         case e.DescribeInstanceType():
@@ -119,6 +125,10 @@ def in_figures(counts: Counts) -> str:
         f"{counts.ready_machine_count} ready, {counts.unavailable_machine_count} unavailable, "
         f"{counts.degraded_machine_count} degraded"
     )
+
+
+def _called(kind: str, view: Face) -> str:
+    return kind if view.api == "MachineAPI" else f"Cluster API {kind}"
 
 
 def _saw(subject: str, changes: Iterator[str]) -> str:
@@ -135,6 +145,10 @@ def _face_changes(old: Face, new: Face) -> Iterator[str]:
         yield f"owned by {new.owner.name}" if new.owner else "disowned"
     if old.authority and new.authority != old.authority:
         yield f"authority {old.authority} -> {new.authority}"
+    if new.wanted_authority != old.wanted_authority:
+        yield f"ask for {new.wanted_authority}"
+    if new.paused != old.paused:
+        yield "paused" if new.paused else "unpaused"
 
 
 def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:

@@ -6,12 +6,14 @@ from typing import get_args
 
 from msgspec import Struct
 
-from projections.findings import csrs, deleting, joining, nodes, pools, provisioning
+from projections.findings import csrs, deleting, joining, nodes, pools, provisioning, sync
 from projections.findings.finding import Code, Finding, Keyed
 from statecharts.fleet import Fleet
+from statecharts.pairing import claimed
 from statecharts.policies.joining import Peers
 from statecharts.policies.pooling import knows_updates
 from statecharts.situation import Situation
+from statecharts.twins import Twins
 
 CODES: tuple[str, ...] = get_args(Code)
 CHECKED = {
@@ -21,6 +23,13 @@ CHECKED = {
     "CertificateSigningRequest": "CSRs",
     "MachineConfigPool": "MachineConfigPools",
     "Instance": "EC2 instances and DHCP options",
+}
+
+
+CAPI_CHECKED = {
+    "CapiMachine": "Cluster API Machines",
+    "CapiMachineSet": "Cluster API sets",
+    "AWSMachine": "AWSMachines",
 }
 
 
@@ -70,6 +79,13 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
     explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
     for machine in sorted(fleet.machines.values(), key=lambda each: (each.name, each.id)):
         s = Situation(fleet, machine)
+        if stray := sync.stray(s):
+            yield machine.view.owner, stray
+            continue
+        unsynced = list(sync.failures(Twins(fleet, machine)))
+        yield from unsynced
+        if unsynced and not machine.phase:
+            continue
         own = list(nodes.conflicts(s))
         if not own and machine.state == "Provisioned.Stalled":
             own.append(joining.of_machine(s, peers()))
@@ -80,6 +96,7 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
         yield from (*own, *provisioning.of_machine(s), *deleting.of_machine(s))
     for machine_set in sorted(fleet.sets.values(), key=lambda each: each.name):
         yield from (*provisioning.of_set(fleet, machine_set), *joining.of_set(fleet, machine_set))
+        yield from (*sync.failures(Twins(fleet, machine_set)), *deleting.of_set(fleet, machine_set))
     for check in fleet.checks.values():
         if check.view.set_aside:
             yield provisioning.invalid("MachineHealthCheck", check.view, check.view.set_aside)
@@ -95,7 +112,9 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
 
 def _not_checked(fleet: Fleet) -> Iterator[str]:
     unseen: dict[str, list[str]] = {}  # by reason
-    for kind, words in CHECKED.items():
+    faces = [each.view for each in fleet.machines.values()] + [each.view for each in fleet.sets.values()]
+    needs_capi = any(claimed(each) in ("ClusterAPI", "Migrating") for each in faces)
+    for kind, words in (CHECKED | CAPI_CHECKED if needs_capi else CHECKED).items():
         gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
         if not fleet.knows(kind) and not any(each.lacking for each in gaps):
             unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)

@@ -53,8 +53,12 @@ def machine_status(s: Situation) -> MachineStatus:
         phase=phase,
         failure=s.failure if phase == "Failed" else None,
         provider_id=s.view.provider_id or (instance.provider_id if instance else ""),
-        instance_id=instance.id if instance else "",
-        instance_state="Unknown" if phase == "Failed" else instance.state if instance else "",
+        instance_id=instance.id if instance else s.view.instance_id,
+        instance_state="Unknown"
+        if phase == "Failed"
+        else instance.state
+        if instance
+        else s.view.instance_state,
         labels=labels,
         addresses=addresses(s.fleet, s.machine),
         node=s.machine.node,

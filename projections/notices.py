@@ -29,6 +29,7 @@ FAILURE_REASONS = {
     "AdoptMachine": "ReconcileError",
     "ScaleDown": "ReconcileError",
     "Remediate": "MachineDeletionFailed",
+    "Mirror": "SynchronizationWarning",
 }
 
 

@@ -6,12 +6,14 @@ from msgspec import Struct, structs
 
 from projections import pool_status
 from projections.set_status import set_status
+from projections.sync_status import as_it_stands
 from projections.undone import Undone, undone
 from statecharts.entities import Entity, Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.policies.scaling import why_held
 from statecharts.situation import Situation
+from statecharts.twins import Twins
 
 
 class Row(Struct, frozen=True, rename="camel"):
@@ -63,12 +65,23 @@ class PoolRow(Row, frozen=True):
     problem: str | None
 
 
+class SyncRow(Row, frozen=True):
+    kind: str
+    name: str
+    authority: str
+    wanted: str
+    synchronized: bool | None
+    reason: str | None
+    message: str | None
+    synchronized_generation: int
+
+
 class Overview(Row, frozen=True):
     seq: int
     machines: list[MachineRow]
     machine_sets: list[SetRow]
     pools: list[PoolRow]
-    sync: list[Row]
+    sync: list[SyncRow]
     undone: list[Undone]
 
 
@@ -78,7 +91,7 @@ def overview(fleet: Fleet) -> Overview:
         machines=[_machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
         machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
         pools=pool_rows(fleet),
-        sync=[],
+        sync=sync_rows(fleet),
         undone=undone(fleet),
     )
 
@@ -103,6 +116,32 @@ def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
     )
 
 
+def sync_rows(fleet: Fleet) -> list[SyncRow]:
+    entities: list[Machine | MachineSet] = [
+        *sorted(fleet.sets.values(), key=_order),
+        *sorted(fleet.machines.values(), key=_order),
+    ]
+    return [row for each in entities if (row := sync_row(fleet, each))]
+
+
+def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
+    """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
+    t = Twins(fleet, entity)
+    said = as_it_stands(t)
+    if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.ruler, t.mapi.wanted_authority)):
+        return None
+    return SyncRow(
+        kind=t.kind,
+        name=entity.name,
+        authority=entity.authority.partition(".")[0],
+        wanted=t.mapi.wanted_authority,
+        synchronized={"True": True, "False": False}.get(said.status) if said else None,
+        reason=said.reason if said else None,
+        message=said.message if said else None,
+        synchronized_generation=t.mapi.synchronized_generation,
+    )
+
+
 def _order(entity: Entity) -> tuple[str, str]:
     return entity.name, entity.id
 
@@ -114,7 +153,7 @@ def _machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         name=machine.name,
         phase=machine.phase,
         state=machine.state,
-        authority=machine.authority,
+        authority=machine.authority.partition(".")[0],
         instance_id=s.instance_id or None,
         node=machine.node.name if machine.node else None,
         since=s.since,
@@ -130,7 +169,7 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         name=machine_set.name,
         replicas=counts.replicas,
         ready_replicas=counts.ready,
-        authority=machine_set.authority,
+        authority=machine_set.authority.partition(".")[0],
         desired_replicas=machine_set.view.replicas,
         available_replicas=counts.available,
         problem=_problem(machine_set) or why_held(fleet, machine_set) or None,

@@ -6,8 +6,9 @@ from projections.findings.joining import in_short
 from statecharts import names
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
+from statecharts.pairing import face_in
 from statecharts.policies.readiness import available_from
-from statecharts.policies.scaling import members, why_held
+from statecharts.policies.scaling import is_owned, members, why_held
 from statecharts.views import Condition
 
 
@@ -16,23 +17,22 @@ class SetStatus(Struct, frozen=True):
     fully_labeled: int
     ready: int
     available: int
-    generation: int
-    selector: str
     annotations: dict[str, str]
     diagnostics: tuple[Condition, ...]  # each is added only once it is False
 
 
 def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
     view, failure = machine_set.view, machine_set.join_failure
-    owned = [each for each in members(fleet, machine_set) if each.view.owner]
+    owned = [each for each in members(fleet, machine_set) if is_owned(each.view)]
     ready = [time for each in owned if (time := available_from(fleet, machine_set, each))]
     return SetStatus(
         replicas=len(owned),
-        fully_labeled=sum(view.template_labels.items() <= each.view.labels.items() for each in owned),
+        fully_labeled=sum(
+            view.template_labels.items() <= (face_in(each.view, view.api) or each.view).labels.items()
+            for each in owned
+        ),
         ready=len(ready),
         available=sum(time <= fleet.now for time in ready),
-        generation=view.generation,
-        selector=str(view.selector),
         annotations=_capacity(fleet, machine_set),
         diagnostics=(
             _verdict("CreationAllowed", "BackingOff", why_held(fleet, machine_set)),

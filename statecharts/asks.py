@@ -1,10 +1,18 @@
 """The effects that the `machine` chart's states ask for. Each gives None once it is not needed."""
 
 from statecharts import effects, names
+from statecharts.pairing import finalizers_of
 from statecharts.policies import identifying, joining
 from statecharts.policies.tagging import instance_tags
 from statecharts.situation import Situation
 from statecharts.views import Ref, abridged
+
+
+def create_infra(s: Situation) -> effects.CreateInfra | None:
+    """A twin's AWSMachine is made from the Machine API's spec instead."""
+    view, is_alone = s.view, s.view.api == "ClusterAPI" and s.view.twin is None
+    is_lacking = is_alone and view.infra is None and s.fleet.sees("AWSMachine") and not view.provider_id
+    return effects.CreateInfra(s.machine.ref) if is_lacking and s.machine_set else None
 
 
 def resolve(s: Situation) -> effects.Resolve | None:
@@ -40,10 +48,11 @@ def label_node(s: Situation) -> effects.LabelNode | None:
     node = s.node
     if node is None or node.deleted:
         return None
-    labels = s.view.node_labels | ({names.INTERRUPTIBLE_LABEL: ""} if s.instance and s.instance.spot else {})
-    annotations = {
-        names.NODE_MACHINE_ANNOTATION: f"{s.view.namespace}/{s.view.name}"
-    } | s.view.node_annotations
+    is_mapi, labels, annotations = s.view.api == "MachineAPI", s.view.node_labels, s.view.node_annotations
+    if s.instance and s.instance.spot:
+        labels = labels | {names.INTERRUPTIBLE_LABEL if is_mapi else names.CAPI_INTERRUPTIBLE_LABEL: ""}
+    if is_mapi:
+        annotations = {names.NODE_MACHINE_ANNOTATION: f"{s.view.namespace}/{s.view.name}"} | annotations
     present = {(taint.key, taint.effect) for taint in node.taints}
     effect = effects.LabelNode(
         Ref(node.name, node.uid),
@@ -59,7 +68,7 @@ def inspect_boot(s: Situation) -> effects.InspectBoot | None:
         return None
     secret = s.view.aws.user_data_secret if s.view.aws and s.fleet.reads_secrets else ""
     return effects.InspectBoot(
-        s.machine.ref, s.access, s.instance.id, s.image, secret, s.fleet.now >= s.join_due
+        s.machine.ref, s.access, s.instance.id, s.image, secret, s.fleet.now >= s.join_due, s.view.namespace
     )
 
 
@@ -93,6 +102,7 @@ def remove_node(s: Situation) -> effects.RemoveNode | None:
 
 
 def release(s: Situation) -> effects.Release | None:
-    if names.MACHINE_FINALIZER not in s.view.finalizers:
+    is_left_behind = s.view.infra is not None and not s.machine.faces[s.view.api].deleted
+    if not finalizers_of(s.view).intersection(names.NATIVE_FINALIZERS) and not is_left_behind:
         return None
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)

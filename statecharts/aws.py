@@ -6,7 +6,10 @@ from statecharts.value import Value
 
 
 class Access(Value, frozen=True):
-    """Where and as whom to call AWS. With no Secret named, the SDK's default chain applies."""
+    """Where and as whom to call AWS. With no Secret named, the SDK's default chain applies.
+
+    A Secret with no namespace is the Machine API's, and is used only if it is there.
+    """
 
     region: str = ""
     namespace: str = ""
@@ -55,6 +58,9 @@ class AwsSpec(Value, frozen=True):
     partition: int | None = None
     volumes: tuple[Volume, ...] = ()
     http_tokens: str = ""
+    http_endpoint: str = ""
+    http_hop_limit: int | None = None
+    metadata_tags: str = ""
     market: Literal["on-demand", "spot", "capacity-block"] = "on-demand"
     max_price: str = ""
     capacity_reservation: str = ""

@@ -64,8 +64,22 @@ class OsBuildView(BaseConfig, frozen=True, kw_only=True):
     state: Literal["", "Prepared", "Building", "Succeeded", "Failed"] = ""
 
 
+class CapiClusterView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "CapiCluster"
+    paused: bool = False
+    infra_name: str = ""
+
+
+class AwsClusterView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "AWSCluster"
+    region: str = ""
+    identity: str = ""  # empty for the default one
+
+
 Config = (
-    ClusterVersionView
+    CapiClusterView
+    | AwsClusterView
+    | ClusterVersionView
     | BootImagesView
     | ApproverConfigView
     | MachineConfigurationView

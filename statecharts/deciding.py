@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from statecharts import records as r
-from statecharts.authority import AUTHORITY
-from statecharts.effects import ApproveCsr, Effect
-from statecharts.entities import Csr, HealthCheck, Machine, MachineSet, Pool
+from statecharts.authority import AUTHORITY, PATIENCE
+from statecharts.effects import ApproveCsr, Effect, Launch, SetAuthority
+from statecharts.entities import Csr, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.machine import MACHINE, due_at
@@ -24,6 +24,8 @@ from statecharts.policies import (
 from statecharts.policies.readiness import available_from
 from statecharts.round import Round
 from statecharts.situation import Situation
+from statecharts.sync_asks import release_infra
+from statecharts.twins import Twins
 from statecharts.views import Ref
 from statecharts.waking import affected, sets_of
 
@@ -48,13 +50,16 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
                 _decide_check(this, check)
             case Csr() as csr:
                 _decide_csr(this, csr)
+            case Infra() as infra:
+                effect = release_infra(fleet, infra)
+                this.set_timer(infra, this.request(infra, [effect] if effect else []))
             case Pool() as pool:
                 this.set_timer(pool, [pooling.stale_from(pool)])
     return this
 
 
 def _decide_machine(this: Round, machine: Machine) -> None:
-    _decide_authority(this, machine)
+    twins = _decide_authority(this, machine)
     _decide_ties(this, machine)
     situation = Situation(this.fleet, machine)
     if loss := churn.loss_to_note(situation):
@@ -69,7 +74,14 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     # A launch that may have been sent is never voided or changed, only resolved.
     if (request := machine.requests.get("Launch")) and not request.withheld and not situation.instance_id:
         wanted.append(request.effect)
-    times += [*this.request(machine, wanted), due_at(situation)]
+    # Authority does not begin to pass in the round in which a launch is asked for.
+    is_launching = any(isinstance(each, Launch) for each in wanted) and situation.is_managed
+    wanted += (
+        each
+        for each in _sync_effects(twins)
+        if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating")
+    )
+    times += [*this.request(machine, wanted), due_at(situation), _handover_due(machine)]
     if machine.phase == "Provisioned":
         times += [situation.join_due, joining.inspected_at(situation)]
     this.warn(machine, _spec_warnings(machine))
@@ -105,10 +117,12 @@ def _assess(this: Round, machine: Machine) -> list[datetime | None]:
 
 def _decide_set(this: Round, machine_set: MachineSet) -> None:
     fleet = this.fleet
-    _decide_authority(this, machine_set)
+    twins = _decide_authority(this, machine_set)
     wanted = scaling.wanted_effects(fleet, machine_set) + boot_images.wanted_effects(fleet, machine_set)
     times = [
-        *this.request(machine_set, wanted),
+        *this.request(machine_set, wanted + _sync_effects(twins)),
+        _handover_due(machine_set),
+        *(face.deleted + PATIENCE for face in machine_set.faces.values() if face.deleted),
         machine_set.losses.held_until if machine_set.losses else None,
     ]
     if machine_set.view.min_ready_seconds:
@@ -138,9 +152,20 @@ def _decide_csr(this: Round, csr: Csr) -> None:
     this.set_timer(csr, [*this.request(csr, wanted), view.created + certifying.PATIENCE if is_open else None])
 
 
-def _decide_authority(this: Round, entity: Machine | MachineSet) -> None:
-    for source, edge in AUTHORITY.settle(entity.authority, entity.view):
+def _decide_authority(this: Round, entity: Machine | MachineSet) -> Twins:
+    twins = Twins(this.fleet, entity)
+    for source, edge in AUTHORITY.settle(entity.authority, twins):
         this.record(entity, _transition("authority", entity, source, edge.dest, edge.guard.__name__))
+    return twins
+
+
+def _sync_effects(twins: Twins) -> list[Effect]:
+    asked = (ask(twins) for ask in AUTHORITY.states[twins.entity.authority].asks)
+    return [effect for effect in asked if effect] if twins.entity.faces else []
+
+
+def _handover_due(entity: Machine | MachineSet) -> datetime | None:
+    return entity.unsettled_since and entity.unsettled_since + PATIENCE
 
 
 def _transition(

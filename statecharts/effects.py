@@ -4,10 +4,10 @@ from typing import ClassVar, Literal
 
 from statecharts.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
 from statecharts.value import Value
-from statecharts.views import Ref, Taint
+from statecharts.views import Api, Ref, Taint
 
-Duty = Literal["", "machines", "health", "csrs", "repairs", "pools"]  # an effect that only reads needs none
-DUTIES: tuple[Duty, ...] = ("machines", "health", "csrs", "repairs", "pools")
+Duty = Literal["", "machines", "sync", "health", "csrs", "repairs", "pools"]  # reading needs none
+DUTIES: tuple[Duty, ...] = ("machines", "sync", "health", "csrs", "repairs", "pools")
 
 
 class BaseEffect(Value, frozen=True, tag=True):
@@ -131,6 +131,7 @@ class InspectBoot(BaseEffect, frozen=True):
     image: str
     user_data_secret: str  # empty where Secrets may not be read
     is_late: bool
+    namespace: str = ""
 
 
 class SetProviderId(BaseEffect, frozen=True):
@@ -174,8 +175,75 @@ class DelegateRemediation(BaseEffect, frozen=True):
     unwell: int  # changes when one recovers
 
 
+class CreateInfra(BaseEffect, frozen=True):
+    """Give a set's Cluster API Machine its AWSMachine, from the set's template."""
+
+    machine: Ref
+
+
+class ReleaseSet(BaseEffect, frozen=True):
+    machine_set: Ref
+
+
+class ReleaseInfra(BaseEffect, frozen=True):
+    """Let go of a deleted AWSMachine that no Machine has."""
+
+    infra: Ref
+    access: Access
+
+
+class ReleaseInfraMirror(ReleaseInfra, frozen=True):
+    duty: ClassVar[Duty] = "sync"
+
+
+class SyncEffect(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "sync"
+    kind: Literal["Machine", "MachineSet"]
+    target: Ref  # the face that counts
+
+
+class Mirror(SyncEffect, frozen=True):
+    """Make the other face say the same. Once this has succeeded for a fingerprint, the two are in sync."""
+
+    source: Api
+    fingerprint: str
+    owners: str = ""  # changes with the faces of its set
+
+
+class Pause(SyncEffect, frozen=True):
+    paused: bool
+
+
+class SetAuthority(SyncEffect, frozen=True):
+    authority: str
+    fingerprint: str
+
+
+class DeleteTwin(SyncEffect, frozen=True):
+    pass
+
+
+class Unpair(SyncEffect, frozen=True):
+    """Let a deleted Machine API mirror go alone."""
+
+
+class ReleaseTwins(SyncEffect, frozen=True):
+    access: Access
+    instance: str = ""
+
+
 Effect = (
-    Resolve
+    CreateInfra
+    | ReleaseSet
+    | ReleaseInfra
+    | ReleaseInfraMirror
+    | Mirror
+    | Pause
+    | SetAuthority
+    | DeleteTwin
+    | Unpair
+    | ReleaseTwins
+    | Resolve
     | Launch
     | TagInstance
     | JoinLoadBalancers

@@ -9,7 +9,17 @@ from statecharts.aws import LaunchPlan
 from statecharts.effects import Effect
 from statecharts.evidence import BootView, JoinEvidence
 from statecharts.records import MemberLost
-from statecharts.views import Api, CsrView, Health, HealthCheckView, MachineView, PoolView, Ref, SetView
+from statecharts.views import (
+    Api,
+    CsrView,
+    Health,
+    HealthCheckView,
+    InfraView,
+    MachineView,
+    PoolView,
+    Ref,
+    SetView,
+)
 
 
 class Request(Struct):
@@ -45,10 +55,11 @@ class Machine(Entity, kw_only=True):
     """One machine, under either API or both. Its id is its first face's UID."""
 
     faces: dict[Api, MachineView]
-    view: MachineView  # the face that counts; the last one seen once all are gone
+    view: MachineView  # the face that counts, with its twin; the last one seen once all are gone
     since: datetime
     state: str = "Provisioning.Waiting"
     authority: str = "Undecided"
+    unsettled_since: datetime | None = None  # its authority, from what is wished
     plan: LaunchPlan | None = None
     instance_id: str = ""
     node: Ref | None = None
@@ -86,12 +97,17 @@ class MachineSet(Entity, kw_only=True):
     faces: dict[Api, SetView]
     view: SetView
     authority: str = "Undecided"
+    unsettled_since: datetime | None = None
     losses: Losses | None = None
     join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
 
     @property
     def ref(self) -> Ref:
         return Ref(self.name, self.view.uid)
+
+
+class Infra(Entity, kw_only=True):
+    view: InfraView
 
 
 class Csr(Entity, kw_only=True):

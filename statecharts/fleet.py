@@ -7,25 +7,37 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from statecharts.aws import Access
-from statecharts.configs import BaseConfig, Config
-from statecharts.entities import Csr, Entity, HealthCheck, Machine, MachineSet, Pool
+from statecharts.configs import AwsClusterView, BaseConfig, CapiClusterView, Config
+from statecharts.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.hostnames import first_label
 from statecharts.index import Index, Key
+from statecharts.pairing import Surroundings
 from statecharts.records import EPOCH, RunStarted, SourceChanged
 from statecharts.tally import Tally
 from statecharts.views import (
+    Api,
     Face,
     InfrastructureView,
+    InfraView,
     InstanceTypeView,
     InstanceView,
+    MachineView,
     NodeView,
     ObjectView,
     VpcView,
     instance_in,
 )
 
+CAPI_KINDS = (
+    "CapiMachine",
+    "CapiMachineSet",
+    "AWSMachine",
+    "AWSMachineTemplate",
+    "CapiCluster",
+    "AWSCluster",
+)
 # While the view of any of these is lost, nothing is decided.
-ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure")
+ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", *CAPI_KINDS)
 NO_OWNER = "none"
 
 C = TypeVar("C", bound=BaseConfig)
@@ -40,6 +52,7 @@ class Fleet:
         self.sources: dict[str, dict[str, SourceChanged]] = {}  # by kind, then scope
         self.machines: dict[str, Machine] = {}
         self.sets: dict[str, MachineSet] = {}
+        self.infras: dict[str, Infra] = {}
         self.csrs: dict[str, Csr] = {}
         self.checks: dict[str, HealthCheck] = {}
         self.pools: dict[str, Pool] = {}
@@ -54,10 +67,16 @@ class Fleet:
         self.instance_types: dict[str, InstanceTypeView] = {}
         self.infrastructure: InfrastructureView | None = None
         self._machines, self._sets, self._nodes, self._instances = Index(), Index(), Index(), Index()
-        self._csrs = Index()
+        self._csrs, self._infras = Index(), Index()
 
     def knows(self, kind: str) -> bool:
         """Whether an object of this kind that we do not see is really absent."""
+        return self.sees(kind) or (self.lacks(kind) and self.sees(f"Capi{kind}"))
+
+    def lacks(self, kind: str) -> bool:
+        return any(each.lacking for each in self.sources.get(kind, {}).values())
+
+    def sees(self, kind: str) -> bool:
         scopes = self.sources.get(kind, {}).values()
         return bool(scopes) and all(each.state == "complete" for each in scopes)
 
@@ -83,10 +102,13 @@ class Fleet:
 
     @property
     def reads_secrets(self) -> bool:
-        return self.manages("machines") or self.manages("repairs")
+        return any(map(self.manages, ("machines", "sync", "repairs")))
 
     def access(self, face: Face) -> Access:
-        access = face.access if self.reads_secrets else Access(face.access.region)
+        return self.usable(face.access)
+
+    def usable(self, access: Access) -> Access:
+        access = access if self.reads_secrets else Access(access.region)
         if access.region or not self.infrastructure:
             return access
         return replace(access, region=self.infrastructure.region)
@@ -105,6 +127,7 @@ class Fleet:
             or self.csrs.get(id)
             or self.checks.get(id)
             or self.pools.get(id)
+            or self.infras.get(id)
         )
 
     def entities(self) -> Iterator[Entity]:
@@ -113,13 +136,19 @@ class Fleet:
         yield from self.checks.values()
         yield from self.csrs.values()
         yield from self.pools.values()
+        yield from self.infras.values()
 
     def objects(self, kind: str) -> list[ObjectView]:
+        api: Api = "ClusterAPI" if kind.startswith("Capi") else "MachineAPI"
         match kind:
-            case "Machine":
-                return [face for each in self.machines.values() for face in each.faces.values()]
-            case "MachineSet":
-                return [face for each in self.sets.values() for face in each.faces.values()]
+            case "Machine" | "CapiMachine":
+                return [each.faces[api] for each in self.machines.values() if api in each.faces]
+            case "MachineSet" | "CapiMachineSet":
+                return [each.faces[api] for each in self.sets.values() if api in each.faces]
+            case "AWSMachine" | "AWSMachineTemplate":
+                return [
+                    e.view for e in self.infras.values() if e.view.is_template == kind.endswith("Template")
+                ]
             case "Node":
                 return list(self.nodes.values())
             case "Infrastructure":
@@ -132,12 +161,33 @@ class Fleet:
                 return [each.view for each in self.pools.values()]
         return list(self.configs.get(kind, {}).values())
 
+    def surroundings(self, cluster_name: str) -> Surroundings:
+        cluster = self.configs.get(CapiClusterView.kind, {}).get(cluster_name)
+        cluster = cluster if isinstance(cluster, CapiClusterView) else None
+        aws = self.configs.get(AwsClusterView.kind, {}).get((cluster and cluster.infra_name) or cluster_name)
+        region, identity = (aws.region, aws.identity) if isinstance(aws, AwsClusterView) else ("", "")
+        sees_infra = self.sees("AWSMachine") and self.sees("AWSMachineTemplate")
+        return Surroundings(
+            self.lacks("CapiMachine"), sees_infra, region, bool(cluster and cluster.paused), identity
+        )
+
+    def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
+        found = self._infras.find(("template" if is_template else "machine", name))
+        return self.infras[found[-1]] if found else None
+
+    def set_of(self, view: MachineView) -> MachineSet | None:
+        owners = [("uid", face.owner.uid) for face in (view, view.twin) if face and face.owner]
+        return next(iter(self.sets_with(*owners)), None)
+
+    def owned_by(self, machine_set: MachineSet, *more: Key) -> list[Machine]:
+        return self.machines_with(*(("owner", face.uid) for face in machine_set.faces.values()), *more)
+
     def machines_with(self, *keys: Key) -> list[Machine]:
-        """Keys: uid, name, token, owner, instance, node, ip, vpc, host."""
+        """Keys: uid, name, token, owner, instance, node, ip, vpc, host, infra."""
         return [self.machines[id] for id in self._machines.find(*keys)]
 
     def sets_with(self, *keys: Key) -> list[MachineSet]:
-        """Keys: uid, name."""
+        """Keys: uid, name, infra."""
         return [self.sets[id] for id in self._sets.find(*keys)]
 
     def nodes_with(self, *keys: Key) -> list[NodeView]:
@@ -163,9 +213,10 @@ class Fleet:
         keys: list[Key] = []
         if machine := self.machines.get(id):
             view = machine.view
-            keys += [("uid", face.uid) for face in machine.faces.values()]
+            for face in machine.faces.values():
+                keys += [("uid", face.uid), ("infra", face.infra_name)]
+                keys += [("owner", face.owner.uid if face.owner else NO_OWNER)]
             keys += [("name", machine.name), ("token", view.token)]
-            keys += [("owner", view.owner.uid if view.owner else NO_OWNER)]
             keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
             keys += [("node", node.name) for node in (machine.node, view.node) if node]
             keys += [("ip", ip) for ip in view.addresses_of("InternalIP")] + self.host_keys(machine)
@@ -175,7 +226,12 @@ class Fleet:
 
     def index_set(self, id: str) -> None:
         faces = self.sets[id].faces.values() if id in self.sets else ()
-        self._sets.put(id, [key for face in faces for key in (("uid", face.uid), ("name", face.name))])
+        keys = [key for f in faces for key in (("uid", f.uid), ("name", f.name), ("infra", f.infra_name))]
+        self._sets.put(id, keys)
+
+    def index_infra(self, id: str) -> None:
+        view: InfraView | None = self.infras[id].view if id in self.infras else None
+        self._infras.put(id, [("template" if view.is_template else "machine", view.name)] if view else [])
 
     def index_node(self, name: str) -> None:
         node = self.nodes.get(name)

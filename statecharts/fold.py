@@ -3,13 +3,14 @@
 from datetime import timedelta
 from typing import assert_never
 
+from statecharts import fold_faces
 from statecharts import records as r
 from statecharts.effects import Launch
 from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Pool, Request, Settled
-from statecharts.fleet import Fleet
+from statecharts.fleet import CAPI_KINDS, Fleet
 from statecharts.policies import pooling
 from statecharts.policies.ownership import is_claimed, is_missing
-from statecharts.views import InstanceView, MachineView, PoolView, SetView, VpcView
+from statecharts.views import InstanceView, PoolView, VpcView
 
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
@@ -18,7 +19,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
     fleet.seq, fleet.now = record.seq, record.time
     match record:
         case r.MachineSeen():
-            _see_machine(fleet, record.view)
+            fold_faces.see_machine(fleet, record.view)
         case r.NodeSeen():
             fleet.nodes[record.view.name] = record.view
             fleet.index_node(record.view.name)
@@ -26,7 +27,9 @@ def apply(fleet: Fleet, record: r.Record) -> None:
         case r.InstanceSeen():
             _see_instance(fleet, record.view)
         case r.SetSeen():
-            _see_set(fleet, record.view)
+            fold_faces.see_set(fleet, record.view)
+        case r.InfraSeen():
+            fold_faces.see_infra(fleet, record.view)
         case r.InfrastructureSeen():
             fleet.infrastructure = record.view
         case r.CsrSeen(view=csr):
@@ -38,7 +41,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
             ).view = check
         case r.ConfigSeen():
             fleet.configs.setdefault(record.view.kind, {})[record.view.name] = record.view
-            pooling.recount(fleet)
+            _reconsider(fleet, record.view.kind)
         case r.PoolSeen():
             _see_pool(fleet, record.view)
         case r.ObjectGone():
@@ -63,7 +66,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
                 del fleet.sources[record.kind][record.scope]
             elif record.kind == "Instance" and record.state != "complete":
                 _restart_missing(fleet)
-            pooling.recount(fleet)
+            _reconsider(fleet, record.kind)
         case _:
             if entity := fleet.entity(record.entity):  # an outcome may outlive its entity
                 _apply_to(entity, fleet, record)
@@ -107,28 +110,11 @@ def _apply_to(
             assert_never(record)
 
 
-def _see_machine(fleet: Fleet, view: MachineView) -> None:
-    twins = [m for m in fleet.machines_with(("name", view.name)) if m.faces and view.api not in m.faces]
-    machine = next(iter(fleet.machines_with(("uid", view.uid)) or twins), None)
-    if machine is None:
-        machine = Machine(id=view.uid, name=view.name, faces={}, view=view, since=fleet.now)
-        fleet.machines[machine.id] = machine
-    machine.faces[view.api] = view
-    _choose_face(machine)
-    fleet.index_machine(machine.id)
-
-
-def _see_set(fleet: Fleet, view: SetView) -> None:
-    twins = [each for each in fleet.sets_with(("name", view.name)) if view.api not in each.faces]
-    machine_set = next(iter(fleet.sets_with(("uid", view.uid)) or twins), None)
-    if machine_set is None:
-        machine_set = fleet.sets[view.uid] = MachineSet(id=view.uid, name=view.name, faces={}, view=view)
-    before = machine_set.view
-    machine_set.faces[view.api] = view
-    _choose_face(machine_set)
-    if (before.aws, before.template_labels) != (machine_set.view.aws, machine_set.view.template_labels):
-        machine_set.losses = None  # a mended template is tried at once
-    fleet.index_set(machine_set.id)
+def _reconsider(fleet: Fleet, kind: str) -> None:
+    """Brings what is derived up to date, after a change to a configuration or to what we can see."""
+    pooling.recount(fleet)
+    if kind in CAPI_KINDS:
+        fold_faces.compose_all(fleet)
 
 
 def _see_pool(fleet: Fleet, view: PoolView) -> None:
@@ -142,25 +128,12 @@ def _see_pool(fleet: Fleet, view: PoolView) -> None:
     pooling.recount(fleet)
 
 
-def _choose_face(entity: Machine | MachineSet) -> None:
-    for api in sorted(entity.faces, key=lambda api: (api == entity.authority, api == "MachineAPI"))[-1:]:
-        entity.view = entity.faces[api]
-
-
 def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
     match gone.kind:
-        case "Machine":  # the entity stays until its chart reaches Deleted
-            for machine in fleet.machines_with(("uid", gone.uid)):
-                machine.faces = {api: face for api, face in machine.faces.items() if face.uid != gone.uid}
-                _choose_face(machine)
-                fleet.index_machine(machine.id)
-        case "MachineSet":
-            for each in fleet.sets_with(("uid", gone.uid)):
-                each.faces = {api: face for api, face in each.faces.items() if face.uid != gone.uid}
-                _choose_face(each)
-                if not each.faces:
-                    del fleet.sets[each.id]
-                fleet.index_set(each.id)
+        case "Machine" | "CapiMachine" | "MachineSet" | "CapiMachineSet":
+            fold_faces.lose_face(fleet, gone.uid)
+        case "AWSMachine" | "AWSMachineTemplate":
+            fold_faces.lose_infra(fleet, gone.uid)
         case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
             del fleet.nodes[gone.name]
             fleet.index_node(gone.name)
@@ -178,13 +151,13 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
             fleet.checks.pop(gone.uid, None)
         case kind if (config := fleet.configs.get(kind, {}).get(gone.name)) and config.uid == gone.uid:
             del fleet.configs[kind][gone.name]
-            pooling.recount(fleet)
+            _reconsider(fleet, kind)
 
 
 def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
-    if machine.state.startswith(("Provisioned", "Provisioning.Starting")) and machine.view.owner:
-        for machine_set in fleet.sets_with(("uid", machine.view.owner.uid)):
-            machine_set.join_failure = None
+    was_joining = machine.state.startswith(("Provisioned", "Provisioning.Starting"))
+    if was_joining and (machine_set := fleet.set_of(machine.view)):
+        machine_set.join_failure = None
     machine.node, machine.boot = record.node, None
     fleet.index_machine(machine.id)
 
@@ -249,7 +222,6 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
         entity.authority = record.dest
         if isinstance(entity, Machine):
             entity.met = entity.met or record.time
-        _choose_face(entity)
     elif isinstance(entity, Machine):
         entity.state, entity.since = record.dest, record.time
         if record.dest == "Deleted":

@@ -19,7 +19,7 @@ INITIALIZING = (*UPKEEP, asks.set_provider_id)
 
 def states() -> list[State[Situation]]:
     return [
-        State("Provisioning.Waiting", "a controller to take it up", 5 * MINUTES),
+        State("Provisioning.Waiting", "a controller to take it up", 5 * MINUTES, (asks.create_infra,)),
         State("Provisioning.Resolving", "its image, subnet and groups", 10 * MINUTES, (asks.resolve,)),
         State("Provisioning.Launching", "EC2 to accept the launch", 10 * MINUTES, (asks.launch,)),
         State("Provisioning.Starting", "the instance to run", 10 * MINUTES),
@@ -82,7 +82,7 @@ def object_is_gone(s: Situation) -> bool:
 
 
 def deletion_is_asked(s: Situation) -> bool:
-    return s.view.deleted is not None
+    return s.view.deleted is not None and not s.is_abandoned
 
 
 def has_failed(s: Situation) -> bool:

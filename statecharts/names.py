@@ -1,6 +1,13 @@
 """The well-known labels, annotations, finalizers and taints."""
 
 MACHINE_FINALIZER = "machine.machine.openshift.io"
+CAPI_MACHINE_FINALIZER = "machine.cluster.x-k8s.io"
+AWS_MACHINE_FINALIZER = "awsmachine.infrastructure.cluster.x-k8s.io"
+CAPI_SET_FINALIZER = "cluster.x-k8s.io/machineset"
+SYNC_FINALIZER = "sync.machine.openshift.io/finalizer"
+NATIVE_FINALIZERS = (MACHINE_FINALIZER, CAPI_MACHINE_FINALIZER, AWS_MACHINE_FINALIZER, CAPI_SET_FINALIZER)
+OUR_FINALIZERS = (*NATIVE_FINALIZERS, SYNC_FINALIZER)
+ORPHAN_FINALIZER = "orphan"  # the garbage collector's, while it frees what a deleted object owned
 
 CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster"
 INSTANCE_TYPE_LABEL = "machine.openshift.io/instance-type"
@@ -60,3 +67,18 @@ CURRENT_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/currentImage"
 DESIRED_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/desiredImage"
 CONFIG_STATE_ANNOTATION = "machineconfiguration.openshift.io/state"
 CONFIG_REASON_ANNOTATION = "machineconfiguration.openshift.io/reason"
+
+SET_LABEL = "machine.openshift.io/cluster-api-machineset"
+NODE_ROLE_PREFIX = "node-role.kubernetes.io/"
+CAPI_CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
+CAPI_SET_LABEL = "cluster.x-k8s.io/set-name"
+CAPI_CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
+CAPI_INTERRUPTIBLE_LABEL = "cluster.x-k8s.io/interruptible"
+CAPI_DELETE_ANNOTATION = "cluster.x-k8s.io/delete-machine"
+CAPI_SKIP_DRAIN_ANNOTATION = "machine.cluster.x-k8s.io/exclude-node-draining"
+CAPI_HOOK_PREFIXES = {
+    "preDrain": "pre-drain.delete.hook.machine.cluster.x-k8s.io/",
+    "preTerminate": "pre-terminate.delete.hook.machine.cluster.x-k8s.io/",
+}
+CREDENTIALS_SECRET = "aws-cloud-credentials"
+WORKER_USER_DATA = "worker-user-data"

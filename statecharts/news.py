@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from statecharts import records as r
-from statecharts.entities import Csr, HealthCheck, Machine, Pool
+from statecharts.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.fleet import Fleet
 from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView
@@ -47,8 +47,8 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
             return fleet.nodes.get(fact.view.name) != fact.view
         case r.InfrastructureSeen():
             return fleet.infrastructure != fact.view
-        case r.CsrSeen() | r.HealthCheckSeen() | r.PoolSeen():
-            return not isinstance(entity, Csr | HealthCheck | Pool) or entity.view != fact.view
+        case r.CsrSeen() | r.HealthCheckSeen() | r.PoolSeen() | r.InfraSeen():
+            return not isinstance(entity, Csr | HealthCheck | Pool | Infra) or entity.view != fact.view
         case r.ConfigSeen():
             return fleet.configs.get(fact.view.kind, {}).get(fact.view.name) != fact.view
         case r.BootSeen():
@@ -63,7 +63,10 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
             return not misses or (now - misses[1] >= MISS_SPACING and not is_missing(fleet, fact.entity))
         case r.SourceChanged():
             source = fleet.sources.get(fact.kind, {}).get(fact.scope)
-            return (source.state if source else "retired") != fact.state
+            return ((source.state, source.lacking) if source else ("retired", False)) != (
+                fact.state,
+                fact.lacking,
+            )
         case r.TimerFired():
             return entity is not None and entity.timer is not None
         case r.EffectFailed():

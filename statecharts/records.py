@@ -19,6 +19,7 @@ from statecharts.views import (
     Health,
     HealthCheckView,
     InfrastructureView,
+    InfraView,
     InstanceTypeView,
     InstanceView,
     MachineView,
@@ -77,6 +78,10 @@ class MachineSeen(BaseRecord, frozen=True, kw_only=True):
 
 class SetSeen(BaseRecord, frozen=True, kw_only=True):
     view: SetView
+
+
+class InfraSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InfraView
 
 
 class NodeSeen(BaseRecord, frozen=True, kw_only=True):
@@ -221,7 +226,15 @@ class Warned(BaseRecord, frozen=True, kw_only=True):
 
 
 ObjectSeen = (
-    MachineSeen | SetSeen | NodeSeen | InfrastructureSeen | CsrSeen | HealthCheckSeen | PoolSeen | ConfigSeen
+    MachineSeen
+    | SetSeen
+    | InfraSeen
+    | NodeSeen
+    | InfrastructureSeen
+    | CsrSeen
+    | HealthCheckSeen
+    | PoolSeen
+    | ConfigSeen
 )
 Outcome = EffectSucceeded | EffectDeclined | EffectFailed
 Fact = (

@@ -6,10 +6,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from statecharts import names
-from statecharts.authority import may_act_on
 from statecharts.aws import Access, LaunchPlan
-from statecharts.entities import Machine
+from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
+from statecharts.pairing import is_abandoned, is_stray, may_act_on
 from statecharts.policies import linking, ownership
 from statecharts.value import Value
 from statecharts.views import InstanceView, NodeView
@@ -33,7 +33,27 @@ class Situation:
     @property
     def is_ours(self) -> bool:
         """Whether a run with the duty would act on it."""
-        return may_act_on(self.view) and bool(self.machine.faces)
+        return may_act_on(self.view) and bool(self.machine.faces) and not self._may_not_start
+
+    @cached_property
+    def machine_set(self) -> MachineSet | None:
+        return self.fleet.set_of(self.view)
+
+    @property
+    def is_stray(self) -> bool:
+        return is_stray(self.view, self.machine_set.view if self.machine_set else None)
+
+    @property
+    def is_abandoned(self) -> bool:
+        return is_abandoned(self.view, self.machine_set.view if self.machine_set else None)
+
+    @property
+    def _may_not_start(self) -> bool:
+        """Where sets can change authority, a Machine waits until its own is known to want it."""
+        view = self.view
+        if self.instance_id or view.launch or view.deleted or not (view.wanted_authority and view.owner):
+            return False
+        return self.is_stray or (view.owner.kind == "MachineSet" and not self.machine_set and not view.twin)
 
     @property
     def is_managed(self) -> bool:

@@ -63,6 +63,25 @@ class ObjectView(Value, frozen=True, kw_only=True):
     set_aside: str = ""  # why only its metadata could be read; nothing acts on such an object
 
 
+class InfraView(ObjectView, frozen=True, kw_only=True):
+    """An AWSMachine or an AWSMachineTemplate: the half of a Cluster API face that is about AWS."""
+
+    is_template: bool = False
+    finalizers: tuple[str, ...] = ()
+    cluster: str = ""
+    aws: AwsSpec | None = None
+    unconvertible: str = ""
+    digest: str = ""
+    paused: bool = False
+    pause_acked: bool = False
+    provider_id: str = ""
+    instance_id: str = ""
+    instance_state: str = ""
+    addresses: tuple[Address, ...] = ()
+    failure: str = ""
+    last_error: str = ""
+
+
 class Face(ObjectView, frozen=True, kw_only=True):
     """A Machine or a set, as one API shows it."""
 
@@ -78,6 +97,19 @@ class Face(ObjectView, frozen=True, kw_only=True):
     invalid: str = ""  # why there is no usable spec; the object can still be deleted
     other_cloud: str = ""  # the kind of a providerSpec that is not AWS's; such an object is only followed
     warnings: tuple[str, ...] = ()
+    generation: int = 0
+    digest: str = ""  # of all that is mirrored
+    unconvertible: str = ""
+    pause_acked: bool = False
+    synchronized: Condition | None = None  # this and the next only under the Machine API
+    synchronized_generation: int = 0
+    paused: bool = False  # this and the next four only under the Cluster API
+    cluster_name: str = ""
+    infra_name: str = ""
+    bootstrap_secret: str = ""
+    failure_domain: str = ""
+    ruler: str = ""  # this, the next and `twin` are never logged: `pairing` fills them in
+    infra: InfraView | None = None
 
     @property
     def flaw(self) -> str:
@@ -102,6 +134,7 @@ class MachineView(Face, frozen=True, kw_only=True):
     launched: datetime | None = None  # this and the next two by its conditions
     drained: datetime | None = None
     last_error: str = ""
+    twin: "MachineView | None" = None
 
     def addresses_of(self, *types: str) -> list[str]:
         return [each.address for each in self.addresses if each.type in types]
@@ -113,7 +146,7 @@ class MachineView(Face, frozen=True, kw_only=True):
 
     @property
     def cluster(self) -> str:
-        return self.labels.get(names.CLUSTER_LABEL, "")
+        return self.cluster_name or self.labels.get(names.CLUSTER_LABEL, "")
 
     @property
     def token(self) -> str:
@@ -125,16 +158,17 @@ class MachineView(Face, frozen=True, kw_only=True):
 
 
 class SetView(Face, frozen=True, kw_only=True):
-    generation: int = 0
     replicas: int = 1
     min_ready_seconds: int = 0
     delete_policy: str = ""
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
+    template_authority: str = ""
+    twin: "SetView | None" = None
 
     @property
     def cluster(self) -> str:
-        return self.template_labels.get(names.CLUSTER_LABEL, "")
+        return self.cluster_name or self.template_labels.get(names.CLUSTER_LABEL, "")
 
     @property
     def flaw(self) -> str:
@@ -294,7 +328,7 @@ class InstanceTypeView(Value, frozen=True):
 def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
     return (
         any(labels.get(key) in ("master", "control-plane", "arbiter") for key in names.ROLE_LABELS)
-        or any(key in labels for key in names.CONTROL_PLANE_LABELS)
+        or any(key in labels for key in (*names.CONTROL_PLANE_LABELS, names.CAPI_CONTROL_PLANE_LABEL))
         or (spec is not None and spec.user_data_secret.startswith("master-user-data"))
     )
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from statecharts import records as r
-from statecharts.entities import Entity, Machine
+from statecharts.entities import Entity, Infra, Machine
 from statecharts.fleet import Fleet
 from statecharts.hostnames import first_label
+from statecharts.pairing import claimed
+from statecharts.policies.scaling import is_selected
 from statecharts.views import NodeView, instance_in
 
 
@@ -14,12 +16,12 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
     match fact:
         case r.MachineSeen(view=view):
             return _around_machines(fleet, fleet.machines_with(("uid", view.uid)))
-        case r.ObjectGone(kind="Machine"):
+        case r.ObjectGone(kind="Machine" | "CapiMachine"):
             return _around_machines(fleet, fleet.machines_with(("uid", fact.uid)))
-        case r.SetSeen(view=view):
-            return fleet.sets_with(("uid", view.uid))
-        case r.ObjectGone(kind="MachineSet"):
-            return fleet.sets_with(("uid", fact.uid))
+        case r.SetSeen() | r.ObjectGone(kind="MachineSet" | "CapiMachineSet"):
+            return _around_set(fleet, fact.entity)
+        case r.InfraSeen() | r.ObjectGone(kind="AWSMachine" | "AWSMachineTemplate"):
+            return _around_infra(fleet, fleet.infras.get(fact.entity))
         case r.NodeSeen(view=view):
             return _around_node(fleet, fleet.nodes.get(view.name))
         case r.ObjectGone(kind="Node"):
@@ -47,10 +49,30 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
 
 
 def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
-    owner = machine.view.owner
-    if owner:
-        return fleet.sets_with(("uid", owner.uid))
-    return [each for each in fleet.sets.values() if each.view.selector.matches(machine.view.labels)]
+    view = machine.view
+    if view.owner or (view.twin and view.twin.owner):
+        return filter(None, [fleet.set_of(view)])
+    return [each for each in fleet.sets.values() if is_selected(view, each.view)]
+
+
+def _around_set(fleet: Fleet, uid: str) -> Iterable[Entity]:
+    """Machines care whether their set is there, and about its faces. Its size is nothing to them."""
+    for each in fleet.sets_with(("uid", uid)):
+        is_plain = each.view.twin is None and claimed(each.view) == "MachineAPI"
+        return [each] if is_plain else [each, *fleet.owned_by(each)]
+    return fleet.machines_with(("owner", uid))
+
+
+def _around_infra(fleet: Fleet, infra: Infra | None) -> Iterable[Entity]:
+    if infra is None:
+        return []
+    if infra.view.is_template:
+        return [
+            one
+            for each in fleet.sets_with(("infra", infra.name))
+            for one in _around_set(fleet, each.view.uid)
+        ]
+    return [infra, *_around_machines(fleet, fleet.machines_with(("infra", infra.name), ("name", infra.name)))]
 
 
 def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
@@ -59,8 +81,9 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
     keys += [("node", each.node.name) for each in machines if each.node]
     keys += [("ip", address.address) for each in machines for address in each.view.addresses]
     sets = [one for each in machines for one in sets_of(fleet, each)]
+    infras = [fleet.infra_named(face.infra_name or face.name) for m in machines for face in m.faces.values()]
     csrs = fleet.csrs_with(*(key for each in machines for key in fleet.host_keys(each)))
-    return [*machines, *fleet.machines_with(*keys), *sets, *csrs]
+    return [*machines, *fleet.machines_with(*keys), *sets, *csrs, *filter(None, infras)]
 
 
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:

@@ -34,10 +34,15 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         say()
         say("No Machines")
     _table("POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG", list(map(_pool, found.pools)))
+    _table(
+        "SYNC NAME AUTHORITY WANTED SYNCHRONIZED REASON",
+        [[s.kind, s.name, s.authority, s.wanted, s.synchronized, s.reason] for s in found.sync],
+    )
     notes = [f"{each.name}: {each.problem}" for each in found.machine_sets if each.problem]
     for machine in found.machines:
         if machine.problem or machine.overdue:
             notes.append(f"{machine.name}: {machine.problem or f'overdue; it waits for {machine.waits_for}'}")
+    notes += [f"{each.name}: {each.message}" for each in found.sync if each.synchronized is False]
     for pool in found.pools:
         updating = [each.message for each in pool.conditions if each.type == "Updating"]
         notes += [f"{pool.name}: {line}" for line in (pool.problem, *updating) if line]

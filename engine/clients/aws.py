@@ -71,8 +71,8 @@ class AwsError(Exception):
 
 
 class Aws:
-    def __init__(self, kube: Kube, endpoints: Callable[[], dict[str, str]]) -> None:
-        self._kube = kube
+    def __init__(self, kube: Kube, namespace: str, endpoints: Callable[[], dict[str, str]]) -> None:
+        self._kube, self._namespace = kube, namespace
         self._endpoints = endpoints
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="aws")
         self._session: Any = boto3.Session()
@@ -118,16 +118,22 @@ class Aws:
         if not access.secret:
             return Credentials()
         try:
-            found = await self._secrets.get(
-                access, lambda: read_credentials(self._kube, access.namespace, access.secret)
-            )
+            found = await self._secrets.get(access, lambda: self._read_secret(access))
         except SecretError as error:
             raise AwsError(error.code, str(error), unsent=True) from None
         return await self._roles.get(found, lambda: self._assume(access, found)) if found.role_arn else found
 
+    async def _read_secret(self, access: Access) -> Credentials:
+        try:
+            return await read_credentials(self._kube, access.namespace or self._namespace, access.secret)
+        except SecretError as error:
+            if access.namespace or error.code != "SecretMissing":
+                raise
+            return Credentials()
+
     async def _assume(self, access: Access, found: Credentials) -> Credentials:
         params: Raw = {"RoleArn": found.role_arn, "RoleSessionName": "machinelog"}
-        where = f"the role in Secret {access.namespace}/{access.secret}"
+        where = f"the role in Secret {access.namespace or self._namespace}/{access.secret}"
         try:
             if found.token_file:
                 params["WebIdentityToken"] = Path(found.token_file).read_text().strip()

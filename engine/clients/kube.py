@@ -107,9 +107,9 @@ class Kube:
         metadata = changes.get("metadata", {}) | {"resourceVersion": base["metadata"]["resourceVersion"]}
         return await self.write("PATCH", path, changes | {"metadata": metadata})
 
-    async def delete(self, path: str, base: Raw) -> Raw:
+    async def delete(self, path: str, base: Raw, **options: str) -> Raw:
         preconditions = {key: base["metadata"][key] for key in ("uid", "resourceVersion")}
-        return await self.write("DELETE", path, {"preconditions": preconditions})
+        return await self.write("DELETE", path, {"preconditions": preconditions, **options})
 
     async def request(
         self,

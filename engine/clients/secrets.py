@@ -46,9 +46,10 @@ async def read_secret(kube: Kube, namespace: str, name: str) -> dict[str, bytes]
 
 async def read_user_data(kube: Kube, namespace: str, name: str) -> bytes:
     data = await read_secret(kube, namespace, name)
-    if "userData" not in data:
-        raise SecretError("SecretMalformed", namespace, name, "has no key userData")
-    return data["userData"]
+    for key in ("userData", "value"):  # as the Machine API and the Cluster API call it
+        if key in data:
+            return data[key]
+    raise SecretError("SecretMalformed", namespace, name, "has no key userData or value")
 
 
 async def read_credentials(kube: Kube, namespace: str, name: str) -> Credentials:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from engine import clock
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.errors import UserError
+from engine.sources.kinds import CAPI_MACHINES, Namespaces
 
 NAME = "machinelog-leader"
 DURATION = 15
@@ -17,9 +18,17 @@ STOCK_LEASES = {
         "cluster-api-provider-aws-leader",
         "cluster-api-provider-machineset-leader",
         "cluster-api-provider-nodelink-leader",
+        "controller-leader-election-capi",
+        "controller-leader-elect-capa",
     ),
     "health": ("cluster-api-provider-healthcheck-leader",),
 }
+
+
+def stock_duty(name: str, is_in_capi_namespace: bool) -> str:
+    """The duty that the holder of a Lease of this name performs. The sync operator's names vary by release."""
+    duty = next((duty for duty, names in STOCK_LEASES.items() if name in names), "")
+    return duty or ("sync" if is_in_capi_namespace and name.endswith("-leader") and name != NAME else "")
 
 
 class NotLeader(UserError):
@@ -27,10 +36,10 @@ class NotLeader(UserError):
 
 
 class Lease:
-    def __init__(self, kube: Kube, namespace: str, identity: str, duties: tuple[str, ...]) -> None:
+    def __init__(self, kube: Kube, namespaces: Namespaces, identity: str, duties: tuple[str, ...]) -> None:
         self._kube, self._identity, self._duties = kube, identity, duties
-        self._path = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._namespace = namespace
+        self._namespaces = namespaces
+        self._path = _leases(namespaces.machine_api)
         self._safe_until = 0.0
         self._last_change: tuple[str, float] = ("", 0)  # by our clock, since the holder's may differ
         self._ours: Raw | None = None
@@ -44,18 +53,44 @@ class Lease:
 
     async def survey(self) -> Raw | None:
         """Notes the stock controllers that are running, and gives our Lease."""
-        listed = await self._kube.request("GET", self._path, timeout=5)
-        leases = {each["metadata"]["name"]: each for each in listed["items"]}
-        before = self.conflicts
-        self.conflicts = {
-            duty: f"The duty {duty} is refused: a stock controller holds the Lease {self._namespace}/{name}"
-            for duty in self._duties
-            for name in STOCK_LEASES.get(duty, ())
-            if name in leases and _is_held(leases[name].get("spec", {}))
-        }
+        own, capi = self._namespaces
+        leases = (await self._kube.request("GET", self._path, timeout=5))["items"]
+        if capi != own and {"machines", "sync"}.intersection(self._duties):
+            try:
+                leases = leases + (await self._kube.request("GET", _leases(capi), timeout=5))["items"]
+            except ApiError as error:
+                if error.status != 403 or await self._may_list_capi_machines():
+                    raise
+        before, self.conflicts = self.conflicts, {}
+        for meta, spec in ((each["metadata"], each.get("spec", {})) for each in leases):
+            duty, name = (
+                stock_duty(meta["name"], meta["namespace"] == capi),
+                f"{meta['namespace']}/{meta['name']}",
+            )
+            if duty in self._duties and _is_held(spec):
+                self.conflicts[duty] = (
+                    f"The duty {duty} is refused: a stock controller holds the Lease {name}"
+                )
         if self.conflicts.keys() - before.keys():
             self._safe_until = 0
-        return leases.get(NAME)
+        return next(
+            (
+                each
+                for each in leases
+                if each["metadata"]["name"] == NAME and each["metadata"]["namespace"] == own
+            ),
+            None,
+        )
+
+    async def _may_list_capi_machines(self) -> bool:
+        """If not, we cannot act there either, and its Leases are nothing to us."""
+        try:
+            await self._kube.request(
+                "GET", CAPI_MACHINES.path(self._namespaces), query={"limit": "1"}, timeout=5
+            )
+        except ApiError as error:
+            return error.status not in (403, 404)
+        return True
 
     async def renew(self) -> bool:
         """Takes or keeps the Lease. False means that another holds it."""
@@ -87,6 +122,10 @@ class Lease:
             if lease and lease["spec"].get("holderIdentity") == self._identity:
                 lease["spec"]["holderIdentity"] = ""
                 await self._kube.request("PUT", f"{self._path}/{NAME}", lease, timeout=2)
+
+
+def _leases(namespace: str) -> str:
+    return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
 
 def _is_held(spec: Raw) -> bool:

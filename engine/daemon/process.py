@@ -39,7 +39,7 @@ async def serve(options: Options) -> None:
         stack.push_async_callback(kube.close)
         url = options.nats or await stack.enter_async_context(server.serving(options.data_dir))
         identity = _identity(options)
-        lease = Lease(kube, options.namespaces.machine_api, identity, options.duties)
+        lease = Lease(kube, options.namespaces, identity, options.duties)
         stack.push_async_callback(lease.release)
         leader = Leader(options, kube, lease, identity)
         await stack.enter_async_context(listening(*options.listen, leader))

@@ -54,7 +54,7 @@ async def run(
 
 async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable[[], None]) -> None:
     cluster = Cluster(kube, options.namespaces, loop.fleet, loop.report)
-    aws = Aws(kube, cluster.aws_endpoints)
+    aws = Aws(kube, options.namespaces.machine_api, cluster.aws_endpoints)
     if loop.fleet.run.duties:
         kube.before_write = aws.before_write = before_write
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)

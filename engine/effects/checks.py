@@ -1,37 +1,42 @@
 """Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
 
-from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined
-from engine.sources.kinds import MACHINES, SETS
-from engine.sources.views.machine_api import machine_view, set_view
-from statecharts.authority import may_act_on
+from engine.effects.pairs import Pair, read_owner, read_pair
+from engine.sources.kinds import FAMILIES
+from statecharts.pairing import is_abandoned, may_act_on
 from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
 
 
-async def our_machine(context: Context, ref: Ref) -> tuple[Raw, MachineView]:
-    raw = await context.cluster.fresh(MACHINES, ref)
-    if raw is None:
+async def our_machine(context: Context, ref: Ref) -> Pair[MachineView]:
+    found = await read_pair(context.cluster, FAMILIES["Machine"], ref)
+    if found is None:
         raise Declined(f"Machine {ref.name} is gone")
-    view = machine_view(raw)
-    if not may_act_on(view):
+    if found.view.uid != ref.uid or not may_act_on(found.view):
         raise Declined(f"Machine {ref.name} is not ours to act on")
-    return raw, view
+    return found
 
 
-async def deleting_machine(context: Context, ref: Ref) -> tuple[Raw, MachineView]:
-    raw, view = await our_machine(context, ref)
-    if not view.deleted:
+async def deleting_machine(context: Context, ref: Ref) -> Pair[MachineView]:
+    found = await our_machine(context, ref)
+    if not found.view.deleted or await is_abandoned_now(context, found.view):
         raise Declined(f"Machine {ref.name} is not being deleted")
-    return raw, view
+    return found
 
 
-async def our_set(context: Context, ref: Ref) -> tuple[Raw, SetView]:
-    raw = await context.sets.get(ref, lambda: context.cluster.fresh(SETS, ref))
-    if raw is None or (view := set_view(raw)).deleted:
+async def is_abandoned_now(context: Context, view: MachineView) -> bool:
+    if view.twin is None or bool(view.deleted) == bool(view.twin.deleted):
+        return False
+    owner = await read_owner(context.cluster, view)
+    return is_abandoned(view, owner.view if owner else None)
+
+
+async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
+    found = await context.sets.get(ref, lambda: read_pair(context.cluster, FAMILIES["MachineSet"], ref))
+    if found is None or found.view.deleted:
         raise Declined(f"MachineSet {ref.name} is deleted")
-    if not may_act_on(view):
+    if found.view.uid != ref.uid or not may_act_on(found.view):
         raise Declined(f"MachineSet {ref.name} is not ours to act on")
-    return raw, view
+    return found
 
 
 def is_node_of(node: NodeView, machine: MachineView) -> bool:

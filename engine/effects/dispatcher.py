@@ -24,9 +24,12 @@ from engine.effects.kube.boot_image import repair_boot_image, replace_machines
 from engine.effects.kube.drain import drain
 from engine.effects.kube.nodes import label_node, remove_node
 from engine.effects.kube.provider_id import set_provider_id
-from engine.effects.kube.release import release
+from engine.effects.kube.release import release, release_infra, release_set
 from engine.effects.kube.remediate import delegate_remediation, remediate
-from engine.effects.kube.scaling import adopt_machine, create_machine, scale_down
+from engine.effects.kube.scaling import adopt_machine, create_infra, create_machine, scale_down
+from engine.effects.sync.deleting import delete_twin, release_twins, unpair
+from engine.effects.sync.handover import pause, set_authority
+from engine.effects.sync.mirror import mirror
 from engine.errors import UserError
 from statecharts import effects as e
 from statecharts.entities import Request
@@ -54,6 +57,16 @@ HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]
     e.ReplaceMachines: replace_machines,
     e.Remediate: remediate,
     e.DelegateRemediation: delegate_remediation,
+    e.CreateInfra: create_infra,
+    e.ReleaseSet: release_set,
+    e.ReleaseInfra: release_infra,
+    e.ReleaseInfraMirror: release_infra,
+    e.Mirror: mirror,
+    e.Pause: pause,
+    e.SetAuthority: set_authority,
+    e.DeleteTwin: delete_twin,
+    e.Unpair: unpair,
+    e.ReleaseTwins: release_twins,
 }
 QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
 
@@ -82,14 +95,14 @@ class Dispatcher:
 
     async def _pursue(self, entity: str, request: Request, closed: asyncio.Event) -> None:
         """An attempt under way is never cut short: what it did must become known."""
-        memory = Memory()
+        memory = Memory(entity)
         turn = self._turns.setdefault((entity, request.effect.key), asyncio.Lock())
         while True:
             async with turn:
-                if closed.is_set() or (pause := await self._attempt(entity, request, memory)) is None:
+                if closed.is_set() or (wait := await self._attempt(entity, request, memory)) is None:
                     return
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(closed.wait(), pause)
+                await asyncio.wait_for(closed.wait(), wait)
 
     async def _attempt(self, entity: str, request: Request, memory: Memory) -> float | None:
         """Gives the pause before the next attempt, if there is to be one."""

@@ -21,8 +21,17 @@ def merged(present: list[Raw], ours: Iterable[Condition], now: str, severities: 
         if all(old.get(key, "") == new.get(key, "") for key in ("status", "reason", "message")):
             continue
         if severities and condition.status == "False":
-            new["severity"] = "Info" if condition.type == "Paused" else "Warning"
+            new["severity"] = {"Paused": "Info", "Synchronized": "Error"}.get(condition.type, "Warning")
+        elif severities and condition.status == "Unknown" and condition.type == "Synchronized":
+            new["severity"] = "Info"
         since = old.get("lastTransitionTime") if old.get("status") == condition.status else None
         by_type[condition.type] = new | {"lastTransitionTime": since or now}
         changed = True
     return [by_type[type] for type in sorted(by_type)] if changed else present
+
+
+def with_diagnostics(conditions: list[Raw], diagnostics: tuple[Condition, ...], now: str) -> list[Raw]:
+    shown = {each.get("type") for each in conditions}
+    return merged(
+        conditions, (each for each in diagnostics if each.status == "False" or each.type in shown), now
+    )

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 
 from engine.clients.kube import ApiError, Kube, Raw
+from engine.conversion.basics import CAPI, MAPI
 from engine.errors import UserError
-from engine.sources.kinds import MAPI
 from projections.notices import notice_for
-from statecharts.authority import may_act_on
 from statecharts.entities import HealthCheck, Machine, MachineSet
+from statecharts.pairing import may_act_on
 from statecharts.round import Round
 from statecharts.views import HealthCheckView
 
@@ -30,11 +30,12 @@ class Events:
             is_ours = isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside
             if is_ours and (notice := notice_for(fleet, record)) and fleet.manages(notice.duty):
                 kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
+                is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
                 identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
                 self._waiting.put_nowait(
                     {
                         "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-                        "involvedObject": {"apiVersion": MAPI, "kind": kind, **identity},
+                        "involvedObject": {"apiVersion": CAPI if is_capi else MAPI, "kind": kind, **identity},
                         "reason": notice.reason,
                         "message": notice.message[:1024],
                         "type": "Warning" if notice.is_warning else "Normal",

@@ -3,37 +3,41 @@
 from msgspec import to_builtins
 
 from engine.clients.kube import Raw
-from engine.publishing.conditions import merged
+from engine.publishing.conditions import merged, with_diagnostics
+from engine.publishing.patches import difference, with_finalizer
+from engine.publishing.saying import Saying
 from projections.check_status import CheckStatus
 from projections.machine_status import MachineStatus
 from projections.set_status import SetStatus
+from projections.sync_status import Standing
 from statecharts import names
-from statecharts.views import Condition
-
-NOT_PAUSED = Condition("Paused", "False", "AuthoritativeAPIMachineAPI", "The Machine API is authoritative")
+from statecharts.views import SetView
 
 
-def machine_changes(raw: Raw, status: MachineStatus) -> Raw:
-    meta = raw["metadata"]
+def machine_changes(raw: Raw, saying: Saying[MachineStatus]) -> Raw:
+    if (status := saying.status) is None:
+        return {}
     annotations: Raw = (
         {names.INSTANCE_STATE_ANNOTATION: status.instance_state} if status.instance_state else {}
     )
     metadata: Raw = {"labels": status.labels, "annotations": annotations}
     spec: Raw = {}
-    if status.instance_id:
+    if status.instance_id and status.provider_id:
         spec["providerID"] = status.provider_id
         annotations[names.LAUNCH_ANNOTATION] = None  # the providerID takes its place in the same write
-    if names.INTERRUPTIBLE_LABEL in status.labels:
+    if names.INTERRUPTIBLE_LABEL in status.labels and not saying.is_mirror:
         spec["metadata"] = {"labels": {names.INTERRUPTIBLE_LABEL: ""}}
-    finalizers = meta.get("finalizers") or []
-    if status.phase and not meta.get("deletionTimestamp") and names.MACHINE_FINALIZER not in finalizers:
-        metadata["finalizers"] = [*finalizers, names.MACHINE_FINALIZER]
+    if status.phase:
+        metadata |= with_finalizer(raw, names.MACHINE_FINALIZER)
     return difference(raw, {"metadata": metadata, "spec": spec})
 
 
-def machine_status_changes(raw: Raw, status: MachineStatus, now: str) -> Raw:
-    present = raw.get("status") or {}
-    wanted = _authority_and_conditions(raw, status.conditions, now)
+def machine_status_changes(raw: Raw, saying: Saying[MachineStatus], now: str) -> Raw:
+    present, status = raw.get("status") or {}, saying.status
+    standing = _standing(present, saying.standing, now)
+    if status is None:
+        return difference(present, standing)
+    wanted: Raw = {}
     provider: Raw = {}
     if status.phase:
         wanted["phase"] = status.phase
@@ -51,27 +55,42 @@ def machine_status_changes(raw: Raw, status: MachineStatus, now: str) -> Raw:
         conditions = (present.get("providerStatus") or {}).get("conditions") or []
         provider["conditions"] = merged(conditions, [status.creation], now, severities=False)
     changes = difference(present, wanted | {"providerStatus": provider})
-    if changes:  # never for a diagnostic, since the stock health check times a start from this
+    if changes:  # never for a condition alone, since the stock health check times a start from this
         changes["lastUpdated"] = now
-    conditions = _with_diagnostics(wanted["conditions"], status.diagnostics, now)
-    return changes | difference(present, {"conditions": conditions})
+    conditions = with_diagnostics(
+        merged(standing["conditions"], status.conditions, now), status.diagnostics, now
+    )
+    return changes | difference(present, standing | {"conditions": conditions})
 
 
-def set_changes(raw: Raw, status: SetStatus) -> Raw:
-    return difference(raw, {"metadata": {"annotations": status.annotations}})
+def set_changes(raw: Raw, saying: Saying[SetStatus]) -> Raw:
+    annotations = saying.status.annotations if saying.status and not saying.is_mirror else {}
+    return difference(raw, {"metadata": {"annotations": annotations}})
 
 
-def set_status_changes(raw: Raw, status: SetStatus, now: str) -> Raw:
-    wanted: Raw = _authority_and_conditions(raw, (), now) | {
+def set_status_changes(raw: Raw, saying: Saying[SetStatus], now: str) -> Raw:
+    present, status = raw.get("status") or {}, saying.status
+    wanted = _standing(present, saying.standing, now)
+    if status:
+        wanted |= set_counts(raw, status) | {"labelSelector": selector_of(saying)}
+        wanted["conditions"] = with_diagnostics(wanted["conditions"], status.diagnostics, now)
+    elif wanted.get("authoritativeAPI"):
+        wanted["replicas"] = present.get("replicas", 0)  # older CRDs require it of any status
+    return difference(present, wanted)
+
+
+def set_counts(raw: Raw, status: SetStatus) -> Raw:
+    return {
         "replicas": status.replicas,
         "fullyLabeledReplicas": status.fully_labeled or None,
         "readyReplicas": status.ready or None,
         "availableReplicas": status.available or None,
-        "observedGeneration": status.generation,
-        "labelSelector": status.selector or None,
+        "observedGeneration": raw["metadata"].get("generation"),
     }
-    wanted["conditions"] = _with_diagnostics(wanted["conditions"], status.diagnostics, now)
-    return difference(raw.get("status") or {}, wanted)
+
+
+def selector_of(saying: Saying[SetStatus]) -> str | None:
+    return (str(saying.face.selector) or None) if isinstance(saying.face, SetView) else None
 
 
 def check_status_changes(raw: Raw, status: CheckStatus, now: str) -> Raw:
@@ -85,30 +104,11 @@ def check_status_changes(raw: Raw, status: CheckStatus, now: str) -> Raw:
     return difference(present, wanted)
 
 
-def _with_diagnostics(conditions: list[Raw], diagnostics: tuple[Condition, ...], now: str) -> list[Raw]:
-    shown = {each.get("type") for each in conditions}
-    return merged(
-        conditions, (each for each in diagnostics if each.status == "False" or each.type in shown), now
-    )
-
-
-def difference(present: Raw, wanted: Raw) -> Raw:
-    """The part of the merge patch `wanted` that would change something."""
-    changes: Raw = {}
-    for key, value in wanted.items():
-        old = present.get(key)
-        if isinstance(value, dict):
-            if inner := difference(old if isinstance(old, dict) else {}, value):
-                changes[key] = inner
-        elif old != value and (old is not None or value != []):
-            changes[key] = value
-    return changes
-
-
-def _authority_and_conditions(raw: Raw, conditions: tuple[Condition, ...], now: str) -> Raw:
-    """A cluster whose spec has no authoritativeAPI has no migration, and gets neither field of it."""
-    present = raw.get("status") or {}
-    migrates = "authoritativeAPI" in raw.get("spec", {})
-    ours = [*conditions, NOT_PAUSED] if migrates else conditions
+def _standing(present: Raw, standing: Standing | None, now: str) -> Raw:
+    ours = [each for each in (standing.paused, standing.synchronized) if each] if standing else []
     wanted: Raw = {"conditions": merged(present.get("conditions") or [], ours, now)}
-    return wanted | ({"authoritativeAPI": "MachineAPI"} if migrates else {})
+    if standing and not present.get("authoritativeAPI"):  # any later one is the handover's to write
+        wanted["authoritativeAPI"] = standing.first_authority
+    if standing and standing.generation > present.get("synchronizedGeneration", 0):
+        wanted["synchronizedGeneration"] = standing.generation
+    return wanted

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 from engine.sources.kinds import Kind
 from engine.sources.views.metadata import Raw
+from statecharts.hostnames import first_label
+from statecharts.index import Index
 from statecharts.records import Fact, ObjectGone
-from statecharts.views import ObjectView
+from statecharts.views import InfraView, MachineView, ObjectView
 
 TOMBSTONE_SECONDS = 600
 
@@ -31,8 +33,13 @@ class Cache:
         self.entries = {view.name: Entry(view) for view in known}
         self.on_change: Callable[[str], None] = lambda uid: None
         self._report = report
+        self._hosts = Index()
         self._ticks = itertools.count(1)
         self._tombstones: dict[str, tuple[float, int]] = {}
+
+    def named_after(self, label: str) -> list[str]:
+        """The objects with an address or a Node whose name begins with this label."""
+        return self._hosts.find(("host", label))
 
     def mark(self) -> int:
         """Take one before listing. A list outranks all seen before it, even after a restore of etcd."""
@@ -57,6 +64,10 @@ class Cache:
         is_same = entry is not None and entry.view == fact.view
         view = entry.view if entry and is_same else fact.view
         self.entries[name] = Entry(view, version, next(self._ticks), raw if self.kind.keeps_raw else None)
+        if isinstance(view, MachineView | InfraView):
+            hosts = [each.address for each in view.addresses if not each.type.endswith("IP")]
+            hosts += [view.node.name] if isinstance(view, MachineView) and view.node else []
+            self._hosts.put(name, [("host", first_label(each)) for each in hosts])
         if not is_same:
             self._report(fact)
         self.on_change(uid)
@@ -71,6 +82,7 @@ class Cache:
             del self._tombstones[id]
         if name in self.entries and self.entries[name].view.uid == uid:
             del self.entries[name]
+            self._hosts.put(name, [])
             self._report(ObjectGone(entity=uid, kind=self.kind.name, name=name, uid=uid))
 
     def listed(self, listed_at: int) -> None:

@@ -1,12 +1,13 @@
 """Reads and writes the watched kinds, and reports whatever it learns to their caches."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 from weakref import WeakValueDictionary
 
 from engine.clients.kube import Kube
 from engine.sources.cache import Cache
-from engine.sources.kinds import INFRASTRUCTURE, KINDS, Kind, Namespaces
+from engine.sources.kinds import FAMILIES, INFRASTRUCTURE, KINDS, Kind, Namespaces
 from engine.sources.views.infrastructure import service_endpoints
 from engine.sources.views.metadata import Raw
 from statecharts.fleet import Fleet
@@ -19,13 +20,15 @@ class Cluster:
         self, kube: Kube, namespaces: Namespaces, fleet: Fleet, report: Callable[[Fact], None]
     ) -> None:
         self.kube = kube
+        self.fleet = fleet
         self.namespaces = namespaces
         self.caches = {kind: Cache(kind, fleet.objects(kind.name), report) for kind in KINDS}
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def editing(self, kind: Kind, name: str) -> asyncio.Lock:
-        """Keeps our own writers to one object from undoing each other's resourceVersion."""
-        return self._locks.setdefault((kind.name, name), asyncio.Lock())
+        """Keeps our own writers to one object, or to its twins, out of each other's way."""
+        family = next((name for name, kinds in FAMILIES.items() if kind in kinds), kind.name)
+        return self._locks.setdefault((family, name), asyncio.Lock())
 
     @property
     def infrastructure(self) -> InfrastructureView | None:
@@ -55,13 +58,24 @@ class Cluster:
 
     async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
         """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""
+        known = self.caches[kind].entries.get(ref.name)
         raw = await self.kube.get(kind.path(self.namespaces, ref.name))
         if raw is None:
-            if ref.uid:
-                self.caches[kind].lost(ref.name, ref.uid)
+            if uid := ref.uid or (known.view.uid if known else ""):
+                self.caches[kind].lost(ref.name, uid)
             return None
         self.caches[kind].saw(raw)
         return raw if ref.uid in ("", raw["metadata"]["uid"]) else None
+
+    def cached(self, kind: Kind, name: str) -> Raw | None:
+        entry = self.caches[kind].entries.get(name)
+        return entry.raw if entry else None
+
+    def view_of(self, kind: Kind, raw: Raw) -> Any:
+        meta = raw["metadata"]
+        entry = self.caches[kind].entries.get(meta["name"])
+        is_that = entry and (entry.view.uid, str(entry.version)) == (meta["uid"], meta["resourceVersion"])
+        return entry.view if entry and is_that else kind.view(raw)
 
     async def create(self, kind: Kind, body: Raw) -> Raw:
         return self._note(kind, await self.kube.write("POST", kind.path(self.namespaces), body))
@@ -70,14 +84,30 @@ class Cluster:
         path = kind.path(self.namespaces, base["metadata"]["name"]) + subresource
         return self._note(kind, await self.kube.patch(path, base, changes))
 
-    async def delete(self, kind: Kind, base: Raw) -> None:
+    async def delete(self, kind: Kind, base: Raw, **options: str) -> Raw | None:
+        """Gives the object, if finalizers keep it."""
         meta = base["metadata"]
-        answer = await self.kube.delete(kind.path(self.namespaces, meta["name"]), base)
+        answer = await self.kube.delete(kind.path(self.namespaces, meta["name"]), base, **options)
         if answer.get("kind") != "Status" and answer["metadata"].get("finalizers"):
-            self._note(kind, answer)
-        else:
-            self.caches[kind].lost(meta["name"], meta["uid"])
+            return self._note(kind, answer)
+        self.caches[kind].lost(meta["name"], meta["uid"])
+        return None
+
+    async def change_finalizers(
+        self, kind: Kind, raw: Raw, add: Sequence[str] = (), drop: Sequence[str] = ()
+    ) -> Raw:
+        """None can be added to an object that is being deleted."""
+        present = raw["metadata"].get("finalizers") or []
+        new = (
+            [] if raw["metadata"].get("deletionTimestamp") else [each for each in add if each not in present]
+        )
+        wanted = [each for each in present if each not in drop] + new
+        return raw if wanted == present else await self.patch(kind, raw, {"metadata": {"finalizers": wanted}})
 
     def _note(self, kind: Kind, raw: Raw) -> Raw:
-        self.caches[kind].saw(raw)
+        meta = raw["metadata"]
+        if meta.get("deletionTimestamp") and not meta.get("finalizers"):  # that write was its last
+            self.caches[kind].lost(meta["name"], meta["uid"])
+        else:
+            self.caches[kind].saw(raw)
         return raw

@@ -37,7 +37,9 @@ class Scope:
 
     @property
     def name(self) -> str:
-        return "/".join(filter(None, (self.cluster, self.access.region, self.access.secret)))
+        return "/".join(
+            filter(None, (self.cluster, self.access.region, self.access.namespace, self.access.secret))
+        )
 
 
 class Observer:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from engine.sources.views import configs, pools
+from engine.conversion.basics import CAPA, CAPI, MAPI
+from engine.sources.views import cluster_api, configs, pools
 from engine.sources.views.csrs import csr_view, is_for_a_kubelet
 from engine.sources.views.health_checks import health_check_view
 from engine.sources.views.infrastructure import infrastructure_view
@@ -35,6 +36,10 @@ class Kind:
     matters: Callable[[Raw], bool] = lambda raw: True
 
     @property
+    def manifest_kind(self) -> str:
+        return self.written or self.name
+
+    @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
@@ -56,7 +61,6 @@ class Kind:
         return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 
-MAPI = "machine.openshift.io/v1beta1"
 MACHINES = Kind("Machine", MAPI, "machines", r.MachineSeen, machine_view, namespaced=True, keeps_raw=True)
 SETS = Kind("MachineSet", MAPI, "machinesets", r.SetSeen, set_view, namespaced=True, keeps_raw=True)
 NODES = Kind("Node", "v1", "nodes", r.NodeSeen, node_view)
@@ -114,6 +118,34 @@ OS_BUILDS = Kind(
 )
 
 
+def _capi(name: str, version: str, record: Callable[..., r.ObjectSeen], view: Callable[[Raw], Any]) -> Kind:
+    written = name.removeprefix("Capi")
+    part = f"Cluster API ({CAPI}, {CAPA})"
+    return Kind(name, version, f"{written.lower()}s", record, view, True, True, written=written, part=part)
+
+
+CAPI_MACHINES = _capi("CapiMachine", CAPI, r.MachineSeen, cluster_api.machine_view)
+CAPI_SETS = _capi("CapiMachineSet", CAPI, r.SetSeen, cluster_api.set_view)
+CAPI_CLUSTERS = _capi("CapiCluster", CAPI, r.ConfigSeen, cluster_api.cluster_view)
+AWS_MACHINES = _capi("AWSMachine", CAPA, r.InfraSeen, cluster_api.aws_machine_view)
+TEMPLATES = _capi("AWSMachineTemplate", CAPA, r.InfraSeen, cluster_api.template_view)
+AWS_CLUSTERS = _capi("AWSCluster", CAPA, r.ConfigSeen, cluster_api.aws_cluster_view)
+
+
+class Family(NamedTuple):
+    """The kinds that make up a Machine, or a set."""
+
+    mapi: Kind
+    capi: Kind
+    infra: Kind
+
+
+FAMILIES = {
+    "Machine": Family(MACHINES, CAPI_MACHINES, AWS_MACHINES),
+    "MachineSet": Family(SETS, CAPI_SETS, TEMPLATES),
+}
+
+
 def _config_map(name: str, view: Callable[[Raw], Any], home: str, only: str) -> Kind:
     return Kind(name, "v1", "configmaps", r.ConfigSeen, view, True, only=only, home=home, written="ConfigMap")
 
@@ -141,4 +173,10 @@ KINDS = (
     NODES,
     SETS,
     MACHINES,
+    CAPI_CLUSTERS,
+    AWS_CLUSTERS,
+    TEMPLATES,
+    AWS_MACHINES,
+    CAPI_SETS,
+    CAPI_MACHINES,
 )

@@ -42,10 +42,11 @@ def console(region: str, id: str) -> str:
     return aws("get-console-output", region, "--instance-id", id, "--output", "text")
 
 
-def controller_logs(namespace: str) -> str:
-    return oc(
-        "-n", namespace, "logs", "deployment/machine-api-controllers", "-c", "machine-controller", "--tail=50"
-    )
+def controller_logs(view: Face) -> str:
+    if view.api == "ClusterAPI":
+        return oc("-n", view.namespace, "logs", "deployment/capa-controller-manager", "--tail=50")
+    container = ("deployment/machine-api-controllers", "-c", "machine-controller")
+    return oc("-n", view.namespace, "logs", *container, "--tail=50")
 
 
 def _summary() -> tuple[str, ...]:

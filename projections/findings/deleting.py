@@ -7,15 +7,19 @@ from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, sentence, some
 from statecharts import names
+from statecharts.authority import PATIENCE
+from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import is_overdue
+from statecharts.pairing import claimed, finalizers_of, is_paused
 from statecharts.policies import ownership
 from statecharts.situation import Situation
 from statecharts.views import Face, InstanceView
 
 
 def of_machine(s: Situation) -> Iterator[Keyed]:
-    if s.machine.phase != "Deleting" or not is_overdue(s):
+    is_late = is_overdue(s) or (_is_forsaken(s) and not any(map(s.fleet.manages, ("machines", "sync"))))
+    if s.machine.phase != "Deleting" or not is_late:
         return
     error = next((each.error for each in s.machine.requests.values() if each.error), s.view.last_error)
     finding = Finding(
@@ -24,7 +28,10 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         headline=f"Machine {s.machine.name} is not going away",
         cause=sentence(error) if error else "",
         since=s.view.deleted,
-        evidence=[instance_line(s), f"Finalizers: {some(s.view.finalizers)}"],
+        evidence=[
+            instance_line(s),
+            f"Finalizers: {some(sorted(finalizers_of(s.view) | finalizers_of(s.view.twin)))}",
+        ],
     )
     explain = {
         "Deleting.PreDrainHooks": _hooks,
@@ -32,8 +39,51 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         "Deleting.PreTerminateHooks": _hooks,
         "Deleting.RemovingNode": _node,
     }.get(s.machine.state, _finalizers)
+    if _is_forsaken(s):
+        finding.cause = f"Its authority is {claimed(s.view)}, so the Machine API's controller leaves its finalizer alone, and no Cluster API twin is there to end it."
+        finding.prevent = "" if s.fleet.manages("machines") else "machinelog run --manage machines,sync"
+        explain = _finalizers
     explain(s, finding)
+    if is_paused(s.view) and not s.is_ours:
+        finding.cause = "It is paused, by its annotation or by its Cluster, so nothing acts on it."
+        finding.confirm, finding.fix = [], [commands.on("annotate", s.view, f"{names.PAUSED_ANNOTATION}-")]
     yield None, finding
+
+
+def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
+    view = machine_set.view
+    is_waiting = any(each.faces for each in fleet.owned_by(machine_set))  # those have their own findings
+    for face in (view, view.twin):
+        if face and face.deleted and fleet.now >= face.deleted + PATIENCE and not is_waiting:
+            errors = [each.error for each in machine_set.requests.values() if each.error]
+            yield (
+                None,
+                Finding(
+                    code="DeletionStuck",
+                    kind="MachineSet",
+                    name=face.name,
+                    headline=f"MachineSet {face.name} is not going away",
+                    cause=sentence(errors[0])
+                    if errors
+                    else f"Nothing removes the finalizer {some(face.finalizers)}.",
+                    since=face.deleted,
+                    evidence=[
+                        "It has no Machine left" if fleet.knows("Machine") else "Its Machines were not seen"
+                    ],
+                    fix=["Mend the controller that owns that finalizer."],
+                    prevent="machinelog run --manage machines,sync"
+                    if set(face.finalizers) <= set(names.OUR_FINALIZERS)
+                    else "",
+                ),
+            )
+            return
+
+
+def _is_forsaken(s: Situation) -> bool:
+    view = s.view
+    is_said = view.synchronized is not None and view.synchronized.status == "False"
+    is_twinless = view.api == "MachineAPI" and view.twin is None and (s.fleet.sees("CapiMachine") or is_said)
+    return is_twinless and claimed(view) != "MachineAPI" and names.MACHINE_FINALIZER in view.finalizers
 
 
 def release_by_hand(view: Face, finalizers: tuple[str, ...]) -> str:
@@ -61,7 +111,10 @@ def _hooks(s: Situation, finding: Finding) -> None:
     finding.fix = ["Its owner removes a hook when its work is done: find out why it has not."]
     if s.view.is_control_plane:
         finding.fix.append("Do not remove it by hand: on the control plane it guards etcd's quorum.")
-    elif hooks and s.view.api == "MachineAPI":
+    elif hooks and s.view.api == "ClusterAPI":
+        key = names.CAPI_HOOK_PREFIXES[stage] + hooks[0].name
+        finding.fix += ["Only if that owner is gone for good:", commands.on("annotate", s.view, f"{key}-")]
+    elif hooks:
         path = f"/spec/lifecycleHooks/{stage}/0"
         steps = [
             {"op": "test", "path": f"{path}/name", "value": hooks[0].name},
@@ -74,6 +127,7 @@ def _hooks(s: Situation, finding: Finding) -> None:
 
 
 def _drain(s: Situation, finding: Finding) -> None:
+    skip = names.SKIP_DRAIN_ANNOTATION if s.view.api == "MachineAPI" else names.CAPI_SKIP_DRAIN_ANNOTATION
     node = s.machine.node.name if s.machine.node else ""
     finding.cause = (
         finding.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs."
@@ -85,7 +139,7 @@ def _drain(s: Situation, finding: Finding) -> None:
     finding.fix = [
         "Give the workload room elsewhere, or relax its budget. The drain goes on by itself.",
         "To give up on those pods, which then die with the instance:",
-        commands.on("annotate", s.view, f"{names.SKIP_DRAIN_ANNOTATION}="),
+        commands.on("annotate", s.view, f"{skip}="),
     ]
 
 

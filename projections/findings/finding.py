@@ -16,6 +16,8 @@ Code = Literal[
     "NodeNotReady",
     "DeletionStuck",
     "OrphanInstance",
+    "SyncFailed",
+    "StrayMirror",
     "PoolDegraded",
     "NodeInSeveralPools",
     "PoolCountStale",

@@ -79,11 +79,10 @@ def stall_in_short(s: Situation) -> str:
 
 def of_machine(s: Situation, peers: joining.Peers) -> Keyed:
     evidence = joining.evidence(s, peers)
-    owners = s.fleet.sets_with(("uid", s.view.owner.uid)) if s.view.owner else []
     finding = Finding(
         code="JoinStalled", **about(s), headline=f"Machine {s.machine.name} has not joined", cause=""
     )
-    _explain(finding, s.fleet, evidence, owners[0] if owners else None)
+    _explain(finding, s.fleet, evidence, s.machine_set)
     if evidence.cause == "InstanceStopped":
         finding.fix = [commands.aws("start-instances", evidence.region, "--instance-ids", evidence.instance)]
     elif evidence.cause != "CsrUnapproved":
@@ -98,7 +97,7 @@ def of_machine(s: Situation, peers: joining.Peers) -> Keyed:
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     """Its Machines are removed before they can be called stalled, so the set keeps the finding."""
     evidence, view = machine_set.join_failure, machine_set.view
-    own = fleet.machines_with(("owner", view.uid))
+    own = fleet.owned_by(machine_set)
     if evidence is None or view.deleted or any(each.state == "Provisioned.Stalled" for each in own):
         return
     is_untried = view.aws is not None and view.aws.image.id not in ("", evidence.image)

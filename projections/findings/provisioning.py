@@ -10,6 +10,7 @@ from projections.wording import counted, sentence
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
+from statecharts.pairing import claimed
 from statecharts.policies.scaling import members, row_of, why_held
 from statecharts.situation import Situation
 from statecharts.views import UNAPPLIED, Face, ObjectView
@@ -57,7 +58,7 @@ def misspelt(kind: str, view: Face) -> Iterator[Keyed]:
 
 def of_machine(s: Situation) -> Iterator[Keyed]:
     machine, view = s.machine, s.view
-    owners = s.fleet.sets_with(("uid", view.owner.uid)) if view.owner else []
+    owners = [s.machine_set] if s.machine_set else []
     yield from misspelt("Machine", view)
     if machine.phase == "Failed" and s.failure:
         if not any(each.view.flaw and each.view.flaw in s.failure.message for each in owners):
@@ -66,7 +67,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         yield invalid("Machine", view, view.flaw)
     elif view.aws and view.aws.refused and not (s.instance_id or s.is_managed or view.deleted):
         yield invalid("Machine", view, view.aws.refused)
-    elif machine.phase in ("", "Provisioning"):
+    elif machine.phase in ("", "Provisioning") and not _is_anothers(s):
         request = next((each for each in machine.requests.values() if each.error), None)
         if is_overdue(s) or (request and request.error_code in LASTING):
             yield _stalled(s, request.error if request else view.last_error)
@@ -103,6 +104,11 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         yield None, finding
 
 
+def _is_anothers(s: Situation) -> bool:
+    """A mirror whose authoritative side we cannot see says nothing of the machine."""
+    return claimed(s.view) == "ClusterAPI" and s.view.api == "MachineAPI" and not s.fleet.sees("CapiMachine")
+
+
 def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:
     fix = replace_it(s)
     if not s.instance_id and owners:
@@ -131,7 +137,7 @@ def _stalled(s: Situation, error: str) -> Keyed:
     if s.instance_id:
         confirm = [commands.describe_instance(s.access.region, s.instance_id)]
     else:
-        confirm = [] if s.is_managed else [commands.controller_logs(view.namespace)]
+        confirm = [] if s.is_managed else [commands.controller_logs(view)]
     return (machine.state, re.sub(r"[0-9a-f-]{36}", "", error), view.owner), Finding(  # less its request id
         code="ProvisioningStalled",
         **about(s),

@@ -6,12 +6,12 @@ Then one Machine that never joined is replaced, and the others only once a host 
 from collections.abc import Iterable
 
 from statecharts import names
-from statecharts.authority import may_act_on
 from statecharts.configs import MachineConfigurationView
 from statecharts.effects import Effect, RepairBootImage, ReplaceMachines
 from statecharts.entities import MachineSet
 from statecharts.evidence import JoinEvidence
 from statecharts.fleet import Fleet
+from statecharts.pairing import may_act_on
 from statecharts.policies import images, joining
 from statecharts.policies.scaling import is_member, members
 from statecharts.situation import Situation
@@ -35,6 +35,8 @@ def objection(view: SetView, operator: MachineConfigurationView | None) -> str:
     """Why a set's image is not ours to change, even if it opts in."""
     if view.is_control_plane:
         return "it is part of the control plane"
+    if view.api == "ClusterAPI":
+        return "it is under the Cluster API"
     if operator and operator.manages(view.labels):
         return "the machine config operator manages its boot image"
     if view.aws is None or not view.aws.image.id or not view.aws.user_data_secret:

@@ -14,10 +14,11 @@ def loss_to_note(s: Situation) -> MemberLost | None:
     machine, view, fleet = s.machine, s.view, s.fleet
     if not fleet.knows("Machine"):
         return None
-    owners = fleet.sets_with(("uid", view.owner.uid)) if view.owner and not machine.is_lost else []
-    if not owners or (machine.faces and is_member(view, owners[0].view)) or view.set_aside:
+    machine_set = None if machine.is_lost or view.set_aside else s.machine_set
+    if not machine_set or s.is_stray or (machine.faces and is_member(view, machine_set.view)):
         return None
-    machine_set, left = owners[0], view.deleted or fleet.now
+    deleted = view.deleted or (view.twin.deleted if view.twin else None)
+    left = deleted or fleet.now
     if machine_set.view.set_aside or (machine.node and left - view.created > YOUNG):
         return None
     if machine_set.view.deleted or len(members(fleet, machine_set)) >= machine_set.view.replicas:
@@ -31,5 +32,5 @@ def loss_to_note(s: Situation) -> MemberLost | None:
         evidence = joining.evidence(s, joining.Peers(fleet))
         return MemberLost(machine_set=machine_set.id, how="NeverJoined", evidence=evidence)
     return MemberLost(
-        machine_set=machine_set.id, how="Deleted" if view.deleted or not machine.faces else "Relabelled"
+        machine_set=machine_set.id, how="Deleted" if deleted or not machine.faces else "Relabelled"
     )

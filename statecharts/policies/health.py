@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from statecharts.authority import may_act_on
 from statecharts.effects import DelegateRemediation, Effect, Remediate
 from statecharts.entities import HealthCheck, Machine
 from statecharts.fleet import Fleet
+from statecharts.pairing import face_in, may_act_on
 from statecharts.policies.linking import linked_node
 from statecharts.views import Health, HealthCheckView, MachineView, NodeView, Ref
 
@@ -19,7 +19,8 @@ class Assessment(NamedTuple):
 
 def is_target(check: HealthCheckView, machine: MachineView) -> bool:
     is_readable = not check.set_aside and not machine.set_aside
-    return is_readable and check.namespace == machine.namespace and check.selector.matches(machine.labels)
+    face = face_in(machine, "MachineAPI") or machine
+    return is_readable and check.namespace == face.namespace and check.selector.matches(face.labels)
 
 
 def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessment:

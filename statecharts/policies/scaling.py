@@ -4,10 +4,17 @@ import hashlib
 from collections.abc import Iterable
 
 from statecharts import names
-from statecharts.authority import may_act_on
-from statecharts.effects import AdoptMachine, CreateMachine, DescribeInstanceType, Effect, ScaleDown
+from statecharts.effects import (
+    AdoptMachine,
+    CreateMachine,
+    DescribeInstanceType,
+    Effect,
+    ReleaseSet,
+    ScaleDown,
+)
 from statecharts.entities import Losses, Machine, MachineSet
 from statecharts.fleet import NO_OWNER, Fleet
+from statecharts.pairing import face_in, is_abandoned, is_stray, may_act_on
 from statecharts.views import MachineView, Ref, SetView
 
 MOST_CREATES_AT_ONCE = 100
@@ -17,14 +24,28 @@ LONGEST_PREFIX = 58
 
 def is_member(view: MachineView, of: SetView) -> bool:
     """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
-    is_free_or_ours = view.owner is None or view.owner.uid == of.uid
-    return (
-        is_free_or_ours and not view.deleted and not of.selector.is_empty and of.selector.matches(view.labels)
-    )
+    is_leaving = view.deleted or (view.twin and view.twin.deleted)
+    if (is_leaving and not is_abandoned(view, of)) or (of.api == "ClusterAPI" and is_stray(view, of)):
+        return False
+    own = (of.uid, of.twin.uid if of.twin else "")
+    owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
+    return (not owners or any(each in own for each in owners)) and is_selected(view, of)
+
+
+def is_selected(view: MachineView, of: SetView) -> bool:
+    """Labels are written differently under the two APIs, so like is held against like."""
+    for side in filter(None, (of, of.twin)):
+        if face := face_in(view, side.api):
+            return not side.selector.is_empty and side.selector.matches(face.labels)
+    return False
+
+
+def is_owned(view: MachineView) -> bool:
+    return view.owner is not None or (view.twin is not None and view.twin.owner is not None)
 
 
 def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
-    found = fleet.machines_with(("owner", machine_set.view.uid), ("owner", NO_OWNER))
+    found = fleet.owned_by(machine_set, ("owner", NO_OWNER))
     return [each for each in found if each.faces and is_member(each.view, machine_set.view)]
 
 
@@ -32,29 +53,48 @@ def victims(views: Iterable[MachineView], of: SetView) -> list[MachineView]:
     """The members to remove, most expendable first."""
 
     def rank(view: MachineView) -> tuple[bool, bool, float, str]:
-        is_marked = any(view.annotations.get(key) for key in names.DELETE_ANNOTATIONS)
+        marks = (face_in(view, of.api) or view).annotations | view.annotations
+        is_marked = any(marks.get(key) for key in names.DELETE_ANNOTATIONS)
         has_failed = bool(view.error_reason or view.error_message)
         age = {"Oldest": view.created.timestamp(), "Newest": -view.created.timestamp()}
         return not is_marked, not has_failed, age.get(of.delete_policy, view.node is not None), view.name
 
-    owned = sorted((view for view in views if view.owner and is_member(view, of)), key=rank)
+    owned = sorted((view for view in views if is_owned(view) and is_member(view, of)), key=rank)
     return owned[: max(0, len(owned) - of.replicas)]
 
 
 def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     view = machine_set.view
-    if view.deleted or not may_act_on(view) or not fleet.knows("Machine"):
+    if view.deleted:
+        is_held = names.CAPI_SET_FINALIZER in view.finalizers and may_act_on(view)
+        return [ReleaseSet(machine_set.ref)] if is_held else []  # the garbage collector ends its Machines
+    if not may_act_on(view) or not sees_members(fleet, view):
         return []
     found = members(fleet, machine_set)
     wanted: list[Effect] = []
-    wanted += (AdoptMachine(machine_set.ref, each.ref) for each in found if not each.view.owner)
+    wanted += (AdoptMachine(machine_set.ref, each.ref) for each in found if not is_owned(each.view))
     if len(found) > view.replicas and not wanted:
         wanted.append(_scale_down(machine_set, found))
-    elif len(found) < view.replicas and not view.invalid and not why_held(fleet, machine_set):
+    elif (
+        len(found) < view.replicas
+        and can_create(view, fleet.lacks("CapiMachine"))
+        and not why_held(fleet, machine_set)
+    ):
         wanted.extend(_creates(fleet, machine_set, view.replicas - len(found)))
     if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
     return wanted
+
+
+def sees_members(fleet: Fleet, view: SetView) -> bool:
+    return fleet.sees("Machine" if view.api == "MachineAPI" else "CapiMachine")
+
+
+def can_create(view: SetView, lacks_capi: bool) -> bool:
+    """A Machine that is born to the Cluster API needs its set's twin to own it there."""
+    is_homeless = view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin)
+    is_going = view.twin is not None and view.twin.deleted is not None and view.api == "MachineAPI"
+    return view.aws is not None and not view.invalid and (lacks_capi or not is_homeless) and not is_going
 
 
 def why_held(fleet: Fleet, machine_set: MachineSet) -> str:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from engine.clients.aws import THROTTLES, AwsError
-from engine.clients.secrets import SecretError, read_user_data
+from engine.clients.secrets import SecretError
 from engine.effects.context import Context, Done, Memory
 from engine.effects.ignition import version_of
+from engine.effects.user_data import user_data
 from statecharts.effects import InspectBoot
 from statecharts.evidence import BootView, Sign
 from statecharts.records import BootSeen
@@ -41,13 +42,10 @@ async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) ->
         note("the console", error)
     try:
         if effect.user_data_secret:
-            cluster = context.cluster
-            ignition = version_of(
-                await read_user_data(cluster.kube, cluster.namespaces.machine_api, effect.user_data_secret)
-            )
+            ignition = version_of(await user_data(context, effect.namespace, effect.user_data_secret))
     except SecretError as error:
         note("the user data", error)
-    context.report(BootSeen(entity=effect.machine.uid, view=BootView(image, ignition, signs, tuple(unread))))
+    context.report(BootSeen(entity=memory.entity, view=BootView(image, ignition, signs, tuple(unread))))
     return Done()
 
 

@@ -11,15 +11,16 @@ import time
 import msgspec
 
 from engine.clients.aws import NO_CAPACITY, AwsError
-from engine.clients.secrets import SecretError, read_user_data
+from engine.clients.secrets import SecretError
 from engine.effects.aws.resolve import spec_hash
 from engine.effects.aws.run_request import run_request
 from engine.effects.checks import our_machine
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.user_data import user_data
 from engine.sources.kinds import MACHINES
 from statecharts.aws import LaunchPlan
 from statecharts.effects import Launch
-from statecharts.names import LAUNCH_ANNOTATION, MACHINE_FINALIZER
+from statecharts.names import CAPI_MACHINE_FINALIZER, LAUNCH_ANNOTATION, MACHINE_FINALIZER
 from statecharts.policies.ownership import CONSISTENCY_WINDOW
 from statecharts.policies.tagging import instance_tags
 from statecharts.views import MachineView
@@ -53,7 +54,8 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
 
 async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[MachineView, LaunchPlan]:
     async with context.cluster.editing(MACHINES, effect.machine.name):
-        raw, view = await our_machine(context, effect.machine)
+        found = await our_machine(context, effect.machine)
+        view = found.view
         if memory.in_doubt is None:
             memory.in_doubt = view.launch is not None
         if view.named_instance:
@@ -61,17 +63,20 @@ async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[M
         if view.launch is None:
             if not memory.in_doubt and (reason := _reason_against(view, effect.plan)):
                 raise Declined(reason)
-            finalizers = view.finalizers if view.deleted else {*view.finalizers, MACHINE_FINALIZER}
+            native = MACHINE_FINALIZER if view.api == "MachineAPI" else CAPI_MACHINE_FINALIZER
+            finalizers = view.finalizers if view.deleted else {*view.finalizers, native}
             annotations = {LAUNCH_ANNOTATION: msgspec.json.encode(effect.plan).decode()}
             changes = {"metadata": {"annotations": annotations, "finalizers": sorted(finalizers)}}
-            await context.cluster.patch(MACHINES, raw, changes)
+            await context.cluster.patch(found.kind, found.raw, changes)
     return view, view.launch or effect.plan
 
 
 async def _withdraw(context: Context, effect: Launch) -> None:
     async with context.cluster.editing(MACHINES, effect.machine.name):
-        raw, _ = await our_machine(context, effect.machine)
-        await context.cluster.patch(MACHINES, raw, {"metadata": {"annotations": {LAUNCH_ANNOTATION: None}}})
+        found = await our_machine(context, effect.machine)
+        await context.cluster.patch(
+            found.kind, found.raw, {"metadata": {"annotations": {LAUNCH_ANNOTATION: None}}}
+        )
 
 
 def _reason_against(view: MachineView, plan: LaunchPlan) -> str:
@@ -99,16 +104,13 @@ def _is_long_unseen(memory: Memory) -> bool:
 async def _send(context: Context, effect: Launch, view: MachineView, plan: LaunchPlan) -> str:
     if view.aws is None or view.invalid:
         raise NotYet("InvalidSpec", f"Cannot repeat a launch that may have been sent: {view.invalid}")
-    user_data, secret = b"", view.aws.user_data_secret
-    if secret:
-        try:
-            user_data = await context.user_data.get(
-                secret, lambda: read_user_data(context.cluster.kube, view.namespace, secret)
-            )
-        except SecretError as error:
-            raise NotYet(error.code, str(error), 10) from None
+    try:
+        secret = view.aws.user_data_secret
+        data = await user_data(context, view.namespace, secret) if secret else b""
+    except SecretError as error:
+        raise NotYet(error.code, str(error), 10) from None
     infrastructure = context.cluster.infrastructure
     ip_family = infrastructure.ip_family if infrastructure else ""
-    params = run_request(view.aws, plan, instance_tags(view, infrastructure), user_data, ip_family)
+    params = run_request(view.aws, plan, instance_tags(view, infrastructure), data, ip_family)
     answer = await context.aws.call(effect.access, "ec2", "run_instances", **params)
     return context.lookups.saw(answer["Instances"][0] | {"ClientToken": plan.token}, effect.access).id

@@ -43,6 +43,9 @@ def run_request(
             "BlockDeviceMappings": [_mapping(volume, plan) for volume in spec.volumes],
             "MetadataOptions": {
                 "HttpTokens": spec.http_tokens,
+                "HttpEndpoint": spec.http_endpoint,
+                "HttpPutResponseHopLimit": spec.http_hop_limit,
+                "InstanceMetadataTags": spec.metadata_tags,
                 "HttpProtocolIpv6": "enabled" if dual_stack else "",
             },
             "PrivateDnsNameOptions": host_names if dual_stack else {},

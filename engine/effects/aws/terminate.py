@@ -14,7 +14,7 @@ from statecharts.views import InstanceView, MachineView, Ref, instance_in
 
 async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
     found = {id: await context.lookups.with_id(effect.access, id) for id in effect.instances}
-    _, view = await deleting_machine(context, effect.machine)
+    view = (await deleting_machine(context, effect.machine)).view
     if view.pre_terminate:
         raise Declined(f"the preTerminate hook {view.pre_terminate[0].name} holds it")
     living = [each for each in found.values() if each and not each.is_ending]

@@ -3,13 +3,15 @@
 import asyncio
 
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.sources.kinds import APPROVER_CONFIG, CSRS, MACHINES, NODES
+from engine.effects.pairs import read_pair, watched_machine
+from engine.sources.kinds import APPROVER_CONFIG, CSRS, FAMILIES, NODES
 from engine.sources.views.configs import approver_config_view
 from engine.sources.views.csrs import csr_view, is_for_a_kubelet
 from engine.sources.views.nodes import node_view
 from statecharts.effects import ApproveCsr
+from statecharts.hostnames import first_label
 from statecharts.policies.certifying import is_ours, judge
-from statecharts.views import MachineView, Ref
+from statecharts.views import Ref
 
 
 async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> Done:
@@ -21,11 +23,13 @@ async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> D
         raise Declined(flaw.reason)
     config = await cluster.fresh(APPROVER_CONFIG, Ref(APPROVER_CONFIG.only)) if csr.use == "client" else None
     machine, node = await asyncio.gather(
-        cluster.fresh(MACHINES, effect.machine), cluster.fresh(NODES, Ref(csr.node))
+        read_pair(cluster, FAMILIES["Machine"], effect.machine), cluster.fresh(NODES, Ref(csr.node))
     )
-    # The cache has just taken in that Machine, and holds its rivals as the watch, not the log, shows them.
+    # The caches have just taken in that Machine, and hold its rivals as the watches, not the log, show them.
+    label = first_label(csr.node)
+    rivals = {name for kind in FAMILIES["Machine"] for name in cluster.caches[kind].named_after(label)}
     machines = [
-        each.view for each in cluster.caches[MACHINES].entries.values() if isinstance(each.view, MachineView)
+        view for name in sorted({*rivals, effect.machine.name}) if (view := watched_machine(cluster, name))
     ]
     verdict = judge(
         csr, machines, node_view(node) if node else None, approver_config_view(config) if config else None

@@ -9,14 +9,14 @@ from engine.effects.checks import our_set
 from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.ignition import as_spec_3
 from engine.effects.kube.scaling import delete_machines
-from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, MACHINES, NODES, SETS
+from engine.effects.pairs import list_machines
+from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, NODES, SETS
 from engine.sources.views.configs import boot_images_view, machine_configuration_view
-from engine.sources.views.machine_api import machine_view
 from engine.sources.views.nodes import node_view
 from statecharts import names
-from statecharts.authority import may_act_on
 from statecharts.aws import AwsSpec
 from statecharts.effects import RepairBootImage, ReplaceMachines
+from statecharts.pairing import may_act_on
 from statecharts.policies import boot_images
 from statecharts.policies.images import RED_HAT
 from statecharts.views import Ref, SetView, instance_in
@@ -40,10 +40,10 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
 
 async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
     _, view, _ = await _opted_in(context, effect.machine_set)
-    listed = {raw["metadata"]["uid"]: raw for raw in await context.cluster.fresh_list(MACHINES)}
+    listed = {each.view.uid: each for each in await list_machines(context.cluster)}
     nodes = list(map(node_view, await context.cluster.fresh_list(NODES)))
     joined = {mark for node in nodes for mark in (instance_in(node.provider_id), *node.ips) if mark}
-    old, most = boot_images.to_replace(view, map(machine_view, listed.values()))
+    old, most = boot_images.to_replace(view, (each.view for each in listed.values()))
     confirmed = [
         each
         for each in old
@@ -59,7 +59,8 @@ async def replace_machines(context: Context, effect: ReplaceMachines, memory: Me
 
 
 async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
-    raw, view = await our_set(context, ref)
+    found = await our_set(context, ref)
+    raw, view = found.raw, found.view
     try:
         operator = await context.cluster.fresh(MACHINE_CONFIGURATION, Ref(MACHINE_CONFIGURATION.only))
     except ApiError as error:

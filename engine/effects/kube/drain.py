@@ -18,7 +18,7 @@ MOST_NAMED = 5
 
 
 async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
-    _, view = await deleting_machine(context, effect.machine)
+    view = (await deleting_machine(context, effect.machine)).view
     if view.pre_drain:
         raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")
     raw = await context.cluster.fresh(NODES, effect.node)
@@ -31,9 +31,9 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
         await _cordon(context, raw, node)
     await _empty(context.cluster.kube, node)
     async with context.cluster.editing(MACHINES, view.name):
-        machine, _ = await deleting_machine(context, effect.machine)
+        machine = await deleting_machine(context, effect.machine)
         await context.cluster.patch(
-            MACHINES, machine, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}}
+            machine.kind, machine.raw, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}}
         )
     return Done(f"Drained Node {node.name}")
 

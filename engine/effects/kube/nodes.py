@@ -29,7 +29,7 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
 
 
 async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> Done:
-    _, view = await deleting_machine(context, effect.machine)
+    view = (await deleting_machine(context, effect.machine)).view
     raw = await context.cluster.fresh(NODES, effect.node)
     if raw is None:
         return Done()

@@ -2,8 +2,8 @@
 
 from engine.effects.checks import our_machine
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.sources.kinds import MACHINES, NODES
-from engine.sources.views.machine_api import machine_view
+from engine.effects.pairs import list_machines
+from engine.sources.kinds import NODES
 from engine.sources.views.nodes import node_view
 from statecharts.effects import SetProviderId
 from statecharts.policies.identifying import objection
@@ -12,13 +12,13 @@ from statecharts.policies.ownership import belongs
 
 async def set_provider_id(context: Context, effect: SetProviderId, memory: Memory) -> Done:
     cluster = context.cluster
-    _, view = await our_machine(context, effect.machine)
+    view = (await our_machine(context, effect.machine)).view
     instance = (
         await context.lookups.with_id(effect.access, view.named_instance) if view.named_instance else None
     )
     if instance is None or not belongs(instance, view):
         raise Declined(f"EC2 shows no instance of Machine {view.name}")
-    machines = await context.lists.get(MACHINES, lambda: cluster.fresh_list(MACHINES))
+    machines = await context.machines.get("", lambda: list_machines(cluster))
     nodes = await context.lists.get(NODES, lambda: cluster.fresh_list(NODES))
     raw = await cluster.fresh(NODES, effect.node)
     if raw is None:
@@ -26,7 +26,7 @@ async def set_provider_id(context: Context, effect: SetProviderId, memory: Memor
     node = node_view(raw)
     if node.created < view.created:
         raise Declined(f"Node {node.name} is older than Machine {view.name}")
-    if why := objection(node, view, instance, map(machine_view, machines), map(node_view, nodes)):
+    if why := objection(node, view, instance, (each.view for each in machines), map(node_view, nodes)):
         raise Declined(why)
     await cluster.patch(NODES, raw, {"spec": {"providerID": instance.provider_id}})
     return Done(f"Gave Node {node.name} its providerID {instance.provider_id}")

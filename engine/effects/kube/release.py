@@ -1,35 +1,88 @@
-"""Removes our finalizer, once EC2 confirms that no instance would be left behind."""
+"""Removes the finalizers that stand for an instance, once EC2 confirms that none would be left behind."""
 
 from engine.clients.aws import AwsError
 from engine.effects.checks import deleting_machine
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.sources.kinds import MACHINES
-from statecharts.effects import Release
-from statecharts.names import MACHINE_FINALIZER
+from engine.effects.pairs import read_pair
+from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES
+from statecharts.aws import Access
+from statecharts.effects import Release, ReleaseInfra, ReleaseSet
+from statecharts.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
+from statecharts.pairing import may_act_on
 from statecharts.policies.ownership import belongs
-from statecharts.views import InstanceView, MachineView
+from statecharts.views import InfraView, InstanceView, MachineView, Ref
 
 
 async def release(context: Context, effect: Release, memory: Memory) -> Done:
-    _, checked = await deleting_machine(context, effect.machine)
-    found = [each for each in await _instances(context, effect, checked) if belongs(each, checked)]
-    for instance in found:
-        if instance.state != "terminated":
-            raise Declined(f"instance {instance.id} is {instance.state}")
-    if checked.launch and not found and not checked.named_instance:
-        raise Declined("a launch may have been sent, and is not resolved")
-    async with context.cluster.editing(MACHINES, effect.machine.name):
-        raw, view = await deleting_machine(context, effect.machine)
-        if view.named_instance not in ("", checked.named_instance, *(each.id for each in found)):
-            raise Declined(f"it has the instance {view.named_instance} now")
-        left = [each for each in view.finalizers if each != MACHINE_FINALIZER]
-        await context.cluster.patch(MACHINES, raw, {"metadata": {"finalizers": left}})
+    cluster = context.cluster
+    checked = (await deleting_machine(context, effect.machine)).view
+    ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
+    async with cluster.editing(MACHINES, effect.machine.name):
+        found = await deleting_machine(context, effect.machine)
+        confirm_unchanged(found.view, ended)
+        raw, infra = found.raw, found.infra if found.kind is CAPI_MACHINES else None
+        # Where only the AWSMachine was deleted, the Machine must follow before that goes.
+        kept = raw if raw["metadata"].get("deletionTimestamp") else await cluster.delete(found.kind, raw)
+        if infra and not infra["metadata"].get("deletionTimestamp"):
+            infra = await cluster.delete(AWS_MACHINES, infra)
+        if infra:
+            await cluster.change_finalizers(AWS_MACHINES, infra, drop=NATIVE_FINALIZERS)
+        if kept:
+            await cluster.change_finalizers(found.kind, kept, drop=NATIVE_FINALIZERS)
     return Done()
 
 
-async def _instances(context: Context, effect: Release, view: MachineView) -> list[InstanceView]:
-    lookups, access = context.lookups, effect.access
-    ids = {id for id in (effect.instance, view.named_instance) if id}
+async def release_set(context: Context, effect: ReleaseSet, memory: Memory) -> Done:
+    async with context.cluster.editing(CAPI_SETS, effect.machine_set.name):
+        found = await read_pair(context.cluster, FAMILIES["MachineSet"], effect.machine_set)
+        if found is None or not found.view.deleted or not may_act_on(found.view):
+            raise Declined(f"MachineSet {effect.machine_set.name} is gone, not deleted, or not ours")
+        await context.cluster.change_finalizers(found.kind, found.raw, drop=[CAPI_SET_FINALIZER])
+    return Done()
+
+
+async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) -> Done:
+    cluster, name = context.cluster, effect.infra.name
+    raw = await cluster.fresh(AWS_MACHINES, effect.infra)
+    if raw is None:
+        return Done()
+    view: InfraView = cluster.view_of(AWS_MACHINES, raw)
+    if not view.deleted or await read_pair(cluster, FAMILIES["Machine"], Ref(name)):
+        raise Declined(f"AWSMachine {name} is not deleted, or has a Machine")
+    as_machine = MachineView(
+        name=name,
+        uid=view.uid,
+        created=view.created,
+        cluster_name=view.cluster,
+        provider_id=view.provider_id,
+        instance_id=view.instance_id,
+    )
+    await confirm_no_instance(context, effect.access, as_machine, "")
+    await cluster.change_finalizers(AWS_MACHINES, raw, drop=OUR_FINALIZERS)
+    return Done()
+
+
+async def confirm_no_instance(context: Context, access: Access, view: MachineView, bound: str) -> set[str]:
+    """Gives the ids that were looked into."""
+    ids = {bound, view.named_instance, view.twin.named_instance if view.twin else ""} - {""}
+    found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
+    for instance in found:
+        if instance.state != "terminated":
+            raise Declined(f"instance {instance.id} is {instance.state}")
+    if view.launch and not found and not view.named_instance:
+        raise Declined("a launch may have been sent, and is not resolved")
+    return ids | {each.id for each in found}
+
+
+def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
+    if view.named_instance not in ("", *ended):
+        raise Declined(f"it has the instance {view.named_instance} now")
+
+
+async def _instances(
+    context: Context, access: Access, view: MachineView, ids: set[str]
+) -> list[InstanceView]:
+    lookups = context.lookups
     try:
         found = await lookups.named(access, view.cluster, view.name) if view.cluster else []
     except AwsError as error:

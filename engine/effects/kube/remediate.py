@@ -3,21 +3,22 @@
 from dataclasses import dataclass
 
 from engine import clock
-from engine.clients.kube import ApiError, Raw
+from engine.clients.kube import ApiError
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.scaling import delete_machines
+from engine.effects.pairs import Pair, list_machines
 from engine.sources.kinds import HEALTH_CHECKS, MACHINES, NODES
 from engine.sources.views.health_checks import health_check_view
-from engine.sources.views.machine_api import machine_view
 from engine.sources.views.nodes import node_view
 from statecharts.effects import DelegateRemediation, Remediate
+from statecharts.pairing import face_in
 from statecharts.policies import health
 from statecharts.views import HealthCheckView, MachineView, Ref, Template, instance_in
 
 
 @dataclass(frozen=True)
 class Target:
-    raw: Raw
+    pair: Pair[MachineView]
     view: MachineView
     found: health.Assessment
 
@@ -27,7 +28,7 @@ async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done
     due = [] if check.template else _due(check, targets, effect.victims)
     if not due:
         raise Declined("fresh reads show nothing that may be remediated")
-    await delete_machines(context, [each.raw for each in due])
+    await delete_machines(context, [each.pair for each in due])
     return Done("; ".join(f"Deleted Machine {each.view.name}: {each.found.reason}" for each in due))
 
 
@@ -54,7 +55,7 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
             "apiVersion": MACHINES.api_version,
             "kind": "Machine",
             "name": each.view.name,
-            "uid": each.view.uid,
+            "uid": (face_in(each.view, "MachineAPI") or each.view).uid,
         }
         given = {
             key: value
@@ -74,7 +75,7 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
     raw = await context.cluster.fresh(HEALTH_CHECKS, ref)
     if raw is None or (check := health_check_view(raw)).paused or check.deleted:
         raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
-    machines = [(each, machine_view(each)) for each in await context.cluster.fresh_list(MACHINES)]
+    machines = [(each, each.view) for each in await list_machines(context.cluster)]
     nodes = {each.name: each for each in map(node_view, await context.cluster.fresh_list(NODES))}
     # A Node that has just registered is not yet in its Machine's status.
     unlinked = {id: node for node in nodes.values() if (id := instance_in(node.provider_id))}

@@ -1,61 +1,91 @@
-"""Creates, adopts and deletes the Machines of a set."""
+"""Creates, adopts and deletes the Machines of a set, under either API."""
 
 import asyncio
+from collections import Counter
 
 from engine.clients.kube import ApiError, Raw
-from engine.effects.checks import our_set
+from engine.effects.checks import our_machine, our_set
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.sources.kinds import MACHINES, MAPI
-from engine.sources.views.machine_api import machine_view
-from statecharts.effects import AdoptMachine, CreateMachine, ScaleDown
-from statecharts.names import MACHINE_FINALIZER
-from statecharts.policies.scaling import is_member, victims
-from statecharts.views import Ref, SetView
+from engine.effects.owners import reference
+from engine.effects.pairs import Pair, list_machines, read_owner, read_pair
+from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES, TEMPLATES
+from statecharts import names
+from statecharts.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
+from statecharts.pairing import face_in
+from statecharts.policies.scaling import can_create, is_member, is_owned, victims
+from statecharts.views import MachineView, Ref, SetView
 
 
 async def create_machine(context: Context, effect: CreateMachine, memory: Memory) -> Done:
-    raw, view = await our_set(context, effect.machine_set)
-    if memory.attempts > 1 and await context.cluster.fresh(MACHINES, Ref(effect.name)):
+    context.creating[effect.machine_set.name] += 1
+    try:
+        found = await our_set(context, effect.machine_set)
+        view, kind = found.view, MACHINES if found.view.api == "MachineAPI" else CAPI_MACHINES
+        if memory.attempts > 1 and await context.cluster.fresh(kind, Ref(effect.name)):
+            return Done()
+        if view.replicas < effect.replicas:
+            raise Declined(f"the set now wants {view.replicas} replicas")
+        if not can_create(view, context.cluster.fleet.lacks(CAPI_MACHINES.name)):
+            raise Declined(view.invalid or "its template cannot be used just now")
+        await context.cluster.create(kind, _machine(found, effect.name) | {"apiVersion": kind.api_version})
         return Done()
-    if view.invalid or view.replicas < effect.replicas:
-        raise Declined(view.invalid or f"the set now wants {view.replicas} replicas")
-    template = raw["spec"]["template"]
-    metadata = {
-        "name": effect.name,
-        "generateName": f"{view.name}-",
-        "labels": view.template_labels,
-        "annotations": template["metadata"].get("annotations") or {},
-        "ownerReferences": [_owner(view)],
-    }
-    spec = template["spec"]
-    if spec.get("authoritativeAPI", "MachineAPI") == "MachineAPI":
-        metadata["finalizers"] = [MACHINE_FINALIZER]
-    await context.cluster.create(
-        MACHINES, {"apiVersion": MAPI, "kind": "Machine", "metadata": metadata, "spec": spec}
-    )
+    finally:
+        context.creating -= Counter([effect.machine_set.name])
+
+
+async def create_infra(context: Context, effect: CreateInfra, memory: Memory) -> Done:
+    async with context.cluster.editing(MACHINES, effect.machine.name):
+        found = await our_machine(context, effect.machine)
+        view = found.view
+        if found.infra or view.twin or view.provider_id or view.deleted:
+            raise Declined("it needs no AWSMachine from its set")
+        owner = await read_owner(context.cluster, view)
+        if owner is None or owner.infra is None:
+            raise Declined("its set, or that set's template, is gone")
+        template = owner.infra["spec"]["template"]
+        given = template.get("metadata") or {}
+        origin = {
+            "cluster.x-k8s.io/cloned-from-name": owner.infra["metadata"]["name"],
+            "cluster.x-k8s.io/cloned-from-groupkind": f"{TEMPLATES.name}.{TEMPLATES.group}",
+        }
+        metadata = {
+            "name": view.infra_name,
+            "labels": (given.get("labels") or {}) | view.labels,
+            "annotations": (given.get("annotations") or {}) | origin,
+            "ownerReferences": [reference(CAPI_MACHINES, view)],
+            "finalizers": [names.AWS_MACHINE_FINALIZER],
+        }
+        spec = {
+            key: value for key, value in template["spec"].items() if key not in ("providerID", "instanceID")
+        }
+        kind = {"apiVersion": AWS_MACHINES.api_version, "kind": AWS_MACHINES.name}
+        await context.cluster.create(AWS_MACHINES, kind | {"metadata": metadata, "spec": spec})
     return Done()
 
 
 async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) -> Done:
-    _, machine_set = await our_set(context, effect.machine_set)
+    machine_set = (await our_set(context, effect.machine_set)).view
     async with context.cluster.editing(MACHINES, effect.machine.name):
-        raw = await context.cluster.fresh(MACHINES, effect.machine)
-        if raw is None or (view := machine_view(raw)).owner or not is_member(view, machine_set):
+        found = await read_pair(context.cluster, FAMILIES["Machine"], effect.machine)
+        if found is None or is_owned(found.view) or not is_member(found.view, machine_set):
             raise Declined(f"Machine {effect.machine.name} is no longer free to adopt")
-        others = [
-            each for each in raw["metadata"].get("ownerReferences") or [] if each["uid"] != machine_set.uid
-        ]
-        await context.cluster.patch(
-            MACHINES, raw, {"metadata": {"ownerReferences": [*others, _owner(machine_set)]}}
-        )
+        # The face that counts, if the set has one under that API: sync then does the other.
+        owner = face_in(machine_set, found.view.api) or machine_set
+        side = 0 if owner.api == "MachineAPI" else 1
+        raw = (found.mapi, found.capi)[side]
+        assert raw is not None
+        present = raw["metadata"].get("ownerReferences") or []
+        others = [each for each in present if each["uid"] != owner.uid and each["kind"] != "Cluster"]
+        owners = [*others, reference(FAMILIES["MachineSet"][side], owner)]
+        await context.cluster.patch(found.family[side], raw, {"metadata": {"ownerReferences": owners}})
     return Done()
 
 
 async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Done:
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
-    _, machine_set = await our_set(context, effect.machine_set)
-    listed = {raw["metadata"]["uid"]: raw for raw in await context.cluster.fresh_list(MACHINES)}
-    chosen = victims(map(machine_view, listed.values()), machine_set)
+    machine_set = (await our_set(context, effect.machine_set)).view
+    listed = {each.view.uid: each for each in await list_machines(context.cluster)}
+    chosen = victims((each.view for each in listed.values()), machine_set)
     confirmed = [each for each in chosen if Ref(each.name, each.uid) in effect.victims]
     if not confirmed:
         raise Declined("a fresh list shows other Machines to remove, or none")
@@ -63,14 +93,35 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
     return Done(f"Deleted {', '.join(each.name for each in confirmed)}")
 
 
-async def delete_machines(context: Context, machines: list[Raw]) -> None:
+async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -> None:
     """Each only if it is still as it was read."""
-    deletions = (context.cluster.delete(MACHINES, each) for each in machines)
-    for error in await asyncio.gather(*deletions, return_exceptions=True):
+
+    async def delete(found: Pair[MachineView]) -> None:
+        # Of an abandoned Machine, the face that counts is deleted already.
+        if found.view.deleted and found.capi:
+            await context.cluster.delete(CAPI_MACHINES, found.capi)
+        else:
+            await context.cluster.delete(found.kind, found.raw)
+
+    for error in await asyncio.gather(*map(delete, machines), return_exceptions=True):
         if error and not (isinstance(error, ApiError) and error.object_is_absent):
             raise error
 
 
-def _owner(view: SetView) -> Raw:
-    identity = {"apiVersion": MAPI, "kind": "MachineSet", "name": view.name, "uid": view.uid}
-    return identity | {"controller": True, "blockOwnerDeletion": True}
+def _machine(machine_set: Pair[SetView], name: str) -> Raw:
+    view, template = machine_set.view, machine_set.raw["spec"]["template"]
+    metadata = {
+        "name": name,
+        "generateName": f"{view.name}-",
+        "labels": view.template_labels,
+        "annotations": (template.get("metadata") or {}).get("annotations") or {},
+        "ownerReferences": [reference(machine_set.kind, view)],
+    }
+    spec = template["spec"]
+    if view.api == "ClusterAPI":
+        metadata["finalizers"] = [names.CAPI_MACHINE_FINALIZER]
+        own = {"apiVersion": AWS_MACHINES.api_version, "kind": AWS_MACHINES.name, "name": name}
+        spec = spec | {"infrastructureRef": own | {"namespace": view.namespace}}
+    elif view.template_authority != "ClusterAPI":
+        metadata["finalizers"] = [names.MACHINE_FINALIZER]
+    return {"kind": "Machine", "metadata": metadata, "spec": spec}

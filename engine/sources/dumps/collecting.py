@@ -13,7 +13,7 @@ from engine.sources.dumps.plain_yaml import TOO_DEEP, Broken
 from engine.sources.kinds import KINDS, Kind
 from engine.sources.views.metadata import utc
 
-MANIFEST_KINDS = "|".join(sorted({kind.written or kind.name for kind in KINDS}))
+MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
 MENTION = re.compile(rf"""kind["']? *: *["']?({MANIFEST_KINDS})(?:List)?["']? *(?:[,}}#]|$)""", re.M)
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 TOO_LARGE = f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB a file"
@@ -98,7 +98,7 @@ class Collector:
             if isinstance(meta, dict) and not meta.get("name") and meta.get("generateName"):
                 meta["name"] = meta["generateName"]
             if not isinstance(meta, dict) or not isinstance(meta.get("name"), str):
-                raise Broken(f"a {kind.written or kind.name} has no metadata.name")
+                raise Broken(f"a {kind.manifest_kind} has no metadata.name")
             self.dump.add(kind, document)
             if is_listed and kind.only in ("", meta["name"]) and meta.get("creationTimestamp"):
                 self.dump.listed.add(kind)
@@ -125,7 +125,7 @@ class Collector:
         line = " at its end" if error.line < 0 else f", line {error.line}" if error.line else ""
         self.problems.append(f"{path}{line}: {error}")
         mentioned = set(MENTION.findall(text))
-        for each in [kind] if kind else [one for one in KINDS if (one.written or one.name) in mentioned]:
+        for each in [kind] if kind else [one for one in KINDS if one.manifest_kind in mentioned]:
             self.dump.gaps[each] = "a file of them is broken"
 
 
@@ -134,7 +134,7 @@ def _kind_of(document: dict[str, Any], expected: Kind | None) -> Kind | None:
     if not document.get("kind"):
         return expected if "metadata" in document else None
     version, meta = document.get("apiVersion"), document.get("metadata")
-    named = [kind for kind in KINDS if (kind.written or kind.name) == document["kind"]]
+    named = [kind for kind in KINDS if kind.manifest_kind == document["kind"]]
     named = [kind for kind in named if not version or kind.group == str(version).rpartition("/")[0]]
     name = meta.get("name") if isinstance(meta, dict) else None
     return next((kind for kind in named if not (kind.only and name) or kind.only == name), None)

@@ -66,7 +66,12 @@ class Dump:
         named = [each.cluster for each in views if isinstance(each, InfrastructureView)]
         faces = [each for each in views if isinstance(each, Face) and not each.uid.startswith(UNAPPLIED)]
         return list(
-            filter(None, dict.fromkeys([*named, *(each.labels.get(CLUSTER_LABEL) for each in faces)]))
+            filter(
+                None,
+                dict.fromkeys(
+                    [*named, *(each.cluster_name or each.labels.get(CLUSTER_LABEL) for each in faces)]
+                ),
+            )
         )
 
     def overlaps(self, other: "Dump") -> bool:

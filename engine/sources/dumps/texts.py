@@ -36,7 +36,7 @@ def decoded(data: bytes) -> str:
         encoding = "utf-16-le" if data[0] else "utf-16-be"
     text = data.decode(encoding, errors="replace").replace("\ufeff", "").rstrip("\0\x1a")
     if "\xa0" in text:  # as a web page indents
-        text = re.sub(r"(?m)^[ \xa0]+", lambda found: " " * len(found[0]), text)
+        text = re.sub(r"(?m)(?:^|(?<=[:-]))[ \xa0]+", lambda found: " " * len(found[0]), text)
     return re.sub(r"\r*\n|\r", "\n", text) if "\r" in text else text
 
 

@@ -1,9 +1,13 @@
 """Views of `machine.openshift.io/v1beta1` Machines and MachineSets."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from engine.conversion import to_cluster_api
+from engine.conversion.basics import Unconvertible
+from engine.conversion.to_cluster_api import Home
 from engine.sources.views import provider_spec
 from engine.sources.views.metadata import (
     Metadata,
@@ -13,6 +17,8 @@ from engine.sources.views.metadata import (
     WireCondition,
     WireSelector,
     WireTaint,
+    digest,
+    holds,
     read,
     view_or_set_aside,
 )
@@ -61,15 +67,19 @@ class ProviderStatus(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
-class MachineStatus(Wire, frozen=True):
+class Status(Wire, frozen=True):
+    conditions: tuple[WireCondition, ...] = ()
+    authority: str = msgspec.field(default="", name="authoritativeAPI")
+    synchronized_generation: int = 0
+
+
+class MachineStatus(Status, frozen=True):
     phase: str = ""
     error_reason: str = ""
     error_message: str = ""
     node_ref: Ref | None = None
     addresses: tuple[Address, ...] = ()
     provider_status: ProviderStatus = ProviderStatus()
-    conditions: tuple[WireCondition, ...] = ()
-    authority: str = msgspec.field(default="", name="authoritativeAPI")
 
 
 class Template(Wire, frozen=True):
@@ -86,16 +96,12 @@ class SetSpec(Wire, frozen=True):
     authority: str = msgspec.field(default="", name="authoritativeAPI")
 
 
-class SetStatus(Wire, frozen=True):
-    authority: str = msgspec.field(default="", name="authoritativeAPI")
-
-
 def machine_view(raw: Raw) -> MachineView:
-    return view_or_set_aside(raw, _machine, lambda meta, why: MachineView(**_face(meta), set_aside=why))
+    return view_or_set_aside(raw, _machine, lambda meta, why: MachineView(**face_of(meta), set_aside=why))
 
 
 def set_view(raw: Raw) -> SetView:
-    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_face(meta), set_aside=why))
+    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**face_of(meta), set_aside=why))
 
 
 def _machine(raw: Raw, meta: Metadata) -> MachineView:
@@ -106,17 +112,16 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
     provider = _provider(spec, meta.namespace, meta.labels, "")
     conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
     return MachineView(
-        **_face(meta),
+        **face_of(meta),
         **provider,
-        wanted_authority=spec.authority,
-        authority=status.authority,
+        **_standing(raw, meta, spec.authority, status, to_cluster_api.machine),
         provider_id=spec.provider_id,
         pre_drain=spec.lifecycle_hooks.pre_drain,
         pre_terminate=spec.lifecycle_hooks.pre_terminate,
         node_labels=spec.metadata.labels,
         node_annotations=spec.metadata.annotations,
         node_taints=tuple(each.view() for each in spec.taints),
-        launch=_launch(meta),
+        launch=launch_of(meta),
         phase=status.phase,
         error_reason=status.error_reason,
         error_message=status.error_message[:2000],
@@ -144,7 +149,7 @@ def _says_drained(condition: Condition) -> bool:
 
 
 def _set(raw: Raw, meta: Metadata) -> SetView:
-    spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), SetStatus, "status")
+    spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), Status, "status")
     selector, labels = spec.selector.view(), spec.template.metadata.labels
     provider = _provider(spec.template.spec, meta.namespace, labels, "spec.template.")
     if selector.is_empty:
@@ -152,11 +157,10 @@ def _set(raw: Raw, meta: Metadata) -> SetView:
     elif not selector.matches(labels):
         provider["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(
-        **_face(meta),
+        **face_of(meta),
         **provider,
-        wanted_authority=spec.authority,
-        authority=status.authority,
-        generation=meta.generation,
+        **_standing(raw, meta, spec.authority, status, to_cluster_api.machine_set),
+        template_authority=spec.template.spec.authority,
         replicas=spec.replicas,
         min_ready_seconds=spec.min_ready_seconds,
         delete_policy=spec.delete_policy,
@@ -165,7 +169,27 @@ def _set(raw: Raw, meta: Metadata) -> SetView:
     )
 
 
-def _face(meta: Metadata) -> Raw:
+def _standing(
+    raw: Raw, meta: Metadata, wanted: str, status: Status, convert: Callable[[Raw, Home], object]
+) -> Raw:
+    found: Raw = {"wanted_authority": wanted, "authority": status.authority, "generation": meta.generation}
+    if not wanted:
+        return found
+    try:
+        convert(raw, Home("cluster"))
+    except Unconvertible as error:
+        found["unconvertible"] = str(error)[:4000]
+    return found | {
+        "digest": digest(raw),
+        "pause_acked": holds(status.conditions, "Paused"),
+        "synchronized": next(
+            (each.view() for each in status.conditions if each.type == "Synchronized"), None
+        ),
+        "synchronized_generation": status.synchronized_generation,
+    }
+
+
+def face_of(meta: Metadata) -> Raw:
     annotations = {key: value[:4096] for key, value in meta.annotations.items() if key in KEPT_ANNOTATIONS}
     more = {"labels": meta.labels, "annotations": annotations, "finalizers": meta.finalizers}
     return meta.identity() | more | {"owner": meta.controller}
@@ -190,7 +214,7 @@ def _provider(spec: MachineSpec, namespace: str, labels: dict[str, str], prefix:
     return found
 
 
-def _launch(meta: Metadata) -> LaunchPlan | None:
+def launch_of(meta: Metadata) -> LaunchPlan | None:
     if names.LAUNCH_ANNOTATION not in meta.annotations:
         return None
     try:

@@ -1,7 +1,8 @@
 """The parts that all Kubernetes objects share, and how a bad one is set aside."""
 
+import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -90,6 +91,18 @@ class WireTaint(Wire, frozen=True):
 
     def view(self) -> Taint:
         return Taint(self.key, self.effect, self.value)
+
+
+def digest(raw: Raw) -> str:
+    """Changes with all that a mirror is made from, and not with the status."""
+    meta = raw["metadata"]
+    keys = ("uid", "labels", "annotations", "ownerReferences", "finalizers", "deletionTimestamp")
+    parts = [raw.get("spec"), *(meta.get(key) or None for key in keys)]
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+
+
+def holds(conditions: Iterable[WireCondition], type: str) -> bool:
+    return any(each.type == type and each.status == "True" for each in conditions)
 
 
 def utc(time: datetime) -> datetime:

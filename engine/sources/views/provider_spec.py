@@ -190,7 +190,7 @@ def _volume(device: str, ebs: Ebs) -> Volume:
     )
 
 
-def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
+def unknown_choices(config: ProviderConfig) -> Iterator[str]:
     choices = [
         ("networkInterfaceType", config.network_interface_type, [*INTERFACE_TYPES]),
         (
@@ -206,6 +206,10 @@ def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
     for name, value, allowed in choices:
         if value not in allowed:
             yield f"{name}: {value!r} is not one of {', '.join(filter(None, allowed))}"
+
+
+def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
+    yield from unknown_choices(config)
     if config.placement.host is not None:
         yield "placement.host: dedicated hosts are not supported"
     if not (config.ami.id or config.ami.filters):

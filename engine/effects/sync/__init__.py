@@ -1,0 +1,1 @@
+"""Handlers of the duty `sync`. None of them touches an instance."""

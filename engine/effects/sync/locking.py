@@ -1,0 +1,22 @@
+"""Every handler here works on a fresh pair, with our other writers kept out."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from engine.effects.context import Context, Declined
+from engine.effects.pairs import Pair, read_pair
+from engine.sources.kinds import FAMILIES
+from statecharts.effects import SyncEffect
+
+
+@asynccontextmanager
+async def locked_pair(context: Context, effect: SyncEffect) -> AsyncIterator[Pair[Any]]:
+    family, name = FAMILIES[effect.kind], effect.target.name
+    async with context.cluster.editing(family.mapi, name):
+        found = await read_pair(context.cluster, family, effect.target, whole=True)
+        if found is None or found.view.uid != effect.target.uid:
+            raise Declined(f"{effect.kind} {name} is gone, or its other face counts now")
+        if any(face and face.set_aside for face in (found.view, found.view.twin)):
+            raise Declined(f"{effect.kind} {name} cannot be read")
+        yield found

@@ -1,0 +1,179 @@
+"""Brings a mirror in line with the face that counts. All is converted and checked before anything is made."""
+
+from typing import Any
+
+from engine.clients.kube import Raw
+from engine.conversion import to_cluster_api, to_machine_api
+from engine.conversion.basics import Unconvertible
+from engine.conversion.to_cluster_api import Home, label_for
+from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.owners import reference
+from engine.effects.pairs import Pair, read_owner
+from engine.effects.sync.deleting import delete_templates, discard
+from engine.effects.sync.locking import locked_pair
+from engine.effects.sync.writing import Scribe, replacement
+from engine.sources.kinds import (
+    AWS_MACHINES,
+    CAPI_CLUSTERS,
+    CAPI_MACHINES,
+    CAPI_SETS,
+    MACHINES,
+    SETS,
+    TEMPLATES,
+)
+from projections.sync_status import not_convertible
+from statecharts import names
+from statecharts.effects import Mirror
+from statecharts.pairing import claimed, faces, is_stray
+from statecharts.twins import source_of
+from statecharts.views import MachineView, Ref, SetView, instance_in
+
+SYNC = [names.SYNC_FINALIZER]
+MUTABLE = {"providerID", "instanceID", "additionalTags", "additionalSecurityGroups"}
+
+
+async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
+    async with locked_pair(context, effect) as found:
+        view = found.view
+        if view.deleted or (view.twin and view.twin.deleted) or source_of(view) != effect.source:
+            raise Declined("it is being deleted, or its authority has changed")
+        if effect.source == "ClusterAPI" and found.infra is None:
+            raise Declined(f"there is no {found.family.infra.name} {view.infra_name}")
+        job = _Job(context, found)
+        if view.twin:  # from now on neither may go without the other, even if it cannot be converted
+            await job.tie()
+        steps = {
+            ("Machine", "MachineAPI"): job.machine_to_capi,
+            ("Machine", "ClusterAPI"): job.machine_to_mapi,
+            ("MachineSet", "MachineAPI"): job.set_to_capi,
+            ("MachineSet", "ClusterAPI"): job.set_to_mapi,
+        }
+        try:
+            await steps[effect.kind, effect.source]()
+        except Unconvertible as error:
+            raise Refused(not_convertible(effect.kind, effect.source), str(error)) from None
+    return Done(f"Mirrored: {', '.join(job.scribe.done)}" if job.scribe.done else "")
+
+
+class _Job:
+    def __init__(self, context: Context, found: Pair[Any]) -> None:
+        self._cluster = cluster = context.cluster
+        self._found, self.scribe = found, Scribe(cluster)
+        self._mapi, self._capi, self._infra = found.mapi, found.capi, found.infra
+        infrastructure = cluster.infrastructure
+        owner = cluster.caches[CAPI_CLUSTERS].entries.get(infrastructure.cluster) if infrastructure else None
+        if infrastructure is None or owner is None:
+            raise NotYet(
+                "FailedToGetCAPIInfraResources", "There is no Cluster named after the Infrastructure"
+            )
+        region = cluster.fleet.surroundings(infrastructure.cluster).region or infrastructure.region
+        self._home = Home(infrastructure.cluster, cluster.namespaces.cluster_api, region)
+        self._of_cluster = [reference(CAPI_CLUSTERS, owner.view, controller=False)]
+        self._pauses = claimed(found.view) == "MachineAPI"
+        # In a handover the pause is the chart's to set, and a new AWSMachine is as its Machine.
+        self._pauses_new = self._pauses or (
+            claimed(found.view) == "Migrating" and not self._capi_is_running()
+        )
+
+    async def tie(self) -> None:
+        family, change = self._found.family, self._cluster.change_finalizers
+        self._mapi = self._mapi and await change(family.mapi, self._mapi, add=SYNC)
+        self._capi = self._capi and await change(family.capi, self._capi, add=SYNC)
+        if self._infra and family.infra is AWS_MACHINES:
+            self._infra = await change(AWS_MACHINES, self._infra, add=SYNC)
+
+    async def machine_to_capi(self) -> None:
+        assert self._mapi is not None
+        machine, aws = to_cluster_api.machine(self._mapi, self._home)
+        self._confirm_one_instance()
+        owners = await self._owners(1)
+        if owners and owners[0]["kind"] == "MachineSet":
+            machine["metadata"]["labels"][names.CAPI_SET_LABEL] = label_for(owners[0]["name"])
+        await self.tie()
+        if self._infra and (self._capi is None or not _can_become(self._infra, aws)):
+            await discard(self._cluster, self._infra)
+            self._infra = None
+        bring, is_new = self.scribe.bring, self._capi is None
+        own = [names.CAPI_MACHINE_FINALIZER, *SYNC]
+        made = await bring(
+            CAPI_MACHINES, self._capi, machine, owners, own, self._pauses_new if is_new else self._pauses
+        )
+        owner = [reference(CAPI_MACHINES, self._cluster.view_of(CAPI_MACHINES, made))]
+        own, pause = [names.AWS_MACHINE_FINALIZER, *SYNC], self._pauses if self._infra else self._pauses_new
+        await bring(AWS_MACHINES, self._infra, aws, owner, own, pause)
+
+    async def machine_to_mapi(self) -> None:
+        assert self._capi is not None and self._infra is not None
+        machine = to_machine_api.machine(self._capi, self._infra, self._home.region)
+        self._confirm_one_instance()
+        owners = await self._owners(0)
+        if owners and (machine_set := self._cluster.cached(SETS, owners[0]["name"])):
+            # Else the set would disown it once the Machine API has the set.
+            selected = machine_set["spec"].get("selector", {}).get("matchLabels") or {}
+            machine["metadata"]["labels"] = selected | machine["metadata"]["labels"]
+        await self.tie()
+        if self._mapi is None:
+            machine["spec"]["authoritativeAPI"] = "ClusterAPI"
+        await self.scribe.bring(MACHINES, self._mapi, machine, owners, [names.MACHINE_FINALIZER, *SYNC])
+
+    async def set_to_capi(self) -> None:
+        assert self._mapi is not None
+        machine_set, template = to_cluster_api.machine_set(self._mapi, self._home)
+        await self.tie()
+        present = self._infra if self._capi else None
+        is_usable = present and not present["metadata"].get("deletionTimestamp")
+        if not (
+            present
+            and is_usable
+            and not replacement(present["spec"]["template"]["spec"], template["spec"]["template"]["spec"])
+        ):
+            name = template["metadata"]["name"]
+            present = await self._cluster.fresh(TEMPLATES, Ref(name)) or await self.scribe.bring(
+                TEMPLATES, None, template, self._of_cluster, pause=self._pauses
+            )
+        name = machine_set["spec"]["template"]["spec"]["infrastructureRef"]["name"] = present["metadata"][
+            "name"
+        ]
+        pause = self._pauses if self._capi else self._pauses_new
+        await self.scribe.bring(CAPI_SETS, self._capi, machine_set, self._of_cluster, SYNC, pause)
+        await delete_templates(self._cluster, self._found.view.name, but=name)
+
+    async def set_to_mapi(self) -> None:
+        assert self._capi is not None and self._infra is not None
+        if self._mapi is None:
+            raise Declined("a Cluster API set gets no mirror unless someone makes one")
+        wanted = to_machine_api.machine_set(self._capi, self._infra, self._home.region, self._mapi)
+        await self.scribe.bring(SETS, self._mapi, wanted, None)
+
+    def _capi_is_running(self) -> bool:
+        capi = faces(self._found.view)[1]
+        return capi is not None and not capi.paused
+
+    def _confirm_one_instance(self) -> None:
+        raws = filter(None, (self._mapi, self._capi, self._infra))
+        named = {instance_in((raw.get("spec") or {}).get("providerID") or "") for raw in raws} - {""}
+        if len(named) > 1:
+            raise Unconvertible(
+                [f"spec.providerID: the two faces name different instances, {' and '.join(sorted(named))}"]
+            )
+
+    async def _owners(self, side: int) -> list[Raw] | None:
+        """For the mirror on that side: the twin of the source's set. None leaves it the owner that it has."""
+        view: MachineView = self._found.view
+        source, target = faces(view)[1 - side], faces(view)[side]
+        found = await read_owner(self._cluster, view)
+        owner: SetView | None = found.view if found else None
+        twin = faces(owner)[side] if owner else None
+        is_home = owner is not None and owner.twin is not None and not (owner.deleted or owner.twin.deleted)
+        assert source is not None
+        if target is None and (is_stray(view, owner) or (not is_home and (source.owner or side == 0))):
+            raise Declined("its set has no twin, or is under the other API")
+        if source.owner:
+            return [reference((SETS, CAPI_SETS)[side], twin)] if twin and is_home else None
+        return None if target and target.owner and not is_home else [[], self._of_cluster][side]
+
+
+def _can_become(present: Raw, wanted: Raw) -> bool:
+    """Most of an AWSMachine's spec cannot be changed."""
+    is_going = present["metadata"].get("deletionTimestamp")
+    return not is_going and replacement(present.get("spec") or {}, wanted["spec"]).keys() <= MUTABLE

@@ -1,0 +1,95 @@
+"""Makes one object say what a conversion gave, and writes nothing if it does."""
+
+from collections.abc import Sequence
+
+from engine.clients.kube import ApiError, Raw
+from engine.effects.context import NotYet
+from engine.sources.cluster import Cluster
+from engine.sources.kinds import Kind
+from statecharts.names import CAPI_HOOK_PREFIXES, PAUSED_ANNOTATION
+
+IN_CONDITIONS = {
+    "Machine": "MAPIMachine",
+    "MachineSet": "MAPIMachineSet",
+    "CapiMachine": "CAPIMachine",
+    "CapiMachineSet": "CAPIMachineSet",
+    "AWSMachine": "CAPIInfraMachine",
+    "AWSMachineTemplate": "CAPIInfraMachineTemplate",
+}
+NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy")
+
+
+class Scribe:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.done: list[str] = []
+
+    async def bring(
+        self,
+        kind: Kind,
+        present: Raw | None,
+        wanted: Raw,
+        owners: list[Raw] | None,
+        finalizers: Sequence[str] = (),
+        pause: bool = False,
+    ) -> Raw:
+        """With no `owners`, those present stay. `finalizers` are for a new object."""
+        meta = dict(wanted["metadata"])
+        if pause:
+            meta["annotations"] = meta.get("annotations", {}) | {PAUSED_ANNOTATION: ""}
+        verb = "Update" if present else "Create"
+        try:
+            if present is None:
+                meta |= {"ownerReferences": owners or [], "finalizers": list(finalizers)}
+                present = await self._cluster.create(kind, wanted | {"metadata": meta})
+            elif changes := _changes(present, meta, wanted["spec"], owners):
+                present = await self._cluster.patch(kind, present, changes)
+            else:
+                return present
+        except ApiError as error:
+            if error.status == 409:
+                raise
+            raise NotYet(f"FailedTo{verb}{IN_CONDITIONS[kind.name]}", str(error)) from None
+        self.done.append(f"{verb.lower()}d {IN_CONDITIONS[kind.name]} {meta['name']}")
+        return present
+
+
+def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Raw:
+    """Labels and annotations are merged. But a hook that stayed would hold up a deletion after a handover."""
+    old, changed = present["metadata"], {}
+    for key in ("labels", "annotations"):
+        had = old.get(key) or {}
+        stale = {k: None for k in had if k.startswith(tuple(CAPI_HOOK_PREFIXES.values()))}
+        changed[key] = {k: v for k, v in (stale | meta.get(key, {})).items() if had.get(k) != v}
+    metadata: Raw = {key: value for key, value in changed.items() if value}
+    if owners is not None and [each["uid"] for each in owners] != [
+        e["uid"] for e in old.get("ownerReferences") or []
+    ]:
+        metadata["ownerReferences"] = owners
+    return {
+        key: value
+        for key, value in {"metadata": metadata, "spec": replacement(present.get("spec") or {}, spec)}.items()
+        if value
+    }
+
+
+def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
+    """The merge patch that turns one into the other. An empty field is as good as none, but not in a map."""
+    changes: Raw = {
+        key: None
+        for key, value in old.items()
+        if key not in new and (is_map or key == "spotMarketOptions" or _says_something(key, value))
+    }
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            if inner := replacement(
+                old[key], value, key in ("labels", "annotations", "matchLabels", "additionalTags")
+            ):
+                changes[key] = inner
+        elif old.get(key) != value:
+            changes[key] = value
+    return changes
+
+
+def _says_something(key: str, value: object) -> bool:
+    return key not in NEVER_REMOVED and value not in (None, "", [], {})

@@ -1,0 +1,88 @@
+"""SyncFailed and StrayMirror: the two APIs disagree."""
+
+from collections.abc import Iterator
+
+from projections.findings import commands
+from projections.findings.about import about, instance_line
+from projections.findings.finding import Finding, Keyed
+from projections.sync_status import NO_TWIN, as_it_stands
+from projections.wording import sentence
+from statecharts.authority import AUTHORITY, PATIENCE
+from statecharts.situation import Situation
+from statecharts.twins import Twins
+from statecharts.views import UNAPPLIED, Face
+
+
+def stray(s: Situation) -> Finding | None:
+    """Where the Cluster API cannot be seen, the stock controller's own word that there is no twin will do."""
+    view = s.view
+    is_said = view.synchronized is not None and view.synchronized.reason == NO_TWIN.reason
+    if view.deleted or not view.owner or not s.is_stray or not (s.fleet.sees("CapiMachine") or is_said):
+        return None
+    return Finding(
+        code="StrayMirror",
+        severity="error" if s.instance_id else "warning",
+        **about(s),
+        headline=f"Machine {view.name} mirrors nothing",
+        cause=(
+            f"Its set {view.owner.name} is under the Cluster API, which has no such Machine. Likely the "
+            "Machine API made it before it had read the set's authority."
+        ),
+        since=view.created,
+        evidence=[instance_line(s), "It is not counted, and gets no twin and no instance from machinelog"],
+        confirm=[
+            commands.oc("get", "machines.cluster.x-k8s.io", "-A"),
+            commands.search_instances(s.access.region, view.name),
+        ],
+        fix=[
+            "Delete it. If it then stays, `machinelog diagnose` says what holds it:",
+            commands.on("delete", view, "--wait=false"),
+        ],
+        prevent="" if s.fleet.manages("machines") else "machinelog run --manage machines,sync",
+    )
+
+
+def failures(t: Twins) -> Iterator[Keyed]:
+    mapi, said, since = t.mapi, as_it_stands(t), t.entity.unsettled_since
+    if mapi is None or t.is_stray or mapi.flaw or (t.is_ending and t.ruler != "Migrating"):
+        return
+    is_needed = t.ruler != "MachineAPI" or mapi.wanted_authority == "ClusterAPI"
+    finding = Finding(
+        code="SyncFailed",
+        severity="error" if is_needed else "warning",
+        kind=t.kind,
+        name=mapi.name,
+        related=[mapi.owner.name] if mapi.owner else [],
+        headline=f"{t.kind} {mapi.name} is not mirrored between the two APIs",
+        cause="",
+        evidence=[f"Its authority is {t.ruler}, and its spec asks for {mapi.wanted_authority}"],
+    )
+    if said and said.status == "False" and (is_needed or not t.view.is_control_plane):
+        finding.cause, finding.since = said.message or said.reason, said.since
+        finding.evidence.append(f"Synchronized=False, {said.reason}")
+        if t.ruler == "ClusterAPI" and t.capi is None:
+            finding.evidence.append("Until it has a twin, neither API runs it")
+        finding.fix = ["Mend what is named."]
+        if not mapi.uid.startswith(UNAPPLIED):
+            finding.fix = ["Mend what is named. It is then tried again:", commands.on("edit", t.view)]
+        yield (said.reason, said.message, mapi.owner), finding
+    elif since and t.fleet.now >= since + PATIENCE:
+        waits_for = (
+            AUTHORITY.states[t.entity.authority].waits_for or t.obstacle or "the two faces to be in sync"
+        )
+        errors = [
+            each.error for each in t.entity.requests.values() if each.error and each.effect.duty == "sync"
+        ]
+        finding.headline = f"{t.kind} {mapi.name} has not passed to {mapi.wanted_authority}"
+        finding.cause, finding.since = (
+            sentence(f"it waits for {waits_for}"),
+            None if t.fleet.is_dump else since,
+        )
+        finding.evidence += errors
+        finding.fix = ["Mend that, or take the wish back:", _wish(mapi, t.view.api)]
+        finding.prevent = "" if t.fleet.manages("sync") else "machinelog run --manage machines,sync"
+        yield (waits_for, mapi.owner), finding
+
+
+def _wish(mapi: Face, api: str) -> str:
+    return commands.on("patch", mapi, *commands.patch({"spec": {"authoritativeAPI": api}}))

@@ -1,0 +1,93 @@
+"""The part of the fold that makes Machines and sets out of the objects of both APIs."""
+
+from collections.abc import Iterable
+
+from statecharts.entities import Infra, Machine, MachineSet
+from statecharts.fleet import Fleet
+from statecharts.pairing import Surroundings, V, are_twins, claimed, paired
+from statecharts.views import Api, InfraView, MachineView, SetView
+
+
+def see_machine(fleet: Fleet, view: MachineView) -> None:
+    found = fleet.machines_with(("uid", view.uid)) or [
+        each for each in fleet.machines_with(("name", view.name)) if _lacks(each.faces, view)
+    ]
+    machine = (
+        found[0] if found else Machine(id=view.uid, name=view.name, faces={}, view=view, since=fleet.now)
+    )
+    fleet.machines[machine.id] = machine
+    machine.faces[view.api] = view
+    compose(fleet, [machine])
+
+
+def see_set(fleet: Fleet, view: SetView) -> None:
+    found = fleet.sets_with(("uid", view.uid)) or [
+        each for each in fleet.sets_with(("name", view.name)) if _lacks(each.faces, view)
+    ]
+    machine_set = found[0] if found else MachineSet(id=view.uid, name=view.name, faces={}, view=view)
+    fleet.sets[machine_set.id] = machine_set
+    machine_set.faces[view.api] = view
+    compose(fleet, [machine_set])
+
+
+def see_infra(fleet: Fleet, view: InfraView) -> None:
+    fleet.infras.setdefault(view.uid, Infra(id=view.uid, name=view.name, view=view)).view = view
+    fleet.index_infra(view.uid)
+    compose(fleet, users_of(fleet, view))
+
+
+def lose_infra(fleet: Fleet, uid: str) -> None:
+    if infra := fleet.infras.pop(uid, None):
+        fleet.index_infra(uid)
+        compose(fleet, users_of(fleet, infra.view))
+
+
+def lose_face(fleet: Fleet, uid: str) -> None:
+    """A Machine stays until its chart reaches Deleted."""
+    for machine in fleet.machines_with(("uid", uid)):
+        machine.faces = {api: face for api, face in machine.faces.items() if face.uid != uid}
+        compose(fleet, [machine])
+    for each in fleet.sets_with(("uid", uid)):
+        each.faces = {api: face for api, face in each.faces.items() if face.uid != uid}
+        if not each.faces:
+            del fleet.sets[each.id]
+        compose(fleet, [each])
+
+
+def users_of(fleet: Fleet, infra: InfraView) -> Iterable[Machine | MachineSet]:
+    return (fleet.sets_with if infra.is_template else fleet.machines_with)(("infra", infra.name))
+
+
+def compose_all(fleet: Fleet) -> None:
+    """For after a change to the surroundings, which mean nothing to a lone face with a settled authority."""
+    entities: list[Machine | MachineSet] = [*fleet.machines.values(), *fleet.sets.values()]
+    compose(fleet, [each for each in entities if "ClusterAPI" in each.faces or not each.view.authority])
+
+
+def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
+    for entity in entities:
+        if isinstance(entity, Machine):
+            entity.view = _counting(fleet, entity.faces) or entity.view
+            fleet.index_machine(entity.id)
+        else:
+            before, entity.view = entity.view, _counting(fleet, entity.faces) or entity.view
+            if (before.aws, before.template_labels) != (entity.view.aws, entity.view.template_labels):
+                entity.losses = None  # a mended template is tried at once
+            fleet.index_set(entity.id)
+        mapi = entity.faces.get("MachineAPI")
+        is_unsettled = mapi and mapi.authority and mapi.wanted_authority not in ("", claimed(entity.view))
+        entity.unsettled_since = (entity.unsettled_since or fleet.now) if is_unsettled else None
+
+
+def _counting(fleet: Fleet, faces: dict[Api, V]) -> V | None:
+    mapi, capi = faces.get("MachineAPI"), faces.get("ClusterAPI")
+    if capi is None:
+        if mapi is None or mapi.authority or mapi.wanted_authority != "ClusterAPI":
+            return mapi
+        return paired(mapi, None, None, Surroundings(is_lacking=fleet.lacks("CapiMachine")))
+    infra = fleet.infra_named(capi.infra_name, isinstance(capi, SetView))
+    return paired(mapi, capi, infra.view if infra else None, fleet.surroundings(capi.cluster_name))
+
+
+def _lacks(faces: dict[Api, V], view: V) -> bool:
+    return bool(faces) and view.api not in faces and all(are_twins(each, view) for each in faces.values())
