@@ -1,7 +1,7 @@
 """The `authority` chart: whose spec counts for a Machine or a set. While it is undecided, nobody acts.
 
 Each step of a handover is read from the objects, so it resumes after a crash. If the wish is taken back, the
-object is deleted, or an edit cannot be converted, the goal becomes the old side, and the same steps lead there.
+object is deleted, or an edit cannot be converted, the goal becomes the old side, by the same steps.
 """
 
 from datetime import timedelta

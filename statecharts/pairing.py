@@ -87,10 +87,10 @@ def origin(mapi: Face) -> Api:
     return "MachineAPI" if mapi.wanted_authority == "ClusterAPI" else "ClusterAPI"
 
 
-def fingerprint(view: V) -> str:
+def fingerprint(view: MachineView | SetView) -> str:
     """Changes whenever there may be something to mirror."""
-    mapi, capi = faces(view)
-    parts = (mapi, capi, capi.infra if capi else None)
+    twin = view.twin
+    parts = (view, twin, view.infra or (twin.infra if twin else None))
     return "/".join([claimed(view), *(each.digest if each else "" for each in parts)])
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from types import SimpleNamespace
 
 import yaml
 
@@ -10,7 +9,7 @@ from engine.sandbox import manifests
 from engine.sandbox.certificates import node_request
 from tests.commands import machinelog
 
-PROVIDER = manifests.provider_spec(SimpleNamespace(image="ami-1"))
+PROVIDER = manifests.provider_spec("ami-1")
 
 
 def at(minute):

@@ -34,7 +34,7 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
               properties:
-                authoritativeAPI: {type: string, enum: [MachineAPI, ClusterAPI]}
+                authoritativeAPI: {type: string, enum: [MachineAPI, ClusterAPI], default: MachineAPI}
                 providerID: {type: string}
                 providerSpec:
                   type: object

@@ -32,7 +32,7 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
               properties:
-                authoritativeAPI: {type: string, enum: [MachineAPI, ClusterAPI]}
+                authoritativeAPI: {type: string, enum: [MachineAPI, ClusterAPI], default: MachineAPI}
                 deletePolicy: {type: string, enum: [Random, Newest, Oldest]}
                 minReadySeconds: {type: integer, format: int32, minimum: 0}
                 replicas: {type: integer, format: int32, minimum: 0, default: 1}

@@ -92,8 +92,8 @@ def mismatches(selector: Raw, labels: Labels) -> Iterator[str]:
     wanted = read(selector, WireSelector, "spec.selector").view()
     for key, value in wanted.match_labels.items():
         if labels.get(key) != value:
-            given = repr(labels[key]) if key in labels else "missing"
-            yield f"spec.selector: wants the label {key} to be {value!r}, and in the converted template it is {given}"
+            given = repr(labels[key]) if key in labels else "no value"
+            yield f"spec.selector: wants the label {key} as {value!r}, and the template gives it {given}"
     for each in wanted.match_expressions:
         if not each.holds(labels):
             yield f"spec.selector: the converted template's labels do not match {each}"

@@ -128,7 +128,7 @@ def to_provider_config(spec: AwsMachineSpec, region: str = "", zone: str = "", s
 
 def obstacles_to_capi(config: ProviderConfig, region: str) -> Iterator[str]:
     """What would be lost without a word is refused too."""
-    lacking = {
+    lacking: dict[str, object] = {
         "ami.arn": config.ami.arn and not config.ami.id,
         "ami.filters": config.ami.filters and not config.ami.id,
         "loadBalancers": config.load_balancers,

@@ -1,4 +1,4 @@
-"""A Cluster API Machine or set as a Machine API manifest. Owners, finalizers and authority are the caller's."""
+"""A Cluster API Machine or set as a Machine API manifest. Owners and finalizers are the caller's."""
 
 from collections.abc import Iterator
 

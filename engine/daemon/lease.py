@@ -26,7 +26,7 @@ STOCK_LEASES = {
 
 
 def stock_duty(name: str, is_in_capi_namespace: bool) -> str:
-    """The duty that the holder of a Lease of this name performs. The sync operator's names vary by release."""
+    """The duty that the holder of this Lease performs. The sync operator's names vary by release."""
     duty = next((duty for duty, names in STOCK_LEASES.items() if name in names), "")
     return duty or ("sync" if is_in_capi_namespace and name.endswith("-leader") and name != NAME else "")
 

@@ -13,10 +13,12 @@ from rich.console import Console
 from rich.text import Text
 
 from engine.demo.custom_dhcp import custom_dhcp
+from engine.demo.double_machine import double_machine
 from engine.demo.old_boot_image import old_boot_image
 from engine.demo.pool_move import pool_move
 from engine.demo.scale import scale
 from engine.demo.stage import Stage
+from engine.demo.undeletable_machine import undeletable_machine
 from engine.errors import UserError
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
@@ -26,7 +28,10 @@ STORIES: dict[str, Callable[[Stage], None]] = {
     "custom-dhcp": custom_dhcp,
     "old-boot-image": old_boot_image,
     "pool-move": pool_move,
+    "double-machine": double_machine,
+    "undeletable-machine": undeletable_machine,
 }
+WITH_CAPI = (double_machine, undeletable_machine)
 
 
 def play(story: str, keep: bool) -> None:
@@ -37,7 +42,13 @@ def play(story: str, keep: bool) -> None:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="machinelog-demo-")))
-        sandbox = stack.enter_context(Sandbox(folder, progress=lambda line: console.print(Text(line, "dim"))))
+        sandbox = stack.enter_context(
+            Sandbox(
+                folder,
+                has_capi=STORIES[story] in WITH_CAPI,
+                progress=lambda line: console.print(Text(line, "dim")),
+            )
+        )
         daemon = Daemon(folder / "machinelog", sandbox.env())
         stack.callback(daemon.stop)
         stage = Stage(sandbox, daemon, console)
@@ -63,7 +74,7 @@ def _linger(stage: Stage) -> None:
         f"export KUBECONFIG={shlex.quote(str(sandbox.control_plane.kubeconfig))}",
         f"export MACHINELOG_DATA_DIR={shlex.quote(str(stage.daemon.data_dir))}",
         f'export PATH={shlex.quote(str(tools))}:"$PATH"',
-        "kubectl get machinesets,machines -o wide",
+        "kubectl get machinesets.machine.openshift.io,machines.machine.openshift.io -o wide",
         "machinelog status",
     ):
         stage.console.print(Text(f"  {line}"), soft_wrap=True)

@@ -7,11 +7,12 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from engine.sandbox import manifests
+from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
-from engine.sandbox.kube import MACHINES, SETS, Object
+from engine.sandbox.kube import CAPI_SETS, MACHINES, SETS, TEMPLATES, Object
 from engine.sandbox.waiting import until
+from projections.wording import counted
 from statecharts.names import INSTANCE_STATE_ANNOTATION
 
 COLOURS = {
@@ -60,8 +61,15 @@ class Stage:
         self.daemon.start(*flags)
 
     def apply_set(self, name: str, replicas: int, **changes: object) -> None:
-        provider = manifests.provider_spec(self.sandbox.account, **changes)
+        provider = manifests.provider_spec(self.sandbox.account.image, **changes)
         self.kube.create(SETS, manifests.machine_set(name, replicas, provider))
+
+    def apply_capi_set(self, name: str, replicas: int) -> None:
+        self.kube.create(TEMPLATES, capi_manifests.template(name, self.sandbox.account.image))
+        self.kube.create(CAPI_SETS, capi_manifests.machine_set(name, replicas))
+
+    def count_instances(self) -> None:
+        self.console.print(f"  EC2 has {counted(len(self.sandbox.ec2.living()), 'instance')}")
 
     def scale(self, name: str, replicas: int) -> None:
         self.kube.patch(f"{SETS}/{name}", {"spec": {"replicas": replicas}})

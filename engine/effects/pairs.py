@@ -56,11 +56,9 @@ async def read_pair(cluster: Cluster, family: Family, ref: Ref, whole: bool = Fa
 
 async def read_owner(cluster: Cluster, view: MachineView) -> Pair[SetView] | None:
     for owner in (face.owner for face in (view, view.twin) if face):
-        if owner and owner.kind == "MachineSet":
-            if found := await read_pair(
-                cluster, FAMILIES["MachineSet"], Ref(owner.name, owner.uid), whole=True
-            ):
-                return found
+        ref = Ref(owner.name, owner.uid) if owner and owner.kind == "MachineSet" else None
+        if ref and (found := await read_pair(cluster, FAMILIES["MachineSet"], ref, whole=True)):
+            return found
     return None
 
 

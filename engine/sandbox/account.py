@@ -6,10 +6,9 @@ from typing import Any
 import boto3
 from moto.ec2.models.amis import Ami
 
-from engine.sandbox.ec2 import OPERATOR_KEY, REGION, Ec2
+from engine.sandbox.ec2 import OPERATOR_KEY, Ec2
+from engine.sandbox.manifests import REGION, ZONES
 from statecharts.policies.images import RED_HAT
-
-ZONES = [f"{REGION}a", f"{REGION}b"]
 
 
 class Account:

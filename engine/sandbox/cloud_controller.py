@@ -1,8 +1,9 @@
 """The played cloud controller: finds a new Node's instance, labels the Node and lifts its taint."""
 
-from engine.sandbox.ec2 import REGION, Ec2, Host
+from engine.sandbox.ec2 import Ec2, Host
 from engine.sandbox.kube import NODES, Kube, Mirror, Object
 from engine.sandbox.kubelets import UNINITIALIZED
+from engine.sandbox.manifests import REGION
 
 
 class CloudController:

@@ -13,12 +13,15 @@ import yaml
 
 from engine.log.binary import nats_server
 from engine.processes import Child, free_port
-from engine.sandbox import manifests
+from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
 from engine.sandbox.control_plane import ControlPlane
-from engine.sandbox.ec2 import REGION, Ec2
+from engine.sandbox.ec2 import Ec2
 from engine.sandbox.kube import (
+    AWS_CLUSTERS,
+    CAPI_CLUSTERS,
+    CAPI_NAMESPACE,
     CLUSTER_VERSIONS,
     CRDS,
     CSRS,
@@ -47,10 +50,15 @@ class Sandbox:
     """A context manager. One per process, since moto keeps its account in module state."""
 
     def __init__(
-        self, folder: Path, crds: Iterable[Path] = (), progress: Callable[[str], None] = lambda _: None
+        self,
+        folder: Path,
+        crds: Iterable[Path] = (),
+        has_capi: bool = True,
+        progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.folder = folder
         self._crds = list(crds) or own_crds()
+        self._loose_crds = [*manifests.LOOSE_CRDS, *(capi_manifests.CRDS if has_capi else ())]
         self._progress = progress
         self._stopping = threading.Event()
         self._nats_port = free_port()
@@ -94,7 +102,7 @@ class Sandbox:
             "AWS_ENDPOINT_URL": self.ec2.url,
             "AWS_ACCESS_KEY_ID": "sandbox-from-environment",
             "AWS_SECRET_ACCESS_KEY": "not-a-secret",
-            "AWS_DEFAULT_REGION": REGION,
+            "AWS_DEFAULT_REGION": manifests.REGION,
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
@@ -122,6 +130,11 @@ class Sandbox:
         self.kube.create(INFRASTRUCTURES, {**kind, "metadata": {"name": "cluster"}, "spec": {}})
         self.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": manifests.INFRASTRUCTURE_STATUS})
 
+    def install_capi_cluster(self) -> None:
+        """From now on there is somewhere to mirror to."""
+        self.kube.create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
+        self.kube.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+
     def install_history(self, *versions: str) -> None:
         """Makes it a cluster that went through these versions, and now boots the account's image."""
         self.kube.create(CLUSTER_VERSIONS, manifests.cluster_version(*versions))
@@ -129,7 +142,8 @@ class Sandbox:
 
     def _install_crds(self) -> None:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        for crd in [*(yaml.load(path.read_bytes(), loader) for path in self._crds), *manifests.LOOSE_CRDS]:
+        given = [*self._loose_crds, *(yaml.load(path.read_bytes(), loader) for path in self._crds)]
+        for crd in {each["metadata"]["name"]: each for each in given}.values():
             self.kube.create(CRDS, crd)
 
         def all_served() -> bool:
@@ -139,7 +153,12 @@ class Sandbox:
         self.control_plane.wait(all_served, "the CRDs")
 
     def _install(self) -> None:
-        for name in (NAMESPACE, "openshift-machine-config-operator", "openshift-cluster-machine-approver"):
+        for name in (
+            NAMESPACE,
+            CAPI_NAMESPACE,
+            "openshift-machine-config-operator",
+            "openshift-cluster-machine-approver",
+        ):
             self.kube.create("/api/v1/namespaces", {"metadata": {"name": name}})
         self.install_infrastructure()
         self.install_secrets()

@@ -25,8 +25,8 @@ from werkzeug.test import EnvironBuilder
 from werkzeug.wrappers import Request, Response
 
 from engine.processes import free_port
+from engine.sandbox.manifests import REGION
 
-REGION = "us-east-1"
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopped": 80}
 XMLNS = 'xmlns="http://ec2.amazonaws.com/doc/2016-11-15/"'
 SIGNED_BY = re.compile(r"Credential=([^/]+)/")

@@ -18,6 +18,15 @@ HEALTH_CHECKS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/mach
 SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
+CAPI_NAMESPACE = "openshift-cluster-api"
+CAPI_MACHINES, CAPI_SETS, CAPI_CLUSTERS = (
+    f"/apis/cluster.x-k8s.io/v1beta1/namespaces/{CAPI_NAMESPACE}/{plural}"
+    for plural in ("machines", "machinesets", "clusters")
+)
+AWS_MACHINES, TEMPLATES, AWS_CLUSTERS = (
+    f"/apis/infrastructure.cluster.x-k8s.io/v1beta2/namespaces/{CAPI_NAMESPACE}/{plural}"
+    for plural in ("awsmachines", "awsmachinetemplates", "awsclusters")
+)
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/pods"
 CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"

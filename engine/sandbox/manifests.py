@@ -3,12 +3,12 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from engine.sandbox.account import ZONES, Account
-from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import Object
 from statecharts import names
 
 CLUSTER = "demo"
+REGION = "us-east-1"
+ZONES = [f"{REGION}a", f"{REGION}b"]
 CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster"
 API_VERSION = "machine.openshift.io/v1beta1"
 
@@ -25,14 +25,14 @@ INFRASTRUCTURE_STATUS = {
 }
 
 
-def provider_spec(account: Account, **changes: object) -> Object:
+def provider_spec(image: str, **changes: object) -> Object:
     def named(name: str) -> Object:
         return {"filters": [{"name": "tag:Name", "values": [name]}]}
 
     return {
         "apiVersion": API_VERSION,
         "kind": "AWSMachineProviderConfig",
-        "ami": {"id": account.image},
+        "ami": {"id": image},
         "instanceType": "m6i.xlarge",
         "blockDevices": [{"ebs": {"encrypted": True, "volumeSize": 120, "volumeType": "gp3"}}],
         "credentialsSecret": {"name": "aws-cloud-credentials"},
@@ -112,11 +112,14 @@ def boot_images(image: str) -> Object:
     return {"metadata": {"name": "coreos-bootimages"}, "data": {"stream": json.dumps(stream)}}
 
 
-def loose_crd(api_version: str, kind: str, scope: str = "Cluster") -> Object:
-    """A type with no schema, for objects that machinelog only reads."""
+def loose_crd(api_version: str, kind: str, scope: str = "Cluster", **version_fields: object) -> Object:
+    """A type with no schema."""
     group, version = api_version.split("/")
     plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    versions = [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}]
+    versions = [
+        {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+        | version_fields
+    ]
     return {
         "metadata": {"name": f"{plural}.{group}"},
         "spec": {

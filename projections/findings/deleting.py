@@ -40,7 +40,10 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         "Deleting.RemovingNode": _node,
     }.get(s.machine.state, _finalizers)
     if _is_forsaken(s):
-        finding.cause = f"Its authority is {claimed(s.view)}, so the Machine API's controller leaves its finalizer alone, and no Cluster API twin is there to end it."
+        finding.cause = (
+            f"Its authority is {claimed(s.view)}, so the Machine API's controller leaves its finalizer "
+            "alone, and no Cluster API twin is there to end it."
+        )
         finding.prevent = "" if s.fleet.manages("machines") else "machinelog run --manage machines,sync"
         explain = _finalizers
     explain(s, finding)

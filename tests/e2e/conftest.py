@@ -22,6 +22,7 @@ def sandbox(tmp_path_factory):
     """On the upstream CRDs where they are at hand, since those prune and validate. The demos run on ours."""
     pairs = [(SHARED / "crds" / f"{UPSTREAM.get(own.stem)}.yaml", own) for own in own_crds()]
     crds = [upstream if upstream.exists() else own for upstream, own in pairs]
+    crds += sorted((SHARED / "crds").glob("*cluster.x-k8s.io_*.yaml"))
     with Sandbox(tmp_path_factory.mktemp("sandbox"), crds) as sandbox:
         yield sandbox
 

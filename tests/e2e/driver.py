@@ -15,6 +15,12 @@ from engine.sandbox import manifests
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import (
     APPROVER_CONFIG_MAPS,
+    AWS_CLUSTERS,
+    AWS_MACHINES,
+    CAPI_CLUSTERS,
+    CAPI_MACHINES,
+    CAPI_NAMESPACE,
+    CAPI_SETS,
     CLUSTER_VERSIONS,
     CSRS,
     EVENTS,
@@ -28,6 +34,7 @@ from engine.sandbox.kube import (
     POOLS,
     SECRETS,
     SETS,
+    TEMPLATES,
     ApiError,
 )
 from engine.sandbox.waiting import until
@@ -36,6 +43,7 @@ from projections.verifying import first_divergence
 PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
+CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
 SWEPT = [
     HEALTH_CHECKS,
     CLUSTER_VERSIONS,
@@ -45,6 +53,13 @@ SWEPT = [
     POOLS,
     SETS,
     MACHINES,
+    CAPI_SETS,
+    CAPI_MACHINES,
+    AWS_MACHINES,
+    TEMPLATES,
+    CAPI_CLUSTERS,
+    AWS_CLUSTERS,
+    CAPI_LEASES,
     NODES,
     PODS,
     BUDGETS,
@@ -90,7 +105,7 @@ class Driver:
         return f"http://127.0.0.1:{free_port()}"
 
     def provider(self, **changes):
-        return manifests.provider_spec(self.account, **changes)
+        return manifests.provider_spec(self.account.image, **changes)
 
     def add_set(self, name, replicas, provider=None, **spec):
         return self.kube.create(
@@ -209,7 +224,8 @@ class Driver:
         until(lambda: self.machine(name) is None, f"{name} to be gone")
 
     def until_nothing_is_left(self):
-        until(lambda: not self.machines(), "the Machines to be gone")
+        paths = (MACHINES, CAPI_MACHINES, AWS_MACHINES)
+        until(lambda: not any(map(self.kube.list, paths)), "the Machines to be gone")
         assert self.ec2.living() == []
         assert self.kube.list(NODES) == []
 
@@ -250,6 +266,11 @@ class Driver:
             except ApiError as error:
                 assert error.status == 404
         self.kube.delete(path, gracePeriodSeconds=0)
+
+
+def authority(each):
+    """Once its twin has caught up."""
+    return condition(each, "Synchronized").get("status") == "True" and each["status"]["authoritativeAPI"]
 
 
 def _is_current(machine):

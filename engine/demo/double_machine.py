@@ -1,0 +1,29 @@
+"""A Cluster API set gets a Machine API set of the same name."""
+
+from engine.demo.stage import Stage, all_running
+from engine.sandbox import manifests
+from engine.sandbox.kube import SETS
+from engine.sandbox.waiting import until
+
+
+def double_machine(stage: Stage) -> None:
+    stage.sandbox.install_capi_cluster()
+    stage.restart("--manage", "all")
+    stage.tell("A Cluster API set, web, with one Machine")
+    stage.apply_capi_set("web", 1)
+    stage.until_ready(1)
+    stage.count_instances()
+
+    stage.tell(
+        "A Machine API set web is created, with authority ClusterAPI. The stock controllers made two Machines"
+    )
+    mirror = manifests.machine_set("web", 1, manifests.provider_spec(stage.sandbox.account.image))
+    mirror["spec"]["authoritativeAPI"] = mirror["spec"]["template"]["spec"]["authoritativeAPI"] = "ClusterAPI"
+    stage.kube.create(SETS, mirror)
+    stage.watch_machines(all_running(1), "one mirror")
+    until(
+        lambda: [each["synchronized"] for each in stage.daemon.status()["sync"]] == [True] * 2,
+        "both to be in sync",
+    )
+    stage.count_instances()
+    stage.show("status")

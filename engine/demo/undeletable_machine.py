@@ -1,0 +1,63 @@
+"""A set that cannot be converted, and the Machine that the stock controllers leave behind for it."""
+
+from engine.demo.stage import Stage
+from engine.sandbox import manifests
+from engine.sandbox.kube import MACHINES, SETS, Object
+from engine.sandbox.waiting import until
+from statecharts import names
+
+
+def undeletable_machine(stage: Stage) -> None:
+    kube, provider = stage.kube, manifests.provider_spec(stage.sandbox.account.image)
+    stage.sandbox.install_capi_cluster()
+    stage.restart("--manage", "all")
+    stage.tell(
+        "The set web-2bc is for the Cluster API, and labels its Nodes web-2b. Converted, it selects nothing"
+    )
+    made = kube.create(SETS, mismatched_set(provider))
+    until(lambda: "FailedToConvert" in str(kube.get(f"{SETS}/web-2bc")), "the set to be refused")
+    stage.show("diagnose")
+    stage.console.print(f"  There are {len(kube.list(MACHINES))} Machines")
+    stage.count_instances()
+
+    stage.tell(
+        "The stock controllers made a Machine all the same, and it outlived its set. Here is such a Machine"
+    )
+    stage.restart()
+    kube.create(MACHINES, leftover(provider, made))
+    refusal = {"type": "Synchronized", "status": "False", "reason": "FailedToConvertMAPIMachineToCAPI"}
+    refusal["lastTransitionTime"] = made["metadata"]["creationTimestamp"]
+    kube.patch(
+        f"{MACHINES}/web-2bc-left/status",
+        {"status": {"authoritativeAPI": "ClusterAPI", "conditions": [refusal]}},
+    )
+    kube.delete(f"{SETS}/web-2bc")
+    stage.until_findings("DeletionStuck")
+    stage.show("diagnose")
+
+    stage.tell("machinelog asks EC2, finds no instance, and lets it go")
+    stage.restart("--manage", "all")
+    until(lambda: not kube.list(MACHINES) and not kube.list(SETS), "the Machine and the set to be gone")
+    stage.show("replay", "web-2bc-left")
+
+
+def mismatched_set(provider: Object) -> Object:
+    found = manifests.machine_set("web-2bc", 1, provider, authoritativeAPI="ClusterAPI")
+    found["spec"]["template"]["spec"] |= {
+        "authoritativeAPI": "ClusterAPI",
+        "metadata": {"labels": {names.SET_LABEL: "web-2b"}},
+    }
+    return found
+
+
+def leftover(provider: Object, machine_set: Object) -> Object:
+    owner = {key: machine_set["metadata"][key] for key in ("name", "uid")}
+    found = manifests.machine(f"{owner['name']}-left", provider, authoritativeAPI="ClusterAPI")
+    found["metadata"] |= {
+        "labels": machine_set["spec"]["template"]["metadata"]["labels"],
+        "finalizers": [names.SYNC_FINALIZER, names.MACHINE_FINALIZER],
+        "ownerReferences": [
+            owner | {"apiVersion": manifests.API_VERSION, "kind": "MachineSet", "controller": True}
+        ],
+    }
+    return found

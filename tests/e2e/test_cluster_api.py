@@ -1,0 +1,79 @@
+"""Cluster API objects under the duty `machines`."""
+
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, CSRS, MACHINES, SETS
+from engine.sandbox.waiting import until
+from tests.e2e.driver import CAPI_LEASES, condition, name_of, node_of, phase
+
+HOOK = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup"
+
+
+def running(cluster, count):
+    cluster.stage.until_ready(count)
+    until(lambda: list(map(phase, cluster.kube.list(CAPI_MACHINES))) == ["Running"] * count, "their phase")
+    return cluster.kube.list(CAPI_MACHINES)
+
+
+def test_a_set_is_launched_linked_drained_and_deleted(cluster):
+    kube = cluster.kube
+    cluster.sandbox.install_capi_cluster()
+    cluster.manage()
+    cluster.stage.apply_capi_set("web", 2)
+    kept, marked = running(cluster, 2)
+    until(lambda: kube.get(f"{CAPI_SETS}/web")["status"].get("readyReplicas") == 2, "the set's counts")
+    aws = until(
+        lambda: (found := kube.get(f"{AWS_MACHINES}/{name_of(kept)}"))["status"].get("ready") and found,
+        "ready",
+    )
+    assert (
+        aws["spec"]["providerID"]
+        == kept["spec"]["providerID"]
+        == cluster.node(node_of(kept))["spec"]["providerID"]
+    )
+    assert aws["metadata"]["ownerReferences"][0]["uid"] == kept["metadata"]["uid"]
+    assert condition(aws, "InstanceReady")["status"] == "True" and kept["status"]["infrastructureReady"]
+    assert {host.user_data for host in cluster.ec2.living()} == {b'{"ignition": {"version": "3.2.0"}}'}
+    assert kube.list(MACHINES) == kube.list(SETS) == []
+
+    cluster.add_pod("app", node_of(marked))
+    marks = {"cluster.x-k8s.io/delete-machine": "", HOOK: "storage"}
+    kube.patch(f"{CAPI_MACHINES}/{name_of(marked)}", {"metadata": {"annotations": marks}})
+    kube.patch(f"{CAPI_SETS}/web/scale", {"spec": {"replicas": 1}})
+    cluster.until_state("Deleting.PreTerminateHooks")
+    assert cluster.pod("app") is None and len(cluster.ec2.living()) == 2
+    kube.patch(f"{CAPI_MACHINES}/{name_of(marked)}", {"metadata": {"annotations": {HOOK: None}}})
+    assert name_of(running(cluster, 1)[0]) == name_of(kept)
+
+    kube.delete(f"{CAPI_SETS}/web")
+    cluster.until_nothing_is_left()
+
+
+def test_custom_dhcp_with_a_cluster_api_set(cluster):
+    cluster.sandbox.install_capi_cluster()
+    cluster.account.set_dhcp_domain("example.com")
+    cluster.sandbox.kubelets.set_provider_id = False
+    cluster.manage()
+    cluster.stage.apply_capi_set("web", 1)
+    (machine,) = running(cluster, 1)
+    node = cluster.node(node_of(machine))
+    assert name_of(node).endswith(".example.com") and node["spec"] == {
+        "providerID": machine["spec"]["providerID"]
+    }
+    until(
+        lambda: ["certificate" in each["status"] for each in cluster.kube.list(CSRS)] == [True] * 2,
+        "both CSRs",
+    )
+
+
+def test_the_stock_cluster_api_controllers_keep_their_duties(cluster):
+    for lease, duty in (
+        ("controller-leader-elect-capa", "machines"),
+        ("cluster-capi-operator-leader", "sync"),
+    ):
+        spec = {
+            "holderIdentity": "stock",
+            "leaseDurationSeconds": 2**30,
+            "renewTime": "2026-01-01T00:00:00.000000Z",
+        }
+        cluster.kube.create(CAPI_LEASES, {"metadata": {"name": lease}, "spec": spec})
+        done = cluster.daemon.command("run", "--manage", duty, "--listen", cluster.daemon.address)
+        assert done.returncode == 2 and f"The duty {duty} is refused" in done.stderr and lease in done.stderr
