@@ -12,3 +12,12 @@ UNDONE = Gauge("machinelog_undone", "What a duty that is off would have done, an
 SOURCE_UP = Gauge("machinelog_source_up", "1 while our view of a kind is complete", ["kind"])
 EFFECT_ERRORS = Counter("machinelog_effect_errors", "Failed attempts at an effect", ["effect", "code"])
 AWS_CALLS = Counter("machinelog_aws_calls", "Calls made to AWS", ["operation"])
+LONGEST_STAY = Gauge(
+    "machinelog_state_seconds", "The longest that a Machine has been in its state", ["state"]
+)
+LOG_LAG = Gauge("machinelog_log_lag", "Facts not yet stored or, on a standby, messages not yet read")
+LOG_UP = Gauge("machinelog_log_up", "0 while NATS takes no records")
+SNAPSHOT_SEQ = Gauge("machinelog_snapshot_seq", "The last record that a snapshot covers")
+PAUSED = Gauge("machinelog_paused", "1 while the pause switch is on")
+LIMITED = Gauge("machinelog_removals_limited", "1 while --removal-limit holds a removal back")
+INBOX = Counter("machinelog_inbox_messages", "Messages taken from the inbox", ["result"])

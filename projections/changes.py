@@ -7,6 +7,7 @@ from projections.wording import counted, moment, some, span
 from statecharts import effects as e
 from statecharts import names
 from statecharts import records as r
+from statecharts.configs import BrakesView
 from statecharts.fleet import Fleet
 from statecharts.views import Counts, Face, InstanceView, MachineView, NodeView, PoolView, SetView
 
@@ -39,6 +40,12 @@ def describe(fleet: Fleet, record: r.Record) -> str:
         case r.RunStarted():
             duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
             return f"machinelog {record.version} started, {duties}"
+        case r.Restored():
+            return "earlier records are gone; a snapshot stands for them"
+        case r.NoticeReceived():
+            return f"was told that {record.entity} is {record.state or 'about to be interrupted'}"
+        case r.ConfigSeen(view=BrakesView(paused=paused)):
+            return "machinelog is paused" if paused else "machinelog is not paused"
         case r.RunStopped():
             return "machinelog stopped"
         case r.SourceChanged() if record.state == "lost":
@@ -48,7 +55,8 @@ def describe(fleet: Fleet, record: r.Record) -> str:
         case r.Requested():
             return f"asked {request(record.effect)}"
         case r.Withheld() if not fleet.is_dump:
-            return f"would ask {request(record.effect)}, but the duty {record.effect.duty} is off"
+            why = "it is paused" if fleet.is_paused else f"the duty {record.effect.duty} is off"
+            return f"would ask {request(record.effect)}, but {why}"
         case r.EffectSucceeded():
             tries = f" ({record.attempts} tries)" if record.attempts > 1 else ""
             if plan := record.plan:

@@ -14,6 +14,7 @@ SUCCESS_REASONS = {
     "Terminate": "Delete",
     "Remediate": "MachineDeleted",
     "DelegateRemediation": "RemediationDelegated",
+    "Evacuate": "SpotInterrupted",
     "SetProviderId": "ProviderIDSet",
     "RepairBootImage": "BootImageRepaired",
     "ReplaceMachines": "MachineReplaced",

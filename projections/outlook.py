@@ -28,8 +28,11 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
         yield "Now", f"authority {entity.authority}, waiting for {waits_for}"
         yield from _ways_out(AUTHORITY, entity.authority)
     for each in entity.requests.values():
-        why = f"the duty `{each.effect.duty}` would do it, but is off" if each.withheld else each.error
+        off = "paused" if fleet.is_paused else "off"
+        why = f"the duty `{each.effect.duty}` would do it, but is {off}" if each.withheld else each.error
         yield "Held" if why else "Doing", f"{request(each.effect)}{why and ': '}{why}"
+    if why := entity.warnings.get("RemovalsLimited", ""):
+        yield "Held", why
     for kind, last in entity.settled.items():
         if last.result == "failed" and kind not in entity.requests:
             yield "Held", f"{kind} failed: {last.message}"

@@ -83,6 +83,7 @@ class Overview(Row, frozen=True):
     pools: list[PoolRow]
     sync: list[SyncRow]
     undone: list[Undone]
+    paused: bool
 
 
 def overview(fleet: Fleet) -> Overview:
@@ -93,6 +94,7 @@ def overview(fleet: Fleet) -> Overview:
         pools=pool_rows(fleet),
         sync=sync_rows(fleet),
         undone=undone(fleet),
+        paused=fleet.is_paused,
     )
 
 

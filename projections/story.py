@@ -55,6 +55,8 @@ class Story:
         left = fleet.tally.pool_of.get(node)
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
+        if isinstance(record, r.Restored):
+            self._resume(record, what)
         if is_fact:
             self._causes[record.seq] = cause, step
             self._count(record, cause, node, left)
@@ -62,6 +64,14 @@ class Story:
             self._enter(record, subject)
         if subject and subject.entity:
             (self._alive.add if fleet.entity(subject.id) else self._alive.discard)(subject.id)
+
+    def _resume(self, record: r.Restored, what: str) -> None:
+        self._add(record, None, what)
+        for id, subject in self._told.items():
+            if machine := self.fleet.machines.get(id):
+                step = self._current[id] = self._add(record, subject, "was in this state at the snapshot")
+                step.time, step.entered = machine.since, machine.state
+                self._alive.add(id)
 
     def _add(self, record: r.Record, subject: Subject | None, what: str) -> Step:
         id, name = (subject.id, subject.name) if subject else ("", "")

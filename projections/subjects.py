@@ -7,6 +7,7 @@ from statecharts.entities import Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.policies.certifying import concerned
+from statecharts.views import MachineView, SetView
 
 
 class Subject(Struct):
@@ -31,7 +32,9 @@ class Cast:
             case r.MachineSeen() | r.SetSeen():
                 key = ("uid", record.view.uid)
                 for entity in fleet.machines_with(key) or fleet.sets_with(key):
-                    self._meet_face(entity, record)
+                    self._meet_face(entity, record.view)
+            case r.Restored():
+                self._meet_all()
             case r.PoolSeen():
                 self._meet("MachineConfigPool", record.entity, record.view.name).entity = fleet.pools[
                     record.entity
@@ -63,19 +66,36 @@ class Cast:
     def names(self) -> set[str]:
         return {name for each in self.subjects.values() for name in each.names}
 
+    def _meet_all(self) -> None:
+        fleet = self.fleet
+        for each in fleet.sets.values():
+            for view in each.faces.values():
+                self._meet_face(each, view)
+        for machine in fleet.machines.values():
+            for face in machine.faces.values():
+                self._meet_face(machine, face)
+            if machine.instance_id:
+                self._tie(machine.id, machine.instance_id, machine.instance_id)
+            if machine.node:
+                self._tie(machine.id, machine.node.name, machine.node.uid)
+        for pool in fleet.pools.values():
+            self._meet("MachineConfigPool", pool.id, pool.name).entity = pool
+        for node in fleet.nodes.values():
+            self._meet("Node", node.uid, node.name)
+
     def _meet(self, kind: str, id: str, name: str) -> Subject:
         if id not in self.subjects:
             self.subjects[id] = Subject(kind, id, name, {name}, {id})
         return self.subjects[id]
 
-    def _meet_face(self, entity: Machine | MachineSet, record: r.MachineSeen | r.SetSeen) -> None:
-        subject, view = self._meet(type(entity).__name__, entity.id, entity.name), record.view
+    def _meet_face(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
+        subject = self._meet(type(entity).__name__, entity.id, entity.name)
         subject.entity = entity
         subject.ids.add(view.uid)
         if view.owner:
             subject.owners.add(view.owner.uid)
-        if isinstance(record, r.MachineSeen) and record.view.named_instance:
-            subject.names.add(record.view.named_instance)
+        if isinstance(view, MachineView) and view.named_instance:
+            subject.names.add(view.named_instance)
 
     def _tie(self, entity: str, name: str, id: str) -> None:
         if subject := self.subjects.get(entity):

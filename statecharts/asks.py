@@ -1,5 +1,7 @@
 """The effects that the `machine` chart's states ask for. Each gives None once it is not needed."""
 
+from datetime import timedelta
+
 from statecharts import effects, names
 from statecharts.pairing import finalizers_of
 from statecharts.policies import identifying, joining
@@ -84,6 +86,13 @@ def objection_to_provider_id(s: Situation) -> str:
     machines = [each.view for each in s.fleet.machines_with(*(("ip", ip) for ip in s.node.ips)) if each.faces]
     nodes = s.fleet.nodes_with(("instance", s.instance_id))
     return identifying.objection(s.node, s.view, s.instance, machines, nodes)
+
+
+def evacuate(s: Situation) -> effects.Evacuate | None:
+    """A warning that the instance has outlived by far was false."""
+    warned, instance = s.machine.interrupted, s.instance
+    is_due = warned and instance and instance.spot and s.fleet.now < warned + timedelta(minutes=10)
+    return effects.Evacuate(s.access, (s.machine.ref,)) if is_due and not s.view.is_control_plane else None
 
 
 def drain(s: Situation) -> effects.Drain | None:

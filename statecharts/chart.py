@@ -51,6 +51,7 @@ class Chart(Generic[S]):
             auto_transitions=False,
             ignore_invalid_triggers=True,
         )
+        self._has_ways_out = {path for path in self.states if self.ways_out(path)}
         for edge in edges:
             for path in filter(edge.leaves, self.states):
                 note = partial(self._note, path, edge)
@@ -60,7 +61,7 @@ class Chart(Generic[S]):
         """The edges taken from `path`, each with the state that it left."""
         self._taken = []
         self._machine.set_state(path)
-        while self._machine.dispatch("step", subject):
+        while self._machine.state in self._has_ways_out and self._machine.dispatch("step", subject):
             if len(self._taken) > len(self.states):
                 raise RuntimeError(f"chart {self.name} runs in a circle: {[path for path, _ in self._taken]}")
         return self._taken

@@ -76,8 +76,16 @@ class AwsClusterView(BaseConfig, frozen=True, kw_only=True):
     identity: str = ""  # empty for the default one
 
 
+class BrakesView(BaseConfig, frozen=True, kw_only=True):
+    """The pause switch."""
+
+    kind: ClassVar[str] = "Brakes"
+    paused: bool = False
+
+
 Config = (
-    CapiClusterView
+    BrakesView
+    | CapiClusterView
     | AwsClusterView
     | ClusterVersionView
     | BootImagesView

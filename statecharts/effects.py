@@ -175,6 +175,13 @@ class DelegateRemediation(BaseEffect, frozen=True):
     unwell: int  # changes when one recovers
 
 
+class Evacuate(BaseEffect, frozen=True):
+    """Delete a Machine whose spot instance is being taken back, so that it is drained while there is time."""
+
+    access: Access
+    victims: tuple[Ref, ...]
+
+
 class CreateInfra(BaseEffect, frozen=True):
     """Give a set's Cluster API Machine its AWSMachine, from the set's template."""
 
@@ -233,7 +240,8 @@ class ReleaseTwins(SyncEffect, frozen=True):
 
 
 Effect = (
-    CreateInfra
+    Evacuate
+    | CreateInfra
     | ReleaseSet
     | ReleaseInfra
     | ReleaseInfraMirror
@@ -264,3 +272,5 @@ Effect = (
     | Remediate
     | DelegateRemediation
 )
+# These remove Machines of the engine's own accord, and are limited by the brakes.
+Removal = Remediate | DelegateRemediation | ReplaceMachines | Evacuate

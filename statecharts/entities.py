@@ -1,4 +1,7 @@
-"""The things that the core decides about. Only `fold.apply` changes them."""
+"""The things that the core decides about. Only `fold.apply` changes them.
+
+Snapshots store them, so a field may be added with a default, and none is renamed or removed.
+"""
 
 from datetime import datetime, timedelta
 from typing import Literal
@@ -66,6 +69,7 @@ class Machine(Entity, kw_only=True):
     met: datetime | None = None  # when it was first decided about
     certified: bool = False
     boot: BootView | None = None
+    interrupted: datetime | None = None  # when a spot warning came
     is_lost: bool = False  # to its set
 
     @property

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from statecharts.aws import Access
-from statecharts.configs import AwsClusterView, BaseConfig, CapiClusterView, Config
+from statecharts.configs import AwsClusterView, BaseConfig, BrakesView, CapiClusterView, Config
 from statecharts.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.hostnames import first_label
 from statecharts.index import Index, Key
@@ -37,7 +37,7 @@ CAPI_KINDS = (
     "AWSCluster",
 )
 # While the view of any of these is lost, nothing is decided.
-ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", *CAPI_KINDS)
+ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", "Brakes", *CAPI_KINDS)
 NO_OWNER = "none"
 
 C = TypeVar("C", bound=BaseConfig)
@@ -65,6 +65,7 @@ class Fleet:
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
+        self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
         self.infrastructure: InfrastructureView | None = None
         self._machines, self._sets, self._nodes, self._instances = Index(), Index(), Index(), Index()
         self._csrs, self._infras = Index(), Index()
@@ -98,11 +99,16 @@ class Fleet:
         return self.run.taken is not None and self.now < self.run.taken
 
     def manages(self, duty: str) -> bool:
-        return not duty or duty in self.run.duties
+        return not duty or (duty in self.run.duties and not self.is_paused)
+
+    @property
+    def is_paused(self) -> bool:
+        brakes = self.configs.get(BrakesView.kind)
+        return bool(brakes) and any(each.paused or each.set_aside for each in self.all_configs(BrakesView))
 
     @property
     def reads_secrets(self) -> bool:
-        return any(map(self.manages, ("machines", "sync", "repairs")))
+        return any(duty in self.run.duties for duty in ("machines", "sync", "repairs"))
 
     def access(self, face: Face) -> Access:
         return self.usable(face.access)

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from typing import assert_never
 
-from statecharts import fold_faces
+from statecharts import fold_faces, snapshot
 from statecharts import records as r
-from statecharts.effects import Launch
+from statecharts.effects import Launch, Removal
 from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Pool, Request, Settled
 from statecharts.fleet import CAPI_KINDS, Fleet
-from statecharts.policies import pooling
+from statecharts.policies import brakes, pooling
 from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView, PoolView, VpcView
 
@@ -58,6 +58,12 @@ def apply(fleet: Fleet, record: r.Record) -> None:
             fleet.run, fleet.running = record, True
             fleet.sources.clear()
             _restart_missing(fleet)
+        case r.Restored():
+            snapshot.load(fleet, record)
+        case r.NoticeReceived():
+            for machine in fleet.machines_with(("instance", record.entity)):
+                if record.notice == "SpotInterruption" and machine.instance_id == record.entity:
+                    machine.interrupted = record.time
         case r.RunStopped():
             fleet.running = False
         case r.SourceChanged():
@@ -81,6 +87,8 @@ def _apply_to(
         case r.Requested() | r.Withheld():
             withheld = isinstance(record, r.Withheld)
             entity.requests[record.effect.key] = Request(record.seq, record.time, record.effect, withheld)
+            if not withheld and isinstance(record.effect, Removal):
+                brakes.charge(fleet, record.effect)
         case r.Voided():
             entity.requests.pop(record.key, None)
         case r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():

@@ -12,7 +12,7 @@ from statecharts.chart import Chart, Edge, State
 from statecharts.situation import Situation
 
 MINUTES = 60
-UPKEEP = (asks.tag_instance, asks.join_load_balancers, asks.label_node)
+UPKEEP = (asks.tag_instance, asks.join_load_balancers, asks.label_node, asks.evacuate)
 JOINING = (*UPKEEP, asks.inspect_boot)
 INITIALIZING = (*UPKEEP, asks.set_provider_id)
 

@@ -12,7 +12,7 @@ from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView
 
 MISS_SPACING = timedelta(seconds=15)
-ABOUT_AN_ENTITY = r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen  # and no view of its object
+ABOUT_AN_ENTITY = r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen | r.NoticeReceived  # no views
 
 
 def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:

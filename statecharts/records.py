@@ -7,7 +7,7 @@ FORMAT; nothing is renamed or removed.
 from datetime import UTC, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from statecharts.aws import LaunchPlan
 from statecharts.configs import Config
@@ -45,12 +45,15 @@ class BaseRecord(Struct, frozen=True, kw_only=True, tag=True, rename="camel"):
 
 class Settings(Value, frozen=True, omit_defaults=False):
     join_deadline: float = 900
+    removal_limit: int = 20
+    removal_period: float = 3600
 
 
 class RunStarted(BaseRecord, frozen=True, kw_only=True):
     version: str = ""
     format: int = FORMAT
     cluster: str = ""
+    cluster_uid: str = ""  # of its namespace kube-system
     writer: str = ""
     duties: tuple[str, ...] = ()
     settings: Settings = Settings()
@@ -61,6 +64,12 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
 
 class RunStopped(BaseRecord, frozen=True, kw_only=True):
     pass
+
+
+class Restored(BaseRecord, frozen=True, kw_only=True):
+    """Stands for all records up to its own seq, in a log that no longer has them."""
+
+    state: Raw  # a `snapshot.Snapshot`
 
 
 class SourceChanged(BaseRecord, frozen=True, kw_only=True):
@@ -120,6 +129,13 @@ class InstanceSeen(BaseRecord, frozen=True, kw_only=True):
 
 class InstanceMissed(BaseRecord, frozen=True, kw_only=True):
     """A lookup by id succeeded, and did not list the instance `entity`."""
+
+
+class NoticeReceived(BaseRecord, frozen=True, kw_only=True):
+    """Somebody sent this about the instance `entity`. It is checked against EC2 before it harms."""
+
+    notice: Literal["StateChange", "SpotInterruption"]
+    state: str = ""
 
 
 class VpcSeen(BaseRecord, frozen=True, kw_only=True):
@@ -240,6 +256,8 @@ Outcome = EffectSucceeded | EffectDeclined | EffectFailed
 Fact = (
     RunStarted
     | RunStopped
+    | Restored
+    | NoticeReceived
     | SourceChanged
     | ObjectSeen
     | ObjectGone

@@ -10,6 +10,7 @@ from statecharts.effects import Effect, Launch
 from statecharts.entities import Entity, Settled
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
+from statecharts.policies import brakes
 
 LONGEST_REST = 600
 OTHERS_TURN = timedelta(minutes=2)  # after which a withheld request counts as left undone
@@ -39,15 +40,21 @@ class Round:
         apply(fleet, decision)
         self.decisions.append(decision)
 
-    def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime]:
+    def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime | None]:
         """Makes the open requests equal the wanted effects. Gives the times when resting effects are due."""
         fleet = self.fleet
-        by_key = {effect.key: effect for effect in wanted}
+        allowed = [brakes.braked(fleet, effect) for effect in wanted]
+        by_key = {effect.key: effect for effect, _ in allowed if effect}
+        limit = next((why for _, why in allowed if why), "")
+        self.warn(entity, {"RemovalsLimited": limit})
         for key, request in list(entity.requests.items()):
             survives_restart = isinstance(request.effect, Launch) and not request.withheld
-            if by_key.get(key) != request.effect or (request.seq < fleet.run.seq and not survives_restart):
+            is_outdated = request.seq < fleet.run.seq or request.withheld == fleet.manages(
+                request.effect.duty
+            )
+            if by_key.get(key) != request.effect or (is_outdated and not survives_restart):
                 self.record(entity, r.Voided(key=key, request=request.seq))
-        times = []
+        times = [brakes.eases_at(fleet) if limit else None]
         for key, effect in by_key.items():
             if key in entity.requests or (fleet.is_dump and not effect.duty):
                 continue

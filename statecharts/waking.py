@@ -32,7 +32,7 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
         case r.InstanceSeen(view=view):
             keys = [("instance", view.id), ("token", view.token), ("name", view.tags.get("Name", ""))]
             return fleet.machines_with(*keys, *(("ip", ip) for ip in view.internal_ips))
-        case r.InstanceMissed():
+        case r.InstanceMissed() | r.NoticeReceived():
             return fleet.machines_with(("instance", fact.entity))
         case r.VpcSeen(view=view):
             return fleet.machines_with(("vpc", view.id))

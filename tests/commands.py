@@ -12,6 +12,7 @@ def machinelog(*argv, **how):
 
 def save(world, path):
     with path.open("wb") as file:
+        write = writer(file)
         for record in world.records:
-            writer(file)(record)
+            write(record)
     return path

@@ -6,11 +6,11 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from engine.cli import values
-from engine.cli.options import At, Output, Servers, Source, option, sharing
+from engine.cli.options import At, Output, Replicas, Servers, Source, option, sharing
 from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
-from statecharts.records import Record, Settings
+from statecharts.records import Record, Settings, Transitioned
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -46,6 +46,15 @@ def run(
     ] = "127.0.0.1:8480",
     join_deadline: Annotated[str, option("--join-deadline", "From launch to Node.", "DURATION")] = "15m",
     ec2_poll: Annotated[str, option("--ec2-poll", "Between looks at all instances.", "DURATION")] = "45s",
+    removal_limit: Annotated[
+        str, option("--removal-limit", "Machines that it may remove of its own accord.", "N/DURATION")
+    ] = "20/1h",
+    retain: Annotated[str, option("--retain", "How much history the log keeps.", "DURATION")] = "30d",
+    snapshot_every: Annotated[int, option("--snapshot-every", "Records between snapshots.", "N")] = 50_000,
+    nats_replicas: Replicas = None,
+    watch_timeout: Annotated[
+        str, option("--watch-timeout", "After which a watch is renewed.", "DURATION")
+    ] = "2m",
     startup_timeout: Annotated[
         str, option("--startup-timeout", "How long to wait for NATS and the API server.", "DURATION")
     ] = "30s",
@@ -56,6 +65,7 @@ def run(
 
     from engine.daemon.options import Options
     from engine.daemon.process import serve
+    from engine.log.connection import Security
     from engine.processes import exit_now
     from engine.sources.kinds import Namespaces
 
@@ -66,9 +76,17 @@ def run(
         kubeconfig=servers.kubeconfig,
         namespaces=Namespaces(*servers.namespaces),
         listen=values.address(listen, "--listen"),
-        settings=Settings(join_deadline=values.duration(join_deadline, "--join-deadline")),
+        settings=Settings(
+            values.duration(join_deadline, "--join-deadline"), *values.limit(removal_limit, "--removal-limit")
+        ),
         startup_timeout=values.duration(startup_timeout, "--startup-timeout"),
-        ec2_poll=values.duration(ec2_poll, "--ec2-poll"),
+        ec2_poll=values.lasting(ec2_poll, "--ec2-poll"),
+        watch_timeout=values.lasting(watch_timeout, "--watch-timeout"),
+        retain=values.lasting(retain, "--retain"),
+        snapshot_every=values.count(snapshot_every, "--snapshot-every", 10**9) or 1,
+        cluster=servers.cluster,
+        nats_replicas=values.count(nats_replicas, "--nats-replicas", 5),
+        nats_security=Security(*servers.nats_files),
     )
     start_logging(as_json=log_format == "json")
     asyncio.run(serve(options))
@@ -164,6 +182,38 @@ def export(
     from engine.log.exports import writer
 
     read(source, writer(sys.stdout.buffer))
+
+
+@app.command()
+@sharing
+def restore(
+    servers: Servers,
+    path: Annotated[str | None, typer.Argument(help="An exported log; - is standard input.")] = None,
+    file: Annotated[str | None, option("--file", "The same as PATH.", "PATH", "-f")] = None,
+    nats_replicas: Replicas = None,
+) -> None:
+    """Load an export into a NATS, or a data folder, that has no log of that cluster."""
+    import asyncio
+
+    from engine.cli.restore import restore
+
+    start_logging()
+    if not (path or file) and sys.stdin.isatty():
+        raise UserError("Name the export to restore: machinelog restore FILE")
+    asyncio.run(restore(servers, path or file or "-", values.count(nats_replicas, "--nats-replicas", 5)))
+
+
+@app.command()
+def schema(
+    of: Annotated[Literal["transitions", "inbox", "log"], typer.Argument(help="Which messages.")],
+) -> None:
+    """Write a JSON Schema: of the two subjects' messages, or of the log's records."""
+    import msgspec
+
+    from engine.sources.notices import Notice
+
+    shapes: dict[str, object] = {"transitions": Transitioned, "inbox": Notice, "log": Record}
+    say_json({"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(shapes[of]))
 
 
 @app.command()

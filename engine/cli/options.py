@@ -19,6 +19,9 @@ def option(name: str, help: str, metavar: str | None = None, short: str = "") ->
 
 
 Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", short="-o")]
+Replicas = Annotated[
+    int | None, option("--nats-replicas", "Copies of the log, in a NATS cluster. Default: 1.", "N")
+]
 At = Annotated[str | None, option("--at", "As of a record, an RFC 3339 time, or 10m ago.", "SEQ|TIME")]
 
 
@@ -27,6 +30,13 @@ class Servers:
     """Where the log and the cluster are."""
 
     nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
+    cluster: Annotated[str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME")] = (
+        None
+    )
+    nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
+    nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
+    nats_cert: Annotated[Path | None, option("--nats-cert", "Our certificate for NATS.", "PATH")] = None
+    nats_key: Annotated[Path | None, option("--nats-key", "That certificate's key.", "PATH")] = None
     data_dir: Annotated[
         Path | None,
         option(
@@ -49,6 +59,10 @@ class Servers:
         )
 
     @property
+    def nats_files(self) -> tuple[Path | None, ...]:
+        return self.nats_creds, self.nats_ca, self.nats_cert, self.nats_key
+
+    @property
     def folder(self) -> Path:
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
         return self.data_dir or state / "machinelog"
@@ -63,7 +77,6 @@ class Source(Servers):
         option("--file", "An exported log or a dump. Repeatable; - is standard input.", "PATH", "-f"),
     ] = None
     now: Annotated[str | None, option("--now", "When the dump was taken.", "TIME")] = None
-    cluster: Annotated[str | None, option("--cluster", "Which log, if NATS holds several.", "NAME")] = None
 
 
 def sharing(command: Callable[..., None]) -> Callable[..., None]:

@@ -24,10 +24,12 @@ def read(
     use: Callable[[Record], object],
     until: Point = None,
     at_end: Callable[[str], None] | None = None,
+    skips: bool = False,
 ) -> str:
     """Hands over each record up to `until`, and says where they came from.
 
     With `at_end` it follows the live log for ever, and calls that whenever it has caught up.
+    With `skips` a snapshot may stand for records that the log still has.
     """
     last = 0
 
@@ -47,7 +49,7 @@ def read(
         origin = read_files(source.file, values.time(source.now, "--now"), take)
     else:
         start_logging()
-        origin = asyncio.run(_read_live(source, take, at_end))
+        origin = asyncio.run(_read_live(source, take, at_end, skips, until))
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:
@@ -57,7 +59,7 @@ def read(
 
 def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
     fleet = Fleet()
-    return fleet, read(source, lambda record: apply(fleet, record), until)
+    return fleet, read(source, lambda record: apply(fleet, record), until, skips=True)
 
 
 def heading(fleet: Fleet, origin: str) -> str:
@@ -67,9 +69,12 @@ def heading(fleet: Fleet, origin: str) -> str:
     return ", ".join(filter(None, [fleet.run.cluster, origin, f"as of {moment(fleet.now)} ({note})"]))
 
 
-async def _read_live(source: Source, take: Take, at_end: Callable[[str], None] | None) -> str:
+async def _read_live(
+    source: Source, take: Take, at_end: Callable[[str], None] | None, skips: bool, until: Point
+) -> str:
     from engine.log import connection, server
-    from engine.log.stream import Fenced, open_existing
+    from engine.log.jetstream import Fenced
+    from engine.log.opening import open_existing
 
     folder = source.folder
     if not source.nats and not source.data_dir and (source.kubeconfig or not server.holds_a_log(folder)):
@@ -84,7 +89,8 @@ async def _read_live(source: Source, take: Take, at_end: Callable[[str], None] |
         raise UserError(f"--follow needs a running daemon, and none runs on {folder}")
     async with AsyncExitStack() as stack:
         client = await connection.connect(
-            source.nats or await stack.enter_async_context(server.reading(folder))
+            source.nats or await stack.enter_async_context(server.reading(folder)),
+            connection.Security(*source.nats_files) if source.nats else None,
         )
         stack.push_async_callback(connection.close, client)
         address = connection.shown(source.nats) if source.nats else str(folder)
@@ -92,6 +98,7 @@ async def _read_live(source: Source, take: Take, at_end: Callable[[str], None] |
         commits = log.follow(lambda: at_end(origin), warn) if at_end else log.read()
         stack.push_async_callback(commits.aclose)
         try:
+            all(map(take, await log.begin(skips, until)))
             async for records in commits:
                 if not all(map(take, records)):
                     break

@@ -17,6 +17,8 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now,
     )
     say(heading(fleet, origin))
+    if found.paused:
+        say("PAUSED by the ConfigMap machinelog: nothing is changed")
     if gaps := not_checked(fleet):
         say(f"Not seen: {'; '.join(gaps)}")
     _table(

@@ -44,6 +44,25 @@ def time(text: str | None, option: str) -> datetime | None:
     return found and found.astimezone(UTC)
 
 
+def limit(text: str, option: str) -> tuple[int, float]:
+    count, _, period = text.partition("/")
+    if not re.fullmatch(r"[0-9]{1,9}", count) or not period:
+        raise UserError(f"{option}: {text!r} is not a count and a period, such as 20/1h")
+    return int(count), lasting(period, option)
+
+
+def lasting(text: str, option: str) -> float:
+    if (seconds := duration(text, option)) <= 0:
+        raise UserError(f"{option}: must be more than 0s")
+    return seconds
+
+
+def count(number: int | None, option: str, most: int) -> int | None:
+    if number is not None and not 1 <= number <= most:
+        raise UserError(f"{option}: must be from 1 to {most}")
+    return number
+
+
 def address(text: str, option: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     if not colon or not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:

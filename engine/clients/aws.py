@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,6 @@ class Aws:
         self._kube, self._namespace = kube, namespace
         self._endpoints = endpoints
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="aws")
-        self._session: Any = boto3.Session()
         self._building = threading.Lock()  # a session is not thread-safe
         self._clients: dict[tuple[Access, str], tuple[object, Any]] = {}
         self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
@@ -83,6 +83,10 @@ class Aws:
         self._roles: Memo[Credentials] = Memo(1800)
         self._bundles: Memo[str] = Memo(300)
         self.before_write: Callable[[], None] = _refuse_writes
+
+    @cached_property
+    def _session(self) -> Any:
+        return boto3.Session()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

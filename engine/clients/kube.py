@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import math
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,6 @@ Raw = dict[str, Any]
 
 PAGE_SIZE = 500
 TIMEOUT = 30
-WATCH_SECONDS = 120
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
 
 
@@ -47,6 +47,7 @@ class Kube:
         self._client: Any = ApiClient(configuration)
         self._client.user_agent = "machinelog"
         self.address = without_password(configuration.host)
+        self.watch_seconds = 120.0
         self.before_write: Callable[[], None] = _refuse_writes
 
     async def close(self) -> None:
@@ -85,9 +86,11 @@ class Kube:
     async def watch(self, path: str, version: str, **query: str) -> AsyncIterator[Raw]:
         """Ends when the server ends it. Our own timeout, a little later, catches a half-open connection."""
         query |= {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
-        query["timeoutSeconds"] = str(WATCH_SECONDS)
+        query["timeoutSeconds"] = str(math.ceil(self.watch_seconds))
         with self._naming_failures():
-            response = await self._open("GET", path, query, None, WATCH_SECONDS + 10)
+            response = await self._open(
+                "GET", path, query, None, self.watch_seconds + min(self.watch_seconds + 1, 10)
+            )
             try:
                 async for line in response.response.content:
                     event = msgspec.json.decode(line, type=Raw)
@@ -137,7 +140,8 @@ class Kube:
         )
         response = await self._client.call_api(*request, _request_timeout=timeout)
         if response.status == 401:  # the token may have been rotated
-            await _load(self._source, self._configuration)
+            with suppress(UserError):  # or its file is being written just now
+                await _load(self._source, self._configuration)
         if response.status >= 300:
             raise ApiError(response.status, await response.read())
         return response

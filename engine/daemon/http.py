@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from engine import metrics
+from engine import clock, metrics
 from engine.daemon.leading import Leader
 from engine.errors import UserError, cause_of
 from projections.diagnosis import CODES, findings
@@ -49,11 +49,19 @@ def _measure(leader: Leader) -> None:
     fleet = leader.fleet
     metrics.LOG_SEQ.set(fleet.seq)
     metrics.LEADER.set(leader.is_writing)
-    states = Counter(each.state for each in fleet.machines.values())
-    overdue = Counter(each.state for each in fleet.machines.values() if is_overdue(Situation(fleet, each)))
-    for state in MACHINE.states:
-        metrics.MACHINES.labels(state).set(states[state])
-        metrics.OVERDUE.labels(state).set(overdue[state])
+    metrics.LOG_LAG.set(leader.lag)
+    metrics.LOG_UP.set(not leader.cannot_write)
+    metrics.PAUSED.set(fleet.is_paused)
+    metrics.LIMITED.set(any(each.warnings.get("RemovalsLimited") for each in fleet.entities()))
+    now, by_state = clock.now(), {state: list[Situation]() for state in MACHINE.states}
+    for machine in fleet.machines.values():
+        by_state[machine.state].append(Situation(fleet, machine))
+    for state, there in by_state.items():
+        metrics.MACHINES.labels(state).set(len(there))
+        metrics.OVERDUE.labels(state).set(sum(map(is_overdue, there)))
+        metrics.LONGEST_STAY.labels(state).set(
+            (now - min((s.since for s in there), default=now)).total_seconds()
+        )
     found = Counter[tuple[str, str]]((each.code, each.severity) for each in findings(fleet))
     for code in CODES:
         for severity in ("error", "warning"):

@@ -16,7 +16,8 @@ from engine.daemon.loop import Loop
 from engine.daemon.options import Options
 from engine.daemon.run import run
 from engine.errors import Unreachable
-from engine.log.stream import Fenced, Log
+from engine.log.jetstream import FAILURES, Fenced
+from engine.log.stream import Log
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.records import RunStarted
@@ -30,6 +31,7 @@ class Leader:
     def __init__(self, options: Options, kube: Kube, lease: Lease, identity: str) -> None:
         self._options, self._kube, self._lease, self._identity = options, kube, lease, identity
         self._log: Log | None = None
+        self._loop: Loop | None = None
         self._waits_for = "the log to be read"
         self._said = ""
         self.fleet = Fleet()
@@ -44,15 +46,28 @@ class Leader:
             "" if self.fleet.can_decide else "Waiting for a full view of the cluster"
         )
 
+    @property
+    def cannot_write(self) -> bool:
+        return bool(self._log and self._log.problem)
+
+    @property
+    def lag(self) -> int:
+        """Facts that wait to be stored or, on a standby, messages that wait to be read."""
+        return self._loop.waiting if self._loop and self.is_writing else self._log.behind if self._log else 0
+
     async def serve(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
         while not stop.is_set():
             # A run that has ended may have applied decisions that were never stored.
             self.fleet, self._waits_for = Fleet(), "the log to be read"
             try:
                 self._log = log = await open_log()
+                for record in await log.begin(skips=True):
+                    apply(self.fleet, record)
+                    logger.info(f"Starting from the snapshot of record {record.seq}")
                 await self._write(await self._claim(log), log, stop)
             except Fenced as reason:
                 logger.warning(f"No longer writing the log: {reason}")
+                await asyncio.sleep(STANDBY_SECONDS)
             except Unreachable as error:
                 self._say(str(error))
                 await asyncio.sleep(STANDBY_SECONDS)
@@ -63,7 +78,8 @@ class Leader:
                 await self._catch_up(log)
                 if await self._may_write(log):
                     await self._catch_up(log)
-                    loop = Loop(self.fleet, log)
+                    await log.confirm()
+                    self._loop = loop = Loop(self.fleet, log)
                     with contextlib.suppress(Fenced):  # by a watching run, which we outrank: try again
                         await loop.store([self._opening(log)])
                         return loop
@@ -86,7 +102,7 @@ class Leader:
             self._say(f"Standing by: {self._lease.holder} holds the Lease")
             return False
         try:
-            answer = await log.client.request(_writer_subject(log), b"", timeout=3)
+            answer = await log.client.request(log.subject("writer"), b"", timeout=3)
         except (errors.NoRespondersError, errors.TimeoutError):
             return log.client.is_connected
         self._say(f"Standing by: {answer.data.decode(errors='replace')} writes the log")
@@ -96,6 +112,7 @@ class Leader:
         return RunStarted(
             version=version("machinelog"),
             cluster=log.cluster,
+            cluster_uid=log.uid,
             writer=self._identity,
             duties=self._allowed_duties(),
             settings=self._options.settings,
@@ -115,13 +132,13 @@ class Leader:
         self._say(
             f"Writing the log of {log.cluster}; " + (f"managing {duties}" if duties else "only watching")
         )
-        subscription = await log.client.subscribe(_writer_subject(log), cb=answer)
+        subscription = await log.client.subscribe(log.subject("writer"), cb=answer)
         self.is_writing = True
         try:
             await run(loop, self._kube, self._options, lambda: self._turn_ends(stop), self._lease.check)
         finally:
-            self.is_writing = False
-            with contextlib.suppress(errors.Error):
+            self.is_writing, self._waits_for = False, "the log to be read"
+            with contextlib.suppress(*FAILURES):
                 await subscription.unsubscribe()
 
     async def _turn_ends(self, stop: asyncio.Event) -> None:
@@ -141,7 +158,3 @@ class Leader:
         if line != self._said:
             logger.info(line)
         self._said = line
-
-
-def _writer_subject(log: Log) -> str:
-    return f"machinelog.{log.cluster}.writer"

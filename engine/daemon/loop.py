@@ -20,15 +20,26 @@ class Loop:
     def __init__(self, fleet: Fleet, log: Log) -> None:
         self.fleet = fleet
         self.followers: list[Callable[[Round], None]] = []
-        self._log = log
+        self.log = log
+        self._is_idle = asyncio.Event()
         self._inbox: deque[Fact] = deque()
         self._arrived = asyncio.Event()
         self._has_room = asyncio.Event()
-        self._finishing = False
+        self._finishing = self._is_storing = False
 
     def report(self, fact: Fact) -> None:
         self._inbox.append(fact)
         self._arrived.set()
+        self._is_idle.clear()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._inbox)
+
+    async def stored(self) -> None:
+        """Returns once all that was reported is in the log."""
+        if self._inbox or self._is_storing:
+            await self._is_idle.wait()
 
     async def room(self) -> None:
         """Sources wait here, so that memory stays bounded while NATS is away."""
@@ -49,13 +60,17 @@ class Loop:
             if not self._inbox:
                 self._arrived.clear()
             self._has_room.set()
+            self._is_storing = True
             await self.store(taken)
+            self._is_storing = False
+            if not self._inbox:
+                self._is_idle.set()
 
     async def store(self, reported: list[Fact]) -> None:
         if facts := next_round(self.fleet, reported, clock.now()):
-            await self._log.append(facts)
+            await self.log.append(facts)
             round = decide(self.fleet, facts)
             if round.decisions:
-                await self._log.append(round.decisions)
+                await self.log.append(round.decisions)
             for follow in self.followers:
                 follow(round)

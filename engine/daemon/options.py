@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.log.connection import Security
 from engine.sources.kinds import Namespaces
 from statecharts.records import Settings
 
@@ -18,3 +19,9 @@ class Options:
     settings: Settings
     startup_timeout: float
     ec2_poll: float
+    watch_timeout: float
+    retain: float
+    snapshot_every: int
+    cluster: str | None
+    nats_replicas: int | None
+    nats_security: Security

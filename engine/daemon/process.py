@@ -22,7 +22,8 @@ from engine.daemon.lease import Lease
 from engine.daemon.options import Options
 from engine.errors import Unreachable, UserError
 from engine.log import connection, server
-from engine.log.stream import Log, open_for_cluster
+from engine.log.opening import open_for_cluster
+from engine.log.stream import Log
 from engine.sources.identity import identify
 
 T = TypeVar("T")
@@ -37,11 +38,15 @@ async def serve(options: Options) -> None:
     async with AsyncExitStack() as stack:
         kube = await kubernetes.connect(options.kubeconfig)
         stack.push_async_callback(kube.close)
-        url = options.nats or await stack.enter_async_context(server.serving(options.data_dir))
+        kube.watch_seconds = options.watch_timeout
+        leaders: list[Leader] = []
+        own_server = server.serving(options.data_dir, lambda: any(each.cannot_write for each in leaders))
+        url = options.nats or await stack.enter_async_context(own_server)
         identity = _identity(options)
         lease = Lease(kube, options.namespaces, identity, options.duties)
         stack.push_async_callback(lease.release)
         leader = Leader(options, kube, lease, identity)
+        leaders.append(leader)
         await stack.enter_async_context(listening(*options.listen, leader))
 
         async def lead() -> None:
@@ -87,12 +92,14 @@ async def _prepare(
             raise UserError(
                 f"{conflict}. Scale that controller down first, or leave the duty out of --manage."
             )
-    client = await patiently(lambda: connection.connect(url))
+    client = await patiently(lambda: connection.connect(url, options.nats_security if options.nats else None))
     stack.push_async_callback(connection.close, client)
     address = connection.shown(url) if options.nats else str(options.data_dir)
 
     async def open_log() -> Log:
-        return await open_for_cluster(client, address, name, uid, alone=not options.nats)
+        return await open_for_cluster(
+            client, address, options.cluster or name, uid, not options.nats, options.nats_replicas
+        )
 
     await patiently(open_log)
     return open_log

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable
 
 from engine.clients.aws import Aws
 from engine.clients.kube import Kube
+from engine.daemon.keeping import Keeper
 from engine.daemon.loop import Loop
+from engine.daemon.messaging import Announcer, read_inbox
 from engine.daemon.options import Options
 from engine.daemon.telling import Teller
 from engine.daemon.timers import Timers
@@ -58,18 +60,27 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
     if loop.fleet.run.duties:
         kube.before_write = aws.before_write = before_write
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
+    announcer, keeper = Announcer(loop.log), Keeper(loop.log, options.snapshot_every, options.retain)
     try:
         async with asyncio.TaskGroup() as tasks:
             publisher = Publisher(cluster, loop.report, tasks)
             loop.followers += [
                 Teller().follow,
                 timers.follow,
-                Dispatcher(Context(cluster, aws, lookups, loop.report), tasks).follow,
+                Dispatcher(Context(cluster, aws, lookups, loop.report), tasks, loop.room).follow,
                 publisher.follow,
                 Observer(loop.fleet, lookups, loop.report, loop.room, tasks, options.ec2_poll).follow,
                 events.follow,
+                announcer.follow,
+                keeper.follow,
             ]
-            tasks.create_task(events.post())
+            for job in (
+                events.post(),
+                announcer.announce(),
+                keeper.keep(loop.fleet.seq),
+                read_inbox(loop.log, loop),
+            ):
+                tasks.create_task(job)
             for kind in KINDS:
                 tasks.create_task(watch(cluster, kind, loop.report, loop.room))
     finally:

@@ -13,6 +13,7 @@ logger = structlog.get_logger()
 class Teller:
     def __init__(self) -> None:
         self._outages: dict[tuple[str, str], str] = {}  # by source; many may share one cause
+        self._is_paused = False
         self._lacks: set[str] = set()
 
     def follow(self, round: Round) -> None:
@@ -31,6 +32,11 @@ class Teller:
                     logger.warning(record.message, name=name, effect=record.key, seq=record.seq)
                 case r.Warned() | r.PublishFailed() if record.message:
                     logger.warning(record.message, name=name, seq=record.seq)
+                case r.ConfigSeen() | r.ObjectGone() if round.fleet.is_paused != self._is_paused:
+                    self._is_paused = round.fleet.is_paused
+                    logger.warning(
+                        "Paused by the ConfigMap machinelog" if self._is_paused else "No longer paused"
+                    )
                 case r.TimerFired() if entity:
                     for each in undone_for(round.fleet, entity):
                         logger.warning(

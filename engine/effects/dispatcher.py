@@ -22,6 +22,7 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refu
 from engine.effects.kube.approve import approve_csr
 from engine.effects.kube.boot_image import repair_boot_image, replace_machines
 from engine.effects.kube.drain import drain
+from engine.effects.kube.evacuate import evacuate
 from engine.effects.kube.nodes import label_node, remove_node
 from engine.effects.kube.provider_id import set_provider_id
 from engine.effects.kube.release import release, release_infra, release_set
@@ -57,6 +58,7 @@ HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]
     e.ReplaceMachines: replace_machines,
     e.Remediate: remediate,
     e.DelegateRemediation: delegate_remediation,
+    e.Evacuate: evacuate,
     e.CreateInfra: create_infra,
     e.ReleaseSet: release_set,
     e.ReleaseInfra: release_infra,
@@ -72,7 +74,10 @@ QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
 
 
 class Dispatcher:
-    def __init__(self, context: Context, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, context: Context, tasks: asyncio.TaskGroup, room: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._room = room
         self._context = context
         self._tasks = tasks
         self._closed: dict[str, dict[int, asyncio.Event]] = {}  # by entity, then request
@@ -98,8 +103,14 @@ class Dispatcher:
         memory = Memory(entity)
         turn = self._turns.setdefault((entity, request.effect.key), asyncio.Lock())
         while True:
+            await self._room()
             async with turn:
-                if closed.is_set() or (wait := await self._attempt(entity, request, memory)) is None:
+                if closed.is_set():
+                    return
+                wait: float | None = 1  # a launch outlives a pause, and waits for its end
+                if self._context.cluster.fleet.manages(request.effect.duty):
+                    wait = await self._attempt(entity, request, memory)
+                if wait is None:
                     return
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(closed.wait(), wait)

@@ -2,12 +2,56 @@
 
 import asyncio
 import contextlib
+import os
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import nats
 from nats.aio.client import Client
 
 from engine.errors import Unreachable, UserError, cause_of, without_password
+
+
+@dataclass(frozen=True)
+class Security:
+    """Files, each of which may be left out."""
+
+    creds: Path | None = None
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+    def options(self) -> dict[str, Any]:
+        for name, path in vars(self).items():
+            if path and not os.access(path, os.R_OK):
+                raise UserError(f"--nats-{name}: cannot read {path}")
+        if self.creds and not all(mark in self.creds.read_bytes() for mark in (b"USER JWT", b"NKEY SEED")):
+            raise UserError(f"--nats-creds: {self.creds} is no NATS credentials file")
+        found: dict[str, Any] = {"user_credentials": str(self.creds)} if self.creds else {}
+        if self.ca or self.cert:
+            try:
+                found["tls"] = ssl.create_default_context(cafile=self.ca)
+                if self.cert:
+                    found["tls"].load_cert_chain(self.cert, self.key)
+            except ssl.SSLError:
+                raise UserError("--nats-ca, --nats-cert and --nats-key must be PEM files that fit") from None
+        return found
+
+
+class _PlainServer(nats.errors.Error):
+    pass
+
+
+class _TlsClient(Client):
+    """nats-py uses TLS only if the server asks for it, and would else send our credentials in the clear."""
+
+    def _connect_command(self) -> bytes:
+        if not self._server_info.get("tls_required"):
+            raise _PlainServer
+        return super()._connect_command()
 
 
 def with_scheme(url: str) -> str:
@@ -18,7 +62,7 @@ def shown(urls: str) -> str:
     return without_password(with_scheme(urls))
 
 
-async def connect(urls: str) -> Client:
+async def connect(urls: str, security: Security | None = None) -> Client:
     """Fails if no server answers now. Once connected, it reconnects for ever."""
     servers = [with_scheme(each.strip()) for each in urls.split(",")]
     try:
@@ -35,7 +79,8 @@ async def connect(urls: str) -> Client:
         if len(failures) >= len(servers):
             all_tried.set()
 
-    client = Client()
+    options = security.options() if security else {}
+    client = _TlsClient() if "tls" in options or servers[0].startswith("tls://") else Client()
     opening = asyncio.ensure_future(
         client.connect(
             [each if urlsplit(each).port else f"{each.rstrip('/')}:4222" for each in servers],
@@ -44,7 +89,8 @@ async def connect(urls: str) -> Client:
             connect_timeout=5,
             max_reconnect_attempts=-1,
             reconnect_time_wait=1,
-            ping_interval=5,
+            ping_interval=2,
+            **options,
         )
     )
     giving_up = asyncio.ensure_future(all_tried.wait())
@@ -58,6 +104,8 @@ async def connect(urls: str) -> Client:
         return client
     (outcome,) = await asyncio.gather(opening, return_exceptions=True)
     error = failures[-1] if failures else outcome
+    if isinstance(error, _PlainServer):
+        raise UserError(f"NATS at {shown(urls)} offers no TLS")
     if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
         raise UserError(f"NATS at {shown(urls)} refused our credentials")
     raise Unreachable(f"Cannot reach NATS at {shown(urls)}: {cause_of(error or TimeoutError())}")

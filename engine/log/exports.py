@@ -13,7 +13,8 @@ import msgspec
 
 from engine.errors import UserError
 from engine.log.messages import check_format
-from statecharts.records import FORMAT, Record, RunStarted
+from statecharts import snapshot
+from statecharts.records import FORMAT, Record, Restored, RunStarted
 
 
 class Header(msgspec.Struct):
@@ -29,13 +30,22 @@ _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 def writer(file: IO[bytes]) -> Callable[[Record], None]:
     """The header goes out with the first record, so that a log that cannot be read writes nothing."""
 
+    has_begun = False
+
     def write(record: Record) -> None:
-        if record.seq == 1:
-            cluster = record.cluster if isinstance(record, RunStarted) else ""
-            file.write(_encoder.encode_lines([Header("log", FORMAT, cluster)]))
+        nonlocal has_begun
+        if not has_begun:
+            file.write(_encoder.encode_lines([Header("log", FORMAT, first_run(record).cluster)]))
+        has_begun = True
         file.write(_encoder.encode_lines([record]))
 
     return write
+
+
+def first_run(opening: Record) -> RunStarted:
+    if isinstance(opening, Restored):
+        return snapshot.read(opening).run
+    return opening if isinstance(opening, RunStarted) else RunStarted()
 
 
 def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
@@ -55,12 +65,14 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
     for number, line in lines:
         try:
             record = _decoder.decode(line)
+            if isinstance(record, Restored):
+                snapshot.read(record)
         except (msgspec.DecodeError, UnicodeError) as error:
             if not line.endswith(b"\n"):
                 warn(f"{name} is cut off in line {number}; reading up to there")
                 return
             raise UserError(f"{name} is damaged in line {number}: {error}") from None
-        if record.seq != (seq or 0) + 1:
+        if (seq is not None) if isinstance(record, Restored) else record.seq != (seq or 0) + 1:
             raise UserError(
                 f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}"
             )

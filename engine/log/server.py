@@ -11,7 +11,7 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import IO
@@ -23,6 +23,7 @@ from engine.log.binary import nats_server
 from engine.processes import Child, free_port
 
 PATIENCE = 60
+WEDGED_SECONDS = 15
 
 logger = structlog.get_logger()
 
@@ -36,7 +37,7 @@ def is_served(folder: Path) -> bool:
 
 
 @asynccontextmanager
-async def serving(folder: Path) -> AsyncIterator[str]:
+async def serving(folder: Path, is_refusing: Callable[[], bool] = lambda: False) -> AsyncIterator[str]:
     """Runs the server for the daemon, and starts it again if it dies. Gives its URL."""
     with _lock_file(folder, "daemon.lock") as daemon, _lock_file(folder, "server.lock") as lock:
         if not _try_lock(daemon):
@@ -45,7 +46,7 @@ async def serving(folder: Path) -> AsyncIterator[str]:
         server = _Server(folder, lock)
         try:
             await server.start()
-            keeper = asyncio.create_task(server.keep_alive())
+            keeper = asyncio.create_task(server.keep_alive(is_refusing))
             try:
                 yield server.url
             finally:
@@ -99,9 +100,15 @@ class _Server:
                 raise UserError(f"nats-server did not start on {self._folder}: {child.tail(1)}")
             await asyncio.sleep(0.02)
 
-    async def keep_alive(self) -> None:
+    async def keep_alive(self, is_refusing: Callable[[], bool]) -> None:
+        """After a full disk the server takes nothing more until it is restarted, even with space freed."""
+        refusals = 0
         while True:
             await asyncio.sleep(1)
+            refusals = refusals + 1 if is_refusing() else 0
+            if self._child and refusals >= WEDGED_SECONDS:
+                refusals = 0
+                await asyncio.to_thread(self._child.stop)
             if self._child and not self._child.alive():
                 logger.error("nats-server has stopped; starting it again", status=self._child.returncode)
                 try:

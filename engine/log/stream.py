@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import itertools
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from datetime import datetime
 
 import structlog
 from nats import errors
@@ -15,43 +15,90 @@ from nats.js import errors as js_errors
 
 from engine.backoff import backoff
 from engine.errors import Unreachable, UserError, cause_of
+from engine.log.jetstream import FAILURES, Fenced, Stream, naming_failures
 from engine.log.messages import Unpacker, pack
+from engine.log.snapshots import Snapshots, hashed
 from statecharts.records import Record
 
 PREFIX = "MACHINELOG_"
-OWNER = "machinelog log of the cluster whose kube-system UID is "
 FEW = 20  # messages that are fetched one by one, since a consumer would cost more
-FAILURES = (errors.Error, TimeoutError, OSError)
 
 logger = structlog.get_logger()
 
 
-class Fenced(Exception):
-    """The stream is no longer as this process left it."""
-
-
 class Log:
-    def __init__(self, client: Client, address: str, cluster: str) -> None:
-        self.client = client
-        self.cluster = cluster
-        self.address = address
+    def __init__(self, client: Client, address: str, cluster: str, uid: str) -> None:
+        self.client, self.address, self.cluster, self.uid = client, address, cluster, uid
+        self.stream = Stream(client, PREFIX + cluster, self.subject("log"))
+        self.snapshots = Snapshots(self.side_stream("snapshots"), self.stream)
         self.position = 0  # the last message read or written
+        self.behind = 0  # messages known to be there, and not yet read
         self.problem = ""  # why an append is being retried
-        self._js = client.jetstream()
-        self._stream = PREFIX + cluster
-        self._subject = f"machinelog.{cluster}.log"
+        self._last_message = b""
+        self._seq = 0
         self._unpacker = Unpacker(f"The log of {cluster}")
+
+    def subject(self, name: str) -> str:
+        return f"machinelog.{self.cluster}.{name}"
+
+    def side_stream(self, name: str) -> Stream:
+        return Stream(self.client, f"MACHINELOG-{name}-{self.cluster}", self.subject(name))
+
+    @property
+    def anchor(self) -> str:
+        return hashed(self._last_message)
+
+    async def begin(self, skips: bool, until: int | datetime | None = None) -> list[Record]:
+        """Finds where to read from, and gives the snapshot that stands for all before it, if one is used.
+
+        With `skips` that is the newest good one before `until`. Else it is as early as the log allows.
+        """
+        with naming_failures(self.address):
+            numbers = await self._numbers()
+            self.position = numbers.start - 1
+            is_whole = not numbers or await self._opens(numbers.start)
+            if not numbers or (is_whole and not skips):
+                return []
+            manifests = await self.snapshots.manifests()
+            before = [
+                each
+                for each in manifests
+                if until is None or (each.seq <= until if isinstance(until, int) else each.time <= until)
+            ]
+            for manifest in (before if skips else []) + ([] if is_whole else manifests[::-1]):
+                if record := await self.snapshots.load(manifest):
+                    self.position, self._seq = manifest.position, manifest.seq
+                    self._last_message = await self._fetch(manifest.position)
+                    return [record]
+                logger.warning(
+                    f"Passing over the snapshot of record {manifest.seq}: it is damaged, or another log's"
+                )
+        if not is_whole:
+            raise UserError(
+                f"The log of {self.cluster} lacks its beginning, and no good snapshot stands for that. "
+                f"To begin again, and adopt what runs, purge the stream {self.stream.name}."
+            )
+        return []
 
     async def read(self) -> AsyncGenerator[list[Record], None]:
         """The commits from `position` to the present end."""
-        with _naming_failures(self.address):
-            last = await self._last()
-            if last < self.position:
-                raise Fenced("NATS has lost the end of the log")
-            async for number, data in self._messages(last):
-                records = self._unpacker.feed(data, number)
-                self.position = number
+        with naming_failures(self.address):
+            numbers = await self._numbers()
+            if not numbers.start - 1 <= self.position < numbers.stop:
+                raise Fenced("NATS has lost the end of the log, or dropped what we had yet to read")
+            async for number, data in self._messages(numbers.stop - 1):
+                if records := self._unpacker.feed(data, number):
+                    if records[0].seq != self._seq + 1:
+                        raise self._break(number, records[0].seq)
+                    self._seq = records[-1].seq
+                self.position, self._last_message, self.behind = number, data, numbers.stop - 1 - number
                 yield records
+
+    async def confirm(self) -> None:
+        """Raises Fenced if what we read last has been lost and written over."""
+        with naming_failures(self.address):
+            if self._last_message and await self.stream.fetch(self.position) != self._last_message:
+                raise Fenced("NATS has lost the end of the log")
 
     async def follow(
         self, caught_up: Callable[[], None], warn: Callable[[str], None]
@@ -82,44 +129,54 @@ class Log:
                         self.problem = f"Cannot write to NATS at {self.address}: {self._cause(error)}"
                         logger.error(f"{self.problem}. Nothing is decided until it answers.")
                     await asyncio.sleep(backoff(attempt, 0.1, 2))
-            self.position += 1
+            self.position, self._last_message = self.position + 1, data
             if self.problem:
                 self.problem = ""
                 logger.info("NATS takes records again")
+        self._seq = records[-1].seq if records else self._seq
 
     async def _append(self, data: bytes) -> None:
         if not self.client.is_connected:
             raise errors.ConnectionReconnectingError
         try:
-            fence = {"Nats-Expected-Last-Sequence": str(self.position)}
-            await self._js.publish(self._subject, data, timeout=3, headers=fence)
+            await self.stream.add(data, self._fence())
         except FAILURES:
             # A refused or unanswered message may be stored all the same, by an earlier attempt.
-            last = await self._last()
+            last = (await self._numbers()).stop - 1
             if last == self.position:
                 raise
-            if last < self.position or await self._fetch(self.position + 1) != data:
+            if last < self.position or await self.stream.fetch(self.position + 1) != data:
                 raise Fenced("another writer has taken the log, or NATS has lost its end") from None
+
+    def _fence(self) -> dict[str, str]:
+        return {"Nats-Expected-Last-Sequence": str(self.position)}
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, js_errors.APIError):
             return error.description or "refused"
         return cause_of(error) if self.client.is_connected else "the connection is lost"
 
-    async def _last(self) -> int:
-        try:
-            return (await self._js.stream_info(self._stream)).state.last_seq
-        except js_errors.NotFoundError:
-            raise Fenced("NATS has lost the log") from None
+    async def _opens(self, number: int) -> bool:
+        records = Unpacker(f"The log of {self.cluster}").feed(await self._fetch(number), number)
+        return bool(records) and records[0].seq == 1
+
+    async def _numbers(self) -> range:
+        if (numbers := await self.stream.numbers()) is None:
+            raise Fenced("NATS has lost the log")
+        return numbers
 
     async def _fetch(self, number: int) -> bytes:
-        try:
-            return (await self._js.get_msg(self._stream, number)).data or b""
-        except js_errors.NotFoundError:
-            raise self._hole(number) from None
+        if (data := await self.stream.fetch(number)) is None:
+            raise await self._hole(number)
+        return data
 
-    def _hole(self, number: int) -> UserError:
-        return UserError(f"The log of {self.cluster} lacks message {number}: it was purged or deleted")
+    async def _hole(self, number: int) -> Exception:
+        if number not in await self._numbers():
+            return Fenced("NATS has dropped what we had yet to read")
+        return UserError(f"The log of {self.cluster} lacks message {number}: it was deleted")
+
+    def _break(self, number: int, seq: int) -> Exception:
+        return Fenced(f"message {number} holds record {seq}, which does not follow record {self._seq}")
 
     async def _messages(self, last: int) -> AsyncIterator[tuple[int, bytes]]:
         numbers = range(self.position + 1, last + 1)
@@ -131,73 +188,15 @@ class Log:
         start = api.ConsumerConfig(
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=numbers[0]
         )
-        subscription = await self._js.subscribe(
-            self._subject, cb=queue.put, stream=self._stream, config=start, ordered_consumer=True
+        subscription = await self.stream.js.subscribe(
+            self.stream.subject, cb=queue.put, stream=self.stream.name, config=start, ordered_consumer=True
         )
         try:
             for number in numbers:
                 message = await asyncio.wait_for(queue.get(), 15) if queue.empty() else queue.get_nowait()
                 if message.metadata.sequence.stream != number:
-                    raise self._hole(number)
+                    raise await self._hole(number)
                 yield number, message.data
         finally:
             with contextlib.suppress(*FAILURES):
                 await subscription.unsubscribe()
-
-
-async def open_for_cluster(client: Client, address: str, name: str, uid: str, alone: bool) -> Log:
-    """The cluster's log, made if need be. `alone` says that this NATS holds no other cluster's."""
-    name = re.sub(r"[^A-Za-z0-9_-]", "-", name)
-    logs = await _logs(client, address)
-    for cluster, owner in logs.items():
-        if owner == uid:
-            return Log(client, address, cluster)
-    for cluster, owner in logs.items():
-        if alone or cluster == name:
-            raise UserError(
-                f"The log {cluster} at {address} belongs to another cluster: its kube-system UID is {owner}, "
-                f"and this one's is {uid}. Check the kubeconfig, or use another --data-dir or --nats."
-            )
-    with _naming_failures(address):
-        await client.jetstream().add_stream(
-            name=PREFIX + name,
-            description=OWNER + uid,
-            subjects=[f"machinelog.{name}.log"],
-            storage=api.StorageType.FILE,
-            discard=api.DiscardPolicy.NEW,
-        )
-    return Log(client, address, name)
-
-
-async def open_existing(client: Client, address: str, cluster: str | None) -> Log:
-    logs = sorted(await _logs(client, address))
-    if not logs:
-        raise UserError(f"There is no log at {address}. `machinelog run` starts one.")
-    if cluster is None and len(logs) > 1:
-        raise UserError(f"{address} holds the logs of {', '.join(logs)}. Choose one with --cluster.")
-    if cluster is not None and cluster not in logs:
-        raise UserError(f"{address} holds no log of {cluster}, only of {', '.join(logs)}.")
-    return Log(client, address, cluster or logs[0])
-
-
-async def _logs(client: Client, address: str) -> dict[str, str]:
-    """Each log's cluster name, with that cluster's UID."""
-    with _naming_failures(address):
-        streams = [each.config for each in await client.jetstream().streams_info()]
-    return {
-        each.name.removeprefix(PREFIX): (each.description or "unknown").removeprefix(OWNER)
-        for each in streams
-        if each.name and each.name.startswith(PREFIX)
-    }
-
-
-@contextlib.contextmanager
-def _naming_failures(address: str) -> Iterator[None]:
-    try:
-        yield
-    except js_errors.ServiceUnavailableError:
-        raise Unreachable(f"NATS at {address} offers no JetStream. Is it started with -js?") from None
-    except js_errors.APIError as error:
-        raise Unreachable(f"NATS at {address} refused: {error.description}") from None
-    except FAILURES as error:
-        raise Unreachable(f"Cannot reach NATS at {address}: {cause_of(error)}") from None

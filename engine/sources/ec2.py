@@ -1,6 +1,11 @@
-"""The EC2 observer: one batched look a second at the instances in motion, and a slow one at all."""
+"""The EC2 observer: one batched look a second at the instances in motion, and a slow one at all.
+
+Describing an instance costs boto3 over a millisecond. So in a large fleet most slow looks ask only for those
+that are not running, which is enough to notice a loss, and one in every few minutes asks for all.
+"""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -15,12 +20,23 @@ from statecharts.entities import Machine
 from statecharts.fleet import Fleet
 from statecharts.news import MISS_SPACING
 from statecharts.policies.ownership import is_claimed, is_gone
-from statecharts.records import Fact, InstanceBound, InstanceMissed, SourceChanged, SourceState, Transitioned
+from statecharts.records import (
+    Fact,
+    InstanceBound,
+    InstanceMissed,
+    NoticeReceived,
+    SourceChanged,
+    SourceState,
+    Transitioned,
+)
 from statecharts.round import Round
 from statecharts.situation import Situation
 from statecharts.views import InstanceView
 
 QUICK_SECONDS = 1.0
+LARGE_FLEET = 200
+SLOW_LOOKS_PER_FULL = 20
+NOT_RUNNING = ["pending", "shutting-down", "terminated", "stopping", "stopped"]
 IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
 
 
@@ -34,6 +50,7 @@ class Scope:
     moving: set[str] = field(default_factory=set)
     due_once: set[str] = field(default_factory=set)  # instances
     unclaimed: set[str] = field(default_factory=set)
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def name(self) -> str:
@@ -78,9 +95,17 @@ class Observer:
             if (is_silent or isinstance(decision, InstanceBound)) and decision.entity in self._scope_of:
                 instance = fleet.instances.get(fleet.machines[decision.entity].instance_id)
                 if instance and (is_silent or instance.vpc not in fleet.vpcs):
-                    self._scope_of[decision.entity].due_once.add(instance.id)
+                    self._look_soon(decision.entity, instance.id)
+        for notice in (each for each in round.facts if isinstance(each, NoticeReceived)):
+            for machine in fleet.machines_with(("instance", notice.entity)):
+                self._look_soon(machine.id, notice.entity)
         if not self._scopes and fleet.infrastructure and fleet.infrastructure.region:
             self._scope(Access(fleet.infrastructure.region), fleet.infrastructure.cluster)
+
+    def _look_soon(self, machine: str, instance: str) -> None:
+        if scope := self._scope_of.get(machine):
+            scope.due_once.add(instance)
+            scope.stirred.set()
 
     def _place(self, machine: Machine) -> None:
         s = Situation(self._fleet, machine)
@@ -94,8 +119,10 @@ class Observer:
         scope = self._scope_of[machine.id] = self._scope(s.access, s.view.cluster)
         scope.machines.add(machine.id)
         is_unsettled = s.instance is None or s.instance.state in ("pending", "shutting-down")
-        if machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.missed:
+        is_moving = machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.missed
+        if is_moving and self._instances_of({machine.id}):
             scope.moving.add(machine.id)
+            scope.stirred.set()
 
     def _scope(self, access: Access, cluster: str) -> Scope:
         if (access, cluster) not in self._scopes:
@@ -104,12 +131,14 @@ class Observer:
         return self._scopes[access, cluster]
 
     async def _observe(self, scope: Scope) -> None:
-        next_slow, failures = 0.0, 0
+        next_slow, failures, slow_looks = 0.0, 0, 0
         while True:
             await self._room()
             try:
                 if time.monotonic() >= next_slow:
-                    await self._look_at_all(scope)
+                    is_brief = len(scope.machines) > LARGE_FLEET and slow_looks % SLOW_LOOKS_PER_FULL
+                    await (self._look_at_stopped if is_brief else self._look_at_all)(scope)
+                    slow_looks += 1
                     next_slow = time.monotonic() + self._slow_seconds
                     self._say(scope, "complete")
                 else:
@@ -125,10 +154,26 @@ class Observer:
                     return
                 is_denied = isinstance(error, AwsError) and error.denies_access
                 self._say(scope, "unavailable" if is_denied else "lost", str(error))
-                next_slow = 0
+                next_slow, slow_looks = 0, 0
             await asyncio.sleep(
                 backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
             )
+            if not (failures or scope.moving or scope.due_once):
+                scope.stirred.clear()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(scope.stirred.wait(), max(next_slow - time.monotonic(), 0))
+                    await asyncio.sleep(0.1)  # for the rest of a burst
+
+    async def _look_at_stopped(self, scope: Scope) -> None:
+        instances = self._fleet.instances
+        expected = self._instances_of(scope.machines)
+        found = (
+            await self._lookups.of_cluster(scope.access, scope.cluster, NOT_RUNNING) if scope.cluster else []
+        )
+        absent = {id for id in expected if id not in instances or instances[id].state != "running"}
+        absent -= {each.id for each in found}
+        found = await self._lookups.with_ids(scope.access, absent)
+        await self._conclude(scope, absent, found, found)
 
     async def _look_at_all(self, scope: Scope) -> None:
         fleet = self._fleet

@@ -159,7 +159,9 @@ APPROVER_CONFIG = _config_map(
     "openshift-cluster-machine-approver",
     "machine-approver-config",
 )
+BRAKES = _config_map("Brakes", configs.brakes_view, "", "machinelog")
 KINDS = (
+    BRAKES,
     INFRASTRUCTURE,
     CLUSTER_VERSION,
     MACHINE_CONFIGURATION,

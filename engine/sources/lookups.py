@@ -33,8 +33,11 @@ class Lookups:
     def saw_state(self, view: InstanceView, state: str) -> None:
         self._report(InstanceSeen(entity=view.id, view=replace(view, state=state)))
 
-    async def of_cluster(self, access: Access, cluster: str) -> list[InstanceView]:
-        return await self._describe(access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]})
+    async def of_cluster(
+        self, access: Access, cluster: str, states: list[str] | None = None
+    ) -> list[InstanceView]:
+        only = {"instance-state-name": states} if states else {}
+        return await self._describe(access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"], **only})
 
     async def with_ids(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
         """By filter, since one unknown id in `InstanceIds` fails the whole call."""

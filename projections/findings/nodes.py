@@ -131,7 +131,7 @@ def _not_ready(s: Situation) -> Finding:
             *(
                 f"Health check {each.name}: {why}"
                 for each in checks
-                if (why := each.warnings.get("RemediationRestricted"))
+                if (why := each.warnings.get("RemediationRestricted") or each.warnings.get("RemovalsLimited"))
             ),
         ],
         confirm=[

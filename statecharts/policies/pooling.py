@@ -24,6 +24,11 @@ def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuild
 
 def recount(fleet: Fleet) -> None:
     """For after a change to a pool, to what layers it, or to what we can see."""
+    follow_rules(fleet)
+    _review(fleet, fleet.pools_by_name)
+
+
+def follow_rules(fleet: Fleet) -> None:
     rules = {}
     for name, pool in sorted(fleet.pools_by_name.items()):
         if pool.view.selector and not pool.view.selector.is_empty:
@@ -31,7 +36,6 @@ def recount(fleet: Fleet) -> None:
             image = None if config is None else config.image if build else ""
             rules[name] = Rule(pool.view.selector, pool.view.target, image)
     fleet.tally.follow_rules(rules, fleet.nodes.values())
-    _review(fleet, fleet.pools_by_name)
 
 
 def count_node(fleet: Fleet, name: str) -> None:

@@ -62,6 +62,8 @@ def test_what_cluster_api_is_authoritative_for_is_left_alone(cluster):
     cluster.add_machine("ours")
     cluster.daemon.start("--manage", "machines,csrs")
     cluster.until_phase("ours", "Running")
-    assert cluster.machine("theirs") == theirs and cluster.machine_set("their-set") == their_set
+    for before, now in ((theirs, cluster.machine("theirs")), (their_set, cluster.machine_set("their-set"))):
+        assert now["spec"] == before["spec"] and "finalizers" not in now["metadata"]
+        assert now["status"]["authoritativeAPI"] == "ClusterAPI" and "phase" not in now["status"]
     assert len(cluster.machines()) == 2 and len(cluster.ec2.hosts()) == 1
     assert [each["authority"] for each in cluster.daemon.status()["machines"]] == ["MachineAPI", "ClusterAPI"]

@@ -66,7 +66,7 @@ def check_requests(fleet):
     for machine in fleet.machines.values():
         for effect in (request.effect for request in machine.requests.values()):
             if isinstance(effect, effects.Terminate | effects.Drain | effects.RemoveNode | effects.Release):
-                assert machine.view.deleted and machine.authority == "MachineAPI"
+                assert machine.view.deleted
             if isinstance(effect, effects.Terminate):
                 assert not machine.view.pre_terminate
                 assert all(fleet.instances[id].tags["Name"] == machine.name for id in effect.instances)

@@ -5,6 +5,7 @@ the scene, and what follows is not shown. REWRITE=1 writes what happened into th
 """
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from projections.verifying import first_divergence
 from statecharts import records as r
 from tests.world import World
 
+SUFFIX = re.compile(r"(?<=CreateMachine web)-\w{5}")
 SCENARIOS = sorted((Path(__file__).parent / "scenarios").glob("*.txt"))
 
 
@@ -32,7 +34,7 @@ def test_scenario(path):
             world = World()
         elif line.startswith(">"):
             followed = perform(world, line.lstrip("> "))
-            told += [] if line.startswith(">>") else [f"  {each}" for each in followed]
+            told += [] if line.startswith(">>") else [f"  {SUFFIX.sub('-*', each)}" for each in followed]
     if os.environ.get("REWRITE"):
         path.write_text("\n".join(told) + "\n")
     assert told == path.read_text().splitlines()

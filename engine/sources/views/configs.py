@@ -18,6 +18,7 @@ from engine.sources.views.metadata import (
 from statecharts.configs import (
     ApproverConfigView,
     BootImagesView,
+    BrakesView,
     ClusterVersionView,
     MachineConfigurationView,
 )
@@ -129,6 +130,11 @@ def _machine_configuration(raw: Raw) -> Raw:
     return {}
 
 
+def _brakes(raw: Raw) -> Raw:
+    """A value that is mistyped pauses too."""
+    return {"paused": _data(raw).get("paused", "").strip().lower() not in ("", "false")}
+
+
 def _data(raw: Raw) -> dict[str, str]:
     return read(raw.get("data"), dict[str, str], "data")
 
@@ -137,3 +143,4 @@ cluster_version_view = reader(ClusterVersionView, _cluster_version)
 boot_images_view = reader(BootImagesView, _boot_images)
 approver_config_view = reader(ApproverConfigView, _approver_config)
 machine_configuration_view = reader(MachineConfigurationView, _machine_configuration)
+brakes_view = reader(BrakesView, _brakes)

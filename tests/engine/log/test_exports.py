@@ -13,8 +13,9 @@ from tests.world import World
 def exported():
     world, file = World(), io.BytesIO()
     world.running("a", 1, nodeLabels={"note": "caf\u00e9 \u2028"})
+    write = writer(file)
     for record in world.records:
-        writer(file)(record)
+        write(record)
     return world.records, file.getvalue()
 
 

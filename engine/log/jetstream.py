@@ -1,0 +1,67 @@
+"""The few calls that we make on a JetStream stream, with their failures in our words."""
+
+import contextlib
+from collections.abc import Iterator
+
+from nats import errors
+from nats.aio.client import Client
+from nats.js import api
+from nats.js import errors as js_errors
+
+from engine.errors import Unreachable, cause_of
+
+FAILURES = (errors.Error, TimeoutError, OSError)
+
+
+class Fenced(Exception):
+    """The stream is no longer as this process left it."""
+
+
+class Stream:
+    def __init__(self, client: Client, name: str, subject: str) -> None:
+        self.js, self.name, self.subject = client.jetstream(timeout=3), name, subject
+
+    async def ensure(self, replicas: int | None, **config: object) -> None:
+        """Makes it if need be, and changes nothing but the number of replicas if that is given."""
+        try:
+            present = (await self.js.stream_info(self.name)).config
+        except js_errors.NotFoundError:
+            fixed = {"name": self.name, "subjects": [self.subject], "storage": api.StorageType.FILE}
+            await self.js.add_stream(api.StreamConfig(), num_replicas=replicas or 1, **fixed, **config)
+        else:
+            if replicas and present.num_replicas != replicas:
+                await self.js.update_stream(present, num_replicas=replicas)
+
+    async def numbers(self) -> range | None:
+        """Of its messages; None if there is no such stream. An empty range still ends after the last."""
+        try:
+            state = (await self.js.stream_info(self.name)).state
+        except js_errors.NotFoundError:
+            return None
+        return range(state.first_seq if state.messages else state.last_seq + 1, state.last_seq + 1)
+
+    async def fetch(self, number: int) -> bytes | None:
+        try:
+            return (await self.js.get_msg(self.name, number)).data or b""
+        except js_errors.NotFoundError:
+            return None
+
+    async def add(self, data: bytes, headers: dict[str, str] | None = None) -> int:
+        return (await self.js.publish(self.subject, data, timeout=3, headers=headers)).seq
+
+    async def drop_before(self, number: int) -> None:
+        if number > 1:  # for 0 and 1, some servers drop all
+            await self.js.purge_stream(self.name, seq=number)
+
+
+@contextlib.contextmanager
+def naming_failures(address: str) -> Iterator[None]:
+    try:
+        yield
+    except js_errors.ServiceUnavailableError as error:
+        why = error.description or "Is it started with -js, and has its cluster a leader?"
+        raise Unreachable(f"NATS at {address} offers no JetStream. {why}") from None
+    except js_errors.APIError as error:
+        raise Unreachable(f"NATS at {address} refused: {error.description}") from None
+    except FAILURES as error:
+        raise Unreachable(f"Cannot reach NATS at {address}: {cause_of(error)}") from None

@@ -1,0 +1,53 @@
+"""Loads an export into a NATS that has no log of that cluster."""
+
+import itertools
+from collections.abc import Iterator
+
+from nats.aio.client import Client
+
+from engine.errors import UserError
+from engine.log.exports import first_run
+from engine.log.jetstream import naming_failures
+from engine.log.opening import open_for_cluster
+from engine.log.stream import Log
+from statecharts.records import Record, Restored
+
+BATCH = 500
+
+
+async def restore(
+    client: Client,
+    address: str,
+    records: Iterator[Record],
+    cluster: str | None,
+    alone: bool,
+    replicas: int | None,
+) -> tuple[str, int]:
+    """Gives the log's name and its last seq. If the export proves damaged, nothing of it is kept."""
+    opening = next(records, None)
+    if opening is None or not (run := first_run(opening)).cluster_uid:
+        raise UserError("That export is empty, or of a dump. Only the log of a daemon can be restored.")
+    log = await open_for_cluster(client, address, cluster or run.cluster, run.cluster_uid, alone, replicas)
+    with naming_failures(address):
+        numbers = await log.stream.numbers()
+        if numbers:
+            raise UserError(
+                f"{address} has a log of {log.cluster} already. Restore into an empty NATS or folder."
+            )
+        log.position = numbers.stop - 1 if numbers is not None else 0
+        try:
+            return log.cluster, await _fill(log, opening, records)
+        except BaseException:
+            await log.stream.js.delete_stream(log.stream.name)
+            raise
+
+
+async def _fill(log: Log, opening: Record, records: Iterator[Record]) -> int:
+    last = opening.seq
+    await log.append([] if isinstance(opening, Restored) else [opening])
+    if isinstance(opening, Restored):
+        await log.snapshots.save(opening, log.position, log.anchor)
+    while batch := list(itertools.islice(records, BATCH)):
+        await log.append(batch)
+        last = batch[-1].seq
+    return last
