@@ -16,7 +16,7 @@ async def restore(servers: Servers, path: str, replicas: int | None) -> None:
     name = "standard input" if path == "-" else path
     async with AsyncExitStack() as stack:
         try:
-            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
             records = read_export(decompressed(file).buffered(), name, warn)
         except DAMAGE as error:
             raise UserError(f"Cannot read {name}: {cause_of(error)}") from None

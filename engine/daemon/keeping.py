@@ -1,4 +1,4 @@
-"""Takes snapshots, and drops the part of the log that is older than --retain and that a verified one covers."""
+"""Takes snapshots, and drops what is older than --retain, as far as a verified snapshot covers it."""
 
 import asyncio
 import contextlib

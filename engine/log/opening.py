@@ -49,7 +49,7 @@ async def open_existing(client: Client, address: str, cluster: str | None) -> Lo
 
 
 async def owners(client: Client, address: str, wanted: str | None) -> dict[str, str]:
-    """Each log's cluster, with its UID. Listing is slow while a node is away, so `wanted` is tried alone first."""
+    """Each log's cluster, with its UID. A list is slow while a node is away, so `wanted` goes first."""
     js = client.jetstream()
     with naming_failures(address):
         try:

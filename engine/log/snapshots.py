@@ -1,4 +1,4 @@
-"""Stores snapshots in a stream beside the log: compressed chunks, and then a manifest that vouches for them."""
+"""Stores snapshots in a stream beside the log: compressed chunks, then a manifest that vouches for them."""
 
 import asyncio
 import contextlib

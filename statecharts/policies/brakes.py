@@ -1,4 +1,4 @@
-"""Limits how many Machines the engine removes of its own accord. Scaling down and deletion are a user's wish."""
+"""Limits how many Machines the engine removes of its own accord. What a user asks for is not limited."""
 
 from datetime import datetime, timedelta
 

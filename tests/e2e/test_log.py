@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import nats
 
 from engine.log import connection, server
-from engine.log.stream import open_for_cluster
+from engine.log.opening import open_for_cluster
 from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
 from engine.sandbox.waiting import until
 from tests.e2e.driver import name_of

@@ -1,0 +1,56 @@
+"""`./dev simulate FIRST [LAST]` runs those seeds. A failing one leaves a log for `machinelog replay`."""
+
+import os
+import sys
+import tempfile
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from statecharts.authority import AUTHORITY
+from statecharts.machine import MACHINE
+from tests.simulation.world import World
+
+
+def simulate(seed, folder=None):
+    """The transitions that it took, and a report if it failed."""
+    world = World(seed)
+    try:
+        world.run()
+    except Exception as error:
+        path = Path(folder or tempfile.gettempdir()) / f"machinelog-seed-{seed}.jsonl"
+        world.export(path)
+        cause = (
+            str(error) if isinstance(error, AssertionError) else "".join(traceback.format_exception(error))
+        )
+        report = f"Seed {seed}: {cause}\n  moves: {', '.join(world.moves)}\n  machinelog replay -f {path}"
+        return world.transitions(), report
+    return world.transitions(), None
+
+
+def never_taken(taken):
+    """The arrows of the diagrams that none of these transitions follows."""
+    return [
+        f"{source} -> {edge.dest}: {edge.guard.__name__}"
+        for chart in (MACHINE, AUTHORITY)
+        for edge in chart.edges
+        for source in edge.sources.split()
+        if not any(
+            (name, dest, guard) == (chart.name, edge.dest, edge.guard.__name__) and left.startswith(source)
+            for name, left, dest, guard in taken
+        )
+    ]
+
+
+if __name__ == "__main__":
+    seeds, taken, failures = range(int(sys.argv[1]), int(sys.argv[-1]) + 1), set(), 0
+    with ProcessPoolExecutor(int(os.environ.get("JOBS", 0)) or None) as pool:
+        for transitions, report in pool.map(simulate, seeds, chunksize=5):
+            taken |= transitions
+            failures += bool(report)
+            if report:
+                print(report, flush=True)
+    print(f"{len(seeds)} seeds, {failures} failed")
+    if len(seeds) > 1:
+        print("Never taken:", *never_taken(taken) or ["none"], sep="\n  ")
+    sys.exit(bool(failures))

@@ -1,0 +1,201 @@
+"""An API server in memory: versions, finalizers, the status subresource, garbage collection and watches."""
+
+import asyncio
+import itertools
+from collections import defaultdict
+
+import msgspec
+
+from engine import clock
+from engine.clients.kube import ApiError
+
+WITHOUT_STATUS = ("nodes", "pods", "leases", "secrets", "configmaps", "events")
+
+
+def copied(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def merge(old, patch):
+    if not isinstance(patch, dict):
+        return patch
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = merge(new.get(key), value)
+    return new
+
+
+def split(path):
+    """The collection, the name and the subresource."""
+    parts = path.strip("/").split("/")
+    at = 3 if parts[0] == "apis" else 2
+    at += 2 if parts[at] == "namespaces" and len(parts) > at + 2 else 0
+    return "/" + "/".join(parts[: at + 1]), *[*parts[at + 1 :], "", ""][:2]
+
+
+class ApiServer:
+    """Stored objects are never changed in place."""
+
+    def __init__(self, world):
+        self.world = world
+        self.objects = defaultdict(dict)
+        self.history = defaultdict(list)
+        self.waiters = defaultdict(list)
+        self.lacking, self.forbidden = (), set()
+        self.knows_authority = True
+        self.version = 0
+        self._uids = itertools.count(1)
+
+    def all(self, collection):
+        return list(self.objects[collection].values())
+
+    def get(self, collection, name):
+        return self.objects[collection].get(name)
+
+    def check(self, collection):
+        if any(group in collection for group in self.lacking):
+            raise ApiError(404, {})
+        if collection in self.forbidden:
+            raise ApiError(403, {"message": "forbidden"})
+
+    def handle(self, method, path, body=None, query={}):  # noqa: B006
+        collection, name, part = split(path)
+        self.check(collection)
+        if method == "GET" and not name:
+            return {
+                "metadata": {"resourceVersion": str(self.version)},
+                "items": self._list(collection, query),
+            }
+        if method == "POST" and not name:
+            return {} if collection.endswith("/events") else self.create(collection, body)
+        if (old := self.get(collection, name)) is None:
+            raise ApiError(404, {"details": {"name": name}})
+        if method == "GET":
+            return old
+        expected = body.get("preconditions") or body["metadata"]
+        if any(
+            expected.get(key, old["metadata"][key]) != old["metadata"][key]
+            for key in ("uid", "resourceVersion")
+        ):
+            raise ApiError(409, {"message": "the object has been modified"})
+        if part == "eviction":
+            if "budget" in old["metadata"].get("labels", {}):
+                raise ApiError(429, {"message": "it would violate its budget"})
+            return self.delete(collection, name)
+        if method == "DELETE":
+            return self.delete(collection, name, body.get("propagationPolicy"))
+        return (
+            self._store(collection, old, body)
+            if method == "PUT"
+            else self.patch(collection, name, body, part)
+        )
+
+    def create(self, collection, body):
+        uid = f"uid-{next(self._uids)}"
+        meta = {"uid": uid, "creationTimestamp": clock.stamp(), "generation": 1}
+        if "/namespaces/" in collection:
+            meta["namespace"] = collection.split("/")[-2]
+        new = merge(copied(body), {"metadata": {"name": f"csr-{uid}"} | body["metadata"] | meta})
+        if new["metadata"]["name"] in self.objects[collection]:
+            raise ApiError(409, {"message": "it exists already"})
+        return self._store(collection, None, new)
+
+    def patch(self, collection, name, changes, part=""):
+        old = self.objects[collection][name]
+        if not collection.endswith(WITHOUT_STATUS):
+            changes = {key: value for key, value in changes.items() if (key == "status") == bool(part)}
+        return self._store(collection, old, merge(old, copied(changes)))
+
+    def delete(self, collection, name, policy=None):
+        old = self.objects[collection][name]
+        meta = {"deletionTimestamp": old["metadata"].get("deletionTimestamp") or clock.stamp()}
+        if policy == "Orphan":
+            meta["finalizers"] = [*old["metadata"].get("finalizers", []), "orphan"]
+            self._later(self._orphan, collection, old)
+        new = self._store(collection, old, merge(old, {"metadata": meta}))
+        return new if new["metadata"].get("finalizers") else {"kind": "Status"}
+
+    def _list(self, collection, query):
+        field, _, value = query.get("fieldSelector", "").partition("=")
+        if collection == "/api/v1/pods":
+            pods = self.all("/api/v1/namespaces/default/pods")
+            return [each for each in pods if each["spec"]["nodeName"] == value]
+        return [each for each in self.all(collection) if not field or each["metadata"]["name"] == value]
+
+    def _store(self, collection, old, new):
+        if "machine.openshift.io" in collection and not collection.endswith("checks"):
+            new = self._as_the_crd_has_it(old, new)
+        if new == old:
+            return old
+        meta = dict(new["metadata"])
+        if old and old["metadata"].get("deletionTimestamp"):
+            added = set(meta.get("finalizers", [])) - {"orphan", *old["metadata"].get("finalizers", [])}
+            assert not added, f"a finalizer was added to {meta['name']} while it was being deleted"
+        if old and old.get("spec") != new.get("spec"):
+            meta["generation"] += 1
+        self.version += 1
+        new = new | {"metadata": meta | {"resourceVersion": str(self.version)}}
+        is_gone = meta.get("deletionTimestamp") and not meta.get("finalizers")
+        if is_gone:
+            del self.objects[collection][meta["name"]]
+            self._later(self._collect)
+        else:
+            self.objects[collection][meta["name"]] = new
+            if not old and meta.get("ownerReferences"):
+                self._later(self._collect)
+        if not collection.endswith("/leases"):
+            self.history[collection].append(
+                ("DELETED" if is_gone else "MODIFIED", new, asyncio.get_running_loop().time())
+            )
+            self.wake(collection)
+            self.world.stored(collection, old, None if is_gone else new)
+        return new
+
+    def wake(self, collection):
+        for waiter in self.waiters.pop(collection, ()):
+            if not waiter.done():
+                waiter.set_result(None)
+
+    def _as_the_crd_has_it(self, old, new):
+        if not self.knows_authority:
+            unknown = {"authoritativeAPI": None}
+            return merge(
+                new,
+                {"spec": unknown | ({"template": {"spec": unknown}} if "template" in new["spec"] else {})},
+            )
+        before, now = (old or {}).get("status", {}), new.get("status", {})
+        was, named = before.get("authoritativeAPI"), now.get("authoritativeAPI")
+        assert was in (None, named, "Migrating") or named == "Migrating", (
+            f"authority jumped from {was} to {named}"
+        )
+        is_lower = now.get("synchronizedGeneration", 0) < before.get("synchronizedGeneration", 0)
+        assert not is_lower or was == "Migrating" != named, "synchronizedGeneration went down"
+        return new | {"spec": {"authoritativeAPI": "MachineAPI"} | new["spec"]}
+
+    def _later(self, job, *arguments):
+        asyncio.get_running_loop().call_later(self.world.random.uniform(0.01, 1), job, *arguments)
+
+    def _owned(self):
+        for collection in [each for each in self.objects if "machine" in each]:
+            for each in self.all(collection):
+                if owners := each["metadata"].get("ownerReferences"):
+                    yield collection, each["metadata"]["name"], owners
+
+    def _collect(self):
+        alive = {each["metadata"]["uid"] for held in self.objects.values() for each in held.values()}
+        for collection, name, owners in list(self._owned()):
+            if not any(each["uid"] in alive for each in owners):
+                self.delete(collection, name)
+
+    def _orphan(self, home, owner):
+        uid = owner["metadata"]["uid"]
+        for collection, name, owners in list(self._owned()):
+            self.patch(
+                collection, name, {"metadata": {"ownerReferences": [e for e in owners if e["uid"] != uid]}}
+            )
+        if now := self.get(home, owner["metadata"]["name"]):
+            left = [each for each in now["metadata"]["finalizers"] if each != "orphan"]
+            self.patch(home, now["metadata"]["name"], {"metadata": {"finalizers": left}})

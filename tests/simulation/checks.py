@@ -1,0 +1,138 @@
+"""What must always be true, and what must be true once the faults have stopped. It reads only the world."""
+
+from collections import Counter
+
+from engine.sandbox.kube import (
+    AWS_MACHINES,
+    CAPI_MACHINES,
+    CAPI_SETS,
+    CSRS,
+    MACHINES,
+    NODES,
+    POOLS,
+    SETS,
+    TEMPLATES,
+)
+from tests.simulation.hosts import PODS
+
+ENDING = ("shutting-down", "terminated")
+
+
+def name_of(each):
+    return each["metadata"]["name"]
+
+
+def is_deleted(each):
+    return "deletionTimestamp" in each["metadata"]
+
+
+def owner_of(each):
+    return next((o["name"] for o in each["metadata"].get("ownerReferences", []) if o.get("controller")), None)
+
+
+def authority_of(each):
+    return each.get("status", {}).get("authoritativeAPI")
+
+
+class Checks:
+    def __init__(self, world):
+        self.world, self.api = world, world.api
+        self.launched, self.strays, self.rogue_csrs = set(), set(), set()
+        self.hooks = (
+            set()
+        )  # the names of the Machines that had a hook before their deletion, and still have it
+        self.spares_instances = False
+
+    def faces(self, name):
+        return list(filter(None, (self.api.get(path, name) for path in (MACHINES, CAPI_MACHINES))))
+
+    def launching(self, name):
+        assert name not in self.launched, f"{name} got a second instance"
+        assert name not in self.strays, f"the stray {name} got an instance"
+        assert self.faces(name), f"{name} is gone, and got an instance"
+        self.launched.add(name)
+
+    def terminating(self, instance):
+        name = instance.tags["Name"]
+        if instance.state in ENDING:
+            return
+        assert not self.spares_instances, f"the instance of {name} was ended, though nobody asked for fewer"
+        parts = [*self.faces(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
+        assert any(map(is_deleted, parts)), f"the instance of {name} was ended, though it is not deleted"
+        assert name not in self.hooks, f"the instance of {name} was ended before its hook was removed"
+        if self.api.get(NODES, instance.host):
+            pods = [each for each in self.api.all(PODS) if each["spec"]["nodeName"] == instance.host]
+            assert not pods, f"the instance of {name} was ended before its Node was drained"
+
+    def stored(self, collection, old, new):
+        name = name_of(old or new)
+        if collection == CSRS and name in self.rogue_csrs:
+            raise AssertionError(f"the wrong CSR {name} was approved")
+        if collection == CAPI_MACHINES and old is None:
+            assert name not in self.strays, f"the stray {name} got a twin"
+        if collection in (MACHINES, CAPI_MACHINES) and new is None and not self.faces(name):
+            left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
+            assert not left, f"{name} is gone, and its instance is not"
+
+    def unsettled(self):
+        """The first thing that is not yet as it should be."""
+        return next(self._unsettled(), None)
+
+    def leftover(self):
+        paths = (MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES, NODES)
+        left = [f"{path}/{name_of(each)}" for path in paths for each in self.api.all(path)]
+        left += [name_of(each) for each in self.api.all(TEMPLATES) if each["metadata"].get("labels")]
+        return next(iter(left + [each.id for each in self.world.ec2.living()]), None)
+
+    def _unsettled(self):
+        api, sizes = self.api, Counter()
+        for path in (MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES):
+            yield from (
+                f"{path}/{name_of(each)} is being deleted" for each in api.all(path) if is_deleted(each)
+            )
+        names = {name_of(each) for path in (MACHINES, CAPI_MACHINES) for each in api.all(path)} - self.strays
+        for name in sorted(names):
+            faces = self.faces(name)
+            yield from (
+                f"{name} is not Running" for f in faces if f.get("status", {}).get("phase") != "Running"
+            )
+            if len({owner_of(each) for each in faces}) > 1 and api.get(SETS, owner_of(faces[-1])):
+                yield f"the faces of {name} have different owners"
+            sizes[owner_of(faces[-1])] += 1
+            if len(faces) == 1 and self.world.mirrors and api.get(SETS, owner_of(faces[0])):
+                yield f"{name} has no twin"
+        if sorted(each.tags["Name"] for each in self.world.ec2.living()) != sorted(names):
+            yield "the instances are not those of the Machines"
+        for name in sorted({name_of(each) for path in (SETS, CAPI_SETS) for each in api.all(path)}):
+            wanted = {each["spec"]["replicas"] for path in (SETS, CAPI_SETS) if (each := api.get(path, name))}
+            said = {
+                e.get("status", {}).get("replicas")
+                for path in (SETS, CAPI_SETS)
+                if (e := api.get(path, name))
+            }
+            if not wanted == said == {sizes[name]}:
+                yield f"the set {name} wants {wanted}, says {said}, and has {sizes[name]}"
+        for path, other in ((SETS, CAPI_SETS), (MACHINES, CAPI_MACHINES)) if self.world.mirrors else ():
+            for each in (each for each in api.all(path) if name_of(each) not in self.strays):
+                yield from self._unsynchronized(each, api.get(other, name_of(each)))
+        for pool in api.all(POOLS):
+            roles = [
+                [k.partition("/")[2] for k in n["metadata"]["labels"] if "node-role" in k]
+                for n in api.all(NODES)
+            ]
+            homes = Counter(tuple(sorted(set(each) - {"worker"})) or ("worker",) for each in roles)
+            if pool.get("status", {}).get("machineCount") != homes[name_of(pool),]:
+                yield f"the pool {name_of(pool)} is miscounted"
+
+    def _unsynchronized(self, mapi, capi):
+        name, wish, status = name_of(mapi), mapi["spec"]["authoritativeAPI"], mapi.get("status", {})
+        conditions = {each["type"]: each["status"] for each in status.get("conditions", [])}
+        if authority_of(mapi) != wish or capi is None or conditions.get("Synchronized") != "True":
+            yield f"{name} has not passed to {wish}, or is not in sync"
+        elif ("cluster.x-k8s.io/paused" in capi["metadata"].get("annotations", {})) != (wish == "MachineAPI"):
+            yield f"the wrong side of {name} is paused"
+        elif (
+            status.get("synchronizedGeneration")
+            != (mapi if wish == "MachineAPI" else capi)["metadata"]["generation"]
+        ):
+            yield f"{name} has the wrong synchronizedGeneration"

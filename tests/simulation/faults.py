@@ -1,0 +1,74 @@
+"""What goes wrong with machinelog's own processes and wires."""
+
+from engine.sandbox.kube import CSRS, NODES
+from tests.simulation.people import Undoing
+from tests.simulation.process import Process
+
+
+class Faults(Undoing):
+    def moves(self):
+        return [
+            self.crash,
+            self.crash,
+            self.crash,
+            self.freeze,
+            self.outage,
+            self.throttle,
+            self.lose_log,
+            self.forbid,
+        ]
+
+    def leader(self):
+        return next(
+            (each for each in self.world.processes if each.leader.is_writing), self.world.processes[0]
+        )
+
+    def crash(self):
+        self.leader().dies_after = self.random.randint(1, 25)
+
+    def restart(self, process):
+        """On its old data folder, or as a new Pod that must wait for the Lease."""
+        world = self.world
+        process.kill()
+        identity = process.identity if self.random.random() < 0.8 else f"{process.identity}+"
+
+        def start():
+            world.processes[world.processes.index(process)] = Process(world, identity)
+
+        self.for_a_while(start, 2)
+
+    def freeze(self):
+        """For long enough, at times, that a standby takes over."""
+        world, process = self.world, self.leader()
+        if len(world.processes) == 1:
+            world.processes.append(Process(world, "second"))
+        process.thawed.clear()
+        self.for_a_while(process.thawed.set, 40)
+
+    def outage(self):
+        away, server = self.world.away, self.random.choice(["api", "ec2", "nats"])
+        away.add(server)
+        for collection in list(self.api.waiters):
+            self.api.wake(collection)
+        self.for_a_while(lambda: away.discard(server))
+
+    def throttle(self):
+        self.world.ec2.refusal = "RequestLimitExceeded", 503
+        self.for_a_while(lambda: setattr(self.world.ec2, "refusal", None), 6)
+
+    def lose_log(self):
+        nats = self.world.nats
+        if "MACHINELOG_demo" in nats.streams and len(self.world.processes) == 1:
+            if self.random.random() < 0.5:
+                nats.lose_tail("MACHINELOG_demo", self.random.randint(1, 30))
+            else:
+                del nats.streams["MACHINELOG_demo"]
+            self.world.has_lost_log = True
+
+    def forbid(self):
+        path = self.random.choice([NODES, CSRS])
+        self.api.forbidden.add(path)
+        self.api.wake(path)
+        self.for_a_while(lambda: self.api.forbidden.discard(path), 20)
+        if self.random.random() < 0.5:
+            self.lose_log()

@@ -1,0 +1,184 @@
+"""The real daemon, from its Lease to its handlers, with the three wires that leave it replaced."""
+
+import asyncio
+import bisect
+from pathlib import Path
+from types import SimpleNamespace
+
+from nats import errors
+
+from engine.clients.aws import Aws, AwsError
+from engine.clients.kube import ApiError, Kube
+from engine.daemon.leading import Leader
+from engine.daemon.lease import Lease
+from engine.daemon.options import Options
+from engine.errors import Unreachable
+from engine.log.connection import Security
+from engine.log.opening import open_for_cluster
+from engine.sources.kinds import Namespaces
+from statecharts.effects import DUTIES
+from statecharts.records import Settings
+from tests.simulation.api_server import copied
+
+OPTIONS = {
+    "duties": DUTIES,
+    "nats": "simulated",
+    "data_dir": Path(),
+    "kubeconfig": None,
+    "namespaces": Namespaces(),
+    "listen": ("", 0),
+    "settings": Settings(join_deadline=20),
+    "startup_timeout": 0,
+    "ec2_poll": 15,
+    "watch_timeout": 120,
+    "retain": 30 * 86400,
+    "snapshot_every": 300,
+    "cluster": None,
+    "nats_replicas": None,
+    "nats_security": Security(),
+}
+
+
+class Process:
+    def __init__(self, world, identity):
+        self.world, self.identity = world, identity
+        self.is_dead, self.thawed = False, asyncio.Event()
+        self.thawed.set()
+        self.dies_after = None  # so many more messages
+        kube, client, options = SimulatedKube(self), SimulatedNats(self), Options(**OPTIONS)
+        self.leader = Leader(options, kube, Lease(kube, options.namespaces, identity, DUTIES), identity)
+        serving = self.leader.serve(
+            lambda: open_for_cluster(client, "nats", "demo", "uid", False), asyncio.Event()
+        )
+        self.task = asyncio.create_task(serving)
+        self.task.add_done_callback(lambda task: task.cancelled() or world.fail(task.exception()))
+
+    def kill(self):
+        self.is_dead = True
+        self.thawed.set()
+        self.task.cancel()
+
+    async def awake(self):
+        if not self.thawed.is_set():
+            await self.thawed.wait()
+        if self.is_dead:
+            raise asyncio.CancelledError
+
+    async def call(self, server, act, failure):
+        """What is sent arrives, even if its sender dies meanwhile. The answer may be lost."""
+        world, loop = self.world, asyncio.get_running_loop()
+        await self.awake()
+        if server in world.away:
+            await asyncio.sleep(0.1)
+            raise failure(False)
+        answer = loop.create_future()
+
+        def arrive():
+            try:
+                outcome = act(), None
+            except (ApiError, AwsError, errors.Error) as error:
+                outcome = None, error
+            except Exception as error:
+                return world.fail(error)
+            if not answer.done():
+                answer.set_result(outcome)
+
+        loop.call_later(world.latency(), arrive)
+        result, error = await answer
+        if world.happens():
+            await asyncio.sleep(world.latency())
+            error = failure(True) if world.random.random() < 0.5 else error
+        await self.awake()
+        if error:
+            raise error
+        return result
+
+
+class SimulatedKube(Kube):
+    def __init__(self, process):
+        self.process, self.world, self.address = process, process.world, "simulated"
+        self._turns = asyncio.Semaphore(16)
+
+    async def write(self, method, path, body):
+        await self.process.awake()
+        return await super().write(method, path, body)
+
+    async def request(self, method, path, body=None, query={}, timeout=0):  # noqa: B006
+        def act():
+            if method != "GET" and "/leases" not in path:
+                self.world.writes.append(f"{method} {path} {body}")
+            return copied(self.world.api.handle(method, path, body, query))
+
+        return await self.process.call("api", act, lambda _: Unreachable("Cannot reach the API server"))
+
+    async def watch(self, path, version, **query):
+        """Each kind lags by itself, so events of different kinds overtake each other."""
+        world, loop = self.world, asyncio.get_running_loop()
+        history = world.api.history[path]
+        at = bisect.bisect(
+            history, int(version), key=lambda each: int(each[1]["metadata"]["resourceVersion"])
+        )
+        while True:
+            await self.process.awake()
+            if "api" in world.away:
+                raise Unreachable("Cannot reach the API server")
+            world.api.check(path)
+            if at == len(history):
+                world.api.waiters[path].append(waiter := loop.create_future())
+                await waiter
+                continue
+            type, found, time = history[at]
+            if (wait := time + world.watch_lag() - loop.time()) > 0:
+                await asyncio.sleep(wait)
+                await self.process.awake()
+            if world.happens() and world.random.random() < 0.2:
+                raise ApiError(410, {"message": "too old"})
+            at += 1
+            yield {"type": type, "object": copied(found)}
+
+
+class SimulatedAws(Aws):
+    async def _send(self, access, credentials, service, operation, params):
+        process = self._kube.process
+        await process.awake()
+        if not operation.startswith(("describe_", "get_")):
+            self.before_write()
+        return await process.call(
+            "ec2",
+            lambda: process.world.ec2.handle(operation, params),
+            lambda was_sent: AwsError("Unreachable", "Cannot reach EC2", unsent=not was_sent),
+        )
+
+
+class SimulatedNats:
+    def __init__(self, process):
+        self.process, self.world = process, process.world
+
+    @property
+    def is_connected(self):
+        return "nats" not in self.world.away
+
+    def jetstream(self, timeout=None):
+        return self
+
+    def __getattr__(self, name):
+        async def call(*arguments, **keywords):
+            def act():
+                return getattr(self.world.nats, name)(*arguments, **keywords)
+
+            return await self.process.call("nats", act, lambda _: errors.TimeoutError())
+
+        return call
+
+    async def publish(self, subject, data, timeout=None, headers=None):
+        def act():
+            answer = self.world.nats.publish(subject, data, timeout, headers)
+            if subject.endswith(".log"):
+                self.world.logged(self.process, data)
+            return answer
+
+        if timeout:  # else it is a transition, which nobody listens to
+            return await self.process.call("nats", act, lambda _: errors.TimeoutError())
+
+    async def subscribe(self, subject, cb):
+        return SimpleNamespace(unsubscribe=lambda: asyncio.sleep(0))
