@@ -2,11 +2,12 @@
 
 from msgspec import Struct
 
+from statecharts.names import NO_TWIN_REASON
 from statecharts.twins import Twins, source_of
 from statecharts.views import Condition, Face
 
 SHORT = {"MachineAPI": "MAPI", "ClusterAPI": "CAPI"}
-NO_TWIN = Condition("Synchronized", "False", "CAPIMachineNotFound", "Cluster API machine not found")
+NO_TWIN = Condition("Synchronized", "False", NO_TWIN_REASON, "Cluster API machine not found")
 
 
 class Standing(Struct, frozen=True):

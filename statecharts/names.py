@@ -82,3 +82,4 @@ CAPI_HOOK_PREFIXES = {
 }
 CREDENTIALS_SECRET = "aws-cloud-credentials"
 WORKER_USER_DATA = "worker-user-data"
+NO_TWIN_REASON = "CAPIMachineNotFound"

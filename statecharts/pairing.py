@@ -95,9 +95,12 @@ def fingerprint(view: MachineView | SetView) -> str:
 
 
 def is_stray(view: MachineView, owner: SetView | None) -> bool:
-    """Only the authoritative side of a set may make Machines."""
-    is_twinless = view.api == "MachineAPI" and view.twin is None
-    return is_twinless and owner is not None and "ClusterAPI" in (owner.api, claimed(owner))
+    """Only the authoritative side of a set may make Machines. A known stray stays one if orphaned."""
+    if view.api != "MachineAPI" or view.twin:
+        return False
+    if view.owner is None and view.synchronized and view.synchronized.reason == names.NO_TWIN_REASON:
+        return True
+    return owner is not None and "ClusterAPI" in (owner.api, claimed(owner))
 
 
 def is_abandoned(view: MachineView, owner: SetView | None) -> bool:

@@ -51,9 +51,10 @@ class Situation:
     def _may_not_start(self) -> bool:
         """Where sets can change authority, a Machine waits until its own is known to want it."""
         view = self.view
-        if self.instance_id or view.launch or view.deleted or not (view.wanted_authority and view.owner):
+        if self.instance_id or view.launch or view.deleted or not view.wanted_authority:
             return False
-        return self.is_stray or (view.owner.kind == "MachineSet" and not self.machine_set and not view.twin)
+        is_of_a_set = view.owner is not None and view.owner.kind == "MachineSet"
+        return self.is_stray or (is_of_a_set and not self.machine_set and not view.twin)
 
     @property
     def is_managed(self) -> bool:

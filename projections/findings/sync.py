@@ -17,7 +17,7 @@ def stray(s: Situation) -> Finding | None:
     """Where the Cluster API cannot be seen, the stock controller's own word that there is no twin will do."""
     view = s.view
     is_said = view.synchronized is not None and view.synchronized.reason == NO_TWIN.reason
-    if view.deleted or not view.owner or not s.is_stray or not (s.fleet.sees("CapiMachine") or is_said):
+    if view.deleted or not s.is_stray or not (s.fleet.sees("CapiMachine") or is_said):
         return None
     return Finding(
         code="StrayMirror",
@@ -25,7 +25,7 @@ def stray(s: Situation) -> Finding | None:
         **about(s),
         headline=f"Machine {view.name} mirrors nothing",
         cause=(
-            f"Its set {view.owner.name} is under the Cluster API, which has no such Machine. Likely the "
+            "Its set is under the Cluster API, which has no such Machine. Likely the "
             "Machine API made it before it had read the set's authority."
         ),
         since=view.created,

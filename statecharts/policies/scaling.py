@@ -25,7 +25,7 @@ LONGEST_PREFIX = 58
 def is_member(view: MachineView, of: SetView) -> bool:
     """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
     is_leaving = view.deleted or (view.twin and view.twin.deleted)
-    if (is_leaving and not is_abandoned(view, of)) or (of.api == "ClusterAPI" and is_stray(view, of)):
+    if (is_leaving and not is_abandoned(view, of)) or is_stray(view, of if of.api == "ClusterAPI" else None):
         return False
     own = (of.uid, of.twin.uid if of.twin else "")
     owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]

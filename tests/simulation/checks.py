@@ -41,6 +41,7 @@ class Checks:
         self.hooks = (
             set()
         )  # the names of the Machines that had a hook before their deletion, and still have it
+        self.forced = set()  # the Machines whose finalizers somebody removed
         self.spares_instances = False
 
     def faces(self, name):
@@ -49,12 +50,12 @@ class Checks:
     def launching(self, name):
         assert name not in self.launched, f"{name} got a second instance"
         assert name not in self.strays, f"the stray {name} got an instance"
-        assert self.faces(name), f"{name} is gone, and got an instance"
+        assert self.faces(name) or name in self.forced, f"{name} is gone, and got an instance"
         self.launched.add(name)
 
     def terminating(self, instance):
         name = instance.tags["Name"]
-        if instance.state in ENDING:
+        if instance.state in ENDING or name in self.forced:
             return
         assert not self.spares_instances, f"the instance of {name} was ended, though nobody asked for fewer"
         parts = [*self.faces(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
@@ -70,7 +71,7 @@ class Checks:
             raise AssertionError(f"the wrong CSR {name} was approved")
         if collection == CAPI_MACHINES and old is None:
             assert name not in self.strays, f"the stray {name} got a twin"
-        if collection in (MACHINES, CAPI_MACHINES) and new is None and not self.faces(name):
+        if collection in (MACHINES, CAPI_MACHINES) and not (new or self.faces(name) or name in self.forced):
             left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
             assert not left, f"{name} is gone, and its instance is not"
 

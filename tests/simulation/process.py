@@ -79,7 +79,8 @@ class Process:
             except (ApiError, AwsError, errors.Error) as error:
                 outcome = None, error
             except Exception as error:
-                return world.fail(error)
+                world.fail(error)
+                return
             if not answer.done():
                 answer.set_result(outcome)
 
@@ -177,8 +178,9 @@ class SimulatedNats:
                 self.world.logged(self.process, data)
             return answer
 
-        if timeout:  # else it is a transition, which nobody listens to
-            return await self.process.call("nats", act, lambda _: errors.TimeoutError())
+        if not timeout:  # a transition, which nobody listens to
+            return None
+        return await self.process.call("nats", act, lambda _: errors.TimeoutError())
 
     async def subscribe(self, subject, cb):
         return SimpleNamespace(unsubscribe=lambda: asyncio.sleep(0))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import re
 from unittest import mock
 
 import msgspec
@@ -26,8 +27,10 @@ from tests.simulation.hosts import Hosts
 from tests.simulation.jetstream import JetStream
 from tests.simulation.people import People
 from tests.simulation.process import Process, SimulatedAws
+from tests.simulation.rough_people import RoughPeople
 from tests.simulation.virtual_time import virtual_time
 
+SEQ = re.compile(rb'"seq":(\d+)')
 PATIENCE = 2400  # seconds for things to settle: more than the longest rest and back-off together
 
 
@@ -36,7 +39,7 @@ class World:
         self.seed, self.random = seed, random.Random(seed)
         self.api, self.ec2, self.nats = ApiServer(self), Ec2(self), JetStream()
         self.hosts, self.checks = Hosts(self), Checks(self)
-        self.people, self.faults = People(self), Faults(self)
+        self.people, self.faults = (RoughPeople if seed % 3 else People)(self), Faults(self)
         self.away, self.writes, self.moves, self.messages = set(), [], [], []
         self.triggers, self.after_faults, self.has_lost_log = [], [], False
         self.mirrors = seed % 10 < 7
@@ -68,10 +71,17 @@ class World:
 
     def logged(self, process, data):
         self.messages.append(data)
+        self._check_order()
         if process.dies_after and not process.is_dead:
             process.dies_after -= 1
             if not process.dies_after:
                 self.faults.restart(process)
+
+    def _check_order(self):
+        stream = self.nats.streams["MACHINELOG_demo"]
+        if before := stream.messages.get(stream.last - 1):
+            earlier, later = (SEQ.findall(each) for each in (before, stream.messages[stream.last]))
+            assert int(later[0]) == int(earlier[-1]) + 1, "the log has two writers"
 
     def records(self):
         """The log as NATS has it now."""
@@ -150,7 +160,7 @@ class World:
             create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
 
     async def _disturb(self):
-        moves, faults = self.people.moves(self.checks.spares_instances), self.faults.moves()
+        moves, faults = self.people.moves(), self.faults.moves()
         self.people.create_set()
         await self._wait(self.random.uniform(0, 10))
         for _ in range(self.random.randint(4, 14)):
@@ -203,15 +213,12 @@ class World:
     async def _compare_with_log(self):
         live = next(each.leader.fleet for each in self.processes if each.leader.is_writing)
         while not (records := self.records()) or records[-1].seq != live.seq:
-            assert [each.seq for each in records] == list(range(1, len(records) + 1)), (
-                "the log has two writers"
-            )
             await self._wait(0.01)
             live = self.faults.leader().leader.fleet
-        assert [each.seq for each in records] == list(range(1, len(records) + 1)), "the log has two writers"
         rebuilt = Fleet()
         for record in records:
             apply(rebuilt, record)
-        states = [msgspec.to_builtins(snapshot.state_of(each), order="sorted") for each in (rebuilt, live)]
-        assert states[0] == states[1], "the rebuilt state is not the live one"
+        states = [msgspec.structs.asdict(snapshot.state_of(each)) for each in (rebuilt, live)]
+        for part, value in states[0].items():
+            assert value == states[1][part], f"rebuilt, the {part} are {value}; live, {states[1][part]}"
         assert (divergence := first_divergence(records)) is None, divergence

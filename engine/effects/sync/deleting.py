@@ -7,6 +7,7 @@ from engine.conversion.to_cluster_api import label_for
 from engine.effects.checks import is_abandoned_now
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
+from engine.effects.owners import reference
 from engine.effects.pairs import Pair, list_machines
 from engine.effects.sync.handover import set_pause
 from engine.effects.sync.locking import locked_pair
@@ -45,6 +46,10 @@ async def unpair(context: Context, effect: Unpair, memory: Memory) -> Done:
             if found.view.launch:
                 raise Declined("its launch must be settled first")
             capi, infra = await set_pause(cluster, found, False)
+        else:  # the templates that we made now go when the set does
+            for template in _templates(cluster, found.view.name):
+                owners = [reference(CAPI_SETS, found.view, controller=False)]
+                await cluster.patch(TEMPLATES, template, {"metadata": {"ownerReferences": owners}})
         for kind, raw in ((AWS_MACHINES, infra), (found.family.capi, capi)):
             if raw:
                 await cluster.change_finalizers(kind, raw, drop=[names.SYNC_FINALIZER])
@@ -92,20 +97,28 @@ async def discard(cluster: Cluster, aws_machine: Raw, waits: bool = True) -> Non
 
 
 async def delete_templates(cluster: Cluster, set_name: str, but: str = "") -> None:
+    for template in _templates(cluster, set_name):
+        try:
+            if template["metadata"]["name"] != but:
+                await cluster.delete(TEMPLATES, template)
+        except ApiError as error:
+            if not error.object_is_absent:
+                raise
+
+
+def _templates(cluster: Cluster, set_name: str) -> list[Raw]:
     """Those that were made for the set, unless another set has come to use them."""
     used = {
         view.infra_name
         for name, entry in cluster.caches[CAPI_SETS].entries.items()
         if isinstance(view := entry.view, SetView) and name != set_name
     }
-    for name, entry in list(cluster.caches[TEMPLATES].entries.items()):
-        labels = (entry.raw["metadata"].get("labels") or {}) if entry.raw else {}
-        if entry.raw and labels.get(names.SET_LABEL) == label_for(set_name) and name not in (but, *used):
-            try:
-                await cluster.delete(TEMPLATES, entry.raw)
-            except ApiError as error:
-                if not error.object_is_absent:
-                    raise
+    return [
+        entry.raw
+        for name, entry in cluster.caches[TEMPLATES].entries.items()
+        if entry.raw and name not in used
+        if (entry.raw["metadata"].get("labels") or {}).get(names.SET_LABEL) == label_for(set_name)
+    ]
 
 
 def _confirm_deleted(found: Pair[Any]) -> None:

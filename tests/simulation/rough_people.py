@@ -1,0 +1,252 @@
+"""The moves that may rightly cost a Machine its instance."""
+
+import json
+
+from engine.sandbox import manifests
+from engine.sandbox.kube import (
+    AWS_MACHINES,
+    CAPI_MACHINES,
+    CAPI_SETS,
+    HEALTH_CHECKS,
+    MACHINES,
+    NAMESPACE,
+    NODES,
+    SETS,
+)
+from statecharts import names
+from tests.simulation.checks import authority_of, is_deleted, name_of
+from tests.simulation.hosts import PODS, TAINT, ready
+from tests.simulation.people import People
+
+CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
+
+
+class RoughPeople(People):
+    def moves(self):
+        rough = [
+            self.scale,
+            self.delete_machine,
+            self.delete_machine,
+            self.delete_set,
+            self.delete_with_hooks,
+        ]
+        rough += [
+            self.add_pod,
+            self.upset_node,
+            self.upset_node,
+            self.lose_instance,
+            self.hold_hosts,
+            self.pause,
+        ]
+        rough += [
+            self.add_health_check,
+            self.warn_of_spot,
+            self.spoil_object,
+            self.refuse_launches,
+            self.stall,
+        ]
+        rough += [self.meddle_in_deletion] * 3 + [self.force_away, self.force_away, self.call_it_failed]
+        return super().moves() + rough
+
+    def interferences(self):
+        return [*super().interferences(), self._delete, self.spoil_object]
+
+    def scale(self):
+        self.patch(*self.pick(SETS, CAPI_SETS), {"spec": {"replicas": self.random.randint(0, 3)}})
+
+    def spoil_object(self, path=None, found=None):
+        path, found = (path, found) if path == MACHINES else self.pick(MACHINES)
+        self.patch(path, found, {"spec": {"taints": "none"}})
+        self.for_a_while(lambda: self.patch(path, found, {"spec": {"taints": None}}))
+
+    def delete_set(self):
+        path, found = self.pick(SETS, CAPI_SETS)
+        if found:
+            # A stray that is orphaned before anyone has seen it is a Machine like any other.
+            has_strays = any(self.api.get(MACHINES, each) for each in self.world.checks.strays)
+            self.api.delete(
+                path, name_of(found), None if has_strays else self.random.choice([None, "Orphan"])
+            )
+
+    def delete_machine(self):
+        self._delete(*self.pick(MACHINES, MACHINES, CAPI_MACHINES, AWS_MACHINES))
+
+    def delete_with_hooks(self):
+        path, found = self.pick(MACHINES, CAPI_MACHINES, where=self._is_at_rest)
+        if found:
+            path, found = self.ruling(path, found)
+            self._hook(path, found, self.random.choice(["preDrain", "preTerminate"]), is_in_time=True)
+            self._delete(path, found)
+
+    def _is_at_rest(self, each):
+        mapi = self.api.get(MACHINES, name_of(each))
+        parts = [*self.world.checks.faces(name_of(each)), self.api.get(AWS_MACHINES, name_of(each)) or each]
+        is_settled = not mapi or authority_of(mapi) == mapi["spec"].get("authoritativeAPI")
+        return is_settled and not any(map(is_deleted, parts)) and each.get("status", {}).get("nodeRef")
+
+    def _hook(self, path, found, stage, is_in_time=False):
+        def put(owner):
+            hooks = {"spec": {"lifecycleHooks": {stage: owner and [{"name": "backup", "owner": owner}]}}}
+            marks = {"metadata": {"annotations": {names.CAPI_HOOK_PREFIXES[stage] + "backup": owner}}}
+            self.patch(path, found, hooks if path == MACHINES else marks)
+
+        def remove():
+            self.world.checks.hooks.discard(name_of(found))
+            put(None)
+            for other, twin in (
+                (each, self.api.get(each, name_of(found))) for each in (MACHINES, CAPI_MACHINES)
+            ):
+                key = names.CAPI_HOOK_PREFIXES[stage] + "backup"
+                gone = (
+                    {"spec": {"lifecycleHooks": {stage: None}}}
+                    if other == MACHINES
+                    else {"metadata": {"annotations": {key: None}}}
+                )
+                self.patch(other, twin, gone)
+
+        put("storage")
+        if is_in_time and stage == "preTerminate":
+            self.world.checks.hooks.add(name_of(found))
+        self.for_a_while(remove)
+
+    def meddle_in_deletion(self):
+        """A hook, a Node or a second instance turns up when the deletion is under way."""
+        path, found = self.pick(MACHINES, CAPI_MACHINES)
+        if found is None:
+            return
+        path, found = self.ruling(path, found)
+        own = [each for each in self.world.ec2.living() if each.tags["Name"] == name_of(found)]
+
+        def register():
+            for each in own[: not any(self.api.get(NODES, each.host) for each in own)]:
+                self.world.hosts.register(each)
+                self.world.after_faults.append(lambda each=each: self._remove_node_of(each))
+
+        def plant():
+            for each in own[:1]:
+                double = self.world.ec2.launch(dict(each.tags), is_planted=True)
+                self.world.after_faults.append(lambda double=double: self.world.ec2.end(double))
+
+        def plant_once_the_node_is_deleted(collection, new):
+            if collection == NODES and own and name_of(new) == own[0].host and is_deleted(new):
+                plant()
+                return True
+            return False
+
+        if (
+            own
+            and (node := self.api.get(NODES, own[0].host))
+            and not is_deleted(node)
+            and self.random.random() < 0.3
+        ):
+            self.patch(NODES, node, {"metadata": {"finalizers": ["example.com/keep"]}})
+            self.world.triggers.append(plant_once_the_node_is_deleted)
+            self.for_a_while(lambda: self._drop_finalizer(NODES, node), 60)
+        kept = [*found["metadata"].get("finalizers", []), "example.com/keep"]
+        self.patch(
+            path, found, {"metadata": {"finalizers": sorted(set(kept))}} if not is_deleted(found) else {}
+        )
+        self._delete(path, found)
+        moves = [
+            register,
+            plant,
+            *(lambda s=s: self._hook(path, found, s) for s in ("preDrain", "preTerminate")),
+        ]
+        self.for_a_while(self.random.choice(moves), self.random.choice([0.2, 8]))
+        self.for_a_while(lambda: self._drop_finalizer(path, found), 25)
+
+    def _drop_finalizer(self, path, found):
+        if now := self.api.get(path, name_of(found)):
+            left = [each for each in now["metadata"].get("finalizers", []) if each != "example.com/keep"]
+            self.patch(path, now, {"metadata": {"finalizers": left}})
+
+    def _remove_node_of(self, instance):
+        if instance.state == "terminated" and not self.world.checks.faces(instance.tags["Name"]):
+            self._delete(NODES, self.api.get(NODES, instance.host))
+
+    def force_away(self):
+        """By removing the finalizers. Whoever does that must clear up the instance and the Node."""
+        if self.random.random() < 0.3:
+            self.call_it_failed()
+        _, found = self.pick(MACHINES, CAPI_MACHINES)
+
+        def remove():
+            self.world.checks.forced.add(name := name_of(found))
+            for path in (MACHINES, CAPI_MACHINES, AWS_MACHINES):
+                self.patch(path, self.api.get(path, name), {"metadata": {"finalizers": None}})
+                self._delete(path, found)
+            self.world.after_faults.append(lambda: clear_up(name))
+
+        def clear_up(name):
+            for each in self.world.ec2.instances.values():
+                if each.tags["Name"] == name and not self.world.checks.faces(name):
+                    self.world.ec2.end(each)
+                    self._remove_node_of(each)
+
+        if found:
+            self.for_a_while(remove, 0.5)
+
+    def call_it_failed(self):
+        """And take it back, as a restore of etcd would."""
+        path, found = self.pick(MACHINES)
+        self.patch(path, found, {"status": {"phase": "Failed"}}, "status")
+        self.for_a_while(lambda: self.patch(path, found, {"status": {"phase": None}}, "status"), 6)
+
+    def add_pod(self):
+        _, found = self.pick(MACHINES, CAPI_MACHINES, where=self._is_at_rest)
+        node = found and self.api.get(NODES, found["status"]["nodeRef"]["name"])
+        if node and not node["spec"].get("unschedulable"):
+            meta = {"name": f"pod{next(self._numbers)}", "labels": {"budget": ""}}
+            pod = self.api.create(PODS, {"metadata": meta, "spec": {"nodeName": name_of(node)}})
+            self.for_a_while(lambda: self.patch(PODS, pod, {"metadata": {"labels": None}}), 20)
+            if self.random.random() < 0.5:
+                self._delete(*self.ruling(MACHINES, found))
+
+    def upset_node(self):
+        _, node = self.pick(NODES)
+        if node and self.random.random() < 0.6:
+            self.patch(NODES, node, {"status": ready("Unknown")})
+            self.for_a_while(lambda: self.patch(NODES, node, {"status": ready("True")}))
+        if node and self.random.random() < 0.5:
+            self.for_a_while(lambda: self.patch(NODES, node, {"spec": {"taints": [TAINT]}}), 2)
+
+    def lose_instance(self):
+        if living := self.world.ec2.living():
+            self.world.ec2.end(self.random.choice(living))
+
+    def hold_hosts(self, step=None, longest=12):
+        hosts, step = self.world.hosts, step or self.random.choice(["boot", "register", "untaint"])
+        hosts.held.add(step)
+        self.for_a_while(lambda: (hosts.held.discard(step), hosts.stir()), longest)
+
+    def stall(self):
+        self.hold_hosts(self.random.choice(["boot", "register"]), 70)
+        self.create_machine()
+
+    def refuse_launches(self):
+        ec2 = self.world.ec2
+        ec2.refusal = self.random.choice(
+            [("InsufficientInstanceCapacity", 500), ("InvalidParameterValue", 400)]
+        )
+        self.for_a_while(lambda: setattr(ec2, "refusal", None))
+        made = self.create_machine()
+        self.for_a_while(lambda: self.edit(MACHINES, made), 3)
+
+    def add_health_check(self):
+        rules = [{"type": "Ready", "status": "Unknown", "timeout": "3s"}]
+        self.api.create(
+            HEALTH_CHECKS, manifests.health_check(f"check{next(self._numbers)}", unhealthyConditions=rules)
+        )
+
+    def warn_of_spot(self):
+        if (living := self.world.ec2.living()) and "MACHINELOG-inbox-demo" in self.world.nats.streams:
+            detail = {"instance-id": self.random.choice(living).id}
+            notice = {"detail-type": "EC2 Spot Instance Interruption Warning", "detail": detail}
+            self.world.nats.publish("machinelog.demo.inbox", json.dumps(notice).encode())
+
+    def pause(self):
+        if not self.api.get(CONFIG_MAPS, "machinelog"):
+            switch = self.api.create(
+                CONFIG_MAPS, {"metadata": {"name": "machinelog"}, "data": {"paused": "true"}}
+            )
+            self.for_a_while(lambda: self._delete(CONFIG_MAPS, switch))

@@ -1,0 +1,51 @@
+"""The fixed seeds, and proof that a seed can fail."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from engine.effects.aws import launch
+from engine.log.stream import Log
+from tests.commands import machinelog
+from tests.places import ROOT
+from tests.simulation.__main__ import never_taken, simulate
+
+SEEDS = range(300)
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.timeout(900)
+def test_every_seed_holds_and_together_they_take_every_transition(tmp_path):
+    results = [simulate(seed, tmp_path) for seed in SEEDS]
+    assert [report for _, report in results if report] == []
+    assert never_taken({each for transitions, _ in results for each in transitions}) == []
+
+
+def test_a_seed_gives_the_same_log_in_any_process():
+    code = "from tests.simulation.world import World; w = World(1); w.run(); print(*w.messages)"
+    logs = {
+        subprocess.check_output(
+            [sys.executable, "-c", code], cwd=ROOT, env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    }
+    assert len(logs) == 1 and b"Transitioned" in logs.pop()
+
+
+def first_failure(folder):
+    return next(filter(None, (simulate(seed, folder)[1] for seed in SEEDS)))
+
+
+def test_without_the_client_token_a_machine_gets_two_instances(monkeypatch, tmp_path):
+    request = launch.run_request
+    monkeypatch.setattr(launch, "run_request", lambda *arguments: request(*arguments) | {"ClientToken": ""})
+    report = first_failure(tmp_path)
+    assert "got a second instance" in report
+    assert "asked Launch" in machinelog(*report.splitlines()[-1].split()[1:]).stdout
+
+
+def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):
+    monkeypatch.setattr(Log, "_fence", lambda self: {})
+    assert "the log has two writers" in first_failure(tmp_path)
