@@ -1,48 +1,127 @@
-"""Draws a chart from the tables that run it."""
+"""Draws a chart from the tables that run it, as Mermaid or as DOT."""
 
-from collections.abc import Iterator
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from projections.wording import span
+from projections.wording import in_words, span
 from statecharts.authority import AUTHORITY
-from statecharts.chart import Chart, State
+from statecharts.chart import Chart, State, is_within
 from statecharts.machine import MACHINE
+from statecharts.records import Transitioned
 
 CHARTS: dict[str, Chart[Any]] = {chart.name: chart for chart in (MACHINE, AUTHORITY)}
+TINTS = {
+    "Provisioning": "#fdf3d0",
+    "Provisioned": "#dcecfb",
+    "Running": "#dcf3df",
+    "Deleting": "#eee2f6",
+    "Migrating": "#fdf3d0",
+    "Failed": "#fbdcdc",
+}
+LIT, VISITED, CURRENT = "#c2410c", "#fed7aa", "#fb923c"
 
 
-def mermaid(chart: Chart[Any]) -> str:
-    lines = ["stateDiagram-v2"]
+@dataclass(frozen=True)
+class Marks:
+    """What a log adds to a picture."""
+
+    title: str = ""
+    path: Sequence[Transitioned] = ()
+    current: str = ""
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def visited(self) -> set[str]:
+        return {state for each in self.path for state in (each.source, each.dest)}
+
+
+class Arrow(NamedTuple):
+    source: str  # a state, a parent, or several parents with spaces between them
+    dest: str
+    guard: str
+    is_lit: bool
+
+    @property
+    def label(self) -> str:
+        return "\n".join(textwrap.wrap(in_words(self.guard), 18))
+
+
+def mermaid(chart: Chart[Any], marks: Marks = Marks()) -> str:
+    lines, arrows = ["stateDiagram-v2"], list(_arrows(chart, marks))
     for parent, states in _families(chart).items():
-        declared = [f'state "{"<br/>".join(_caption(state))}" as {_id(state.path)}' for state in states]
-        lines += [f"state {parent} {{", *(f"  {each}" for each in declared), "}"] if parent else declared
+        declared = [
+            f'state "{"<br/>".join(_caption(each, states, marks))}" as {_id(each.path)}' for each in states
+        ]
+        if parent:
+            lines.append(f'state "{": ".join(_heading(parent, states, marks, 200))}" as {parent} {{')
+        lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
+    for group in dict.fromkeys(each.source for each in arrows if " " in each.source):
+        lines.append(f'state "{"<br/>".join(_any_of(group))}" as {_id(group)}')
     lines.append(f"[*] --> {_id(next(iter(chart.states)))}")
-    lines += [f"{_id(source)} --> {_id(dest)}: {guard}" for source, dest, guard in _arrows(chart)]
-    return "\n  ".join(lines) + "\n"
+    # Mermaid cannot colour an arrow of a state diagram.
+    lines += [f"{_id(a.source)} --> {_id(a.dest)}: {'TAKEN ' * a.is_lit}{in_words(a.guard)}" for a in arrows]
+    for name, colour, paths in (
+        ("visited", VISITED, marks.visited - {marks.current}),
+        ("current", CURRENT, {marks.current}),
+    ):
+        if ids := ",".join(_id(each) for each in chart.states if each in paths):
+            lines += [f"classDef {name} fill:{colour},stroke:{LIT},color:#000", f"class {ids} {name}"]
+    title = re.sub(r"[^A-Za-z0-9 .,:()-]", "?", marks.title)
+    return (title and f'---\ntitle: "{title}"\n---\n') + "\n  ".join(lines) + "\n"
 
 
-def dot(chart: Chart[Any]) -> str:
-    families = _families(chart)
+def dot(chart: Chart[Any], marks: Marks = Marks()) -> str:
+    families, arrows = _families(chart), list(_arrows(chart, marks))
+    title = [
+        *filter(None, [marks.title]),
+        "A time is how long a state may last. An arrow is taken once its words are true.",
+    ]
     lines = [
         f"digraph {chart.name} {{",
-        'graph [compound=true, fontname="Helvetica-Bold", labeljust=l, style=rounded, color=gray50]',
-        'node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica, fontsize=11]',
-        "edge [fontname=Helvetica, fontsize=9, color=gray30]",
+        "graph [compound=true, newrank=true, fontname=Helvetica, labelloc=t, labeljust=l, "
+        f"label={_quoted(title, 'l')}]",
+        "graph [nodesep=0.4, ranksep=0.35]",
+        'node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica, fontsize=12]',
+        "edge [fontname=Helvetica, fontsize=10, color=gray35]",
         "start [shape=point, width=0.15, fillcolor=black]",
     ]
     for parent, states in families.items():
-        captions = {_id(state.path): "\\n".join(_caption(state)) for state in states}
-        declared = [f'{id} [label="{caption}"]' for id, caption in captions.items()]
-        opening = f'subgraph cluster_{parent} {{ label="{parent}"'
-        lines += [opening, *(f"  {each}" for each in declared), "}"] if parent else declared
-    lines.append(f"start -> {_id(next(iter(chart.states)))}")
-    for source, dest, guard in _arrows(chart):
-        # Graphviz has no edge from a cluster: it clips one that starts inside.
-        tail, clip = (
-            (families[source][-1].path, f", ltail=cluster_{source}") if source in families else (source, "")
+        declared = [
+            f"{_id(each.path)} [label={_quoted(_caption(each, states, marks))}{_paint(each.path, marks)}]"
+            for each in states
+        ]
+        if parent:
+            style = f'style="rounded,filled"; color=gray60; fillcolor="{TINTS[parent]}"; fontsize=13'
+            lines.append(
+                f"subgraph cluster_{parent} "
+                f"{{ label={_quoted(_heading(parent, states, marks, 36), 'l')}; {style}"
+            )
+        lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
+    for group in dict.fromkeys(each.source for each in arrows if " " in each.source):
+        lines.append(f'{_id(group)} [label={_quoted(_any_of(group))}, style="rounded,dashed", fontsize=10]')
+    order = list(chart.states)
+    lines.append(f"start -> {_id(order[0])}")
+    for arrow in arrows:
+        style = f', color="{LIT}", fontcolor="{LIT}", penwidth=2.5' if arrow.is_lit else ""
+        tail, head = arrow.source, arrow.dest
+        if tail in families:  # Graphviz has no edge from a cluster: it clips one that starts inside
+            inside = is_within(head, tail)
+            tail, style = (
+                families[tail][-1].path,
+                style + ("" if inside else f", ltail=cluster_{arrow.source}"),
+            )
+        if tail in order and order.index(tail) > order.index(
+            head
+        ):  # drawn upside down, so that time runs down
+            tail, head, style = head, tail, style.replace("ltail", "lhead") + ", dir=back, style=dashed"
+        lines.append(
+            f"{_id(tail)} -> {_id(head)} "
+            f"[label={_quoted([' ' + e for e in arrow.label.splitlines()], 'l')}{style}]"
         )
-        lines.append(f'{_id(tail)} -> {_id(dest)} [label=" {guard} "{clip}]')
     return "\n  ".join(lines) + "\n}\n"
 
 
@@ -53,24 +132,56 @@ def _families(chart: Chart[Any]) -> dict[str, list[State[Any]]]:
     return families
 
 
-def _caption(state: State[Any]) -> list[str]:
-    lines = [state.path.rpartition(".")[2]]
+def _shared_asks(states: list[State[Any]]) -> list[Any]:
+    is_nested = "." in states[0].path
+    return [ask for ask in states[0].asks if is_nested and all(ask in each.asks for each in states)]
+
+
+def _heading(parent: str, states: list[State[Any]], marks: Marks, width: int) -> list[str]:
+    count = f" [{sum(marks.counts.get(each.path, 0) for each in states)}]" if marks.counts else ""
+    return [parent + count, *_doing(_shared_asks(states), width)]
+
+
+def _caption(state: State[Any], family: list[State[Any]], marks: Marks) -> list[str]:
+    name = state.path.rpartition(".")[2]
     if state.deadline:
-        lines[0] += f" ({span(timedelta(seconds=state.deadline))})"
-    if state.asks:
-        lines.append("do " + ", ".join(_words(ask.__name__) for ask in state.asks))
-    return lines
+        name += f" ({span(timedelta(seconds=state.deadline))})"
+    count = [f"now: {marks.counts[state.path]}"] if marks.counts.get(state.path) else []
+    return [name, *_doing([each for each in state.asks if each not in _shared_asks(family)], 28), *count]
 
 
-def _arrows(chart: Chart[Any]) -> Iterator[tuple[str, str, str]]:
+def _doing(asks: list[Any], width: int) -> list[str]:
+    return textwrap.wrap("do " + ", ".join(in_words(each.__name__) for each in asks), width) if asks else []
+
+
+def _any_of(group: str) -> list[str]:
+    *most, last = group.split()
+    return textwrap.wrap(f"from {', '.join(most)} or {last}", 26)
+
+
+def _arrows(chart: Chart[Any], marks: Marks) -> Iterator[Arrow]:
+    """An edge that leaves most of the chart is one arrow, from a box that names its sources."""
     for edge in chart.edges:
-        for source in edge.sources.split():
-            yield source, edge.dest, _words(edge.guard.__name__)
+        sources, guard = edge.sources.split(), edge.guard.__name__
+        for source in [edge.sources] if len(sources) > 2 else sources:
+            taken = [each.source for each in marks.path if (each.dest, each.guard) == (edge.dest, guard)]
+            yield Arrow(
+                source, edge.dest, guard, any(is_within(t, one) for t in taken for one in source.split())
+            )
 
 
-def _words(name: str) -> str:
-    return name.replace("_", " ")
+def _paint(path: str, marks: Marks) -> str:
+    if path == marks.current or path in marks.visited or marks.counts.get(path):
+        return f', fillcolor="{CURRENT if path == marks.current else VISITED}", color="{LIT}"'
+    return f', fillcolor="{TINTS[path]}"' if path in TINTS else ""
+
+
+def _quoted(lines: Sequence[str], justify: str = "n") -> str:
+    """Graphviz reads backslashes, quotes and HTML entities in a label."""
+    printable = ("".join(each if each.isprintable() else "?" for each in line) for line in lines)
+    escaped = (each.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for each in printable)
+    return '"' + "".join(f"{each}\\{justify}" for each in escaped) + '"'
 
 
 def _id(path: str) -> str:
-    return path.replace(".", "_")
+    return "from_" + path.replace(" ", "_") if " " in path else path.replace(".", "_")

@@ -165,10 +165,15 @@ def replay(
         raise UserError(
             "--follow tails the live log, so it does not go with -f, --until, --verify or -o html"
         )
-    if verify:
+    if verify or output == "html":
+        from engine.cli.page import write_page
+
         records: list[Record] = []
-        read(source, records.append, point)
-        raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
+        origin = read(source, records.append, point)
+        if verify:
+            raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
+        write_page(records, name, origin)
+        return
     teller = replay.Teller(name, as_json=output == "json", follows=follow)
     teller.tell(read(source, teller.feed, point, teller.tell if follow else None))
 
@@ -217,16 +222,21 @@ def schema(
 
 
 @app.command()
+@sharing
 def diagram(
+    source: Source,
     chart: Annotated[str, typer.Argument(help="machine or authority.")] = "machine",
-    format: Annotated[Literal["mermaid", "dot"], option("--format", "The diagram's language.")] = "mermaid",
+    format: Annotated[
+        Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
+    ] = "mermaid",
+    machine: Annotated[str | None, option("--machine", "Light the path that it took.", "NAME")] = None,
+    counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,
+    at: At = None,
 ) -> None:
     """Draw a statechart."""
-    from projections import diagrams
+    from engine.cli.diagram import diagram
 
-    if chart not in diagrams.CHARTS:
-        raise UserError(f"There is no chart {chart!r}. Choose {' or '.join(diagrams.CHARTS)}.")
-    sys.stdout.write({"mermaid": diagrams.mermaid, "dot": diagrams.dot}[format](diagrams.CHARTS[chart]))
+    diagram(source, chart, format, machine, counts, values.point(at, "--at"))
 
 
 def main() -> NoReturn:

@@ -1,0 +1,66 @@
+"""`machinelog diagram`."""
+
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+from engine.cli.options import Source
+from engine.cli.reading import Point, read
+from engine.errors import UserError
+from projections import diagrams
+from projections.subjects import Cast
+from projections.wording import did_you_mean, moment
+from statecharts.entities import Machine, MachineSet
+from statecharts.records import Record, Transitioned
+
+NO_GRAPHVIZ = (
+    "--format svg needs Graphviz's `dot` on PATH: `apt install graphviz`, `dnf install graphviz` or "
+    "`brew install graphviz`. The formats mermaid and dot need nothing."
+)
+
+
+def diagram(source: Source, chart: str, format: str, name: str | None, counts: bool, at: Point) -> None:
+    if chart not in diagrams.CHARTS:
+        raise UserError(f"There is no chart {chart!r}. Choose {' or '.join(diagrams.CHARTS)}.")
+    if format == "svg" and not shutil.which("dot"):
+        raise UserError(NO_GRAPHVIZ)
+    marks = _marks(source, chart, name, counts, at) if name or counts else diagrams.Marks()
+    text = (diagrams.mermaid if format == "mermaid" else diagrams.dot)(diagrams.CHARTS[chart], marks)
+    if format == "svg":
+        done = subprocess.run(
+            ["dot", "-Tsvg"], input=text, capture_output=True, encoding="utf-8", check=False
+        )
+        if done.returncode:
+            raise UserError(f"Graphviz could not draw it: {done.stderr.strip()[:300]}")
+        text = done.stdout
+    sys.stdout.buffer.write(text.encode())
+
+
+def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point) -> diagrams.Marks:
+    cast, taken = Cast(), list[Transitioned]()
+
+    def note(record: Record) -> None:
+        cast.feed(record)
+        if name and isinstance(record, Transitioned) and record.chart == chart:
+            taken.append(record)
+
+    def state(entity: Machine | MachineSet) -> str:
+        return entity.state if chart == "machine" and isinstance(entity, Machine) else entity.authority
+
+    read(source, note, at, skips=not name)
+    fleet = cast.fleet
+    title, tally = (
+        f"as of {moment(fleet.now)}",
+        Counter(map(state, fleet.machines.values() if counts else ())),
+    )
+    if name is None:
+        return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=tally)
+    kinds = Machine if chart == "machine" else (Machine, MachineSet)
+    found = [
+        each.entity for each in cast.choose(name) if name in each.names and isinstance(each.entity, kinds)
+    ]
+    if not found or not isinstance(entity := found[-1], Machine | MachineSet):
+        raise UserError(f"The log knows no Machine named {name}.{did_you_mean(name, cast.names - {name})}")
+    path = [each for each in taken if each.entity == entity.id]
+    return diagrams.Marks(f"{entity.name} {title}", path, state(entity), tally)

@@ -1,0 +1,26 @@
+"""`machinelog replay -o html`: one page that needs no network."""
+
+import sys
+from importlib.resources import files
+
+import msgspec
+
+from engine.cli.replay import chosen
+from projections.subjects import Cast
+from projections.timeline import timeline
+from statecharts.records import Record
+
+
+def write_page(records: list[Record], name: str | None, origin: str) -> None:
+    cast = Cast()
+    for record in records:
+        cast.feed(record)
+    data = timeline(records, chosen(cast, name), name) | {"origin": origin.encode(errors="replace").decode()}
+    page, style, script = (
+        files(__name__).joinpath(f"page.{each}").read_bytes() for each in ("html", "css", "js")
+    )
+    # With no `<` in it, nothing from the cluster can end the element that holds it.
+    embedded = msgspec.json.encode(data).replace(b"<", b"\\u003c")
+    sys.stdout.buffer.write(
+        page.replace(b"{style}", style).replace(b"{script}", script).replace(b"{data}", embedded)
+    )
