@@ -44,6 +44,11 @@ class Arrow(NamedTuple):
     dest: str
     guard: str
     is_lit: bool
+    is_boxed: bool  # it starts at a box that names its sources
+
+    @property
+    def tail(self) -> str:
+        return "from " + self.source if self.is_boxed else self.source
 
     @property
     def label(self) -> str:
@@ -59,11 +64,11 @@ def mermaid(chart: Chart[Any], marks: Marks = Marks()) -> str:
         if parent:
             lines.append(f'state "{": ".join(_heading(parent, states, marks, 200))}" as {parent} {{')
         lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
-    for group in dict.fromkeys(each.source for each in arrows if " " in each.source):
+    for group in dict.fromkeys(each.tail for each in arrows if each.is_boxed):
         lines.append(f'state "{"<br/>".join(_any_of(group))}" as {_id(group)}')
     lines.append(f"[*] --> {_id(next(iter(chart.states)))}")
     # Mermaid cannot colour an arrow of a state diagram.
-    lines += [f"{_id(a.source)} --> {_id(a.dest)}: {'TAKEN ' * a.is_lit}{in_words(a.guard)}" for a in arrows]
+    lines += [f"{_id(a.tail)} --> {_id(a.dest)}: {'TAKEN ' * a.is_lit}{in_words(a.guard)}" for a in arrows]
     for name, colour, paths in (
         ("visited", VISITED, marks.visited - {marks.current}),
         ("current", CURRENT, {marks.current}),
@@ -98,16 +103,16 @@ def dot(chart: Chart[Any], marks: Marks = Marks()) -> str:
             style = f'style="rounded,filled"; color=gray60; fillcolor="{TINTS[parent]}"; fontsize=13'
             lines.append(
                 f"subgraph cluster_{parent} "
-                f"{{ label={_quoted(_heading(parent, states, marks, 36), 'l')}; {style}"
+                f"{{ label={_quoted(_heading(parent, states, marks, 20), 'l')}; {style}"
             )
         lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
-    for group in dict.fromkeys(each.source for each in arrows if " " in each.source):
+    for group in dict.fromkeys(each.tail for each in arrows if each.is_boxed):
         lines.append(f'{_id(group)} [label={_quoted(_any_of(group))}, style="rounded,dashed", fontsize=10]')
     order = list(chart.states)
     lines.append(f"start -> {_id(order[0])}")
     for arrow in arrows:
         style = f', color="{LIT}", fontcolor="{LIT}", penwidth=2.5' if arrow.is_lit else ""
-        tail, head = arrow.source, arrow.dest
+        tail, head = arrow.tail, arrow.dest
         if tail in families:  # Graphviz has no edge from a cluster: it clips one that starts inside
             inside = is_within(head, tail)
             tail, style = (
@@ -155,18 +160,24 @@ def _doing(asks: list[Any], width: int) -> list[str]:
 
 
 def _any_of(group: str) -> list[str]:
-    *most, last = group.split()
-    return textwrap.wrap(f"from {', '.join(most)} or {last}", 26)
+    _, *most, last = group.split()
+    return textwrap.wrap(f"from {', '.join(most)} or {last}" if most else f"from any of {last}", 26)
 
 
 def _arrows(chart: Chart[Any], marks: Marks) -> Iterator[Arrow]:
-    """An edge that leaves most of the chart is one arrow, from a box that names its sources."""
+    """An edge from many sources is one arrow, where that spares the reader a tangle."""
     for edge in chart.edges:
         sources, guard = edge.sources.split(), edge.guard.__name__
-        for source in [edge.sources] if len(sources) > 2 else sources:
+        is_exception = len(chart.states) > 10 or edge.dest == next(iter(chart.states))
+        is_boxed = (len(sources) > 2 and is_exception) or is_within(edge.dest, edge.sources)
+        for source in [edge.sources] if is_boxed else sources:
             taken = [each.source for each in marks.path if (each.dest, each.guard) == (edge.dest, guard)]
             yield Arrow(
-                source, edge.dest, guard, any(is_within(t, one) for t in taken for one in source.split())
+                source,
+                edge.dest,
+                guard,
+                any(is_within(t, one) for t in taken for one in source.split()),
+                is_boxed,
             )
 
 
@@ -184,4 +195,4 @@ def _quoted(lines: Sequence[str], justify: str = "n") -> str:
 
 
 def _id(path: str) -> str:
-    return "from_" + path.replace(" ", "_") if " " in path else path.replace(".", "_")
+    return re.sub("[ .]", "_", path)

@@ -31,6 +31,7 @@ class Story:
         self._pools: dict[str, Counts | None] = {}  # by id: the counts last told
         self._alive: set[str] = set()
         self._current: dict[str, Step] = {}  # by entity: the step that entered its present state
+        self._own: dict[str, Step] = {}  # by subject: its last fact of this round
         self._causes: dict[int, tuple[str, Step | None]] = {}  # the facts of this round
 
     def tell_of(self, subjects: list[Subject]) -> None:
@@ -41,12 +42,14 @@ class Story:
         """Those since the last call. They are final, but for when they were left."""
         steps, self.steps = self.steps, []
         self._causes = {seq: (what, None) for seq, (what, _) in self._causes.items()}
+        self._own.clear()
         return steps
 
     def feed(self, record: r.Record) -> None:
         fleet, subject = self.fleet, self._told.get(record.entity)
         if record.time != fleet.now:
             self._causes.clear()
+            self._own.clear()
         is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged) and bool(self._alive)
         is_fact = not isinstance(record, r.Decision)
         what = describe(fleet, record) if subject or is_fact else ""
@@ -59,6 +62,8 @@ class Story:
             self._resume(record, what)
         if is_fact:
             self._causes[record.seq] = cause, step
+            if step:
+                self._own[step.subject] = step
             self._count(record, cause, node, left)
         if subject and isinstance(record, r.Transitioned):
             self._enter(record, subject)
@@ -100,7 +105,9 @@ class Story:
             if last:
                 last.left = record.time
             what, step = self._causes.get(record.cause or 0, ("", None))
-            if step is None or step.subject != subject.id or step.entered:
+            if step is None or step.subject != subject.id:  # its own news of this round is the likelier cause
+                step = self._own.get(subject.id)
+            if step is None or step.entered:
                 step = self._add(record, subject, what)
             self._current[subject.id] = step
         self._current[subject.id].entered = record.dest

@@ -60,7 +60,7 @@ class _Gatherer:
                 )
         self._touched.clear()
         if looks and fleet.can_decide:
-            found = {(each.code, each.name): each for each in findings(fleet, self._name)}
+            found = {(str(each.code), each.name): each for each in findings(fleet, self._name)}
             for key, each in found.items():
                 self.findings.setdefault(key, {"seen": fleet.seq}).update(finding=each, ended=None)
             for key in self.findings.keys() - found.keys():

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -109,6 +110,12 @@ class Sandbox:
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
+
+    def run_kubectl(self, *argv: str) -> subprocess.CompletedProcess[str]:
+        given = ["--kubeconfig", self.control_plane.kubeconfig, "--cache-dir", self.folder / "kubectl"]
+        return subprocess.run(
+            [self.kubectl, *map(str, given), *argv], capture_output=True, text=True, check=False
+        )
 
     def start_nats(self, *flags: str) -> None:
         argv = [str(nats_server()), "-a", "127.0.0.1", "-p", str(self._nats_port), "-js", *flags]

@@ -73,6 +73,7 @@ class ControlPlane:
             f"--service-account-key-file={folder}/accounts.key",
             f"--service-account-signing-key-file={folder}/accounts.key",
             "--service-cluster-ip-range=172.30.0.0/16",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # as in OpenShift
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--audit-policy-file={folder}/audit-policy.json",
             f"--audit-log-path={folder}/audit.log",
@@ -102,7 +103,10 @@ class ControlPlane:
 
     def kubeconfig_of(self, namespace: str, account: str) -> Path:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
-        return self._write_kubeconfig(f"{account}-kubeconfig", self.kube.create(path, {})["status"]["token"])
+        return self._write_kubeconfig(
+            f"{account}-kubeconfig",
+            self.kube.create(path, {"spec": {"expirationSeconds": 86400}})["status"]["token"],
+        )
 
     def audit(self) -> list[Object]:
         """Every request that the daemon or a service account has made, as audit events."""

@@ -57,8 +57,10 @@ class Daemon:
             return 0, ""
         return response.status, response.data.decode()
 
-    def command(self, *argv: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([*MACHINELOG, *argv], env=self.env, capture_output=True, text=True, check=False)
+    def command(self, *argv: str, input: str = "") -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [*MACHINELOG, *argv], env=self.env, input=input, capture_output=True, text=True, check=False
+        )
 
     def read(self, *argv: str) -> str:
         done = self.command(*argv)

@@ -1,8 +1,11 @@
 import pytest
 
+from engine.sandbox import manifests
 from engine.sandbox.cluster import Sandbox, own_crds
+from engine.sandbox.kube import CRDS
+from engine.sandbox.waiting import until
 from tests.e2e.driver import Driver
-from tests.places import SHARED
+from tests.places import ROOT, SHARED
 
 UPSTREAM = {
     "machines": "machine.openshift.io_machines",
@@ -11,6 +14,13 @@ UPSTREAM = {
     "machineconfigpools": "machineconfiguration.openshift.io_machineconfigpools",
     "infrastructures": "config.openshift.io_infrastructures",
 }
+
+
+OPERATORS = [
+    ("monitoring.coreos.com/v1", "ServiceMonitor"),
+    ("monitoring.coreos.com/v1", "PrometheusRule"),
+    ("cloudcredential.openshift.io/v1", "CredentialsRequest"),
+]
 
 
 def pytest_itemcollected(item):
@@ -24,7 +34,25 @@ def sandbox(tmp_path_factory):
     crds = [upstream if upstream.exists() else own for upstream, own in pairs]
     crds += sorted((SHARED / "crds").glob("*cluster.x-k8s.io_*.yaml"))
     with Sandbox(tmp_path_factory.mktemp("sandbox"), crds) as sandbox:
+        deploy(sandbox)
         yield sandbox
+
+
+def deploy(sandbox):
+    """Every test's daemon runs under an overlay's service account, so that a missing permission fails it."""
+    sandbox.kube.create("/api/v1/namespaces", {"metadata": {"name": "openshift-cloud-credential-operator"}})
+    for version, kind in OPERATORS:
+        sandbox.kube.create(CRDS, manifests.loose_crd(version, kind, "Namespaced"))
+        until(lambda version=version, kind=kind: kind in str(sandbox.kube.get(f"/apis/{version}")), kind)
+    sandbox.accounts = {}
+    for overlay in ("observe", "manage"):
+        done = sandbox.run_kubectl(
+            "apply", "--validate=strict", "--warnings-as-errors", "-k", f"{ROOT}/deploy/overlays/{overlay}"
+        )
+        assert done.returncode == 0, done.stderr
+        sandbox.accounts[overlay] = str(
+            sandbox.control_plane.kubeconfig_of("machinelog", f"machinelog-{overlay}")
+        )
 
 
 @pytest.fixture

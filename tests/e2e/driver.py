@@ -1,11 +1,12 @@
 """Does in the sandbox what an SRE would do with oc and aws."""
 
+import asyncio
 import io
 import json
 import shlex
 import shutil
-import subprocess
 
+import nats
 from rich.console import Console
 
 from engine.demo.stage import Stage
@@ -39,11 +40,13 @@ from engine.sandbox.kube import (
 )
 from engine.sandbox.waiting import until
 from projections.verifying import first_divergence
+from tests.places import ROOT
 
 PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
+CONFIG_MAPS = SECRETS.replace("secrets", "configmaps")
 SWEPT = [
     HEALTH_CHECKS,
     CLUSTER_VERSIONS,
@@ -60,6 +63,7 @@ SWEPT = [
     CAPI_CLUSTERS,
     AWS_CLUSTERS,
     CAPI_LEASES,
+    CONFIG_MAPS,
     NODES,
     PODS,
     BUDGETS,
@@ -77,11 +81,13 @@ class Driver:
         self.sandbox, self.folder = sandbox, folder
         self.kube, self.ec2, self.account = sandbox.kube, sandbox.ec2, sandbox.account
         self._daemons = []
+        self.restarts_api_server = False  # which forbids everything for a moment
         self.daemon = self.another_daemon()
         self.stage = Stage(sandbox, self.daemon, Console(file=io.StringIO()))
         self._audited = len(sandbox.control_plane.audit())
 
     def another_daemon(self, **env):
+        env = {"KUBECONFIG": self.sandbox.accounts["manage"]} | env
         self._daemons.append(Daemon(self.folder / f"daemon-{len(self._daemons)}", self.sandbox.env() | env))
         return self._daemons[-1]
 
@@ -177,10 +183,7 @@ class Driver:
         program, *argv = shlex.split(command, comments=True)
         assert program == "oc"
         argv = argv[1:] if argv[0] == "adm" else argv
-        kubectl = [self.sandbox.kubectl, "--kubeconfig", self.sandbox.control_plane.kubeconfig]
-        done = subprocess.run(
-            [*kubectl, "--cache-dir", self.folder, *argv], capture_output=True, text=True, check=False
-        )
+        done = self.sandbox.run_kubectl(*argv)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -200,6 +203,22 @@ class Driver:
 
         until(lambda: phases() == ["Running"] * count, f"{count} Running")
         return self.machines()
+
+    def metric(self, name, daemon=None):
+        lines = (daemon or self.daemon).get("/metrics")[1].splitlines()
+        return next((float(line.rpartition(" ")[2]) for line in lines if line.startswith(f"{name} ")), None)
+
+    def with_nats(self, job, url=None):
+        """Runs `job` with a connection to NATS."""
+
+        async def run():
+            client = await nats.connect(url or self.sandbox.nats_url)
+            try:
+                return await job(client)
+            finally:
+                await client.close()
+
+        return asyncio.run(run())
 
     def until_state(self, state, count=1):
         line = f'machinelog_machines{{state="{state}"}} {count}.0'
@@ -232,6 +251,12 @@ class Driver:
     def check_every_run(self):
         """What must hold after any test."""
         assert self.sandbox.errors == []
+        assert {call.action for call in self.ec2.calls} <= allowed_in_aws("manage") | {
+            "AssumeRoleWithWebIdentity",
+            "AssumeRole",
+        }
+        refused = [each for each in self.requests() if each["responseStatus"]["code"] == 403]
+        assert self.restarts_api_server or [(each["verb"], each["requestURI"]) for each in refused] == []
         for daemon in self._daemons:
             assert "Traceback" not in daemon.output()
             assert "fault in machinelog" not in daemon.output()
@@ -266,6 +291,11 @@ class Driver:
             except ApiError as error:
                 assert error.status == 404
         self.kube.delete(path, gracePeriodSeconds=0)
+
+
+def allowed_in_aws(overlay):
+    policy = json.loads((ROOT / "deploy/overlays" / overlay / "iam-policy.json").read_text())
+    return {action.partition(":")[2] for each in policy["Statement"] for action in each["Action"]}
 
 
 def authority(each):

@@ -32,6 +32,7 @@ def test_unhealthy_machines_are_replaced_within_max_unhealthy(cluster):
 
 
 def test_a_template_hands_the_machine_to_another_remediator(cluster):
+    cluster.daemon.env |= cluster.sandbox.env()  # a remediator's types need a rule of their own
     root = f"/apis/reboot.test/v1/namespaces/{NAMESPACE}"
     for kind in ("Reboot", "RebootTemplate"):
         cluster.kube.create(CRDS, manifests.loose_crd("reboot.test/v1", kind, "Namespaced"))

@@ -5,12 +5,11 @@ import json
 from engine.sandbox import manifests
 from engine.sandbox.kube import NODES, POOLS
 from engine.sandbox.waiting import until
-from tests.e2e.driver import name_of
+from tests.e2e.driver import allowed_in_aws, name_of
 
 
 def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
-    rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
-    kubeconfig = cluster.account_with("reader", [rule])
+    kubeconfig = cluster.sandbox.accounts["observe"]
     watcher = cluster.another_daemon(KUBECONFIG=kubeconfig, AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
     cluster.kube.create(POOLS, manifests.pool("worker"))
     watcher.start()
@@ -30,7 +29,7 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     ]
     assert {"Provisioning.Resolving", "Running.Ready", "Deleting.Terminating", "Deleted"} <= set(told)
     assert "would ask Drain" in watcher.read("replay", name_of(machine))
-    asked = [each for each in cluster.requests() if each["user"]["username"].endswith(":reader")]
+    asked = [each for each in cluster.requests() if each["user"]["username"].endswith("-observe")]
     assert {each["verb"] for each in asked} == {"get", "list", "watch"}
     assert not {"secrets", "leases"} & {each["objectRef"]["resource"] for each in asked}
     assert watcher.output().count("No AWS credentials were found") == 1
@@ -46,3 +45,16 @@ def test_one_look_serves_as_a_dump(cluster):
         done.returncode == 1 and "one look at" in done.stdout and "counts 2 Nodes, and has 1" in done.stdout
     )
     assert {each["verb"] for each in cluster.requests()} == {"get", "list"}
+
+
+def test_with_aws_it_stays_within_the_observe_policy(cluster):
+    env = {"KUBECONFIG": cluster.sandbox.accounts["observe"], "AWS_ACCESS_KEY_ID": "observer"}
+    watcher = cluster.another_daemon(**env)
+    cluster.sandbox.kubelets.join = False
+    cluster.daemon.start("--manage", "machines")
+    cluster.add_machine("late")
+    watcher.start("--join-deadline", "2s")
+    until(lambda: "rhcos" in str(watcher.findings()), "the watcher to inspect the host")
+    assert {call.action for call in cluster.ec2.calls if call.access_key == "observer"} == allowed_in_aws(
+        "observe"
+    )

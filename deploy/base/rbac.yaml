@@ -1,0 +1,31 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: machinelog-observe, namespace: machinelog}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: machinelog-observe}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [machinelog, coreos-bootimages, machine-approver-config, kube-cloud-config]
+    verbs: [get, list, watch]
+  - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
+  - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [get, list, watch]}
+  - {apiGroups: [operator.openshift.io], resources: [machineconfigurations], verbs: [get, list, watch]}
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [machineconfigpools, machineosconfigs, machineosbuilds]
+    verbs: [list, watch]
+  - {apiGroups: [machine.openshift.io], resources: [machines, machinesets, machinehealthchecks], verbs: [list, watch]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, clusters], verbs: [list, watch]}
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachines, awsmachinetemplates, awsclusters]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: machinelog-observe}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machinelog-observe}
+subjects: [{kind: ServiceAccount, name: machinelog-observe, namespace: machinelog}]

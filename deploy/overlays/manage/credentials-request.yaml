@@ -1,0 +1,46 @@
+# The same as iam-policy.json, for the cloud credential operator.
+apiVersion: cloudcredential.openshift.io/v1
+kind: CredentialsRequest
+metadata: {name: machinelog, namespace: openshift-cloud-credential-operator}
+spec:
+  secretRef: {name: aws, namespace: machinelog}
+  serviceAccountNames: [machinelog-manage]
+  providerSpec:
+    apiVersion: cloudcredential.openshift.io/v1
+    kind: AWSProviderSpec
+    statementEntries:
+      - effect: Allow
+        resource: "*"
+        action:
+          - ec2:CreateTags
+          - ec2:DescribeAvailabilityZones
+          - ec2:DescribeDhcpOptions
+          - ec2:DescribeImages
+          - ec2:DescribeInstanceTypes
+          - ec2:DescribeInstances
+          - ec2:DescribeSecurityGroups
+          - ec2:DescribeSubnets
+          - ec2:DescribeVpcs
+          - ec2:GetConsoleOutput
+          - ec2:RunInstances
+          - ec2:TerminateInstances
+          - elasticloadbalancing:DeregisterTargets
+          - elasticloadbalancing:DescribeLoadBalancers
+          - elasticloadbalancing:DescribeTargetGroups
+          - elasticloadbalancing:DescribeTargetHealth
+          - elasticloadbalancing:RegisterInstancesWithLoadBalancer
+          - elasticloadbalancing:RegisterTargets
+      - effect: Allow
+        resource: "*"
+        policyCondition: {"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}}
+        action:
+          - iam:PassRole
+      - effect: Allow
+        resource: "*"
+        policyCondition: {"StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"}}
+        action:
+          - kms:CreateGrant
+          - kms:Decrypt
+          - kms:DescribeKey
+          - kms:GenerateDataKeyWithoutPlaintext
+          - kms:ReEncrypt*
