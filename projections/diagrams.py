@@ -114,11 +114,7 @@ def dot(chart: Chart[Any], marks: Marks = Marks()) -> str:
         style = f', color="{LIT}", fontcolor="{LIT}", penwidth=2.5' if arrow.is_lit else ""
         tail, head = arrow.tail, arrow.dest
         if tail in families:  # Graphviz has no edge from a cluster: it clips one that starts inside
-            inside = is_within(head, tail)
-            tail, style = (
-                families[tail][-1].path,
-                style + ("" if inside else f", ltail=cluster_{arrow.source}"),
-            )
+            tail, style = families[tail][-1].path, f"{style}, ltail=cluster_{arrow.source}"
         if tail in order and order.index(tail) > order.index(
             head
         ):  # drawn upside down, so that time runs down

@@ -6,9 +6,8 @@ from projections.findings.joining import in_short
 from statecharts import names
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import face_in
-from statecharts.policies.readiness import available_from
-from statecharts.policies.scaling import is_owned, members, why_held
+from statecharts.policies.membership import available_times, roster
+from statecharts.policies.scaling import why_held
 from statecharts.views import Condition
 
 
@@ -23,16 +22,15 @@ class SetStatus(Struct, frozen=True):
 
 def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
     view, failure = machine_set.view, machine_set.join_failure
-    owned = [each for each in members(fleet, machine_set) if is_owned(each.view)]
-    ready = [time for each in owned if (time := available_from(fleet, machine_set, each))]
+    found = roster(fleet, machine_set)
+    available = found.ready
+    if view.min_ready_seconds:
+        available = sum(time <= fleet.now for time in available_times(fleet, machine_set))
     return SetStatus(
-        replicas=len(owned),
-        fully_labeled=sum(
-            view.template_labels.items() <= (face_in(each.view, view.api) or each.view).labels.items()
-            for each in owned
-        ),
-        ready=len(ready),
-        available=sum(time <= fleet.now for time in ready),
+        replicas=len(found.entries) - len(found.unowned),
+        fully_labeled=found.fully_labeled,
+        ready=found.ready,
+        available=available,
         annotations=_capacity(fleet, machine_set),
         diagnostics=(
             _verdict("CreationAllowed", "BackingOff", why_held(fleet, machine_set)),

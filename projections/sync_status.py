@@ -55,9 +55,7 @@ def synchronized(t: Twins) -> Condition | None:
         return None
     if t.is_stray:
         return NO_TWIN if fleet.sees("CapiMachine") else None
-    if view.unconvertible and (
-        view.twin or t.ruler == view.api or fleet.sees(f"Capi{t.kind}") or not view.authority
-    ):
+    if view.unconvertible:
         return Condition("Synchronized", "False", not_convertible(t.kind, source), view.unconvertible)
     if not fleet.manages("sync"):
         return None

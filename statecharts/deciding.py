@@ -21,7 +21,7 @@ from statecharts.policies import (
     pooling,
     scaling,
 )
-from statecharts.policies.readiness import available_from
+from statecharts.policies.membership import available_times
 from statecharts.round import Round
 from statecharts.situation import Situation
 from statecharts.sync_asks import release_infra
@@ -126,7 +126,7 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
         machine_set.losses.held_until if machine_set.losses else None,
     ]
     if machine_set.view.min_ready_seconds:
-        times += (available_from(fleet, machine_set, each) for each in scaling.members(fleet, machine_set))
+        times += available_times(fleet, machine_set)
     this.warn(machine_set, _spec_warnings(machine_set) | {"BackingOff": scaling.why_held(fleet, machine_set)})
     this.set_timer(machine_set, times)
 

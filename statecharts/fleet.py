@@ -13,6 +13,7 @@ from statecharts.hostnames import first_label
 from statecharts.index import Index, Key
 from statecharts.pairing import Surroundings
 from statecharts.records import EPOCH, RunStarted, SourceChanged
+from statecharts.roster import Roster
 from statecharts.tally import Tally
 from statecharts.views import (
     Api,
@@ -58,6 +59,8 @@ class Fleet:
         self.pools: dict[str, Pool] = {}
         self.pools_by_name: dict[str, Pool] = {}
         self.tally = Tally()
+        self.rosters: dict[str, Roster] = {}  # by set
+        self.unrostered: set[str] = set()  # the Machines that have changed since a roster was last read
         self.configs: dict[str, dict[str, Config]] = {}  # by kind, then name
         self.nodes: dict[str, NodeView] = {}  # by name
         self.instances: dict[str, InstanceView] = {}
@@ -229,11 +232,21 @@ class Fleet:
             if instance := self.instances.get(machine.instance_id):
                 keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
         self._machines.put(id, keys)
+        self._touch([id])
+
+    def _touch(self, machine_ids: list[str]) -> None:
+        if self.rosters:
+            self.unrostered.update(machine_ids)
+            if len(self.unrostered) > len(self.machines) + 100:  # nobody is reading them
+                self.rosters.clear()
+                self.unrostered.clear()
 
     def index_set(self, id: str) -> None:
         faces = self.sets[id].faces.values() if id in self.sets else ()
         keys = [key for f in faces for key in (("uid", f.uid), ("name", f.name), ("infra", f.infra_name))]
         self._sets.put(id, keys)
+        if id not in self.sets:
+            self.rosters.pop(id, None)
 
     def index_infra(self, id: str) -> None:
         view: InfraView | None = self.infras[id].view if id in self.infras else None
@@ -243,6 +256,8 @@ class Fleet:
         node = self.nodes.get(name)
         keys = [("instance", instance_in(node.provider_id)), *(("ip", ip) for ip in node.ips)] if node else []
         self._nodes.put(name, keys)
+        if self.rosters:
+            self._touch(self._machines.find(("node", name)))
 
     def index_instance(self, id: str) -> None:
         view = self.instances.get(id)

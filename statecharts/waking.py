@@ -7,7 +7,7 @@ from statecharts.entities import Entity, Infra, Machine
 from statecharts.fleet import Fleet
 from statecharts.hostnames import first_label
 from statecharts.pairing import claimed
-from statecharts.policies.scaling import is_selected
+from statecharts.policies.membership import is_selected
 from statecharts.views import NodeView, instance_in
 
 

@@ -38,9 +38,14 @@ class World:
     def report(self, *facts):
         self.records += decide(self.fleet, next_round(self.fleet, facts, self.now)).records
 
-    def run(self, duties=DUTIES):
+    def limit(self, count):
+        self.run(settings=r.Settings(removal_limit=int(count), removal_period=600))
+
+    def run(self, duties=DUTIES, **more):
         self.report(
-            r.RunStarted(version="test", cluster="demo", duties=tuple(duties), seed=str(self.fleet.seq))
+            r.RunStarted(
+                version="test", cluster="demo", duties=tuple(duties), seed=str(self.fleet.seq), **more
+            )
         )
         kinds = [
             *ESSENTIAL_KINDS,
@@ -137,6 +142,9 @@ class World:
             + "; ".join(f"{c.type}={c.status} {c.message}".strip() for c in row.conditions if c.message)
             for row in pool_rows(self.fleet)
         ]
+
+    def notice(self, instance):
+        self.report(r.NoticeReceived(entity=instance, notice="SpotInterruption"))
 
     def undone(self):
         return [f"{each.name}: {each.action} ({each.duty})" for each in undone(self.fleet)] or ["nothing"]

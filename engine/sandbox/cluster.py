@@ -82,15 +82,18 @@ class Sandbox:
             self.control_plane.start_api_server()
             self._install_crds()
             self.control_plane.start_controller_manager()
-            self.ec2 = Ec2()
-            self.ec2.start()
-            stack.callback(self.ec2.stop)
-            self.account = Account(self.ec2, manifests.CLUSTER)
             self._install()
-            stack.callback(self._stopping.set)
-            self._start_playing()
+            self._play_along(stack)
             self._stack = stack.pop_all()
         return self
+
+    def _play_along(self, stack: ExitStack) -> None:
+        self.ec2 = Ec2()
+        self.ec2.start()
+        stack.callback(self.ec2.stop)
+        self.account = Account(self.ec2, manifests.CLUSTER)
+        stack.callback(self._stopping.set)
+        self._start_playing()
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()

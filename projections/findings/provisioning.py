@@ -11,7 +11,8 @@ from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.pairing import claimed
-from statecharts.policies.scaling import members, row_of, why_held
+from statecharts.policies.membership import members
+from statecharts.policies.scaling import row_of, why_held
 from statecharts.situation import Situation
 from statecharts.views import UNAPPLIED, Face, ObjectView
 

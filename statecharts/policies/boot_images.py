@@ -13,7 +13,7 @@ from statecharts.evidence import JoinEvidence
 from statecharts.fleet import Fleet
 from statecharts.pairing import may_act_on
 from statecharts.policies import images, joining
-from statecharts.policies.scaling import is_member, members
+from statecharts.policies.membership import is_member, members
 from statecharts.situation import Situation
 from statecharts.views import MachineView, SetView
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from statecharts.policies import joining
-from statecharts.policies.scaling import is_member, members
+from statecharts.policies.membership import is_member, roster
 from statecharts.records import MemberLost
 from statecharts.situation import Situation
 
@@ -21,7 +21,7 @@ def loss_to_note(s: Situation) -> MemberLost | None:
     left = deleted or fleet.now
     if machine_set.view.set_aside or (machine.node and left - view.created > YOUNG):
         return None
-    if machine_set.view.deleted or len(members(fleet, machine_set)) >= machine_set.view.replicas:
+    if machine_set.view.deleted or len(roster(fleet, machine_set).entries) >= machine_set.view.replicas:
         return MemberLost(machine_set=machine_set.id, how="Surplus")
     if view.phase == "Failed" or machine.state == "Failed":
         return MemberLost(

@@ -12,41 +12,15 @@ from statecharts.effects import (
     ReleaseSet,
     ScaleDown,
 )
-from statecharts.entities import Losses, Machine, MachineSet
-from statecharts.fleet import NO_OWNER, Fleet
-from statecharts.pairing import face_in, is_abandoned, is_stray, may_act_on
+from statecharts.entities import Losses, MachineSet
+from statecharts.fleet import Fleet
+from statecharts.pairing import face_in, may_act_on
+from statecharts.policies.membership import is_member, is_owned, members, roster
 from statecharts.views import MachineView, Ref, SetView
 
 MOST_CREATES_AT_ONCE = 100
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: no vowels, so no words
 LONGEST_PREFIX = 58
-
-
-def is_member(view: MachineView, of: SetView) -> bool:
-    """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
-    is_leaving = view.deleted or (view.twin and view.twin.deleted)
-    if (is_leaving and not is_abandoned(view, of)) or is_stray(view, of if of.api == "ClusterAPI" else None):
-        return False
-    own = (of.uid, of.twin.uid if of.twin else "")
-    owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
-    return (not owners or any(each in own for each in owners)) and is_selected(view, of)
-
-
-def is_selected(view: MachineView, of: SetView) -> bool:
-    """Labels are written differently under the two APIs, so like is held against like."""
-    for side in filter(None, (of, of.twin)):
-        if face := face_in(view, side.api):
-            return not side.selector.is_empty and side.selector.matches(face.labels)
-    return False
-
-
-def is_owned(view: MachineView) -> bool:
-    return view.owner is not None or (view.twin is not None and view.twin.owner is not None)
-
-
-def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
-    found = fleet.owned_by(machine_set, ("owner", NO_OWNER))
-    return [each for each in found if each.faces and is_member(each.view, machine_set.view)]
 
 
 def victims(views: Iterable[MachineView], of: SetView) -> list[MachineView]:
@@ -70,17 +44,18 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
         return [ReleaseSet(machine_set.ref)] if is_held else []  # the garbage collector ends its Machines
     if not may_act_on(view) or not sees_members(fleet, view):
         return []
-    found = members(fleet, machine_set)
+    found = roster(fleet, machine_set)
+    size = len(found.entries)
     wanted: list[Effect] = []
-    wanted += (AdoptMachine(machine_set.ref, each.ref) for each in found if not is_owned(each.view))
-    if len(found) > view.replicas and not wanted:
-        wanted.append(_scale_down(machine_set, found))
+    wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
+    if size > view.replicas and not wanted:
+        wanted.append(_scale_down(fleet, machine_set))
     elif (
-        len(found) < view.replicas
+        size < view.replicas
         and can_create(view, fleet.lacks("CapiMachine"))
         and not why_held(fleet, machine_set)
     ):
-        wanted.extend(_creates(fleet, machine_set, view.replicas - len(found)))
+        wanted.extend(_creates(fleet, machine_set, view.replicas - size))
     if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
     return wanted
@@ -114,11 +89,11 @@ def row_of(losses: Losses) -> str:
     return f"New Machines are lost again and again. The first, {losses.first_name}, {how}."
 
 
-def _scale_down(machine_set: MachineSet, found: list[Machine]) -> Effect:
+def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect:
     request = machine_set.requests.get("ScaleDown")
     if request and not request.withheld:
         return request.effect  # under way; its handler checks every victim again
-    chosen = victims((each.view for each in found), machine_set.view)
+    chosen = victims((each.view for each in members(fleet, machine_set)), machine_set.view)
     return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen))
 
 

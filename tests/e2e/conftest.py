@@ -1,20 +1,12 @@
 import pytest
 
 from engine.sandbox import manifests
-from engine.sandbox.cluster import Sandbox, own_crds
+from engine.sandbox.cluster import Sandbox
 from engine.sandbox.kube import CRDS
 from engine.sandbox.waiting import until
+from tests.crds import strictest_crds
 from tests.e2e.driver import Driver
-from tests.places import ROOT, SHARED
-
-UPSTREAM = {
-    "machines": "machine.openshift.io_machines",
-    "machinesets": "machine.openshift.io_machinesets",
-    "machinehealthchecks": "machine.openshift.io_machinehealthchecks",
-    "machineconfigpools": "machineconfiguration.openshift.io_machineconfigpools",
-    "infrastructures": "config.openshift.io_infrastructures",
-}
-
+from tests.places import ROOT
 
 OPERATORS = [
     ("monitoring.coreos.com/v1", "ServiceMonitor"),
@@ -29,11 +21,7 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    """On the upstream CRDs where they are at hand, since those prune and validate. The demos run on ours."""
-    pairs = [(SHARED / "crds" / f"{UPSTREAM.get(own.stem)}.yaml", own) for own in own_crds()]
-    crds = [upstream if upstream.exists() else own for upstream, own in pairs]
-    crds += sorted((SHARED / "crds").glob("*cluster.x-k8s.io_*.yaml"))
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), crds) as sandbox:
+    with Sandbox(tmp_path_factory.mktemp("sandbox"), strictest_crds()) as sandbox:
         deploy(sandbox)
         yield sandbox
 

@@ -84,6 +84,9 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
     for step in steps:
         perform(world, step)
         check_requests(world.fleet)
+        running = overview(world.fleet).machine_sets
+        world.fleet.rosters.clear()
+        assert running == overview(world.fleet).machine_sets
     stored = msgspec.json.decode(msgspec.json.encode(world.records), type=list[r.Record])
     assert [each.seq for each in stored] == list(range(1, len(stored) + 1))
     assert [each.time for each in stored] == sorted(each.time for each in stored)

@@ -12,7 +12,8 @@ from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES
 from statecharts import names
 from statecharts.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
 from statecharts.pairing import face_in
-from statecharts.policies.scaling import can_create, is_member, is_owned, victims
+from statecharts.policies.membership import is_member, is_owned
+from statecharts.policies.scaling import can_create, victims
 from statecharts.views import MachineView, Ref, SetView
 
 

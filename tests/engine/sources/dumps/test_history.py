@@ -1,10 +1,12 @@
 """What is concluded from dumps."""
 
 import json
+import os
 
 import pytest
 
-from engine.sandbox import manifests
+from engine.demo.undeletable_machine import leftover, mismatched_set
+from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kubelets import UNINITIALIZED
 from tests.commands import machinelog
 from tests.manifests import (
@@ -126,3 +128,51 @@ def test_another_clouds_machines_are_read():
     objects[2]["spec"] = {"providerID": "gce://p/z/web-1"}
     assert answer("status", text=as_list(objects))["machines"][0]["state"] == "Running.Ready"
     assert codes(text=as_list(objects)) == []
+
+
+def of_a_capi_set():
+    """A set under the Cluster API, and a Machine that the Machine API made for it."""
+    where, status = {"namespace": "openshift-machine-api"}, {"authoritativeAPI": "ClusterAPI"}
+    machine_set = applied(mismatched_set(PROVIDER), **where, **status)
+    said = {"type": "Synchronized", "status": "False", "reason": "CAPIMachineNotFound"}
+    return machine_set, applied(leftover(PROVIDER, machine_set), **where, **status, conditions=[said])
+
+
+def test_double_machine():
+    machine_set, stray = of_a_capi_set()
+    del machine_set["spec"]["template"]["spec"]["metadata"]
+    assert codes(text=as_list([machine_set, stray, node(1)])) == [("StrayMirror", "web-2bc-left")]
+
+    stray["status"]["conditions"] = []
+    found = answer("diagnose", text=as_list([machine_set, stray, node(1)]))
+    assert found["findings"] == [] and "Cluster API Machines" in found["notChecked"][0]
+    real = capi_manifests.machine_set("web-2bc", 1)["spec"]["template"]
+    real = applied(
+        real | {"apiVersion": capi_manifests.CAPI, "kind": "Machine", "metadata": {"name": "real"}}, 41
+    )
+    assert codes(text=as_list([machine_set, stray, real, node(1)])) == [("StrayMirror", "web-2bc-left")]
+
+
+def test_undeletable_machine():
+    machine_set, left = of_a_capi_set()
+    assert codes(text=json.dumps(mismatched_set(PROVIDER))) == [("SyncFailed", "web-2bc")]
+    assert codes(text=as_list([machine_set, left])) == [
+        ("SyncFailed", "web-2bc"),
+        ("StrayMirror", "web-2bc-left"),
+    ]
+    left["metadata"]["deletionTimestamp"] = at(3)
+    (finding,) = answer("diagnose", text=as_list([left]))["findings"]
+    assert finding["code"] == "DeletionStuck" and finding["advice"].startswith("aws ec2 describe-instances")
+
+
+@pytest.mark.parametrize(
+    "argv", [["--help"], ["diagram"], *([each, "-f", "-"] for each in ("diagnose", "status", "replay"))]
+)
+def test_the_light_commands_import_no_client(argv):
+    done = machinelog(*argv, input=as_list(healthy()), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert (
+        done.returncode == 0
+        and "typer" in imported
+        and not imported & {"boto3", "botocore", "kubernetes", "nats"}
+    )

@@ -1,0 +1,83 @@
+"""Which Machines are a set's, and how many of them are ready. One Machine's event costs the same in any set."""
+
+from datetime import datetime, timedelta
+
+from statecharts.entities import Machine, MachineSet
+from statecharts.fleet import NO_OWNER, Fleet
+from statecharts.pairing import face_in, is_abandoned, is_stray
+from statecharts.policies.linking import linked_node
+from statecharts.roster import Entry, Roster
+from statecharts.views import MachineView, SetView
+
+
+def is_member(view: MachineView, of: SetView) -> bool:
+    """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
+    is_leaving = view.deleted or (view.twin and view.twin.deleted)
+    if (is_leaving and not is_abandoned(view, of)) or is_stray(view, of if of.api == "ClusterAPI" else None):
+        return False
+    own = (of.uid, of.twin.uid if of.twin else "")
+    owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
+    return (not owners or any(each in own for each in owners)) and is_selected(view, of)
+
+
+def is_selected(view: MachineView, of: SetView) -> bool:
+    """Labels are written differently under the two APIs, so like is held against like."""
+    for side in filter(None, (of, of.twin)):
+        if face := face_in(view, side.api):
+            return not side.selector.is_empty and side.selector.matches(face.labels)
+    return False
+
+
+def is_owned(view: MachineView) -> bool:
+    return view.owner is not None or (view.twin is not None and view.twin.owner is not None)
+
+
+def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
+    return [fleet.machines[id] for id in sorted(roster(fleet, machine_set).entries)]
+
+
+def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
+    wait, entries = timedelta(seconds=machine_set.view.min_ready_seconds), roster(fleet, machine_set).entries
+    return [each.ready_since + wait for each in entries.values() if each.ready_since and each.is_owned]
+
+
+def roster(fleet: Fleet, machine_set: MachineSet) -> Roster:
+    while fleet.unrostered:
+        _enter(fleet, fleet.unrostered.pop())
+    rule, found = _rule(machine_set.view), fleet.rosters.get(machine_set.id)
+    if found is None or found.rule != rule:
+        found = fleet.rosters[machine_set.id] = Roster(rule)
+        for machine in fleet.owned_by(machine_set, ("owner", NO_OWNER)):
+            found.put(machine.id, _entry(fleet, machine, machine_set.view))
+    return found
+
+
+def _enter(fleet: Fleet, id: str) -> None:
+    machine = fleet.machines.get(id)
+    owner = fleet.set_of(machine.view) if machine else None
+    for set_id, each in fleet.rosters.items():
+        if machine and (id in each.entries or owner is None or owner.id == set_id):
+            each.put(id, _entry(fleet, machine, fleet.sets[set_id].view))
+        elif id in each.entries:
+            each.put(id, None)
+
+
+def _rule(view: SetView) -> object:
+    return [
+        (each.uid, each.selector, each.template_labels, each.deleted, each.ruler)
+        for each in (view, view.twin)
+        if each
+    ]
+
+
+def _entry(fleet: Fleet, machine: Machine, of: SetView) -> Entry | None:
+    """Taints and cordons play no part in readiness, as under the stock controller."""
+    view = machine.view
+    if not machine.faces or not is_member(view, of):
+        return None
+    node = linked_node(fleet, machine)
+    return Entry(
+        is_owned(view),
+        of.template_labels.items() <= (face_in(view, of.api) or view).labels.items(),
+        node.condition("Ready").since or node.created if node and node.is_ready else None,
+    )

@@ -1,0 +1,30 @@
+"""`./dev bench [NAME...]` prints the rows of docs/performance.md. It needs Linux, and a quiet machine."""
+
+import asyncio
+import sys
+
+import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
+from engine.sandbox.programs import control_plane_programs
+from tests.bench import large, reading, rebuilding, scaling
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        scaling.scale,
+        scaling.slow_instances,
+        scaling.limited,
+        scaling.loss,
+        scaling.takeover,
+        large.large,
+        rebuilding.rebuild,
+        reading.dumps,
+        reading.starting,
+        reading.page,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+control_plane_programs(print)
+for name in sys.argv[1:] or BENCHMARKS:
+    asyncio.run(BENCHMARKS[name]())
