@@ -1,4 +1,4 @@
-"""A running count of one set's members. It is only a cache, which `policies/membership.py` fills on demand."""
+"""A running count of one set's members. It is a cache, which `policies/membership.py` fills on demand."""
 
 from datetime import datetime
 from typing import NamedTuple

@@ -12,7 +12,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       priorityClassName: system-cluster-critical
-      nodeSelector: {node-role.kubernetes.io/master: ""}
+      nodeSelector: {node-role.kubernetes.io/control-plane: ""}
       tolerations:
         - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}

@@ -1,4 +1,4 @@
-"""Which Machines are a set's, and how many of them are ready. One Machine's event costs the same in any set."""
+"""Which Machines are a set's, and how many are ready. An event costs the same in a set of any size."""
 
 from datetime import datetime, timedelta
 
