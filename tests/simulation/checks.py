@@ -82,7 +82,7 @@ class Checks:
     def leftover(self):
         paths = (MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES, NODES)
         left = [f"{path}/{name_of(each)}" for path in paths for each in self.api.all(path)]
-        left += [name_of(each) for each in self.api.all(TEMPLATES) if each["metadata"].get("labels")]
+        left += [name_of(each) for each in self.api.all(TEMPLATES) if each["metadata"].get("ownerReferences")]
         return next(iter(left + [each.id for each in self.world.ec2.living()]), None)
 
     def _unsettled(self):
