@@ -10,7 +10,7 @@ from statecharts.aws import Access
 from statecharts.configs import AwsClusterView, BaseConfig, BrakesView, CapiClusterView, Config
 from statecharts.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.hostnames import first_label
-from statecharts.index import Index, Key
+from statecharts.index import Index, Key, LazyIndex
 from statecharts.pairing import Surroundings
 from statecharts.records import EPOCH, RunStarted, SourceChanged
 from statecharts.roster import Roster
@@ -40,6 +40,7 @@ CAPI_KINDS = (
 # While the view of any of these is lost, nothing is decided.
 ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", "Brakes", *CAPI_KINDS)
 NO_OWNER = "none"
+IDENTITIES = frozenset(("uid", "name", "token", "instance", "infra"))  # the keys that the fold looks up
 
 C = TypeVar("C", bound=BaseConfig)
 
@@ -70,8 +71,9 @@ class Fleet:
         self.instance_types: dict[str, InstanceTypeView] = {}
         self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
         self.infrastructure: InfrastructureView | None = None
-        self._machines, self._sets, self._nodes, self._instances = Index(), Index(), Index(), Index()
-        self._csrs, self._infras = Index(), Index()
+        self._identities, self._sets, self._infras = Index(), Index(), Index()
+        self._machines, self._nodes = LazyIndex(self._machine_keys), LazyIndex(self._node_keys)
+        self._instances, self._csrs = LazyIndex(self._instance_keys), LazyIndex(self._csr_keys)
 
     def knows(self, kind: str) -> bool:
         """Whether an object of this kind that we do not see is really absent."""
@@ -82,7 +84,7 @@ class Fleet:
 
     def sees(self, kind: str) -> bool:
         scopes = self.sources.get(kind, {}).values()
-        return bool(scopes) and all(each.state == "complete" for each in scopes)
+        return {each.state for each in scopes} == {"complete"}
 
     def has_tried(self, kind: str) -> bool:
         """Whether we see all of this kind, or have learnt that we cannot."""
@@ -192,8 +194,12 @@ class Fleet:
         return self.machines_with(*(("owner", face.uid) for face in machine_set.faces.values()), *more)
 
     def machines_with(self, *keys: Key) -> list[Machine]:
-        """Keys: uid, name, token, owner, instance, node, ip, vpc, host, infra."""
-        return [self.machines[id] for id in self._machines.find(*keys)]
+        """Keys: those in IDENTITIES, and owner, node, ip, vpc, host."""
+        is_plain = all(kind in IDENTITIES for kind, _ in keys) if len(keys) != 1 else keys[0][0] in IDENTITIES
+        found = self._identities.find(*keys)
+        if not is_plain:
+            found = sorted({*found, *self._machines.find(*keys)})
+        return [self.machines[id] for id in found]
 
     def sets_with(self, *keys: Key) -> list[MachineSet]:
         """Keys: uid, name, infra."""
@@ -222,17 +228,26 @@ class Fleet:
         keys: list[Key] = []
         if machine := self.machines.get(id):
             view = machine.view
+            keys = [("name", view.name), ("token", view.token)]
+            keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
             for face in machine.faces.values():
                 keys += [("uid", face.uid), ("infra", face.infra_name)]
-                keys += [("owner", face.owner.uid if face.owner else NO_OWNER)]
-            keys += [("name", machine.name), ("token", view.token)]
-            keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
-            keys += [("node", node.name) for node in (machine.node, view.node) if node]
-            keys += [("ip", ip) for ip in view.addresses_of("InternalIP")] + self.host_keys(machine)
-            if instance := self.instances.get(machine.instance_id):
-                keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
-        self._machines.put(id, keys)
+        self._identities.put(id, keys)
+        self.touch_machine(id)
+
+    def touch_machine(self, id: str) -> None:
+        """Enough where its identities are as they were."""
+        self._machines.touch(id, id in self.machines)
         self._touch([id])
+
+    def _machine_keys(self, id: str) -> list[Key]:
+        machine = self.machines[id]
+        keys = [("owner", face.owner.uid if face.owner else NO_OWNER) for face in machine.faces.values()]
+        keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
+        keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
+        if instance := self.instances.get(machine.instance_id):
+            keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
+        return keys
 
     def _touch(self, machine_ids: list[str]) -> None:
         if self.rosters:
@@ -253,15 +268,22 @@ class Fleet:
         self._infras.put(id, [("template" if view.is_template else "machine", view.name)] if view else [])
 
     def index_node(self, name: str) -> None:
-        node = self.nodes.get(name)
-        keys = [("instance", instance_in(node.provider_id)), *(("ip", ip) for ip in node.ips)] if node else []
-        self._nodes.put(name, keys)
+        self._nodes.touch(name, name in self.nodes)
         if self.rosters:
             self._touch(self._machines.find(("node", name)))
 
     def index_instance(self, id: str) -> None:
-        view = self.instances.get(id)
-        self._instances.put(id, [("name", view.tags.get("Name", "")), ("token", view.token)] if view else [])
+        self._instances.touch(id, id in self.instances)
 
     def index_csr(self, id: str) -> None:
-        self._csrs.put(id, [("host", first_label(self.csrs[id].view.node))] if id in self.csrs else [])
+        self._csrs.touch(id, id in self.csrs)
+
+    def _node_keys(self, name: str) -> list[Key]:
+        node = self.nodes[name]
+        return [("instance", instance_in(node.provider_id)), *(("ip", ip) for ip in node.ips)]
+
+    def _instance_keys(self, id: str) -> list[Key]:
+        return [("name", self.instances[id].tags.get("Name", "")), ("token", self.instances[id].token)]
+
+    def _csr_keys(self, id: str) -> list[Key]:
+        return [("host", first_label(self.csrs[id].view.node))]

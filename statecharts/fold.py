@@ -18,6 +18,11 @@ CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses i
 def apply(fleet: Fleet, record: r.Record) -> None:
     fleet.seq, fleet.now = record.seq, record.time
     match record:
+        case (
+            r.Requested() | r.Transitioned() | r.EffectSucceeded() | r.Voided() | r.TimerSet()
+        ):  # the commonest
+            if entity := fleet.entity(record.entity):
+                _apply_to(entity, fleet, record)
         case r.MachineSeen():
             fold_faces.see_machine(fleet, record.view)
         case r.NodeSeen():
@@ -167,7 +172,7 @@ def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
     if was_joining and (machine_set := fleet.set_of(machine.view)):
         machine_set.join_failure = None
     machine.node, machine.boot = record.node, None
-    fleet.index_machine(machine.id)
+    fleet.touch_machine(machine.id)
 
 
 def _tally(check: HealthCheck, record: r.Assessed) -> None:
@@ -199,8 +204,9 @@ def _see_instance(fleet: Fleet, view: InstanceView) -> None:
     fleet.missed.pop(view.id, None)
     fleet.index_instance(view.id)
     for machine in fleet.machines_with(("instance", view.id)):
-        fleet.index_machine(machine.id)
-    _forget_if_done(fleet, view.id)
+        fleet.touch_machine(machine.id)
+    if view.state == "terminated":
+        _forget_if_done(fleet, view.id)
 
 
 def _forget_if_done(fleet: Fleet, instance_id: str) -> None:

@@ -9,6 +9,16 @@ from statecharts.views import Api, InfraView, MachineView, SetView
 
 
 def see_machine(fleet: Fleet, view: MachineView) -> None:
+    known = fleet.machines.get(view.uid)
+    if (
+        known
+        and len(known.faces) == 1
+        and known.view is known.faces.get("MachineAPI")
+        and _is_routine(known.view, view)
+    ):
+        known.view = known.faces["MachineAPI"] = view
+        fleet.touch_machine(known.id)
+        return
     found = fleet.machines_with(("uid", view.uid)) or [
         each for each in fleet.machines_with(("name", view.name)) if _lacks(each.faces, view)
     ]
@@ -77,6 +87,12 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
         mapi = entity.faces.get("MachineAPI")
         is_unsettled = mapi and mapi.authority and mapi.wanted_authority not in ("", claimed(entity.view))
         entity.unsettled_since = (entity.unsettled_since or fleet.now) if is_unsettled else None
+
+
+def _is_routine(old: MachineView, new: MachineView) -> bool:
+    """Whether composing would change nothing but the view: most of a log is such news of a lone face."""
+    is_same = (old.uid, old.provider_id, old.instance_id) == (new.uid, new.provider_id, new.instance_id)
+    return is_same and old.authority == old.wanted_authority == new.authority == new.wanted_authority
 
 
 def _counting(fleet: Fleet, faces: dict[Api, V]) -> V | None:

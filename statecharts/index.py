@@ -1,27 +1,32 @@
 """A many-to-many lookup, from keys such as an IP or an owner to the ids that have them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 Key = tuple[str, str]
 
 
 class Index:
     def __init__(self) -> None:
-        self._ids: dict[Key, set[str]] = {}
-        self._keys: dict[str, tuple[Key, ...]] = {}
+        self._ids: dict[Key, str | set[str]] = {}  # most keys have one id, and a set for each would be large
+        self._keys: dict[str, list[Key]] = {}
 
     def put(self, id: str, keys: Iterable[Key]) -> None:
         """Files `id` under exactly these keys. Those with an empty value are left out."""
-        new = tuple(key for key in dict.fromkeys(keys) if key[1])
-        old = self._keys.get(id, ())
+        new, old = [key for key in keys if key[1]], self._keys.get(id, [])
         if new == old:
             return
         for key in old:
-            self._ids[key].discard(id)
-            if not self._ids[key]:
+            held = self._ids.get(key)
+            if held == id or held == {id}:
                 del self._ids[key]
+            elif isinstance(held, set):
+                held.discard(id)
         for key in new:
-            self._ids.setdefault(key, set()).add(id)
+            held = self._ids.setdefault(key, id)
+            if isinstance(held, set):
+                held.add(id)
+            elif held != id:
+                self._ids[key] = {held, id}
         if new:
             self._keys[id] = new
         else:
@@ -29,4 +34,32 @@ class Index:
 
     def find(self, *keys: Key) -> list[str]:
         """Sorted, so that no decision depends on the order of a set."""
-        return sorted({id for key in keys for id in self._ids.get(key, ())})
+        if len(keys) == 1:
+            held = self._ids.get(keys[0])
+            return [] if held is None else [held] if isinstance(held, str) else sorted(held)
+        found: set[str] = set()
+        for key in keys:
+            if held := self._ids.get(key):
+                found.add(held) if isinstance(held, str) else found.update(held)
+        return sorted(found)
+
+
+class LazyIndex:
+    """Does its filing only when it is asked something, which rebuilding from a log never does."""
+
+    def __init__(self, keys_of: Callable[[str], Iterable[Key]]) -> None:
+        self._index, self._keys_of = Index(), keys_of
+        self._changed: set[str] = set()
+
+    def touch(self, id: str, is_there: bool) -> None:
+        if is_there:
+            self._changed.add(id)
+        else:
+            self._changed.discard(id)
+            self._index.put(id, ())
+
+    def find(self, *keys: Key) -> list[str]:
+        while self._changed:
+            id = self._changed.pop()
+            self._index.put(id, self._keys_of(id))
+        return self._index.find(*keys)

@@ -36,7 +36,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SourceState = Literal["complete", "lost", "unavailable", "retired"]
 
 
-class BaseRecord(Struct, frozen=True, kw_only=True, tag=True, rename="camel"):
+class BaseRecord(Struct, frozen=True, kw_only=True, tag=True, rename="camel", gc=False):
     seq: int = 0
     time: datetime = EPOCH  # shared by one round: a batch of facts and the decisions that follow from it
     entity: str = ""

@@ -3,5 +3,5 @@
 from msgspec import Struct
 
 
-class Value(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    pass
+class Value(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """No value refers to itself, so the garbage collector need not track them."""

@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs, so that the light ones start quickly."""
 
+import gc
 import sys
 from typing import Annotated, Literal, NoReturn
 
@@ -240,6 +241,7 @@ def diagram(
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000, 20, 20)  # by default, a large fleet is walked again and again as it is built
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="machinelog")

@@ -41,19 +41,6 @@ class Security:
         return found
 
 
-class _PlainServer(nats.errors.Error):
-    pass
-
-
-class _TlsClient(Client):
-    """nats-py uses TLS only if the server asks for it, and would else send our credentials in the clear."""
-
-    def _connect_command(self) -> bytes:
-        if not self._server_info.get("tls_required"):
-            raise _PlainServer
-        return super()._connect_command()
-
-
 def with_scheme(url: str) -> str:
     return url if "://" in url else f"nats://{url}"
 
@@ -80,7 +67,7 @@ async def connect(urls: str, security: Security | None = None) -> Client:
             all_tried.set()
 
     options = security.options() if security else {}
-    client = _TlsClient() if "tls" in options or servers[0].startswith("tls://") else Client()
+    client = Client()
     opening = asyncio.ensure_future(
         client.connect(
             [each if urlsplit(each).port else f"{each.rstrip('/')}:4222" for each in servers],
@@ -104,7 +91,7 @@ async def connect(urls: str, security: Security | None = None) -> Client:
         return client
     (outcome,) = await asyncio.gather(opening, return_exceptions=True)
     error = failures[-1] if failures else outcome
-    if isinstance(error, _PlainServer):
+    if isinstance(error, nats.errors.SecureConnWantedError):
         raise UserError(f"NATS at {shown(urls)} offers no TLS")
     if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
         raise UserError(f"NATS at {shown(urls)} refused our credentials")

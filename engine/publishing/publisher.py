@@ -15,6 +15,9 @@ from statecharts.records import Fact, PublishFailed
 from statecharts.round import Round
 from statecharts.views import Ref
 
+# Of one kind. A patch is worked out when its turn comes, so in a burst the effects go first, and a state
+# that has passed by then is never written.
+MOST_AT_ONCE = 4
 GIVING_WAY = "Another controller keeps writing other counts, so machinelog corrects them ever more rarely"
 
 
@@ -37,6 +40,7 @@ class Publisher:
         self._cluster, self._report, self._tasks = cluster, report, tasks
         self._targets: dict[str, Target] = {}  # by UID
         self._uids: dict[str, tuple[str, ...]] = {}  # by entity
+        self._turns = {kind.name: asyncio.Semaphore(MOST_AT_ONCE) for kind in cluster.caches}
         for cache in cluster.caches.values():
             cache.on_change = self._check
 
@@ -88,7 +92,7 @@ class Publisher:
         if target.wish is None:
             return False
         kind, name = target.wish.writer.kind, target.wish.view.name
-        async with self._cluster.editing(kind, name):
+        async with self._turns[kind.name], self._cluster.editing(kind, name):
             wish, entry = target.wish, self._cluster.caches[kind].entries.get(name)
             if wish is None or entry is None or entry.raw is None or entry.view != wish.view:
                 return False  # the object has moved on, and its round is coming

@@ -66,10 +66,15 @@ def sees_members(fleet: Fleet, view: SetView) -> bool:
 
 
 def can_create(view: SetView, lacks_capi: bool) -> bool:
-    """A Machine that is born to the Cluster API needs its set's twin to own it there."""
+    """A Machine that is born to the Cluster API needs its set's twin to own it there.
+
+    Until its status names an authority, an edit moves a set with no handover, which would leave strays.
+    """
+    is_unnamed = view.api == "MachineAPI" and view.wanted_authority and not view.authority
     is_homeless = view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin)
     is_going = view.twin is not None and view.twin.deleted is not None and view.api == "MachineAPI"
-    return view.aws is not None and not view.invalid and (lacks_capi or not is_homeless) and not is_going
+    must_wait = is_going or (not lacks_capi and (is_homeless or is_unnamed))
+    return view.aws is not None and not view.invalid and not must_wait
 
 
 def why_held(fleet: Fleet, machine_set: MachineSet) -> str:

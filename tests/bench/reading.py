@@ -18,7 +18,7 @@ from tests.commands import save
 from tests.manifests import applied
 from tests.world import World
 
-PARSE = "import sys, yaml; yaml.load(open(sys.argv[1], 'rb'), yaml.CSafeLoader)"
+PARSE = "import gc, sys, yaml; gc.disable(); yaml.load(open(sys.argv[1], 'rb'), yaml.CSafeLoader)"
 
 
 def timed(*argv, runs=1):

@@ -12,6 +12,7 @@ from engine.sandbox import manifests
 from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import CSRS, HEALTH_CHECKS, MACHINES, NAMESPACE, NODES
 from engine.sources.cluster import Cluster
+from engine.sources.kinds import Namespaces
 from engine.sources.lookups import Lookups
 from statecharts import effects as e
 from statecharts.aws import Access
@@ -29,10 +30,10 @@ def ref(each):
 def declined(cluster, effect):
     async def attempt():
         kube = await connect(str(cluster.sandbox.control_plane.daemon_kubeconfig))
-        aws, facts = Aws(kube, lambda: {"ec2": cluster.ec2.url}), []
+        aws, facts = Aws(kube, NAMESPACE, lambda: {"ec2": cluster.ec2.url}), []
         kube.before_write = aws.before_write = lambda: pytest.fail(f"{effect} wrote something")
         context = Context(
-            Cluster(kube, NAMESPACE, Fleet(), facts.append), aws, Lookups(aws, facts.append), facts.append
+            Cluster(kube, Namespaces(), Fleet(), facts.append), aws, Lookups(aws, facts.append), facts.append
         )
         try:
             with pytest.raises(Declined) as caught:

@@ -63,7 +63,8 @@ def test_a_running_machine_shows_what_oc_and_the_autoscaler_read(cluster):
         assert condition(machine, type)["status"] == "True"
 
     kubectl = [cluster.sandbox.kubectl, "--kubeconfig", cluster.sandbox.control_plane.kubeconfig]
-    argv = [*kubectl, "--cache-dir", cluster.folder, "get", "machines", "-o", "wide", "--no-headers"]
+    argv = [*kubectl, "--cache-dir", cluster.folder, "get", "machines.machine.openshift.io"]
+    argv += ["-o", "wide", "--no-headers"]
     cells = subprocess.run(argv, capture_output=True, text=True, check=True).stdout.split()
     assert cells[:5] == ["db", "Running", "m6i.xlarge", "us-east-1", "us-east-1a"]
     assert cells[6:9] == [node_name, f"aws:///us-east-1a/{host.id}", "running"]

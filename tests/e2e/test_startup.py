@@ -37,6 +37,7 @@ def test_a_taken_port_or_folder_and_a_missing_namespace(cluster):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         assert f"Cannot listen on {address}: address already in use" in failure(cluster, "--listen", address)
+    cluster.daemon.env |= cluster.sandbox.env()  # an account that may look into any namespace
     assert "no namespace nowhere" in failure(cluster, "--manage", "all", "--namespace", "nowhere")
     cluster.daemon.start()
     assert f"Another machinelog is running on {cluster.daemon.data_dir}" in failure(cluster)
