@@ -94,10 +94,10 @@ class Publisher:
         kind, name = target.wish.writer.kind, target.wish.view.name
         async with self._turns[kind.name], self._cluster.editing(kind, name):
             wish, entry = target.wish, self._cluster.caches[kind].entries.get(name)
-            if wish is None or entry is None or entry.raw is None or entry.view != wish.view:
+            if wish is None or entry is None or entry.view != wish.view or (raw := entry.raw) is None:
                 return False  # the object has moved on, and its round is coming
             try:
-                return await self._write(target, wish, entry.raw)
+                return await self._write(target, wish, raw)
             except ApiError as error:
                 if error.status != 409 and not error.object_is_absent:
                     raise

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import msgspec
+
 from engine.sources.kinds import Kind
 from engine.sources.views.metadata import Raw
 from statecharts.hostnames import first_label
@@ -24,7 +26,11 @@ class Entry:
     view: ObjectView
     version: int = 0
     tick: int = 0
-    raw: Raw | None = None
+    text: bytes = b""  # as JSON, an object takes a fifth of the memory
+
+    @property
+    def raw(self) -> Raw | None:
+        return msgspec.json.decode(self.text, type=Raw) if self.text else None
 
 
 class Cache:
@@ -63,7 +69,8 @@ class Cache:
         fact = self.kind.fact(raw)
         is_same = entry is not None and entry.view == fact.view
         view = entry.view if entry and is_same else fact.view
-        self.entries[name] = Entry(view, version, next(self._ticks), raw if self.kind.keeps_raw else None)
+        text = msgspec.json.encode(raw) if self.kind.keeps_raw else b""
+        self.entries[name] = Entry(view, version, next(self._ticks), text)
         if isinstance(view, MachineView | InfraView):
             hosts = [each.address for each in view.addresses if not each.type.endswith("IP")]
             hosts += [view.node.name] if isinstance(view, MachineView) and view.node else []

@@ -37,7 +37,7 @@ class Cluster:
 
     def aws_endpoints(self) -> dict[str, str]:
         entry = self.caches[INFRASTRUCTURE].entries.get("cluster")
-        return service_endpoints(entry.raw) if entry and entry.raw and not entry.view.set_aside else {}
+        return service_endpoints(raw) if entry and not entry.view.set_aside and (raw := entry.raw) else {}
 
     async def relist(self, kind: Kind, keep: Callable[[Raw], object] = lambda raw: None) -> str:
         """Lists all of a kind afresh, and gives the version to watch from."""

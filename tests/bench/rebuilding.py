@@ -98,7 +98,6 @@ def decoding_alone(export):
 async def rebuild():
     async with rigged() as rig:
         export = await asyncio.to_thread((await up_and_down(rig, "web", "machines"))["daemon"].read, "export")
-        rig.sandbox.control_plane.stop()
         _, _, little, _ = await ours(rig, export, RECORDS // 10)
         total, seconds, memory, batch = await ours(rig, export, RECORDS)
         rate, peer = total / seconds, theirs(export, rig.sandbox.folder)

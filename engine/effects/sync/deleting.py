@@ -114,10 +114,10 @@ def _templates(cluster: Cluster, set_name: str) -> list[Raw]:
         if isinstance(view := entry.view, SetView) and name != set_name
     }
     return [
-        entry.raw
+        raw
         for name, entry in cluster.caches[TEMPLATES].entries.items()
-        if entry.raw and name not in used
-        if (entry.raw["metadata"].get("labels") or {}).get(names.SET_LABEL) == label_for(set_name)
+        if name not in used and (raw := entry.raw)
+        if (raw["metadata"].get("labels") or {}).get(names.SET_LABEL) == label_for(set_name)
     ]
 
 
