@@ -1,15 +1,18 @@
 """The few calls that we make on a JetStream stream, with their failures in our words."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 
 from nats import errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.js import api
 from nats.js import errors as js_errors
 
 from engine.errors import Unreachable, cause_of
 
+BATCH = 250
 FAILURES = (errors.Error, TimeoutError, OSError)
 
 
@@ -19,6 +22,7 @@ class Fenced(Exception):
 
 class Stream:
     def __init__(self, client: Client, name: str, subject: str) -> None:
+        self._client = client
         self.js, self.name, self.subject = client.jetstream(timeout=3), name, subject
 
     async def ensure(self, replicas: int | None, **config: object) -> None:
@@ -39,6 +43,33 @@ class Stream:
         except js_errors.NotFoundError:
             return None
         return range(state.first_seq if state.messages else state.last_seq + 1, state.last_seq + 1)
+
+    async def pull(self, numbers: range) -> AsyncGenerator[Msg, None]:
+        """nats-py lets pushed messages pile up in memory, and its own `fetch` sets a timer for each."""
+        config = api.ConsumerConfig(
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=numbers.start,
+            ack_policy=api.AckPolicy.NONE,
+            inactive_threshold=60,
+            mem_storage=True,
+            num_replicas=1,
+        )
+        consumer = await self.js.add_consumer(self.name, config)
+        asking = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{self.name}.{consumer.name}"
+        queue: asyncio.Queue[Msg] = asyncio.Queue()
+        subscription = await self._client.subscribe(self._client.new_inbox(), cb=queue.put)
+        try:
+            for count in range(len(numbers)):
+                if count % BATCH == 0:
+                    size = min(BATCH, len(numbers) - count)
+                    await self._client.publish(asking, b"%d" % size, subscription.subject)
+                message = await asyncio.wait_for(queue.get(), 15) if queue.empty() else queue.get_nowait()
+                if not message.reply:  # a status: the consumer is gone
+                    raise TimeoutError
+                yield message
+        finally:
+            with contextlib.suppress(*FAILURES):
+                await subscription.unsubscribe()
 
     async def fetch(self, number: int) -> bytes | None:
         try:

@@ -9,8 +9,6 @@ from datetime import datetime
 import structlog
 from nats import errors
 from nats.aio.client import Client
-from nats.aio.msg import Msg
-from nats.js import api
 from nats.js import errors as js_errors
 
 from engine.backoff import backoff
@@ -184,19 +182,10 @@ class Log:
             for number in numbers:
                 yield number, await self._fetch(number)
             return
-        queue: asyncio.Queue[Msg] = asyncio.Queue(64)
-        start = api.ConsumerConfig(
-            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=numbers[0]
-        )
-        subscription = await self.stream.js.subscribe(
-            self.stream.subject, cb=queue.put, stream=self.stream.name, config=start, ordered_consumer=True
-        )
-        try:
+        async with contextlib.aclosing(self.stream.pull(numbers)) as messages:
             for number in numbers:
-                message = await asyncio.wait_for(queue.get(), 15) if queue.empty() else queue.get_nowait()
+                message = await anext(messages)
                 if message.metadata.sequence.stream != number:
-                    raise await self._hole(number)
+                    await self._fetch(number)  # names a hole in the log
+                    raise TimeoutError  # or else a batch was lost on its way
                 yield number, message.data
-        finally:
-            with contextlib.suppress(*FAILURES):
-                await subscription.unsubscribe()

@@ -8,9 +8,11 @@ from datetime import UTC, datetime
 import nats
 
 from engine.log import connection, server
+from engine.log.jetstream import BATCH
 from engine.log.opening import open_for_cluster
 from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
 from engine.sandbox.waiting import until
+from statecharts.records import RunStarted
 from tests.e2e.driver import name_of
 
 STOCK_LEASE = "cluster-api-provider-aws-leader"
@@ -51,6 +53,22 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
     looked = cluster.daemon.status()
     for key in ("name", "state", "instanceId", "node"):
         assert [each[key] for each in looked["machines"]] == [each[key] for each in live["machines"]]
+
+
+def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):
+    count = 2 * BATCH + 1
+
+    async def fill(client):
+        log = await open_for_cluster(client, "nats", "long", "uid", alone=False)
+        for seq in range(1, count + 1):
+            await log.append([RunStarted(seq=seq, cluster="long")])
+
+    cluster.with_nats(fill)
+    argv = ["export", "--nats", cluster.sandbox.nats_url]
+    lines = cluster.daemon.read(*argv).splitlines()[1:]
+    assert [json.loads(each)["seq"] for each in lines] == list(range(1, count + 1))
+    cluster.with_nats(lambda client: client.jetstream().delete_msg("MACHINELOG_long", 300))
+    assert "lacks message 300: it was deleted" in cluster.daemon.command(*argv).stderr
 
 
 def test_marked_secrets_appear_nowhere(cluster):
