@@ -93,9 +93,10 @@ class Log:
                 yield records
 
     async def confirm(self) -> None:
-        """Raises Fenced if what we read last has been lost and written over."""
+        """Raises Fenced if what we read or wrote last has been lost, or written over."""
+        position, last = self.position, self._last_message
         with naming_failures(self.address):
-            if self._last_message and await self.stream.fetch(self.position) != self._last_message:
+            if last and await self.stream.fetch(position) != last and position == self.position:
                 raise Fenced("NATS has lost the end of the log")
 
     async def follow(

@@ -12,7 +12,7 @@ from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 
-SEEDS = [*range(300), 1711, 3886, 4563]  # the last are from the long run
+SEEDS = [*range(300), 1711, 3886, 4563, 4757]  # the last are from the long run
 pytestmark = pytest.mark.slow
 
 

@@ -212,8 +212,10 @@ class World:
 
     async def _compare_with_log(self):
         live = next(each.leader.fleet for each in self.processes if each.leader.is_writing)
+        deadline = asyncio.get_running_loop().time() + 120
         while not (records := self.records()) or records[-1].seq != live.seq:
-            await self._wait(0.01)
+            assert asyncio.get_running_loop().time() < deadline, "the log does not end where its writer is"
+            await self._wait(0.25)
             live = self.faults.leader().leader.fleet
         rebuilt = Fleet()
         for record in records:
