@@ -14,6 +14,7 @@ from engine.daemon.telling import Teller
 from engine.daemon.timers import Timers
 from engine.effects.context import Context
 from engine.effects.dispatcher import Dispatcher
+from engine.log.jetstream import Fenced
 from engine.publishing.events import Events
 from engine.publishing.publisher import Publisher
 from engine.sources.cluster import Cluster
@@ -83,6 +84,8 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
                 tasks.create_task(job)
             for kind in KINDS:
                 tasks.create_task(watch(cluster, kind, loop.report, loop.room))
+    except ExceptionGroup as group:
+        raise next((each for each in group.exceptions if isinstance(each, Fenced)), group) from None
     finally:
         loop.followers.clear()
         timers.close()

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from engine.sandbox import manifests
+from engine.sandbox.kube import POOLS, SETS
 from engine.sandbox.waiting import until
 
 SNAPSHOTS = "MACHINELOG-snapshots-demo"
@@ -72,6 +74,16 @@ def test_a_snapshot_of_a_tail_that_was_lost_is_passed_over(cluster):
         cluster.daemon.stop()
     assert said(cluster, "Passing over the") and said(cluster, "Starting from the") == []
     assert launches_and_ends(cluster) == (3, 0)
+
+
+def test_an_idle_writer_notices_that_its_log_is_lost(cluster):
+    cluster.kube.delete(f"{SETS}/web")
+    cluster.kube.create(POOLS, manifests.pool("worker"))
+    cluster.daemon.start("--retain", "10s")
+    until(lambda: cluster.daemon.status()["pools"], "the pool")
+    cluster.with_nats(lambda client: client.jetstream().delete_stream("MACHINELOG_demo"))
+    until(lambda: "worker" in cluster.daemon.command("status").stdout, "a new log")
+    assert "NATS has lost the end of the log" in cluster.daemon.output()
 
 
 def test_retention_bounds_the_log_and_its_export_restores_elsewhere(cluster):
