@@ -92,5 +92,5 @@ def test_each_harmful_effect_is_confirmed_first(cluster):
     cluster.edit(name, {"spec": {"lifecycleHooks": {"preDrain": hooks, "preTerminate": hooks}}})
     assert "preDrain hook hold" in declined(cluster, e.Drain(a, node))
     assert "preTerminate hook hold" in declined(cluster, e.Terminate(a, ACCESS, own))
-    cluster.kube.patch(f"{MACHINES}/{name}/status", {"status": {"authoritativeAPI": "Migrating"}})
-    assert "not ours" in declined(cluster, e.Terminate(a, ACCESS, own))
+    cluster.kube.patch(f"{MACHINES}/{name_of(second)}/status", {"status": {"authoritativeAPI": "Migrating"}})
+    assert "not ours" in declined(cluster, e.Terminate(ref(second), ACCESS, other))

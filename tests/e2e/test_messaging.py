@@ -89,7 +89,7 @@ def test_spot_warnings_wait_for_the_daemon_and_drain_within_the_limit(cluster):
 
 def test_the_pause_switch(cluster):
     cluster.kube.create(CONFIG_MAPS, {"metadata": {"name": "machinelog"}, "data": {"paused": "true"}})
-    cluster.add_set("web", 1)
+    cluster.add_machine("a")
     manage(cluster)
     until(lambda: "Withheld" in cluster.daemon.read("export"), "it to hold back")
     assert "PAUSED" in cluster.daemon.read("status") and cluster.metric("machinelog_paused") == 1

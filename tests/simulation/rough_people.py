@@ -1,5 +1,6 @@
 """The moves that may rightly cost a Machine its instance."""
 
+import asyncio
 import json
 
 from engine.sandbox import manifests
@@ -154,6 +155,27 @@ class RoughPeople(People):
         ]
         self.for_a_while(self.random.choice(moves), self.random.choice([0.2, 8]))
         self.for_a_while(lambda: self._drop_finalizer(path, found), 25)
+
+    async def register_at_the_worst_times(self):
+        """While a hook holds its deleted Machine, and again once it was removed. Chance seldom does that."""
+        hosts, made = self.world.hosts, self.create_machine()
+        hosts.held.add("register")
+        await asyncio.sleep(10)
+        own = [each for each in self.world.ec2.living() if each.tags["Name"] == name_of(made)]
+        if own and (now := self.api.get(MACHINES, name_of(made))) and not is_deleted(now):
+            kept = [*now["metadata"].get("finalizers", []), "example.com/keep"]
+            self.patch(MACHINES, now, {"metadata": {"finalizers": kept}})
+            self._hook(MACHINES, made, "preTerminate")
+            self._delete(MACHINES, made)
+            for pause in (2, 25):
+                await asyncio.sleep(pause)
+                if not self.api.get(NODES, own[0].host):
+                    hosts.register(own[0])
+            await asyncio.sleep(5)
+            self._drop_finalizer(MACHINES, made)
+            self.world.after_faults.append(lambda: self._remove_node_of(own[0]))
+        hosts.held.discard("register")
+        hosts.stir()
 
     def _drop_finalizer(self, path, found):
         if now := self.api.get(path, name_of(found)):

@@ -169,6 +169,8 @@ class World:
             move()
             await self._wait(self.random.choice([0.05, 0.5, 3, 8]) * self.random.random())
         await self._wait(self.random.choice([0, 5, 25]))
+        if self.seed % 15 == 1:
+            await self.people.register_at_the_worst_times()
         self.triggers.clear()
         for _ in range(3):  # one undoing may begin another
             self.people.relent()

@@ -29,7 +29,7 @@ def test_a_finding_jumps_to_its_cause_and_the_keys_step_on(page, show):
     show(RECORDED / "custom-dhcp.jsonl.gz")
     assert current(page) == "Running.Ready" and "2 Running.Ready" in page.inner_text("#tally")
     page.click(".finding button:has-text('NodeUninitialized')")
-    assert current(page) == "Running.Initializing" and ".example.com" in page.inner_text("#now")
+    assert current(page) == "Running.Initializing" and "→ Running.Initializing" in page.inner_text("#now")
     assert page.locator("#chart .taken").count() >= 5
     here = int(page.input_value("#slider"))
     page.keyboard.press("ArrowRight")
