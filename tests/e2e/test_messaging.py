@@ -5,6 +5,7 @@ import json
 import subprocess
 
 from engine.sandbox.daemon import MACHINELOG
+from engine.sandbox.kube import SETS
 from engine.sandbox.waiting import until
 from tests.e2e.driver import CONFIG_MAPS, instance_of, name_of, node_of
 
@@ -89,7 +90,8 @@ def test_spot_warnings_wait_for_the_daemon_and_drain_within_the_limit(cluster):
 
 def test_the_pause_switch(cluster):
     cluster.kube.create(CONFIG_MAPS, {"metadata": {"name": "machinelog"}, "data": {"paused": "true"}})
-    cluster.add_machine("a")
+    cluster.add_set("web", 1)
+    cluster.kube.patch(f"{SETS}/web/status", {"status": {"authoritativeAPI": "MachineAPI", "replicas": 0}})
     manage(cluster)
     until(lambda: "Withheld" in cluster.daemon.read("export"), "it to hold back")
     assert "PAUSED" in cluster.daemon.read("status") and cluster.metric("machinelog_paused") == 1
