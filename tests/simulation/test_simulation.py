@@ -12,7 +12,8 @@ from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 
-SEEDS = [*range(300), 1711, 3886, 4563, 4757]  # the last are from the long run
+# 431 takes a rare arrow, and those after it once failed in a long run.
+SEEDS = [*range(303), 431, 1711, 3886, 4563, 4757]
 pytestmark = pytest.mark.slow
 
 
