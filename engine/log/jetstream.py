@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
+from itertools import takewhile
 
 from nats import errors
 from nats.aio.client import Client
@@ -12,7 +13,8 @@ from nats.js import errors as js_errors
 
 from engine.errors import Unreachable, cause_of
 
-BATCH = 250
+IN_FLIGHT = 250  # messages; at their largest, they still fit in nats-py's buffer
+SILENCE_SECONDS = 5
 FAILURES = (errors.Error, TimeoutError, OSError)
 
 
@@ -44,8 +46,11 @@ class Stream:
             return None
         return range(state.first_seq if state.messages else state.last_seq + 1, state.last_seq + 1)
 
-    async def pull(self, numbers: range) -> AsyncGenerator[Msg, None]:
-        """nats-py lets pushed messages pile up in memory, and its own `fetch` sets a timer for each."""
+    async def pull(self, numbers: range) -> AsyncGenerator[list[bytes], None]:
+        """Their data, some at a time. It ends early at a message that was deleted, or lost on its way.
+
+        nats-py lets pushed messages pile up in memory, and its own `fetch` sets a timer for each.
+        """
         config = api.ConsumerConfig(
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
             opt_start_seq=numbers.start,
@@ -58,18 +63,27 @@ class Stream:
         asking = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{self.name}.{consumer.name}"
         queue: asyncio.Queue[Msg] = asyncio.Queue()
         subscription = await self._client.subscribe(self._client.new_inbox(), cb=queue.put)
+        wanted = asked = numbers.start
         try:
-            for count in range(len(numbers)):
-                if count % BATCH == 0:
-                    size = min(BATCH, len(numbers) - count)
+            while wanted < numbers.stop:
+                if size := min(wanted + IN_FLIGHT, numbers.stop) - asked:
                     await self._client.publish(asking, b"%d" % size, subscription.subject)
-                message = await asyncio.wait_for(queue.get(), 15) if queue.empty() else queue.get_nowait()
-                if not message.reply:  # a status: the consumer is gone
-                    raise TimeoutError
-                yield message
+                    asked += size
+                try:
+                    arrived = [await asyncio.wait_for(queue.get(), SILENCE_SECONDS)]
+                except TimeoutError:
+                    return
+                arrived += (queue.get_nowait() for _ in range(queue.qsize()))
+                in_order = takewhile(lambda each: _number(each[1]) == each[0], enumerate(arrived, wanted))
+                yield (found := [message.data for _, message in in_order])
+                if len(found) < len(arrived):
+                    return
+                wanted += len(found)
         finally:
             with contextlib.suppress(*FAILURES):
                 await subscription.unsubscribe()
+                if self._client.is_connected:
+                    await self.js.delete_consumer(self.name, consumer.name)
 
     async def fetch(self, number: int) -> bytes | None:
         try:
@@ -83,6 +97,12 @@ class Stream:
     async def drop_before(self, number: int) -> None:
         if number > 1:  # for 0 and 1, some servers drop all
             await self.js.purge_stream(self.name, seq=number)
+
+
+def _number(message: Msg) -> int:
+    """From its reply subject, in either form. A status has none. `Msg.metadata` is ten times slower."""
+    tokens = message.reply.split(".")
+    return int(tokens[5 if len(tokens) == 9 else 7]) if message.reply else 0
 
 
 @contextlib.contextmanager

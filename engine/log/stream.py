@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from datetime import datetime
 
 import structlog
@@ -84,13 +84,20 @@ class Log:
             numbers = await self._numbers()
             if not numbers.start - 1 <= self.position < numbers.stop:
                 raise Fenced("NATS has lost the end of the log, or dropped what we had yet to read")
-            async for number, data in self._messages(numbers.stop - 1):
-                if records := self._unpacker.feed(data, number):
-                    if records[0].seq != self._seq + 1:
-                        raise self._break(number, records[0].seq)
-                    self._seq = records[-1].seq
-                self.position, self._last_message, self.behind = number, data, numbers.stop - 1 - number
-                yield records
+            async with contextlib.aclosing(self._messages(numbers.stop - 1)) as messages:
+                async for some in messages:
+                    for data in some:
+                        yield self._take(data)
+                    self.behind = numbers.stop - 1 - self.position
+
+    def _take(self, data: bytes) -> list[Record]:
+        number = self.position + 1
+        if records := self._unpacker.feed(data, number):
+            if records[0].seq != self._seq + 1:
+                raise self._break(number, records[0].seq)
+            self._seq = records[-1].seq
+        self.position, self._last_message = number, data
+        return records
 
     async def confirm(self) -> None:
         """Raises Fenced if what we read or wrote last has been lost, or written over."""
@@ -177,16 +184,14 @@ class Log:
     def _break(self, number: int, seq: int) -> Exception:
         return Fenced(f"message {number} holds record {seq}, which does not follow record {self._seq}")
 
-    async def _messages(self, last: int) -> AsyncIterator[tuple[int, bytes]]:
-        numbers = range(self.position + 1, last + 1)
-        if len(numbers) <= FEW:
-            for number in numbers:
-                yield number, await self._fetch(number)
-            return
-        async with contextlib.aclosing(self.stream.pull(numbers)) as messages:
-            for number in numbers:
-                message = await anext(messages)
-                if message.metadata.sequence.stream != number:
-                    await self._fetch(number)  # names a hole in the log
-                    raise TimeoutError  # or else a batch was lost on its way
-                yield number, message.data
+    async def _messages(self, last: int) -> AsyncGenerator[list[bytes], None]:
+        """Those after `position`, which the caller moves on."""
+        while self.position < last:
+            if last - self.position > FEW:
+                async with contextlib.aclosing(
+                    self.stream.pull(range(self.position + 1, last + 1))
+                ) as pulled:
+                    async for some in pulled:
+                        yield some
+            if self.position < last:  # after a pull that ended early, this names a hole or an absent server
+                yield [await self._fetch(self.position + 1)]

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import nats
 
 from engine.log import connection, server
-from engine.log.jetstream import BATCH
-from engine.log.opening import open_for_cluster
+from engine.log.jetstream import IN_FLIGHT
+from engine.log.opening import open_existing, open_for_cluster
 from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
 from engine.sandbox.waiting import until
 from statecharts.records import RunStarted
@@ -55,15 +55,31 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
         assert [each[key] for each in looked["machines"]] == [each[key] for each in live["machines"]]
 
 
+async def long_log(client, count):
+    log = await open_for_cluster(client, "nats", "long", "uid", alone=False)
+    for seq in range(1, count + 1):
+        await log.append([RunStarted(seq=seq, cluster="long")])
+
+
+def test_a_reader_goes_on_after_losing_its_consumer_and_leaves_none(cluster):
+    count = 3 * IN_FLIGHT
+
+    async def read(client):
+        await long_log(client, count)
+        js, log, seqs = client.jetstream(), await open_existing(client, "nats", "long"), []
+        async for (record,) in log.read():
+            seqs.append(record.seq)
+            if record.seq == 1:
+                (consumer,) = await js.consumers_info("MACHINELOG_long")
+                await js.delete_consumer("MACHINELOG_long", consumer.name)
+        return seqs, await js.consumers_info("MACHINELOG_long")
+
+    assert cluster.with_nats(read) == (list(range(1, count + 1)), [])
+
+
 def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):
-    count = 2 * BATCH + 1
-
-    async def fill(client):
-        log = await open_for_cluster(client, "nats", "long", "uid", alone=False)
-        for seq in range(1, count + 1):
-            await log.append([RunStarted(seq=seq, cluster="long")])
-
-    cluster.with_nats(fill)
+    count = 2 * IN_FLIGHT + 1
+    cluster.with_nats(lambda client: long_log(client, count))
     argv = ["export", "--nats", cluster.sandbox.nats_url]
     lines = cluster.daemon.read(*argv).splitlines()[1:]
     assert [json.loads(each)["seq"] for each in lines] == list(range(1, count + 1))
