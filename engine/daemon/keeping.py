@@ -17,7 +17,6 @@ from statecharts.round import Round
 
 PER_RETENTION = 10  # snapshots, so that the log outgrows --retain by a tenth at most
 NEWEST_KEPT = 3
-LONGEST_PAUSE = 60
 
 logger = structlog.get_logger()
 
@@ -44,14 +43,13 @@ class Keeper:
         """`seq` is where this run began."""
         while True:
             try:
-                await self._log.confirm()  # an idle writer has no other way to learn of a loss
                 with naming_failures(self._log.address):
                     await self._store()
                     manifests = await self._tidy(await self._log.snapshots.manifests())
                 earlier = [(each.seq, each.time) for each in manifests if each.seq <= seq]
                 self._last = self._last or max(earlier, default=(0, clock.now()))
                 metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
-                pause = min(self._retain.total_seconds() / PER_RETENTION, LONGEST_PAUSE)
+                pause = self._retain.total_seconds() / PER_RETENTION
             except Unreachable as error:
                 logger.warning(f"No snapshot was stored: {error}")
                 pause = 5

@@ -14,7 +14,9 @@ from engine.daemon.telling import Teller
 from engine.daemon.timers import Timers
 from engine.effects.context import Context
 from engine.effects.dispatcher import Dispatcher
+from engine.errors import Unreachable
 from engine.log.jetstream import Fenced
+from engine.log.stream import Log
 from engine.publishing.events import Events
 from engine.publishing.publisher import Publisher
 from engine.sources.cluster import Cluster
@@ -25,6 +27,7 @@ from engine.sources.watching import watch
 from statecharts.records import RunStopped
 
 PARTING_SECONDS = 5  # for the last records, should NATS be away
+CONFIRM_SECONDS = 10
 
 
 async def run(
@@ -79,6 +82,7 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
                 events.post(),
                 announcer.announce(),
                 keeper.keep(loop.fleet.seq),
+                _notice_loss(loop.log),
                 read_inbox(loop.log, loop),
             ):
                 tasks.create_task(job)
@@ -91,3 +95,11 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
         timers.close()
         publisher.close()
         aws.close()
+
+
+async def _notice_loss(log: Log) -> None:
+    """An idle writer has no other way to learn that its log is gone."""
+    while True:
+        await asyncio.sleep(CONFIRM_SECONDS)
+        with contextlib.suppress(Unreachable):
+            await log.confirm()

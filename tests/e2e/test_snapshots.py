@@ -79,7 +79,7 @@ def test_a_snapshot_of_a_tail_that_was_lost_is_passed_over(cluster):
 def test_an_idle_writer_notices_that_its_log_is_lost(cluster):
     cluster.kube.delete(f"{SETS}/web")
     cluster.kube.create(POOLS, manifests.pool("worker"))
-    cluster.daemon.start("--retain", "10s")
+    cluster.daemon.start()
     until(lambda: cluster.daemon.status()["pools"], "the pool")
     cluster.with_nats(lambda client: client.jetstream().delete_stream("MACHINELOG_demo"))
     until(lambda: "worker" in cluster.daemon.command("status").stdout, "a new log")
