@@ -82,7 +82,7 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
         if stray := sync.stray(s):
             yield machine.view.owner, stray
             continue
-        unsynced = list(sync.failures(Twins(fleet, machine)))
+        unsynced = list(sync.of_twins(Twins(fleet, machine)))
         yield from unsynced
         if unsynced and not machine.phase:
             continue
@@ -96,7 +96,7 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
         yield from (*own, *provisioning.of_machine(s), *deleting.of_machine(s))
     for machine_set in sorted(fleet.sets.values(), key=lambda each: each.name):
         yield from (*provisioning.of_set(fleet, machine_set), *joining.of_set(fleet, machine_set))
-        yield from (*sync.failures(Twins(fleet, machine_set)), *deleting.of_set(fleet, machine_set))
+        yield from (*sync.of_twins(Twins(fleet, machine_set)), *deleting.of_set(fleet, machine_set))
     for check in fleet.checks.values():
         if check.view.set_aside:
             yield provisioning.invalid("MachineHealthCheck", check.view, check.view.set_aside)

@@ -10,7 +10,8 @@ from statecharts.chart import Chart
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
-from statecharts.policies.scaling import why_held
+from statecharts.pairing import is_paused
+from statecharts.policies import scaling
 from statecharts.situation import Situation
 
 
@@ -22,8 +23,12 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
         waiting = waits_for and f", waiting for {waits_for}{' (overdue)' if is_overdue(s) else ''}"
         yield "Now", f"{entity.state} for {span(fleet.now - s.since)}{waiting}"
         yield from _ways_out(MACHINE, entity.state)
-    elif why := why_held(fleet, entity):
+    elif why := scaling.why_held(fleet, entity):
         yield "Held", why
+    elif lack := scaling.waits_for(fleet, entity):
+        yield "Held", f"it creates no Machine, and waits for {lack}"
+    if is_paused(entity.view):
+        yield "Held", "it is paused, by its annotation or by its Cluster"
     if waits_for := AUTHORITY.states[entity.authority].waits_for:
         yield "Now", f"authority {entity.authority}, waiting for {waits_for}"
         yield from _ways_out(AUTHORITY, entity.authority)

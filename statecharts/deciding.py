@@ -125,6 +125,8 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
         *(face.deleted + PATIENCE for face in machine_set.faces.values() if face.deleted),
         machine_set.losses.held_until if machine_set.losses else None,
     ]
+    if scaling.waits_for(fleet, machine_set):
+        times.append(machine_set.view.created + PATIENCE)
     if machine_set.view.min_ready_seconds:
         times += available_times(fleet, machine_set)
     this.warn(machine_set, _spec_warnings(machine_set) | {"BackingOff": scaling.why_held(fleet, machine_set)})

@@ -103,6 +103,12 @@ def is_stray(view: MachineView, owner: SetView | None) -> bool:
     return owner is not None and "ClusterAPI" in (owner.api, claimed(owner))
 
 
+def is_bereft(view: MachineView | SetView) -> bool:
+    """A paused mirror whose Machine API face was forced away. Only a person knows if it should live."""
+    is_lone = view.api == "ClusterAPI" and view.twin is None and not view.deleted
+    return is_lone and is_paused(view) and names.SYNC_FINALIZER in view.finalizers
+
+
 def is_abandoned(view: MachineView, owner: SetView | None) -> bool:
     """Its Machine API face goes only because its set's mirror does. The machine stays."""
     mapi, capi = faces(view)

@@ -8,7 +8,7 @@ from statecharts.effects import Mirror
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import CAPI_KINDS, Fleet
 from statecharts.names import SYNC_FINALIZER
-from statecharts.pairing import claimed, fingerprint, is_abandoned, is_stray
+from statecharts.pairing import claimed, fingerprint, is_abandoned, is_bereft, is_stray
 from statecharts.views import Api, Face, MachineView, Ref, SetView
 
 
@@ -86,7 +86,7 @@ class Twins:
     def mirroring(self) -> Mirror | None:
         """What would bring the two in sync, if there should be two."""
         view, owner = self.view, self.owner
-        if not self.has_cluster or self.is_ending or self.is_stray or view.other_cloud:
+        if not self.has_cluster or self.is_ending or self.is_stray or is_bereft(view) or view.other_cloud:
             return None
         if any(face and face.set_aside for face in (self.mapi, self.capi)):
             return None

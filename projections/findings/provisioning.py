@@ -7,12 +7,13 @@ from projections.findings import commands
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence
+from statecharts.authority import PATIENCE
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import MACHINE, is_overdue
 from statecharts.pairing import claimed
 from statecharts.policies.membership import members
-from statecharts.policies.scaling import row_of, why_held
+from statecharts.policies.scaling import row_of, waits_for, why_held
 from statecharts.situation import Situation
 from statecharts.views import UNAPPLIED, Face, ObjectView
 
@@ -103,6 +104,18 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         finding.cause = sentence(failing[0].error)
         finding.fix = ["Mend the template, or whatever refuses it:", commands.on("edit", view)]
         yield None, finding
+    elif (lack := waits_for(fleet, machine_set)) and fleet.now >= view.created + PATIENCE:
+        if view.unconvertible or (view.twin and view.twin.deleted):
+            return  # each has a finding of its own
+        finding.headline = f"MachineSet {view.name} creates no Machines"
+        finding.cause = sentence(f"it waits for {lack}")
+        finding.evidence = list(filter(None, [machine_set.publish_error]))
+        finding.fix = ["Start or mend the controller that keeps the two APIs in sync."]
+        if fleet.is_paused:
+            finding.fix = ["machinelog is paused. It goes on once that switch is off."]
+        elif not (fleet.manages("machines") and fleet.manages("sync")):
+            finding.prevent = "machinelog run --manage machines,sync"
+        yield lack, finding
 
 
 def _is_anothers(s: Situation) -> bool:

@@ -8,9 +8,13 @@ from projections.findings.finding import Finding, Keyed
 from projections.sync_status import NO_TWIN, as_it_stands
 from projections.wording import sentence
 from statecharts.authority import AUTHORITY, PATIENCE
+from statecharts.names import PAUSED_ANNOTATION, SYNC_FINALIZER
+from statecharts.pairing import is_bereft
 from statecharts.situation import Situation
 from statecharts.twins import Twins
 from statecharts.views import UNAPPLIED, Face
+
+AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 
 
 def stray(s: Situation) -> Finding | None:
@@ -42,8 +46,36 @@ def stray(s: Situation) -> Finding | None:
     )
 
 
-def failures(t: Twins) -> Iterator[Keyed]:
+def _bereft(t: Twins) -> Finding | None:
+    """After a lost watch, the Machine API face may only be unseen."""
+    view = t.view
+    if not is_bereft(view) or not t.fleet.sees(t.kind):
+        return None
+    unpause = f"{PAUSED_ANNOTATION}-"
+    keep = [commands.on("annotate", view, unpause)]
+    if view.infra and not view.infra.is_template:
+        keep.append(commands.oc("-n", view.namespace, "annotate", AWS_MACHINES, view.infra_name, unpause))
+    return Finding(
+        code="StrayMirror",
+        kind=t.kind,
+        name=view.name,
+        related=[view.owner.name] if view.owner else [],
+        headline=f"Cluster API {t.kind} {view.name} mirrors nothing, and is paused",
+        cause="Its Machine API twin is gone, so nothing runs it. Likely a finalizer was removed by hand.",
+        evidence=[f"It still has the finalizer {SYNC_FINALIZER}"],
+        fix=[
+            "To keep it, under the Cluster API:",
+            *keep,
+            f"Or delete it, and {'its instance' if t.kind == 'Machine' else 'its Machines'} with it:",
+            commands.on("delete", view, "--wait=false"),
+        ],
+    )
+
+
+def of_twins(t: Twins) -> Iterator[Keyed]:
     mapi, said, since = t.mapi, as_it_stands(t), t.entity.unsettled_since
+    if left := _bereft(t):
+        yield None, left
     if mapi is None or t.is_stray or mapi.flaw or (t.is_ending and t.ruler != "Migrating"):
         return
     is_needed = t.ruler != "MachineAPI" or mapi.wanted_authority == "ClusterAPI"

@@ -66,15 +66,29 @@ def sees_members(fleet: Fleet, view: SetView) -> bool:
 
 
 def can_create(view: SetView, lacks_capi: bool) -> bool:
-    """A Machine that is born to the Cluster API needs its set's twin to own it there.
+    return view.aws is not None and not view.invalid and not _waits_for(view, lacks_capi)
 
-    Until its status names an authority, an edit moves a set with no handover, which would leave strays.
-    """
-    is_unnamed = view.api == "MachineAPI" and view.wanted_authority and not view.authority
-    is_homeless = view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin)
-    is_going = view.twin is not None and view.twin.deleted is not None and view.api == "MachineAPI"
-    must_wait = is_going or (not lacks_capi and (is_homeless or is_unnamed))
-    return view.aws is not None and not view.invalid and not must_wait
+
+def waits_for(fleet: Fleet, machine_set: MachineSet) -> str:
+    """What keeps a set that lacks Machines from creating any, or nothing."""
+    view = machine_set.view
+    lack = _waits_for(view, fleet.lacks("CapiMachine"))
+    if not lack or view.deleted or not may_act_on(view) or not sees_members(fleet, view):
+        return ""
+    return lack if len(roster(fleet, machine_set).entries) < view.replicas else ""
+
+
+def _waits_for(view: SetView, lacks_capi: bool) -> str:
+    if view.api == "MachineAPI" and view.twin and view.twin.deleted:
+        return "its deletion to follow that of its twin"
+    if lacks_capi:
+        return ""
+    if view.api == "MachineAPI" and view.wanted_authority and not view.authority:
+        # Until then, an edit moves a set with no handover, which would leave strays.
+        return "status.authoritativeAPI to be written"
+    if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin):
+        return "a Cluster API twin, to own the Machines that are born there"
+    return ""
 
 
 def why_held(fleet: Fleet, machine_set: MachineSet) -> str:

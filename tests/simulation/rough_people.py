@@ -14,6 +14,7 @@ from engine.sandbox.kube import (
     NODES,
     SETS,
 )
+from projections.diagnosis import findings
 from statecharts import names
 from tests.simulation.checks import authority_of, is_deleted, name_of
 from tests.simulation.hosts import PODS, TAINT, ready
@@ -177,6 +178,30 @@ class RoughPeople(People):
         hosts.held.discard("register")
         hosts.stir()
 
+    async def hold_and_meddle(self):
+        """A late hook and a second instance, each at the one step of a deletion that it turns back."""
+        made, ec2 = self.create_machine(), self.world.ec2
+        await asyncio.sleep(12)
+        own = [each for each in ec2.living() if each.tags["Name"] == name_of(made)]
+        if not own or not (node := self.api.get(NODES, own[0].host)) or is_deleted(node):
+            return
+        self.patch(
+            NODES, node, {"spec": {"taints": [TAINT]}, "metadata": {"finalizers": ["example.com/keep"]}}
+        )
+        await asyncio.sleep(3)
+        self.world.away.add("ec2")
+        self._delete(MACHINES, made)
+        await asyncio.sleep(5)
+        self._hook(*self.ruling(MACHINES, made), "preTerminate")
+        await asyncio.sleep(1)
+        self.world.away.discard("ec2")
+        self.relent()
+        await asyncio.sleep(25)
+        double = ec2.launch(dict(own[0].tags), is_planted=True)
+        self.world.after_faults.append(lambda: ec2.end(double))
+        await asyncio.sleep(20)
+        self._drop_finalizer(NODES, node)
+
     def _drop_finalizer(self, path, found):
         if now := self.api.get(path, name_of(found)):
             left = [each for each in now["metadata"].get("finalizers", []) if each != "example.com/keep"]
@@ -194,12 +219,16 @@ class RoughPeople(People):
 
         def remove():
             self.world.checks.forced.add(name := name_of(found))
-            for path in (MACHINES, CAPI_MACHINES, AWS_MACHINES):
+            for path in (MACHINES, CAPI_MACHINES, AWS_MACHINES)[: self.random.choice([1, 3, 3])]:
                 self.patch(path, self.api.get(path, name), {"metadata": {"finalizers": None}})
                 self._delete(path, found)
             self.world.after_faults.append(lambda: clear_up(name))
 
         def clear_up(name):
+            if any(
+                each.code == "StrayMirror" for each in findings(self.world.faults.leader().leader.fleet, name)
+            ):
+                self._delete(CAPI_MACHINES, self.api.get(CAPI_MACHINES, name))
             for each in self.world.ec2.instances.values():
                 if each.tags["Name"] == name and not self.world.checks.faces(name):
                     self.world.ec2.end(each)

@@ -171,6 +171,8 @@ class World:
         await self._wait(self.random.choice([0, 5, 25]))
         if self.seed % 15 == 1:
             await self.people.register_at_the_worst_times()
+        elif self.seed % 15 == 2:
+            await self.people.hold_and_meddle()
         self.triggers.clear()
         for _ in range(3):  # one undoing may begin another
             self.people.relent()
