@@ -8,13 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import boto3
+import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
+from botocore.utils import parse_timestamp
 
 from engine import metrics
 from engine.clients.kube import ApiError, Kube, Raw
@@ -86,7 +89,9 @@ class Aws:
 
     @cached_property
     def _session(self) -> Any:
-        return boto3.Session()
+        core: Any = botocore.session.get_session()
+        core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+        return boto3.Session(botocore_session=core)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -238,6 +243,14 @@ class Aws:
         with self._building:
             partitions = self._session.get_available_partitions()
             return any(region in self._session.get_available_regions("ec2", each) for each in partitions)
+
+
+def _parse_time(value: str) -> datetime:
+    """botocore's own parser takes nearly half the time of reading an instance."""
+    try:
+        return datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        return parse_timestamp(value)
 
 
 def _scrub(text: str, hidden: Iterable[object]) -> str:

@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -43,11 +45,14 @@ class Kube:
         self._configuration = configuration
         self._source = source
         configuration.connection_pool_maxsize = 4 * MOST_AT_ONCE
+        # Where it is trusted, aiohttp reads the whole environment again for each request, in a thread.
+        configuration.client_session_kwargs = {"trust_env": _is_proxied(configuration.host)}
         self._turns = asyncio.Semaphore(MOST_AT_ONCE)
         self._client: Any = ApiClient(configuration)
         self._client.user_agent = "machinelog"
         self.address = without_password(configuration.host)
         self.watch_seconds = 120.0
+        self.writes = 0
         self.before_write: Callable[[], None] = _refuse_writes
 
     async def close(self) -> None:
@@ -103,6 +108,7 @@ class Kube:
     async def write(self, method: str, path: str, body: Raw) -> Raw:
         async with self._turns:
             self.before_write()
+            self.writes += 1
             return await self.request(method, path, body)
 
     async def patch(self, path: str, base: Raw, changes: Raw) -> Raw:
@@ -193,6 +199,11 @@ async def _load(source: str | None, configuration: Any) -> None:
         raise UserError(f"Cannot use {name}: it lacks a valid context, cluster or user") from None
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _is_proxied(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme in getproxies() and not proxy_bypass(parts.hostname or "")
 
 
 def _status_object(body: bytes) -> Raw:

@@ -7,8 +7,8 @@ from statecharts.pairing import is_abandoned, may_act_on
 from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
 
 
-async def our_machine(context: Context, ref: Ref) -> Pair[MachineView]:
-    found = await read_pair(context.cluster, FAMILIES["Machine"], ref)
+async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
+    found = await read_pair(context.cluster, FAMILIES["Machine"], ref, to_write=to_write)
     if found is None:
         raise Declined(f"Machine {ref.name} is gone")
     if found.view.uid != ref.uid or not may_act_on(found.view):
@@ -16,8 +16,8 @@ async def our_machine(context: Context, ref: Ref) -> Pair[MachineView]:
     return found
 
 
-async def deleting_machine(context: Context, ref: Ref) -> Pair[MachineView]:
-    found = await our_machine(context, ref)
+async def deleting_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
+    found = await our_machine(context, ref, to_write)
     if not found.view.deleted or await is_abandoned_now(context, found.view):
         raise Declined(f"Machine {ref.name} is not being deleted")
     return found

@@ -31,9 +31,17 @@ class Pair(Generic[V]):
         return raw
 
 
-async def read_pair(cluster: Cluster, family: Family, ref: Ref, whole: bool = False) -> Pair[Any] | None:
-    """None unless one face has that UID. A twin that cannot change who may act is read only if `whole`."""
-    mapi = await _fresh(cluster, family.mapi, ref.name)
+async def read_pair(
+    cluster: Cluster, family: Family, ref: Ref, whole: bool = False, to_write: bool = False
+) -> Pair[Any] | None:
+    """None unless one face has that UID. A twin that cannot change who may act is read only if `whole`.
+
+    `to_write` promises that the next step is a write to the face that counts. That fails on a stale
+    version, so a lone Machine API face may come from the watch.
+    """
+    is_lone = to_write and ref.name not in cluster.caches[family.capi].entries
+    mapi = cluster.cached(family.mapi, ref.name) if is_lone else None
+    mapi = mapi or await _fresh(cluster, family.mapi, ref.name)
     view = cluster.view_of(family.mapi, mapi) if mapi else None
     is_unpairing = view and view.deleted and SYNC_FINALIZER in view.finalizers
     is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_unpairing

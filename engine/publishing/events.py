@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.conversion.basics import CAPI, MAPI
@@ -13,6 +14,7 @@ from statecharts.round import Round
 from statecharts.views import HealthCheckView
 
 MOST_WAITING = 2000
+LONGEST_YIELD = 5  # seconds for which Events give way to a burst of real work
 
 
 class Events:
@@ -26,7 +28,7 @@ class Events:
             entity = fleet.entity(record.entity)
             if not isinstance(entity, Machine | MachineSet | HealthCheck) or self._waiting.full():
                 continue
-            view, time = entity.view, record.time.strftime("%Y-%m-%dT%H:%M:%SZ")
+            view, stamp = entity.view, record.time.strftime("%Y-%m-%dT%H:%M:%SZ")
             is_ours = isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside
             if is_ours and (notice := notice_for(fleet, record)) and fleet.manages(notice.duty):
                 kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
@@ -40,15 +42,26 @@ class Events:
                         "message": notice.message[:1024],
                         "type": "Warning" if notice.is_warning else "Normal",
                         "source": {"component": "machinelog"},
-                        "firstTimestamp": time,
-                        "lastTimestamp": time,
+                        "firstTimestamp": stamp,
+                        "lastTimestamp": stamp,
                         "count": 1,
                     }
                 )
 
+    async def _lull(self) -> None:
+        deadline = time.monotonic() + LONGEST_YIELD
+        while time.monotonic() < deadline:
+            writes = self._kube.writes
+            await asyncio.sleep(0.2)
+            if self._kube.writes == writes:
+                return
+
     async def post(self) -> None:
         while True:
+            is_first = self._waiting.empty()
             event = await self._waiting.get()
+            if is_first:
+                await self._lull()
             with contextlib.suppress(ApiError, UserError):
                 await self._kube.write(
                     "POST", f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event

@@ -1,6 +1,7 @@
 """`./dev bench [NAME...]` prints the rows of docs/performance.md. It needs Linux, and a quiet machine."""
 
 import asyncio
+import compileall
 import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
@@ -26,5 +27,7 @@ BENCHMARKS = {
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"There is no benchmark {min(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
 control_plane_programs(print)
+for package in ("engine", "projections", "statecharts"):  # as an install does
+    compileall.compile_dir(package, quiet=1)
 for name in sys.argv[1:] or BENCHMARKS:
     asyncio.run(BENCHMARKS[name]())

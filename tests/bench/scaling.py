@@ -9,6 +9,7 @@ import aiohttp
 
 from engine.sandbox import manifests
 from engine.sandbox.kube import EVENTS, MACHINES, NODES, SETS
+from statecharts.names import LAUNCH_ANNOTATION
 from tests.bench import objects
 from tests.bench.rig import cpu_seconds, megabytes, report, rigged, until
 
@@ -53,6 +54,7 @@ async def floor(rig, name, writes, running):
     for each in writes:
         by_machine[each["objectRef"]["resource"], each["objectRef"].get("subresource")].append(each)
     count, sample = len(running), running[0]
+    owner = sample["metadata"]["ownerReferences"][0] | {"name": name, "uid": fleet.made["metadata"]["uid"]}
 
     def share(resource, part, number):
         total = len(by_machine[resource, part])
@@ -60,23 +62,30 @@ async def floor(rig, name, writes, running):
 
     async def one(number, ec2):
         own = f"{name}-{number}"
-        path, status = f"{MACHINES}/{own}", sample["status"] | {"phase": "Provisioning"}
-        await rig.call("POST", MACHINES, manifests.machine(own, objects.PROVIDER))
-        for step in range(share("machines", None, number) - 1):
-            await rig.call("PATCH", path, {"metadata": {"annotations": {"step": str(step)}}})
+        path, status, meta = f"{MACHINES}/{own}", sample["status"], sample["metadata"]
+        made = manifests.machine(own, objects.PROVIDER, authoritativeAPI="MachineAPI")
+        made["metadata"] |= {"finalizers": meta["finalizers"], "ownerReferences": [owner]}
+        await rig.call("POST", MACHINES, made)
+        for step in range(share("machines", None, number) - 2):
+            await rig.call("PATCH", path, {"metadata": {"annotations": {LAUNCH_ANNOTATION: str(step)}}})
+        for step in range(share("machines", "status", number) - 1):
+            early = {key: status[key] for key in ("authoritativeAPI", "conditions")}
+            await rig.call("PATCH", f"{path}/status", {"status": early | {"errorMessage": str(step)}})
         form = {"Action": "RunInstances", "ClientToken": own, "TagSpecification.1.Tag.1.Key": "Name"}
         await (await ec2.post("/", data=form | {"TagSpecification.1.Tag.1.Value": own})).read()
-        for step in range(share("machines", "status", number) - 1):
-            await rig.call("PATCH", f"{path}/status", {"status": status | {"errorMessage": str(step)}})
+        marks = {"labels": meta["labels"], "annotations": meta["annotations"] | {LAUNCH_ANNOTATION: None}}
+        await rig.call(
+            "PATCH", path, {"metadata": marks, "spec": {"providerID": sample["spec"]["providerID"]}}
+        )
         for _ in range(share("events", None, number)):
-            about = {"kind": "Machine", "namespace": sample["metadata"]["namespace"], "name": own}
+            about = {"kind": "Machine", "namespace": meta["namespace"], "name": own}
             await rig.call("POST", EVENTS, {"metadata": {"generateName": own}, "involvedObject": about})
         await until(lambda: own in registered, "its Node")
         for _ in range(share("nodes", None, number)):
             await rig.call(
                 "PATCH", f"{NODES}/{registered[own]}", {"metadata": {"annotations": {"machine": own}}}
             )
-        await rig.call("PATCH", f"{path}/status", {"status": status | {"phase": "Running"}})
+        await rig.call("PATCH", f"{path}/status", {"status": status})
 
     def see_node(_, node):
         registered[rig.ec2.instances[node["spec"]["providerID"].rpartition("/")[2]].tags["Name"]] = node[
@@ -92,6 +101,8 @@ async def floor(rig, name, writes, running):
         took = time.monotonic() - start
     for each in (watching, fleet.watching):
         each.cancel()
+    for own in fleet.objects:
+        await rig.call("PATCH", f"{MACHINES}/{own}", {"metadata": {"finalizers": None}})
     for path in (MACHINES, NODES):
         await rig.call("DELETE", path)
     return took
@@ -106,7 +117,7 @@ async def up_and_down(rig, name, duties):
     await asyncio.sleep(2)
     calls, writes, cpu = rig.ec2.calls.total(), len(rig.writes()), cpu_seconds(daemon)
     found = {"up": await fleet.scale(100, "Running", 100)}
-    await asyncio.sleep(3)  # for the last Events and counts, which count too
+    await asyncio.sleep(4)  # for the last Events and counts, which count too
     found |= {"calls": (rig.ec2.calls.total() - calls) / 100, "made": rig.writes()[writes:]}
     found |= {"writes": len(found["made"]) / 100, "running": list(fleet.objects.values())}
     found["down"] = await fleet.scale(0, "gone", 100)

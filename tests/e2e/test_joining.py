@@ -81,7 +81,7 @@ def test_the_old_boot_image_story(cluster):
     told = cluster.stage.console.file.getvalue()
     for words in ("rhcos-410.8", "built 2019-05-20", "spec 2.2.0", "born on 4.1", cluster.account.image):
         assert words in told
-    assert cluster.events("JoinStalled") and len(cluster.ec2.hosts()) == 4
+    assert until(lambda: cluster.events("JoinStalled"), "an Event") and len(cluster.ec2.hosts()) == 4
     kept = cluster.kube.get(f"{SECRETS}/old-user-data")["data"]["userData"]
     assert json.loads(base64.b64decode(kept)) == OLD_STUB
     log = json.dumps(records := cluster.records())

@@ -73,7 +73,7 @@ def test_a_running_machine_shows_what_oc_and_the_autoscaler_read(cluster):
     node = cluster.node(node_name)["metadata"]
     assert node["labels"]["tier"] == "db"
     assert node["annotations"] == {"note": "x", "machine.openshift.io/machine": "openshift-machine-api/db"}
-    assert host.id in cluster.events("Create")[0]["message"]
+    assert host.id in until(lambda: cluster.events("Create"), "an Event")[0]["message"]
 
     # What others undo is put back, and what others add is kept.
     foreign = {"type": "Synchronized", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}

@@ -53,7 +53,7 @@ def test_one_bad_set_is_set_aside_by_field_and_the_others_are_served(cluster):
     bad, good = cluster.daemon.status()["machineSets"]
     assert "providerSpec.value.tags[0].value" in bad["problem"] and good["problem"] is None
     assert "tags[0].value" in until(lambda: cluster.events("FailedValidate"), "an Event")[0]["message"]
-    assert "colour is unknown" in cluster.events("IgnoredFields")[0]["message"]
+    assert "colour is unknown" in until(lambda: cluster.events("IgnoredFields"), "an Event")[0]["message"]
 
 
 def test_what_cluster_api_is_authoritative_for_is_left_alone(cluster):

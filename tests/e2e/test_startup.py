@@ -33,6 +33,13 @@ def test_an_api_server_that_is_away_or_refuses(cluster):
     )
 
 
+def test_the_proxy_is_used_unless_the_api_server_is_exempt(cluster):
+    cluster.daemon.env |= {"HTTPS_PROXY": cluster.closed_url(), "NO_PROXY": "", "no_proxy": ""}
+    assert failure(cluster).endswith(f"{cluster.sandbox.control_plane.url}: connection refused")
+    cluster.daemon.env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    cluster.daemon.start()
+
+
 def test_a_taken_port_or_folder_and_a_missing_namespace(cluster):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"

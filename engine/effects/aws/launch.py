@@ -11,11 +11,13 @@ import time
 import msgspec
 
 from engine.clients.aws import NO_CAPACITY, AwsError
+from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
 from engine.effects.aws.resolve import spec_hash
 from engine.effects.aws.run_request import run_request
 from engine.effects.checks import our_machine
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.pairs import watched_machine
 from engine.effects.user_data import user_data
 from engine.sources.kinds import MACHINES
 from statecharts.aws import LaunchPlan
@@ -54,9 +56,11 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
 
 async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[MachineView, LaunchPlan]:
     async with context.cluster.editing(MACHINES, effect.machine.name):
-        found = await our_machine(context, effect.machine)
+        watched, is_first = watched_machine(context.cluster, effect.machine.name), memory.in_doubt is None
+        is_new = memory.attempts == 1 and watched is not None and watched.launch is None
+        found = await our_machine(context, effect.machine, to_write=is_new)
         view = found.view
-        if memory.in_doubt is None:
+        if is_first:
             memory.in_doubt = view.launch is not None
         if view.named_instance:
             raise Declined(f"it has the instance {view.named_instance}")
@@ -67,7 +71,12 @@ async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[M
             finalizers = view.finalizers if view.deleted else {*view.finalizers, native}
             annotations = {LAUNCH_ANNOTATION: msgspec.json.encode(effect.plan).decode()}
             changes = {"metadata": {"annotations": annotations, "finalizers": sorted(finalizers)}}
-            await context.cluster.patch(found.kind, found.raw, changes)
+            try:
+                await context.cluster.patch(found.kind, found.raw, changes)
+            except ApiError as error:
+                if is_first and error.status == 409:  # the newer version may hold another's plan
+                    memory.in_doubt = None
+                raise
     return view, view.launch or effect.plan
 
 

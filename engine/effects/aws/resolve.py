@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from functools import cache
 
 import msgspec
 
@@ -11,6 +12,8 @@ from engine.effects.context import Context, Declined, Done, Memory, Refused
 from statecharts.aws import AwsSpec, Filter, LaunchPlan, Reference
 from statecharts.effects import Resolve
 from statecharts.names import TOKEN_PREFIX
+
+_fields = cache(msgspec.structs.fields)
 
 
 async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
@@ -39,7 +42,7 @@ def spec_hash(spec: AwsSpec) -> str:
 def _essence(value: object) -> object:
     """Equal values give the same, which msgspec's own omission of defaults, by identity, does not."""
     if isinstance(value, msgspec.Struct):
-        pairs = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
+        pairs = ((field, getattr(value, field.name)) for field in _fields(type(value)))
         return {field.name: _essence(each) for field, each in pairs if each != field.default}
     return [_essence(each) for each in value] if isinstance(value, tuple) else value
 

@@ -31,7 +31,7 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
         await _cordon(context, raw, node)
     await _empty(context.cluster.kube, node)
     async with context.cluster.editing(MACHINES, view.name):
-        machine = await deleting_machine(context, effect.machine)
+        machine = await deleting_machine(context, effect.machine, to_write=True)
         await context.cluster.patch(
             machine.kind, machine.raw, {"metadata": {"annotations": {DRAINED_ANNOTATION: node.uid}}}
         )

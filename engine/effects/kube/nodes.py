@@ -10,8 +10,11 @@ from statecharts.views import instance_in
 
 
 async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Done:
-    raw = await context.cluster.fresh(NODES, effect.node)
-    if raw is None:
+    watched = context.cluster.caches[NODES].entries.get(effect.node.name)
+    raw: Raw | None
+    if watched and watched.view.uid == effect.node.uid and memory.attempts == 1 and not effect.taints:
+        raw = {"metadata": {"name": effect.node.name, "resourceVersion": str(watched.version)}}
+    elif (raw := await context.cluster.fresh(NODES, effect.node)) is None:
         raise Declined(f"Node {effect.node.name} is gone")
     changes: Raw = {"metadata": {"labels": effect.labels, "annotations": effect.annotations}}
     taints = raw.get("spec", {}).get("taints") or []

@@ -18,7 +18,7 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
     checked = (await deleting_machine(context, effect.machine)).view
     ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
     async with cluster.editing(MACHINES, effect.machine.name):
-        found = await deleting_machine(context, effect.machine)
+        found = await deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
         raw, infra = found.raw, found.infra if found.kind is CAPI_MACHINES else None
         # Where only the AWSMachine was deleted, the Machine must follow before that goes.
