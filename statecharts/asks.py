@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from statecharts import effects, names
-from statecharts.pairing import finalizers_of
+from statecharts.pairing import finalizers_of, is_unnamed
 from statecharts.policies import identifying, joining
 from statecharts.policies.tagging import instance_tags
 from statecharts.situation import Situation
@@ -26,6 +26,8 @@ def resolve(s: Situation) -> effects.Resolve | None:
 def launch(s: Situation) -> effects.Launch | None:
     """For a Machine being deleted, this settles a launch that may have been sent."""
     if s.plan is None or s.instance_id or (s.view.deleted and not s.launch_is_unresolved):
+        return None
+    if is_unnamed(s.view) and not s.launch_is_unresolved and not s.fleet.lacks("CapiMachine"):
         return None
     return effects.Launch(s.machine.ref, s.access, s.plan)
 

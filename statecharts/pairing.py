@@ -29,6 +29,11 @@ def claimed(face: Face) -> str:
     return "" if face.set_aside else face.ruler or face.authority or face.wanted_authority or face.api
 
 
+def is_unnamed(face: Face) -> bool:
+    """Until its status names an authority, an edit moves it with no handover. So it may start nothing."""
+    return face.api == "MachineAPI" and bool(face.wanted_authority) and not face.authority
+
+
 def may_act_on(view: MachineView | SetView) -> bool:
     if view.other_cloud or view.set_aside:
         return False
@@ -129,7 +134,9 @@ def _first_ruler(mapi: Face, capi: Face | None, around: Surroundings) -> str:
 def _ruling(view: V, twin: V | None, ruler: str) -> V:
     # Under the stock controllers too, deleting an AWSMachine ends its instance.
     infra = view.infra if isinstance(view, MachineView) and ruler == "ClusterAPI" else None
-    return replace(view, twin=twin, ruler=ruler, deleted=view.deleted or (infra.deleted if infra else None))
+    deleted = view.deleted or (infra.deleted if infra else None)
+    created = min(view.created, twin.created) if twin else view.created  # a mirror may be years younger
+    return replace(view, twin=twin, ruler=ruler, created=created, deleted=deleted)
 
 
 def _completed(face: V, infra: InfraView | None, around: Surroundings) -> V:

@@ -72,7 +72,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
     elif machine.phase in ("", "Provisioning") and not _is_anothers(s):
         request = next((each for each in machine.requests.values() if each.error), None)
         if is_overdue(s) or (request and request.error_code in LASTING):
-            yield _stalled(s, request.error if request else view.last_error)
+            yield _stalled(s, request.error if request else machine.publish_error or view.last_error)
 
 
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:

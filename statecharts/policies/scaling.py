@@ -14,7 +14,7 @@ from statecharts.effects import (
 )
 from statecharts.entities import Losses, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import face_in, may_act_on
+from statecharts.pairing import face_in, is_unnamed, may_act_on
 from statecharts.policies.membership import is_member, is_owned, members, roster
 from statecharts.views import MachineView, Ref, SetView
 
@@ -83,8 +83,7 @@ def _waits_for(view: SetView, lacks_capi: bool) -> str:
         return "its deletion to follow that of its twin"
     if lacks_capi:
         return ""
-    if view.api == "MachineAPI" and view.wanted_authority and not view.authority:
-        # Until then, an edit moves a set with no handover, which would leave strays.
+    if is_unnamed(view):
         return "status.authoritativeAPI to be written"
     if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin):
         return "a Cluster API twin, to own the Machines that are born there"

@@ -54,7 +54,9 @@ class People(Undoing):
         ]
         if self.world.mirrors:
             moves += [self.create_capi_set, self.adopt, self.spoil_conversion, self.delete_mirror_set]
-            moves += [self.migrate] * 3 + [self.edit_in_handover] * 3 + [self.leave_stray]
+            moves += (
+                [self.migrate] * 3 + [self.edit_in_handover] * 3 + [self.leave_stray, self.migrate_at_birth]
+            )
         return moves
 
     def interferences(self):
@@ -133,6 +135,20 @@ class People(Undoing):
             if self.random.random() < 0.3:
                 self.for_a_while(lambda: self.patch(path, found, {"spec": {"authoritativeAPI": was}}), 0.6)
         return path, found
+
+    def migrate_at_birth(self):
+        """While its launch is under way, or just after, and perhaps before it has any status."""
+        made, is_late = self.create_machine(), self.random.random() < 0.5
+
+        def change_the_wish(collection, new):
+            has_plan = names.LAUNCH_ANNOTATION in new["metadata"].get("annotations", {})
+            if name_of(new) != name_of(made) or not (new["spec"].get("providerID") if is_late else has_plan):
+                return False
+            wish = {"spec": {"authoritativeAPI": APIS[made["spec"]["authoritativeAPI"] == APIS[0]]}}
+            self.for_a_while(lambda: self.patch(MACHINES, made, wish), 0.03)
+            return True
+
+        self.world.triggers.append(change_the_wish)
 
     def edit_in_handover(self):
         path, found = self.migrate()

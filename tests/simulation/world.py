@@ -12,6 +12,7 @@ import structlog
 from engine.effects import dispatcher
 from engine.log.exports import writer
 from engine.log.messages import Unpacker
+from engine.publishing.publisher import Publisher
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kube import AWS_CLUSTERS, CAPI_CLUSTERS, CSRS, INFRASTRUCTURES, NODES, POOLS, SECRETS
 from projections.verifying import first_divergence
@@ -49,6 +50,7 @@ class World:
         self.mishaps = self.random.choice([0, 0.02, 0.08])  # the share of answers that are lost or stale
         self.search_lag = self.random.choice([0, 3, 20])
         self._longest_lag = self.random.choice([0.01, 0.5, 3])
+        self.backlog = self.random.choice([0, 0, 3])  # seconds that a status waits, as in a large burst
         self._failure = None
 
     def happens(self):
@@ -114,6 +116,7 @@ class World:
                 "engine.daemon.leading.version": lambda _: "simulated",
                 "engine.log.stream.FEW": float("inf"),
                 "engine.effects.dispatcher._explain": self._explaining(dispatcher._explain),
+                "engine.publishing.publisher.Publisher._publish": self._delaying(Publisher._publish),
             }.items():
                 stack.enter_context(mock.patch(target, value))
             structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(50))
@@ -131,6 +134,14 @@ class World:
             return found
 
         return explaining
+
+    def _delaying(self, publish):
+        async def delayed(*arguments):
+            if self.backlog:
+                await asyncio.sleep(self.random.uniform(0, self.backlog))
+            return await publish(*arguments)
+
+        return delayed
 
     async def _play(self):
         self._install()
@@ -179,7 +190,7 @@ class World:
             self.faults.relent()
         for each in self.processes:
             each.dies_after = None
-        self.mishaps, self._longest_lag = 0, min(self._longest_lag, 0.5)
+        self.mishaps, self.backlog, self._longest_lag = 0, 0, min(self._longest_lag, 0.5)
 
     async def _wait(self, seconds):
         await asyncio.sleep(seconds)
