@@ -1,8 +1,10 @@
 """Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
 
+from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined
 from engine.effects.pairs import Pair, read_owner, read_pair
-from engine.sources.kinds import FAMILIES
+from engine.sources.kinds import FAMILIES, NODES
+from engine.sources.views.nodes import node_view
 from statecharts.pairing import is_abandoned, may_act_on
 from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
 
@@ -37,6 +39,16 @@ async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
     if found.view.uid != ref.uid or not may_act_on(found.view):
         raise Declined(f"MachineSet {ref.name} is not ours to act on")
     return found
+
+
+async def node_of(context: Context, ref: Ref, machine: MachineView) -> tuple[Raw, NodeView] | None:
+    """None if it is gone."""
+    raw = await context.cluster.fresh(NODES, ref)
+    if raw is None:
+        return None
+    if not is_node_of(node := node_view(raw), machine):
+        raise Declined(f"Node {node.name} is not this Machine's")
+    return raw, node
 
 
 def is_node_of(node: NodeView, machine: MachineView) -> bool:

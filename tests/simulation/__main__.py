@@ -43,14 +43,18 @@ def never_taken(taken):
 
 
 if __name__ == "__main__":
-    seeds, taken, failures = range(int(sys.argv[1]), int(sys.argv[-1]) + 1), set(), 0
+    seeds, failures = range(int(sys.argv[1]), int(sys.argv[-1]) + 1), 0
+    takers = {arrow: [] for arrow in never_taken(set())}
     with ProcessPoolExecutor(int(os.environ.get("JOBS", 0)) or None) as pool:
-        for transitions, report in pool.map(simulate, seeds, chunksize=5):
-            taken |= transitions
+        for seed, (transitions, report) in zip(seeds, pool.map(simulate, seeds, chunksize=5), strict=True):
+            for arrow in takers.keys() - never_taken(transitions):
+                takers[arrow].append(seed)
             failures += bool(report)
             if report:
                 print(report, flush=True)
     print(f"{len(seeds)} seeds, {failures} failed")
     if len(seeds) > 1:
-        print("Never taken:", *never_taken(taken) or ["none"], sep="\n  ")
+        print("The rarest arrows, and the first seeds that take them:")
+        for arrow in sorted(takers, key=lambda each: len(takers[each]))[:10]:
+            print(f"  {arrow} {takers[arrow][:3]}")
     sys.exit(bool(failures))

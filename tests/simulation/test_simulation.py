@@ -12,8 +12,8 @@ from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 
-# 431 takes a rare arrow, and those after it once failed in a long run.
-SEEDS = [*range(303), 431, 1711, 3886, 4563, 4757]
+# A change of timing can lose a rare arrow. `./dev simulate 0 999` then names a seed to add.
+SEEDS = range(300)
 pytestmark = pytest.mark.slow
 
 

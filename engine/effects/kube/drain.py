@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from engine import clock
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.effects.checks import deleting_machine, is_node_of
+from engine.effects.checks import deleting_machine, node_of
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.sources.kinds import MACHINES, NODES
 from engine.sources.views.nodes import node_view
@@ -21,12 +21,9 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
     if view.pre_drain:
         raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")
-    raw = await context.cluster.fresh(NODES, effect.node)
-    if raw is None:
+    if (found := await node_of(context, effect.node, view)) is None:
         return Done()
-    node = node_view(raw)
-    if not is_node_of(node, view):
-        raise Declined(f"Node {node.name} is not this Machine's")
+    raw, node = found
     if not node.cordoned:
         await _cordon(context, raw, node)
     await _empty(context.cluster.kube, node)

@@ -1,10 +1,9 @@
 """Puts a Machine's labels, annotations and taints on its Node, and removes the Node at the end."""
 
 from engine.clients.kube import Raw
-from engine.effects.checks import deleting_machine, is_node_of
+from engine.effects.checks import deleting_machine, node_of
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.sources.kinds import NODES
-from engine.sources.views.nodes import node_view
 from statecharts.effects import LabelNode, RemoveNode
 from statecharts.views import instance_in
 
@@ -33,12 +32,9 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
 
 async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
-    raw = await context.cluster.fresh(NODES, effect.node)
-    if raw is None:
+    if (found := await node_of(context, effect.node, view)) is None:
         return Done()
-    node = node_view(raw)
-    if not is_node_of(node, view):
-        raise Declined(f"Node {node.name} is not this Machine's")
+    raw, node = found
     if id := instance_in(node.provider_id) or view.named_instance:
         instance = await context.lookups.with_id(effect.access, id)
         if instance and not instance.is_ending:
