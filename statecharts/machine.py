@@ -153,7 +153,9 @@ def node_is_there(s: Situation) -> bool:
 
 
 def node_is_gone(s: Situation) -> bool:
-    return s.node is None and (s.machine.node is None or s.fleet.knows("Node"))
+    """Without a view of Nodes, an instance may have left one that was never linked, and is ours to remove."""
+    may_have_one = s.machine.node is not None or (s.instance_id and "machines" in s.fleet.run.duties)
+    return s.node is None and (s.fleet.knows("Node") or not may_have_one)
 
 
 def drain_is_waived(s: Situation) -> bool:

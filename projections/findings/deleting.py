@@ -147,8 +147,15 @@ def _drain(s: Situation, finding: Finding) -> None:
 
 
 def _node(s: Situation, finding: Finding) -> None:
-    node = s.machine.node.name if s.machine.node else ""
-    is_held = s.node is not None and s.node.deleted is not None
+    if s.node is None:
+        finding.cause = "Nodes cannot be seen, so it may have one that is still there."
+        finding.evidence += [each.reason for each in s.fleet.sources.get("Node", {}).values() if each.reason]
+        finding.confirm = [commands.oc("get", "nodes")]
+        finding.fix = [
+            "Add the Nodes to the dump." if s.fleet.is_dump else "Let machinelog list and watch Nodes."
+        ]
+        return
+    node, is_held = s.node.name, s.node.deleted is not None
     finding.cause = (
         finding.cause or f"Node {node} is still there{', held by a finalizer' if is_held else ''}."
     )
