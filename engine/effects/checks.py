@@ -5,8 +5,9 @@ from engine.effects.context import Context, Declined
 from engine.effects.pairs import Pair, read_owner, read_pair
 from engine.sources.kinds import FAMILIES, NODES
 from engine.sources.views.nodes import node_view
+from statecharts.hostnames import normal
 from statecharts.pairing import is_abandoned, may_act_on
-from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.views import InstanceView, MachineView, NodeView, Ref, SetView, instance_in
 
 
 async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
@@ -49,6 +50,12 @@ async def node_of(context: Context, ref: Ref, machine: MachineView) -> tuple[Raw
     if not is_node_of(node := node_view(raw), machine):
         raise Declined(f"Node {node.name} is not this Machine's")
     return raw, node
+
+
+def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
+    """Without a link, a Node may have registered a moment ago under one of these."""
+    names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
+    return {normal(each) for each in names if each}
 
 
 def is_node_of(node: NodeView, machine: MachineView) -> bool:

@@ -225,9 +225,8 @@ class RoughPeople(People):
             self.world.after_faults.append(lambda: clear_up(name))
 
         def clear_up(name):
-            if any(
-                each.code == "StrayMirror" for each in findings(self.world.faults.leader().leader.fleet, name)
-            ):
+            codes = {each.code for each in findings(self.world.faults.leader().leader.fleet, name)}
+            if codes & {"StrayMirror", "ProvisioningStalled"}:  # a twin is left, whole or half made
                 self._delete(CAPI_MACHINES, self.api.get(CAPI_MACHINES, name))
             for each in self.world.ec2.instances.values():
                 if each.tags["Name"] == name and not self.world.checks.faces(name):

@@ -1,12 +1,11 @@
 """Terminates a Machine's instances, once fresh reads confirm every condition for that."""
 
 from engine.effects.aws.load_balancers import leave_load_balancers
-from engine.effects.checks import deleting_machine, is_node_of
+from engine.effects.checks import deleting_machine, host_names, is_node_of
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.sources.kinds import NODES
 from engine.sources.views.nodes import node_view
 from statecharts.effects import Terminate
-from statecharts.hostnames import normal
 from statecharts.names import DRAINED_ANNOTATION, SKIP_DRAIN_ANNOTATION
 from statecharts.policies.ownership import belongs
 from statecharts.views import InstanceView, MachineView, Ref, instance_in
@@ -41,12 +40,7 @@ async def _confirm_drained(
     if SKIP_DRAIN_ANNOTATION in view.annotations:
         return
     links = [each for each in (linked, view.node) if each]
-    # Without a link, a Node may have registered a moment ago under one of the instance's names.
-    own_names = {
-        instance.private_dns,
-        *(each.address for each in view.addresses if each.type == "InternalDNS"),
-    }
-    for name in sorted({each.name for each in links} or {normal(each) for each in own_names if each}):
+    for name in sorted({each.name for each in links} or host_names(view, instance)):
         if raw := await context.cluster.fresh(NODES, Ref(name)):
             node = node_view(raw)
             if node.provider_id:

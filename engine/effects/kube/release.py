@@ -1,22 +1,26 @@
 """Removes the finalizers that stand for an instance, once EC2 confirms that none would be left behind."""
 
 from engine.clients.aws import AwsError
-from engine.effects.checks import deleting_machine
+from engine.effects.checks import deleting_machine, host_names
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.pairs import read_pair
-from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES
+from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
+from engine.sources.views.nodes import node_view
 from statecharts.aws import Access
 from statecharts.effects import Release, ReleaseInfra, ReleaseSet
 from statecharts.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
 from statecharts.pairing import may_act_on
+from statecharts.policies.linking import linked_node
 from statecharts.policies.ownership import belongs
-from statecharts.views import InfraView, InstanceView, MachineView, Ref
+from statecharts.views import InfraView, InstanceView, MachineView, Ref, instance_in
 
 
 async def release(context: Context, effect: Release, memory: Memory) -> Done:
     cluster = context.cluster
     checked = (await deleting_machine(context, effect.machine)).view
     ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
+    if checked.node is None and effect.instance:
+        await _confirm_no_node(context, checked, effect.instance, memory.entity)
     async with cluster.editing(MACHINES, effect.machine.name):
         found = await deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
@@ -77,6 +81,17 @@ async def confirm_no_instance(context: Context, access: Access, view: MachineVie
 def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
     if view.named_instance not in ("", *ended):
         raise Declined(f"it has the instance {view.named_instance} now")
+
+
+async def _confirm_no_node(context: Context, view: MachineView, instance: str, entity: str) -> None:
+    """The watch may lag. A Node that the core has seen, and would not link, is no obstacle."""
+    fleet = context.cluster.fleet
+    for name in sorted(host_names(view, fleet.instances.get(instance))):
+        raw = await context.cluster.fresh(NODES, Ref(name))
+        if raw and instance_in(node_view(raw).provider_id) == instance:
+            machine = fleet.machines.get(entity)
+            if name not in fleet.nodes or (machine and linked_node(fleet, machine)):
+                raise Declined(f"its Node {name} is still there")
 
 
 async def _instances(
