@@ -100,7 +100,7 @@ class Stream:
 
 
 def _number(message: Msg) -> int:
-    """From its reply subject, in either form. A status has none. `Msg.metadata` is ten times slower."""
+    """From its reply subject, in either form. A status has none. `Msg.metadata` parses far more."""
     tokens = message.reply.split(".")
     return int(tokens[5 if len(tokens) == 9 else 7]) if message.reply else 0
 
