@@ -53,7 +53,7 @@ async def node_of(context: Context, ref: Ref, machine: MachineView) -> tuple[Raw
 
 
 def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
-    """Without a link, a Node may have registered a moment ago under one of these."""
+    """A Node that is not linked may have one of these: a new one, or a second instance's."""
     names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
     return {normal(each) for each in names if each}
 

@@ -175,7 +175,17 @@ def _finalizers(s: Situation, finding: Finding) -> None:
     finding.confirm.append(
         "Expect nothing, or only terminated. Else a finalizer removed by hand leaks an instance."
     )
-    if living := [each.id for each in s.living_instances]:
+    living = [each.id for each in s.living_instances]
+    if others := s.fleet.nodes_with(*(("instance", id) for id in living if id != s.instance_id)):
+        node = others[0]
+        finding.cause = f"It has a second instance, with a Node of its own, {node.name}, that is not drained."
+        finding.fix = [
+            "Drain and delete that Node. The deletion then goes on:",
+            commands.oc("adm", "drain", node.name, "--ignore-daemonsets"),
+            commands.oc("delete", "node", node.name),
+        ]
+        return
+    if living:
         finding.cause = finding.cause or "Its instance has not ended."
         finding.fix = [
             "Leave the finalizers. Mend that cause, or end the instance yourself:",

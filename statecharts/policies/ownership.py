@@ -38,9 +38,8 @@ def instance_to_bind(fleet: Fleet, machine: Machine) -> str:
     owned = owned_instances(fleet, machine)
     if machine.view.named_instance:
         owned = [each for each in owned if each.id == machine.view.named_instance]
-    best = max(
-        owned, key=lambda each: (each.token == machine.view.token, each.launched, each.id), default=None
-    )
+    tokens = {face.token for face in (machine.view, *machine.faces.values())}  # either may have launched it
+    best = max(owned, key=lambda each: (each.token in tokens, each.launched, each.id), default=None)
     return best.id if best else ""
 
 

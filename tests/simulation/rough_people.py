@@ -66,9 +66,21 @@ class RoughPeople(People):
         if found:
             # A stray that is orphaned before anyone has seen it is a Machine like any other.
             has_strays = any(self.api.get(MACHINES, each) for each in self.world.checks.strays)
-            self.api.delete(
-                path, name_of(found), None if has_strays else self.random.choice([None, "Orphan"])
-            )
+            policy = None if has_strays else self.random.choice([None, "Orphan"])
+            self.api.delete(path, name_of(found), policy)
+            if policy:
+                self.world.after_faults.append(lambda: self._delete_unborn_orphans(name_of(found)))
+
+    def _delete_unborn_orphans(self, set_name):
+        """Without its set, a Machine that has no AWSMachine yet gets none. Its finding says to delete it."""
+        for each in self.api.all(CAPI_MACHINES):
+            if (name := name_of(each)).startswith(f"{set_name}-") and not self.api.get(AWS_MACHINES, name):
+                self._follow_findings(name)
+
+    def _follow_findings(self, name):
+        codes = {each.code for each in findings(self.world.faults.leader().leader.fleet, name)}
+        if codes & {"StrayMirror", "ProvisioningStalled"}:
+            self._delete(CAPI_MACHINES, self.api.get(CAPI_MACHINES, name))
 
     def delete_machine(self):
         self._delete(*self.pick(MACHINES, MACHINES, CAPI_MACHINES, AWS_MACHINES))
@@ -225,9 +237,7 @@ class RoughPeople(People):
             self.world.after_faults.append(lambda: clear_up(name))
 
         def clear_up(name):
-            codes = {each.code for each in findings(self.world.faults.leader().leader.fleet, name)}
-            if codes & {"StrayMirror", "ProvisioningStalled"}:  # a twin is left, whole or half made
-                self._delete(CAPI_MACHINES, self.api.get(CAPI_MACHINES, name))
+            self._follow_findings(name)  # a twin may be left, whole or half made
             for each in self.world.ec2.instances.values():
                 if each.tags["Name"] == name and not self.world.checks.faces(name):
                     self.world.ec2.end(each)

@@ -13,7 +13,7 @@ from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 
 # A change of timing can lose a rare arrow. `./dev simulate 0 999` then names a seed to add.
-SEEDS = [*range(300), 1439, 1517, 2570, 3430]  # the last once failed in a long run
+SEEDS = [*range(300), 1439, 1517, 2570, 3430, 7883, 9236, 9815]  # the last once failed in a long run
 pytestmark = pytest.mark.slow
 
 

@@ -40,7 +40,7 @@ async def _confirm_drained(
     if SKIP_DRAIN_ANNOTATION in view.annotations:
         return
     links = [each for each in (linked, view.node) if each]
-    for name in sorted({each.name for each in links} or host_names(view, instance)):
+    for name in sorted({each.name for each in links} | host_names(view, instance)):
         if raw := await context.cluster.fresh(NODES, Ref(name)):
             node = node_view(raw)
             if node.provider_id:

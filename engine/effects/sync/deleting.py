@@ -66,6 +66,8 @@ async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) 
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
         if isinstance(found.view, SetView):
+            if cluster.fleet.sees(TEMPLATES.name):
+                await cluster.relist(TEMPLATES)  # one whose creation went unanswered may not be watched yet
             await delete_templates(cluster, found.view.name)
         else:
             confirm_unchanged(found.view, ended)
