@@ -56,10 +56,10 @@ async def dumps():
         for size in (500, 5000):
             path = dump_of(size, Path(folder) / "dump.yaml")
             what = f"`diagnose -f`, {size:,} Nodes and Machines, {path.stat().st_size / 2**20:.0f} MB"
-            parse = timed(sys.executable, "-c", PARSE, path)
+            parse = timed(sys.executable, "-c", PARSE, path, runs=3)
             report(
                 what,
-                f"{timed(*MACHINELOG, 'diagnose', '-f', path):.1f} s",
+                f"{timed(*MACHINELOG, 'diagnose', '-f', path, runs=3):.1f} s",
                 f"PyYAML's C loader: {parse:.1f} s",
             )
 
