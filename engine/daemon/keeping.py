@@ -49,7 +49,7 @@ class Keeper:
                 earlier = [(each.seq, each.time) for each in manifests if each.seq <= seq]
                 self._last = self._last or max(earlier, default=(0, clock.now()))
                 metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
-                pause = self._retain.total_seconds() / PER_RETENTION
+                pause = min(self._retain.total_seconds() / PER_RETENTION, 3600)
             except Unreachable as error:
                 logger.warning(f"No snapshot was stored: {error}")
                 pause = 5

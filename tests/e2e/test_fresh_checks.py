@@ -87,6 +87,7 @@ def test_each_harmful_effect_is_confirmed_first(cluster):
 
     cluster.kube.patch(f"{MACHINES}/{name}/status", {"status": {"nodeRef": None}})
     assert "has not been drained" in declined(cluster, e.Terminate(a, ACCESS, own))
+    assert "has not been drained" in declined(cluster, e.Terminate(a, ACCESS, own, Ref("linked", "gone")))
     cluster.kube.delete(f"{NODES}/{node.name}")
     hooks = [{"name": "hold", "owner": "test"}]
     cluster.edit(name, {"spec": {"lifecycleHooks": {"preDrain": hooks, "preTerminate": hooks}}})
