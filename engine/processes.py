@@ -1,9 +1,8 @@
-"""Child processes that never outlive their parent, and the ports and folders that they need."""
+"""Child processes that never outlive their parent, and the folders that they need."""
 
 import ctypes
 import os
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -40,12 +39,6 @@ def exit_now() -> NoReturn:
     _scratch().cleanup()
     sys.stderr.flush()
     os._exit(0)
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def _ending_with_parent(how: signal.Signals) -> Callable[[], object] | None:

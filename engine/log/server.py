@@ -10,7 +10,6 @@ import json
 import os
 import secrets
 import signal
-import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -20,7 +19,8 @@ import structlog
 
 from engine.errors import UserError, cause_of
 from engine.log.binary import nats_server
-from engine.processes import Child, free_port
+from engine.ports import listens, reserved_port
+from engine.processes import Child
 
 PATIENCE = 60
 WEDGED_SECONDS = 15
@@ -80,7 +80,7 @@ async def reading(folder: Path) -> AsyncIterator[str]:
 class _Server:
     def __init__(self, folder: Path, lock: IO[str]) -> None:
         self._folder, self._lock = folder, lock
-        self._port = free_port()
+        self._port = reserved_port()
         self._child: Child | None = None
         token = "t" + secrets.token_hex(24)
         self.url = f"nats://{token}@127.0.0.1:{self._port}"
@@ -95,7 +95,7 @@ class _Server:
         argv = [str(await asyncio.to_thread(nats_server)), "-c", str(self._folder / "nats.json")]
         log = self._folder / "nats-server.log"
         child = self._child = Child(argv, log, pass_fds=[self._lock.fileno()], if_orphaned=signal.SIGTERM)
-        while not _listens(self._port):
+        while not listens(self._port):
             if not child.alive():
                 raise UserError(f"nats-server did not start on {self._folder}: {child.tail(1)}")
             await asyncio.sleep(0.02)
@@ -154,9 +154,4 @@ def _running_url(folder: Path) -> str | None:
     except FileNotFoundError:
         return None
     url = f"nats://{config['authorization']['token']}@127.0.0.1:{config['port']}"
-    return url if _listens(config["port"]) else None
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    return url if listens(config["port"]) else None

@@ -1,7 +1,6 @@
 """Starts and stops the whole sandbox."""
 
 import os
-import socket
 import subprocess
 import threading
 from collections.abc import Callable, Iterable
@@ -13,7 +12,8 @@ import urllib3
 import yaml
 
 from engine.log.binary import nats_server
-from engine.processes import Child, free_port
+from engine.ports import listens, reserved_port
+from engine.processes import Child
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
@@ -62,7 +62,7 @@ class Sandbox:
         self._loose_crds = [*manifests.LOOSE_CRDS, *(capi_manifests.CRDS if has_capi else ())]
         self._progress = progress
         self._stopping = threading.Event()
-        self._nats_port = free_port()
+        self._nats_port = reserved_port()
         self._nats: Child | None = None
         self.nats_url = f"nats://127.0.0.1:{self._nats_port}"
         self.playing = threading.Lock()  # held during each move of the played parts
@@ -123,7 +123,7 @@ class Sandbox:
     def start_nats(self, *flags: str) -> None:
         argv = [str(nats_server()), "-a", "127.0.0.1", "-p", str(self._nats_port), "-js", *flags]
         self._nats = Child([*argv, "-sd", self.folder / "nats"], self.folder / "nats-server.log")
-        until(lambda: _listens(self._nats_port), "nats-server")
+        until(lambda: listens(self._nats_port), "nats-server")
 
     def stop_nats(self) -> None:
         if self._nats:
@@ -196,8 +196,3 @@ class Sandbox:
                     continue  # a lost race, or the API server is down: the next tick tries again
                 except Exception as error:
                     self.errors.append(error)
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -9,7 +9,8 @@ from pathlib import Path
 import urllib3
 
 from engine.errors import UserError
-from engine.processes import Child, free_port
+from engine.ports import reserved_port
+from engine.processes import Child
 from engine.sandbox.certificates import write_pki
 from engine.sandbox.kube import ApiError, Kube, Object
 from engine.sandbox.waiting import until
@@ -22,8 +23,8 @@ class ControlPlane:
         self._folder = folder
         self._programs = programs
         self._children: dict[str, Child] = {}
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
-        self._port = free_port()
+        self._etcd_url = f"http://127.0.0.1:{reserved_port()}"
+        self._port = reserved_port()
         self.url = f"https://127.0.0.1:{self._port}"
         write_pki(folder)
         admin, daemon = secrets.token_hex(16), secrets.token_hex(16)
@@ -43,7 +44,7 @@ class ControlPlane:
         self.kube = Kube(self.url, folder / "ca.crt", admin)
 
     def start_etcd(self) -> None:
-        peer = f"http://127.0.0.1:{free_port()}"
+        peer = f"http://127.0.0.1:{reserved_port()}"
         self._start(
             "etcd",
             f"--data-dir={self._folder}/etcd",

@@ -8,7 +8,8 @@ from pathlib import Path
 import urllib3
 
 from engine.errors import UserError
-from engine.processes import Child, free_port
+from engine.ports import reserved_port
+from engine.processes import Child
 from engine.sandbox.kube import Object
 from engine.sandbox.waiting import until
 
@@ -21,7 +22,7 @@ class Daemon:
         folder.mkdir(parents=True, exist_ok=True)
         self.data_dir = folder / "data"
         self.env = env | {"MACHINELOG_DATA_DIR": str(self.data_dir)}
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{reserved_port()}"
         self._log = folder / "machinelog.log"
         self.process: Child | None = None
 

@@ -24,7 +24,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from werkzeug.test import EnvironBuilder
 from werkzeug.wrappers import Request, Response
 
-from engine.processes import free_port
+from engine.ports import reserved_port
 from engine.sandbox.manifests import REGION
 
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopped": 80}
@@ -111,8 +111,8 @@ class Ec2:
         self.backend: Any = ec2_backends[DEFAULT_ACCOUNT_ID][REGION]
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._lock = threading.RLock()  # moto is not thread-safe
-        self._port = free_port()
-        self._server: BaseWSGIServer | None = None
+        self._port = reserved_port()
+        self._serving: tuple[BaseWSGIServer, threading.Thread] | None = None
         self._faults: list[Fault] = []
         self._hosts: dict[str, Host] = {}
         self.url = f"http://127.0.0.1:{self._port}"
@@ -135,15 +135,18 @@ class Ec2:
     def start(self, tls: tuple[str, str] | None = None) -> None:
         """`tls` is the paths of a certificate and its key."""
         app = Request.application(self._serve)
-        self._server = make_server("127.0.0.1", self._port, app, threaded=True, ssl_context=tls)
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        server = make_server("127.0.0.1", self._port, app, threaded=True, ssl_context=tls)
+        thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
+        thread.start()
+        self._serving = server, thread
 
     def stop(self) -> None:
         self.clear_faults()
-        if self._server:
-            self._server.shutdown()
-            self._server.server_close()
-            self._server = None
+        if self._serving:
+            server, thread = self._serving
+            server.shutdown()
+            thread.join()  # it closes the socket only after shutdown() has returned
+            self._serving = None
 
     def hosts(self) -> list[Host]:
         with self._lock:

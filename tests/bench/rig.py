@@ -15,7 +15,7 @@ import aiohttp
 import msgspec
 from aiohttp import web
 
-from engine.processes import free_port
+from engine.ports import reserved_port
 from engine.sandbox.certificates import node_request
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
@@ -28,7 +28,7 @@ from tests.crds import strictest_crds
 
 class BareSandbox(Sandbox):
     def _play_along(self, stack):
-        self.ec2 = SimpleNamespace(url=f"http://127.0.0.1:{free_port()}")
+        self.ec2 = SimpleNamespace(url=f"http://127.0.0.1:{reserved_port()}")
 
 
 def report(what, figure, baseline):

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from engine.demo.stage import Stage
 from engine.log.exports import read_export
-from engine.processes import free_port
+from engine.ports import reserved_port
 from engine.sandbox import manifests
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import (
@@ -108,7 +108,7 @@ class Driver:
         self.kube.delete(f"{LEASES}/machinelog-leader")
 
     def closed_url(self):
-        return f"http://127.0.0.1:{free_port()}"
+        return f"http://127.0.0.1:{reserved_port()}"
 
     def provider(self, **changes):
         return manifests.provider_spec(self.account.image, **changes)

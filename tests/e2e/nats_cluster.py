@@ -8,7 +8,8 @@ import time
 import nkeys
 
 from engine.log.binary import nats_server
-from engine.processes import Child, free_port
+from engine.ports import reserved_port
+from engine.processes import Child
 
 UNLIMITED = dict.fromkeys(("subs", "data", "payload", "conn", "imports", "exports", "leaf"), -1)
 STORAGE = dict.fromkeys(("mem_storage", "disk_storage", "streams", "consumer"), -1)
@@ -48,7 +49,7 @@ class NatsCluster:
             system.public_key.decode(): jwt(operator, system, type="account", limits=UNLIMITED),
             account.public_key.decode(): jwt(operator, account, type="account", limits=UNLIMITED | STORAGE),
         }
-        ports, peers = ([free_port() for _ in range(3)] for _ in range(2))
+        ports, peers = ([reserved_port() for _ in range(3)] for _ in range(2))
         self.urls = ",".join(f"tls://127.0.0.1:{port}" for port in ports)
         for number in range(3):
             config = {
