@@ -9,7 +9,7 @@ from statecharts.authority import AUTHORITY
 from statecharts.chart import Chart
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE, is_overdue
+from statecharts.machine import MACHINE, is_overdue, waits_for
 from statecharts.pairing import is_paused
 from statecharts.policies import scaling
 from statecharts.situation import Situation
@@ -19,8 +19,8 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
     """Lines, each with its label."""
     if isinstance(entity, Machine):
         s = Situation(fleet, entity)
-        waits_for = MACHINE.states[entity.state].waits_for
-        waiting = waits_for and f", waiting for {waits_for}{' (overdue)' if is_overdue(s) else ''}"
+        lack = waits_for(s)
+        waiting = lack and f", waiting for {lack}{' (overdue)' if is_overdue(s) else ''}"
         yield "Now", f"{entity.state} for {span(fleet.now - s.since)}{waiting}"
         yield from _ways_out(MACHINE, entity.state)
     elif why := scaling.why_held(fleet, entity):
@@ -29,8 +29,8 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
         yield "Held", f"it creates no Machine, and waits for {lack}"
     if is_paused(entity.view):
         yield "Held", "it is paused, by its annotation or by its Cluster"
-    if waits_for := AUTHORITY.states[entity.authority].waits_for:
-        yield "Now", f"authority {entity.authority}, waiting for {waits_for}"
+    if lack := AUTHORITY.states[entity.authority].waits_for:
+        yield "Now", f"authority {entity.authority}, waiting for {lack}"
         yield from _ways_out(AUTHORITY, entity.authority)
     for each in entity.requests.values():
         off = "paused" if fleet.is_paused else "off"

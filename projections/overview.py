@@ -10,7 +10,7 @@ from projections.sync_status import as_it_stands
 from projections.undone import Undone, undone
 from statecharts.entities import Entity, Machine, MachineSet, Pool
 from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE, is_overdue
+from statecharts.machine import is_overdue, waits_for
 from statecharts.policies.scaling import why_held
 from statecharts.situation import Situation
 from statecharts.twins import Twins
@@ -159,7 +159,7 @@ def _machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         instance_id=s.instance_id or None,
         node=machine.node.name if machine.node else None,
         since=s.since,
-        waits_for=MACHINE.states[machine.state].waits_for or None,
+        waits_for=waits_for(s) or None,
         overdue=is_overdue(s),
         problem=failure or _problem(machine),
     )

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from statecharts import effects, names
-from statecharts.pairing import finalizers_of, is_unnamed
+from statecharts.pairing import finalizers_of
 from statecharts.policies import identifying, joining
 from statecharts.policies.tagging import instance_tags
 from statecharts.situation import Situation
@@ -27,9 +27,7 @@ def launch(s: Situation) -> effects.Launch | None:
     """For a Machine being deleted, this settles a launch that may have been sent."""
     if s.plan is None or s.instance_id or (s.view.deleted and not s.launch_is_unresolved):
         return None
-    if is_unnamed(s.view) and not s.launch_is_unresolved and not s.fleet.lacks("CapiMachine"):
-        return None
-    return effects.Launch(s.machine.ref, s.access, s.plan)
+    return None if s.launch_awaits_authority else effects.Launch(s.machine.ref, s.access, s.plan)
 
 
 def tag_instance(s: Situation) -> effects.TagInstance | None:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from statecharts import asks, names
 from statecharts.chart import Chart, Edge, State
+from statecharts.pairing import NAMING
 from statecharts.situation import Situation
 
 MINUTES = 60
@@ -199,6 +200,13 @@ def instance_turned_up(s: Situation) -> bool:
 
 
 MACHINE: Chart[Situation] = Chart("machine", states(), edges())
+
+
+def waits_for(s: Situation) -> str:
+    """What its state waits for, unless something comes before that. Nothing if it rests."""
+    state = MACHINE.states[s.machine.state]
+    is_held = state.path == "Provisioning.Launching" and s.launch_awaits_authority
+    return NAMING if is_held else state.waits_for
 
 
 def due_at(s: Situation) -> datetime | None:

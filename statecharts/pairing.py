@@ -13,6 +13,8 @@ from statecharts.views import Api, Face, InfraView, MachineView, SetView
 
 V = TypeVar("V", MachineView, SetView)
 
+NAMING = "status.authoritativeAPI to be written"  # what an unnamed face waits for
+
 
 class Surroundings(NamedTuple):
     """What the Cluster API's other objects mean for one of its faces."""

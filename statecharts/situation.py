@@ -9,7 +9,7 @@ from statecharts import names
 from statecharts.aws import Access, LaunchPlan
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import is_abandoned, is_stray, may_act_on
+from statecharts.pairing import is_abandoned, is_stray, is_unnamed, may_act_on
 from statecharts.policies import linking, ownership
 from statecharts.value import Value
 from statecharts.views import InstanceView, NodeView
@@ -100,6 +100,11 @@ class Situation:
     def launch_is_unresolved(self) -> bool:
         request = self.machine.requests.get("Launch")
         return not self.instance_id and bool(self.view.launch or (request and not request.withheld))
+
+    @property
+    def launch_awaits_authority(self) -> bool:
+        """A launch that may have been sent is settled, whoever has the authority."""
+        return is_unnamed(self.view) and not self.launch_is_unresolved and not self.fleet.lacks("CapiMachine")
 
     @property
     def is_drained(self) -> bool:

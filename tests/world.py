@@ -83,6 +83,11 @@ class World:
         first = FACE | {"selector": {"matchLabels": {"set": name}}, "templateLabels": labels}
         self._see(r.SetSeen, v.SetView, name, first, changes)
 
+    def aws_machine(self, name, /, **changes):
+        self._see(
+            r.InfraSeen, v.InfraView, name, {"uid": f"aws-{name}", "namespace": FACE["namespace"]}, changes
+        )
+
     def instance(self, id, /, of=None, ip=None, **changes):
         first = {"id": id, "state": "running", "launched": "now", "region": "us-east-1", "zone": "us-east-1a"}
         first |= {"vpc": "vpc-1", "image": "ami-1"}

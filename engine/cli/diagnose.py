@@ -10,7 +10,8 @@ from projections.diagnosis import diagnosis, known_names
 from projections.findings.finding import Finding
 from projections.wording import counted, did_you_mean, some, span
 from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE
+from statecharts.machine import waits_for
+from statecharts.situation import Situation
 
 
 def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
@@ -35,8 +36,8 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         say()
         _show(finding, now)
     for machine in fleet.machines_with(("name", name)) if name and not found.findings else ():
-        waits_for = MACHINE.states[machine.state].waits_for
-        say(f"Machine {name} is in {machine.state}" + (waits_for and f", and waits for {waits_for}"))
+        lack = waits_for(Situation(fleet, machine))
+        say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")

@@ -3,7 +3,10 @@
 import json
 import shlex
 
+from statecharts.names import PAUSED_ANNOTATION
 from statecharts.views import Face, HealthCheckView, ObjectView, PoolView, SetView
+
+AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 
 
 def oc(*words: str) -> str:
@@ -24,6 +27,15 @@ def on(verb: str, view: ObjectView, *more: str) -> str:
 
 def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
     return "--type", type, "-p", json.dumps(changes, separators=(",", ":"))
+
+
+def unpause(view: Face) -> list[str]:
+    """With its AWSMachine, whose own annotation pauses it too."""
+    removal = f"{PAUSED_ANNOTATION}-"
+    lines = [on("annotate", view, removal)]
+    if view.infra and not view.infra.is_template:
+        lines.append(oc("-n", view.namespace, "annotate", AWS_MACHINES, view.infra_name, removal))
+    return lines
 
 
 def aws(operation: str, region: str, *more: str) -> str:

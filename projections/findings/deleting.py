@@ -49,7 +49,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
     explain(s, finding)
     if is_paused(s.view) and not s.is_ours:
         finding.cause = "It is paused, by its annotation or by its Cluster, so nothing acts on it."
-        finding.confirm, finding.fix = [], [commands.on("annotate", s.view, f"{names.PAUSED_ANNOTATION}-")]
+        finding.confirm, finding.fix = [], commands.unpause(s.view)
     yield None, finding
 
 

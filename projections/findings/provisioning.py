@@ -10,10 +10,10 @@ from projections.wording import counted, sentence
 from statecharts.authority import PATIENCE
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
-from statecharts.machine import MACHINE, is_overdue
+from statecharts.machine import is_overdue, waits_for
 from statecharts.pairing import claimed
+from statecharts.policies import scaling
 from statecharts.policies.membership import members
-from statecharts.policies.scaling import row_of, waits_for, why_held
 from statecharts.situation import Situation
 from statecharts.views import UNAPPLIED, Face, ObjectView
 
@@ -89,10 +89,10 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
             finding.code = "MachineFailed" if losses.first.how == "Failed" else finding.code
             finding.headline, finding.cause = (
                 f"MachineSet {view.name} keeps replacing its Machines",
-                row_of(losses),
+                scaling.row_of(losses),
             )
             finding.evidence = [f"{counted(losses.count, 'Machine')} lost, in {losses.generations} rounds"]
-            if fleet.manages("machines") and why_held(fleet, machine_set):
+            if fleet.manages("machines") and scaling.why_held(fleet, machine_set):
                 finding.evidence.append(f"It backs off until {losses.held_until:%H:%M:%SZ}")
             finding.fix = ["Mend the cause. A changed template is tried at once:", commands.on("edit", view)]
             finding.confirm = [commands.oc("-n", view.namespace, "get", "events", "--sort-by=.lastTimestamp")]
@@ -104,7 +104,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         finding.cause = sentence(failing[0].error)
         finding.fix = ["Mend the template, or whatever refuses it:", commands.on("edit", view)]
         yield None, finding
-    elif (lack := waits_for(fleet, machine_set)) and fleet.now >= view.created + PATIENCE:
+    elif (lack := scaling.waits_for(fleet, machine_set)) and fleet.now >= view.created + PATIENCE:
         if view.unconvertible or (view.twin and view.twin.deleted):
             return  # each has a finding of its own
         finding.headline = f"MachineSet {view.name} creates no Machines"
@@ -152,10 +152,10 @@ def _stalled(s: Situation, error: str) -> Keyed:
         confirm = [commands.describe_instance(s.access.region, s.instance_id)]
     else:
         confirm = [] if s.is_managed else [commands.controller_logs(view)]
-    return (machine.state, re.sub(r"[0-9a-f-]{36}", "", error), view.owner), Finding(  # less its request id
+    return (waits_for(s), re.sub(r"[0-9a-f-]{36}", "", error), view.owner), Finding(  # less its request id
         code="ProvisioningStalled",
         **about(s),
-        headline=f"Machine {machine.name} still waits for {MACHINE.states[machine.state].waits_for}",
+        headline=f"Machine {machine.name} still waits for {waits_for(s)}",
         cause=cause,
         since=s.since,
         evidence=[instance_line(s)],

@@ -8,13 +8,11 @@ from projections.findings.finding import Finding, Keyed
 from projections.sync_status import NO_TWIN, as_it_stands
 from projections.wording import sentence
 from statecharts.authority import AUTHORITY, PATIENCE
-from statecharts.names import PAUSED_ANNOTATION, SYNC_FINALIZER
+from statecharts.names import SYNC_FINALIZER
 from statecharts.pairing import is_bereft
 from statecharts.situation import Situation
 from statecharts.twins import Twins
 from statecharts.views import UNAPPLIED, Face
-
-AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 
 
 def stray(s: Situation) -> Finding | None:
@@ -51,10 +49,6 @@ def _bereft(t: Twins) -> Finding | None:
     view = t.view
     if not is_bereft(view) or not t.fleet.sees(t.kind):
         return None
-    unpause = f"{PAUSED_ANNOTATION}-"
-    keep = [commands.on("annotate", view, unpause)]
-    if view.infra and not view.infra.is_template:
-        keep.append(commands.oc("-n", view.namespace, "annotate", AWS_MACHINES, view.infra_name, unpause))
     return Finding(
         code="StrayMirror",
         kind=t.kind,
@@ -65,7 +59,7 @@ def _bereft(t: Twins) -> Finding | None:
         evidence=[f"It still has the finalizer {SYNC_FINALIZER}"],
         fix=[
             "To keep it, under the Cluster API:",
-            *keep,
+            *commands.unpause(view),
             f"Or delete it, and {'its instance' if t.kind == 'Machine' else 'its Machines'} with it:",
             commands.on("delete", view, "--wait=false"),
         ],

@@ -14,7 +14,7 @@ from statecharts.effects import (
 )
 from statecharts.entities import Losses, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import face_in, is_unnamed, may_act_on
+from statecharts.pairing import NAMING, face_in, is_unnamed, may_act_on
 from statecharts.policies.membership import is_member, is_owned, members, roster
 from statecharts.views import MachineView, Ref, SetView
 
@@ -84,7 +84,7 @@ def _waits_for(view: SetView, lacks_capi: bool) -> str:
     if lacks_capi:
         return ""
     if is_unnamed(view):
-        return "status.authoritativeAPI to be written"
+        return NAMING
     if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin):
         return "a Cluster API twin, to own the Machines that are born there"
     return ""

@@ -1,6 +1,7 @@
 import shlex
 
 from projections.diagnosis import diagnosis, findings
+from projections.outlook import outlook
 from tests.world import World
 
 
@@ -34,3 +35,31 @@ def test_nothing_is_concluded_from_a_kind_that_was_not_seen():
     world.wait(3600)
     found = diagnosis(world.fleet)
     assert found.findings == [] and "Nodes (no answer)" in found.not_checked
+
+
+def test_a_launch_that_waits_for_its_authority_does_not_blame_ec2():
+    world = World()
+    world.machine("a", wantedAuthority="MachineAPI")
+    world.ok("a", "Resolve")
+    world.wait(660)
+    (finding,) = findings(world.fleet)
+    assert finding.headline == "Machine a still waits for status.authoritativeAPI to be written"
+    assert (
+        "waiting for status.authoritativeAPI" in dict(outlook(world.fleet, world.fleet.machines["a"]))["Now"]
+    )
+
+    world.machine("a", authority="MachineAPI")
+    (finding,) = findings(world.fleet)
+    assert finding.headline == "Machine a still waits for EC2 to accept the launch"
+
+
+def test_a_deletion_that_only_its_aws_machine_pauses_is_told_to_unpause_that():
+    world = World()
+    world.aws_machine("a", paused=True)
+    world.running("a", 1, api="ClusterAPI", infraName="a", deleted="now")
+    world.wait(3600)
+    (finding,) = findings(world.fleet)
+    assert finding.code == "DeletionStuck"
+    assert finding.fix[-1].endswith(
+        "annotate awsmachines.infrastructure.cluster.x-k8s.io a cluster.x-k8s.io/paused-"
+    )
