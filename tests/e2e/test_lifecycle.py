@@ -203,3 +203,32 @@ def test_a_copied_manifest_cannot_take_or_terminate_the_original_instance(cluste
     assert cluster.ec2.count("TerminateInstances") == 0
     assert phase(cluster.machine("original")) == "Running"
     assert "unschedulable" not in cluster.node(node_of(original))["spec"]
+
+
+def test_a_second_instance_with_a_node_of_its_own_is_not_ended_undrained(cluster):
+    cluster.sandbox.approver.enabled = True  # as the stock one would, which lets the double join
+    cluster.manage("--ec2-poll", "1s")
+    cluster.add_machine("a")
+    own = node_of(cluster.until_phase("a", "Running"))
+    (first,) = cluster.ec2.living()
+    tags = [{"Key": key, "Value": value} for key, value in first.tags.items()]
+    (double,) = cluster.account.ec2.run_instances(
+        ImageId=cluster.account.image,
+        MinCount=1,
+        MaxCount=1,
+        SubnetId=cluster.account.subnets[first.zone],
+        UserData=first.user_data,
+        TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
+    )["Instances"]
+    (other,) = until(lambda: set(map(name_of, cluster.kube.list(NODES))) - {own}, "the second Node")
+    cluster.add_pod("app", other)
+    (finding,) = cluster.until_findings("OrphanInstance")
+    assert finding["name"] == double["InstanceId"]
+
+    cluster.delete("a")
+    until(lambda: f"Node {other} has not been drained" in cluster.daemon.read("export"), "the refusal")
+    assert cluster.ec2.count("TerminateInstances") == 0 and cluster.pod("app")
+
+    cluster.paste(f"oc adm drain {other} --ignore-daemonsets --force")
+    cluster.paste(f"oc delete node {other}")
+    cluster.until_nothing_is_left()
