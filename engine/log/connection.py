@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import os
 import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import ParseResult, urlsplit
 
 import nats
 from nats.aio.client import Client
@@ -57,17 +58,17 @@ async def connect(urls: str, security: Security | None = None) -> Client:
             raise ValueError
     except ValueError:
         raise UserError(f"{shown(urls)} is not a NATS URL, such as nats://host:4222") from None
-    failures: list[Exception] = []
-    all_tried = asyncio.Event()
+    client, all_tried = Client(), asyncio.Event()
+    failures: dict[ParseResult, Exception] = {}
 
     async def note(error: Exception) -> None:
+        """The server being tried is the pool's last. After a refusal, closing its socket may fail too."""
         if not all_tried.is_set():
-            failures.append(error)
-        if len(failures) >= len(servers):
+            failures.setdefault(client.servers[-1], error)
+        if failures.keys() >= set(client.servers):
             all_tried.set()
 
     options = security.options() if security else {}
-    client = Client()
     opening = asyncio.ensure_future(
         client.connect(
             [each if urlsplit(each).port else f"{each.rstrip('/')}:4222" for each in servers],
@@ -90,12 +91,17 @@ async def connect(urls: str, security: Security | None = None) -> Client:
     if client.is_connected:
         return client
     (outcome,) = await asyncio.gather(opening, return_exceptions=True)
-    error = failures[-1] if failures else outcome
-    if isinstance(error, nats.errors.SecureConnWantedError):
-        raise UserError(f"NATS at {shown(urls)} offers no TLS")
-    if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
-        raise UserError(f"NATS at {shown(urls)} refused our credentials")
-    raise Unreachable(f"Cannot reach NATS at {shown(urls)}: {cause_of(error or TimeoutError())}")
+    raise _explained(shown(urls), list(failures.values()) or [outcome or TimeoutError()])
+
+
+def _explained(address: str, errors: Sequence[BaseException]) -> UserError:
+    """A server that refuses us says more than one that is away."""
+    for error in errors:
+        if isinstance(error, nats.errors.SecureConnWantedError):
+            return UserError(f"NATS at {address} offers no TLS")
+        if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
+            return UserError(f"NATS at {address} refused our credentials")
+    return Unreachable(f"Cannot reach NATS at {address}: {cause_of(errors[-1])}")
 
 
 async def close(client: Client) -> None:
