@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import large, reading, rebuilding, scaling
+from tests.bench import large, outage, reading, rebuilding, scaling
 
 BENCHMARKS = {
     each.__name__: each
@@ -17,6 +17,7 @@ BENCHMARKS = {
         scaling.loss,
         scaling.takeover,
         large.large,
+        outage.outage,
         rebuilding.rebuild,
         reading.dumps,
         reading.starting,
