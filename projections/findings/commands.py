@@ -29,6 +29,10 @@ def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
     return "--type", type, "-p", json.dumps(changes, separators=(",", ":"))
 
 
+def drain(node: str) -> str:
+    return oc("adm", "drain", node, "--ignore-daemonsets")
+
+
 def unpause(view: Face) -> list[str]:
     """With its AWSMachine, whose own annotation pauses it too."""
     removal = f"{PAUSED_ANNOTATION}-"

@@ -181,7 +181,7 @@ def _finalizers(s: Situation, finding: Finding) -> None:
         finding.cause = f"It has a second instance, with a Node of its own, {node.name}, that is not drained."
         finding.fix = [
             "Drain and delete that Node. The deletion then goes on:",
-            commands.oc("adm", "drain", node.name, "--ignore-daemonsets"),
+            commands.drain(node.name),
             commands.oc("delete", "node", node.name),
         ]
         return
@@ -229,7 +229,7 @@ def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
     cause = "It carries the cluster's tag, and no Machine has it. Likely a finalizer was removed by hand."
     if namesakes:
         cause = f"It is a double: Machine {namesakes[0].name} has the instance {namesakes[0].instance_id}."
-    drains = [commands.oc("adm", "drain", node.name, "--ignore-daemonsets") for node in nodes]
+    drains = [commands.drain(node.name) for node in nodes]
     return Finding(
         code="OrphanInstance",
         severity="warning",

@@ -14,6 +14,17 @@ IDLE_SECONDS = 120
 HEARTBEAT_SECONDS = 300
 
 
+async def install(rig):
+    """The two pools, and the empty set, which it gives."""
+    for name in ("worker", "perf"):
+        await rig.call("POST", POOLS, manifests.pool(name))
+    return await rig.call("POST", SETS, manifests.machine_set("web", 0, objects.PROVIDER))
+
+
+async def move_to_perf(rig, host):
+    await rig.call("PATCH", f"{NODES}/{host}", {"metadata": {"labels": {"node-role.kubernetes.io/perf": ""}}})
+
+
 async def grow(rig, machine_set, size):
     async def add(instances):
         for each in instances:
@@ -57,9 +68,7 @@ async def relabelling(rig, hosts):
     ]
     for count, host in enumerate(hosts[:EVENTS], 1):
         start = time.monotonic()
-        await rig.call(
-            "PATCH", f"{NODES}/{host}", {"metadata": {"labels": {"node-role.kubernetes.io/perf": ""}}}
-        )
+        await move_to_perf(rig, host)
         await until(
             lambda c=count, h=host: (
                 h in seen and seen.get("perf", [0])[0] == c and seen.get("worker", [0])[0] == len(hosts) - c
@@ -101,12 +110,7 @@ async def idle(rig, daemon, hosts):
 
 async def large():
     async with rigged() as rig:
-        for name in ("worker", "perf"):
-            await rig.call("POST", POOLS, manifests.pool(name))
-        machine_set, costs = (
-            await rig.call("POST", SETS, manifests.machine_set("web", 0, objects.PROVIDER)),
-            {},
-        )
+        machine_set, costs = await install(rig), {}
         for size in (500, 5000):
             await grow(rig, machine_set, size)
             hosts = [each.host for each in rig.ec2.instances.values()]

@@ -3,10 +3,8 @@
 import asyncio
 import time
 
-from engine.sandbox import manifests
-from engine.sandbox.kube import NODES, POOLS, SETS
-from tests.bench import objects
-from tests.bench.large import grow, settle
+from engine.sandbox.kube import NODES, POOLS
+from tests.bench.large import grow, install, move_to_perf, settle
 from tests.bench.rig import megabytes, report, rigged
 
 MACHINES = 500
@@ -24,11 +22,7 @@ async def churn(rig, hosts, half):
 
 async def outage():
     async with rigged() as rig:
-        for name in ("worker", "perf"):
-            await rig.call("POST", POOLS, manifests.pool(name))
-        await grow(
-            rig, await rig.call("POST", SETS, manifests.machine_set("web", 0, objects.PROVIDER)), MACHINES
-        )
+        await grow(rig, await install(rig), MACHINES)
         hosts = [each.host for each in rig.ec2.instances.values()]
         daemon = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
         await settle(daemon)
@@ -37,9 +31,7 @@ async def outage():
         for half in range(2):
             await churn(rig, hosts, half)
             sizes.append(megabytes(daemon.process.pid, "VmRSS"))
-        await rig.call(
-            "PATCH", f"{NODES}/{hosts[0]}", {"metadata": {"labels": {"node-role.kubernetes.io/perf": ""}}}
-        )
+        await move_to_perf(rig, hosts[0])
         await asyncio.to_thread(rig.sandbox.start_nats)
         start = time.monotonic()
         while (await rig.call("GET", f"{POOLS}/perf"))["status"]["machineCount"] != 1:

@@ -18,4 +18,4 @@ def test_ec2_restarts_on_its_port_even_if_closing_is_slow(cluster, monkeypatch):
         patch.setattr(BaseWSGIServer, "server_close", close_slowly)
         cluster.ec2.stop()
         cluster.ec2.start()
-    assert cluster.account.client("ec2").describe_instances()["Reservations"] == []
+    assert cluster.account.ec2.describe_instances()["Reservations"] == []
