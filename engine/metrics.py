@@ -21,3 +21,6 @@ SNAPSHOT_SEQ = Gauge("machinelog_snapshot_seq", "The last record that a snapshot
 PAUSED = Gauge("machinelog_paused", "1 while the pause switch is on")
 LIMITED = Gauge("machinelog_removals_limited", "1 while --removal-limit holds a removal back")
 INBOX = Counter("machinelog_inbox_messages", "Messages taken from the inbox", ["result"])
+SET_ASIDE = Gauge("machinelog_set_aside", "Objects that cannot be read, decided about or published", ["kind"])
+FAULTS = Counter("machinelog_faults", "Unexpected exceptions that a job of the daemon outlived", ["job"])
+LOG_DAMAGE = Counter("machinelog_log_damage", "Messages of the log that were found unreadable or missing")

@@ -41,7 +41,11 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
             return f"machinelog {record.version} started, {duties}"
         case r.Restored():
-            return "earlier records are gone; a snapshot stands for them"
+            return f"{'some' if fleet.seq else 'earlier'} records are gone; a snapshot stands for them"
+        case r.RecordsLost():
+            return f"records {record.first} to {record.seq} are lost"
+        case r.LogDamaged():
+            return f"NATS has lost {counted(record.messages, 'earlier message')} of the log"
         case r.NoticeReceived():
             return f"was told that {record.entity} is {record.state or 'about to be interrupted'}"
         case r.ConfigSeen(view=BrakesView(paused=paused)):

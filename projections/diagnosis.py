@@ -1,13 +1,15 @@
 """The answer of `machinelog diagnose`: one finding per cause. It depends on the log alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import get_args
 
 from msgspec import Struct
 
-from projections.findings import csrs, deleting, joining, nodes, pools, provisioning, sync
+from projections.findings import csrs, deleting, held, instances, joining, nodes, pools, provisioning, sync
 from projections.findings.finding import Code, Finding, Keyed
+from statecharts.entities import Entity, HealthCheck, Machine, MachineSet
+from statecharts.faults import fault_in
 from statecharts.fleet import Fleet
 from statecharts.pairing import claimed
 from statecharts.policies.joining import Peers
@@ -77,37 +79,72 @@ def known_names(fleet: Fleet) -> set[str]:
 def _each(fleet: Fleet) -> Iterator[Keyed]:
     peers = cache(lambda: Peers(fleet))
     explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
-    for machine in sorted(fleet.machines.values(), key=lambda each: (each.name, each.id)):
-        s = Situation(fleet, machine)
-        if stray := sync.stray(s):
-            yield machine.view.owner, stray
-            continue
-        unsynced = list(sync.of_twins(Twins(fleet, machine)))
-        yield from unsynced
-        if unsynced and not machine.phase:
-            continue
-        own = list(nodes.conflicts(s))
-        if not own and machine.state == "Provisioned.Stalled":
-            own.append(joining.of_machine(s, peers()))
-        if s.node or not own:
-            own += nodes.of_machine(s)
-        if own and own[-1][1].code != "NodeNotReady":
-            explained[machine.id] = own[-1][1]
-        yield from (*own, *provisioning.of_machine(s), *deleting.of_machine(s))
-    for machine_set in sorted(fleet.sets.values(), key=lambda each: each.name):
-        yield from (*provisioning.of_set(fleet, machine_set), *joining.of_set(fleet, machine_set))
-        yield from (*sync.of_twins(Twins(fleet, machine_set)), *deleting.of_set(fleet, machine_set))
-    for check in fleet.checks.values():
-        if check.view.set_aside:
-            yield provisioning.invalid("MachineHealthCheck", check.view, check.view.set_aside)
+    for entity in sorted(fleet.entities(), key=lambda each: (each.name, each.id)):
+        yield from _whatever_happens(
+            held.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, explained)
+        )
+    for kind, found in {
+        "CertificateSigningRequest": _of_csrs(fleet, explained),
+        "Instance": instances.orphans(fleet),
+        "MachineConfigPool": pools.of_fleet(fleet),
+        "Node": held.unreadable(fleet),
+    }.items():
+        yield from _whatever_happens(kind, "(unknown)", found)
+
+
+def _whatever_happens(kind: str, name: str, found: Iterable[Keyed]) -> Iterator[Keyed]:
+    try:
+        yield from found
+    except Exception as error:
+        yield held.at_fault(kind, name, f"It cannot be diagnosed: {fault_in(error)}")
+
+
+def _of(
+    fleet: Fleet, entity: Entity, peers: Callable[[], Peers], explained: dict[str, Finding]
+) -> Iterator[Keyed]:
+    if entity.fault:
+        yield held.at_fault(held.KINDS[type(entity)], entity.name, entity.fault)
+        return
+    own: list[Keyed] = []
+    match entity:
+        case Machine():
+            own += _of_machine(Situation(fleet, entity), peers, explained)
+        case MachineSet():
+            own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
+            own += (*sync.of_twins(Twins(fleet, entity)), *deleting.of_set(fleet, entity))
+        case HealthCheck(view=view) if view.set_aside:
+            own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
+    yield from own
+    if entity.id not in fleet.csrs:  # CSRPending has its reasons
+        yield from held.explain(fleet, entity, [finding for _, finding in own])
+
+
+def _of_machine(s: Situation, peers: Callable[[], Peers], explained: dict[str, Finding]) -> Iterator[Keyed]:
+    machine = s.machine
+    if stray := sync.stray(s):
+        yield machine.view.owner, stray
+        return
+    unsynced = list(sync.of_twins(Twins(s.fleet, machine)))
+    yield from unsynced
+    if unsynced and not machine.phase:
+        return
+    own = list(nodes.conflicts(s))
+    if not own and machine.state == "Provisioned.Stalled":
+        own.append(joining.of_machine(s, peers()))
+    if s.node or not own:
+        own += nodes.of_machine(s)
+    if own and own[-1][1].code != "NodeNotReady":
+        explained[machine.id] = own[-1][1]
+    yield from (*own, *instances.not_listed(s), *provisioning.of_machine(s), *deleting.of_machine(s))
+
+
+def _of_csrs(fleet: Fleet, explained: dict[str, Finding]) -> Iterator[Keyed]:
     for machines, (key, finding) in csrs.pending(fleet):
         cause = next((explained[each.id] for each in machines if each.id in explained), None)
         if cause is None or finding.severity == "warning":
             yield key, finding
         elif finding.name not in cause.related and not any(" CSR " in line for line in cause.evidence):
             cause.evidence.append(f"{finding.evidence[0]}, and is pending")
-    yield from deleting.orphans(fleet)
-    yield from pools.of_fleet(fleet)
 
 
 def _not_checked(fleet: Fleet) -> Iterator[str]:
@@ -125,3 +162,5 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
     for node in fleet.nodes.values():
         if node.set_aside:
             yield f"Node {node.name} ({node.set_aside})"
+    for first, last in fleet.gaps:
+        yield f"what records {first} to {last} said (NATS has lost them)"

@@ -46,7 +46,7 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
     match record:
         case r.EffectSucceeded() if record.key in SUCCESS_REASONS and record.note:
             return Notice(SUCCESS_REASONS[record.key], record.note, duty="")
-        case r.EffectFailed(code="PodsLeaving") | r.EffectFailed(key="InspectBoot"):
+        case r.EffectFailed(code="PodsLeaving" | "VolumesAttached") | r.EffectFailed(key="InspectBoot"):
             return None
         case r.EffectFailed(code="DrainBlocked"):
             return Notice("DrainBlocked", record.message, is_warning=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from projections.changes import request
+from projections.findings import held
 from projections.wording import in_words, span
 from statecharts.authority import AUTHORITY
 from statecharts.chart import Chart
@@ -36,7 +37,8 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
         off = "paused" if fleet.is_paused else "off"
         why = f"the duty `{each.effect.duty}` would do it, but is {off}" if each.withheld else each.error
         yield "Held" if why else "Doing", f"{request(each.effect)}{why and ': '}{why}"
-    if why := entity.warnings.get("RemovalsLimited", ""):
+    yield from (("Held", each.words) for each in held.declined(fleet, entity))
+    if why := entity.fault or entity.warnings.get("RemovalsLimited", ""):
         yield "Held", why
     for kind, last in entity.settled.items():
         if last.result == "failed" and kind not in entity.requests:

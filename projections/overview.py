@@ -5,10 +5,11 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from projections import pool_status
-from projections.set_status import set_status
+from projections.set_status import SetStatus, set_status
 from projections.sync_status import as_it_stands
 from projections.undone import Undone, undone
 from statecharts.entities import Entity, Machine, MachineSet, Pool
+from statecharts.faults import fault_in
 from statecharts.fleet import Fleet
 from statecharts.machine import is_overdue, waits_for
 from statecharts.policies.scaling import why_held
@@ -89,7 +90,7 @@ class Overview(Row, frozen=True):
 def overview(fleet: Fleet) -> Overview:
     return Overview(
         seq=fleet.seq,
-        machines=[_machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
+        machines=[machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
         machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
         pools=pool_rows(fleet),
         sync=sync_rows(fleet),
@@ -148,25 +149,36 @@ def _order(entity: Entity) -> tuple[str, str]:
     return entity.name, entity.id
 
 
-def _machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
-    s = Situation(fleet, machine)
-    failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
-    return MachineRow(
+def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
+    row = MachineRow(
         name=machine.name,
         phase=machine.phase,
         state=machine.state,
         authority=machine.authority.partition(".")[0],
-        instance_id=s.instance_id or None,
+        instance_id=machine.instance_id or machine.view.named_instance or None,
         node=machine.node.name if machine.node else None,
-        since=s.since,
-        waits_for=waits_for(s) or None,
-        overdue=is_overdue(s),
-        problem=failure or _problem(machine),
+        since=machine.since,
+        waits_for=None,
+        overdue=False,
+        problem=_problem(machine),
     )
+    try:
+        s = Situation(fleet, machine)
+        failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
+        waiting = {"since": s.since, "waits_for": waits_for(s) or None, "overdue": is_overdue(s)}
+        return structs.replace(row, **waiting, problem=failure or row.problem)
+    except Exception as error:
+        return structs.replace(row, problem=fault_in(error))
 
 
 def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
-    counts = set_status(fleet, machine_set)
+    try:
+        counts, problem = (
+            set_status(fleet, machine_set),
+            _problem(machine_set) or why_held(fleet, machine_set),
+        )
+    except Exception as error:
+        counts, problem = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error)
     return SetRow(
         name=machine_set.name,
         replicas=counts.replicas,
@@ -174,11 +186,11 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         authority=machine_set.authority.partition(".")[0],
         desired_replicas=machine_set.view.replicas,
         available_replicas=counts.available,
-        problem=_problem(machine_set) or why_held(fleet, machine_set) or None,
+        problem=problem or None,
     )
 
 
 def _problem(entity: Machine | MachineSet) -> str | None:
     view = entity.view
     errors = [request.error for request in entity.requests.values()]
-    return next(filter(None, [view.set_aside, *errors, view.flaw, entity.publish_error]), None)
+    return next(filter(None, [view.set_aside, entity.fault, *errors, view.flaw, entity.publish_error]), None)

@@ -47,7 +47,7 @@ class Cast:
                 for machine in concerned(fleet, record.view):
                     if machine.id in self.subjects and machine.phase not in ("Deleting", "Failed"):
                         self.subjects[machine.id].ids.add(record.entity)
-            case r.InstanceBound():
+            case r.InstanceBound() if record.instance:
                 self._tie(record.entity, record.instance, record.instance)
             case r.NodeLinked():
                 self._tie(record.entity, record.node.name, record.node.uid)

@@ -20,14 +20,19 @@ class Divergence(Struct, frozen=True):
 
 
 def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
-    fleet = Fleet()
+    fleet, is_whole = Fleet(), True
     for round, following in _rounds(records):
         is_last_of_run = following is None or isinstance(following, r.RunStarted)
         facts = [each for each in round if not isinstance(each, r.Decision)]
         recorded = [each for each in round if isinstance(each, r.Decision)]
-        if is_last_of_run and not recorded:  # the writer may have died before it stored them
-            for fact in facts:
-                apply(fleet, fact)
+        # After a gap its writer knew more than we do, until a snapshot says what.
+        is_whole &= not isinstance(following, r.RecordsLost) and not _has(round, r.RecordsLost)
+        if not is_whole or (
+            is_last_of_run and not recorded
+        ):  # the writer may have died before it stored them
+            for record in round:
+                apply(fleet, record)
+            is_whole |= isinstance(round[-1], r.Restored)
             continue
         for at, (stored, decided) in enumerate(zip_longest(recorded, decide(fleet, facts).decisions)):
             if stored != decided and not (stored is None and following is None):  # a log can be cut anywhere
@@ -36,6 +41,10 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
                 name = entity.name if entity else getattr(decision, "name", decision.entity)
                 return Divergence(name, facts, recorded[:at], stored, decided)
     return None
+
+
+def _has(records: list[r.Record], type: type[r.Record]) -> bool:
+    return any(isinstance(each, type) for each in records)
 
 
 def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:

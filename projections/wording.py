@@ -28,13 +28,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
+def some(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
-    return (", ".join(items[:most]) or "none") + more
+    return (separator.join(items[:most]) or "none") + more
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "."
+    return text[:1].upper() + text[1:].rstrip(".") + ("" if text.endswith("?") else ".")
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -20,7 +20,7 @@ def create_infra(s: Situation) -> effects.CreateInfra | None:
 def resolve(s: Situation) -> effects.Resolve | None:
     if s.view.aws is None or s.view.invalid:
         return None
-    return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws)
+    return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws, s.machine.dropped_plans)
 
 
 def launch(s: Situation) -> effects.Launch | None:
@@ -48,7 +48,7 @@ def join_load_balancers(s: Situation) -> effects.JoinLoadBalancers | None:
 
 def label_node(s: Situation) -> effects.LabelNode | None:
     node = s.node
-    if node is None or node.deleted:
+    if node is None or node.deleted or node.set_aside:
         return None
     is_mapi, labels, annotations = s.view.api == "MachineAPI", s.view.node_labels, s.view.node_annotations
     if s.instance and s.instance.spot:
@@ -96,7 +96,8 @@ def evacuate(s: Situation) -> effects.Evacuate | None:
 
 
 def drain(s: Situation) -> effects.Drain | None:
-    return effects.Drain(s.machine.ref, Ref(s.node.name, s.node.uid)) if s.node else None
+    """One Node at a time."""
+    return next((effects.Drain(s.machine.ref, Ref(each.name, each.uid)) for each in s.undrained_nodes), None)
 
 
 def terminate(s: Situation) -> effects.Terminate | None:
@@ -105,13 +106,12 @@ def terminate(s: Situation) -> effects.Terminate | None:
 
 
 def remove_node(s: Situation) -> effects.RemoveNode | None:
-    if s.node is None or s.node.deleted:
-        return None
-    return effects.RemoveNode(s.machine.ref, s.access, Ref(s.node.name, s.node.uid))
+    nodes = (Ref(each.name, each.uid) for each in s.nodes_to_remove if not each.deleted)
+    return next((effects.RemoveNode(s.machine.ref, s.access, each) for each in nodes), None)
 
 
 def release(s: Situation) -> effects.Release | None:
     is_left_behind = s.view.infra is not None and not s.machine.faces[s.view.api].deleted
-    if not finalizers_of(s.view).intersection(names.NATIVE_FINALIZERS) and not is_left_behind:
+    if finalizers_of(s.view).isdisjoint(names.NATIVE_FINALIZERS) and not is_left_behind:
         return None
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)

@@ -1,12 +1,14 @@
 """`decide`: from a round of stored facts to the decisions that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import TypeVar
 
 from statecharts import records as r
 from statecharts.authority import AUTHORITY, PATIENCE
 from statecharts.effects import ApproveCsr, Effect, Launch, SetAuthority
-from statecharts.entities import Csr, HealthCheck, Infra, Machine, MachineSet, Pool
+from statecharts.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
+from statecharts.faults import fault_in
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.machine import MACHINE, due_at
@@ -29,36 +31,61 @@ from statecharts.twins import Twins
 from statecharts.views import Ref
 from statecharts.waking import affected, sets_of
 
+E = TypeVar("E", bound=Entity)
+
 
 def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
     """Applies the facts, and then the decisions. If those cannot be stored, the fleet must be rebuilt."""
     this = Round(fleet, facts)
     for fact in facts:
-        this.wake(affected(fleet, fact), fact.seq)
+        this.wake(_affected(fleet, fact), fact.seq)
         apply(fleet, fact)
-        this.wake(affected(fleet, fact), fact.seq)
+        this.wake(_affected(fleet, fact), fact.seq)
     if not fleet.can_decide:
         return this
     for machine in [fleet.machines[id] for id in this.woken if id in fleet.machines]:
-        _decide_machine(this, machine)
-        this.wake(sets_of(fleet, machine), this.woken[machine.id])
+        _or_set_aside(_decide_machine, this, machine)
     for id in list(this.woken):
-        match fleet.entity(id):
-            case MachineSet() as machine_set:
-                _decide_set(this, machine_set)
-            case HealthCheck() as check:
-                _decide_check(this, check)
-            case Csr() as csr:
-                _decide_csr(this, csr)
-            case Infra() as infra:
-                effect = release_infra(fleet, infra)
-                this.set_timer(infra, this.request(infra, [effect] if effect else []))
-            case Pool() as pool:
-                this.set_timer(pool, [pooling.stale_from(pool)])
+        if (entity := fleet.entity(id)) and not isinstance(entity, Machine):
+            _or_set_aside(_decide_other, this, entity)
     return this
 
 
+def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
+    try:
+        return list(affected(fleet, fact))
+    except Exception:  # whichever entity is to blame raises again when it is decided about
+        return list(fleet.entities())
+
+
+def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> None:
+    """It is tried again whenever it is woken. Until that works, nothing is done for it."""
+    try:
+        step(this, entity)
+    except Exception as error:
+        this.request(entity, _open_launch(entity))
+        this.warn(entity, {"SetAside": f"Nothing can be decided about it: {fault_in(error)}"})
+    else:
+        this.warn(entity, {"SetAside": ""})
+
+
+def _decide_other(this: Round, entity: Entity) -> None:
+    match entity:
+        case MachineSet():
+            _decide_set(this, entity)
+        case HealthCheck():
+            _decide_check(this, entity)
+        case Csr():
+            _decide_csr(this, entity)
+        case Infra():
+            effect = release_infra(this.fleet, entity)
+            this.set_timer(entity, this.request(entity, [effect] if effect else []))
+        case Pool():
+            this.set_timer(entity, [pooling.stale_from(entity)])
+
+
 def _decide_machine(this: Round, machine: Machine) -> None:
+    this.wake(sets_of(this.fleet, machine), this.woken[machine.id])
     twins = _decide_authority(this, machine)
     _decide_ties(this, machine)
     situation = Situation(this.fleet, machine)
@@ -71,9 +98,7 @@ def _decide_machine(this: Round, machine: Machine) -> None:
         return
     asked = [ask(situation) for ask in MACHINE.states[machine.state].asks] if situation.is_ours else []
     wanted: list[Effect] = [effect for effect in asked if effect]
-    # A launch that may have been sent is never voided or changed, only resolved.
-    if (request := machine.requests.get("Launch")) and not request.withheld and not situation.instance_id:
-        wanted.append(request.effect)
+    wanted += _open_launch(machine)
     # Authority does not begin to pass in the round in which a launch is asked for.
     is_launching = any(isinstance(each, Launch) for each in wanted) and situation.is_managed
     wanted += (
@@ -82,14 +107,25 @@ def _decide_machine(this: Round, machine: Machine) -> None:
         if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating")
     )
     times += [*this.request(machine, wanted), due_at(situation), _handover_due(machine)]
+    if machine.view.twin and machine.view.twin.deleted and not machine.view.deleted:
+        times.append(machine.view.twin.deleted + PATIENCE)
     if machine.phase == "Provisioned":
         times += [situation.join_due, joining.inspected_at(situation)]
     this.warn(machine, _spec_warnings(machine))
     this.set_timer(machine, times)
 
 
+def _open_launch(entity: Entity) -> list[Effect]:
+    """A launch that may have been sent is never voided or changed, only resolved."""
+    request = entity.requests.get("Launch")
+    has_instance = isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance)
+    return [request.effect] if request and not request.withheld and not has_instance else []
+
+
 def _decide_ties(this: Round, machine: Machine) -> None:
     fleet = this.fleet
+    if ownership.must_unbind(fleet, machine):
+        this.record(machine, r.InstanceBound(instance=""))
     if not machine.instance_id and (instance := ownership.instance_to_bind(fleet, machine)):
         this.record(machine, r.InstanceBound(instance=instance))
     for _ in range(2):  # a link inherited from the status may at once give way to a better one

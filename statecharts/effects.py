@@ -27,6 +27,7 @@ class Resolve(BaseEffect, frozen=True):
     cluster: str
     access: Access
     spec: AwsSpec
+    dropped_plans: int = 0
 
 
 class Launch(BaseEffect, frozen=True):

@@ -52,6 +52,12 @@ class Entity(Struct, kw_only=True):
     timer: datetime | None = None
     warnings: dict[str, str] = {}  # the last message given for each reason
     publish_error: str = ""
+    publish_fault: bool = False  # that error is a fault of ours, and not the API server's answer
+
+    @property
+    def fault(self) -> str:
+        """Why it is set aside, though it could be read."""
+        return self.warnings.get("SetAside") or (self.publish_error if self.publish_fault else "")
 
 
 class Machine(Entity, kw_only=True):
@@ -64,6 +70,7 @@ class Machine(Entity, kw_only=True):
     authority: str = "Undecided"
     unsettled_since: datetime | None = None  # its authority, from what is wished
     plan: LaunchPlan | None = None
+    dropped_plans: int = 0
     instance_id: str = ""
     node: Ref | None = None
     met: datetime | None = None  # when it was first decided about

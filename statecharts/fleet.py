@@ -11,6 +11,7 @@ from statecharts.configs import AwsClusterView, BaseConfig, BrakesView, CapiClus
 from statecharts.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.hostnames import first_label
 from statecharts.index import Index, Key, LazyIndex
+from statecharts.names import DRAINED_ANNOTATION
 from statecharts.pairing import Surroundings
 from statecharts.records import EPOCH, RunStarted, SourceChanged
 from statecharts.roster import Roster
@@ -47,6 +48,9 @@ C = TypeVar("C", bound=BaseConfig)
 
 class Fleet:
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.seq = 0
         self.now = EPOCH
         self.run = RunStarted()
@@ -66,6 +70,8 @@ class Fleet:
         self.nodes: dict[str, NodeView] = {}  # by name
         self.instances: dict[str, InstanceView] = {}
         self.missed: dict[str, tuple[datetime, datetime]] = {}  # first and last of an unbroken row of misses
+        self.unlisted: dict[str, datetime] = {}  # the first miss, even while a Ready Node speaks against it
+        self.gaps: list[tuple[int, int]] = []  # records that were lost, which no snapshot has made up for
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
@@ -117,6 +123,11 @@ class Fleet:
 
     def access(self, face: Face) -> Access:
         return self.usable(face.access)
+
+    def access_to(self, face: Face, instance: InstanceView | None) -> Access:
+        """An edit of the spec's region does not move the instance."""
+        access = self.access(face)
+        return replace(access, region=instance.region) if instance and instance.region else access
 
     def usable(self, access: Access) -> Access:
         access = access if self.reads_secrets else Access(access.region)
@@ -178,9 +189,8 @@ class Fleet:
         aws = self.configs.get(AwsClusterView.kind, {}).get((cluster and cluster.infra_name) or cluster_name)
         region, identity = (aws.region, aws.identity) if isinstance(aws, AwsClusterView) else ("", "")
         sees_infra = self.sees("AWSMachine") and self.sees("AWSMachineTemplate")
-        return Surroundings(
-            self.lacks("CapiMachine"), sees_infra, region, bool(cluster and cluster.paused), identity
-        )
+        is_paused = cluster is not None and (cluster.paused or bool(cluster.set_aside))
+        return Surroundings(self.lacks("CapiMachine"), sees_infra, region, is_paused, identity)
 
     def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
         found = self._infras.find(("template" if is_template else "machine", name))
@@ -194,7 +204,7 @@ class Fleet:
         return self.machines_with(*(("owner", face.uid) for face in machine_set.faces.values()), *more)
 
     def machines_with(self, *keys: Key) -> list[Machine]:
-        """Keys: those in IDENTITIES, and owner, node, ip, vpc, host."""
+        """Keys: those in IDENTITIES, and owner, node, ip, vpc, host, drained."""
         is_plain = all(kind in IDENTITIES for kind, _ in keys) if len(keys) != 1 else keys[0][0] in IDENTITIES
         found = self._identities.find(*keys)
         if not is_plain:
@@ -206,11 +216,11 @@ class Fleet:
         return [self.sets[id] for id in self._sets.find(*keys)]
 
     def nodes_with(self, *keys: Key) -> list[NodeView]:
-        """Keys: instance, ip."""
+        """Keys: instance, ip, uid."""
         return [self.nodes[name] for name in self._nodes.find(*keys)]
 
     def instances_with(self, *keys: Key) -> list[InstanceView]:
-        """Keys: name, token."""
+        """Keys: name, token, ip."""
         return [self.instances[id] for id in self._instances.find(*keys)]
 
     def csrs_with(self, *keys: Key) -> list[Csr]:
@@ -228,7 +238,11 @@ class Fleet:
         keys: list[Key] = []
         if machine := self.machines.get(id):
             view = machine.view
-            keys = [("name", view.name), ("token", view.token)]
+            keys = [
+                ("name", view.name),
+                ("token", view.token),
+                ("token", view.twin.token if view.twin else ""),
+            ]
             keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
             for face in machine.faces.values():
                 keys += [("uid", face.uid), ("infra", face.infra_name)]
@@ -245,6 +259,7 @@ class Fleet:
         keys = [("owner", face.owner.uid if face.owner else NO_OWNER) for face in machine.faces.values()]
         keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
         keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
+        keys += [("drained", uid) for uid in machine.view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
         if instance := self.instances.get(machine.instance_id):
             keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
         return keys
@@ -280,10 +295,16 @@ class Fleet:
 
     def _node_keys(self, name: str) -> list[Key]:
         node = self.nodes[name]
-        return [("instance", instance_in(node.provider_id)), *(("ip", ip) for ip in node.ips)]
+        return [
+            ("instance", instance_in(node.provider_id)),
+            ("uid", node.uid),
+            *(("ip", ip) for ip in node.ips),
+        ]
 
     def _instance_keys(self, id: str) -> list[Key]:
-        return [("name", self.instances[id].tags.get("Name", "")), ("token", self.instances[id].token)]
+        view = self.instances[id]
+        ips = (("ip", ip) for ip in view.internal_ips)
+        return [("name", view.tags.get("Name", "")), ("token", view.launcher), *ips]
 
     def _csr_keys(self, id: str) -> list[Key]:
         return [("host", first_label(self.csrs[id].view.node))]

@@ -7,16 +7,26 @@ from statecharts import fold_faces, snapshot
 from statecharts import records as r
 from statecharts.effects import Launch, Removal
 from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Pool, Request, Settled
+from statecharts.faults import fault_in
 from statecharts.fleet import CAPI_KINDS, Fleet
 from statecharts.policies import brakes, pooling
-from statecharts.policies.ownership import is_claimed, is_missing
+from statecharts.policies.ownership import is_claimed, is_missing, may_be_alive
 from statecharts.views import InstanceView, PoolView, VpcView
 
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
 
 def apply(fleet: Fleet, record: r.Record) -> None:
+    """Never raises: a stored record is met again at every start, and by every reader."""
     fleet.seq, fleet.now = record.seq, record.time
+    try:
+        _apply(fleet, record)
+    except Exception as error:
+        if entity := fleet.entity(record.entity):
+            entity.warnings["SetAside"] = f"Record {record.seq} cannot be applied: {fault_in(error)}"
+
+
+def _apply(fleet: Fleet, record: r.Record) -> None:
     match record:
         case (
             r.Requested() | r.Transitioned() | r.EffectSucceeded() | r.Voided() | r.TimerSet()
@@ -52,9 +62,7 @@ def apply(fleet: Fleet, record: r.Record) -> None:
         case r.ObjectGone():
             _lose_object(fleet, record)
         case r.InstanceMissed():
-            first = fleet.missed.get(record.entity, (record.time,))[0]
-            fleet.missed[record.entity] = (first, record.time)
-            _forget_if_done(fleet, record.entity)
+            _miss_instance(fleet, record.entity)
         case r.VpcSeen():
             _see_vpc(fleet, record.view)
         case r.InstanceTypeSeen():
@@ -65,6 +73,10 @@ def apply(fleet: Fleet, record: r.Record) -> None:
             _restart_missing(fleet)
         case r.Restored():
             snapshot.load(fleet, record)
+        case r.RecordsLost():
+            fleet.gaps.append((record.first, record.seq))
+        case r.LogDamaged():
+            pass
         case r.NoticeReceived():
             for machine in fleet.machines_with(("instance", record.entity)):
                 if record.notice == "SpotInterruption" and machine.instance_id == record.entity:
@@ -112,13 +124,15 @@ def _apply_to(
         case r.BootSeen():
             fleet.machines[entity.id].boot = record.view
         case r.Assessed():
-            _tally(fleet.checks[record.check.uid], record)
+            if check := fleet.checks.get(record.check.uid):  # its own record may have been lost
+                _tally(check, record)
         case r.MemberLost():
-            _lose_member(fleet.sets[record.machine_set], fleet.machines[entity.id], record)
+            if machine_set := fleet.sets.get(record.machine_set):
+                _lose_member(machine_set, fleet.machines[entity.id], record)
         case r.Warned():
             entity.warnings[record.reason] = record.message
         case r.PublishFailed():
-            entity.publish_error = record.message
+            entity.publish_error, entity.publish_fault = record.message, record.is_fault
         case _:
             assert_never(record)
 
@@ -202,6 +216,7 @@ def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost
 def _see_instance(fleet: Fleet, view: InstanceView) -> None:
     fleet.instances[view.id] = view
     fleet.missed.pop(view.id, None)
+    fleet.unlisted.pop(view.id, None)
     fleet.index_instance(view.id)
     for machine in fleet.machines_with(("instance", view.id)):
         fleet.touch_machine(machine.id)
@@ -209,11 +224,19 @@ def _see_instance(fleet: Fleet, view: InstanceView) -> None:
         _forget_if_done(fleet, view.id)
 
 
+def _miss_instance(fleet: Fleet, instance_id: str) -> None:
+    fleet.unlisted.setdefault(instance_id, fleet.now)
+    misses = None if may_be_alive(fleet, instance_id) else fleet.missed.get(instance_id)
+    fleet.missed[instance_id] = (misses[0] if misses else fleet.now, fleet.now)
+    _forget_if_done(fleet, instance_id)
+
+
 def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
     view = fleet.instances.get(instance_id)
     is_over = view is None or view.state == "terminated" or is_missing(fleet, instance_id)
-    if is_over and not is_claimed(fleet, instance_id, view.token if view else ""):
+    if is_over and not is_claimed(fleet, instance_id, view.launcher if view else ""):
         fleet.instances.pop(instance_id, None)
+        fleet.unlisted.pop(instance_id, None)
         fleet.missed.pop(instance_id, None)
         fleet.index_instance(instance_id)
 
@@ -262,7 +285,7 @@ def _settle(entity: Entity, outcome: r.Outcome) -> None:
         if isinstance(outcome, r.EffectSucceeded) and outcome.plan:
             entity.plan = outcome.plan
         elif isinstance(request.effect, Launch) and settled.result != "succeeded":
-            entity.plan = None
+            entity.plan, entity.dropped_plans = None, entity.dropped_plans + 1
     # One entry per type of effect, so that a set which has created a million Machines stays small.
     kind = type(request.effect).__name__
     before = entity.settled.get(kind)

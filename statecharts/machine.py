@@ -7,9 +7,10 @@ effects, and asks for as long as they are needed.
 
 from datetime import datetime, timedelta
 
-from statecharts import asks, names
+from statecharts import asks
 from statecharts.chart import Chart, Edge, State
 from statecharts.pairing import NAMING
+from statecharts.policies import draining
 from statecharts.situation import Situation
 
 MINUTES = 60
@@ -47,6 +48,7 @@ def edges() -> list[Edge[Situation]]:
         Edge("Provisioning Provisioned Running Failed Deleting", "Deleted", object_is_gone),
         Edge("Provisioning Provisioned Running Failed", "Deleting.PreDrainHooks", deletion_is_asked),
         Edge("Provisioning Provisioned Running", "Failed", has_failed),
+        Edge("Deleting", "Deleting.Releasing", finalizer_was_removed),
         Edge("Provisioning.Waiting", "Provisioning.Starting", has_instance),
         Edge("Provisioning.Waiting", "Provisioning.Resolving", is_taken_up),
         Edge("Provisioning.Resolving Provisioning.Launching", "Provisioning.Starting", has_instance),
@@ -64,8 +66,8 @@ def edges() -> list[Edge[Situation]]:
         Edge("Running.Ready Running.NotReady", "Running.Initializing", node_is_tainted),
         Edge("Deleting.PreDrainHooks", "Deleting.PreTerminateHooks", drain_is_waived),
         Edge("Deleting.PreDrainHooks", "Deleting.Draining", no_pre_drain_hook_is_left),
-        Edge("Deleting.Draining", "Deleting.PreTerminateHooks", nothing_is_left_to_drain),
         Edge("Deleting.Draining", "Deleting.PreDrainHooks", pre_drain_hook_came_late),
+        Edge("Deleting.Draining", "Deleting.PreTerminateHooks", nothing_is_left_to_drain),
         Edge("Deleting.PreTerminateHooks Deleting.Terminating", "Deleting.PreDrainHooks", node_came_late),
         Edge("Deleting.PreTerminateHooks", "Deleting.Terminating", no_pre_terminate_hook_is_left),
         Edge("Deleting.Terminating", "Deleting.PreTerminateHooks", pre_terminate_hook_came_late),
@@ -75,6 +77,7 @@ def edges() -> list[Edge[Situation]]:
         Edge("Deleting.Releasing", "Deleting.RemovingNode", node_is_there),
         # The cluster outranks the log, as after a restore of etcd.
         Edge("Failed Deleting", "Provisioning.Waiting", cluster_says_otherwise),
+        Edge("Deleting", "Failed", is_failed_and_not_deleted),
     ]
 
 
@@ -92,6 +95,14 @@ def has_failed(s: Situation) -> bool:
 
 def cluster_says_otherwise(s: Situation) -> bool:
     return not deletion_is_asked(s) and not has_failed(s) and not s.view.set_aside
+
+
+def is_failed_and_not_deleted(s: Situation) -> bool:
+    return not deletion_is_asked(s) and has_failed(s) and not s.view.set_aside
+
+
+def finalizer_was_removed(s: Situation) -> bool:
+    return s.keeps_instance
 
 
 def is_taken_up(s: Situation) -> bool:
@@ -146,21 +157,24 @@ def node_is_ready(s: Situation) -> bool:
 
 
 def node_is_not_ready(s: Situation) -> bool:
-    return not s.node.is_ready and not s.node.is_uninitialized if s.node else node_is_gone(s)
+    if s.node is None:
+        return s.fleet.knows("Node")
+    return not s.node.is_ready and not s.node.is_uninitialized and not s.node.set_aside
 
 
 def node_is_there(s: Situation) -> bool:
-    return s.node is not None
+    return bool(s.nodes_to_remove) and not s.keeps_instance
 
 
 def node_is_gone(s: Situation) -> bool:
     """Without a view of Nodes, an instance may have left one that was never linked, and is ours to remove."""
     may_have_one = s.machine.node is not None or (s.instance_id and "machines" in s.fleet.run.duties)
-    return s.node is None and (s.fleet.knows("Node") or not may_have_one)
+    return not s.nodes_to_remove and (s.fleet.knows("Node") or not may_have_one)
 
 
 def drain_is_waived(s: Situation) -> bool:
-    return s.machine.node is None or names.SKIP_DRAIN_ANNOTATION in s.view.annotations
+    is_held = s.view.pre_drain and not draining.skips_pre_drain_hooks(s.view)
+    return not s.has_node or (draining.skips_drain(s.view) and not is_held)
 
 
 def no_pre_drain_hook_is_left(s: Situation) -> bool:
@@ -168,11 +182,16 @@ def no_pre_drain_hook_is_left(s: Situation) -> bool:
 
 
 def nothing_is_left_to_drain(s: Situation) -> bool:
-    return s.is_drained or node_is_gone(s) or drain_is_waived(s)
+    if s.undrained_nodes:
+        return False
+    is_known = s.node is not None or s.fleet.knows("Node") or not s.has_node
+    return is_known or s.is_drained or s.instance_is_gone or draining.skips_drain(s.view)
 
 
 def node_came_late(s: Situation) -> bool:
-    return not nothing_is_left_to_drain(s) and any(not each.is_ending for each in s.living_instances)
+    is_held = draining.skips_drain(s.view) and not drain_is_waived(s)
+    is_owed = is_held or not nothing_is_left_to_drain(s)
+    return is_owed and any(not each.is_ending for each in s.living_instances)
 
 
 def no_pre_terminate_hook_is_left(s: Situation) -> bool:
@@ -192,11 +211,11 @@ def no_instance_is_left(s: Situation) -> bool:
         return False
     if s.instance_id:
         return s.instance_is_gone or s.names_a_foreign_instance
-    return not s.view.provider_id  # another cloud's, of which we know nothing
+    return not (s.view.provider_id and s.view.other_cloud)  # of which we know nothing
 
 
 def instance_turned_up(s: Situation) -> bool:
-    return not no_instance_is_left(s)
+    return not no_instance_is_left(s) and not s.keeps_instance
 
 
 MACHINE: Chart[Situation] = Chart("machine", states(), edges())

@@ -38,7 +38,7 @@ ARCH_LABEL = "kubernetes.io/arch"
 
 # On a Machine from before RunInstances is sent until its providerID is written.
 LAUNCH_ANNOTATION = "machinelog.io/launch"
-# On a Machine whose Node is drained; holds that Node's UID.
+# On a Machine whose Node is drained; holds that Node's UID, or those of several, separated by commas.
 DRAINED_ANNOTATION = "machinelog.io/drained"
 # "true" on a set lets the duty `repairs` move it to a current boot image.
 REPAIR_IMAGE_ANNOTATION = "machinelog.io/repair-boot-image"
@@ -76,6 +76,10 @@ CAPI_CONTROL_PLANE_LABEL = "cluster.x-k8s.io/control-plane"
 CAPI_INTERRUPTIBLE_LABEL = "cluster.x-k8s.io/interruptible"
 CAPI_DELETE_ANNOTATION = "cluster.x-k8s.io/delete-machine"
 CAPI_SKIP_DRAIN_ANNOTATION = "machine.cluster.x-k8s.io/exclude-node-draining"
+SKIP_REMEDIATION_ANNOTATION = "cluster.x-k8s.io/skip-remediation"
+SKIP_VOLUME_WAIT_ANNOTATION = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach"
+REMEDIATION_STRATEGY_ANNOTATION = "machine.openshift.io/remediation-strategy"
+POD_DRAIN_LABEL = "cluster.x-k8s.io/drain"
 CAPI_HOOK_PREFIXES = {
     "preDrain": "pre-drain.delete.hook.machine.cluster.x-k8s.io/",
     "preTerminate": "pre-terminate.delete.hook.machine.cluster.x-k8s.io/",

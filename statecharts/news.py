@@ -12,7 +12,8 @@ from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView
 
 MISS_SPACING = timedelta(seconds=15)
-ABOUT_AN_ENTITY = r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen | r.NoticeReceived  # no views
+# These hold no view, so a later one does not stand for an earlier one.
+ABOUT_AN_ENTITY = r.Outcome | r.TimerFired | r.PublishFailed | r.BootSeen | r.NoticeReceived | r.LogDamaged
 
 
 def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
@@ -81,14 +82,15 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
 
 def _is_instance_news(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
     if before is None:
-        return view.state != "terminated" or is_claimed(fleet, view.id, view.token)
+        return view.state != "terminated" or is_claimed(fleet, view.id, view.launcher)
     # EC2's answers can arrive out of order, but an instance's life cannot.
     went_back = (
         before.state == "terminated"
         or (before.is_ending and not view.is_ending)
         or (view.state == "pending" != before.state and view.launched <= before.launched)
     )
-    return not went_back and (view.id in fleet.missed or _with_last_addresses(view, before) != before)
+    was_missed = view.id in fleet.missed or view.id in fleet.unlisted
+    return not went_back and (was_missed or _with_last_addresses(view, before) != before)
 
 
 def _with_last_addresses(view: InstanceView, before: InstanceView | None) -> InstanceView:

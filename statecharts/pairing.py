@@ -41,8 +41,19 @@ def may_act_on(view: MachineView | SetView) -> bool:
         return False
     if view.deleted and view.api == "MachineAPI" and view.twin is None:
         return True  # whatever its authority: no other side is there to end it
-    was_paired = view.deleted is not None and names.SYNC_FINALIZER in view.finalizers
-    return claimed(view) == view.api and (not is_paused(view) or was_paired)
+    return claimed(view) == view.api and not is_paused_by_user(view)
+
+
+def is_paused_by_user(view: MachineView | SetView) -> bool:
+    """The pause of a deleted mirror whose other face has gone is one that the sync left behind."""
+    was_mirror = view.deleted is not None and view.twin is None and names.SYNC_FINALIZER in view.finalizers
+    return view.cluster_paused or (is_paused(view) and not was_mirror)
+
+
+def keeps_instance(view: MachineView) -> bool:
+    """Taking the finalizer off a deleted Machine tells a stock controller to leave its instance."""
+    is_known = not view.set_aside and (view.api == "MachineAPI" or view.infra is not None)
+    return bool(view.deleted) and is_known and finalizers_of(view).isdisjoint(names.NATIVE_FINALIZERS)
 
 
 def is_paused(face: Face) -> bool:
@@ -143,7 +154,8 @@ def _ruling(view: V, twin: V | None, ruler: str) -> V:
 
 def _completed(face: V, infra: InfraView | None, around: Surroundings) -> V:
     access = Access(around.region, secret=names.CREDENTIALS_SECRET)
-    face = replace(face, infra=infra, access=access, paused=face.paused or around.is_paused)
+    is_paused = face.paused or around.is_paused
+    face = replace(face, infra=infra, access=access, paused=is_paused, cluster_paused=around.is_paused)
     if around.identity:
         problem = f"AWSCluster spec.identityRef: {around.identity} is not the default identity"
         face = replace(face, invalid=face.invalid or problem, unconvertible=problem)
@@ -166,6 +178,7 @@ def _completed(face: V, infra: InfraView | None, around: Surroundings) -> V:
         instance_id=infra.instance_id,
         instance_state=infra.instance_state,
         addresses=face.addresses or infra.addresses,
+        launched=infra.launched,
         phase="Failed" if infra.failure and not face.deleted else face.phase,
         error_message=face.error_message or infra.failure,
         last_error=infra.last_error or face.last_error,

@@ -30,8 +30,9 @@ from statecharts.views import (
     VpcView,
 )
 
-FORMAT = 1
+FORMAT = 2
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LAST_YEAR = 9000  # of any time that is read, so that a timeout can be added to it
 
 SourceState = Literal["complete", "lost", "unavailable", "retired"]
 
@@ -70,6 +71,18 @@ class Restored(BaseRecord, frozen=True, kw_only=True):
     """Stands for all records up to its own seq, in a log that no longer has them."""
 
     state: Raw  # a `snapshot.Snapshot`
+
+
+class RecordsLost(BaseRecord, frozen=True, kw_only=True):
+    """Stands for the records from `first` to its own seq, which a reader could not find."""
+
+    first: int
+
+
+class LogDamaged(BaseRecord, frozen=True, kw_only=True):
+    """The writer found that NATS no longer has some of its earlier messages. A snapshot follows."""
+
+    messages: int
 
 
 class SourceChanged(BaseRecord, frozen=True, kw_only=True):
@@ -180,6 +193,7 @@ class EffectFailed(BaseRecord, frozen=True, kw_only=True):
 
 class PublishFailed(BaseRecord, frozen=True, kw_only=True):
     message: str  # empty once publishing works again
+    is_fault: bool = False  # of ours, which sets the entity aside
 
 
 class Transitioned(BaseRecord, frozen=True, kw_only=True, rename={"source": "from", "dest": "to"}):
@@ -210,7 +224,7 @@ class TimerSet(BaseRecord, frozen=True, kw_only=True):
 
 
 class InstanceBound(BaseRecord, frozen=True, kw_only=True):
-    instance: str
+    instance: str  # empty if the one that was bound has proved not to be this cluster's
 
 
 class NodeLinked(BaseRecord, frozen=True, kw_only=True):
@@ -257,6 +271,8 @@ Fact = (
     RunStarted
     | RunStopped
     | Restored
+    | RecordsLost
+    | LogDamaged
     | NoticeReceived
     | SourceChanged
     | ObjectSeen
@@ -284,3 +300,8 @@ Decision = (
     | Warned
 )
 Record = Fact | Decision
+
+
+def first_seq(record: Record) -> int:
+    """Of the records that it stands for."""
+    return record.first if isinstance(record, RecordsLost) else record.seq

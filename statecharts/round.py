@@ -14,6 +14,7 @@ from statecharts.policies import brakes
 
 LONGEST_REST = 600
 OTHERS_TURN = timedelta(minutes=2)  # after which a withheld request counts as left undone
+LONGEST_FAILING = timedelta(minutes=15)  # after which a request that keeps failing is a finding
 
 
 class Round:
@@ -43,6 +44,8 @@ class Round:
     def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime | None]:
         """Makes the open requests equal the wanted effects. Gives the times when resting effects are due."""
         fleet = self.fleet
+        if entity.publish_fault:
+            wanted = [each for each in wanted if isinstance(each, Launch) and each.key in entity.requests]
         allowed = [brakes.braked(fleet, effect) for effect in wanted]
         by_key = {effect.key: effect for effect, _ in allowed if effect}
         limit = next((why for _, why in allowed if why), "")
@@ -65,7 +68,8 @@ class Round:
                 self.record(entity, r.Requested(effect=effect))
             else:
                 self.record(entity, r.Withheld(effect=effect))
-        return times + [each.time + OTHERS_TURN for each in entity.requests.values() if each.withheld]
+        times += [each.time + OTHERS_TURN for each in entity.requests.values() if each.withheld]
+        return times + [each.time + LONGEST_FAILING for each in entity.requests.values() if each.error]
 
     def warn(self, entity: Entity, current: dict[str, str]) -> None:
         """Says each message once. `current` maps reasons to messages, which may be empty."""

@@ -3,16 +3,13 @@
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from msgspec.structs import replace
-
-from statecharts import names
 from statecharts.aws import Access, LaunchPlan
 from statecharts.entities import Machine, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import is_abandoned, is_stray, is_unnamed, may_act_on
-from statecharts.policies import linking, ownership
+from statecharts.pairing import is_abandoned, is_stray, is_unnamed, keeps_instance, may_act_on
+from statecharts.policies import draining, linking, ownership
 from statecharts.value import Value
-from statecharts.views import InstanceView, NodeView
+from statecharts.views import InstanceView, NodeView, instance_in
 
 
 class Failure(Value, frozen=True):
@@ -62,11 +59,7 @@ class Situation:
 
     @property
     def access(self) -> Access:
-        access = self.fleet.access(self.view)
-        # An edit of the spec's region does not move the instance.
-        return (
-            replace(access, region=self.instance.region) if self.instance and self.instance.region else access
-        )
+        return self.fleet.access_to(self.view, self.instance)
 
     @cached_property
     def node(self) -> NodeView | None:
@@ -78,9 +71,52 @@ class Situation:
         owned = ownership.owned_instances(self.fleet, self.machine)
         return [each for each in owned if not ownership.is_gone(self.fleet, each.id)]
 
+    @cached_property
+    def nodes(self) -> list[NodeView]:
+        """The linked Node, and any other that may run on one of its instances."""
+        return linking.possible_nodes(self.fleet, self.machine)
+
+    @property
+    def has_node(self) -> bool:
+        return bool(self.nodes) or (self.machine.node is not None and not self.names_a_foreign_instance)
+
+    @property
+    def undrained_nodes(self) -> list[NodeView]:
+        """Where the instance has ended, no pod is left to wait for."""
+        is_stock_done = self.view.drained is not None and not self.is_managed
+        if draining.skips_drain(self.view) or is_stock_done:
+            return []
+        return [n for n in self.nodes if not draining.is_drained(n, self.view) and not self._has_ended(n)]
+
+    def _has_ended(self, node: NodeView) -> bool:
+        id = instance_in(node.provider_id) or (self.instance_id if node is self.node else "")
+        instance = self.fleet.instances.get(id)
+        return (id == self.instance_id != "" and self.instance_is_gone) or bool(
+            instance and instance.is_ending
+        )
+
+    @property
+    def nodes_to_remove(self) -> list[NodeView]:
+        """A second instance is forgotten once it has ended, so its Node is known by having been drained."""
+        drained = self.fleet.nodes_with(*(("uid", uid) for uid in draining.drained_nodes(self.view)))
+        others = [
+            node
+            for node in drained
+            if (id := instance_in(node.provider_id)) and node not in self.nodes
+            if id not in self.fleet.instances or self.fleet.instances[id].is_ending
+        ]
+        return [node for node in self.nodes if node.provider_id or node is self.node] + others
+
+    @property
+    def keeps_instance(self) -> bool:
+        is_ending = self.instance.is_ending if self.instance else self.view.instance_state == "shutting-down"
+        is_there = bool(self.instance_id) and not is_ending and not self.instance_is_gone
+        return is_there and keeps_instance(self.view) and not self.names_a_foreign_instance
+
     @property
     def names_a_foreign_instance(self) -> bool:
-        return self.instance is None and self.instance_id in self.fleet.instances
+        is_unbound = self.instance is None and self.instance_id in self.fleet.instances
+        return is_unbound and ownership.knows_cluster(self.fleet)
 
     @property
     def instance_is_gone(self) -> bool:
@@ -108,9 +144,9 @@ class Situation:
 
     @property
     def is_drained(self) -> bool:
-        receipt = self.view.annotations.get(names.DRAINED_ANNOTATION)
-        has_receipt = self.machine.node is not None and receipt == self.machine.node.uid
-        return has_receipt or (self.view.drained is not None and not self.is_managed)
+        return bool(draining.drained_nodes(self.view)) or (
+            self.view.drained is not None and not self.is_managed
+        )
 
     @property
     def image(self) -> str:
@@ -146,9 +182,11 @@ class Situation:
         if self.view.phase == "Failed":
             return Failure(self.view.error_reason, self.view.error_message)
         if self.names_a_foreign_instance:
-            message = (
-                f"instance {self.instance_id} is not tagged as this Machine's; was its providerID copied?"
-            )
+            clusters = self.fleet.instances[self.instance_id].clusters
+            whose = "is not tagged as this Machine's"
+            if not any(ownership.is_this_cluster(self.fleet, name) for name in clusters):
+                whose = f"belongs to the cluster {clusters[0]}" if clusters else "lacks this cluster's tag"
+            message = f"instance {self.instance_id} {whose}, and is left alone; was its providerID copied?"
             return Failure("InvalidConfiguration", message)
         if self.instance_id and self.instance_is_gone:
             terminated = self.instance and self.instance.state == "terminated"

@@ -33,6 +33,7 @@ class Snapshot(msgspec.Struct, rename="camel"):
     instance_types: dict[str, InstanceTypeView]
     removals: dict[str, datetime]
     infrastructure: InfrastructureView | None
+    unlisted: dict[str, datetime] = {}
 
 
 def state_of(fleet: Fleet) -> Snapshot:
@@ -48,8 +49,11 @@ def read(record: Restored) -> Snapshot:
 
 
 def load(fleet: Fleet, record: Restored) -> None:
-    """Into a new fleet."""
-    for name, value in msgspec.structs.asdict(read(record)).items():
+    """In place of all that the fleet held."""
+    state = read(record)
+    fleet.clear()
+    fleet.seq, fleet.now = record.seq, record.time
+    for name, value in msgspec.structs.asdict(state).items():
         setattr(fleet, name, value)
     for machine in fleet.machines.values():
         if machine.view == (face := machine.faces.get(machine.view.api)):

@@ -4,7 +4,7 @@ from statecharts import effects, names
 from statecharts.aws import Access
 from statecharts.entities import Infra, Machine
 from statecharts.fleet import Fleet
-from statecharts.pairing import finalizers_of, is_paused
+from statecharts.pairing import finalizers_of, is_paused, is_paused_by_user
 from statecharts.situation import Situation
 from statecharts.twins import Twins
 from statecharts.views import Face, InfraView, Ref
@@ -48,16 +48,18 @@ def delete_twin(t: Twins) -> effects.DeleteTwin | None:
     if t.view.twin is None or bool(t.view.deleted) == bool(t.view.twin.deleted) or t.is_abandoned:
         return None
     is_orphaning = names.ORPHAN_FINALIZER in finalizers_of(t.mapi) | finalizers_of(t.capi)
-    return None if is_orphaning else effects.DeleteTwin(t.kind, t.ref)
+    return None if is_orphaning or is_paused_by_user(t.view) else effects.DeleteTwin(t.kind, t.ref)
 
 
 def release_twins(t: Twins) -> effects.ReleaseTwins | None:
-    """Last of all, once the side that counts has let go, or if it is paused and never will."""
+    """Last of all, once the side that counts has let go, or if it is a paused mirror and never will."""
     view = t.view
     held = (finalizers_of(view) | finalizers_of(view.twin)).intersection(names.OUR_FINALIZERS)
     if not held or not view.deleted or (view.twin and not view.twin.deleted) or view.set_aside:
         return None
-    is_idle = t.ruler != view.api or (is_paused(view) and names.SYNC_FINALIZER in view.finalizers)
+    if is_paused_by_user(view) and names.SYNC_FINALIZER in view.finalizers:
+        return None
+    is_idle = t.ruler != view.api or (is_paused(view) and not is_paused_by_user(view))
     if finalizers_of(view).intersection(names.NATIVE_FINALIZERS) and not is_idle:
         return None
     if not isinstance(t.entity, Machine):

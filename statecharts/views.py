@@ -4,6 +4,7 @@ A view has no resourceVersion or heartbeat, so that it changes only when somethi
 """
 
 import hashlib
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -17,6 +18,7 @@ Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine t
 
 
 UNAPPLIED = "unapplied/"  # how the UID of a manifest begins
+PROVIDER_ID = re.compile(r"(?:aws://(?:.*/)?)?(i-[0-9a-z]{1,32})")
 
 
 class Ref(Value, frozen=True):
@@ -80,6 +82,7 @@ class InfraView(ObjectView, frozen=True, kw_only=True):
     addresses: tuple[Address, ...] = ()
     failure: str = ""
     last_error: str = ""
+    launched: datetime | None = None  # by its conditions
 
 
 class Face(ObjectView, frozen=True, kw_only=True):
@@ -108,8 +111,9 @@ class Face(ObjectView, frozen=True, kw_only=True):
     infra_name: str = ""
     bootstrap_secret: str = ""
     failure_domain: str = ""
-    ruler: str = ""  # this, the next and `twin` are never logged: `pairing` fills them in
+    ruler: str = ""  # this, the next two and `twin` are never logged: `pairing` fills them in
     infra: InfraView | None = None
+    cluster_paused: bool = False
 
     @property
     def flaw(self) -> str:
@@ -124,6 +128,7 @@ class MachineView(Face, frozen=True, kw_only=True):
     node_annotations: dict[str, str] = {}
     node_taints: tuple[Taint, ...] = ()
     launch: LaunchPlan | None = None
+    detach_timeout: float = 0  # seconds for which volumes are waited for; 0 is no limit
     phase: str = ""
     error_reason: str = ""
     error_message: str = ""
@@ -306,6 +311,10 @@ class InstanceView(Value, frozen=True):
         return f"aws:///{self.zone}/{self.id}"
 
     @property
+    def launcher(self) -> str:
+        return first_token(self.token)
+
+    @property
     def clusters(self) -> list[str]:
         prefix = names.CLUSTER_TAG_PREFIX
         return [k.removeprefix(prefix) for k, v in self.tags.items() if k.startswith(prefix) and v == "owned"]
@@ -334,8 +343,19 @@ def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
 
 
 def instance_in(provider_id: str) -> str:
-    """The instance id in an AWS providerID, with or without a zone."""
-    return provider_id.rpartition("/")[2] if provider_id.startswith("aws://") else ""
+    """The instance id in an AWS providerID: with a zone, without one, or bare."""
+    found = PROVIDER_ID.fullmatch(provider_id)
+    return found[1] if found else ""
+
+
+def nth_token(machine_uid: str, number: int) -> str:
+    """EC2 ties a client token to one request, even a refused one. So each plan of a Machine has its own."""
+    return names.TOKEN_PREFIX + machine_uid + (f".{number}" if number else "")
+
+
+def first_token(token: str) -> str:
+    """The one that stands for all the tokens of a Machine."""
+    return token.partition(".")[0]
 
 
 def abridged(value: str) -> str:

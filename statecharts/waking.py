@@ -30,8 +30,9 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             csr = fleet.csrs.get(fact.entity)
             return [csr, *fleet.machines_with(("host", first_label(csr.view.node)))] if csr else []
         case r.InstanceSeen(view=view):
-            keys = [("instance", view.id), ("token", view.token), ("name", view.tags.get("Name", ""))]
-            return fleet.machines_with(*keys, *(("ip", ip) for ip in view.internal_ips))
+            keys = [("instance", view.id), ("token", view.launcher), ("name", view.tags.get("Name", ""))]
+            csrs = fleet.csrs_with(("host", first_label(view.private_dns)))
+            return [*fleet.machines_with(*keys, *(("ip", ip) for ip in view.internal_ips)), *csrs]
         case r.InstanceMissed() | r.NoticeReceived():
             return fleet.machines_with(("instance", fact.entity))
         case r.VpcSeen(view=view):
@@ -89,8 +90,20 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
     if node is None:
         return []
-    ips = [("ip", ip) for ip in node.ips]
-    machines = fleet.machines_with(("node", node.name), ("instance", instance_in(node.provider_id)), *ips)
+    keys = [("node", node.name), ("drained", node.uid), ("instance", instance_in(node.provider_id))]
+    if instance := fleet.instances.get(instance_in(node.provider_id)):  # it may be a Machine's second one
+        keys += [("token", instance.launcher), ("name", instance.tags.get("Name", ""))]
+    machines = fleet.machines_with(*keys, *(("ip", ip) for ip in node.ips))
+    machines += _with_second_instance_at(fleet, node)
     pool = fleet.pools_by_name.get(fleet.tally.pool_of.get(node.name, ""))
     pools = fleet.pools.values() if node.set_aside else [pool] if pool else []
     return [*machines, *fleet.csrs_with(("host", first_label(node.name))), *pools]
+
+
+def _with_second_instance_at(fleet: Fleet, node: NodeView) -> list[Machine]:
+    """For a Node without a providerID, which only its IP ties to an instance."""
+    instances = [] if node.provider_id else fleet.instances_with(*(("ip", ip) for ip in node.ips))
+    keys = [
+        key for each in instances for key in (("token", each.launcher), ("name", each.tags.get("Name", "")))
+    ]
+    return fleet.machines_with(*keys) if keys else []

@@ -57,7 +57,29 @@ class World:
         ]
         size = v.InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
         sources = (r.SourceChanged(kind=kind, state="complete") for kind in kinds)
-        self.report(r.InstanceTypeSeen(entity=size.name, view=size), *sources)
+        home = v.InfrastructureView(name="cluster", uid="cluster", created=START, cluster="demo")
+        self.report(
+            r.InstanceTypeSeen(entity=size.name, view=size),
+            r.InfrastructureSeen(entity="cluster", view=home),
+            *sources,
+        )
+
+    def without_infrastructure(self):
+        self.report(r.ObjectGone(entity="cluster", kind="Infrastructure", name="cluster", uid="cluster"))
+
+    def keep_missing(self, minutes, *ids):
+        for _ in range(int(minutes) * 2 + 1):
+            self.report(*(r.InstanceMissed(entity=id) for id in ids))
+            self.wait(30)
+
+    def keep_declining(self, entity, key, times):
+        for _ in range(int(times)):
+            while key not in self.fleet.entity(entity).requests:
+                self.wait(1)
+            self.decline(entity, key)
+
+    def advice(self):
+        return [line for each in findings(self.fleet) for line in each.fix]
 
     def source(self, kind, state):
         self.report(

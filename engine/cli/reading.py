@@ -31,13 +31,14 @@ def read(
     With `at_end` it follows the live log for ever, and calls that whenever it has caught up.
     With `skips` a snapshot may stand for records that the log still has.
     """
-    last = 0
+    last, has_more = 0, False
 
     def take(record: Record) -> bool:
-        nonlocal last
+        nonlocal last, has_more
         if until is not None and (record.seq > until if isinstance(until, int) else record.time > until):
             if not last:
                 raise UserError(f"The log begins later, with record {record.seq} at {moment(record.time)}")
+            has_more = True
             return False
         last = record.seq
         use(record)
@@ -53,7 +54,8 @@ def read(
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:
-        raise UserError(f"There is no record {until} in {origin}: it ends with record {last}")
+        why = "it was lost" if has_more else f"it ends with record {last}"
+        raise UserError(f"There is no record {until} in {origin}: {why}")
     return origin
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -24,7 +25,7 @@ from engine.clients.kube import ApiError, Kube, Raw
 from engine.clients.pacing import Pace
 from engine.clients.secrets import Credentials, SecretError, read_credentials
 from engine.clients.sharing import Memo
-from engine.errors import cause_of, without_password
+from engine.errors import UserError, cause_of, without_password
 from engine.processes import scratch_dir
 from statecharts.aws import Access
 
@@ -43,7 +44,25 @@ BAD_CREDENTIALS = {
     "RequestExpired",
     "SignatureDoesNotMatch",
 }
-NO_CAPACITY = {"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacity"}
+NO_CAPACITY = re.compile(r"(Insufficient|Unfulfillable)\w*Capacity")
+# Seconds for which a refusal may only mean that the news of a resource has not reached that part of AWS.
+# Images and search results get less: by far the likelier cause is a mistyped name.
+LONG_LAG, SHORT_LAG = 180, 10
+LAGS = {
+    "InvalidGroup.NotFound": LONG_LAG,
+    "InvalidSecurityGroupID.NotFound": LONG_LAG,
+    "InvalidSubnetID.NotFound": LONG_LAG,
+    "InvalidKeyPair.NotFound": LONG_LAG,
+    "InvalidPlacementGroup.Unknown": LONG_LAG,
+    "InvalidCapacityReservationId.NotFound": LONG_LAG,
+    "InvalidIamInstanceProfile.NotFound": LONG_LAG,
+    "NoSuchEntity": LONG_LAG,
+    "UnauthorizedOperation": LONG_LAG,
+    "AuthFailure.ServiceLinkedRoleCreationNotPermitted": LONG_LAG,
+    "InvalidAMIID.NotFound": SHORT_LAG,
+}
+ABOUT_A_PROFILE = re.compile(r"instance ?profile|no associated IAM roles", re.IGNORECASE)
+ANSWERS = {"run_instances": "Instances", "terminate_instances": "TerminatingInstances"}
 ENDPOINT_NAMES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
 CONFIG = Config(
@@ -59,19 +78,37 @@ class AwsError(Exception):
         self.code, self.status, self.unsent = code, status, unsent
 
     @property
+    def lacks_capacity(self) -> bool:
+        return NO_CAPACITY.search(self.code) is not None
+
+    @property
     def may_have_acted(self) -> bool:
-        return not (self.unsent or 400 <= self.status < 500 or self.code in THROTTLES | NO_CAPACITY)
+        return not (self.unsent or 400 <= self.status < 500 or self.code in THROTTLES or self.lacks_capacity)
 
     @property
     def is_terminal(self) -> bool:
         """The request itself is wrong, and would be refused again."""
-        return 400 <= self.status < 500 and self.code not in THROTTLES | BAD_CREDENTIALS | NO_CAPACITY
+        is_passing = self.code in THROTTLES | BAD_CREDENTIALS or self.lacks_capacity
+        return 400 <= self.status < 500 and not is_passing
+
+    @property
+    def lag(self) -> float:
+        is_of_a_profile = self.code == "InvalidParameterValue" and ABOUT_A_PROFILE.search(str(self))
+        return LONG_LAG if is_of_a_profile else LAGS.get(self.code, 0)
 
     @property
     def denies_access(self) -> bool:
         """No retry will help until someone mends the credentials or the region."""
         lasting = {"SecretMissing", "SecretMalformed", "NoCredentials", "BadRegion", "UnauthorizedOperation"}
         return self.code in BAD_CREDENTIALS | lasting
+
+
+class Forbidden(RuntimeError):
+    pass
+
+
+class NotFromAws(Exception):
+    """A proxy's page, say. Its status says nothing of the request, and botocore would read it as empty."""
 
 
 class Aws:
@@ -91,6 +128,7 @@ class Aws:
     def _session(self) -> Any:
         core: Any = botocore.session.get_session()
         core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
+        core.register("before-parse", _confirm_from_aws)
         return boto3.Session(botocore_session=core)
 
     def close(self) -> None:
@@ -101,7 +139,11 @@ class Aws:
             raise AwsError("BadRegion", "No AWS region: set providerSpec placement.region", unsent=True)
         pace = self._paces[access.region, operation]
         async with pace:
-            credentials = await self._credentials(access)
+            try:
+                credentials = await self._credentials(access)
+                await self._bundles.get("", self._ca_bundle)
+            except (ApiError, UserError) as error:
+                raise AwsError("Unreachable", str(error), unsent=True) from None
             try:
                 answer = await self._send(access, credentials, service, operation, params)
             except AwsError as error:
@@ -112,13 +154,17 @@ class Aws:
                     self._roles.forget()
                 raise
         pace.accepted()
+        if (key := ANSWERS.get(operation)) and not answer.get(key):
+            raise AwsError("Unreachable", f"EC2's answer to {operation} lacks its {key}")
         return answer
 
     async def paged(self, access: Access, operation: str, key: str, **params: object) -> list[Raw]:
         found: list[Raw] = []
         while True:
             page = await self.call(access, "ec2", operation, **params)
-            found += page.get(key, [])
+            if key not in page:
+                raise AwsError("Unreachable", f"EC2's answer to {operation} lacks its {key}")
+            found += page[key]
             if not page.get("NextToken"):
                 return found
             params["NextToken"] = page["NextToken"]
@@ -163,14 +209,19 @@ class Aws:
 
         def send() -> Raw:
             address = endpoint or access.region
+            is_write = service != "sts" and not operation.startswith(("describe_", "get_"))
             try:
                 client = self._client(access, service, credentials, endpoint, bundle)
                 address = client.meta.endpoint_url
-                if service != "sts" and not operation.startswith(("describe_", "get_")):
+                if is_write:
                     self.before_write()
                 metrics.AWS_CALLS.labels(name).inc()
                 return dict(getattr(client, operation)(**params))
-            except (exceptions.BotoCoreError, exceptions.ClientError, ValueError) as error:
+            except UserError as error:
+                raise AwsError(type(error).__name__, str(error), unsent=True) from None
+            except Forbidden:
+                raise
+            except Exception as error:  # botocore lets its parsers' and urllib3's own errors through
                 hidden = [*astuple(credentials), params.get("UserData"), params.get("WebIdentityToken")]
                 hidden += [os.environ.get(f"AWS_{key}") for key in ("SECRET_ACCESS_KEY", "SESSION_TOKEN")]
                 raise self._explain(error, name, service, address, access.region, hidden) from None
@@ -235,14 +286,25 @@ class Aws:
                 message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
                 is_typo = unsent and region in address and not self._is_region(region)
                 return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
+            case exceptions.BotoCoreError() if not isinstance(error, exceptions.IncompleteReadError):
+                return AwsError(
+                    type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
+                )
+        what = str(error) if isinstance(error, NotFromAws) else f"it cannot be read ({type(error).__name__})"
         return AwsError(
-            type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
+            "Unreachable", f"No answer from {service.upper()} at {without_password(address)}: {what}"
         )
 
     def _is_region(self, region: str) -> bool:
         with self._building:
             partitions = self._session.get_available_partitions()
             return any(region in self._session.get_available_regions("ec2", each) for each in partitions)
+
+
+def _confirm_from_aws(operation_model: Any, response_dict: Raw, **_: object) -> None:
+    status, body = response_dict["status_code"], response_dict["body"][:2000]
+    if (f"{operation_model.name}Response".encode() if status < 300 else b"<Code>") not in body:
+        raise NotFromAws(f"something else answered, with status {status}; is a proxy in the way?")
 
 
 def _parse_time(value: str) -> datetime:
@@ -265,4 +327,4 @@ def _scrub(text: str, hidden: Iterable[object]) -> str:
 
 
 def _refuse_writes() -> None:
-    raise RuntimeError("a run without duties tried to change something in AWS")
+    raise Forbidden("a run without duties tried to change something in AWS")

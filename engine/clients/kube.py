@@ -17,6 +17,7 @@ import yaml
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
 
+from engine.clients.decoding import decoded
 from engine.errors import Unreachable, UserError, cause_of, without_password
 from engine.processes import scratch_dir
 
@@ -98,7 +99,9 @@ class Kube:
             )
             try:
                 async for line in response.response.content:
-                    event = msgspec.json.decode(line, type=Raw)
+                    event = decoded(line)
+                    if not isinstance(event.get("object"), dict):
+                        raise msgspec.DecodeError
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"].get("code", 500), event["object"])
                     yield event
@@ -130,7 +133,9 @@ class Kube:
     ) -> Raw:
         with self._naming_failures():
             response = await self._open(method, path, query, body, timeout)
-            return msgspec.json.decode(await response.read(), type=Raw)
+            if not {"kind", "metadata"}.intersection(answer := decoded(await response.read())):
+                raise msgspec.DecodeError
+            return answer
 
     async def _open(
         self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float
@@ -149,7 +154,11 @@ class Kube:
             with suppress(UserError):  # or its file is being written just now
                 await _load(self._source, self._configuration)
         if response.status >= 300:
-            raise ApiError(response.status, await response.read())
+            # The 404 of a proxy's page must not pass for an API that the cluster lacks.
+            if (text := await response.read()).lstrip().startswith(b"<") and response.status != 401:
+                words = f"a web page with status {response.status}; is a proxy in the way?"
+                raise Unreachable(f"Cannot reach the API server at {self.address}: the answer is {words}")
+            raise ApiError(response.status, text)
         return response
 
     @contextmanager
@@ -158,7 +167,7 @@ class Kube:
             yield
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"Cannot reach the API server at {self.address}: {cause_of(error)}") from None
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeError, aiohttp.http_exceptions.HttpProcessingError):
             raise Unreachable(f"The API server at {self.address} did not answer with JSON") from None
 
 
@@ -209,7 +218,7 @@ def _is_proxied(url: str) -> bool:
 def _status_object(body: bytes) -> Raw:
     try:
         return msgspec.json.decode(body, type=Raw)
-    except msgspec.DecodeError:  # a proxy's page
+    except (msgspec.DecodeError, UnicodeError):  # plain text
         return {"message": body[:200].decode(errors="replace").strip()}
 
 

@@ -69,10 +69,12 @@ def hooks_to_capi(hooks: Raw, path: str, problems: list[str]) -> Labels:
 
 
 def hooks_in(annotations: Labels, stage: str) -> list[tuple[str, str]]:
-    prefix = names.CAPI_HOOK_PREFIXES[stage]
-    return sorted(
+    """The Cluster API takes the prefix alone for a hook too."""
+    prefix = names.CAPI_HOOK_PREFIXES[stage].removesuffix("/")
+    found = (
         (key.removeprefix(prefix), owner) for key, owner in annotations.items() if key.startswith(prefix)
     )
+    return sorted((name.removeprefix("/"), owner) for name, owner in found)
 
 
 def hooks_to_mapi(annotations: Labels, path: str, problems: list[str]) -> Raw:

@@ -7,14 +7,15 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from engine import clock, metrics
+from engine import clock, isolation, metrics
 from engine.daemon.leading import Leader
 from engine.errors import UserError, cause_of
 from projections.diagnosis import CODES, findings
+from projections.findings import held
+from projections.overview import MachineRow, machine_row
 from projections.undone import undone
 from statecharts.effects import DUTIES
-from statecharts.machine import MACHINE, is_overdue
-from statecharts.situation import Situation
+from statecharts.machine import MACHINE
 
 
 @asynccontextmanager
@@ -28,7 +29,8 @@ async def listening(host: str, port: int, leader: Leader) -> AsyncIterator[None]
         return web.Response(status=503 if problem else 200, text=f"{problem or role}\n")
 
     async def measures(_: web.Request) -> web.Response:
-        _measure(leader)
+        with isolation.contained("the metrics"):
+            _measure(leader)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()
@@ -53,12 +55,16 @@ def _measure(leader: Leader) -> None:
     metrics.LOG_UP.set(not leader.cannot_write)
     metrics.PAUSED.set(fleet.is_paused)
     metrics.LIMITED.set(any(each.warnings.get("RemovalsLimited") for each in fleet.entities()))
-    now, by_state = clock.now(), {state: list[Situation]() for state in MACHINE.states}
+    aside = Counter(kind for kind, _ in held.unreadable_objects(fleet))
+    aside.update(held.KINDS[type(each)] for each in fleet.entities() if each.fault)
+    for kind in {*fleet.sources, *aside}:
+        metrics.SET_ASIDE.labels(kind).set(aside[kind])
+    now, by_state = clock.now(), {state: list[MachineRow]() for state in MACHINE.states}
     for machine in fleet.machines.values():
-        by_state[machine.state].append(Situation(fleet, machine))
+        by_state[machine.state].append(machine_row(fleet, machine))
     for state, there in by_state.items():
         metrics.MACHINES.labels(state).set(len(there))
-        metrics.OVERDUE.labels(state).set(sum(map(is_overdue, there)))
+        metrics.OVERDUE.labels(state).set(sum(each.overdue for each in there))
         metrics.LONGEST_STAY.labels(state).set(
             (now - min((s.since for s in there), default=now)).total_seconds()
         )

@@ -12,7 +12,7 @@ from engine.log.jetstream import naming_failures
 from engine.log.snapshots import Manifest
 from engine.log.stream import Log
 from statecharts import snapshot
-from statecharts.records import Restored
+from statecharts.records import LogDamaged, Restored
 from statecharts.round import Round
 
 PER_RETENTION = 10  # snapshots, so that the log outgrows --retain by a tenth at most
@@ -27,14 +27,19 @@ class Keeper:
         self._last: tuple[int, datetime] | None = None  # unknown until the store has been read
         self._taken: tuple[Restored, int, str] | None = None
         self._due = asyncio.Event()
+        self._covers_gaps = False
+        self._is_damaged = False
 
     def follow(self, round: Round) -> None:
         """Only here, between rounds, is the fleet exactly what the log holds."""
         fleet = round.fleet
+        self._is_damaged |= any(isinstance(each, LogDamaged) for each in round.facts)
         if self._last is None or self._taken or not fleet.can_decide:
             return
         seq, time = self._last
-        if fleet.seq - seq >= self._every or fleet.now - time >= self._retain / PER_RETENTION:
+        is_urgent = self._is_damaged or (fleet.gaps and not self._covers_gaps)
+        if is_urgent or fleet.seq - seq >= self._every or fleet.now - time >= self._retain / PER_RETENTION:
+            self._is_damaged, self._covers_gaps = False, True
             self._taken = snapshot.take(fleet), self._log.position, self._log.anchor
             self._last = fleet.seq, fleet.now
             self._due.set()

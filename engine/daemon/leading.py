@@ -10,12 +10,13 @@ import structlog
 from nats import errors
 from nats.aio.msg import Msg
 
+from engine import isolation
 from engine.clients.kube import ApiError, Kube
 from engine.daemon.lease import RENEW_SECONDS, Lease
 from engine.daemon.loop import Loop
 from engine.daemon.options import Options
 from engine.daemon.run import run
-from engine.errors import Unreachable
+from engine.errors import Unreachable, UserError
 from engine.log.jetstream import FAILURES, Fenced
 from engine.log.stream import Log
 from statecharts.fleet import Fleet
@@ -71,6 +72,11 @@ class Leader:
             except Unreachable as error:
                 self._say(str(error))
                 await asyncio.sleep(STANDBY_SECONDS)
+            except UserError:
+                raise
+            except Exception as error:
+                isolation.report_fault("a run", error)
+                await asyncio.sleep(RENEW_SECONDS)
 
     async def _claim(self, log: Log) -> Loop:
         while True:

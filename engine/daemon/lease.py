@@ -132,4 +132,4 @@ def _is_held(spec: Raw) -> bool:
     if not spec.get("holderIdentity") or not (renewed := spec.get("renewTime") or spec.get("acquireTime")):
         return False
     lasts = timedelta(seconds=spec.get("leaseDurationSeconds") or 0)
-    return clock.now() < datetime.fromisoformat(renewed) + lasts
+    return clock.now() - lasts < datetime.fromisoformat(renewed)

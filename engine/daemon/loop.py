@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 
-from engine import clock
+from engine import clock, isolation
 from engine.log.stream import Log
 from statecharts.deciding import decide
 from statecharts.fleet import Fleet
@@ -73,4 +73,5 @@ class Loop:
             if round.decisions:
                 await self.log.append(round.decisions)
             for follow in self.followers:
-                follow(round)
+                with isolation.contained("the main loop"):
+                    follow(round)

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from engine import isolation, metrics
 from engine.clients.aws import Aws
 from engine.clients.kube import Kube
 from engine.daemon.keeping import Keeper
@@ -16,7 +18,6 @@ from engine.effects.context import Context
 from engine.effects.dispatcher import Dispatcher
 from engine.errors import Unreachable
 from engine.log.jetstream import Fenced
-from engine.log.stream import Log
 from engine.publishing.events import Events
 from engine.publishing.publisher import Publisher
 from engine.sources.cluster import Cluster
@@ -24,7 +25,7 @@ from engine.sources.ec2 import Observer
 from engine.sources.kinds import KINDS
 from engine.sources.lookups import Lookups
 from engine.sources.watching import watch
-from statecharts.records import RunStopped
+from statecharts.records import LogDamaged, RunStopped
 
 PARTING_SECONDS = 5  # for the last records, should NATS be away
 CONFIRM_SECONDS = 10
@@ -78,14 +79,15 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
                 announcer.follow,
                 keeper.follow,
             ]
-            for job in (
-                events.post(),
-                announcer.announce(),
-                keeper.keep(loop.fleet.seq),
-                _notice_loss(loop.log),
-                read_inbox(loop.log, loop),
-            ):
-                tasks.create_task(job)
+            jobs: dict[str, Callable[[], Awaitable[None]]] = {
+                "the Events": events.post,
+                "the transitions' subject": announcer.announce,
+                "the snapshots": partial(keeper.keep, loop.fleet.seq),
+                "the log's watch": partial(_notice_loss, loop),
+                "the inbox": partial(read_inbox, loop.log, loop),
+            }
+            for name, job in jobs.items():
+                tasks.create_task(isolation.restarting(name, job))
             for kind in KINDS:
                 tasks.create_task(watch(cluster, kind, loop.report, loop.room))
     except ExceptionGroup as group:
@@ -97,9 +99,12 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
         aws.close()
 
 
-async def _notice_loss(log: Log) -> None:
-    """An idle writer has no other way to learn that its log is gone."""
+async def _notice_loss(loop: Loop) -> None:
+    """A writer never reads its log again, so it has no other way to learn that some or all of it is gone."""
     while True:
         await asyncio.sleep(CONFIRM_SECONDS)
         with contextlib.suppress(Unreachable):
-            await log.confirm()
+            await loop.log.confirm()
+            if count := await loop.log.count_removed():
+                metrics.LOG_DAMAGE.inc(count)
+                loop.report(LogDamaged(messages=count))

@@ -3,6 +3,7 @@
 import structlog
 
 from engine import metrics
+from projections.changes import describe
 from projections.undone import undone_for
 from statecharts import records as r
 from statecharts.round import Round
@@ -24,7 +25,7 @@ class Teller:
             match record:
                 case r.Transitioned() if record.source != "Undecided":
                     logger.info(f"{record.source} -> {record.dest}", name=record.name, seq=record.seq)
-                case r.EffectFailed(code="PodsLeaving"):
+                case r.EffectFailed(code="PodsLeaving" | "VolumesAttached"):
                     pass
                 case r.EffectFailed(code="Unreachable"):
                     self._note_outage(("Instance", ""), record.message)
@@ -32,6 +33,10 @@ class Teller:
                     logger.warning(record.message, name=name, effect=record.key, seq=record.seq)
                 case r.Warned() | r.PublishFailed() if record.message:
                     logger.warning(record.message, name=name, seq=record.seq)
+                case r.LogDamaged():
+                    logger.warning(f"{describe(round.fleet, record)}. A snapshot will stand for the state.")
+                case r.NodeSeen(view=node) if node.set_aside:
+                    logger.warning(f"It cannot be read, and is set aside: {node.set_aside}", name=node.name)
                 case r.ConfigSeen() | r.ObjectGone() if round.fleet.is_paused != self._is_paused:
                     self._is_paused = round.fleet.is_paused
                     logger.warning(

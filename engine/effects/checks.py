@@ -1,13 +1,16 @@
 """Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
 
+from collections.abc import Callable
+from functools import partial
+
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined
 from engine.effects.pairs import Pair, read_owner, read_pair
-from engine.sources.kinds import FAMILIES, NODES
-from engine.sources.views.nodes import node_view
+from engine.sources.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, NODES
 from statecharts.hostnames import normal
 from statecharts.pairing import is_abandoned, may_act_on
-from statecharts.views import InstanceView, MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.policies import draining, ownership
+from statecharts.views import Face, InstanceView, MachineView, NodeView, Ref, SetView, instance_in
 
 
 async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
@@ -23,7 +26,39 @@ async def deleting_machine(context: Context, ref: Ref, to_write: bool = False) -
     found = await our_machine(context, ref, to_write)
     if not found.view.deleted or await is_abandoned_now(context, found.view):
         raise Declined(f"Machine {ref.name} is not being deleted")
+    if not to_write:
+        await confirm_cluster_not_paused(context, found.view)
     return found
+
+
+async def confirm_cluster_not_paused(context: Context, face: Face) -> None:
+    if face.api != "ClusterAPI":
+        return
+    cluster = context.cluster
+    for raw in await context.lists.get(CAPI_CLUSTERS, lambda: cluster.fresh_list_if_served(CAPI_CLUSTERS)):
+        view = cluster.view_of(CAPI_CLUSTERS, raw)
+        if view.name == face.cluster_name and (view.paused or view.set_aside):
+            raise Declined(f"its Cluster {view.name} is paused, or cannot be read")
+
+
+async def ownership_check(context: Context) -> Callable[[InstanceView, MachineView], bool]:
+    """Tells a Machine's instances. A cluster's name never changes, so the cached one will do."""
+    cluster = context.cluster
+    is_tried = cluster.fleet.has_tried(INFRASTRUCTURE.name)
+    if cluster.infrastructure is None and not is_tried:
+        await cluster.fresh(INFRASTRUCTURE, Ref(INFRASTRUCTURE.only))
+    if name := cluster.infrastructure and cluster.infrastructure.cluster:
+        return partial(ownership.belongs, is_here=lambda each: each == name)
+    return partial(ownership.belongs_in, cluster.fleet)
+
+
+async def fresh_nodes(context: Context) -> list[NodeView]:
+    """All of them, since a Node may have any name. Callers of one moment share the list."""
+
+    async def fetch(_: list[str]) -> list[NodeView]:
+        return [context.cluster.view_of(NODES, raw) for raw in await context.cluster.fresh_list(NODES)]
+
+    return await context.nodes.get("", "", fetch)
 
 
 async def is_abandoned_now(context: Context, view: MachineView) -> bool:
@@ -42,18 +77,36 @@ async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
     return found
 
 
-async def node_of(context: Context, ref: Ref, machine: MachineView) -> tuple[Raw, NodeView] | None:
+async def node_of(
+    context: Context, ref: Ref, machine: MachineView, entity: str
+) -> tuple[Raw, NodeView] | None:
     """None if it is gone."""
     raw = await context.cluster.fresh(NODES, ref)
     if raw is None:
         return None
-    if not is_node_of(node := node_view(raw), machine):
+    node: NodeView = context.cluster.view_of(NODES, raw)
+    is_its = is_node_of(node, machine) or node.uid in draining.drained_nodes(machine)
+    if not is_its and not await _runs_on_its_instance(context, node, machine, entity):
         raise Declined(f"Node {node.name} is not this Machine's")
     return raw, node
 
 
+async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineView, entity: str) -> bool:
+    """On a second one, or on one that its status does not name yet. The log says which to ask EC2 about."""
+    fleet, belongs = context.cluster.fleet, await ownership_check(context)
+    machine = fleet.machines.get(entity)
+    for known in ownership.owned_instances(fleet, machine) if machine else ():
+        if draining.may_run_on(node, known):
+            instance = await context.lookups.with_id(fleet.access_to(view, known), known.id) or known
+            if belongs(instance, view) and draining.may_run_on(
+                node, known if instance.is_ending else instance
+            ):
+                return True
+    return False
+
+
 def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
-    """A Node that is not linked may have one of these: a new one, or a second instance's."""
+    """A Node that has only just registered most likely has one of these."""
     names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
     return {normal(each) for each in names if each}
 

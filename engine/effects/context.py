@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from engine.clients.aws import Aws
 from engine.clients.kube import Raw
-from engine.clients.sharing import Memo
+from engine.clients.sharing import Batcher, Memo
+from engine.effects.listing import MachineList
 from engine.effects.pairs import Pair
 from engine.sources.cluster import Cluster
 from engine.sources.lookups import Lookups
 from statecharts.aws import LaunchPlan
 from statecharts.records import Fact
-from statecharts.views import MachineView, SetView
+from statecharts.views import NodeView, SetView
 
 
 @dataclass
@@ -27,9 +28,21 @@ class Context:
     user_data: Memo[bytes] = field(default_factory=lambda: Memo(0))
     sets: Memo[Pair[SetView] | None] = field(default_factory=lambda: Memo(0))
     lists: Memo[list[Raw]] = field(default_factory=lambda: Memo(0))
-    machines: Memo[list[Pair[MachineView]]] = field(default_factory=lambda: Memo(0))
+    machines: Memo[MachineList] = field(default_factory=lambda: Memo(0))
+    nodes: Batcher[list[NodeView]] = field(default_factory=lambda: Batcher(10_000, 0.1))
     creating: Counter[str] = field(default_factory=Counter)  # by set: Machines on their way to the API server
     cordoning: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass
+class DrainProgress:
+    pods: set[str] = field(default_factory=set)  # the UIDs of those that must go, and are still there
+    sweeps: int = 0  # how often new pods were taken in
+    next_sweep: float = 0
+    is_blocked: bool = False
+    was_blocked: bool = False
+    is_ending: bool = False  # its last sweep is made
+    detaching_since: float = 0
 
 
 @dataclass
@@ -38,8 +51,15 @@ class Memory:
 
     entity: str = ""
     attempts: int = 0
-    in_doubt: bool | None = None  # whether a call may have acted unseen; None until looked into
-    unseen_since: float | None = None  # the start of an unbroken row of lookups that found nothing
+    refused_since: float | None = None  # by an answer that AWS's eventual consistency may explain
+    drain: DrainProgress = field(default_factory=DrainProgress)
+    # The rest is of a launch.
+    announced: LaunchPlan | None = None
+    in_doubt: bool = False  # whether a call may have acted unseen
+    unseen_since: float | None = None  # the first lookup that found nothing, after the last such call
+    only_looks: bool = False  # sending it again can settle nothing
+    was_refused: bool = False
+    last_error: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
-from engine import metrics
+from engine import isolation, metrics
 from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
@@ -145,9 +145,4 @@ def _explain(error: Exception) -> tuple[str, str]:
             return f"Http{error.status}", str(error)
         case UserError():
             return type(error).__name__, str(error)
-    # Its text is left out of the log, since nobody has checked that it holds no secret.
-    frame = error.__traceback__
-    while frame and frame.tb_next:
-        frame = frame.tb_next
-    where = f"{frame.tb_frame.f_globals.get('__name__')}:{frame.tb_lineno}" if frame else "a handler"
-    return "InternalError", f"{type(error).__name__} in {where}; this is a fault in machinelog"
+    return "InternalError", isolation.report_fault("a handler", error)

@@ -46,13 +46,14 @@ async def read_pair(
     is_unpairing = view and view.deleted and SYNC_FINALIZER in view.finalizers
     is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_unpairing
     if view and view.uid == ref.uid and is_settled and not whole:
-        return _cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
+        return cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
     try:
         capi = await _fresh(cluster, family.capi, ref.name)
         name = cluster.view_of(family.capi, capi).infra_name if capi else ref.name * whole
         infra = await _fresh(cluster, family.infra, name) if name else None
     except ApiError as error:
-        if error.status != 403 or not view or claimed(view) != "MachineAPI" or is_unpairing:
+        is_alone = view and claimed(view) == "MachineAPI" and SYNC_FINALIZER not in view.finalizers
+        if error.status != 403 or not is_alone:
             raise
         capi = infra = None
     if view and capi and not are_twins(view, cluster.view_of(family.capi, capi)):
@@ -70,42 +71,23 @@ async def read_owner(cluster: Cluster, view: MachineView) -> Pair[SetView] | Non
     return None
 
 
-async def list_machines(cluster: Cluster) -> list[Pair[MachineView]]:
-    family = FAMILIES["Machine"]
-    mapi, capi = [
-        {raw["metadata"]["name"]: raw for raw in await cluster.fresh_list(kind)}
-        if cluster.fleet.sees(kind.name)
-        else {}
-        for kind in (family.mapi, family.capi)
-    ]
-    found = []
-    for name in sorted(mapi.keys() | capi.keys()):
-        one, other = mapi.get(name), capi.get(name)
-        is_one = not (one and other) or are_twins(
-            cluster.view_of(family.mapi, one), cluster.view_of(family.capi, other)
-        )
-        faces = [(one, other)] if is_one else [(one, None), (None, other)]
-        found += [_cached_around(cluster, family, *each) for each in faces]
-    return found
-
-
 def watched_machine(cluster: Cluster, name: str) -> MachineView | None:
     """As the watches show it, which is later than the log."""
     family = FAMILIES["Machine"]
     mapi, capi = cluster.cached(family.mapi, name), cluster.cached(family.capi, name)
-    return _cached_around(cluster, family, mapi, capi).view if mapi or capi else None
+    return cached_around(cluster, family, mapi, capi).view if mapi or capi else None
 
 
 async def _fresh(cluster: Cluster, kind: Kind, name: str) -> Raw | None:
     try:
         return await cluster.fresh(kind, Ref(name))
     except ApiError as error:
-        if error.status != 404 or not cluster.fleet.lacks(kind.name):
+        if not cluster.lacks(kind, error):
             raise
         return None
 
 
-def _cached_around(cluster: Cluster, family: Family, mapi: Raw | None, capi: Raw | None) -> Pair[Any]:
+def cached_around(cluster: Cluster, family: Family, mapi: Raw | None, capi: Raw | None) -> Pair[Any]:
     infra = cluster.cached(family.infra, cluster.view_of(family.capi, capi).infra_name) if capi else None
     return _pair(cluster, family, mapi, capi, infra)
 

@@ -12,9 +12,9 @@ from typing import IO, Literal
 import msgspec
 
 from engine.errors import UserError
-from engine.log.messages import check_format
+from engine.log.messages import UNDECODABLE, check_format, is_sound
 from statecharts import snapshot
-from statecharts.records import FORMAT, Record, Restored, RunStarted
+from statecharts.records import FORMAT, Record, RecordsLost, Restored, RunStarted, first_seq
 
 
 class Header(msgspec.Struct):
@@ -58,7 +58,7 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
     )  # as `oc exec` may say something first
     try:
         header = msgspec.json.decode(next(lines, (0, b""))[1], type=Header)
-    except (msgspec.DecodeError, UnicodeError):
+    except UNDECODABLE:
         raise UserError(f"{name} does not begin with the header that `machinelog export` writes") from None
     check_format(header.format, name)
     seq = None
@@ -67,15 +67,23 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
             record = _decoder.decode(line)
             if isinstance(record, Restored):
                 snapshot.read(record)
-        except (msgspec.DecodeError, UnicodeError) as error:
+            if not is_sound(record):
+                raise msgspec.DecodeError("its seq or time is out of range")
+        except UNDECODABLE as error:
             if not line.endswith(b"\n"):
                 warn(f"{name} is cut off in line {number}; reading up to there")
                 return
             raise UserError(f"{name} is damaged in line {number}: {error}") from None
-        if (seq is not None) if isinstance(record, Restored) else record.seq != (seq or 0) + 1:
+        if (
+            seq not in (None, record.seq)
+            if isinstance(record, Restored)
+            else first_seq(record) != (seq or 0) + 1
+        ):
             raise UserError(
                 f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}"
             )
+        if isinstance(record, RecordsLost):
+            warn(f"The log in {name} had lost the records {record.first} to {record.seq}")
         seq = record.seq
         yield record
 

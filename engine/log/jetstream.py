@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 from nats import errors
 from nats.aio.client import Client
@@ -20,6 +21,11 @@ FAILURES = (errors.Error, TimeoutError, OSError)
 
 class Fenced(Exception):
     """The stream is no longer as this process left it."""
+
+
+class Extent(NamedTuple):
+    first: int
+    holes: int  # messages after that which were deleted
 
 
 class Stream:
@@ -45,6 +51,12 @@ class Stream:
         except js_errors.NotFoundError:
             return None
         return range(state.first_seq if state.messages else state.last_seq + 1, state.last_seq + 1)
+
+    async def extent(self) -> Extent:
+        state = (await self.js.stream_info(self.name)).state
+        if not state.messages:
+            return Extent(state.last_seq + 1, 0)
+        return Extent(state.first_seq, state.last_seq + 1 - state.first_seq - state.messages)
 
     async def pull(self, numbers: range) -> AsyncGenerator[list[bytes], None]:
         """Their data, some at a time. It ends early at a message that was deleted, or lost on its way.

@@ -4,21 +4,32 @@ A commit is a list of records that count together or not at all. A large one spa
 numbered by `part`; all but the last say `more`. One that its writer never finished is ignored.
 """
 
+import contextlib
 from collections.abc import Sequence
 
 import msgspec
 
 from engine.errors import UserError
-from statecharts.records import FORMAT, Record
+from statecharts.records import EPOCH, FORMAT, LAST_YEAR, Record, Restored, first_seq
 
 LARGEST_MESSAGE = 500 * 1024
+LAST_SEQ = 2**53
+UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
-class Header(msgspec.Struct):
+class Damaged(Exception):
+    """A message is none of ours, or no longer as we wrote it."""
+
+
+class Envelope(msgspec.Struct):
+    """What the messages of every format have."""
+
     format: int
+    records: list[msgspec.Raw]
 
 
-class Message(Header):
+class Message(msgspec.Struct):
+    format: int
     part: int
     more: bool
     records: list[Record]
@@ -49,25 +60,48 @@ def pack(records: Sequence[Record]) -> list[bytes]:
     ]
 
 
+def is_sound(record: Record) -> bool:
+    """Whether its number and time are ones that a writer can go on from."""
+    is_dated = record.time.utcoffset() == EPOCH.utcoffset() and EPOCH.year <= record.time.year <= LAST_YEAR
+    return is_dated and 0 < first_seq(record) <= record.seq < LAST_SEQ
+
+
+def unpack(data: bytes, where: str) -> Message:
+    """Raises Damaged, or refuses a newer format."""
+    try:
+        message = _decoder.decode(data)
+    except UNDECODABLE:
+        with contextlib.suppress(*UNDECODABLE):
+            check_format(msgspec.json.decode(data, type=Envelope).format, where)
+        raise Damaged from None
+    check_format(message.format, where)
+    seq = None
+    for record in message.records:
+        if not is_sound(record) or isinstance(record, Restored) or seq not in (None, first_seq(record) - 1):
+            raise Damaged
+        seq = record.seq
+    return message
+
+
 class Unpacker:
     def __init__(self, where: str) -> None:
         self._where = where
         self._held: list[Record] = []
+        self._next_part = 0
 
-    def feed(self, data: bytes, number: int) -> list[Record]:
-        """The records that this message commits."""
-        try:
-            message = _decoder.decode(data)
-        except msgspec.DecodeError as error:
-            self._check_newer(data)
-            raise UserError(f"{self._where} is damaged at message {number}: {error}") from None
-        check_format(message.format, self._where)
-        self._held = self._held + message.records if message.part else message.records
+    def feed(self, data: bytes) -> list[Record]:
+        """The records that this message commits. A commit that lacks a part is ignored too."""
+        message = unpack(data, self._where)
+        if not message.part:
+            self._held = message.records
+        elif message.part == self._next_part and _follows(message.records, self._held):
+            self._held = self._held + message.records
+        else:
+            self._next_part = 0
+            return []
+        self._next_part = message.part + 1 if message.more else 0
         return [] if message.more else self._held
 
-    def _check_newer(self, data: bytes) -> None:
-        try:
-            header = msgspec.json.decode(data, type=Header)
-        except msgspec.DecodeError:
-            return
-        check_format(header.format, self._where)
+
+def _follows(later: list[Record], earlier: list[Record]) -> bool:
+    return bool(later and earlier) and first_seq(later[0]) == earlier[-1].seq + 1

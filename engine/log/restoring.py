@@ -10,7 +10,7 @@ from engine.log.exports import first_run
 from engine.log.jetstream import naming_failures
 from engine.log.opening import open_for_cluster
 from engine.log.stream import Log
-from statecharts.records import Record, Restored
+from statecharts.records import Record, Restored, RunStarted
 
 BATCH = 500
 
@@ -24,7 +24,9 @@ async def restore(
     replicas: int | None,
 ) -> tuple[str, int]:
     """Gives the log's name and its last seq. If the export proves damaged, nothing of it is kept."""
-    opening = next(records, None)
+    ahead, records = itertools.tee(records)  # its first run may come after a gap
+    opening = next((each for each in ahead if isinstance(each, RunStarted | Restored)), None)
+    del ahead
     if opening is None or not (run := first_run(opening)).cluster_uid:
         raise UserError("That export is empty, or of a dump. Only the log of a daemon can be restored.")
     log = await open_for_cluster(client, address, cluster or run.cluster, run.cluster_uid, alone, replicas)
@@ -36,18 +38,26 @@ async def restore(
             )
         log.position = numbers.stop - 1 if numbers is not None else 0
         try:
-            return log.cluster, await _fill(log, opening, records)
+            return log.cluster, await _fill(log, records)
         except BaseException:
             await log.stream.js.delete_stream(log.stream.name)
             raise
 
 
-async def _fill(log: Log, opening: Record, records: Iterator[Record]) -> int:
-    last = opening.seq
-    await log.append([] if isinstance(opening, Restored) else [opening])
-    if isinstance(opening, Restored):
-        await log.snapshots.save(opening, log.position, log.anchor)
-    while batch := list(itertools.islice(records, BATCH)):
+async def _fill(log: Log, records: Iterator[Record]) -> int:
+    batch: list[Record] = []
+    last = 0
+    for record in records:
+        if isinstance(record, Restored):
+            await log.append(batch)  # even if empty: a snapshot is tied to a message
+            await log.snapshots.save(record, log.position, log.anchor)
+            batch = []
+        elif len(batch) == BATCH:
+            await log.append(batch)
+            batch = [record]
+        else:
+            batch.append(record)
+        last = record.seq
+    if batch:
         await log.append(batch)
-        last = batch[-1].seq
     return last

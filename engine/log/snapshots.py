@@ -10,6 +10,7 @@ import msgspec
 from nats.js import errors as js_errors
 
 from engine.log.jetstream import Stream
+from engine.log.messages import UNDECODABLE
 from statecharts import snapshot
 from statecharts.records import FORMAT, Restored
 
@@ -58,11 +59,14 @@ class Snapshots:
         while (number := number - 1) >= numbers.start:
             data = None if number in chunks else await self.stream.fetch(number)
             if data and data.startswith(OPENING):
-                with contextlib.suppress(msgspec.DecodeError):
-                    found.append(
-                        msgspec.structs.replace(msgspec.json.decode(data, type=Manifest), number=number)
-                    )
-                    chunks.update(found[-1].chunks)
+                with contextlib.suppress(*UNDECODABLE):
+                    manifest = msgspec.json.decode(data, type=Manifest)
+                    if (
+                        manifest.time.tzinfo
+                        and min(manifest.position, *manifest.chunks, len(manifest.chunks)) > 0
+                    ):
+                        found.append(msgspec.structs.replace(manifest, number=number))
+                        chunks.update(manifest.chunks)
         return found
 
     async def load(self, manifest: Manifest) -> Restored | None:

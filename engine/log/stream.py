@@ -1,4 +1,8 @@
-"""One cluster's log, as a JetStream stream with one writer at a time."""
+"""One cluster's log, as a JetStream stream with one writer at a time.
+
+Damage stops nobody. A reader passes over messages that are missing or none of ours, gives `RecordsLost` for
+the records that went with them, and after that the next good snapshot, which makes up for them.
+"""
 
 import asyncio
 import contextlib
@@ -11,15 +15,18 @@ from nats import errors
 from nats.aio.client import Client
 from nats.js import errors as js_errors
 
+from engine import metrics
 from engine.backoff import backoff
 from engine.errors import Unreachable, UserError, cause_of
-from engine.log.jetstream import FAILURES, Fenced, Stream, naming_failures
-from engine.log.messages import Unpacker, pack
-from engine.log.snapshots import Snapshots, hashed
-from statecharts.records import Record
+from engine.log.jetstream import FAILURES, Extent, Fenced, Stream, naming_failures
+from engine.log.messages import Damaged, Unpacker, pack, unpack
+from engine.log.snapshots import Manifest, Snapshots, hashed
+from statecharts.records import Record, RecordsLost, Restored, first_seq
 
 PREFIX = "MACHINELOG_"
 FEW = 20  # messages that are fetched one by one, since a consumer would cost more
+
+MOST_WARNINGS = 10
 
 logger = structlog.get_logger()
 
@@ -32,9 +39,13 @@ class Log:
         self.position = 0  # the last message read or written
         self.behind = 0  # messages known to be there, and not yet read
         self.problem = ""  # why an append is being retried
-        self._last_message = b""
+        self._last = (0, b"")  # the number and data of the last message that was one of ours
         self._seq = 0
-        self._unpacker = Unpacker(f"The log of {cluster}")
+        self._name = f"The log of {cluster}"
+        self._unpacker = Unpacker(self._name)
+        self._extent = Extent(1, 0)
+        self._repairs: dict[int, Manifest] = {}  # by position: the snapshots after a gap
+        self._warnings = 0
 
     def subject(self, name: str) -> str:
         return f"machinelog.{self.cluster}.{name}"
@@ -44,7 +55,7 @@ class Log:
 
     @property
     def anchor(self) -> str:
-        return hashed(self._last_message)
+        return hashed(self._last[1])
 
     async def begin(self, skips: bool, until: int | datetime | None = None) -> list[Record]:
         """Finds where to read from, and gives the snapshot that stands for all before it, if one is used.
@@ -53,29 +64,25 @@ class Log:
         """
         with naming_failures(self.address):
             numbers = await self._numbers()
-            self.position = numbers.start - 1
-            is_whole = not numbers or await self._opens(numbers.start)
-            if not numbers or (is_whole and not skips):
-                return []
-            manifests = await self.snapshots.manifests()
+            self.position, self._extent = numbers.start - 1, await self.stream.extent()
+            if not numbers and self.position:
+                self._warn(f"is empty: its {self.position} messages were purged")
+            manifests = await self.snapshots.manifests() if numbers else []
             before = [
                 each
                 for each in manifests
+                if skips
                 if until is None or (each.seq <= until if isinstance(until, int) else each.time <= until)
             ]
-            for manifest in (before if skips else []) + ([] if is_whole else manifests[::-1]):
-                if record := await self.snapshots.load(manifest):
+            for manifest in before + [
+                e for e in manifests if e.position == numbers.start and e not in before
+            ]:
+                if (record := await self._load(manifest)) and (
+                    data := await self.stream.fetch(manifest.position)
+                ):
                     self.position, self._seq = manifest.position, manifest.seq
-                    self._last_message = await self._fetch(manifest.position)
+                    self._last = manifest.position, data
                     return [record]
-                logger.warning(
-                    f"Passing over the snapshot of record {manifest.seq}: it is damaged, or another log's"
-                )
-        if not is_whole:
-            raise UserError(
-                f"The log of {self.cluster} lacks its beginning, and no good snapshot stands for that. "
-                f"To begin again, and adopt what runs, purge the stream {self.stream.name}."
-            )
         return []
 
     async def read(self) -> AsyncGenerator[list[Record], None]:
@@ -87,24 +94,74 @@ class Log:
             async with contextlib.aclosing(self._messages(numbers.stop - 1)) as messages:
                 async for some in messages:
                     for data in some:
-                        yield self._take(data)
+                        yield await self._take(data)
                     self.behind = numbers.stop - 1 - self.position
 
-    def _take(self, data: bytes) -> list[Record]:
+    async def _take(self, data: bytes) -> list[Record]:
         number = self.position + 1
-        if records := self._unpacker.feed(data, number):
-            if records[0].seq != self._seq + 1:
-                raise self._break(number, records[0].seq)
-            self._seq = records[-1].seq
-        self.position, self._last_message = number, data
+        try:
+            records = self._unpacker.feed(data)
+        except Damaged:
+            self._pass_over(number, "cannot be read")
+            return []
+        first = first_seq(records[0]) if records else self._seq + 1
+        try:
+            if first != self._seq + 1:
+                await self.confirm()  # else it only seems so, as what we read before was written over
+            if first > self._seq + 1:
+                self._repairs = {each.position: each for each in await self.snapshots.manifests()}
+            repair = await self._load(self._repairs[number]) if number in self._repairs else None
+        except (Unreachable, *FAILURES) as error:
+            raise Fenced(f"NATS went away while a gap in the log was looked into: {error}") from None
+        if first <= self._seq:
+            self._pass_over(number, "repeats earlier records")
+            return []
+        if first > self._seq + 1:
+            self._warn(f"has lost the records {self._seq + 1} to {first - 1}")
+            records = [RecordsLost(first=self._seq + 1, seq=first - 1, time=records[0].time), *records]
+        self.position, self._last = number, (number, data)
+        self._seq = records[-1].seq if records else self._seq
+        if repair and repair.seq == self._seq:
+            self._repairs = {}
+            return [*records, repair]
         return records
+
+    async def _load(self, manifest: Manifest) -> Restored | None:
+        if (record := await self.snapshots.load(manifest)) is None:
+            logger.warning(
+                f"Passing over the snapshot of record {manifest.seq}: it is damaged, or another log's"
+            )
+        return record
+
+    def _pass_over(self, number: int, why: str) -> None:
+        self.position = number
+        metrics.LOG_DAMAGE.inc()
+        self._warn(f"has a message, number {number}, that {why}; passing over it")
+
+    def _warn(self, words: str) -> None:
+        self._warnings += 1
+        if self._warnings <= MOST_WARNINGS:
+            more = " Further damage is not named." if self._warnings == MOST_WARNINGS else ""
+            logger.warning(f"{self._name} {words}.{more}")
 
     async def confirm(self) -> None:
         """Raises Fenced if what we read or wrote last has been lost, or written over."""
-        position, last = self.position, self._last_message
+        number, data = last = self._last
         with naming_failures(self.address):
-            if last and await self.stream.fetch(position) != last and position == self.position:
+            if data and await self.stream.fetch(number) != data and last is self._last:
                 raise Fenced("NATS has lost the end of the log")
+
+    async def count_removed(self) -> int:
+        """The messages that NATS has lost since we last looked. A cut at a snapshot is no loss."""
+        with naming_failures(self.address):
+            before, now = self._extent, await self.stream.extent()
+            lost = max(now.holes - before.holes, 0)
+            if now.first > before.first and all(
+                e.position != now.first for e in await self.snapshots.manifests()
+            ):
+                lost += now.first - before.first
+        self._extent = now
+        return lost
 
     async def follow(
         self, caught_up: Callable[[], None], warn: Callable[[str], None]
@@ -135,7 +192,8 @@ class Log:
                         self.problem = f"Cannot write to NATS at {self.address}: {self._cause(error)}"
                         logger.error(f"{self.problem}. Nothing is decided until it answers.")
                     await asyncio.sleep(backoff(attempt, 0.1, 2))
-            self.position, self._last_message = self.position + 1, data
+            self.position += 1
+            self._last = self.position, data
             if self.problem:
                 self.problem = ""
                 logger.info("NATS takes records again")
@@ -144,15 +202,32 @@ class Log:
     async def _append(self, data: bytes) -> None:
         if not self.client.is_connected:
             raise errors.ConnectionReconnectingError
+        while True:
+            try:
+                await self.stream.add(data, self._fence())
+                return
+            except FAILURES:
+                # A refused or unanswered message may be stored all the same, by an earlier attempt.
+                last = (await self._numbers()).stop - 1
+                if last == self.position:
+                    raise
+                stored = await self.stream.fetch(self.position + 1) if last > self.position else None
+                if stored == data:
+                    return
+                if stored is None or self._is_a_writers(stored):
+                    raise Fenced("another writer has taken the log, or NATS has lost its end") from None
+                if self._last[1] and await self.stream.fetch(self._last[0]) != self._last[1]:
+                    raise Fenced("NATS has lost the end of the log") from None
+                self._pass_over(self.position + 1, "cannot be read")
+
+    def _is_a_writers(self, data: bytes) -> bool:
         try:
-            await self.stream.add(data, self._fence())
-        except FAILURES:
-            # A refused or unanswered message may be stored all the same, by an earlier attempt.
-            last = (await self._numbers()).stop - 1
-            if last == self.position:
-                raise
-            if last < self.position or await self.stream.fetch(self.position + 1) != data:
-                raise Fenced("another writer has taken the log, or NATS has lost its end") from None
+            unpack(data, self._name)
+        except Damaged:
+            return False
+        except UserError:  # of a newer format
+            pass
+        return True
 
     def _fence(self) -> dict[str, str]:
         return {"Nats-Expected-Last-Sequence": str(self.position)}
@@ -162,27 +237,28 @@ class Log:
             return error.description or "refused"
         return cause_of(error) if self.client.is_connected else "the connection is lost"
 
-    async def _opens(self, number: int) -> bool:
-        records = Unpacker(f"The log of {self.cluster}").feed(await self._fetch(number), number)
-        return bool(records) and records[0].seq == 1
-
     async def _numbers(self) -> range:
         if (numbers := await self.stream.numbers()) is None:
             raise Fenced("NATS has lost the log")
         return numbers
 
-    async def _fetch(self, number: int) -> bytes:
-        if (data := await self.stream.fetch(number)) is None:
-            raise await self._hole(number)
-        return data
-
-    async def _hole(self, number: int) -> Exception:
-        if number not in await self._numbers():
-            return Fenced("NATS has dropped what we had yet to read")
-        return UserError(f"The log of {self.cluster} lacks message {number}: it was deleted")
-
-    def _break(self, number: int, seq: int) -> Exception:
-        return Fenced(f"message {number} holds record {seq}, which does not follow record {self._seq}")
+    async def _next_present(self, last: int) -> list[bytes]:
+        """Moves on past messages that were deleted."""
+        start = number = self.position + 1
+        while number <= last and (data := await self.stream.fetch(number)) is None:
+            number += 1
+        if number > start:
+            if start not in await self._numbers():
+                raise Fenced("NATS has dropped what we had yet to read")
+            self.position = number - 1
+            metrics.LOG_DAMAGE.inc(number - start)
+            which = (
+                f"message {start}: it was"
+                if number == start + 1
+                else f"messages {start} to {number - 1}: they were"
+            )
+            self._warn(f"lacks {which} deleted")
+        return [data] if number <= last and data is not None else []
 
     async def _messages(self, last: int) -> AsyncGenerator[list[bytes], None]:
         """Those after `position`, which the caller moves on."""
@@ -193,5 +269,5 @@ class Log:
                 ) as pulled:
                     async for some in pulled:
                         yield some
-            if self.position < last:  # after a pull that ended early, this names a hole or an absent server
-                yield [await self._fetch(self.position + 1)]
+            if self.position < last:  # after a pull that ended early, this finds a hole or an absent server
+                yield await self._next_present(last)

@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from engine import clock
+from engine import clock, isolation
 from engine.backoff import backoff
 from engine.clients.kube import ApiError, Raw
 from engine.errors import UserError
 from engine.publishing.contest import Contest
 from engine.publishing.wishes import Wish, wishes
 from engine.sources.cluster import Cluster
+from statecharts.entities import Entity
+from statecharts.fleet import Fleet
 from statecharts.records import Fact, PublishFailed
 from statecharts.round import Round
 from statecharts.views import Ref
@@ -28,6 +30,7 @@ class Target:
     entity: str
     wish: Wish | None
     has_failed: bool = False
+    is_at_fault: bool = False
     is_stale: bool = False
     is_busy: bool = False
     dropped: list[Raw] | None = None  # from our last write, by a CRD that lacks those fields
@@ -48,9 +51,7 @@ class Publisher:
         fleet = round.fleet
         for id in round.woken if fleet.run.duties else ():
             entity = fleet.entity(id)
-            wanted = (
-                {each.view.uid: each for each in wishes(fleet, entity)} if entity and fleet.can_decide else {}
-            )
+            wanted = self._wanted(fleet, entity) if entity and fleet.can_decide else {}
             for uid in self._uids.pop(id, ()):
                 if uid not in wanted and (gone := self._targets.pop(uid, None)):
                     gone.wish = None
@@ -60,6 +61,22 @@ class Publisher:
                 self._check(uid)
             if wanted:
                 self._uids[id] = tuple(wanted)
+
+    def _wanted(self, fleet: Fleet, entity: Entity) -> dict[str, Wish]:
+        if entity.warnings.get("SetAside"):
+            return {}
+        try:
+            wanted = {each.view.uid: each for each in wishes(fleet, entity)}
+        except Exception as error:
+            self._set_aside(entity.id, error)
+            return {}
+        if entity.publish_fault and not wanted:
+            self._report(PublishFailed(entity=entity.id, message=""))
+        return wanted
+
+    def _set_aside(self, entity: str, error: Exception) -> None:
+        message = f"Its status cannot be published: {isolation.report_fault('the publisher', error)}"
+        self._report(PublishFailed(entity=entity, message=message, is_fault=True))
 
     def close(self) -> None:
         self._targets.clear()
@@ -77,7 +94,13 @@ class Publisher:
             await asyncio.sleep(backoff(failures, 0.25, 30) if failures else target.wish.writer.gathers)
             target.is_stale = False
             try:
-                if await self._publish(target) and target.has_failed and not target.is_stale:
+                is_published, target.is_at_fault = await self._publish(target), False
+                others = filter(None, map(self._targets.get, self._uids.get(target.entity, ())))
+                if (
+                    is_published
+                    and target.has_failed
+                    and not (target.is_stale or any(t.is_at_fault for t in others))
+                ):
                     self._report(PublishFailed(entity=target.entity, message=""))
                 failures = 0
             except (ApiError, UserError) as error:
@@ -85,6 +108,9 @@ class Publisher:
                 target.is_stale = True
                 if isinstance(error, ApiError):  # an absent API server is its source's news
                     self._report(PublishFailed(entity=target.entity, message=str(error)))
+            except Exception as error:
+                target.is_at_fault = True
+                self._set_aside(target.entity, error)
         target.is_busy = False
 
     async def _publish(self, target: Target) -> bool:

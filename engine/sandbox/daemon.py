@@ -65,7 +65,7 @@ class Daemon:
 
     def read(self, *argv: str) -> str:
         done = self.command(*argv)
-        if done.returncode not in (0, 1) or (done.returncode and done.stderr):
+        if done.returncode not in (0, 1) or "Traceback" in done.stderr:
             raise UserError(f"machinelog {' '.join(argv)} failed: {done.stderr.strip()}")
         return done.stdout
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from engine.clients.decoding import decoded
 from engine.sources.kinds import Kind
 from engine.sources.views.metadata import Raw
 from statecharts.hostnames import first_label
@@ -30,7 +31,7 @@ class Entry:
 
     @property
     def raw(self) -> Raw | None:
-        return msgspec.json.decode(self.text, type=Raw) if self.text else None
+        return decoded(self.text) if self.text else None
 
 
 class Cache:
@@ -63,13 +64,16 @@ class Cache:
         entry = self.entries.get(name)
         if entry and entry.tick > listed_at and entry.version >= version:
             return
+        if entry and (entry.view.uid, entry.version) == (uid, version):
+            entry.tick = next(self._ticks)
+            return
         if entry and entry.view.uid != uid:
             self.lost(name, entry.view.uid)
         meta.pop("managedFields", None)
         fact = self.kind.fact(raw)
         is_same = entry is not None and entry.view == fact.view
         view = entry.view if entry and is_same else fact.view
-        text = msgspec.json.encode(raw) if self.kind.keeps_raw else b""
+        text = _encoded(raw) if self.kind.keeps_raw else b""
         self.entries[name] = Entry(view, version, next(self._ticks), text)
         if isinstance(view, MachineView | InfraView):
             hosts = [each.address for each in view.addresses if not each.type.endswith("IP")]
@@ -97,3 +101,10 @@ class Cache:
         for name, entry in list(self.entries.items()):
             if entry.tick < listed_at:
                 self.lost(name, entry.view.uid)
+
+
+def _encoded(raw: Raw) -> bytes:
+    try:
+        return msgspec.json.encode(raw)
+    except RecursionError:  # it was only just shallow enough to be decoded
+        return b""

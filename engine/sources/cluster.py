@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
-from engine.clients.kube import Kube
+from engine.clients.kube import ApiError, Kube
 from engine.sources.cache import Cache
 from engine.sources.kinds import FAMILIES, INFRASTRUCTURE, KINDS, Kind, Namespaces
 from engine.sources.views.infrastructure import service_endpoints
@@ -55,6 +55,18 @@ class Cluster:
         found: list[Raw] = []
         await self.relist(kind, found.append)
         return found
+
+    async def fresh_list_if_served(self, kind: Kind) -> list[Raw]:
+        try:
+            return await self.fresh_list(kind)
+        except ApiError as error:
+            if not self.lacks(kind, error):
+                raise
+            return []
+
+    def lacks(self, kind: Kind, error: ApiError) -> bool:
+        """Whether this answer means that the cluster has no such API. The watch must have found that too."""
+        return error.status == 404 and self.fleet.lacks(kind.name)
 
     async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
         """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""

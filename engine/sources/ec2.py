@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from engine import isolation
 from engine.backoff import backoff
 from engine.clients.aws import THROTTLES, AwsError
 from engine.clients.kube import ApiError
@@ -84,7 +85,8 @@ class Observer:
                 scope.machines.discard(id)
                 scope.moving.discard(id)
             if machine := fleet.machines.get(id):
-                self._place(machine)
+                with isolation.contained("the EC2 observer"):
+                    self._place(machine)
             elif (
                 (machine_set := fleet.sets.get(id)) and machine_set.view.aws and not machine_set.view.invalid
             ):
@@ -125,9 +127,11 @@ class Observer:
             scope.stirred.set()
 
     def _scope(self, access: Access, cluster: str) -> Scope:
+        own = self._fleet.infrastructure.cluster if self._fleet.infrastructure else ""
+        cluster = cluster if own in ("", cluster) else own  # a copied label must not bring in another's fleet
         if (access, cluster) not in self._scopes:
             scope = self._scopes[access, cluster] = Scope(access, cluster)
-            self._tasks.create_task(self._observe(scope))
+            self._tasks.create_task(isolation.restarting("the EC2 observer", lambda: self._observe(scope)))
         return self._scopes[access, cluster]
 
     async def _observe(self, scope: Scope) -> None:
@@ -182,7 +186,7 @@ class Observer:
         scope.unclaimed |= {
             each.id
             for each in fleet.instances.values()
-            if each.region == scope.access.region and not is_claimed(fleet, each.id, each.token)
+            if each.region == scope.access.region and not is_claimed(fleet, each.id, each.launcher)
         }
         scope.unclaimed = {
             id for id in scope.unclaimed if id in fleet.instances and not is_claimed(fleet, id, "")

@@ -105,4 +105,7 @@ class Lookups:
         found = await self._aws.paged(
             access, "describe_instances", "Reservations", Filters=sent, MaxResults=1000
         )
-        return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
+        try:
+            return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
+        except KeyError as error:
+            raise AwsError("Unreachable", f"EC2's answer to describe_instances lacks {error}") from None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from engine import isolation
 from engine.backoff import backoff
 from engine.clients.kube import ApiError
 from engine.errors import UserError
@@ -16,10 +17,10 @@ RECHECK_SECONDS = 15  # for a kind that the cluster lacks or forbids
 async def watch(
     cluster: Cluster, kind: Kind, report: Callable[[Fact], None], room: Callable[[], Awaitable[None]]
 ) -> None:
-    failures = 0
+    failures, lacking = 0, False
     while True:
         state: SourceState = "lost"
-        lacking = False
+        was_lacking, lacking = lacking, False
         try:
             version = await cluster.relist(kind)
             report(SourceChanged(kind=kind.name, state="complete"))
@@ -34,6 +35,8 @@ async def watch(
                 continue
             if error.status == 404:
                 state, lacking = "unavailable", True
+                if was_lacking:  # its objects went with their CRD, while our watch may have been away
+                    cluster.caches[kind].listed(cluster.caches[kind].mark())
                 reason = f"The cluster has no {kind.part or f'{kind.plural} in {kind.api_version}'}"
             # An API server that is starting forbids everything for a moment.
             elif error.status == 403 and failures > 3:
@@ -41,6 +44,9 @@ async def watch(
         except UserError as error:
             failures += 1
             reason = str(error)
+        except Exception as error:
+            failures += 1
+            reason = f"Cannot watch {kind.plural}: {isolation.report_fault('a watch', error)}"
         report(SourceChanged(kind=kind.name, state=state, reason=reason, lacking=lacking))
         await asyncio.sleep(RECHECK_SECONDS if state == "unavailable" else backoff(failures, 0.25, 3))
 

@@ -35,6 +35,9 @@ def drain(node: str) -> str:
 
 def unpause(view: Face) -> list[str]:
     """With its AWSMachine, whose own annotation pauses it too."""
+    if view.cluster_paused:
+        cluster = ("clusters.cluster.x-k8s.io", view.cluster_name)
+        return [oc("-n", view.namespace, "patch", *cluster, *patch({"spec": {"paused": False}}))]
     removal = f"{PAUSED_ANNOTATION}-"
     lines = [on("annotate", view, removal)]
     if view.infra and not view.infra.is_template:

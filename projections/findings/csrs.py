@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from projections.findings import commands
+from projections.findings import commands, held
 from projections.findings.finding import Finding, Keyed
 from projections.wording import sentence, some
 from statecharts.entities import Csr, Machine
@@ -26,7 +26,8 @@ def pending(fleet: Fleet) -> Iterator[tuple[list[Machine], Keyed]]:
     open = [each for each in fleet.csrs.values() if not each.view.verdict and certifying.is_ours(each.view)]
     for csr in sorted(open, key=lambda each: (each.view.created, each.name), reverse=True):
         view, verdict = csr.view, certifying.verdict_in(fleet, csr.view)
-        if not verdict.is_final and fleet.now < view.created + certifying.PATIENCE:
+        is_lasting = verdict.is_final or verdict.code == "OutsideWindow"
+        if not is_lasting and fleet.now < view.created + certifying.PATIENCE:
             continue
         if not fleet.knows("Machine") and verdict.code != "Malformed":
             continue
@@ -47,8 +48,8 @@ def _finding(fleet: Fleet, csr: Csr, verdict: Verdict, machines: list[Machine]) 
         addresses = list(dict.fromkeys(one.address for one in each.view.addresses))
         node = f"Node {each.view.node.name}" if each.view.node else "no Node"
         evidence.append(f"Machine {each.name} has {node}, and the addresses {some(addresses, 8)}")
-    request = csr.requests.get("ApproveCsr")
-    cause = verdict.reason or (request and request.error) or "it passes every check, and nothing approves it"
+    obstacle = next((each.reason for each in held.obstacles(fleet, csr)), "")
+    cause = verdict.reason or obstacle or "it passes every check, and nothing approves it"
     approve = commands.oc("adm", "certificate", "approve", view.name)
     fix = [FIXES.get(verdict.code, "Approve it only once you know that the host is that Machine's:"), approve]
     if verdict.code in ("Malformed", "MachineEnding", "WrongNode", "NodeExists"):
@@ -67,6 +68,6 @@ def _finding(fleet: Fleet, csr: Csr, verdict: Verdict, machines: list[Machine]) 
         since=view.created,
         evidence=evidence,
         confirm=[commands.oc("describe", "csr", view.name)],
-        fix=fix if verdict.code else [approve],
+        fix=fix if verdict.code or any(held.declined(fleet, csr)) else [approve],
         prevent="" if verdict.code or fleet.manages("csrs") else "machinelog run --manage csrs",
     )

@@ -1,27 +1,32 @@
-"""DeletionStuck and OrphanInstance: a Machine that will not go, and an instance that outlived one."""
+"""DeletionStuck: a Machine or a set that will not go."""
 
 from collections.abc import Iterator
 
-from projections.findings import commands
+from projections.findings import commands, held
 from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
-from projections.wording import moment, sentence, some
+from projections.wording import counted, sentence, some
 from statecharts import names
 from statecharts.authority import PATIENCE
 from statecharts.entities import MachineSet
 from statecharts.fleet import Fleet
 from statecharts.machine import is_overdue
-from statecharts.pairing import claimed, finalizers_of, is_paused
-from statecharts.policies import ownership
+from statecharts.pairing import claimed, finalizers_of, is_paused_by_user
 from statecharts.situation import Situation
-from statecharts.views import Face, InstanceView
+from statecharts.views import Face, MachineView, SetView
+
+TRIES_AGAIN = "Remove that cause. machinelog tries again by itself."
 
 
 def of_machine(s: Situation) -> Iterator[Keyed]:
     is_late = is_overdue(s) or (_is_forsaken(s) and not any(map(s.fleet.manages, ("machines", "sync"))))
-    if s.machine.phase != "Deleting" or not is_late:
+    if s.machine.phase != "Deleting":
+        yield from _of_mirror(s)
         return
-    error = next((each.error for each in s.machine.requests.values() if each.error), s.view.last_error)
+    obstacles = list(held.obstacles(s.fleet, s.machine))
+    if not is_late and not any(each.is_declined and each.has_lasted for each in obstacles):
+        return
+    error = next((each.words if each.is_declined else each.reason for each in obstacles), s.view.last_error)
     finding = Finding(
         code="DeletionStuck",
         **about(s),
@@ -47,39 +52,61 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         finding.prevent = "" if s.fleet.manages("machines") else "machinelog run --manage machines,sync"
         explain = _finalizers
     explain(s, finding)
-    if is_paused(s.view) and not s.is_ours:
-        finding.cause = "It is paused, by its annotation or by its Cluster, so nothing acts on it."
-        finding.confirm, finding.fix = [], commands.unpause(s.view)
+    _explain_pause(s.view, finding)
     yield None, finding
+
+
+def _explain_pause(view: MachineView | SetView, finding: Finding) -> None:
+    if is_paused_by_user(view):
+        why = f"Its Cluster {view.cluster_name} is paused" if view.cluster_paused else "It is paused"
+        finding.cause = f"{why}, so nothing acts on it."
+        finding.confirm, finding.fix = (
+            [],
+            ["The deletion goes on once it is unpaused:", *commands.unpause(view)],
+        )
+
+
+def _of_mirror(s: Situation) -> Iterator[Keyed]:
+    mirror = s.view.twin
+    if mirror and mirror.deleted and not s.view.deleted and s.fleet.now >= mirror.deleted + PATIENCE:
+        error = next((each.reason for each in held.obstacles(s.fleet, s.machine)), "")
+        finding = Finding(
+            code="DeletionStuck",
+            **about(s),
+            headline=f"The {mirror.api} mirror of Machine {s.machine.name} is not going away",
+            cause=sentence(error or "nothing passes its deletion on to the authoritative Machine"),
+            since=mirror.deleted,
+            evidence=[instance_line(s), f"Finalizers: {some(mirror.finalizers)}"],
+            fix=["Remove that cause." if error else "Start the controller that keeps the two APIs in sync."],
+        )
+        _explain_pause(s.view, finding)
+        yield (finding.cause if error else None), finding
 
 
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     view = machine_set.view
-    is_waiting = any(each.faces for each in fleet.owned_by(machine_set))  # those have their own findings
-    for face in (view, view.twin):
-        if face and face.deleted and fleet.now >= face.deleted + PATIENCE and not is_waiting:
-            errors = [each.error for each in machine_set.requests.values() if each.error]
-            yield (
-                None,
-                Finding(
-                    code="DeletionStuck",
-                    kind="MachineSet",
-                    name=face.name,
-                    headline=f"MachineSet {face.name} is not going away",
-                    cause=sentence(errors[0])
-                    if errors
-                    else f"Nothing removes the finalizer {some(face.finalizers)}.",
-                    since=face.deleted,
-                    evidence=[
-                        "It has no Machine left" if fleet.knows("Machine") else "Its Machines were not seen"
-                    ],
-                    fix=["Mend the controller that owns that finalizer."],
-                    prevent="machinelog run --manage machines,sync"
-                    if set(face.finalizers) <= set(names.OUR_FINALIZERS)
-                    else "",
-                ),
-            )
-            return
+    is_waiting = any(each.faces and each.view.deleted for each in fleet.owned_by(machine_set))
+    late = [
+        face for face in (view, view.twin) if face and face.deleted and fleet.now >= face.deleted + PATIENCE
+    ]
+    if not late or is_waiting:  # its Machines have their own findings
+        return
+    face, error = late[0], next((each.reason for each in held.obstacles(fleet, machine_set)), "")
+    left = counted(sum(bool(each.faces) for each in fleet.owned_by(machine_set)), "Machine")
+    finding = Finding(
+        code="DeletionStuck",
+        kind="MachineSet",
+        name=face.name,
+        headline=f"MachineSet {face.name} is not going away",
+        cause=sentence(error) if error else f"Nothing removes the finalizer {some(face.finalizers)}.",
+        since=face.deleted,
+        evidence=[f"It has {left} left" if fleet.knows("Machine") else "Its Machines were not seen"],
+        fix=["Mend the controller that owns that finalizer."],
+    )
+    if set(face.finalizers) <= set(names.OUR_FINALIZERS) and not fleet.manages("sync"):
+        finding.prevent = "machinelog run --manage machines,sync"
+    _explain_pause(view, finding)
+    yield None, finding
 
 
 def _is_forsaken(s: Situation) -> bool:
@@ -115,7 +142,7 @@ def _hooks(s: Situation, finding: Finding) -> None:
     if s.view.is_control_plane:
         finding.fix.append("Do not remove it by hand: on the control plane it guards etcd's quorum.")
     elif hooks and s.view.api == "ClusterAPI":
-        key = names.CAPI_HOOK_PREFIXES[stage] + hooks[0].name
+        key = (names.CAPI_HOOK_PREFIXES[stage] + hooks[0].name).removesuffix("/")
         finding.fix += ["Only if that owner is gone for good:", commands.on("annotate", s.view, f"{key}-")]
     elif hooks:
         path = f"/spec/lifecycleHooks/{stage}/0"
@@ -131,7 +158,7 @@ def _hooks(s: Situation, finding: Finding) -> None:
 
 def _drain(s: Situation, finding: Finding) -> None:
     skip = names.SKIP_DRAIN_ANNOTATION if s.view.api == "MachineAPI" else names.CAPI_SKIP_DRAIN_ANNOTATION
-    node = s.machine.node.name if s.machine.node else ""
+    node = next((each.name for each in (*s.undrained_nodes, s.machine.node) if each), "")
     finding.cause = (
         finding.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs."
     )
@@ -147,7 +174,7 @@ def _drain(s: Situation, finding: Finding) -> None:
 
 
 def _node(s: Situation, finding: Finding) -> None:
-    if s.node is None:
+    if not s.nodes_to_remove:
         finding.cause = "Nodes cannot be seen, so it may have one that is still there."
         finding.evidence += [each.reason for each in s.fleet.sources.get("Node", {}).values() if each.reason]
         finding.confirm = [commands.oc("get", "nodes")]
@@ -155,7 +182,7 @@ def _node(s: Situation, finding: Finding) -> None:
             "Add the Nodes to the dump." if s.fleet.is_dump else "Let machinelog list and watch Nodes."
         ]
         return
-    node, is_held = s.node.name, s.node.deleted is not None
+    node, is_held = s.nodes_to_remove[0].name, s.nodes_to_remove[0].deleted is not None
     finding.cause = (
         finding.cause or f"Node {node} is still there{', held by a finalizer' if is_held else ''}."
     )
@@ -165,6 +192,8 @@ def _node(s: Situation, finding: Finding) -> None:
         if is_held
         else [commands.oc("delete", "node", node)]
     )
+    if any(held.declined(s.fleet, s.machine)):
+        finding.fix = [TRIES_AGAIN]
 
 
 def _finalizers(s: Situation, finding: Finding) -> None:
@@ -176,16 +205,17 @@ def _finalizers(s: Situation, finding: Finding) -> None:
         "Expect nothing, or only terminated. Else a finalizer removed by hand leaks an instance."
     )
     living = [each.id for each in s.living_instances]
-    if others := s.fleet.nodes_with(*(("instance", id) for id in living if id != s.instance_id)):
-        node = others[0]
-        finding.cause = f"It has a second instance, with a Node of its own, {node.name}, that is not drained."
-        finding.fix = [
-            "Drain and delete that Node. The deletion then goes on:",
-            commands.drain(node.name),
-            commands.oc("delete", "node", node.name),
-        ]
+    if any(held.declined(s.fleet, s.machine)):
+        finding.fix = [TRIES_AGAIN, "It declines so as not to do harm: do not end the instance by hand."]
         return
-    if living:
+    if s.keeps_instance:
+        finding.evidence.append("Its own finalizer was removed, so its instance is left running")
+    elif living and (s.undrained_nodes or not (s.fleet.knows("Node") or s.is_drained)):
+        finding.cause = finding.cause or "Its instance has not ended, and its Node may still run pods."
+        finding.fix = ["Leave the finalizers and the instance until any Node of it is drained."]
+        finding.fix += [commands.drain(each.name) for each in s.undrained_nodes]
+        return
+    elif living:
         finding.cause = finding.cause or "Its instance has not ended."
         finding.fix = [
             "Leave the finalizers. Mend that cause, or end the instance yourself:",
@@ -198,54 +228,3 @@ def _finalizers(s: Situation, finding: Finding) -> None:
         "Only if that cannot be done, and the AWS check above shows no instance:",
         release_by_hand(view, view.finalizers),
     ]
-
-
-def orphans(fleet: Fleet) -> Iterator[Keyed]:
-    if not fleet.knows("Machine") or not fleet.knows("Node"):
-        return
-    for instance in fleet.instances.values():
-        is_there = instance.clusters and not instance.is_ending and instance.id not in fleet.missed
-        is_unclaimed = is_there and not fleet.machines_with(("instance", instance.id))
-        if is_unclaimed and (finding := _orphan(fleet, instance)):
-            yield None, finding
-
-
-def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
-    name, nodes = instance.tags.get("Name", ""), fleet.nodes_with(("instance", instance.id))
-    namesakes = [
-        each for each in fleet.machines_with(("name", name), ("token", instance.token)) if each.faces
-    ]
-    if any(
-        not each.instance_id or each.view.deleted
-        for each in namesakes
-        if ownership.belongs(instance, each.view)
-    ):
-        return None  # about to be bound, or to be terminated with its Machine
-    had_machine = instance.token.startswith(names.TOKEN_PREFIX) or any(
-        names.NODE_MACHINE_ANNOTATION in node.annotations for node in nodes
-    )
-    if nodes and not had_machine and not namesakes:
-        return None  # a Node that was made by hand
-    cause = "It carries the cluster's tag, and no Machine has it. Likely a finalizer was removed by hand."
-    if namesakes:
-        cause = f"It is a double: Machine {namesakes[0].name} has the instance {namesakes[0].instance_id}."
-    drains = [commands.drain(node.name) for node in nodes]
-    return Finding(
-        code="OrphanInstance",
-        severity="warning",
-        kind="Instance",
-        name=instance.id,
-        related=[name, *(node.name for node in nodes)],
-        headline=f"Instance {instance.id} is {instance.state}, and belongs to no Machine",
-        cause=cause,
-        evidence=[
-            f"Named {name or 'nothing'}, {instance.type}, launched {moment(instance.launched)}",
-            f"Node: {some([node.name for node in nodes])}",
-        ],
-        confirm=[commands.describe_instance(instance.region, instance.id)],
-        fix=[
-            "machinelog never ends such an instance. If nobody needs it:",
-            *drains,
-            commands.aws("terminate-instances", instance.region, "--instance-ids", instance.id),
-        ],
-    )

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 Code = Literal[
     "InvalidSpec",
+    "SetAside",
+    "InstanceNotListed",
     "MachineFailed",
     "ProvisioningStalled",
     "JoinStalled",
@@ -15,6 +17,7 @@ Code = Literal[
     "NodeUninitialized",
     "NodeNotReady",
     "DeletionStuck",
+    "RequestBlocked",
     "OrphanInstance",
     "SyncFailed",
     "StrayMirror",

@@ -21,14 +21,14 @@ KEEP_THE_TAINT = "Do not remove the taint; the cloud controller will."
 
 
 def of_machine(s: Situation) -> Iterator[Keyed]:
-    if s.machine.state == "Running.Initializing" and s.node:
+    if s.machine.state == "Running.Initializing" and s.node and not s.node.set_aside:
         # Without a providerID, and under a name that EC2 does not know, no wait can help.
         is_hopeless = (
             not s.node.provider_id and _has_custom_name(s, s.node) and not s.fleet.manages("repairs")
         )
         if is_hopeless or is_overdue(s):
             yield _uninitialized(s, s.node)
-    elif s.machine.state == "Running.NotReady" and is_overdue(s):
+    elif s.machine.state == "Running.NotReady" and is_overdue(s) and not (s.node and s.node.set_aside):
         yield None, _not_ready(s)
 
 

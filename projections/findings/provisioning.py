@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from projections.findings import commands
+from projections.findings import commands, held
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence
@@ -72,7 +72,10 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
     elif machine.phase in ("", "Provisioning") and not _is_anothers(s):
         request = next((each for each in machine.requests.values() if each.error), None)
         if is_overdue(s) or (request and request.error_code in LASTING):
-            yield _stalled(s, request.error if request else machine.publish_error or view.last_error)
+            declined = next((each.words for each in held.declined(s.fleet, machine)), "")
+            yield _stalled(
+                s, request.error if request else declined or machine.publish_error or view.last_error
+            )
 
 
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
@@ -125,6 +128,8 @@ def _is_anothers(s: Situation) -> bool:
 
 def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:
     fix = replace_it(s)
+    if s.names_a_foreign_instance:
+        fix.append(f"Deleting it leaves instance {s.instance_id} running.")
     if not s.instance_id and owners:
         fix = [
             "Mend the set's template first, or the next one fails too:",
@@ -147,6 +152,8 @@ def _stalled(s: Situation, error: str) -> Keyed:
     cause = sentence(error) if error else "Nothing reports an error."
     if machine.state == "Provisioning.Waiting" and not error:
         cause = f"No controller has taken it up. Its authority is {machine.authority}."
+    if view.provider_id and not view.other_cloud and not s.instance_id:
+        cause = "Its spec.providerID names no EC2 instance. It should read aws:///ZONE/i-ID, or be empty."
     hint = next((hint for word, hint in HINTS.items() if word in error), "")
     if s.instance_id:
         confirm = [commands.describe_instance(s.access.region, s.instance_id)]

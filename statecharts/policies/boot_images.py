@@ -12,7 +12,7 @@ from statecharts.entities import MachineSet
 from statecharts.evidence import JoinEvidence
 from statecharts.fleet import Fleet
 from statecharts.pairing import may_act_on
-from statecharts.policies import images, joining
+from statecharts.policies import health, images, joining
 from statecharts.policies.membership import is_member, members
 from statecharts.situation import Situation
 from statecharts.views import MachineView, SetView
@@ -57,6 +57,7 @@ def to_replace(view: SetView, machines: Iterable[MachineView]) -> tuple[list[Mac
     if not former or view.aws is None or view.aws.image.id == former:
         return [], 0
     old = [m for m in own if m.aws and m.aws.image.id == former and not m.node and not m.is_control_plane]
+    old = [each for each in old if not health.skips_remediation(each)]
     new = [m for m in own if m.aws and m.aws.image == view.aws.image]
     if any(each.node for each in new):
         return old, len(old)
@@ -70,7 +71,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if view.aws is None or objection(view, fleet.config(MachineConfigurationView)):
         return []
     found, access = members(fleet, machine_set), fleet.access(view)
-    stalled = [each for each in found if each.state == "Provisioned.Stalled"]
+    stalled = [m for m in found if m.state == "Provisioned.Stalled" and not Situation(fleet, m).nodes]
     old, most = to_replace(view, (each.view for each in found))
     if (request := machine_set.requests.get("ReplaceMachines")) and not request.withheld:
         return [request.effect]  # under way; its handler checks every Machine again

@@ -3,8 +3,8 @@
 The checks read only what the objects themselves say, so that the handler can repeat them on fresh reads.
 """
 
-from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from statecharts import names
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        return self.code in ("Malformed", "OutsideWindow")
+        return self.code == "Malformed"
 
 
 def is_ours(csr: CsrView) -> bool:
@@ -37,8 +37,10 @@ def is_ours(csr: CsrView) -> bool:
 
 
 def verdict_in(fleet: Fleet, csr: CsrView) -> Verdict:
-    machines = [each.view for each in concerned(fleet, csr)]
-    return judge(csr, machines, fleet.nodes.get(csr.node), fleet.config(ApproverConfigView))
+    machines = concerned(fleet, csr)
+    launches = {m.view.uid: seen.launched for m in machines if (seen := fleet.instances.get(m.instance_id))}
+    node, config = fleet.nodes.get(csr.node), fleet.config(ApproverConfigView)
+    return judge(csr, [each.view for each in machines], node, config, launches)
 
 
 def concerned(fleet: Fleet, csr: CsrView) -> list[Machine]:
@@ -58,16 +60,25 @@ def csrs_of(fleet: Fleet, machine: Machine, use: str) -> list[CsrView]:
 
 
 def judge(
-    csr: CsrView, machines: Iterable[MachineView], node: NodeView | None, config: ApproverConfigView | None
+    csr: CsrView,
+    machines: Iterable[MachineView],
+    node: NodeView | None,
+    config: ApproverConfigView | None,
+    launches: Mapping[str, datetime] = {},
 ) -> Verdict:
-    """`node` is the Node that has the name asked for."""
+    """`node` is the Node that has the name asked for. `launches` is what EC2 says, by Machine UID."""
     if flaw := next(_flaws(csr), ""):
         return Verdict("Malformed", flaw)
-    return (
-        _judge_client(csr, machines, node, config)
-        if csr.use == "client"
-        else _judge_serving(csr, machines, node)
-    )
+    if csr.use == "serving":
+        return _judge_serving(csr, machines, node)
+    found = _judge_client(csr, machines, node, config)
+    if found.code or (machine := found.machine) is None:
+        return found
+    launched = max(launches.get(machine.uid) or machine.launched or machine.created, machine.created)
+    if not machine.created - CLOCK_SKEW < csr.created < launched + CLIENT_WINDOW:
+        reason = f"it was not made within two hours after Machine {machine.name} was launched"
+        return Verdict("OutsideWindow", reason, machine)
+    return found
 
 
 def _flaws(csr: CsrView) -> Iterator[str]:
@@ -109,9 +120,6 @@ def _judge_client(
         return Verdict("NodeExists", "a Node of that name exists already", machine)
     if machine.node:
         return Verdict("HasNode", f"Machine {machine.name} has the Node {machine.node.name} already", machine)
-    if not machine.created - CLOCK_SKEW < csr.created < machine.created + CLIENT_WINDOW:
-        reason = f"it was not made within two hours after Machine {machine.name}"
-        return Verdict("OutsideWindow", reason, machine)
     return found
 
 

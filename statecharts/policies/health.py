@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from statecharts import names
 from statecharts.effects import DelegateRemediation, Effect, Remediate
 from statecharts.entities import HealthCheck, Machine
 from statecharts.fleet import Fleet
@@ -18,9 +19,8 @@ class Assessment(NamedTuple):
 
 
 def is_target(check: HealthCheckView, machine: MachineView) -> bool:
-    is_readable = not check.set_aside and not machine.set_aside
     face = face_in(machine, "MachineAPI") or machine
-    return is_readable and check.namespace == face.namespace and check.selector.matches(face.labels)
+    return not check.set_aside and check.namespace == face.namespace and check.selector.matches(face.labels)
 
 
 def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessment:
@@ -30,7 +30,14 @@ def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessm
         return Assessment("Suspect", "Nodes cannot be seen")
     instance = fleet.instances.get(machine.instance_id)
     node = linked_node(fleet, machine)
+    if node is None and (machine.instance_id or machine.view.named_instance not in fleet.instances):
+        node = likeliest(fleet.nodes_with(("instance", machine.instance_id or machine.view.named_instance)))
     return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
+
+
+def likeliest(nodes: list[NodeView]) -> NodeView | None:
+    """Of the Nodes with a Machine's providerID, when none is linked: the one that speaks best for it."""
+    return max(nodes, key=lambda each: (each.is_ready, each.created, each.name), default=None)
 
 
 def assess(
@@ -39,6 +46,8 @@ def assess(
     """A suspect counts against maxUnhealthy, but is left alone."""
     if view.deleted:
         return Assessment("Suspect", "it is being deleted")
+    if view.set_aside or (node and node.set_aside):
+        return Assessment("Suspect", f"{'it' if view.set_aside else 'its Node'} cannot be read")
     if view.phase == "Failed":
         return Assessment("Unhealthy", "it has failed")
     if node is None and view.node:
@@ -85,7 +94,12 @@ def restriction(check: HealthCheck) -> str:
 
 def may_remediate(check: HealthCheckView, view: MachineView) -> bool:
     """Nobody would replace a Machine that has no controller."""
-    return may_act_on(view) and (view.owner is not None or check.template is not None)
+    has_remedy = view.owner is not None or check.template is not None
+    return may_act_on(view) and has_remedy and not skips_remediation(view)
+
+
+def skips_remediation(view: MachineView) -> bool:
+    return any(face and names.SKIP_REMEDIATION_ANNOTATION in face.annotations for face in (view, view.twin))
 
 
 def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
@@ -93,7 +107,8 @@ def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     if view.paused or view.deleted or view.set_aside or not fleet.knows("Machine"):
         return []
     unhealthy = (fleet.machines[id] for id in sorted(check.unwell) if check.targets[id] == "Unhealthy")
-    due = () if restriction(check) else tuple(m.ref for m in unhealthy if may_remediate(view, m.view))
+    allowed = (each.ref for each in unhealthy if may_remediate(view, each.view) and not each.fault)
+    due = () if restriction(check) else tuple(allowed)
     ref = Ref(view.name, view.uid)
     if view.template:
         return [DelegateRemediation(ref, due, len(check.unwell))]

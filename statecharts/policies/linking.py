@@ -7,7 +7,7 @@ approved, so a new link needs a name that fits the instance too.
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
 from statecharts.hostnames import first_label, normal
-from statecharts.policies import ownership
+from statecharts.policies import draining, ownership
 from statecharts.policies.addressing import addresses
 from statecharts.views import NodeView, Ref, instance_in
 
@@ -19,6 +19,20 @@ def linked_node(fleet: Fleet, machine: Machine) -> NodeView | None:
     if not machine.instance_id and machine.view.named_instance in fleet.instances:
         return None  # its status names another machine's instance, and so that machine's Node
     return node if machine.node.uid in ("", node.uid) and not is_foreign(node, machine) else None
+
+
+def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
+    """The linked Node first, then any other that may run on one of its instances."""
+    found = {node.name: node for node in [linked_node(fleet, machine)] if node}
+    for instance in ownership.owned_instances(fleet, machine):
+        ips = () if instance.is_ending else instance.internal_ips  # by then they may be another's
+        for node in fleet.nodes_with(("instance", instance.id), *(("ip", ip) for ip in ips)):
+            if draining.may_run_on(node, instance):
+                found.setdefault(node.name, node)
+    if not machine.instance_id and machine.view.named_instance not in fleet.instances:
+        for node in fleet.nodes_with(("instance", machine.view.instance_id)):  # its status stands in for EC2
+            found.setdefault(node.name, node)
+    return list(found.values())
 
 
 def link_to_make(fleet: Fleet, machine: Machine) -> Ref | None:

@@ -11,9 +11,13 @@ from statecharts.views import MachineView, SetView
 
 
 def is_member(view: MachineView, of: SetView) -> bool:
-    """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not."""
-    is_leaving = view.deleted or (view.twin and view.twin.deleted)
-    if (is_leaving and not is_abandoned(view, of)) or is_stray(view, of if of.api == "ClusterAPI" else None):
+    """Its own, or free to adopt. A Failed Machine counts, so it is not replaced; a deleting one does not.
+
+    One whose mirror alone is deleted still counts, since a mirror may go alone.
+    """
+    if (view.deleted and not is_abandoned(view, of)) or is_stray(
+        view, of if of.api == "ClusterAPI" else None
+    ):
         return False
     own = (of.uid, of.twin.uid if of.twin else "")
     owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
@@ -43,12 +47,16 @@ def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
 
 def roster(fleet: Fleet, machine_set: MachineSet) -> Roster:
     while fleet.unrostered:
-        _enter(fleet, fleet.unrostered.pop())
+        try:
+            _enter(fleet, fleet.unrostered.pop())
+        except Exception:  # each is counted afresh, and only a set that has that Machine raises again
+            fleet.rosters.clear()
     rule, found = _rule(machine_set.view), fleet.rosters.get(machine_set.id)
     if found is None or found.rule != rule:
-        found = fleet.rosters[machine_set.id] = Roster(rule)
+        found = Roster(rule)
         for machine in fleet.owned_by(machine_set, ("owner", NO_OWNER)):
             found.put(machine.id, _entry(fleet, machine, machine_set.view))
+        fleet.rosters[machine_set.id] = found
     return found
 
 

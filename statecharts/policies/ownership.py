@@ -1,50 +1,89 @@
-"""Which instances are a Machine's. Only these are ever adopted or terminated."""
+"""Which instances are a Machine's, and when one is gone. Only its own are ever adopted or terminated."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
-from statecharts.views import InstanceView, MachineView
+from statecharts.views import InstanceView, MachineView, instance_in
 
 # AWS advises allowing this long for reads to become consistent.
 CONSISTENCY_WINDOW = timedelta(minutes=5)
 
 
-def belongs(instance: InstanceView, view: MachineView) -> bool:
-    """A providerID alone proves nothing: it is in the spec, so it travels with a copied manifest."""
-    if instance.token == view.token:
+def is_this_cluster(fleet: Fleet, name: str) -> bool:
+    """The Infrastructure says. Without one, it is this cluster if an instance so tagged runs a Node here."""
+    if fleet.infrastructure and fleet.infrastructure.cluster:
+        return name == fleet.infrastructure.cluster
+    instances = (fleet.instances.get(instance_in(node.provider_id)) for node in fleet.nodes.values())
+    return any(each and name in each.clusters for each in instances)
+
+
+def knows_cluster(fleet: Fleet) -> bool:
+    return bool(fleet.infrastructure and fleet.infrastructure.cluster) or fleet.knows("Node")
+
+
+def was_launched_by(instance: InstanceView, view: MachineView) -> bool:
+    return instance.launcher == view.token or (view.twin is not None and instance.launcher == view.twin.token)
+
+
+def belongs(instance: InstanceView, view: MachineView, is_here: Callable[[str], bool]) -> bool:
+    """A providerID or a cluster label alone proves nothing: both travel with a copied manifest.
+
+    `is_here` says whether a name is that of the cluster that we run in.
+    """
+    if was_launched_by(instance, view):
         return True
+    if not any(map(is_here, instance.clusters)):
+        return False
     if instance.id == view.instance_id:
-        return view.cluster in instance.clusters or not instance.clusters or not view.cluster
+        return view.cluster in instance.clusters or not view.cluster
     is_namesake = instance.tags.get("Name") == view.name and view.cluster in instance.clusters
     return is_namesake and (not instance.is_ending or instance.id == view.named_instance)
 
 
+def belongs_in(fleet: Fleet, instance: InstanceView, view: MachineView) -> bool:
+    return belongs(instance, view, partial(is_this_cluster, fleet))
+
+
 def owned_instances(fleet: Fleet, machine: Machine) -> list[InstanceView]:
     view = machine.view
-    found = {each.id: each for each in fleet.instances_with(("token", view.token), ("name", view.name))}
+    tokens = [("token", face.token) for face in (view, view.twin) if face]
+    found = {each.id: each for each in fleet.instances_with(*tokens, ("name", view.name))}
     found |= {
         id: fleet.instances[id] for id in (view.named_instance, machine.instance_id) if id in fleet.instances
     }
     return [
         each
         for each in found.values()
-        if each.id == machine.instance_id or (belongs(each, view) and not _is_anothers(fleet, each, machine))
+        if each.id == machine.instance_id
+        or (belongs_in(fleet, each, view) and not _is_anothers(fleet, each, machine))
     ]
 
 
 def instance_to_bind(fleet: Fleet, machine: Machine) -> str:
     """The instance that a Machine without one should take as its own, if any."""
-    owned = owned_instances(fleet, machine)
-    if machine.view.named_instance:
-        owned = [each for each in owned if each.id == machine.view.named_instance]
-    tokens = {face.token for face in (machine.view, *machine.faces.values())}  # either may have launched it
-    best = max(owned, key=lambda each: (each.token in tokens, each.launched, each.id), default=None)
+    view, owned = machine.view, owned_instances(fleet, machine)
+    if view.named_instance:
+        owned = [each for each in owned if each.id == view.named_instance]
+    best = max(owned, key=lambda each: (was_launched_by(each, view), each.launched, each.id), default=None)
     return best.id if best else ""
 
 
-def is_claimed(fleet: Fleet, instance_id: str, token: str) -> bool:
-    return bool(fleet.machines_with(("instance", instance_id), ("token", token)))
+def must_unbind(fleet: Fleet, machine: Machine) -> bool:
+    """An adopted instance that has lost its cluster tag is tagged again, unless it is about to be ended."""
+    instance = fleet.instances.get(machine.instance_id)
+    if instance is None or instance.is_ending or was_launched_by(instance, machine.view):
+        return False
+    is_here = not knows_cluster(fleet) or any(is_this_cluster(fleet, name) for name in instance.clusters)
+    if instance.clusters and not (fleet.infrastructure and fleet.infrastructure.cluster):
+        return False  # the Node that vouched for its tag may have gone since
+    return not is_here and bool(instance.clusters or machine.view.deleted)
+
+
+def is_claimed(fleet: Fleet, instance_id: str, launcher: str) -> bool:
+    return bool(fleet.machines_with(("instance", instance_id), ("token", launcher)))
 
 
 def is_missing(fleet: Fleet, instance_id: str) -> bool:
@@ -57,12 +96,37 @@ def is_gone(fleet: Fleet, instance_id: str) -> bool:
     return (view is not None and view.state == "terminated") or is_missing(fleet, instance_id)
 
 
+def has_ready_node(fleet: Fleet, instance_id: str) -> bool:
+    linked = (each.node for each in fleet.machines_with(("instance", instance_id)) if each.node)
+    nodes = [node for ref in linked if (node := fleet.nodes.get(ref.name)) and not node.provider_id]
+    return any(
+        each.is_ready or each.set_aside for each in nodes + fleet.nodes_with(("instance", instance_id))
+    )
+
+
+def may_be_alive(fleet: Fleet, instance_id: str) -> bool:
+    """Whether the cluster speaks against an answer of EC2 that leaves this instance out.
+
+    Its own Ready Node does. So do the others, if EC2 lists none of their instances either.
+    """
+    if not fleet.knows("Node") or has_ready_node(fleet, instance_id):
+        return True
+    is_any_ready = False
+    for node in fleet.nodes.values():
+        id = instance_in(node.provider_id) if node.is_ready else ""
+        if id in fleet.unlisted:
+            is_any_ready = True
+        elif id in fleet.instances and not fleet.instances[id].is_ending:
+            return False
+    return is_any_ready
+
+
 def _is_anothers(fleet: Fleet, instance: InstanceView, machine: Machine) -> bool:
     """Another Machine has it, or has the better claim: its token, else its name."""
-    others = fleet.machines_with(("instance", instance.id), ("token", instance.token))
-    return instance.token != machine.view.token and any(
+    others = fleet.machines_with(("instance", instance.id), ("token", instance.launcher))
+    return not was_launched_by(instance, machine.view) and any(
         other.instance_id == instance.id
-        or other.view.token == instance.token
+        or was_launched_by(instance, other.view)
         or other.name == instance.tags.get("Name")
         for other in others
         if other is not machine and other.faces

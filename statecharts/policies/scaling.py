@@ -14,24 +14,30 @@ from statecharts.effects import (
 )
 from statecharts.entities import Losses, MachineSet
 from statecharts.fleet import Fleet
-from statecharts.pairing import NAMING, face_in, is_unnamed, may_act_on
+from statecharts.pairing import NAMING, face_in, is_abandoned, is_unnamed, may_act_on
 from statecharts.policies.membership import is_member, is_owned, members, roster
-from statecharts.views import MachineView, Ref, SetView
+from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
 
 MOST_CREATES_AT_ONCE = 100
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: no vowels, so no words
 LONGEST_PREFIX = 58
 
 
-def victims(views: Iterable[MachineView], of: SetView) -> list[MachineView]:
-    """The members to remove, most expendable first."""
+def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]) -> list[MachineView]:
+    """The members to remove, most expendable first. A Node counts even if it could not be linked."""
+    shown = {
+        mark for node in nodes for mark in ([instance_in(node.provider_id)] if node.provider_id else node.ips)
+    }
 
-    def rank(view: MachineView) -> tuple[bool, bool, float, str]:
+    def rank(view: MachineView) -> tuple[bool, bool, bool, float, str]:
+        is_going = view.twin is not None and view.twin.deleted is not None and not is_abandoned(view, of)
         marks = (face_in(view, of.api) or view).annotations | view.annotations
         is_marked = any(marks.get(key) for key in names.DELETE_ANNOTATIONS)
         has_failed = bool(view.error_reason or view.error_message)
+        own = filter(None, [view.named_instance, *view.addresses_of("InternalIP")])
+        has_node = view.node is not None or not shown.isdisjoint(own)
         age = {"Oldest": view.created.timestamp(), "Newest": -view.created.timestamp()}
-        return not is_marked, not has_failed, age.get(of.delete_policy, view.node is not None), view.name
+        return not is_going, not is_marked, not has_failed, age.get(of.delete_policy, has_node), view.name
 
     owned = sorted((view for view in views if is_owned(view) and is_member(view, of)), key=rank)
     return owned[: max(0, len(owned) - of.replicas)]
@@ -111,7 +117,9 @@ def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect:
     request = machine_set.requests.get("ScaleDown")
     if request and not request.withheld:
         return request.effect  # under way; its handler checks every victim again
-    chosen = victims((each.view for each in members(fleet, machine_set)), machine_set.view)
+    chosen = victims(
+        (each.view for each in members(fleet, machine_set)), machine_set.view, fleet.nodes.values()
+    )
     return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen))
 
 

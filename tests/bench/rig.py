@@ -22,7 +22,7 @@ from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import CSRS, NODES
 from statecharts import names
 from tests.bench import objects
-from tests.bench.memory_ec2 import MemoryEc2
+from tests.bench.ec2_server import Ec2Server
 from tests.crds import strictest_crds
 
 
@@ -45,7 +45,7 @@ async def until(condition, what, timeout=900, pause=0.01):
 class Rig:
     def __init__(self, sandbox, http):
         self.sandbox, self.http = sandbox, http
-        self.ec2 = MemoryEc2(lambda instance: self.spawn(self._boot(instance)))
+        self.ec2 = Ec2Server(lambda instance: self.spawn(self._boot(instance)))
         self.asks_for_certificates = False
         self._tasks, self._issued, self._daemons = set(), {}, []
 

@@ -9,6 +9,7 @@ import msgspec
 from engine import clock
 from engine.clients.kube import ApiError
 
+NAMESPACES = "/api/v1/namespaces"
 WITHOUT_STATUS = ("nodes", "pods", "leases", "secrets", "configmaps", "events")
 
 
@@ -45,6 +46,8 @@ class ApiServer:
         self.history = defaultdict(list)
         self.waiters = defaultdict(list)
         self.lacking, self.forbidden = (), set()
+        self.unwatchable = set()
+        self.closed = set()  # the collections whose CRD or namespace is being deleted
         self.knows_authority = True
         self.version = 0
         self._uids = itertools.count(1)
@@ -69,6 +72,8 @@ class ApiServer:
                 "metadata": {"resourceVersion": str(self.version)},
                 "items": self._list(collection, query),
             }
+        if method == "POST" and collection in self.closed:
+            raise ApiError(403, {"message": "it is terminating"})
         if method == "POST" and not name:
             return {} if collection.endswith("/events") else self.create(collection, body)
         if (old := self.get(collection, name)) is None:
@@ -118,6 +123,10 @@ class ApiServer:
         new = self._store(collection, old, merge(old, {"metadata": meta}))
         return new if new["metadata"].get("finalizers") else {"kind": "Status"}
 
+    def restore(self, collection, earlier):
+        """As from a backup of etcd."""
+        self._publish(collection, self.get(collection, earlier["metadata"]["name"]), earlier)
+
     def _list(self, collection, query):
         field, _, value = query.get("fieldSelector", "").partition("=")
         if collection == "/api/v1/pods":
@@ -136,6 +145,10 @@ class ApiServer:
             assert not added, f"a finalizer was added to {meta['name']} while it was being deleted"
         if old and old.get("spec") != new.get("spec"):
             meta["generation"] += 1
+        return self._publish(collection, old, new | {"metadata": meta})
+
+    def _publish(self, collection, old, new):
+        meta = new["metadata"]
         self.version += 1
         new = new | {"metadata": meta | {"resourceVersion": str(self.version)}}
         is_gone = meta.get("deletionTimestamp") and not meta.get("finalizers")

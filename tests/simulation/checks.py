@@ -1,4 +1,7 @@
-"""What must always be true, and what must be true once the faults have stopped. It reads only the world."""
+"""What must always be true, and what must be true once the faults have stopped.
+
+It knows only the world: what people asked for, whose an instance is, and which pods run on it.
+"""
 
 from collections import Counter
 
@@ -13,9 +16,8 @@ from engine.sandbox.kube import (
     SETS,
     TEMPLATES,
 )
+from tests.simulation.ec2 import ENDING
 from tests.simulation.hosts import PODS
-
-ENDING = ("shutting-down", "terminated")
 
 
 def name_of(each):
@@ -34,15 +36,19 @@ def authority_of(each):
     return each.get("status", {}).get("authoritativeAPI")
 
 
+def phase_of(each):
+    return each.get("status", {}).get("phase") if each else None
+
+
 class Checks:
     def __init__(self, world):
         self.world, self.api = world, world.api
         self.launched, self.strays, self.rogue_csrs = set(), set(), set()
-        self.hooks = (
-            set()
-        )  # the names of the Machines that had a hook before their deletion, and still have it
-        self.forced = set()  # the Machines whose finalizers somebody removed
-        self.spares_instances = False
+        self.hooks = set()  # the Machines that had a hook before their deletion, and still have it
+        self.forced = set()  # the Machines whose finalizers somebody removed, all of them
+        self.kept = set()  # those of which somebody removed only the one that stands for the instance
+        self.asked = set()  # the Machines and sets of which somebody asked for an end, or for fewer; or "all"
+        self.may_fail = set()  # the Machines that somebody broke; or "all"
 
     def faces(self, name):
         return list(filter(None, (self.api.get(path, name) for path in (MACHINES, CAPI_MACHINES))))
@@ -53,17 +59,21 @@ class Checks:
         assert self.faces(name) or name in self.forced, f"{name} is gone, and got an instance"
         self.launched.add(name)
 
-    def terminating(self, instance):
+    def touching(self, instance, how):
         name = instance.tags["Name"]
-        if instance.state in ENDING or name in self.forced:
+        assert not instance.is_foreign, f"another cluster's instance was {how}"
+        if how != "ended" or instance.state in ENDING or name in self.forced:
             return
-        assert not self.spares_instances, f"the instance of {name} was ended, though nobody asked for fewer"
+        is_asked = not self.asked.isdisjoint([name, name.rpartition("-")[0], "all"])
+        assert is_asked and name not in self.kept, f"the instance of {name} was ended, though nobody asked"
         parts = [*self.faces(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
         assert any(map(is_deleted, parts)), f"the instance of {name} was ended, though it is not deleted"
         assert name not in self.hooks, f"the instance of {name} was ended before its hook was removed"
-        if self.api.get(NODES, instance.host):
-            pods = [each for each in self.api.all(PODS) if each["spec"]["nodeName"] == instance.host]
-            assert not pods, f"the instance of {name} was ended before its Node was drained"
+        nodes = {each for each in self.world.hosts.nodes[instance.id] if self.api.get(NODES, each)}
+        pods = [each["spec"] for each in self.api.all(PODS) if each["spec"]["nodeName"] in nodes]
+        assert all("tolerations" in each for each in pods), (
+            f"the instance of {name} was ended with pods on it"
+        )
 
     def stored(self, collection, old, new):
         name = name_of(old or new)
@@ -71,7 +81,13 @@ class Checks:
             raise AssertionError(f"the wrong CSR {name} was approved")
         if collection == CAPI_MACHINES and old is None:
             assert name not in self.strays, f"the stray {name} got a twin"
-        if collection in (MACHINES, CAPI_MACHINES) and not (new or self.faces(name) or name in self.forced):
+        if collection in (MACHINES, CAPI_MACHINES) and phase_of(new) == "Failed":
+            is_theirs = any(each.is_foreign and each.tags["Name"] == name for each in self.world.ec2.living())
+            assert is_theirs or self.may_fail & {name, "all"}, (
+                f"{name} failed, though nothing is wrong with it"
+            )
+        is_let_go = name in self.forced | self.kept
+        if collection in (MACHINES, CAPI_MACHINES) and not (new or self.faces(name) or is_let_go):
             left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
             assert not left, f"{name} is gone, and its instance is not"
 

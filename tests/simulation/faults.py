@@ -1,6 +1,6 @@
 """What goes wrong with machinelog's own processes and wires."""
 
-from engine.sandbox.kube import CSRS, NODES
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, CSRS, MACHINES, NODES, SETS
 from tests.simulation.people import Undoing
 from tests.simulation.process import Process
 
@@ -15,7 +15,10 @@ class Faults(Undoing):
             self.outage,
             self.throttle,
             self.lose_log,
+            self.damage_log,
             self.forbid,
+            self.lose_watch,
+            self.garble,
         ]
 
     def leader(self):
@@ -53,8 +56,33 @@ class Faults(Undoing):
         self.for_a_while(lambda: away.discard(server))
 
     def throttle(self):
-        self.world.ec2.refusal = "RequestLimitExceeded", 503
-        self.for_a_while(lambda: setattr(self.world.ec2, "refusal", None), 6)
+        self.world.ec2.is_throttling = True
+        self.for_a_while(lambda: setattr(self.world.ec2, "is_throttling", False), 6)
+
+    def garble(self):
+        """EC2 acts, and what comes back is not its answer."""
+        self.world.ec2.answers_garbage = True
+        self.for_a_while(lambda: setattr(self.world.ec2, "answers_garbage", False))
+
+    def lose_watch(self, path=None):
+        path = path or self.random.choice([MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, NODES])
+        self.api.unwatchable.add(path)
+        self.api.wake(path)
+        self.for_a_while(lambda: self.api.unwatchable.discard(path))
+
+    def damage_log(self):
+        nats, name = self.world.nats, "MACHINELOG_demo"
+        if (stream := nats.streams.get(name)) and stream.messages:
+            self.world.has_damaged_log = True
+            match self.random.choice(["publish", "repeat", "delete", "purge"]):
+                case "publish":
+                    nats.publish("machinelog.demo.log", b"hello")
+                case "repeat":
+                    nats.publish("machinelog.demo.log", self.random.choice(list(stream.messages.values())))
+                case "delete":
+                    nats.delete_msg(name, self.random.choice(list(stream.messages)))
+                case "purge":
+                    nats.purge_stream(name, stream.last + 1)
 
     def lose_log(self):
         nats = self.world.nats
@@ -63,7 +91,6 @@ class Faults(Undoing):
                 nats.lose_tail("MACHINELOG_demo", self.random.randint(1, 30))
             else:
                 del nats.streams["MACHINELOG_demo"]
-            self.world.has_lost_log = True
 
     def forbid(self):
         path = self.random.choice([NODES, CSRS])

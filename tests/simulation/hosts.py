@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import functools
+from collections import defaultdict
 
 from engine import clock
 from engine.sandbox import manifests
@@ -28,7 +29,8 @@ class Hosts:
         self.world, self.api = world, world.api
         self.asked = {}  # by instance: its client CSR
         self.registered = set()
-        self.held = set()  # the steps that no host takes for now: boot, register, untaint
+        self.nodes = defaultdict(set)  # by instance: the names of the Nodes that really run on it
+        self.held = set()  # the steps that no host takes for now: boot, register, untaint, recover
         self._is_stirred = False
 
     def ask(self, node, ip=None):
@@ -47,9 +49,10 @@ class Hosts:
             self._is_stirred = True
             asyncio.get_running_loop().call_later(self.world.random.uniform(0.05, 1.5), self._act)
 
-    def register(self, instance):
-        node = manifests.pool_node(instance.host, "worker")
-        node["spec"] = {"providerID": f"aws:///{manifests.ZONES[0]}/{instance.id}", "taints": [TAINT]}
+    def register(self, instance, name=None, with_provider_id=True):
+        node = manifests.pool_node(name or instance.host, "worker")
+        node["spec"] = {"providerID": instance.provider_id if with_provider_id else None, "taints": [TAINT]}
+        self.nodes[instance.id].add(name or instance.host)
         node["status"] = {"addresses": [{"type": "InternalIP", "address": instance.ip}]}
         node["status"] |= ready(self.world.random.choice(["True", "True", "False"]))
         self.api.create(NODES, node)
@@ -79,5 +82,5 @@ class Hosts:
         elif node and TAINT in node["spec"].get("taints", []) and "untaint" not in self.held:
             others = [each for each in node["spec"]["taints"] if each != TAINT]
             self.api.patch(NODES, instance.host, {"spec": {"taints": others}})
-        elif node and node["status"]["conditions"][0]["status"] == "False":
+        elif node and node["status"]["conditions"][0]["status"] == "False" and "recover" not in self.held:
             self.api.patch(NODES, instance.host, {"status": ready("True")})

@@ -50,3 +50,21 @@ class JetStream:
         stream = self.streams[name]
         for _ in range(min(count, len(stream.messages))):
             stream.last = stream.messages.popitem()[0] - 1
+
+
+class DirectClient:
+    """A connection on which nothing goes wrong."""
+
+    is_connected = True
+
+    def __init__(self, nats):
+        self._nats = nats
+
+    def jetstream(self, timeout=None):
+        return self
+
+    def __getattr__(self, name):
+        async def call(*arguments, **keywords):
+            return getattr(self._nats, name)(*arguments, **keywords)
+
+        return call

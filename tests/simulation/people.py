@@ -31,7 +31,8 @@ class Undoing:
                 undo()
 
         self._undos.append(undo)
-        asyncio.get_running_loop().call_later(self.random.uniform(0.02, longest), once)
+        if longest:  # else until `relent`
+            asyncio.get_running_loop().call_later(self.random.uniform(0.02, longest), once)
 
     def relent(self):
         while self._undos:
@@ -211,7 +212,7 @@ class People(Undoing):
             twin = self.api.get(CAPI_SETS, name_of(each))
             return twin and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
 
-        self._delete(*self.pick(SETS, where=is_mirror))
+        People._delete(self, *self.pick(SETS, where=is_mirror))  # which asks for no instance to end
 
     def _delete(self, path, found):
         if found and self.api.get(path, name_of(found)):
@@ -230,9 +231,11 @@ class People(Undoing):
         for path in (MACHINES, CAPI_MACHINES):
             for each in self.api.all(path):
                 if each.get("status", {}).get("phase") == "Failed" and not is_deleted(each):
+                    self.world.checks.asked.add(name_of(each))
                     self._delete(path, each)
 
     def delete_everything(self):
+        self.world.checks.asked.add("all")
         for path in (SETS, CAPI_SETS, MACHINES, CAPI_MACHINES):
             for each in self.api.all(path):
                 if not is_deleted(each) and not (owner_of(each) and self.random.random() < 0.5):

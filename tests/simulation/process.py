@@ -121,7 +121,7 @@ class SimulatedKube(Kube):
         )
         while True:
             await self.process.awake()
-            if "api" in world.away:
+            if "api" in world.away or path in world.api.unwatchable:
                 raise Unreachable("Cannot reach the API server")
             world.api.check(path)
             if at == len(history):

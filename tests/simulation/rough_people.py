@@ -17,6 +17,7 @@ from engine.sandbox.kube import (
 from projections.diagnosis import findings
 from statecharts import names
 from tests.simulation.checks import authority_of, is_deleted, name_of
+from tests.simulation.ec2 import Refusal
 from tests.simulation.hosts import PODS, TAINT, ready
 from tests.simulation.people import People
 
@@ -53,8 +54,16 @@ class RoughPeople(People):
     def interferences(self):
         return [*super().interferences(), self._delete, self.spoil_object]
 
+    def _delete(self, path, found):
+        if found:
+            self.world.checks.asked.add(name_of(found))
+        super()._delete(path, found)
+
     def scale(self):
-        self.patch(*self.pick(SETS, CAPI_SETS), {"spec": {"replicas": self.random.randint(0, 3)}})
+        path, found = self.pick(SETS, CAPI_SETS)
+        if found:
+            self.world.checks.asked.add(name_of(found))
+            self.patch(path, found, {"spec": {"replicas": self.random.randint(0, 3)}})
 
     def spoil_object(self, path=None, found=None):
         path, found = (path, found) if path == MACHINES else self.pick(MACHINES)
@@ -68,7 +77,9 @@ class RoughPeople(People):
             has_strays = any(self.api.get(MACHINES, each) for each in self.world.checks.strays)
             policy = None if has_strays else self.random.choice([None, "Orphan"])
             self.api.delete(path, name_of(found), policy)
-            if policy:
+            if not policy:
+                self.world.checks.asked.add(name_of(found))
+            else:
                 self.world.after_faults.append(lambda: self._delete_unborn_orphans(name_of(found)))
 
     def _delete_unborn_orphans(self, set_name):
@@ -98,7 +109,7 @@ class RoughPeople(People):
         is_settled = not mapi or authority_of(mapi) == mapi["spec"].get("authoritativeAPI")
         return is_settled and not any(map(is_deleted, parts)) and each.get("status", {}).get("nodeRef")
 
-    def _hook(self, path, found, stage, is_in_time=False):
+    def _hook(self, path, found, stage, is_in_time=False, longest=12):
         def put(owner):
             hooks = {"spec": {"lifecycleHooks": {stage: owner and [{"name": "backup", "owner": owner}]}}}
             marks = {"metadata": {"annotations": {names.CAPI_HOOK_PREFIXES[stage] + "backup": owner}}}
@@ -119,9 +130,9 @@ class RoughPeople(People):
                 self.patch(other, twin, gone)
 
         put("storage")
-        if is_in_time and stage == "preTerminate":
+        if is_in_time:
             self.world.checks.hooks.add(name_of(found))
-        self.for_a_while(remove)
+        self.for_a_while(remove, longest)
 
     def meddle_in_deletion(self):
         """A hook, a Node or a second instance turns up when the deletion is under way."""
@@ -214,9 +225,9 @@ class RoughPeople(People):
         await asyncio.sleep(20)
         self._drop_finalizer(NODES, node)
 
-    def _drop_finalizer(self, path, found):
+    def _drop_finalizer(self, path, found, finalizer="example.com/keep"):
         if now := self.api.get(path, name_of(found)):
-            left = [each for each in now["metadata"].get("finalizers", []) if each != "example.com/keep"]
+            left = [each for each in now["metadata"].get("finalizers", []) if each != finalizer]
             self.patch(path, now, {"metadata": {"finalizers": left}})
 
     def _remove_node_of(self, instance):
@@ -286,13 +297,18 @@ class RoughPeople(People):
     def refuse_launches(self):
         ec2 = self.world.ec2
         ec2.refusal = self.random.choice(
-            [("InsufficientInstanceCapacity", 500), ("InvalidParameterValue", 400)]
+            [
+                Refusal("InsufficientInstanceCapacity", 500),
+                Refusal("InvalidParameterValue", 400),
+                Refusal("InternalError", 500, after_acting=self.random.random() < 0.5),
+            ]
         )
         self.for_a_while(lambda: setattr(ec2, "refusal", None))
         made = self.create_machine()
         self.for_a_while(lambda: self.edit(MACHINES, made), 3)
 
     def add_health_check(self):
+        self.world.checks.asked.add("all")
         rules = [{"type": "Ready", "status": "Unknown", "timeout": "3s"}]
         self.api.create(
             HEALTH_CHECKS, manifests.health_check(f"check{next(self._numbers)}", unhealthyConditions=rules)
@@ -300,7 +316,9 @@ class RoughPeople(People):
 
     def warn_of_spot(self):
         if (living := self.world.ec2.living()) and "MACHINELOG-inbox-demo" in self.world.nats.streams:
-            detail = {"instance-id": self.random.choice(living).id}
+            if (instance := self.random.choice(living)).spot:
+                self.world.checks.asked.add(instance.tags["Name"])
+            detail = {"instance-id": instance.id}
             notice = {"detail-type": "EC2 Spot Instance Interruption Warning", "detail": detail}
             self.world.nats.publish("machinelog.demo.inbox", json.dumps(notice).encode())
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import random
 import re
 from unittest import mock
@@ -9,23 +10,35 @@ from unittest import mock
 import msgspec
 import structlog
 
-from engine.effects import dispatcher
 from engine.log.exports import writer
 from engine.log.messages import Unpacker
+from engine.log.stream import Log
 from engine.publishing.publisher import Publisher
 from engine.sandbox import capi_manifests, manifests
-from engine.sandbox.kube import AWS_CLUSTERS, CAPI_CLUSTERS, CSRS, INFRASTRUCTURES, NODES, POOLS, SECRETS
+from engine.sandbox.kube import (
+    AWS_CLUSTERS,
+    CAPI_CLUSTERS,
+    CAPI_NAMESPACE,
+    CRDS,
+    CSRS,
+    INFRASTRUCTURES,
+    NAMESPACE,
+    NODES,
+    POOLS,
+    SECRETS,
+)
 from projections.verifying import first_divergence
 from statecharts import snapshot
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.records import Transitioned
-from tests.simulation.api_server import ApiServer
+from tests.simulation.api_server import NAMESPACES, ApiServer
 from tests.simulation.checks import Checks
 from tests.simulation.ec2 import Ec2
 from tests.simulation.faults import Faults
 from tests.simulation.hosts import Hosts
-from tests.simulation.jetstream import JetStream
+from tests.simulation.jetstream import DirectClient, JetStream
+from tests.simulation.mistakes import Mistakes
 from tests.simulation.people import People
 from tests.simulation.process import Process, SimulatedAws
 from tests.simulation.rough_people import RoughPeople
@@ -35,23 +48,34 @@ SEQ = re.compile(rb'"seq":(\d+)')
 PATIENCE = 2400  # seconds for things to settle: more than the longest rest and back-off together
 
 
+class WatchedEc2(Ec2):
+    def __init__(self, world):
+        super().__init__()
+        self.launching, self.touching, self.is_stale = (
+            world.checks.launching,
+            world.checks.touching,
+            world.happens,
+        )
+        self.changed, self.delay = lambda _: world.hosts.stir(), lambda: world.random.uniform(0.2, 4)
+
+
 class World:
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)
-        self.api, self.ec2, self.nats = ApiServer(self), Ec2(self), JetStream()
+        self.api, self.nats = ApiServer(self), JetStream()
         self.hosts, self.checks = Hosts(self), Checks(self)
+        self.ec2, self.mistakes = WatchedEc2(self), Mistakes(self)
         self.people, self.faults = (RoughPeople if seed % 3 else People)(self), Faults(self)
         self.away, self.writes, self.moves, self.messages = set(), [], [], []
-        self.triggers, self.after_faults, self.has_lost_log = [], [], False
+        self.triggers, self.after_faults, self.has_damaged_log = [], [], False
         self.mirrors = seed % 10 < 7
         self.api.lacking = ("cluster.x-k8s.io",) if seed % 10 == 8 else ()
         self.api.knows_authority = seed % 10 != 9
-        self.checks.spares_instances = seed % 3 == 0
         self.mishaps = self.random.choice([0, 0.02, 0.08])  # the share of answers that are lost or stale
-        self.search_lag = self.random.choice([0, 3, 20])
-        self._longest_lag = self.random.choice([0.01, 0.5, 3])
+        self.ec2.search_lag = self.random.choice([0, 3, 20])
+        self.longest_lag = self.random.choice([0.01, 0.5, 3])
         self.backlog = self.random.choice([0, 0, 3])  # seconds that a status waits, as in a large burst
-        self._failure = None
+        self._failure = self._noise = None
 
     def happens(self):
         return self.mishaps and self.random.random() < self.mishaps
@@ -60,7 +84,7 @@ class World:
         return self.random.uniform(0.001, 0.3 if self.happens() else 0.02)
 
     def watch_lag(self):
-        return self.random.uniform(0, self._longest_lag)
+        return self.random.uniform(0, self.longest_lag)
 
     def fail(self, error):
         self._failure = self._failure or error
@@ -73,6 +97,7 @@ class World:
 
     def logged(self, process, data):
         self.messages.append(data)
+        assert b"fault in machinelog" not in data, data
         self._check_order()
         if process.dies_after and not process.is_dead:
             process.dies_after -= 1
@@ -81,19 +106,21 @@ class World:
 
     def _check_order(self):
         stream = self.nats.streams["MACHINELOG_demo"]
-        if before := stream.messages.get(stream.last - 1):
+        if not self.has_damaged_log and (before := stream.messages.get(stream.last - 1)):
             earlier, later = (SEQ.findall(each) for each in (before, stream.messages[stream.last]))
             assert int(later[0]) == int(earlier[-1]) + 1, "the log has two writers"
 
-    def records(self):
-        """The log as NATS has it now."""
-        stream, unpacker = self.nats.streams.get("MACHINELOG_demo"), Unpacker("The log")
-        messages = stream.messages.items() if stream else ()
-        return [record for number, data in messages for record in unpacker.feed(data, number)]
+    async def records(self):
+        """The log as a reader gets it now."""
+        if "MACHINELOG_demo" not in self.nats.streams:
+            return []
+        log = Log(DirectClient(self.nats), "nats", "demo", "uid")
+        with mock.patch("engine.log.stream.FEW", float("inf")):
+            return [*await log.begin(skips=False), *[one async for each in log.read() for one in each]]
 
     def transitions(self):
         """All that were ever stored, in a log that was lost too."""
-        found = (Unpacker("The log").feed(data, 0) for data in self.messages if b'"Transitioned"' in data)
+        found = (Unpacker("The log").feed(data) for data in self.messages if b'"Transitioned"' in data)
         return {
             (r.chart, r.source, r.dest, r.guard)
             for each in found
@@ -104,7 +131,7 @@ class World:
     def export(self, path):
         with open(path, "wb") as file:
             write = writer(file)
-            for record in self.records():
+            for record in asyncio.run(self.records()):
                 write(record)
 
     def run(self):
@@ -115,7 +142,7 @@ class World:
                 "engine.daemon.leading.secrets.token_hex": lambda _: f"{self.random.getrandbits(64):x}",
                 "engine.daemon.leading.version": lambda _: "simulated",
                 "engine.log.stream.FEW": float("inf"),
-                "engine.effects.dispatcher._explain": self._explaining(dispatcher._explain),
+                "engine.isolation.report_fault": lambda _, error: self.fail(error) or "",
                 "engine.publishing.publisher.Publisher._publish": self._delaying(Publisher._publish),
             }.items():
                 stack.enter_context(mock.patch(target, value))
@@ -126,14 +153,6 @@ class World:
                 lambda _, context: "handle" in context and self.fail(context["exception"])
             )
             loop.run_until_complete(self._play())
-
-    def _explaining(self, explain):
-        def explaining(error):
-            if (found := explain(error))[0] == "InternalError":
-                self.fail(error)
-            return found
-
-        return explaining
 
     def _delaying(self, publish):
         async def delayed(*arguments):
@@ -147,10 +166,11 @@ class World:
         self._install()
         self.processes = [Process(self, "first")]
         try:
+            if self.seed % 4 == 3:
+                await self._make_a_mistake()
             await self._disturb()
             await self._until(self.checks.unsettled, self.people.clear_away_the_failed)
             await self._rest()
-            self.checks.spares_instances = False
             self.people.delete_everything()
             await self._until(self.checks.leftover, self.people.delete_everything)
             await self._compare_with_log()
@@ -164,22 +184,58 @@ class World:
         keys = {"aws_access_key_id": "a2V5", "aws_secret_access_key": "a2V5"}
         create(SECRETS, {"metadata": {"name": "aws-cloud-credentials"}, "data": keys})
         create(SECRETS, {"metadata": {"name": "worker-user-data"}, "data": {"userData": "e30="}})
+        for name in (NAMESPACE, CAPI_NAMESPACE):
+            create(NAMESPACES, {"metadata": {"name": name}})
+        for plural, group in itertools.product(
+            ("machines", "machinesets"), ("machine.openshift.io", "cluster.x-k8s.io")
+        ):
+            create(CRDS, {"metadata": {"name": f"{plural}.{group}"}})
         for name in ("worker", "perf", "canary"):
             create(POOLS, manifests.pool(name))
         if not self.api.lacking:
             create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
             create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
 
+    async def _make_a_mistake(self):
+        """In every other seed, with faults all the while."""
+
+        async def noise():
+            for _ in range(5):
+                await asyncio.sleep(self.random.uniform(0, 20))
+                self._move(self.faults.moves())
+
+        story = self.random.choice(self.mistakes.stories())
+        story = self.mistakes.wait_hours_for_capacity if self.seed % 200 == 3 else story
+        self._noise = asyncio.create_task(noise()) if self.random.random() < 0.5 else None
+        await self._move([story])
+        self.mistakes.relent()
+        if self._noise:
+            self._noise.cancel()
+
+    def calm_down(self):
+        """No more faults, so that a time can be promised."""
+        if self._noise:
+            self._noise.cancel()
+        self.faults.relent()
+        for each in self.processes:
+            each.dies_after = None
+        self.mishaps, self.backlog, self.longest_lag = 0, 0, min(self.longest_lag, 0.5)
+
+    def _move(self, moves):
+        move = self.random.choice(moves)
+        self.moves.append(f"{asyncio.get_running_loop().time():.2f} {move.__name__}")
+        return move()
+
     async def _disturb(self):
+        if isinstance(self.people, RoughPeople):
+            self.checks.may_fail.add("all")
         moves, faults = self.people.moves(), self.faults.moves()
         self.people.create_set()
-        await self._wait(self.random.uniform(0, 10))
+        await self.wait(self.random.uniform(0, 10))
         for _ in range(self.random.randint(4, 14)):
-            move = self.random.choice(faults if self.random.random() < 0.25 else moves)
-            self.moves.append(f"{asyncio.get_running_loop().time():.2f} {move.__name__}")
-            move()
-            await self._wait(self.random.choice([0.05, 0.5, 3, 8]) * self.random.random())
-        await self._wait(self.random.choice([0, 5, 25]))
+            self._move(faults if self.random.random() < 0.25 else moves)
+            await self.wait(self.random.choice([0.05, 0.5, 3, 8]) * self.random.random())
+        await self.wait(self.random.choice([0, 5, 25]))
         if self.seed % 15 == 1:
             await self.people.register_at_the_worst_times()
         elif self.seed % 15 == 2:
@@ -187,12 +243,9 @@ class World:
         self.triggers.clear()
         for _ in range(3):  # one undoing may begin another
             self.people.relent()
-            self.faults.relent()
-        for each in self.processes:
-            each.dies_after = None
-        self.mishaps, self.backlog, self._longest_lag = 0, 0, min(self._longest_lag, 0.5)
+            self.calm_down()
 
-    async def _wait(self, seconds):
+    async def wait(self, seconds):
         await asyncio.sleep(seconds)
         if self._failure:
             raise self._failure
@@ -201,7 +254,7 @@ class World:
         """Until there is no trouble on two looks in a row."""
         calm = 0
         for _ in range(PATIENCE // 3):
-            await self._wait(3)
+            await self.wait(3)
             for each in (tend, *self.after_faults):
                 each()
             calm = 0 if trouble() or not any(map(self._is_at_work, self.processes)) else calm + 1
@@ -219,18 +272,19 @@ class World:
     async def _rest(self):
         for _ in range(12):
             before = len(self.writes)
-            await self._wait(10)
+            await self.wait(10)
             if len(self.writes) == before:
                 return
             await self._until(self.checks.unsettled, self.people.clear_away_the_failed)
         raise AssertionError(f"a settled cluster is still written to: {self.writes[-1]}")
 
     async def _compare_with_log(self):
-        live = next(each.leader.fleet for each in self.processes if each.leader.is_writing)
         deadline = asyncio.get_running_loop().time() + 120
-        while not (records := self.records()) or records[-1].seq != live.seq:
+        await self.wait(25 * self.has_damaged_log)  # for the writer to notice, and store a snapshot
+        live = self.faults.leader().leader.fleet
+        while not (records := await self.records()) or records[-1].seq != live.seq:
             assert asyncio.get_running_loop().time() < deadline, "the log does not end where its writer is"
-            await self._wait(0.25)
+            await self.wait(0.25)
             live = self.faults.leader().leader.fleet
         rebuilt = Fleet()
         for record in records:

@@ -6,7 +6,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: machinelog-manage}
 rules:
-  - {apiGroups: [""], resources: [namespaces], resourceNames: [openshift-machine-api], verbs: [get]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
@@ -22,6 +22,16 @@ rules:
   # The rest is for the Cluster API, whose namespace may not exist.
   - {apiGroups: [""], resources: [secrets], resourceNames: [worker-user-data], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - machines.cluster.x-k8s.io
+      - machinesets.cluster.x-k8s.io
+      - machines.machine.openshift.io
+      - machinesets.machine.openshift.io
+    verbs: [get]
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedrainrules], verbs: [list]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets], verbs: [get, create, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines/status, machinesets/status], verbs: [patch]}
   - apiGroups: [cluster.x-k8s.io]

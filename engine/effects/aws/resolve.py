@@ -2,37 +2,71 @@
 
 import asyncio
 import hashlib
+import time
 from functools import cache
 
 import msgspec
 
-from engine.clients.aws import AwsError
+from engine.clients.aws import SHORT_LAG, AwsError
 from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, Memory, Refused
+from engine.effects.checks import ownership_check
+from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
 from statecharts.aws import AwsSpec, Filter, LaunchPlan, Reference
 from statecharts.effects import Resolve
-from statecharts.names import TOKEN_PREFIX
+from statecharts.policies.ownership import knows_cluster
+from statecharts.records import EPOCH
+from statecharts.views import MachineView, nth_token
 
 _fields = cache(msgspec.structs.fields)
 
 
 async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
     spec, references = effect.spec, _References(context, effect)
-    for namesake in await context.lookups.named(effect.access, effect.cluster, effect.machine.name):
-        if not namesake.is_ending:
-            raise Declined(f"instance {namesake.id} exists already under this Machine's name")
+    await _confirm_no_namesake(context, effect, memory)
     if spec.refused:
         raise Refused("InvalidSpec", spec.refused)
     try:
         (image, root_device), (subnet, carrier_ip), groups = await asyncio.gather(
             references.image(), references.subnet(), references.security_groups()
         )
+    except Refused as error:  # a search does not show a new resource or tag at once
+        context.descriptions.forget()
+        wait_for_consistency(memory, error.code, str(error), SHORT_LAG)
+        raise
     except AwsError as error:
         if error.is_terminal and not error.denies_access:
+            wait_for_consistency(memory, error.code, str(error), error.lag)
             raise Refused(error.code, str(error)) from None
         raise
-    token = TOKEN_PREFIX + effect.machine.uid
+    token = nth_token(effect.machine.uid, effect.dropped_plans)
     return Done(plan=LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec)))
+
+
+def wait_for_consistency(memory: Memory, code: str, message: str, seconds: float) -> None:
+    """Raises until the refusal has lasted that long."""
+    if seconds:
+        memory.refused_since = memory.refused_since or time.monotonic()
+        if time.monotonic() < memory.refused_since + seconds:
+            raise NotYet(code, f"{message}; trying again, in case AWS has yet to learn of it", seconds / 8)
+
+
+async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory) -> None:
+    """A second instance under another cluster's name and tag would be taken for its own over there."""
+    name, fleet = effect.machine.name, context.cluster.fleet
+    machine = fleet.machines.get(memory.entity)
+    bare = MachineView(name=name, uid=effect.machine.uid, created=EPOCH, cluster_name=effect.cluster)
+    for namesake in await context.lookups.named(effect.access, effect.cluster, name):
+        if namesake.is_ending:
+            continue
+        if (await ownership_check(context))(namesake, machine.view if machine else bare):
+            raise Declined(f"instance {namesake.id} exists already under this Machine's name")
+        if not knows_cluster(fleet):
+            raise NotYet("ClusterUnknown", f"Cannot tell whose instance {namesake.id} is, without Nodes")
+        raise Refused(
+            "ForeignInstance",
+            f"instance {namesake.id} has this Machine's name, but belongs to the cluster {effect.cluster}, "
+            "and is left alone; was the Machine copied from there?",
+        )
 
 
 def spec_hash(spec: AwsSpec) -> str:

@@ -1,26 +1,30 @@
 """Terminates a Machine's instances, once fresh reads confirm every condition for that."""
 
+import asyncio
+
 from engine.effects.aws.load_balancers import leave_load_balancers
-from engine.effects.checks import deleting_machine, host_names, is_node_of
+from engine.effects.checks import deleting_machine, fresh_nodes, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.sources.kinds import NODES
-from engine.sources.views.nodes import node_view
 from statecharts.effects import Terminate
-from statecharts.names import DRAINED_ANNOTATION, SKIP_DRAIN_ANNOTATION
-from statecharts.policies.ownership import belongs
-from statecharts.views import InstanceView, MachineView, Ref, instance_in
+from statecharts.pairing import keeps_instance
+from statecharts.policies import draining
+from statecharts.views import InstanceView, MachineView, NodeView, Ref
 
 
 async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
-    found = {id: await context.lookups.with_id(effect.access, id) for id in effect.instances}
+    lookups = (context.lookups.with_id(effect.access, id) for id in effect.instances)
+    instances, nodes = await asyncio.gather(asyncio.gather(*lookups), fresh_nodes(context))
+    belongs = await ownership_check(context)
     view = (await deleting_machine(context, effect.machine)).view
     if view.pre_terminate:
         raise Declined(f"the preTerminate hook {view.pre_terminate[0].name} holds it")
-    living = [each for each in found.values() if each and not each.is_ending]
+    living = [each for each in instances if each and not each.is_ending]
     for instance in living:
         if not belongs(instance, view):
-            raise Declined(f"instance {instance.id} is not tagged as this Machine's")
-        await _confirm_drained(context, view, instance, effect.node)
+            raise Declined(f"instance {instance.id} is not tagged as this Machine's, in this cluster")
+        if keeps_instance(view) and view.named_instance in ("", instance.id):
+            raise Declined(f"its finalizer was removed, so instance {instance.id} is left alone")
+        _confirm_drained(view, instance, nodes, effect.node)
     for instance in living:
         balancers = view.aws.load_balancers if view.aws else ()
         await leave_load_balancers(context, effect.access, balancers, instance.private_ip)
@@ -29,23 +33,17 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
         states = {each["InstanceId"]: each["CurrentState"]["Name"] for each in answer["TerminatingInstances"]}
         for instance in living:
             context.lookups.saw_state(instance, states.get(instance.id, instance.state))
-    if unlisted := [id for id, instance in found.items() if instance is None]:
+    if unlisted := [id for id, instance in zip(effect.instances, instances, strict=True) if instance is None]:
         raise NotYet("InstanceUnlisted", f"EC2 does not list {', '.join(unlisted)} at present", 5)
     return Done(f"Terminated instance {', '.join(ids)}" if ids else "")
 
 
-async def _confirm_drained(
-    context: Context, view: MachineView, instance: InstanceView, linked: Ref | None
+def _confirm_drained(
+    view: MachineView, instance: InstanceView, nodes: list[NodeView], linked: Ref | None
 ) -> None:
-    if SKIP_DRAIN_ANNOTATION in view.annotations:
-        return
-    links = [each for each in (linked, view.node) if each]
-    for name in sorted({each.name for each in links} | host_names(view, instance)):
-        if raw := await context.cluster.fresh(NODES, Ref(name)):
-            node = node_view(raw)
-            if node.provider_id:
-                is_its_node = instance_in(node.provider_id) == instance.id
-            else:
-                is_its_node = any(each.uid in ("", node.uid) for each in links) and is_node_of(node, view)
-            if is_its_node and view.annotations.get(DRAINED_ANNOTATION) != node.uid:
-                raise Declined(f"Node {name} has not been drained")
+    for node in (each for each in nodes if draining.may_run_on(each, instance, (linked, view.node))):
+        is_due = not draining.skips_drain(view) and not draining.is_drained(node, view)
+        if is_due:
+            raise Declined(f"Node {node.name} has not been drained")
+        if view.pre_drain and draining.skips_drain(view) and not draining.skips_pre_drain_hooks(view):
+            raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")

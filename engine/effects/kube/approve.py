@@ -1,7 +1,9 @@
 """Approves a CSR, once every check has passed again on fresh reads."""
 
 import asyncio
+from datetime import datetime
 
+from engine.clients.aws import AwsError
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.pairs import read_pair, watched_machine
 from engine.sources.kinds import APPROVER_CONFIG, CSRS, FAMILIES, NODES
@@ -10,8 +12,8 @@ from engine.sources.views.csrs import csr_view, is_for_a_kubelet
 from engine.sources.views.nodes import node_view
 from statecharts.effects import ApproveCsr
 from statecharts.hostnames import first_label
-from statecharts.policies.certifying import is_ours, judge
-from statecharts.views import Ref
+from statecharts.policies.certifying import CLIENT_WINDOW, is_ours, judge
+from statecharts.views import CsrView, MachineView, Ref
 
 
 async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> Done:
@@ -31,9 +33,9 @@ async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> D
     machines = [
         view for name in sorted({*rivals, effect.machine.name}) if (view := watched_machine(cluster, name))
     ]
-    verdict = judge(
-        csr, machines, node_view(node) if node else None, approver_config_view(config) if config else None
-    )
+    launches = await _launch_of(context, csr, machine.view) if machine else {}
+    settings = approver_config_view(config) if config else None
+    verdict = judge(csr, machines, node_view(node) if node else None, settings, launches)
     if (
         verdict.code
         or machine is None
@@ -50,3 +52,16 @@ async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> D
     conditions = [*((raw.get("status") or {}).get("conditions") or []), approval]
     await cluster.patch(CSRS, raw, {"status": {"conditions": conditions}}, "/approval")
     return Done(f"Approved {csr.use} CSR {csr.name}")
+
+
+async def _launch_of(context: Context, csr: CsrView, view: MachineView) -> dict[str, datetime]:
+    """EC2 is asked only if the Machine is older than the window. Without EC2, its status stands in."""
+    if csr.use != "client" or csr.created < view.created + CLIENT_WINDOW or not view.named_instance:
+        return {}
+    try:
+        instance = await context.lookups.with_id(context.cluster.fleet.access(view), view.named_instance)
+    except AwsError as error:
+        if not error.denies_access:
+            raise
+        return {}
+    return {view.uid: instance.launched} if instance else {}

@@ -5,14 +5,13 @@ import hashlib
 
 from engine.clients.kube import ApiError, Raw
 from engine.clients.secrets import read_secret, read_user_data
-from engine.effects.checks import our_set
+from engine.effects.checks import fresh_nodes, our_set
 from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.ignition import as_spec_3
 from engine.effects.kube.scaling import delete_machines
-from engine.effects.pairs import list_machines
-from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, NODES, SETS
+from engine.effects.listing import list_machines
+from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, SETS
 from engine.sources.views.configs import boot_images_view, machine_configuration_view
-from engine.sources.views.nodes import node_view
 from statecharts import names
 from statecharts.aws import AwsSpec
 from statecharts.effects import RepairBootImage, ReplaceMachines
@@ -40,8 +39,8 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
 
 async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
     _, view, _ = await _opted_in(context, effect.machine_set)
-    listed = {each.view.uid: each for each in await list_machines(context.cluster)}
-    nodes = list(map(node_view, await context.cluster.fresh_list(NODES)))
+    nodes = await fresh_nodes(context)
+    listed = {each.view.uid: each for each in (await list_machines(context.cluster)).complete_under(view.api)}
     joined = {mark for node in nodes for mark in (instance_in(node.provider_id), *node.ips) if mark}
     old, most = boot_images.to_replace(view, (each.view for each in listed.values()))
     confirmed = [
@@ -64,7 +63,7 @@ async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
     try:
         operator = await context.cluster.fresh(MACHINE_CONFIGURATION, Ref(MACHINE_CONFIGURATION.only))
     except ApiError as error:
-        if error.status != 404:
+        if not context.cluster.lacks(MACHINE_CONFIGURATION, error):
             raise
         operator = None
     why = boot_images.objection(view, machine_configuration_view(operator) if operator else None)

@@ -1,15 +1,14 @@
 """Deletes a Machine after a spot warning, so that its Node is drained and its set replaces it."""
 
-from engine.effects.checks import our_machine
+from engine.effects.checks import our_machine, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.scaling import delete_machines
 from statecharts.effects import Evacuate
-from statecharts.policies.ownership import belongs
 
 
 async def evacuate(context: Context, effect: Evacuate, memory: Memory) -> Done:
     (ref,) = effect.victims
-    found = await our_machine(context, ref)
+    found, belongs = await our_machine(context, ref), await ownership_check(context)
     view = found.view
     instance = (
         await context.lookups.with_id(effect.access, view.named_instance) if view.named_instance else None

@@ -32,12 +32,15 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
 
 async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
-    if (found := await node_of(context, effect.node, view)) is None:
+    if (found := await node_of(context, effect.node, view, memory.entity)) is None:
         return Done()
     raw, node = found
     if id := instance_in(node.provider_id) or view.named_instance:
         instance = await context.lookups.with_id(effect.access, id)
         if instance and not instance.is_ending:
             raise Declined(f"the instance of Node {node.name}, {id}, is {instance.state}")
+        known = context.cluster.fleet.instances.get(id)
+        if instance is None and node.is_ready and not (known and known.is_ending):
+            raise Declined(f"Node {node.name} is Ready, though EC2 does not list its instance {id}")
     await context.cluster.delete(NODES, raw)
     return Done()

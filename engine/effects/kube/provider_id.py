@@ -1,13 +1,12 @@
 """Fills in a Node's empty providerID, which wakes the cloud controller. The taint is never touched."""
 
-from engine.effects.checks import our_machine
+from engine.effects.checks import fresh_nodes, our_machine, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.pairs import list_machines
+from engine.effects.listing import list_machines
 from engine.sources.kinds import NODES
 from engine.sources.views.nodes import node_view
 from statecharts.effects import SetProviderId
 from statecharts.policies.identifying import objection
-from statecharts.policies.ownership import belongs
 
 
 async def set_provider_id(context: Context, effect: SetProviderId, memory: Memory) -> Done:
@@ -16,17 +15,17 @@ async def set_provider_id(context: Context, effect: SetProviderId, memory: Memor
     instance = (
         await context.lookups.with_id(effect.access, view.named_instance) if view.named_instance else None
     )
-    if instance is None or not belongs(instance, view):
+    if instance is None or not (await ownership_check(context))(instance, view):
         raise Declined(f"EC2 shows no instance of Machine {view.name}")
-    machines = await context.machines.get("", lambda: list_machines(cluster))
-    nodes = await context.lists.get(NODES, lambda: cluster.fresh_list(NODES))
+    machines = (await context.machines.get("", lambda: list_machines(cluster))).complete_under(view.api)
+    nodes = await fresh_nodes(context)
     raw = await cluster.fresh(NODES, effect.node)
     if raw is None:
         raise Declined(f"Node {effect.node.name} is gone")
     node = node_view(raw)
     if node.created < view.created:
         raise Declined(f"Node {node.name} is older than Machine {view.name}")
-    if why := objection(node, view, instance, (each.view for each in machines), map(node_view, nodes)):
+    if why := objection(node, view, instance, (each.view for each in machines), nodes):
         raise Declined(why)
     await cluster.patch(NODES, raw, {"spec": {"providerID": instance.provider_id}})
     return Done(f"Gave Node {node.name} its providerID {instance.provider_id}")

@@ -1,7 +1,7 @@
 """Removes the finalizers that stand for an instance, once EC2 confirms that none would be left behind."""
 
 from engine.clients.aws import AwsError
-from engine.effects.checks import deleting_machine, host_names
+from engine.effects.checks import confirm_cluster_not_paused, deleting_machine, host_names, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.pairs import read_pair
 from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
@@ -9,9 +9,7 @@ from engine.sources.views.nodes import node_view
 from statecharts.aws import Access
 from statecharts.effects import Release, ReleaseInfra, ReleaseSet
 from statecharts.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
-from statecharts.pairing import may_act_on
-from statecharts.policies.linking import linked_node
-from statecharts.policies.ownership import belongs
+from statecharts.pairing import keeps_instance, may_act_on
 from statecharts.views import InfraView, InstanceView, MachineView, Ref, instance_in
 
 
@@ -19,8 +17,8 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
     cluster = context.cluster
     checked = (await deleting_machine(context, effect.machine)).view
     ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
-    if checked.node is None and effect.instance:
-        await _confirm_no_node(context, checked, effect.instance, memory.entity)
+    if checked.node is None and effect.instance and not keeps_instance(checked):
+        await _confirm_no_node(context, checked, effect.instance)
     async with cluster.editing(MACHINES, effect.machine.name):
         found = await deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
@@ -41,6 +39,7 @@ async def release_set(context: Context, effect: ReleaseSet, memory: Memory) -> D
         found = await read_pair(context.cluster, FAMILIES["MachineSet"], effect.machine_set)
         if found is None or not found.view.deleted or not may_act_on(found.view):
             raise Declined(f"MachineSet {effect.machine_set.name} is gone, not deleted, or not ours")
+        await confirm_cluster_not_paused(context, found.view)
         await context.cluster.change_finalizers(found.kind, found.raw, drop=[CAPI_SET_FINALIZER])
     return Done()
 
@@ -69,8 +68,12 @@ async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) 
 async def confirm_no_instance(context: Context, access: Access, view: MachineView, bound: str) -> set[str]:
     """Gives the ids that were looked into."""
     ids = {bound, view.named_instance, view.twin.named_instance if view.twin else ""} - {""}
+    belongs = await ownership_check(context)
     found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
-    for instance in found:
+    is_kept = keeps_instance(view) and any(
+        e.id in (bound, view.named_instance) and not e.is_ending for e in found
+    )
+    for instance in () if is_kept else found:
         if instance.state != "terminated":
             raise Declined(f"instance {instance.id} is {instance.state}")
     if view.launch and not found and not view.named_instance:
@@ -83,15 +86,12 @@ def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
         raise Declined(f"it has the instance {view.named_instance} now")
 
 
-async def _confirm_no_node(context: Context, view: MachineView, instance: str, entity: str) -> None:
-    """The watch may lag. A Node that the core has seen, and would not link, is no obstacle."""
-    fleet = context.cluster.fleet
-    for name in sorted(host_names(view, fleet.instances.get(instance))):
+async def _confirm_no_node(context: Context, view: MachineView, instance: str) -> None:
+    """The watch may lag."""
+    for name in sorted(host_names(view, context.cluster.fleet.instances.get(instance))):
         raw = await context.cluster.fresh(NODES, Ref(name))
         if raw and instance_in(node_view(raw).provider_id) == instance:
-            machine = fleet.machines.get(entity)
-            if name not in fleet.nodes or (machine and linked_node(fleet, machine)):
-                raise Declined(f"its Node {name} is still there")
+            raise Declined(f"its Node {name} is still there")
 
 
 async def _instances(
@@ -108,5 +108,5 @@ async def _instances(
     for id in sorted(ids - {each.id for each in found}):
         found += filter(None, [await lookups.with_id(access, id)])
     if view.launch and not found:
-        found += await lookups.with_token(access, view.token)
+        found += await lookups.with_token(access, view.launch.token)
     return found

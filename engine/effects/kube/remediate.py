@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 from engine import clock
 from engine.clients.kube import ApiError
+from engine.effects.checks import fresh_nodes
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.scaling import delete_machines
-from engine.effects.pairs import Pair, list_machines
-from engine.sources.kinds import HEALTH_CHECKS, MACHINES, NODES
+from engine.effects.listing import list_machines
+from engine.effects.pairs import Pair
+from engine.sources.kinds import HEALTH_CHECKS, MACHINES
 from engine.sources.views.health_checks import health_check_view
-from engine.sources.views.nodes import node_view
 from statecharts.effects import DelegateRemediation, Remediate
 from statecharts.pairing import face_in
 from statecharts.policies import health
-from statecharts.views import HealthCheckView, MachineView, Ref, Template, instance_in
+from statecharts.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,19 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
     raw = await context.cluster.fresh(HEALTH_CHECKS, ref)
     if raw is None or (check := health_check_view(raw)).paused or check.deleted:
         raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
-    machines = [(each, each.view) for each in await list_machines(context.cluster)]
-    nodes = {each.name: each for each in map(node_view, await context.cluster.fresh_list(NODES))}
-    # A Node that has just registered is not yet in its Machine's status.
-    unlinked = {id: node for node in nodes.values() if (id := instance_in(node.provider_id))}
+    nodes = {each.name: each for each in await fresh_nodes(context)}
+    machines = (await list_machines(context.cluster)).complete_under("MachineAPI")
+    # A Node that has just registered, or could not be linked, is not in its Machine's status.
+    by_instance: dict[str, list[NodeView]] = {}
+    for each in nodes.values():
+        by_instance.setdefault(instance_in(each.provider_id) or each.name, []).append(each)
     targets, now = [], clock.now()
-    for machine, view in machines:
-        if health.is_target(check, view):
-            node = nodes.get(view.node.name) if view.node else unlinked.get(view.named_instance)
+    for machine in machines:
+        if health.is_target(check, view := machine.view):
+            node = nodes.get(view.node.name) if view.node else None
             if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
                 node = None  # its name has passed to another instance
+            node = node or health.likeliest(by_instance.get(view.named_instance, []))
             targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
     return check, targets
 

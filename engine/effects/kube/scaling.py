@@ -4,10 +4,11 @@ import asyncio
 from collections import Counter
 
 from engine.clients.kube import ApiError, Raw
-from engine.effects.checks import our_machine, our_set
+from engine.effects.checks import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
 from engine.effects.context import Context, Declined, Done, Memory
+from engine.effects.listing import list_machines
 from engine.effects.owners import reference
-from engine.effects.pairs import Pair, list_machines, read_owner, read_pair
+from engine.effects.pairs import Pair, read_owner, read_pair
 from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES, TEMPLATES
 from statecharts import names
 from statecharts.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
@@ -85,8 +86,12 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
 async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Done:
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
     machine_set = (await our_set(context, effect.machine_set)).view
-    listed = {each.view.uid: each for each in await list_machines(context.cluster)}
-    chosen = victims((each.view for each in listed.values()), machine_set)
+    await confirm_cluster_not_paused(context, machine_set)
+    machines = (await list_machines(context.cluster)).complete_under(machine_set.api)
+    listed = {each.view.uid: each for each in machines if is_member(each.view, machine_set)}
+    is_choosing = machine_set.replicas and any(each.view.node is None for each in listed.values())
+    nodes = await fresh_nodes(context) if is_choosing else []
+    chosen = victims((each.view for each in listed.values()), machine_set, nodes)
     confirmed = [each for each in chosen if Ref(each.name, each.uid) in effect.victims]
     if not confirmed:
         raise Declined("a fresh list shows other Machines to remove, or none")
@@ -96,6 +101,8 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
 
 async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -> None:
     """Each only if it is still as it was read."""
+    for each in {found.view.cluster_name: found.view for found in machines}.values():
+        await confirm_cluster_not_paused(context, each)
 
     async def delete(found: Pair[MachineView]) -> None:
         # Of an abandoned Machine, the face that counts is deleted already.

@@ -4,18 +4,20 @@ from typing import Any
 
 from engine.clients.kube import ApiError, Raw
 from engine.conversion.to_cluster_api import label_for
-from engine.effects.checks import is_abandoned_now
+from engine.effects.checks import confirm_cluster_not_paused, is_abandoned_now
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
+from engine.effects.listing import BOTH, list_machines
 from engine.effects.owners import reference
-from engine.effects.pairs import Pair, list_machines
+from engine.effects.pairs import Pair
+from engine.effects.sync.cascade import swept_away_with
 from engine.effects.sync.handover import set_pause
 from engine.effects.sync.locking import locked_pair
 from engine.sources.cluster import Cluster
 from engine.sources.kinds import AWS_MACHINES, CAPI_SETS, TEMPLATES
 from statecharts import names
 from statecharts.effects import DeleteTwin, ReleaseTwins, Unpair
-from statecharts.pairing import claimed, face_in
+from statecharts.pairing import claimed, face_in, is_paused_by_user
 from statecharts.views import MachineView, SetView
 
 
@@ -26,6 +28,10 @@ async def delete_twin(context: Context, effect: DeleteTwin, memory: Memory) -> D
             raise Declined("there is no twin that must follow")
         if claimed(view) == "Migrating" or names.ORPHAN_FINALIZER in (*view.finalizers, *twin.finalizers):
             raise Declined("a handover or the garbage collector must finish first")
+        await _confirm_not_paused(context, view)
+        if twin.deleted and (larger := await swept_away_with(context.cluster, found)):
+            await _let_mirror_go(context, found)
+            return Done(f"Let its {twin.api} mirror go alone, with {larger}")
         gone, left = (view, twin) if view.deleted else (twin, view)
         kind, raw = (
             (found.family.mapi, found.mapi) if left.api == "MachineAPI" else (found.family.capi, found.capi)
@@ -37,36 +43,69 @@ async def delete_twin(context: Context, effect: DeleteTwin, memory: Memory) -> D
 
 
 async def unpair(context: Context, effect: Unpair, memory: Memory) -> Done:
-    cluster = context.cluster
     async with locked_pair(context, effect) as found:
         if found.mapi is None or not await _is_abandoned(context, found):
             raise Declined("its mirror is not going alone")
-        capi, infra = found.capi, None
-        if isinstance(found.view, MachineView):
-            if found.view.launch:
-                raise Declined("its launch must be settled first")
-            capi, infra = await set_pause(cluster, found, False)
-        else:  # the templates that we made now go when the set does
-            for template in _templates(cluster, found.view.name):
-                owners = [reference(CAPI_SETS, found.view, controller=False)]
-                await cluster.patch(TEMPLATES, template, {"metadata": {"ownerReferences": owners}})
-        for kind, raw in ((AWS_MACHINES, infra), (found.family.capi, capi)):
-            if raw:
-                await cluster.change_finalizers(kind, raw, drop=[names.SYNC_FINALIZER])
-        await cluster.change_finalizers(found.family.mapi, found.mapi, drop=names.OUR_FINALIZERS)
+        await _release_machine_api(context.cluster, found)
     return Done("Let its Machine API mirror go alone")
+
+
+async def _let_mirror_go(context: Context, found: Pair[Any]) -> None:
+    cluster, view = context.cluster, found.view
+    if view.api == "ClusterAPI":
+        await _release_machine_api(cluster, found)
+        return
+    assert found.mapi is not None and found.capi is not None
+    if isinstance(view, SetView):
+        await _orphan_authoritative(context, view.twin.uid if view.twin else "")
+    elif found.infra:
+        await discard(cluster, found.infra, waits=False)
+    await cluster.change_finalizers(found.family.mapi, found.mapi, drop=[names.SYNC_FINALIZER])
+    await cluster.change_finalizers(found.family.capi, found.capi, drop=names.OUR_FINALIZERS)
+
+
+async def _orphan_authoritative(context: Context, set_uid: str) -> None:
+    """Of a mirror set's Machines, those that are no mirrors must not be collected with it."""
+    for each in (await list_machines(context.cluster)).complete_under(*BOTH):
+        owners = each.capi["metadata"].get("ownerReferences") or [] if each.capi else []
+        is_mirror = each.view.twin is not None and claimed(each.view) == "MachineAPI"
+        if each.capi and not is_mirror and any(owner["uid"] == set_uid for owner in owners):
+            others = [owner for owner in owners if owner["uid"] != set_uid]
+            await context.cluster.patch(
+                each.family.capi, each.capi, {"metadata": {"ownerReferences": others}}
+            )
+
+
+async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
+    assert found.mapi is not None
+    capi, infra = found.capi, found.infra if found.family.infra is AWS_MACHINES else None
+    if isinstance(found.view, MachineView):
+        if found.view.launch and found.view.api == "MachineAPI":
+            raise Declined("its launch must be settled first")
+        if claimed(found.view) != "ClusterAPI":  # else the pause is the user's
+            capi, infra = await set_pause(cluster, found, False)
+    else:  # the templates that we made now go when the set does
+        for template in await _templates(cluster, found.view.name):
+            owners = [reference(CAPI_SETS, found.view, controller=False)]
+            await cluster.patch(TEMPLATES, template, {"metadata": {"ownerReferences": owners}})
+    for kind, raw in ((AWS_MACHINES, infra), (found.family.capi, capi)):
+        if raw:
+            await cluster.change_finalizers(kind, raw, drop=[names.SYNC_FINALIZER])
+    await cluster.change_finalizers(found.family.mapi, found.mapi, drop=names.OUR_FINALIZERS)
 
 
 async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) -> Done:
     cluster, ended = context.cluster, set[str]()
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
+    if names.SYNC_FINALIZER in found.view.finalizers:
+        await _confirm_not_paused(context, found.view)
     if isinstance(found.view, MachineView):
         ended = await confirm_no_instance(context, effect.access, found.view, effect.instance)
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
         if isinstance(found.view, SetView):
-            if cluster.fleet.sees(TEMPLATES.name):
+            if not cluster.fleet.lacks(TEMPLATES.name):
                 await cluster.relist(TEMPLATES)  # one whose creation went unanswered may not be watched yet
             await delete_templates(cluster, found.view.name)
         else:
@@ -99,28 +138,35 @@ async def discard(cluster: Cluster, aws_machine: Raw, waits: bool = True) -> Non
 
 
 async def delete_templates(cluster: Cluster, set_name: str, but: str = "") -> None:
-    for template in _templates(cluster, set_name):
+    for template in await _templates(cluster, set_name, but):
         try:
-            if template["metadata"]["name"] != but:
-                await cluster.delete(TEMPLATES, template)
+            await cluster.delete(TEMPLATES, template)
         except ApiError as error:
             if not error.object_is_absent:
                 raise
 
 
-def _templates(cluster: Cluster, set_name: str) -> list[Raw]:
+async def _templates(cluster: Cluster, set_name: str, but: str = "") -> list[Raw]:
     """Those that were made for the set, unless another set has come to use them."""
-    used = {
-        view.infra_name
-        for name, entry in cluster.caches[CAPI_SETS].entries.items()
-        if isinstance(view := entry.view, SetView) and name != set_name
-    }
-    return [
+    own = [
         raw
         for name, entry in cluster.caches[TEMPLATES].entries.items()
-        if name not in used and (raw := entry.raw)
+        if name != but and (raw := entry.raw)
         if (raw["metadata"].get("labels") or {}).get(names.SET_LABEL) == label_for(set_name)
     ]
+    sets = (
+        [cluster.view_of(CAPI_SETS, raw) for raw in await cluster.fresh_list_if_served(CAPI_SETS)]
+        if own
+        else []
+    )
+    used = {each.infra_name for each in sets if each.name != set_name}
+    return [raw for raw in own if raw["metadata"]["name"] not in used]
+
+
+async def _confirm_not_paused(context: Context, view: MachineView | SetView) -> None:
+    if is_paused_by_user(view):
+        raise Declined("it is paused")
+    await confirm_cluster_not_paused(context, view)
 
 
 def _confirm_deleted(found: Pair[Any]) -> None:
@@ -136,16 +182,14 @@ async def _is_abandoned(context: Context, found: Pair[Any]) -> bool:
 
 
 async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
-    """After `oc delete --cascade=orphan`, the twin set must not take those Machines with it."""
-    for machine in (each.view for each in await list_machines(context.cluster)):
-        freed, held = face_in(machine, gone.api), face_in(machine, left.api)
-        if (
-            freed
-            and not freed.owner
-            and not freed.deleted
-            and held
-            and held.owner
-            and held.owner.uid == left.uid
-        ):
-            return True
-    return False
+    """After `oc delete --cascade=orphan`, the twin set must not take those Machines with it.
+
+    Only their faces on the deleted side can tell. If a mirror set was deleted and none has one, they stay.
+    """
+    machines = [each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)]
+    held = [
+        m for m in machines if (face := face_in(m, left.api)) and face.owner and face.owner.uid == left.uid
+    ]
+    freed = [face for each in held if (face := face_in(each, gone.api))]
+    is_unknown = bool(held) and not freed and claimed(left) == left.api
+    return is_unknown or any(not face.owner and not face.deleted for face in freed)

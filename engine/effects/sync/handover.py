@@ -5,7 +5,8 @@ from typing import Any
 from engine import clock
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.pairs import Pair, list_machines
+from engine.effects.listing import BOTH, list_machines
+from engine.effects.pairs import Pair
 from engine.effects.sync.locking import locked_pair
 from engine.publishing.conditions import merged
 from engine.sources.cluster import Cluster
@@ -69,6 +70,6 @@ async def _confirm_twinned(context: Context, view: SetView) -> None:
     if context.creating[view.name]:
         raise NotYet("MachinesComing", "Waiting for its new Machines to be created", 1)
     own = (view.uid, view.twin.uid if view.twin else "")
-    for machine in (each.view for each in await list_machines(context.cluster)):
+    for machine in (each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)):
         if machine.owner and machine.owner.uid in own and not machine.twin and not machine.deleted:
             raise Declined(f"Machine {machine.name} has no twin yet")

@@ -77,8 +77,14 @@ class _Job:
 
     async def tie(self) -> None:
         family, change = self._found.family, self._cluster.change_finalizers
-        self._mapi = self._mapi and await change(family.mapi, self._mapi, add=SYNC)
-        self._capi = self._capi and await change(family.capi, self._capi, add=SYNC)
+        # Whichever side gets the authority must have its own finalizer: without one, the instance is left.
+        mapi, capi = (
+            ([names.MACHINE_FINALIZER], [names.CAPI_MACHINE_FINALIZER])
+            if family.mapi is MACHINES
+            else ([], [])
+        )
+        self._mapi = self._mapi and await change(family.mapi, self._mapi, add=mapi + SYNC)
+        self._capi = self._capi and await change(family.capi, self._capi, add=capi + SYNC)
         if self._infra and family.infra is AWS_MACHINES:
             self._infra = await change(AWS_MACHINES, self._infra, add=SYNC)
 

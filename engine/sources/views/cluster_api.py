@@ -7,6 +7,7 @@ import msgspec
 from engine.conversion import metadata, provider, to_machine_api
 from engine.conversion.to_cluster_api import label_for
 from engine.sources.views import provider_spec
+from engine.sources.views.health_checks import seconds_in
 from engine.sources.views.machine_api import Count, Labelled, face_of, launch_of
 from engine.sources.views.metadata import (
     Metadata,
@@ -23,7 +24,7 @@ from engine.sources.views.metadata import (
 from statecharts import names
 from statecharts.configs import AwsClusterView, CapiClusterView
 from statecharts.selectors import Selector
-from statecharts.views import Address, Hook, InfraView, MachineView, Ref, SetView
+from statecharts.views import Address, Hook, InfraView, MachineView, Ref, SetView, instance_in
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
 PHASES = {"Pending": "", "Unknown": "", "Deleted": "Deleting"}
@@ -46,6 +47,7 @@ class MachineSpec(Wire, frozen=True):
     failure_domain: str = ""
     provider_id: str = msgspec.field(default="", name="providerID")
     node_drain_timeout: str = ""
+    node_volume_detach_timeout: str = ""
 
 
 class Conditions(Wire, frozen=True):
@@ -131,6 +133,7 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
         },
         node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
         launch=launch_of(meta),
+        detach_timeout=seconds_in(spec.node_volume_detach_timeout or "0", "spec.nodeVolumeDetachTimeout"),
         phase="Failed" if has_failed else PHASES.get(status.phase, status.phase),
         error_reason=status.failure_reason,
         error_message=status.failure_message[:2000],
@@ -209,11 +212,14 @@ def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
         pause_acked=holds(status.conditions, "Paused"),
         provider_id=spec.provider_id,
         # A spec travels with a copied manifest. Only a status shows that a controller has seen the instance.
-        instance_id=spec.instance_id if status.instance_state else "",
+        instance_id=instance_in(spec.instance_id) if status.instance_state else "",
         instance_state=status.instance_state,
         addresses=status.addresses,
         failure=(status.failure_message or status.failure_reason)[:2000],
         last_error=status.error("InstanceProvisionFailed"),
+        launched=next(
+            (each.view().since for each in status.conditions if holds([each], "InstanceReady")), None
+        ),
     )
 
 

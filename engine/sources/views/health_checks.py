@@ -11,7 +11,7 @@ from engine.sources.views.metadata import (
     read,
     view_or_set_aside,
 )
-from statecharts.names import PAUSED_ANNOTATION
+from statecharts.names import PAUSED_ANNOTATION, REMEDIATION_STRATEGY_ANNOTATION
 from statecharts.views import HealthCheckView, HealthRule, Template
 
 GO_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -39,6 +39,11 @@ def health_check_view(raw: Raw) -> HealthCheckView:
 
 def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
     spec = read(raw.get("spec"), Spec, "spec")
+    if REMEDIATION_STRATEGY_ANNOTATION in meta.annotations and not spec.remediation_template:
+        raise Unreadable(
+            f"metadata.annotations.{REMEDIATION_STRATEGY_ANNOTATION}: asks for something other than "
+            "deleting Machines, which machinelog does only through spec.remediationTemplate"
+        )
     limit = re.fullmatch(r"([0-9]{1,9})(%?)", str(spec.max_unhealthy))
     if limit is None:
         raise Unreadable("spec.maxUnhealthy: must be a number or a percentage")
@@ -48,18 +53,18 @@ def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
         paused=PAUSED_ANNOTATION in meta.annotations,
         rules=tuple(
             HealthRule(
-                each.type, each.status, _seconds(each.timeout, f"spec.unhealthyConditions[{n}].timeout")
+                each.type, each.status, seconds_in(each.timeout, f"spec.unhealthyConditions[{n}].timeout")
             )
             for n, each in enumerate(spec.unhealthy_conditions)
         ),
-        startup_timeout=_seconds(spec.node_startup_timeout, "spec.nodeStartupTimeout"),
+        startup_timeout=seconds_in(spec.node_startup_timeout, "spec.nodeStartupTimeout"),
         max_unhealthy=int(limit[1]),
         is_percent=bool(limit[2]),
         template=spec.remediation_template,
     )
 
 
-def _seconds(value: str | int, field: str) -> float:
+def seconds_in(value: str | int, field: str) -> float:
     if not re.fullmatch(f"0|(?:{PART})+", str(value)):
         raise Unreadable(f"{field}: must be a duration, such as 300s or 1h30m")
     return float(

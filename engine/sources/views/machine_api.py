@@ -24,11 +24,13 @@ from engine.sources.views.metadata import (
 )
 from statecharts import names
 from statecharts.aws import LaunchPlan
-from statecharts.views import Address, Condition, Hook, MachineView, Ref, SetView
+from statecharts.views import Address, Condition, Hook, MachineView, Ref, SetView, first_token, instance_in
 
 KEPT_ANNOTATIONS = {
     *names.DELETE_ANNOTATIONS,
     names.SKIP_DRAIN_ANNOTATION,
+    names.SKIP_REMEDIATION_ANNOTATION,
+    names.SKIP_VOLUME_WAIT_ANNOTATION,
     names.DRAINED_ANNOTATION,
     names.REPAIR_IMAGE_ANNOTATION,
     names.FORMER_IMAGE_ANNOTATION,
@@ -125,7 +127,7 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
         phase=status.phase,
         error_reason=status.error_reason,
         error_message=status.error_message[:2000],
-        instance_id=status.provider_status.instance_id if "access" in provider else "",
+        instance_id=instance_in(status.provider_status.instance_id) if "access" in provider else "",
         instance_state=status.provider_status.instance_state,
         addresses=status.addresses,
         node=status.node_ref,
@@ -222,4 +224,4 @@ def launch_of(meta: Metadata) -> LaunchPlan | None:
     except msgspec.DecodeError:
         raise Unreadable(f"metadata.annotations.{names.LAUNCH_ANNOTATION}: not as we wrote it") from None
     # Under another UID it came with a copied manifest, and says nothing about this Machine.
-    return plan if plan.token == names.TOKEN_PREFIX + meta.uid else None
+    return plan if first_token(plan.token) == names.TOKEN_PREFIX + meta.uid else None

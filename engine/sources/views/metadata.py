@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from statecharts.records import EPOCH
+from statecharts.faults import fault_in
+from statecharts.records import EPOCH, LAST_YEAR
 from statecharts.selectors import Requirement, Selector
 from statecharts.views import Condition, ObjectView, Owner, Taint
 
@@ -51,6 +52,10 @@ class Metadata(Wire, frozen=True):
     def controller(self) -> Owner | None:
         return next((Owner(o.kind, o.name, o.uid) for o in self.owner_references if o.controller), None)
 
+    def __post_init__(self) -> None:
+        _check_time(self.creation_timestamp, "creationTimestamp")
+        _check_time(self.deletion_timestamp, "deletionTimestamp")
+
     def identity(self) -> Raw:
         """The arguments that every view takes."""
         return {
@@ -68,6 +73,9 @@ class WireCondition(Wire, frozen=True):
     reason: str = ""
     message: str = ""
     last_transition_time: datetime | None = None
+
+    def __post_init__(self) -> None:
+        _check_time(self.last_transition_time, "lastTransitionTime")
 
     def view(self, with_message: bool = True) -> Condition:
         since = self.last_transition_time and utc(self.last_transition_time)
@@ -106,7 +114,17 @@ def holds(conditions: Iterable[WireCondition], type: str) -> bool:
 
 
 def utc(time: datetime) -> datetime:
+    """Go's zero time, in the year 1, leaves no room to subtract from. It means as little as 1970 does."""
+    if time.year < EPOCH.year:
+        return EPOCH
+    if time.year > LAST_YEAR:
+        raise Unreadable(f"a time lies after the year {LAST_YEAR}")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _check_time(time: datetime | None, field: str) -> None:
+    if time and time.year > LAST_YEAR:
+        raise ValueError(f"its {field} lies after the year {LAST_YEAR}")
 
 
 def read(raw: object, shape: type[T], path: str = "") -> T:
@@ -135,20 +153,29 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
     """The whole view if it can be read and stored, else one of the metadata alone."""
     try:
         meta = read(raw.get("metadata"), Metadata, "metadata")
-    except Unreadable as error:
+    except Exception as error:
         given = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
         name, namespace, uid = (str(given.get(key) or "") for key in ("name", "namespace", "uid"))
-        return bare(Metadata(name, namespace, uid), str(error))
+        return bare(Metadata(name, namespace, uid), _why(error))
     try:
         view = parse(raw, meta)
-    except Unreadable as error:
-        view = bare(meta, str(error))
-    if (size := len(msgspec.json.encode(view))) > LARGEST_VIEW:
+        size = len(msgspec.json.encode(view))
+    except Exception as error:
+        problem = _why(error)
+    else:
+        if size <= LARGEST_VIEW:
+            return view
         problem = f"the fields that we read take {size // 1024} KiB; the limit is {LARGEST_VIEW // 1024} KiB"
-        view = bare(meta, problem)
-        if len(msgspec.json.encode(view)) > LARGEST_VIEW:
-            view = bare(msgspec.structs.replace(meta, labels={}, finalizers=()), problem)
+    if len(msgspec.json.encode(view := bare(meta, problem))) > LARGEST_VIEW:
+        empty: Raw = {"labels": {}, "annotations": {}, "finalizers": (), "owner_references": ()}
+        view = bare(msgspec.structs.replace(meta, **empty), problem)
     return view
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return str(error)[:2000] if isinstance(error, Unreadable) else f"it cannot be read: {fault_in(error)}"
 
 
 def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Callable[[Raw], V]:

@@ -27,7 +27,14 @@ class NodeStatus(Wire, frozen=True):
 
 
 def node_view(raw: Raw) -> NodeView:
-    return view_or_set_aside(raw, _node, lambda meta, why: NodeView(**meta.identity(), set_aside=why))
+    def bare(meta: Metadata, why: str) -> NodeView:
+        """With what it takes to drain it."""
+        spec = raw["spec"] if isinstance(raw.get("spec"), dict) else {}
+        id, is_cordoned = spec.get("providerID"), spec.get("unschedulable") is True
+        id = id[:1000] if isinstance(id, str) else ""
+        return NodeView(**meta.identity(), provider_id=id, cordoned=is_cordoned, set_aside=why)
+
+    return view_or_set_aside(raw, _node, bare)
 
 
 def _node(raw: Raw, meta: Metadata) -> NodeView:

@@ -10,16 +10,16 @@ LARGE = [Warned(seq=seq, reason="r", message="x" * 90_000) for seq in range(1, 1
 def test_a_large_commit_spans_messages_and_counts_only_when_whole():
     messages, unpacker = pack(LARGE), Unpacker("The log")
     assert max(map(len, messages)) < 512 * 1024
-    assert [unpacker.feed(each, 0) for each in messages] == [[], [], LARGE]
+    assert [unpacker.feed(each) for each in messages] == [[], [], LARGE]
 
 
 def test_a_commit_that_its_writer_never_finished_is_dropped():
     unpacker = Unpacker("The log")
-    unpacker.feed(pack(LARGE)[0], 1)
-    assert unpacker.feed(pack(LARGE[:1])[0], 2) == LARGE[:1]
+    unpacker.feed(pack(LARGE)[0])
+    assert unpacker.feed(pack(LARGE[:1])[0]) == LARGE[:1]
 
 
 def test_a_newer_format_is_refused_with_both_versions():
     newer = b'{"format":99,"part":0,"more":false,"records":[{"type":"Novel"}]}'
     with pytest.raises(UserError, match=f"has format 99, and this machinelog reads up to {FORMAT}"):
-        Unpacker("The log").feed(newer, 1)
+        Unpacker("The log").feed(newer)

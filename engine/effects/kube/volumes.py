@@ -1,0 +1,45 @@
+"""The last step of a drain under the Cluster API: waits for the Node's volumes to be detached."""
+
+import time
+
+from engine.clients.kube import Kube, Raw
+from engine.effects.context import DrainProgress, NotYet
+from engine.sources.views.nodes import node_view
+from projections.wording import some
+from statecharts.names import SKIP_VOLUME_WAIT_ANNOTATION
+from statecharts.views import MachineView
+
+
+async def wait_for_detach(
+    kube: Kube, view: MachineView, node: Raw, staying: list[Raw], progress: DrainProgress
+) -> None:
+    """Raises while one is attached, other than those of the pods that stay."""
+    attached = {each["name"] for each in (node.get("status") or {}).get("volumesAttached") or []}
+    is_wanted = view.api == "ClusterAPI" and SKIP_VOLUME_WAIT_ANNOTATION not in view.annotations
+    if not attached or not is_wanted or node_view(node).condition("Ready").status == "Unknown":
+        return
+    progress.detaching_since = progress.detaching_since or time.monotonic()
+    if 0 < view.detach_timeout <= time.monotonic() - progress.detaching_since:
+        return
+    for pod in staying:
+        attached -= await _volumes_of(kube, pod)
+    if attached:
+        raise NotYet("VolumesAttached", f"Waiting for volumes to be detached: {some(sorted(attached))}", 5)
+
+
+async def _volumes_of(kube: Kube, pod: Raw) -> set[str]:
+    """As a Node's status names them."""
+    found, meta = set(), pod["metadata"]
+    for volume in pod["spec"].get("volumes") or []:
+        name = (volume.get("persistentVolumeClaim") or {}).get("claimName")
+        name = name or (volume.get("ephemeral") and f"{meta['name']}-{volume['name']}")
+        claim = name and await kube.get(
+            f"/api/v1/namespaces/{meta['namespace']}/persistentvolumeclaims/{name}"
+        )
+        bound = claim and claim["spec"].get("volumeName")
+        persistent = bound and await kube.get(f"/api/v1/persistentvolumes/{bound}")
+        if csi := persistent and persistent["spec"].get("csi"):
+            found.add(f"kubernetes.io/csi/{csi['driver']}^{csi['volumeHandle']}")
+        elif ebs := persistent and persistent["spec"].get("awsElasticBlockStore"):
+            found.add(f"kubernetes.io/csi/ebs.csi.aws.com^{ebs['volumeID'].rpartition('/')[2]}")
+    return found

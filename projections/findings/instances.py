@@ -1,0 +1,89 @@
+"""OrphanInstance and InstanceNotListed: EC2 and the cluster disagree about an instance."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from projections.findings import commands
+from projections.findings.about import about
+from projections.findings.finding import Finding, Keyed
+from projections.wording import moment, some
+from statecharts import names
+from statecharts.fleet import Fleet
+from statecharts.policies import ownership
+from statecharts.situation import Situation
+from statecharts.views import InstanceView
+
+PATIENCE = timedelta(minutes=1)
+
+
+def not_listed(s: Situation) -> Iterator[Keyed]:
+    fleet, since = s.fleet, s.fleet.unlisted.get(s.instance_id)
+    if since and fleet.now >= since + PATIENCE and ownership.has_ready_node(fleet, s.instance_id):
+        yield (
+            s.access,
+            Finding(
+                code="InstanceNotListed",
+                **about(s),
+                headline=f"Machine {s.machine.name} has a Ready Node, but EC2 does not list its instance",
+                cause="Likely the credentials are of another AWS account or region, or EC2 has trouble.",
+                since=since,
+                evidence=[f"Instance {s.instance_id} has not been listed since {moment(since)}"],
+                confirm=[commands.describe_instance(s.access.region, s.instance_id)],
+                fix=[
+                    "If that shows the instance, check the credentials and the region that machinelog uses.",
+                    "Do not delete the Machine. It does not fail while its Node is Ready.",
+                ],
+            ),
+        )
+
+
+def orphans(fleet: Fleet) -> Iterator[Keyed]:
+    if not fleet.knows("Machine") or not fleet.knows("Node"):
+        return
+    for instance in fleet.instances.values():
+        is_here = any(ownership.is_this_cluster(fleet, name) for name in instance.clusters)
+        is_there = is_here and not instance.is_ending and instance.id not in fleet.missed
+        is_unclaimed = is_there and not fleet.machines_with(("instance", instance.id))
+        if is_unclaimed and (finding := _orphan(fleet, instance)):
+            yield None, finding
+
+
+def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
+    name, nodes = instance.tags.get("Name", ""), fleet.nodes_with(("instance", instance.id))
+    namesakes = [
+        each for each in fleet.machines_with(("name", name), ("token", instance.launcher)) if each.faces
+    ]
+    if any(
+        not each.instance_id or each.view.deleted
+        for each in namesakes
+        if ownership.belongs_in(fleet, instance, each.view)
+    ):
+        return None  # about to be bound, or to be terminated with its Machine
+    had_machine = instance.token.startswith(names.TOKEN_PREFIX) or any(
+        names.NODE_MACHINE_ANNOTATION in node.annotations for node in nodes
+    )
+    if nodes and not had_machine and not namesakes:
+        return None  # a Node that was made by hand
+    cause = "It carries the cluster's tag, and no Machine has it. Likely a finalizer was removed by hand."
+    if namesakes:
+        cause = f"It is a double: Machine {namesakes[0].name} has the instance {namesakes[0].instance_id}."
+    drains = [commands.drain(node.name) for node in nodes]
+    return Finding(
+        code="OrphanInstance",
+        severity="warning",
+        kind="Instance",
+        name=instance.id,
+        related=[name, *(node.name for node in nodes)],
+        headline=f"Instance {instance.id} is {instance.state}, and belongs to no Machine",
+        cause=cause,
+        evidence=[
+            f"Named {name or 'nothing'}, {instance.type}, launched {moment(instance.launched)}",
+            f"Node: {some([node.name for node in nodes])}",
+        ],
+        confirm=[commands.describe_instance(instance.region, instance.id)],
+        fix=[
+            "machinelog never ends such an instance. If nobody needs it:",
+            *drains,
+            commands.aws("terminate-instances", instance.region, "--instance-ids", instance.id),
+        ],
+    )

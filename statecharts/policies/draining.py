@@ -1,0 +1,38 @@
+"""Which Nodes must be drained before an instance ends. The core and the fresh checks share these rules.
+
+Doubt about a link withholds labels and certificates. It never withholds a drain, so this asks for less.
+"""
+
+from collections.abc import Iterable
+
+from statecharts import names
+from statecharts.views import InstanceView, MachineView, NodeView, Ref, instance_in
+
+
+def may_run_on(node: NodeView, instance: InstanceView, links: Iterable[Ref | None] = ()) -> bool:
+    """By its providerID. One that has none needs a link, or the instance's IP and to be no older."""
+    if node.provider_id:
+        return instance_in(node.provider_id) == instance.id
+    if any(link and link.name == node.name and link.uid in ("", node.uid) for link in links):
+        return True
+    is_newer = node.created >= instance.launched.replace(microsecond=0)
+    return is_newer and not set(node.ips).isdisjoint(instance.internal_ips)
+
+
+def drained_nodes(view: MachineView) -> list[str]:
+    """Their UIDs."""
+    return list(filter(None, view.annotations.get(names.DRAINED_ANNOTATION, "").split(",")))
+
+
+def is_drained(node: NodeView, view: MachineView) -> bool:
+    """A Node that was uncordoned since may have taken new pods."""
+    return node.cordoned and node.uid in drained_nodes(view)
+
+
+def skips_drain(view: MachineView) -> bool:
+    return names.SKIP_DRAIN_ANNOTATION in view.annotations
+
+
+def skips_pre_drain_hooks(view: MachineView) -> bool:
+    """The Cluster API waits for them even where it does not drain."""
+    return skips_drain(view) and view.api == "MachineAPI"
