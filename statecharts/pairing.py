@@ -88,6 +88,8 @@ def paired(mapi: V | None, capi: V | None, infra: InfraView | None, around: Surr
     if mapi is None:
         assert capi is not None
         return _ruling(capi, None, "ClusterAPI")
+    if mapi.set_aside and capi:
+        return replace(mapi, twin=capi)  # else it would pass for a stray, and its set would replace it
     if not mapi.wanted_authority and not mapi.authority:
         return mapi  # its CRD knows no other authority, or it is set aside
     ruler = mapi.authority or _first_ruler(mapi, capi, around)

@@ -8,7 +8,7 @@ from statecharts.views import Condition
 
 def merged(present: list[Raw], ours: Iterable[Condition], now: str, severities: bool = True) -> list[Raw]:
     """Gives `present` itself if it says the same. A time moves only when the status does."""
-    by_type = {each.get("type", ""): each for each in present}
+    by_type = {each.get("type") or "": each for each in present}
     changed = False
     for condition in ours:
         old = by_type.get(condition.type, {})

@@ -95,6 +95,7 @@ class Fault:
     status: int = 400
     times: float = float("inf")
     after_acting: bool = False
+    page: str = ""  # an answer that is not EC2's, such as a proxy's
     reached: threading.Event = field(default_factory=threading.Event)
     released: threading.Event = field(default_factory=threading.Event)
 
@@ -131,6 +132,7 @@ class Ec2:
             self.omitted: set[str] = set()
             self.next_private_ip = ""
             self.consoles: dict[str, str] = {}
+            self._refused: dict[str, Params] = {}  # by client token, which a capacity refusal uses up
 
     def start(self, tls: tuple[str, str] | None = None) -> None:
         """`tls` is the paths of a certificate and its key."""
@@ -196,10 +198,16 @@ class Ec2:
                 )
                 if fault:
                     fault.times -= 1
+        if self._refused.get(params.get("ClientToken", ""), params) != params:
+            return _error("IdempotentParameterMismatch", "The token was used with other parameters.")
         if fault is None:
             return self._act(request, params)
+        if "Capacity" in fault.code:
+            self._refused[params["ClientToken"]] = params
         response = self._act(request, params) if fault.after_acting else None
         fault.reached.set()
+        if fault.page:
+            return Response(fault.page, fault.status, content_type="text/html")
         if fault.code:
             return _error(fault.code, f"The sandbox was told to answer {fault.code}.", fault.status)
         fault.released.wait()

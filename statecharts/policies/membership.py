@@ -21,6 +21,8 @@ def is_member(view: MachineView, of: SetView) -> bool:
         return False
     own = (of.uid, of.twin.uid if of.twin else "")
     owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
+    if view.set_aside and not view.labels:  # they were too large to read
+        return any(each in own for each in owners)
     return (not owners or any(each in own for each in owners)) and is_selected(view, of)
 
 

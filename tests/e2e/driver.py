@@ -81,7 +81,7 @@ class Driver:
         self.sandbox, self.folder = sandbox, folder
         self.kube, self.ec2, self.account = sandbox.kube, sandbox.ec2, sandbox.account
         self._daemons = []
-        self.restarts_api_server = False  # which forbids everything for a moment
+        self.expects_refusals = False  # as from an API server that restarts
         self.daemon = self.another_daemon()
         self.stage = Stage(sandbox, self.daemon, Console(file=io.StringIO()))
         self._audited = len(sandbox.control_plane.audit())
@@ -256,7 +256,7 @@ class Driver:
             "AssumeRole",
         }
         refused = [each for each in self.requests() if each["responseStatus"]["code"] == 403]
-        assert self.restarts_api_server or [(each["verb"], each["requestURI"]) for each in refused] == []
+        assert self.expects_refusals or [(each["verb"], each["requestURI"]) for each in refused] == []
         for daemon in self._daemons:
             assert "Traceback" not in daemon.output()
             assert "fault in machinelog" not in daemon.output()

@@ -134,7 +134,7 @@ def test_a_timer_survives_a_restart(cluster):
 
 
 def test_started_while_the_api_server_is_down_nothing_is_terminated(cluster):
-    cluster.restarts_api_server = True
+    cluster.expects_refusals = True
     cluster.manage()
     cluster.add_machine("kept")
     cluster.add_machine("vanishes")

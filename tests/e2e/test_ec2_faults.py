@@ -99,3 +99,36 @@ def test_an_unreachable_ec2_is_named_once_and_waited_for(cluster):
     finally:
         cluster.ec2.start()
     cluster.until_phase("a", "Running")
+
+
+def test_a_machine_that_waits_for_capacity_launches_once_with_its_new_type(cluster):
+    def wait_with(type):
+        cluster.edit("a", {"spec": {"providerSpec": {"value": {"instanceType": type}}}})
+        until(
+            lambda: type in (call.params.get("InstanceType") for call in cluster.ec2.calls),
+            f"a try at {type}",
+        )
+
+    cluster.manage()
+    full = cluster.ec2.fail("RunInstances", "InsufficientVolumeCapacity", 500)
+    cluster.add_machine("a")
+    wait_with("m6i.xlarge")
+    wait_with("m5.large")
+    cluster.daemon.kill()
+    cluster.edit("a", {"spec": {"providerSpec": {"value": {"instanceType": "m5.xlarge"}}}})
+    cluster.manage()
+    wait_with("m5.xlarge")
+    full.release()
+    cluster.until_phase("a", "Running")
+    assert [host.params["InstanceType"] for host in cluster.ec2.hosts()] == ["m5.xlarge"]
+
+
+def test_a_proxys_page_stops_nothing_and_doubles_nothing(cluster):
+    page = "<html><body><h1>Access denied</h1></body></html>"
+    cluster.ec2.fail("DescribeInstances", "", 200, page=page, times=2)
+    cluster.ec2.fail("RunInstances", "", 403, page=page, times=1, after_acting=True)
+    cluster.manage()
+    cluster.add_machine("a")
+    cluster.until_phase("a", "Running")
+    assert len(cluster.ec2.hosts()) == 1 and "is a proxy in the way?" in cluster.daemon.output()
+    assert "launched by an earlier attempt" in cluster.daemon.read("replay", "a")

@@ -74,3 +74,20 @@ def test_a_set_keeps_the_finding_of_a_machine_that_a_check_removed(cluster):
     cluster.sandbox.kubelets.join = True
     cluster.until_running(1)
     cluster.until_findings()
+
+
+def test_a_node_dated_far_ahead_is_set_aside_and_the_rest_carry_on(cluster):
+    add_check(cluster)
+    cluster.manage()
+    cluster.add_set("web", 1)
+    node = node_of(cluster.until_running(1)[0])
+    far = {"type": "Ready", "status": "False", "lastTransitionTime": "9999-12-31T23:59:59Z"}
+    cluster.kube.patch(f"/api/v1/nodes/{node}/status", {"status": {"conditions": [far]}})
+    (finding,) = cluster.until_findings("InvalidSpec")
+    assert finding["name"] == node and "status.conditions[0]: its lastTransitionTime" in finding["cause"]
+    cluster.crash_and_restart()
+    assert cluster.metric('machinelog_set_aside{kind="Node"}') == 1
+    cluster.scale("web", 2)
+    cluster.until_running(2)
+    cluster.scale("web", 0)
+    cluster.until_nothing_is_left()

@@ -221,14 +221,13 @@ def test_a_second_instance_with_a_node_of_its_own_is_not_ended_undrained(cluster
         TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
     )["Instances"]
     (other,) = until(lambda: set(map(name_of, cluster.kube.list(NODES))) - {own}, "the second Node")
-    cluster.add_pod("app", other)
+    cluster.add_pod("app", other, labels={"app": "held"})
     (finding,) = cluster.until_findings("OrphanInstance")
     assert finding["name"] == double["InstanceId"]
 
+    cluster.add_budget("app", {"app": "held"})
     cluster.delete("a")
-    until(lambda: f"Node {other} has not been drained" in cluster.daemon.read("export"), "the refusal")
+    cluster.until_condition("a", "Drained", "default/app")
     assert cluster.ec2.count("TerminateInstances") == 0 and cluster.pod("app")
-
-    cluster.paste(f"oc adm drain {other} --ignore-daemonsets --force")
-    cluster.paste(f"oc delete node {other}")
+    cluster.kube.delete(f"{BUDGETS}/app")
     cluster.until_nothing_is_left()

@@ -84,7 +84,10 @@ def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):
     lines = cluster.daemon.read(*argv).splitlines()[1:]
     assert [json.loads(each)["seq"] for each in lines] == list(range(1, count + 1))
     cluster.with_nats(lambda client: client.jetstream().delete_msg("MACHINELOG_long", 300))
-    assert "lacks message 300: it was deleted" in cluster.daemon.command(*argv).stderr
+    done = cluster.daemon.command(*argv)
+    assert "lacks message 300: it was deleted" in done.stderr and "lost the records 300 to 300" in done.stderr
+    types = [json.loads(each)["type"] for each in done.stdout.splitlines()[1:]]
+    assert done.returncode == 0 and types == ["RunStarted"] * 299 + ["RecordsLost"] + ["RunStarted"] * 201
 
 
 def test_marked_secrets_appear_nowhere(cluster):

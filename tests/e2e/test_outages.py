@@ -18,7 +18,7 @@ def until_unready(cluster, words):
 
 
 def test_the_api_server_goes_and_comes_back(cluster):
-    cluster.restarts_api_server = True
+    cluster.expects_refusals = True
     cluster.manage()
     cluster.add_set("web", 1)
     cluster.stage.until_ready(1)
@@ -74,7 +74,7 @@ def test_a_watch_whose_version_has_aged_out_lists_again(cluster):
         ),
         "watches to end",
     )
-    cluster.restarts_api_server = True
+    cluster.expects_refusals = True
     cluster.kube.create(NODES, {"metadata": {"name": "unheard"}})
     cluster.sandbox.control_plane.stop_api_server()  # which forgets all versions up to the present
     cluster.sandbox.control_plane.start_api_server()

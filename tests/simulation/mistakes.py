@@ -317,9 +317,11 @@ class Mistakes(RoughPeople):
             api.patch(home, name, {"metadata": {"finalizers": ["cleanup"]}})
         api.delete(home, name)
         api.closed.update(paths)
-        for path, each in [(path, each) for path in paths for each in api.all(path)]:
-            api.delete(path, name_of(each))
-            await self.world.wait(self.random.choice([0, 0.2]))
+        for path in paths:
+            for each in api.all(path):
+                if api.get(path, name_of(each)):
+                    api.delete(path, name_of(each))
+                await self.world.wait(self.random.choice([0, 0.2]))
         if not paths and self.random.random() < 0.5:  # as its operator would
             api.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
             await self.world.wait(60)

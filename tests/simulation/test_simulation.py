@@ -3,11 +3,16 @@
 import os
 import subprocess
 import sys
+from unittest.mock import AsyncMock
 
 import pytest
 
+from engine.effects import listing
 from engine.effects.aws import launch
+from engine.effects.sync import deleting
 from engine.log.stream import Log
+from statecharts import fold
+from statecharts.policies import draining, ownership
 from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
@@ -50,3 +55,41 @@ def test_without_the_client_token_a_machine_gets_two_instances(monkeypatch, tmp_
 def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):
     monkeypatch.setattr(Log, "_fence", lambda self: {})
     assert "the log has two writers" in first_failure(tmp_path)
+
+
+async def listing_only_what_is_watched(cluster):
+    found = (await listing.list_machines(cluster)).complete_under("MachineAPI")
+    is_seen = cluster.fleet.sees("Machine") and cluster.fleet.sees("CapiMachine")
+    return listing.MachineList(found if is_seen else [], {})
+
+
+def only_by_its_link(node, instance, links=()):
+    return any(each and each.name == node.name for each in links)
+
+
+def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
+    return belongs(instance, view, lambda name: name == view.cluster)
+
+
+# Each safeguard, what stands in for it, a seed that then fails, and how.
+WITHOUT = {
+    "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 0, "nobody asked"),
+    "an unlinked Node is drained": (
+        draining,
+        "may_run_on",
+        only_by_its_link,
+        0,
+        "before its hook was removed",
+    ),
+    "the cluster's own tag": (ownership, "belongs", by_its_own_label, 0, "another cluster's instance was"),
+    "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 0, "nobody asked"),
+    "Ready Nodes outweigh EC2": (fold, "may_be_alive", lambda *_: False, 0, "nothing is wrong with it"),
+}
+
+
+@pytest.mark.parametrize("safeguard", WITHOUT)
+def test_without_a_safeguard_the_world_sees_harm(monkeypatch, tmp_path, safeguard):
+    module, name, stand_in, seed, harm = WITHOUT[safeguard]
+    assert simulate(seed, tmp_path)[1] is None
+    monkeypatch.setattr(module, name, stand_in)
+    assert harm in simulate(seed, tmp_path)[1]

@@ -29,6 +29,7 @@ from engine.sandbox.kube import (
 )
 from projections.verifying import first_divergence
 from statecharts import snapshot
+from statecharts.faults import fault_in
 from statecharts.fleet import Fleet
 from statecharts.fold import apply
 from statecharts.records import Transitioned
@@ -60,6 +61,8 @@ class WatchedEc2(Ec2):
 
 
 class World:
+    tolerates_faults = False  # of machinelog's own, which it would outlive
+
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)
         self.api, self.nats = ApiServer(self), JetStream()
@@ -76,6 +79,7 @@ class World:
         self.longest_lag = self.random.choice([0.01, 0.5, 3])
         self.backlog = self.random.choice([0, 0, 3])  # seconds that a status waits, as in a large burst
         self._failure = self._noise = None
+        self.processes = []
 
     def happens(self):
         return self.mishaps and self.random.random() < self.mishaps
@@ -97,7 +101,7 @@ class World:
 
     def logged(self, process, data):
         self.messages.append(data)
-        assert b"fault in machinelog" not in data, data
+        assert self.tolerates_faults or b"fault in machinelog" not in data, data
         self._check_order()
         if process.dies_after and not process.is_dead:
             process.dies_after -= 1
@@ -129,7 +133,7 @@ class World:
         }
 
     def export(self, path):
-        with open(path, "wb") as file:
+        with open(path, "wb") as file, structlog.testing.capture_logs():
             write = writer(file)
             for record in asyncio.run(self.records()):
                 write(record)
@@ -142,7 +146,7 @@ class World:
                 "engine.daemon.leading.secrets.token_hex": lambda _: f"{self.random.getrandbits(64):x}",
                 "engine.daemon.leading.version": lambda _: "simulated",
                 "engine.log.stream.FEW": float("inf"),
-                "engine.isolation.report_fault": lambda _, error: self.fail(error) or "",
+                "engine.isolation.report_fault": self._note_fault,
                 "engine.publishing.publisher.Publisher._publish": self._delaying(Publisher._publish),
             }.items():
                 stack.enter_context(mock.patch(target, value))
@@ -152,7 +156,12 @@ class World:
             loop.set_exception_handler(
                 lambda _, context: "handle" in context and self.fail(context["exception"])
             )
-            loop.run_until_complete(self._play())
+            loop.run_until_complete(self._with_a_daemon())
+
+    def _note_fault(self, job, error):
+        if not self.tolerates_faults:
+            self.fail(error)
+        return fault_in(error)
 
     def _delaying(self, publish):
         async def delayed(*arguments):
@@ -162,21 +171,24 @@ class World:
 
         return delayed
 
-    async def _play(self):
+    async def _with_a_daemon(self):
         self._install()
         self.processes = [Process(self, "first")]
         try:
-            if self.seed % 4 == 3:
-                await self._make_a_mistake()
-            await self._disturb()
-            await self._until(self.checks.unsettled, self.people.clear_away_the_failed)
-            await self._rest()
-            self.people.delete_everything()
-            await self._until(self.checks.leftover, self.people.delete_everything)
-            await self._compare_with_log()
+            await self.play()
         finally:
             for each in self.processes:
                 each.kill()
+
+    async def play(self):
+        if self.seed % 4 == 3:
+            await self._make_a_mistake()
+        await self._disturb()
+        await self._until(self.checks.unsettled, self.people.clear_away_the_failed)
+        await self._rest()
+        self.people.delete_everything()
+        await self._until(self.checks.leftover, self.people.delete_everything)
+        await self._compare_with_log()
 
     def _install(self):
         create = self.api.create

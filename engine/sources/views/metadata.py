@@ -167,7 +167,8 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
             return view
         problem = f"the fields that we read take {size // 1024} KiB; the limit is {LARGEST_VIEW // 1024} KiB"
     if len(msgspec.json.encode(view := bare(meta, problem))) > LARGEST_VIEW:
-        empty: Raw = {"labels": {}, "annotations": {}, "finalizers": (), "owner_references": ()}
+        owners = tuple(each for each in meta.owner_references if len(each.kind + each.name + each.uid) < 1000)
+        empty: Raw = {"labels": {}, "annotations": {}, "finalizers": (), "owner_references": owners}
         view = bare(msgspec.structs.replace(meta, **empty), problem)
     return view
 

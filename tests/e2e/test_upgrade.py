@@ -1,0 +1,46 @@
+"""A daemon of an earlier release is replaced in the middle of its work."""
+
+import subprocess
+
+import pytest
+
+from engine.sandbox.waiting import until
+from tests.e2e.driver import BUDGETS, node_of
+from tests.places import ROOT
+
+RELEASES = {1: "17cc217"}  # by the format that each writes
+
+
+@pytest.mark.parametrize("format", RELEASES)
+def test_it_is_replaced_in_the_middle_of_a_launch_and_of_two_deletions(cluster, tmp_path, format):
+    packages = ["engine", "statecharts", "projections"]
+    archive = subprocess.run(["git", "archive", RELEASES[format], *packages], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this checkout lacks the history")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    cluster.daemon.env["PYTHONPATH"] = str(tmp_path)
+    cluster.manage()
+    for name in ("draining", "ending"):
+        cluster.add_machine(name)
+    cluster.add_pod("app", node_of(cluster.until_running(2)[0]), labels={"app": "held"})
+    cluster.add_budget("app", {"app": "held"})
+    held = [cluster.ec2.hold("TerminateInstances"), cluster.ec2.hold("RunInstances", after_acting=True)]
+    cluster.ec2.search_lag = 600
+    cluster.delete("draining")
+    cluster.delete("ending")
+    cluster.add_machine("launching")
+    cluster.until_condition("draining", "Drained", "default/app")
+    until(lambda: all(each.reached.is_set() for each in held), "both calls")
+    cluster.daemon.kill()
+
+    del cluster.daemon.env["PYTHONPATH"]
+    cluster.manage()
+    cluster.until_phase("launching", "Running")
+    cluster.until_gone("ending")
+    assert cluster.pod("app") and len(cluster.ec2.living()) == 2
+    cluster.kube.delete(f"{BUDGETS}/app")
+    cluster.until_gone("draining")
+    assert len(cluster.ec2.hosts()) == 3 and len(cluster.ec2.living()) == 1
+    formats = [each["format"] for each in cluster.records() if each["type"] == "RunStarted"]
+    assert formats[0] == format < formats[1]
+    cluster.daemon.stop()  # an earlier release may have decided otherwise, so its log is not verified

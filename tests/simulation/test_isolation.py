@@ -1,0 +1,61 @@
+"""An exception about one object, at any stage, sets that object aside. The rest carry on."""
+
+from unittest import mock
+
+import pytest
+
+from engine.publishing import machine_api, wishes
+from engine.sandbox.kube import MACHINES
+from engine.sources.views import machine_api as views
+from projections.diagnosis import findings
+from projections.findings import provisioning
+from statecharts import deciding
+from tests.simulation.checks import phase_of
+from tests.simulation.world import World
+
+STAGES = {
+    "reading": (views, "_machine", lambda raw, meta: meta.name),
+    "deciding": (deciding, "_decide_ties", lambda this, machine: machine.name),
+    "projecting": (wishes, "machine_status", lambda s: s.machine.name),
+    "publishing": (machine_api, "_standing", lambda present, *_: present.get("name")),
+    "diagnosing": (provisioning, "of_machine", lambda s: s.machine.name),
+}
+
+
+class Tolerant(World):
+    tolerates_faults = True
+
+    async def play(self):
+        people = self.mistakes
+        for name in ("bad", "good"):
+            self.api.patch(
+                MACHINES, people.add_machine(name)["metadata"]["name"], {"status": {"name": name}}, "status"
+            )
+        await people.until(lambda: phase_of(self.api.get(MACHINES, "good")) == "Running", "the other one", 60)
+        (self.finding,) = findings(self.processes[0].leader.fleet)
+        self.has_launched = bool(people.instance_of("bad"))
+        self.is_broken = False
+        self.api.patch(MACHINES, "bad", {"metadata": {"labels": {"touched": "yes"}}})
+        await people.until(lambda: phase_of(self.api.get(MACHINES, "bad")) == "Running", "its recovery", 60)
+        assert findings(self.processes[0].leader.fleet) == []
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_one_object_is_set_aside_until_it_works_again(stage):
+    (module, name, subject), world = STAGES[stage], Tolerant(9)
+    real, world.is_broken = getattr(module, name), True
+    world.calm_down()
+
+    def breaking(*arguments):
+        if world.is_broken and subject(*arguments) == "bad":
+            raise OverflowError("a secret")
+        return real(*arguments)
+
+    with mock.patch.object(module, name, breaking):
+        world.run()
+    assert (world.finding.name, world.finding.code) == (
+        "bad",
+        "InvalidSpec" if stage == "reading" else "SetAside",
+    )
+    assert "OverflowError in " in world.finding.cause and b"a secret" not in b"".join(world.messages)
+    assert world.has_launched == (stage == "diagnosing")
