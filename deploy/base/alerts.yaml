@@ -26,7 +26,7 @@ spec:
           labels: {severity: warning}
           annotations: {summary: "A Machine has been in {{ $labels.state }} for over an hour."}
         - alert: MachinelogEffectErrors
-          expr: sum by (effect, code) (rate(machinelog_effect_errors_total{code!="PodsLeaving"}[10m])) > 0
+          expr: sum by (effect, code) (rate(machinelog_effect_errors_total{code!~"PodsLeaving|VolumesAttached"}[10m])) > 0
           for: 30m
           labels: {severity: warning}
           annotations: {summary: "{{ $labels.effect }} keeps failing with {{ $labels.code }}."}

@@ -73,11 +73,11 @@ class Declined(Exception):
 
 
 class NotYet(Exception):
-    """Try again, after at most `within` seconds."""
+    """Try again, after at most `within` seconds. A routine wait is reported only if it lasts."""
 
-    def __init__(self, code: str, message: str, within: float = 30) -> None:
+    def __init__(self, code: str, message: str, within: float = 30, is_routine: bool = False) -> None:
         super().__init__(message)
-        self.code, self.within = code, within
+        self.code, self.within, self.is_routine = code, within, is_routine
 
 
 class Refused(Exception):

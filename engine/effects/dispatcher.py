@@ -126,7 +126,9 @@ class Dispatcher:
         except Declined as reason:
             report(EffectDeclined(**about, reason=str(reason)))
         except Exception as error:
-            if isinstance(error, ApiError) and error.status == 409 and memory.attempts < QUIET_CONFLICTS:
+            is_conflict = isinstance(error, ApiError) and error.status == 409
+            is_routine = is_conflict or (isinstance(error, NotYet) and error.is_routine)
+            if is_routine and memory.attempts < QUIET_CONFLICTS:
                 return backoff(memory.attempts, 0.02, 1)
             code, message = _explain(error)
             final = isinstance(error, Refused)

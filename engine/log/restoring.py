@@ -49,7 +49,9 @@ async def _fill(log: Log, records: Iterator[Record]) -> int:
     last = 0
     for record in records:
         if isinstance(record, Restored):
-            await log.append(batch)  # even if empty: a snapshot is tied to a message
+            if batch:
+                await log.append(batch)
+            await log.append([])  # a snapshot is tied to a message
             await log.snapshots.save(record, log.position, log.anchor)
             batch = []
         elif len(batch) == BATCH:

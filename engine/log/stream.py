@@ -108,7 +108,7 @@ class Log:
         try:
             if first != self._seq + 1:
                 await self.confirm()  # else it only seems so, as what we read before was written over
-            if first > self._seq + 1:
+            if first > self._seq + 1 or RecordsLost in map(type, records):  # the latter in a restored log
                 self._repairs = {each.position: each for each in await self.snapshots.manifests()}
             repair = await self._load(self._repairs[number]) if number in self._repairs else None
         except (Unreachable, *FAILURES) as error:

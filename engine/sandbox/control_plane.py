@@ -95,6 +95,10 @@ class ControlPlane:
             f"--cluster-signing-key-file={self._folder}/ca.key",
         )
 
+    def restart_controller_manager(self) -> None:
+        self._children.pop("kube-controller-manager").kill()
+        self.start_controller_manager()
+
     def stop_api_server(self) -> None:
         self._children.pop("kube-apiserver").kill()
 

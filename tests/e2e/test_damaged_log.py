@@ -18,6 +18,11 @@ def cluster(cluster):
     return cluster
 
 
+def restart(cluster):
+    assert cluster.daemon.stop() == 0
+    cluster.manage()
+
+
 def grow_to(cluster, size):
     cluster.scale("web", size)
     cluster.stage.until_ready(size)
@@ -28,7 +33,7 @@ def test_a_foreign_message_is_passed_over_and_a_newer_format_is_refused(cluster)
     cluster.with_nats(lambda client: client.jetstream().publish(SUBJECT, b"hello"))
     grow_to(cluster, 2)
     assert cluster.daemon.output().count("Writing the log") == 1
-    cluster.crash_and_restart()
+    restart(cluster)
     done = cluster.daemon.command("status")
     assert done.returncode == 0 and "that cannot be read; passing over it" in done.stderr
 
@@ -70,10 +75,10 @@ def test_deleted_messages_are_named_and_the_export_restores(cluster):
 
 
 def test_a_purge_just_before_a_write_is_made_up_for(cluster):
-    cluster.crash_and_restart()  # its next look at the log is then ten seconds off
+    restart(cluster)  # its next look at the log is then ten seconds off
     cluster.with_nats(lambda client: client.jetstream().purge_stream(STREAM))
     cluster.scale("web", 2)
     until(lambda: cluster.daemon.command("status").stdout.count("Running.Ready") == 2, "both Machines")
     assert "NATS has lost" in cluster.daemon.output()
-    cluster.crash_and_restart()
+    restart(cluster)
     grow_to(cluster, 3)

@@ -67,7 +67,7 @@ def test_terminal_errors_fail_with_the_reason_and_the_machines_delete(cluster):
         assert status["errorReason"] == "InvalidConfiguration" and words in status["errorMessage"]
         cluster.delete(name)
     cluster.until_nothing_is_left()
-    assert cluster.ec2.count("RunInstances") == 1
+    assert cluster.ec2.hosts() == []
 
 
 def test_passing_errors_are_shown_and_retried(cluster):

@@ -120,6 +120,7 @@ def test_mirrors_that_go_with_their_crd_take_nothing_with_them(cluster, mirrored
         if not cluster.kube.get(path):
             cluster.kube.create(CRDS, {"metadata": {"name": name_of(crd)}, "spec": crd["spec"]})
             until(lambda: cluster.kube.get(CAPI_MACHINES), "the CRD to be back")
+            cluster.sandbox.control_plane.restart_controller_manager()
 
 
 def test_mirrors_that_go_with_their_cluster_take_nothing_with_them(cluster, mirrored):
@@ -213,4 +214,4 @@ def test_a_cluster_api_drain_honours_labels_rules_and_volumes(cluster):
         kube.patch(f"{NODES}/{node}/status", {"status": {"volumesAttached": None}})
         cluster.until_nothing_is_left()
     finally:
-        kube.delete(f"{CRDS}/machinedrainrules.cluster.x-k8s.io")
+        kube.delete(rules)

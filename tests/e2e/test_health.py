@@ -54,11 +54,12 @@ def test_a_template_hands_the_machine_to_another_remediator(cluster):
 def test_a_check_on_a_set_that_cannot_launch_makes_no_loop(cluster):
     add_check(cluster)
     cluster.manage()
-    cluster.add_set("web", 1, cluster.provider(ami={"id": "ami-00000000000000000"}))
+    cluster.ec2.fail("RunInstances", "InvalidBlockDeviceMapping")
+    cluster.add_set("web", 1)
     until(lambda: condition(cluster.machine_set("web"), "CreationAllowed"), "the set to back off")
-    assert "ami-00000000000000000" in condition(cluster.machine_set("web"), "CreationAllowed")["message"]
+    assert "InvalidBlockDeviceMapping" in condition(cluster.machine_set("web"), "CreationAllowed")["message"]
     (finding,) = cluster.until_findings("MachineFailed")
-    assert finding["kind"] == "MachineSet" and "ami-00000000000000000" in finding["cause"]
+    assert finding["kind"] == "MachineSet" and "InvalidBlockDeviceMapping" in finding["cause"]
     assert sum(each.get("effect", {}).get("type") == "CreateMachine" for each in cluster.records()) <= 3
 
 

@@ -58,9 +58,7 @@ def test_a_snapshot_at_any_round_leads_to_the_same_end(path):
     assert all(snapshot.state_of(each) == snapshot.state_of(fleet) for each in followers)
 
 
-@pytest.mark.parametrize(
-    "path", [each for each in LOGS if each.parent.name == f"format-{FORMAT}"], ids=lambda p: p.name
-)
+@each_log
 def test_this_version_decides_the_same(path):
     """If a decision is changed on purpose, say so in the release's notes, and leave that log out here."""
     assert first_divergence(records_in(path)) is None

@@ -282,19 +282,14 @@ class Mistakes(RoughPeople):
     async def orphan_a_set_unseen(self):
         await self.running(2, self.wish())
         lost = self.random.choice([MACHINES, CAPI_MACHINES])
-        own = SETS if authority_of(self.api.get(SETS, "web")) == "MachineAPI" else CAPI_SETS
-        self.api.delete(own, "web", "Orphan")
+        is_mapi = authority_of(self.api.get(SETS, "web")) == "MachineAPI"
+        self.api.delete(self.random.choice([SETS, CAPI_SETS]) if is_mapi else CAPI_SETS, "web", "Orphan")
 
-        def lose_the_watch(delay):
-            asyncio.get_running_loop().call_later(delay, self.world.faults.lose_watch, lost)
-
-        def once_it_is_orphaned(collection, new):
-            if collection == own and "orphan" not in new["metadata"]["finalizers"]:
-                lose_the_watch(self.random.uniform(0, self.world.longest_lag + 0.1))
-                return True
-            return False
-
-        self.world.triggers.append(once_it_is_orphaned)
+        seen = len(self.world.messages)
+        while not any(b'"DeleteTwin"' in each for each in self.world.messages[seen:]):
+            seen = len(self.world.messages)
+            await self.world.wait(0.01)
+        self.world.faults.lose_watch(lost)  # just as the deletion is passed on
         await self.until(lambda: not self.api.all(SETS) + self.api.all(CAPI_SETS), "the end of the set")
         await self.world.wait(30)
 

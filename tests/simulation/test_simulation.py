@@ -58,9 +58,9 @@ def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):
 
 
 async def listing_only_what_is_watched(cluster):
-    found = (await listing.list_machines(cluster)).complete_under("MachineAPI")
-    is_seen = cluster.fleet.sees("Machine") and cluster.fleet.sees("CapiMachine")
-    return listing.MachineList(found if is_seen else [], {})
+    if cluster.fleet.sees("Machine") and cluster.fleet.sees("CapiMachine"):
+        return await listing.list_machines(cluster)
+    return listing.MachineList([], {})
 
 
 def only_by_its_link(node, instance, links=()):
@@ -73,17 +73,17 @@ def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
 
 # Each safeguard, what stands in for it, a seed that then fails, and how.
 WITHOUT = {
-    "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 0, "nobody asked"),
+    "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 471, "nobody asked"),
     "an unlinked Node is drained": (
         draining,
         "may_run_on",
         only_by_its_link,
-        0,
+        7,
         "before its hook was removed",
     ),
-    "the cluster's own tag": (ownership, "belongs", by_its_own_label, 0, "another cluster's instance was"),
-    "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 0, "nobody asked"),
-    "Ready Nodes outweigh EC2": (fold, "may_be_alive", lambda *_: False, 0, "nothing is wrong with it"),
+    "the cluster's own tag": (ownership, "belongs", by_its_own_label, 15, "another cluster's instance was"),
+    "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 63, "nobody asked"),
+    "Ready Nodes outweigh EC2": (fold, "may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
 }
 
 

@@ -5,14 +5,14 @@ from collections import Counter
 
 from engine.clients.kube import ApiError, Raw
 from engine.effects.checks import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
-from engine.effects.context import Context, Declined, Done, Memory
+from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.listing import list_machines
 from engine.effects.owners import reference
 from engine.effects.pairs import Pair, read_owner, read_pair
 from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES, TEMPLATES
 from statecharts import names
 from statecharts.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
-from statecharts.pairing import face_in
+from statecharts.pairing import NAMING, face_in, is_unnamed
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
 from statecharts.views import MachineView, Ref, SetView
@@ -29,6 +29,8 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
             raise Declined(f"the set now wants {view.replicas} replicas")
         if not can_create(view, context.cluster.fleet.lacks(CAPI_MACHINES.name)):
             raise Declined(view.invalid or "its template cannot be used just now")
+        if is_unnamed(view):  # the core does not wait where there is no Cluster API, but one may come
+            raise NotYet("AuthorityUnnamed", f"Waiting for {NAMING}", 1, is_routine=True)
         await context.cluster.create(kind, _machine(found, effect.name) | {"apiVersion": kind.api_version})
         return Done()
     finally:
