@@ -10,7 +10,7 @@ from statecharts.entities import Csr, Entity, HealthCheck, Losses, Machine, Mach
 from statecharts.faults import fault_in
 from statecharts.fleet import CAPI_KINDS, Fleet
 from statecharts.policies import brakes, pooling
-from statecharts.policies.ownership import is_claimed, is_missing, may_be_alive
+from statecharts.policies.ownership import is_claimed, is_missing
 from statecharts.views import InstanceView, PoolView, VpcView
 
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
@@ -62,7 +62,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
         case r.ObjectGone():
             _lose_object(fleet, record)
         case r.InstanceMissed():
-            _miss_instance(fleet, record.entity)
+            _miss_instance(fleet, record.entity, record.is_doubted)
         case r.VpcSeen():
             _see_vpc(fleet, record.view)
         case r.InstanceTypeSeen():
@@ -224,9 +224,9 @@ def _see_instance(fleet: Fleet, view: InstanceView) -> None:
         _forget_if_done(fleet, view.id)
 
 
-def _miss_instance(fleet: Fleet, instance_id: str) -> None:
+def _miss_instance(fleet: Fleet, instance_id: str, is_doubted: bool) -> None:
     fleet.unlisted.setdefault(instance_id, fleet.now)
-    misses = None if may_be_alive(fleet, instance_id) else fleet.missed.get(instance_id)
+    misses = None if is_doubted else fleet.missed.get(instance_id)
     fleet.missed[instance_id] = (misses[0] if misses else fleet.now, fleet.now)
     _forget_if_done(fleet, instance_id)
 

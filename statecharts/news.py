@@ -1,14 +1,15 @@
 """Which reported facts are worth a record. Sources repeat themselves freely; the log does not."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from msgspec.structs import replace
 
 from statecharts import records as r
 from statecharts.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.fleet import Fleet
-from statecharts.policies.ownership import is_claimed, is_missing
+from statecharts.policies.ownership import ec2_seems_blind, has_ready_node, is_claimed, is_missing
 from statecharts.views import InstanceView
 
 MISS_SPACING = timedelta(seconds=15)
@@ -21,15 +22,23 @@ def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[
     time = max(now, fleet.now + timedelta(microseconds=1))
     news: list[r.Fact] = []
     latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
+    is_blind = None
     for fact in reported:
         subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
         if _is_news(fleet, fact, latest.get(subject), time):
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
-            news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
             if not isinstance(fact, ABOUT_AN_ENTITY):
                 latest[subject] = fact
+            if isinstance(fact, r.InstanceMissed):
+                is_blind = is_blind or cache(partial(ec2_seems_blind, fleet))
+                fact = replace(fact, is_doubted=_may_be_alive(fleet, subject, is_blind))
+            news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
     return news
+
+
+def _may_be_alive(fleet: Fleet, instance_id: str, is_blind: Callable[[], bool]) -> bool:
+    return not fleet.knows("Node") or has_ready_node(fleet, instance_id) or is_blind()
 
 
 def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) -> bool:

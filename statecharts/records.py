@@ -143,6 +143,8 @@ class InstanceSeen(BaseRecord, frozen=True, kw_only=True):
 class InstanceMissed(BaseRecord, frozen=True, kw_only=True):
     """A lookup by id succeeded, and did not list the instance `entity`."""
 
+    is_doubted: bool = False  # the cluster's Nodes spoke against it, so it does not count towards its end
+
 
 class NoticeReceived(BaseRecord, frozen=True, kw_only=True):
     """Somebody sent this about the instance `entity`. It is checked against EC2 before it harms."""

@@ -105,7 +105,7 @@ class Situation:
             if (id := instance_in(node.provider_id)) and node not in self.nodes
             if id not in self.fleet.instances or self.fleet.instances[id].is_ending
         ]
-        return [node for node in self.nodes if node.provider_id or node is self.node] + others
+        return [node for node in self.nodes if instance_in(node.provider_id) or node is self.node] + others
 
     @property
     def keeps_instance(self) -> bool:

@@ -102,7 +102,9 @@ def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
 
 def _with_second_instance_at(fleet: Fleet, node: NodeView) -> list[Machine]:
     """For a Node without a providerID, which only its IP ties to an instance."""
-    instances = [] if node.provider_id else fleet.instances_with(*(("ip", ip) for ip in node.ips))
+    instances = (
+        [] if instance_in(node.provider_id) else fleet.instances_with(*(("ip", ip) for ip in node.ips))
+    )
     keys = [
         key for each in instances for key in (("token", each.launcher), ("name", each.tags.get("Name", "")))
     ]

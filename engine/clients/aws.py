@@ -302,6 +302,8 @@ class Aws:
 
 
 def _confirm_from_aws(operation_model: Any, response_dict: Raw, **_: object) -> None:
+    if operation_model.service_model.resolved_protocol not in ("ec2", "query"):
+        return  # a credential provider's own call, as to SSO
     status, body = response_dict["status_code"], response_dict["body"][:2000]
     if (f"{operation_model.name}Response".encode() if status < 300 else b"<Code>") not in body:
         raise NotFromAws(f"something else answered, with status {status}; is a proxy in the way?")

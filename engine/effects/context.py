@@ -29,7 +29,7 @@ class Context:
     sets: Memo[Pair[SetView] | None] = field(default_factory=lambda: Memo(0))
     lists: Memo[list[Raw]] = field(default_factory=lambda: Memo(0))
     machines: Memo[MachineList] = field(default_factory=lambda: Memo(0))
-    nodes: Batcher[list[NodeView]] = field(default_factory=lambda: Batcher(10_000, 0.1))
+    nodes: Batcher[list[NodeView]] = field(default_factory=lambda: Batcher(10_000, 0.01))
     creating: Counter[str] = field(default_factory=Counter)  # by set: Machines on their way to the API server
     cordoning: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -59,6 +59,7 @@ class Memory:
     unseen_since: float | None = None  # the first lookup that found nothing, after the last such call
     only_looks: bool = False  # sending it again can settle nothing
     was_refused: bool = False
+    token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
     last_error: str = ""
 
 

@@ -18,7 +18,9 @@ PATIENCE = timedelta(minutes=1)
 
 def not_listed(s: Situation) -> Iterator[Keyed]:
     fleet, since = s.fleet, s.fleet.unlisted.get(s.instance_id)
-    if since and fleet.now >= since + PATIENCE and ownership.has_ready_node(fleet, s.instance_id):
+    if since is None or fleet.now < since + PATIENCE or s.instance_is_gone or s.machine.phase == "Failed":
+        return
+    if ownership.has_ready_node(fleet, s.instance_id):
         yield (
             s.access,
             Finding(

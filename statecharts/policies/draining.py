@@ -10,13 +10,16 @@ from statecharts.views import InstanceView, MachineView, NodeView, Ref, instance
 
 
 def may_run_on(node: NodeView, instance: InstanceView, links: Iterable[Ref | None] = ()) -> bool:
-    """By its providerID. One that has none needs a link, or the instance's IP and to be no older."""
-    if node.provider_id:
-        return instance_in(node.provider_id) == instance.id
+    """By its providerID. If that names no instance, by a link or by its IP.
+
+    IPs are reused, so a Node that is older than the instance must be Ready. A restart renews a launch time.
+    """
+    if id := instance_in(node.provider_id):
+        return id == instance.id
     if any(link and link.name == node.name and link.uid in ("", node.uid) for link in links):
         return True
-    is_newer = node.created >= instance.launched.replace(microsecond=0)
-    return is_newer and not set(node.ips).isdisjoint(instance.internal_ips)
+    is_alive = node.is_ready or node.created >= instance.launched.replace(microsecond=0)
+    return is_alive and not set(node.ips).isdisjoint(instance.internal_ips)
 
 
 def drained_nodes(view: MachineView) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 
 from statecharts.entities import Machine
 from statecharts.fleet import Fleet
@@ -13,11 +14,14 @@ CONSISTENCY_WINDOW = timedelta(minutes=5)
 
 
 def is_this_cluster(fleet: Fleet, name: str) -> bool:
-    """The Infrastructure says. Without one, it is this cluster if an instance so tagged runs a Node here."""
+    """The Infrastructure says. Without one, an instance so tagged must run a Node here, or be a Machine's."""
     if fleet.infrastructure and fleet.infrastructure.cluster:
         return name == fleet.infrastructure.cluster
-    instances = (fleet.instances.get(instance_in(node.provider_id)) for node in fleet.nodes.values())
-    return any(each and name in each.clusters for each in instances)
+    ids = chain(
+        (instance_in(each.provider_id) for each in fleet.nodes.values()),
+        (each.instance_id for each in fleet.machines.values()),
+    )
+    return any(each and name in each.clusters for each in map(fleet.instances.get, ids))
 
 
 def knows_cluster(fleet: Fleet) -> bool:
@@ -76,9 +80,7 @@ def must_unbind(fleet: Fleet, machine: Machine) -> bool:
     instance = fleet.instances.get(machine.instance_id)
     if instance is None or instance.is_ending or was_launched_by(instance, machine.view):
         return False
-    is_here = not knows_cluster(fleet) or any(is_this_cluster(fleet, name) for name in instance.clusters)
-    if instance.clusters and not (fleet.infrastructure and fleet.infrastructure.cluster):
-        return False  # the Node that vouched for its tag may have gone since
+    is_here = any(is_this_cluster(fleet, name) for name in instance.clusters)
     return not is_here and bool(instance.clusters or machine.view.deleted)
 
 
@@ -104,14 +106,11 @@ def has_ready_node(fleet: Fleet, instance_id: str) -> bool:
     )
 
 
-def may_be_alive(fleet: Fleet, instance_id: str) -> bool:
-    """Whether the cluster speaks against an answer of EC2 that leaves this instance out.
-
-    Its own Ready Node does. So do the others, if EC2 lists none of their instances either.
-    """
-    if not fleet.knows("Node") or has_ready_node(fleet, instance_id):
-        return True
+def ec2_seems_blind(fleet: Fleet) -> bool:
+    """Whether it lists the instance of no Ready Node. Its word that another is absent means little then."""
     is_any_ready = False
+    if not fleet.unlisted:
+        return False
     for node in fleet.nodes.values():
         id = instance_in(node.provider_id) if node.is_ready else ""
         if id in fleet.unlisted:

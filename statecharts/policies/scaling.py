@@ -25,9 +25,7 @@ LONGEST_PREFIX = 58
 
 def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]) -> list[MachineView]:
     """The members to remove, most expendable first. A Node counts even if it could not be linked."""
-    shown = {
-        mark for node in nodes for mark in ([instance_in(node.provider_id)] if node.provider_id else node.ips)
-    }
+    shown = {mark for node in nodes for mark in _marks(node)}
 
     def rank(view: MachineView) -> tuple[bool, bool, bool, float, str]:
         is_going = view.twin is not None and view.twin.deleted is not None and not is_abandoned(view, of)
@@ -142,3 +140,8 @@ def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:
     digest = hashlib.sha256(f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}".encode()).digest()
     suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
     return f"{machine_set.name}-"[:LONGEST_PREFIX] + suffix
+
+
+def _marks(node: NodeView) -> tuple[str, ...]:
+    instance = instance_in(node.provider_id)
+    return (instance,) if instance else node.ips

@@ -49,9 +49,12 @@ class Hosts:
             self._is_stirred = True
             asyncio.get_running_loop().call_later(self.world.random.uniform(0.05, 1.5), self._act)
 
-    def register(self, instance, name=None, with_provider_id=True):
+    def register(self, instance, name=None, provider_id=None):
         node = manifests.pool_node(name or instance.host, "worker")
-        node["spec"] = {"providerID": instance.provider_id if with_provider_id else None, "taints": [TAINT]}
+        node["spec"] = {
+            "providerID": instance.provider_id if provider_id is None else provider_id,
+            "taints": [TAINT],
+        }
         self.nodes[instance.id].add(name or instance.host)
         node["status"] = {"addresses": [{"type": "InternalIP", "address": instance.ip}]}
         node["status"] |= ready(self.world.random.choice(["True", "True", "False"]))

@@ -95,7 +95,7 @@ class Mistakes(RoughPeople):
         (machine,) = await self.until(lambda: self.machines("web-"), "a Machine")
         instance = await self.until(lambda: self.instance_of(name_of(machine)), "its instance")
         await self.world.wait(8)
-        hosts.register(instance, "own-name", with_provider_id=self.random.random() < 0.7)
+        hosts.register(instance, "own-name", self.random.choice([None, None, "", "aws:///us-east-1a/"]))
         hosts.held.discard("register")
         self.pod("work", "own-name")
         self._hook(MACHINES, machine, "preDrain", is_in_time=True, longest=40)
@@ -123,8 +123,14 @@ class Mistakes(RoughPeople):
 
     async def ec2_lists_nothing(self):
         await self.running(2)
-        self.world.ec2.lists_nothing = True
+        ec2 = self.world.ec2
+        ec2.lists_nothing = True
+        if self.random.random() < 0.5:  # and a launch in doubt, whose Machine is deleted
+            ec2.calls.clear()
+            made = await self.launch_is_refused(Refusal("InternalError", 500, after_acting=True))
+            self._delete(MACHINES, made)
         await self.world.wait(400)
+        ec2.refusal = None
         await self.until(lambda: "InstanceNotListed" in self.codes(), "a finding", 300)
         self.world.ec2.lists_nothing = False
 
@@ -242,6 +248,8 @@ class Mistakes(RoughPeople):
             instance = self.world.ec2.add(dict(instance.tags), is_planted=True)
             await self.world.wait(60)
         self.world.hosts.register(instance, "second")
+        for node in self.api.all(NODES) * self.random.choice([0, 1]):
+            self.patch(NODES, node, {"metadata": {"labels": {"node-role.kubernetes.io/master": ""}}})
         self.pod("work", "second")
         await self.world.wait(self.random.uniform(0, 4))
         await self.delete_and_wait(name)

@@ -11,7 +11,7 @@ from engine.effects import listing
 from engine.effects.aws import launch
 from engine.effects.sync import deleting
 from engine.log.stream import Log
-from statecharts import fold
+from statecharts import news
 from statecharts.policies import draining, ownership
 from tests.commands import machinelog
 from tests.places import ROOT
@@ -83,7 +83,7 @@ WITHOUT = {
     ),
     "the cluster's own tag": (ownership, "belongs", by_its_own_label, 15, "another cluster's instance was"),
     "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 63, "nobody asked"),
-    "Ready Nodes outweigh EC2": (fold, "may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
+    "Ready Nodes outweigh EC2": (news, "_may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
 }
 
 

@@ -25,7 +25,7 @@ from engine.sources.kinds import MACHINES
 from statecharts.aws import AwsSpec, LaunchPlan
 from statecharts.effects import Launch, Resolve
 from statecharts.names import CAPI_MACHINE_FINALIZER, LAUNCH_ANNOTATION, MACHINE_FINALIZER
-from statecharts.policies.ownership import CONSISTENCY_WINDOW
+from statecharts.policies.ownership import CONSISTENCY_WINDOW, ec2_seems_blind
 from statecharts.policies.tagging import instance_tags
 from statecharts.views import MachineView, first_token
 
@@ -39,6 +39,11 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
         return Done(f"Found instance {found}, launched by an earlier attempt")
     reason, spec = _reason_against(view, plan), _planned_spec(context, view, plan, memory)
     if memory.in_doubt and _is_long_unseen(memory) and (reason or memory.only_looks):
+        if memory.token_was_taken and not reason:  # so a second token could mean a second instance
+            failure = Refused(
+                TOKEN_IS_USED[0], f"{memory.last_error}; EC2 shows no instance under that token"
+            )
+            await _give_up(context, effect, memory, failure)
         await _give_up(context, effect, memory, Declined(reason or "EC2 shows no instance under its token"))
     if not memory.in_doubt and reason:
         await _give_up(context, effect, memory, Declined(reason))
@@ -66,6 +71,7 @@ async def _after_error(
     if error.code in TOKEN_IS_USED:
         if memory.was_refused and not memory.in_doubt:  # by that refusal; its user data or tags have changed
             await _give_up(context, effect, memory, Declined("the request has changed since it was refused"))
+        memory.token_was_taken = memory.in_doubt
         memory.in_doubt = memory.only_looks = True
         raise NotYet(error.code, _looking(str(error)), LOOKUP_SECONDS)
     if error.lacks_capacity:
@@ -118,7 +124,7 @@ async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[M
     return view, memory.announced
 
 
-async def _give_up(context: Context, effect: Launch, memory: Memory, why: Declined) -> NoReturn:
+async def _give_up(context: Context, effect: Launch, memory: Memory, why: Declined | Refused) -> NoReturn:
     memory.in_doubt = False
     await _withdraw(context, effect)
     raise why
@@ -153,7 +159,8 @@ def _planned_spec(context: Context, view: MachineView, plan: LaunchPlan, memory:
 
 async def _look(context: Context, effect: Launch, plan: LaunchPlan, memory: Memory) -> str:
     found = await context.lookups.with_token(effect.access, plan.token)
-    memory.unseen_since = time.monotonic() if memory.unseen_since is None else memory.unseen_since
+    if memory.unseen_since is None or ec2_seems_blind(context.cluster.fleet):
+        memory.unseen_since = time.monotonic()
     return found[0].id if found else ""
 
 

@@ -13,12 +13,13 @@ from statecharts.views import InstanceView, MachineView, NodeView, Ref
 
 async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
     lookups = (context.lookups.with_id(effect.access, id) for id in effect.instances)
-    instances, nodes = await asyncio.gather(asyncio.gather(*lookups), fresh_nodes(context))
+    instances = await asyncio.gather(*lookups)
+    living = [each for each in instances if each and not each.is_ending]
+    nodes = await fresh_nodes(context) if living else []
     belongs = await ownership_check(context)
     view = (await deleting_machine(context, effect.machine)).view
     if view.pre_terminate:
         raise Declined(f"the preTerminate hook {view.pre_terminate[0].name} holds it")
-    living = [each for each in instances if each and not each.is_ending]
     for instance in living:
         if not belongs(instance, view):
             raise Declined(f"instance {instance.id} is not tagged as this Machine's, in this cluster")

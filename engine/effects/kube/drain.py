@@ -35,7 +35,7 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
         return Done()
     raw, node = found
     if not node.cordoned:
-        await _cordon(context, raw, node)
+        await _cordon(context, raw, node, drained_nodes(view))
         memory.drain = DrainProgress()
     staying = await _empty(context, view, node, memory.drain)
     await wait_for_detach(context.cluster.kube, view, raw, staying, memory.drain)
@@ -48,7 +48,8 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     return Done(f"Drained Node {node.name}")
 
 
-async def _cordon(context: Context, raw: Raw, node: NodeView) -> None:
+async def _cordon(context: Context, raw: Raw, node: NodeView, own: list[str]) -> None:
+    """`own` has the UIDs of the Machine's other Nodes, which stay cordoned."""
     if not _is_control_plane(raw):
         await context.cluster.patch(NODES, raw, {"spec": {"unschedulable": True}})
         return
@@ -56,7 +57,7 @@ async def _cordon(context: Context, raw: Raw, node: NodeView) -> None:
         path = NODES.path(context.cluster.namespaces)
         for label in CONTROL_PLANE_LABELS:
             for other in map(node_view, await context.cluster.kube.list_all(path, labelSelector=label)):
-                if other.cordoned and other.name != node.name:
+                if other.cordoned and other.uid not in (node.uid, *own):
                     message = f"Control-plane Node {other.name} is cordoned, and only one may be at a time"
                     raise NotYet("DrainBlocked", message, 5)
         await context.cluster.patch(NODES, raw, {"spec": {"unschedulable": True}})
@@ -68,7 +69,7 @@ def _is_control_plane(node: Raw) -> bool:
 
 
 async def _empty(context: Context, view: MachineView, node: NodeView, progress: DrainProgress) -> list[Raw]:
-    """Gives the pods that stay on purpose."""
+    """Gives the pods that stay."""
     kube, is_unreachable = context.cluster.kube, node.condition("Ready").status == "Unknown"
     listed = await kube.list_all("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
     treated = list(zip(listed, await treatments(context, view, listed), strict=True))
@@ -77,7 +78,7 @@ async def _empty(context: Context, view: MachineView, node: NodeView, progress: 
     left = [(pod, how) for pod, how in present if pod["metadata"]["uid"] in progress.pods]
     if left:
         await _evict_next(kube, left, is_unreachable, progress)
-    return [pod for pod, how in treated if how is None]
+    return listed
 
 
 def _take_in(present: set[str], progress: DrainProgress) -> None:
