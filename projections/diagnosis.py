@@ -153,7 +153,9 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
     needs_capi = any(claimed(each) in ("ClusterAPI", "Migrating") for each in faces)
     for kind, words in (CHECKED | CAPI_CHECKED if needs_capi else CHECKED).items():
         gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
-        if not fleet.knows(kind) and not any(each.lacking for each in gaps):
+        if gaps and len(gaps) < len(fleet.sources[kind]):  # some Machines name other credentials or regions
+            yield from (f"{words} under {each.scope} ({each.reason})" for each in gaps)
+        elif not fleet.knows(kind) and not any(each.lacking for each in gaps):
             unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
     yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
     for pool in fleet.pools.values():

@@ -183,7 +183,8 @@ class Situation:
             return Failure(self.view.error_reason, self.view.error_message)
         if self.names_a_foreign_instance:
             clusters = self.fleet.instances[self.instance_id].clusters
-            whose = "is not tagged as this Machine's"
+            owner = ownership.other_owner(self.fleet, self.instance_id, self.view)
+            whose = f"belongs to Machine {owner}" if owner else "is not tagged as this Machine's"
             if not any(ownership.is_this_cluster(self.fleet, name) for name in clusters):
                 whose = f"belongs to the cluster {clusters[0]}" if clusters else "lacks this cluster's tag"
             message = f"instance {self.instance_id} {whose}, and is left alone; was its providerID copied?"

@@ -79,8 +79,8 @@ class Twins:
     def has_cluster(self) -> bool:
         """Mirrors belong to the Cluster that is named after the Infrastructure."""
         infrastructure, clusters = self.fleet.infrastructure, self.fleet.configs.get(CapiClusterView.kind, {})
-        is_there = infrastructure is not None and infrastructure.cluster in clusters
-        return is_there and all(map(self.fleet.sees, CAPI_KINDS))
+        cluster = clusters.get(infrastructure.cluster) if infrastructure else None
+        return cluster is not None and not cluster.deleted and all(map(self.fleet.sees, CAPI_KINDS))
 
     @cached_property
     def mirroring(self) -> Mirror | None:

@@ -8,6 +8,7 @@ from engine.cli.terminal import say, say_json
 from engine.errors import UserError
 from projections.diagnosis import diagnosis, known_names
 from projections.findings.finding import Finding
+from projections.outlook import outlook
 from projections.wording import counted, did_you_mean, some, span
 from statecharts.fleet import Fleet
 from statecharts.machine import waits_for
@@ -38,6 +39,9 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     for machine in fleet.machines_with(("name", name)) if name and not found.findings else ():
         lack = waits_for(Situation(fleet, machine))
         say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
+        for label, line in outlook(fleet, machine):
+            if label == "Held":
+                say(f"  {label:9} {line}")
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")

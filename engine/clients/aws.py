@@ -160,6 +160,7 @@ class Aws:
 
     async def paged(self, access: Access, operation: str, key: str, **params: object) -> list[Raw]:
         found: list[Raw] = []
+        tokens: set[str] = set()
         while True:
             page = await self.call(access, "ec2", operation, **params)
             if key not in page:
@@ -167,6 +168,9 @@ class Aws:
             found += page[key]
             if not page.get("NextToken"):
                 return found
+            if page["NextToken"] in tokens:
+                raise AwsError("Unreachable", f"EC2's answer to {operation} repeats an earlier page")
+            tokens.add(page["NextToken"])
             params["NextToken"] = page["NextToken"]
 
     async def _credentials(self, access: Access) -> Credentials:

@@ -1,7 +1,6 @@
 """Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
 
 from collections.abc import Callable
-from functools import partial
 
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined
@@ -47,9 +46,17 @@ async def ownership_check(context: Context) -> Callable[[InstanceView, MachineVi
     is_tried = cluster.fleet.has_tried(INFRASTRUCTURE.name)
     if cluster.infrastructure is None and not is_tried:
         await cluster.fresh(INFRASTRUCTURE, Ref(INFRASTRUCTURE.only))
-    if name := cluster.infrastructure and cluster.infrastructure.cluster:
-        return partial(ownership.belongs, is_here=lambda each: each == name)
-    return partial(ownership.belongs_in, cluster.fleet)
+    own = cluster.infrastructure.cluster if cluster.infrastructure else ""
+
+    def is_here(name: str) -> bool:
+        return name == own if own else ownership.is_this_cluster(cluster.fleet, name)
+
+    def belongs(instance: InstanceView, view: MachineView) -> bool:
+        is_anothers = ownership.other_owner(cluster.fleet, instance.id, view)
+        is_free = not is_anothers or ownership.was_launched_by(instance, view)
+        return is_free and ownership.belongs(instance, view, is_here)
+
+    return belongs
 
 
 async def fresh_nodes(context: Context) -> list[NodeView]:

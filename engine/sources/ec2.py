@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from engine import isolation
 from engine.backoff import backoff
-from engine.clients.aws import THROTTLES, AwsError
+from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.errors import UserError
 from engine.sources.lookups import Lookups
@@ -150,13 +150,15 @@ class Observer:
                 failures = 0
             except (AwsError, ApiError, UserError) as error:
                 failures += 1
-                if isinstance(error, AwsError) and error.code in THROTTLES and failures < 3:
+                is_denied = isinstance(error, AwsError) and error.denies_access
+                # An outage restarts the count towards calling an instance gone. A single failure must not.
+                if failures < 3 and not is_denied:
+                    await asyncio.sleep(backoff(failures, 0.25))
                     continue
                 if not scope.machines and len(self._scopes) > 1:
                     del self._scopes[scope.access, scope.cluster]
                     self._say(scope, "retired")
                     return
-                is_denied = isinstance(error, AwsError) and error.denies_access
                 self._say(scope, "unavailable" if is_denied else "lost", str(error))
                 next_slow, slow_looks = 0, 0
             await asyncio.sleep(

@@ -24,6 +24,10 @@ def about(s: Situation) -> About:
 def instance_line(s: Situation) -> str:
     if s.instance_id and s.instance_is_gone:
         return f"Instance {s.instance_id} is gone"
+    if s.names_a_foreign_instance:
+        return (
+            f"Instance {s.instance_id} is {s.fleet.instances[s.instance_id].state}, and is not this Machine's"
+        )
     if s.instance:
         return f"Instance {s.instance.id} is {s.instance.state}"
     if s.instance_id:

@@ -24,7 +24,8 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         yield from _of_mirror(s)
         return
     obstacles = list(held.obstacles(s.fleet, s.machine))
-    if not is_late and not any(each.is_declined and each.has_lasted for each in obstacles):
+    is_declined = any(each.is_declined and each.has_lasted for each in obstacles)
+    if not (is_late or is_declined or is_paused_by_user(s.view)):
         return
     error = next((each.words if each.is_declined else each.reason for each in obstacles), s.view.last_error)
     finding = Finding(

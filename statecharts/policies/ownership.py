@@ -84,6 +84,12 @@ def must_unbind(fleet: Fleet, machine: Machine) -> bool:
     return not is_here and bool(instance.clusters or machine.view.deleted)
 
 
+def other_owner(fleet: Fleet, instance_id: str, view: MachineView) -> str:
+    """The name of another Machine that has this instance, or nothing."""
+    others = (each for each in fleet.machines_with(("instance", instance_id)) if each.name != view.name)
+    return next((each.name for each in others if each.faces and each.instance_id == instance_id), "")
+
+
 def is_claimed(fleet: Fleet, instance_id: str, launcher: str) -> bool:
     return bool(fleet.machines_with(("instance", instance_id), ("token", launcher)))
 

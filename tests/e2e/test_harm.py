@@ -123,8 +123,10 @@ def test_mirrors_that_go_with_their_crd_take_nothing_with_them(cluster, mirrored
             cluster.sandbox.control_plane.restart_controller_manager()
 
 
-def test_mirrors_that_go_with_their_cluster_take_nothing_with_them(cluster, mirrored):
-    cluster.kube.delete(f"{CAPI_CLUSTERS}/demo")
+@pytest.mark.parametrize("cascade", ["Background", "Foreground"])
+def test_mirrors_that_go_with_their_cluster_take_nothing_with_them(cluster, mirrored, cascade):
+    cluster.kube.delete(f"{CAPI_CLUSTERS}/demo", propagationPolicy=cascade)
+    until(lambda: not cluster.kube.list(CAPI_CLUSTERS), "the Cluster to go")
     until(
         lambda: not any(map(cluster.kube.list, (CAPI_SETS, CAPI_MACHINES, AWS_MACHINES))), "the mirrors to go"
     )

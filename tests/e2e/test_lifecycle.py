@@ -197,7 +197,9 @@ def test_a_copied_manifest_cannot_take_or_terminate_the_original_instance(cluste
     cluster.add_machine("original")
     original = cluster.until_phase("original", "Running")
     cluster.add_machine("copy", providerID=original["spec"]["providerID"])
-    assert "providerID copied" in cluster.until_phase("copy", "Failed")["status"]["errorMessage"]
+    assert "belongs to Machine original" in cluster.until_phase("copy", "Failed")["status"]["errorMessage"]
+    restored = {key: original["status"][key] for key in ("providerStatus", "nodeRef", "addresses")}
+    cluster.kube.patch(f"{MACHINES}/copy/status", {"status": restored})
     cluster.delete("copy")
     cluster.until_gone("copy")
     assert cluster.ec2.count("TerminateInstances") == 0

@@ -26,6 +26,7 @@ NOT_EC2 = {
     "less than was promised": (200, EMPTY[:40], len(EMPTY)),
     "half an answer": (200, EMPTY[:40], 0),
     "an answer without its list": (200, b"<DescribeInstancesResponse/>", 0),
+    "the same page for ever": (200, EMPTY.replace(b"Set/>", b"Set/><nextToken>1</nextToken>"), 0),
 }
 
 
