@@ -36,7 +36,7 @@ def test_killed_in_a_launch_and_then_the_log_is_lost_and_the_spec_edited(cluster
     cluster.expire_lease()
     cluster.daemon = cluster.another_daemon()
     cluster.manage()
-    cluster.until_said("IdempotentParameterMismatch")
+    cluster.until_said("EC2 is searched for five minutes")
     cluster.ec2.search_lag = 0
     machine = cluster.until_phase("a", "Running")
     assert [host.id for host in cluster.ec2.hosts()] == [instance_of(machine)]

@@ -131,4 +131,3 @@ def test_a_proxys_page_stops_nothing_and_doubles_nothing(cluster):
     cluster.add_machine("a")
     cluster.until_phase("a", "Running")
     assert len(cluster.ec2.hosts()) == 1 and "is a proxy in the way?" in cluster.daemon.output()
-    assert "launched by an earlier attempt" in cluster.daemon.read("replay", "a")

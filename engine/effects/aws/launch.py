@@ -22,6 +22,7 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refu
 from engine.effects.pairs import watched_machine
 from engine.effects.user_data import user_data
 from engine.sources.kinds import MACHINES
+from projections.wording import sentence
 from statecharts.aws import AwsSpec, LaunchPlan
 from statecharts.effects import Launch, Resolve
 from statecharts.names import CAPI_MACHINE_FINALIZER, LAUNCH_ANNOTATION, MACHINE_FINALIZER
@@ -92,7 +93,7 @@ async def _after_error(
 
 def _looking(error: str) -> str:
     looking = "an earlier attempt may have launched an instance, so EC2 is searched for five minutes"
-    return f"{error}; {looking}" if error else looking.capitalize()
+    return f"{error}; {looking}" if error else sentence(looking)
 
 
 async def _announce(context: Context, effect: Launch, memory: Memory) -> tuple[MachineView, LaunchPlan]:
