@@ -12,10 +12,10 @@ import yaml
 from engine.sandbox import manifests
 from engine.sandbox.daemon import MACHINELOG
 from tests.bench import objects
-from tests.bench.memory_ec2 import Instance
 from tests.bench.rig import report
 from tests.commands import save
 from tests.manifests import applied
+from tests.simulation.ec2 import Instance
 from tests.world import World
 
 PARSE = "import gc, sys, yaml; gc.disable(); yaml.load(open(sys.argv[1], 'rb'), yaml.CSafeLoader)"
