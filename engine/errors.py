@@ -33,3 +33,7 @@ def cause_of(error: BaseException) -> str:
             return os.strerror(seen.errno).lower()
         seen = seen.__cause__ or seen.__context__
     return without_password(str(error)) or type(error).__name__
+
+
+class Fenced(Exception):
+    """The stream is no longer as this process left it."""

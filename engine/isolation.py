@@ -9,8 +9,8 @@ import structlog
 
 from engine import metrics
 from engine.backoff import backoff
-from engine.log.jetstream import Fenced
-from statecharts.faults import fault_in
+from engine.errors import Fenced
+from statecharts.model.faults import fault_in
 
 logger = structlog.get_logger()
 

@@ -7,18 +7,19 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from projections.diagnosis import findings
-from projections.overview import pool_rows
-from projections.undone import undone
-from statecharts import configs, names
-from statecharts import records as r
-from statecharts import views as v
-from statecharts.aws import LaunchPlan
-from statecharts.deciding import decide
-from statecharts.effects import DUTIES
-from statecharts.evidence import BootView
-from statecharts.fleet import ESSENTIAL_KINDS, Fleet
-from statecharts.news import next_round
+from projections.findings.diagnosis import findings
+from projections.status.overview import pool_rows
+from projections.status.withheld import undone
+from statecharts.model import configs, names
+from statecharts.model import records as r
+from statecharts.model import views as v
+from statecharts.model.aws import LaunchPlan
+from statecharts.model.effects import DUTIES
+from statecharts.model.evidence import BootView
+from statecharts.reconcile.dedupe import next_round
+from statecharts.reconcile.reconcile import decide
+from statecharts.state.fleet import Fleet
+from statecharts.state.sources import ESSENTIAL_KINDS
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 FACE = {

@@ -6,13 +6,13 @@ from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
-from projections.diagnosis import diagnosis, known_names
+from projections.findings.diagnosis import diagnosis, known_names
 from projections.findings.finding import Finding
-from projections.outlook import outlook
+from projections.history.next_steps import outlook
 from projections.wording import counted, did_you_mean, some, span
-from statecharts.fleet import Fleet
-from statecharts.machine import waits_for
-from statecharts.situation import Situation
+from statecharts.charts.machine import waits_for
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.fleet import Fleet
 
 
 def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
@@ -21,7 +21,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
     if (
-        not any(map(fleet.knows, ("Machine", "MachineSet", "Node")))
+        not any(map(fleet.sources.can_trust_absence, ("Machine", "MachineSet", "Node")))
         and not found.findings
         and not any(fleet.entities())
         and not fleet.nodes
@@ -36,7 +36,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     for finding in found.findings:
         say()
         _show(finding, now)
-    for machine in fleet.machines_with(("name", name)) if name and not found.findings else ():
+    for machine in fleet.machines.find(("name", name)) if name and not found.findings else ():
         lack = waits_for(Situation(fleet, machine))
         say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
         for label, line in outlook(fleet, machine):

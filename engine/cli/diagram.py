@@ -8,11 +8,11 @@ from collections import Counter
 from engine.cli.options import Source
 from engine.cli.reading import Point, read
 from engine.errors import UserError
-from projections import diagrams
-from projections.subjects import Cast
+from projections.history import diagrams
+from projections.history.subjects import Cast
 from projections.wording import did_you_mean, moment
-from statecharts.entities import Machine, MachineSet
-from statecharts.records import Record, Transitioned
+from statecharts.model.records import Record, Transitioned
+from statecharts.state.entities import Machine, MachineSet
 
 NO_GRAPHVIZ = (
     "--format svg needs Graphviz's `dot` on PATH: `apt install graphviz`, `dnf install graphviz` or "
@@ -22,7 +22,7 @@ NO_GRAPHVIZ = (
 
 def diagram(source: Source, chart: str, format: str, name: str | None, counts: bool, at: Point) -> None:
     if chart not in diagrams.CHARTS:
-        raise UserError(f"There is no chart {chart!r}. Choose {' or '.join(diagrams.CHARTS)}.")
+        raise UserError(f"There is no chart {chart!r}. Choose from {', '.join(diagrams.CHARTS)}.")
     if format == "svg" and not shutil.which("dot"):
         raise UserError(NO_GRAPHVIZ)
     marks = _marks(source, chart, name, counts, at) if name or counts else diagrams.Marks()
@@ -39,14 +39,17 @@ def diagram(source: Source, chart: str, format: str, name: str | None, counts: b
 
 def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point) -> diagrams.Marks:
     cast, taken = Cast(), list[Transitioned]()
+    drawn = [chart, *(each.name for each in diagrams.REGIONS.get(chart, ()))]
 
     def note(record: Record) -> None:
         cast.feed(record)
-        if name and isinstance(record, Transitioned) and record.chart == chart:
+        if name and isinstance(record, Transitioned) and record.chart in drawn:
             taken.append(record)
 
     def state(entity: Machine | MachineSet) -> str:
-        return entity.state if chart == "machine" and isinstance(entity, Machine) else entity.authority
+        if chart == "authority" or not isinstance(entity, Machine):
+            return entity.authority
+        return entity.state if chart == "machine" else entity.launch_state
 
     read(source, note, at, skips=not name)
     fleet = cast.fleet
@@ -56,7 +59,7 @@ def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point
     )
     if name is None:
         return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=tally)
-    kinds = Machine if chart == "machine" else (Machine, MachineSet)
+    kinds = (Machine, MachineSet) if chart == "authority" else Machine
     found = [
         each.entity for each in cast.choose(name) if name in each.names and isinstance(each.entity, kinds)
     ]

@@ -15,7 +15,7 @@ from engine.sources.dumps.collecting import Collector
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.history import in_order, play
 from engine.sources.dumps.texts import COLLECT
-from statecharts.records import Record
+from statecharts.model.records import Record
 
 MOST_WARNINGS = 20
 

@@ -11,7 +11,7 @@ from engine.cli.options import At, Output, Replicas, Servers, Source, option, sh
 from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
-from statecharts.records import Record, Settings, Transitioned
+from statecharts.model.records import Record, Settings, Transitioned
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -64,11 +64,11 @@ def run(
     """Run the daemon."""
     import asyncio
 
+    from engine.apis.kind import Namespaces
     from engine.daemon.options import Options
     from engine.daemon.process import serve
     from engine.log.connection import Security
     from engine.processes import exit_now
-    from engine.sources.kinds import Namespaces
 
     options = Options(
         duties=values.duties(manage),
@@ -101,7 +101,7 @@ def demo(
 ) -> None:
     """Start a sandbox cluster and the daemon, and play a story."""
     try:
-        from engine.demo.playing import play
+        from engine.demo.stories import play
     except ModuleNotFoundError as error:
         raise UserError(f"The demo needs {error.name}: install machinelog with its extra [sandbox]") from None
     play(story, keep)
@@ -116,7 +116,7 @@ def status(
 ) -> None:
     """Show Machines, sets, pools and sync status, now or at a past point."""
     from engine.cli.status import show_status
-    from projections.overview import overview
+    from projections.status.overview import overview
 
     fleet, origin = read_fleet(source, values.point(at, "--at"))
     if output == "json":

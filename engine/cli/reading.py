@@ -11,9 +11,9 @@ from engine.cli.options import Source
 from engine.cli.terminal import start_logging, warn
 from engine.errors import UserError
 from projections.wording import moment, span
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.records import Record
+from statecharts.model.records import Record
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 
 Take = Callable[[Record], bool]  # gives False once it has had enough
 Point = int | datetime | None
@@ -74,8 +74,8 @@ def heading(fleet: Fleet, origin: str) -> str:
 async def _read_live(
     source: Source, take: Take, at_end: Callable[[str], None] | None, skips: bool, until: Point
 ) -> str:
+    from engine.errors import Fenced
     from engine.log import connection, server
-    from engine.log.jetstream import Fenced
     from engine.log.opening import open_existing
 
     folder = source.folder
@@ -110,9 +110,9 @@ async def _read_live(
 
 
 async def _look(source: Source, take: Take) -> str:
+    from engine.apis.kind import Namespaces
     from engine.sources.dumps.history import play
-    from engine.sources.kinds import Namespaces
-    from engine.sources.look import look
+    from engine.sources.live_dump import look
 
     now = values.time(source.now, "--now")
     name, dump = await look(source.kubeconfig, Namespaces(*source.namespaces))

@@ -8,13 +8,13 @@ import msgspec
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
-from projections.outlook import outlook
-from projections.story import Step, Story
-from projections.subjects import Cast, Subject
-from projections.verifying import first_divergence
+from projections.history.next_steps import outlook
+from projections.history.story import Step, Story
+from projections.history.subjects import Cast, Subject
+from projections.history.verify import first_divergence
 from projections.wording import counted, did_you_mean, span
-from statecharts.entities import Machine, MachineSet
-from statecharts.records import Record, Transitioned
+from statecharts.model.records import Record, Transitioned
+from statecharts.state.entities import Machine, MachineSet
 
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
 

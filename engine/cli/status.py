@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_table
-from projections.diagnosis import not_checked
-from projections.overview import PoolRow, overview
+from projections.findings.diagnosis import not_checked
+from projections.status.overview import PoolRow, overview
 from projections.wording import span
-from statecharts.fleet import Fleet
+from statecharts.state.fleet import Fleet
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
@@ -32,7 +32,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         "MACHINE STATE FOR INSTANCE NODE AUTHORITY",
         [[m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority] for m in found.machines],
     )
-    if not found.machines and fleet.knows("Machine"):
+    if not found.machines and fleet.sources.can_trust_absence("Machine"):
         say()
         say("No Machines")
     _table("POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG", list(map(_pool, found.pools)))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from engine import clock
 from engine.errors import UserError
 from projections.wording import UNITS
-from statecharts.effects import DUTIES
+from statecharts.model.effects import DUTIES
 
 PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
 

@@ -21,13 +21,13 @@ from botocore.config import Config
 from botocore.utils import parse_timestamp
 
 from engine import metrics
+from engine.clients.batching import Memo
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.clients.pacing import Pace
+from engine.clients.rate_limit import Pace
 from engine.clients.secrets import Credentials, SecretError, read_credentials
-from engine.clients.sharing import Memo
 from engine.errors import UserError, cause_of, without_password
 from engine.processes import scratch_dir
-from statecharts.aws import Access
+from statecharts.model.aws import Access
 
 THROTTLES = {
     "RequestLimitExceeded",

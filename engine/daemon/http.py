@@ -8,14 +8,14 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from engine import clock, isolation, metrics
-from engine.daemon.leading import Leader
+from engine.daemon.leader_election import Leader
 from engine.errors import UserError, cause_of
-from projections.diagnosis import CODES, findings
-from projections.findings import held
-from projections.overview import MachineRow, machine_row
-from projections.undone import undone
-from statecharts.effects import DUTIES
-from statecharts.machine import MACHINE
+from projections.findings import blocked
+from projections.findings.diagnosis import CODES, findings
+from projections.status.overview import MachineRow, machine_row
+from projections.status.withheld import undone
+from statecharts.charts.machine import MACHINE
+from statecharts.model.effects import DUTIES
 
 
 @asynccontextmanager
@@ -55,8 +55,8 @@ def _measure(leader: Leader) -> None:
     metrics.LOG_UP.set(not leader.cannot_write)
     metrics.PAUSED.set(fleet.is_paused)
     metrics.LIMITED.set(any(each.warnings.get("RemovalsLimited") for each in fleet.entities()))
-    aside = Counter(kind for kind, _ in held.unreadable_objects(fleet))
-    aside.update(held.KINDS[type(each)] for each in fleet.entities() if each.fault)
+    aside = Counter(kind for kind, _ in blocked.unreadable_objects(fleet))
+    aside.update(blocked.KINDS[type(each)] for each in fleet.entities() if each.fault)
     for kind in {*fleet.sources, *aside}:
         metrics.SET_ASIDE.labels(kind).set(aside[kind])
     now, by_state = clock.now(), {state: list[MachineRow]() for state in MACHINE.states}
@@ -77,4 +77,4 @@ def _measure(leader: Leader) -> None:
         metrics.UNDONE.labels(duty).set(left[duty])
     metrics.SOURCE_UP.clear()
     for kind in fleet.sources:
-        metrics.SOURCE_UP.labels(kind).set(fleet.knows(kind))
+        metrics.SOURCE_UP.labels(kind).set(fleet.sources.can_trust_absence(kind))

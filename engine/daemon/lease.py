@@ -5,9 +5,10 @@ import time
 from datetime import datetime, timedelta
 
 from engine import clock
+from engine.apis.kind import Namespaces
+from engine.apis.kinds import CAPI_MACHINES
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.errors import UserError
-from engine.sources.kinds import CAPI_MACHINES, Namespaces
 
 NAME = "machinelog-leader"
 DURATION = 15

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from engine import clock, isolation
 from engine.log.stream import Log
-from statecharts.deciding import decide
-from statecharts.fleet import Fleet
-from statecharts.news import next_round
-from statecharts.records import Fact
-from statecharts.round import Round
+from statecharts.model.records import Fact
+from statecharts.reconcile.dedupe import next_round
+from statecharts.reconcile.reconcile import decide
+from statecharts.reconcile.round import Round
+from statecharts.state.fleet import Fleet
 
 MOST_PER_ROUND = 500
 MOST_WAITING = 10_000

@@ -11,9 +11,8 @@ from engine.daemon.loop import Loop
 from engine.log.jetstream import FAILURES, Stream
 from engine.log.stream import Log
 from engine.sources.notices import read_notice
-from statecharts.policies.ownership import is_claimed
-from statecharts.records import Transitioned
-from statecharts.round import Round
+from statecharts.model.records import Transitioned
+from statecharts.reconcile.round import Round
 
 MOST_WAITING = 20_000
 POLL_SECONDS = 5  # for a notice that came while our connection was down
@@ -68,7 +67,7 @@ async def _take_some(inbox: Stream, loop: Loop) -> bool:
     for number in numbers:
         notice = read_notice(await inbox.fetch(number) or b"")
         is_ours = notice and (
-            notice.entity in loop.fleet.instances or is_claimed(loop.fleet, notice.entity, "")
+            notice.entity in loop.fleet.instances or loop.fleet.machines.claims(notice.entity, "")
         )
         results.append("accepted" if is_ours else "ignored" if notice else "bad")
         if notice and is_ours:

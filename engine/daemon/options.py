@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from engine.apis.kind import Namespaces
 from engine.log.connection import Security
-from engine.sources.kinds import Namespaces
-from statecharts.records import Settings
+from statecharts.model.records import Settings
 
 
 @dataclass(frozen=True)

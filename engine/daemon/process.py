@@ -17,7 +17,7 @@ from engine.backoff import backoff
 from engine.clients import kube as kubernetes
 from engine.clients.kube import ApiError, Kube
 from engine.daemon.http import listening
-from engine.daemon.leading import Leader
+from engine.daemon.leader_election import Leader
 from engine.daemon.lease import Lease
 from engine.daemon.options import Options
 from engine.errors import Unreachable, UserError

@@ -6,26 +6,25 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from engine import isolation, metrics
+from engine.apis.kinds import KINDS
 from engine.clients.aws import Aws
 from engine.clients.kube import Kube
-from engine.daemon.keeping import Keeper
+from engine.cluster.ec2_lookups import Lookups
+from engine.cluster.objects import Cluster
+from engine.daemon.compaction import Keeper
 from engine.daemon.loop import Loop
 from engine.daemon.messaging import Announcer, read_inbox
 from engine.daemon.options import Options
-from engine.daemon.telling import Teller
+from engine.daemon.telemetry import Teller
 from engine.daemon.timers import Timers
 from engine.effects.context import Context
 from engine.effects.dispatcher import Dispatcher
-from engine.errors import Unreachable
-from engine.log.jetstream import Fenced
+from engine.errors import Fenced, Unreachable
 from engine.publishing.events import Events
 from engine.publishing.publisher import Publisher
-from engine.sources.cluster import Cluster
 from engine.sources.ec2 import Observer
-from engine.sources.kinds import KINDS
-from engine.sources.lookups import Lookups
 from engine.sources.watching import watch
-from statecharts.records import LogDamaged, RunStopped
+from statecharts.model.records import LogDamaged, RunStopped
 
 PARTING_SECONDS = 5  # for the last records, should NATS be away
 CONFIRM_SECONDS = 10

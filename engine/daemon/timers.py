@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from statecharts.records import Fact, TimerFired
-from statecharts.round import Round
+from statecharts.model.records import Fact, TimerFired
+from statecharts.reconcile.round import Round
 
 LONGEST_SLEEP = 60  # the wall clock may jump, as after a suspend
 

@@ -6,7 +6,7 @@ from engine.demo.stage import Stage, all_running, phase
 from engine.sandbox import manifests
 from engine.sandbox.kube import SECRETS, SETS
 from engine.sandbox.waiting import until
-from statecharts.names import REPAIR_IMAGE_ANNOTATION
+from statecharts.model.names import REPAIR_IMAGE_ANNOTATION
 
 
 def old_boot_image(stage: Stage) -> None:

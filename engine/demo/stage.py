@@ -13,7 +13,7 @@ from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import CAPI_SETS, MACHINES, SETS, TEMPLATES, Object
 from engine.sandbox.waiting import until
 from projections.wording import counted
-from statecharts.names import INSTANCE_STATE_ANNOTATION
+from statecharts.model.names import INSTANCE_STATE_ANNOTATION
 
 COLOURS = {
     "Provisioning": "yellow",

@@ -4,7 +4,7 @@ from engine.demo.stage import Stage
 from engine.sandbox import manifests
 from engine.sandbox.kube import MACHINES, SETS, Object
 from engine.sandbox.waiting import until
-from statecharts import names
+from statecharts.model import names
 
 
 def undeletable_machine(stage: Stage) -> None:

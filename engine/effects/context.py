@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.clients.aws import Aws
+from engine.clients.batching import Batcher, Memo
 from engine.clients.kube import Raw
-from engine.clients.sharing import Batcher, Memo
-from engine.effects.listing import MachineList
-from engine.effects.pairs import Pair
-from engine.sources.cluster import Cluster
-from engine.sources.lookups import Lookups
-from statecharts.aws import LaunchPlan
-from statecharts.records import Fact
-from statecharts.views import NodeView, SetView
+from engine.cluster.ec2_lookups import Lookups
+from engine.cluster.machine_list import MachineList
+from engine.cluster.objects import Cluster
+from engine.cluster.pairs import Pair
+from statecharts.model.aws import LaunchPlan
+from statecharts.model.records import Fact
+from statecharts.model.states import LaunchOutcome
+from statecharts.model.views import NodeView, SetView
 
 
 @dataclass
@@ -46,21 +47,28 @@ class DrainProgress:
 
 
 @dataclass
+class LaunchProgress:
+    outcome: LaunchOutcome = ""  # the log is told of each change
+    recorded: LaunchPlan | None = None  # the plan that we wrote or found on the Machine
+    unseen_since: float | None = None  # the first lookup that found nothing, after the last uncertain answer
+    token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
+    last_error: str = ""
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.outcome in ("InDoubt", "Searching")
+
+
+@dataclass
 class Memory:
     """What the attempts at one request pass on to each other. It dies with the process."""
 
     entity: str = ""
+    request: int = 0  # its seq
     attempts: int = 0
     refused_since: float | None = None  # by an answer that AWS's eventual consistency may explain
     drain: DrainProgress = field(default_factory=DrainProgress)
-    # The rest is of a launch.
-    announced: LaunchPlan | None = None
-    in_doubt: bool = False  # whether a call may have acted unseen
-    unseen_since: float | None = None  # the first lookup that found nothing, after the last such call
-    only_looks: bool = False  # sending it again can settle nothing
-    was_refused: bool = False
-    token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
-    last_error: str = ""
+    launch: LaunchProgress = field(default_factory=LaunchProgress)
 
 
 @dataclass(frozen=True)

@@ -11,65 +11,13 @@ from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
-from engine.effects.aws.inspect_boot import inspect_boot
-from engine.effects.aws.instance_types import describe_instance_type
-from engine.effects.aws.launch import launch
-from engine.effects.aws.load_balancers import join_load_balancers
-from engine.effects.aws.resolve import resolve
-from engine.effects.aws.tagging import tag_instance
-from engine.effects.aws.terminate import terminate
-from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
-from engine.effects.kube.approve import approve_csr
-from engine.effects.kube.boot_image import repair_boot_image, replace_machines
-from engine.effects.kube.drain import drain
-from engine.effects.kube.evacuate import evacuate
-from engine.effects.kube.nodes import label_node, remove_node
-from engine.effects.kube.provider_id import set_provider_id
-from engine.effects.kube.release import release, release_infra, release_set
-from engine.effects.kube.remediate import delegate_remediation, remediate
-from engine.effects.kube.scaling import adopt_machine, create_infra, create_machine, scale_down
-from engine.effects.sync.deleting import delete_twin, release_twins, unpair
-from engine.effects.sync.handover import pause, set_authority
-from engine.effects.sync.mirror import mirror
+from engine.effects.context import Context, Declined, Memory, NotYet, Refused
+from engine.effects.registry import handlers
 from engine.errors import UserError
-from statecharts import effects as e
-from statecharts.entities import Request
-from statecharts.records import EffectDeclined, EffectFailed, EffectSucceeded
-from statecharts.round import Round
+from statecharts.model.records import EffectDeclined, EffectFailed, EffectSucceeded
+from statecharts.reconcile.round import Round
+from statecharts.state.entities import Request
 
-HANDLERS: dict[type[e.Effect], Callable[[Context, Any, Memory], Awaitable[Done]]] = {
-    e.Resolve: resolve,
-    e.Launch: launch,
-    e.TagInstance: tag_instance,
-    e.JoinLoadBalancers: join_load_balancers,
-    e.LabelNode: label_node,
-    e.Drain: drain,
-    e.Terminate: terminate,
-    e.RemoveNode: remove_node,
-    e.Release: release,
-    e.CreateMachine: create_machine,
-    e.AdoptMachine: adopt_machine,
-    e.ScaleDown: scale_down,
-    e.DescribeInstanceType: describe_instance_type,
-    e.ApproveCsr: approve_csr,
-    e.InspectBoot: inspect_boot,
-    e.SetProviderId: set_provider_id,
-    e.RepairBootImage: repair_boot_image,
-    e.ReplaceMachines: replace_machines,
-    e.Remediate: remediate,
-    e.DelegateRemediation: delegate_remediation,
-    e.Evacuate: evacuate,
-    e.CreateInfra: create_infra,
-    e.ReleaseSet: release_set,
-    e.ReleaseInfra: release_infra,
-    e.ReleaseInfraMirror: release_infra,
-    e.Mirror: mirror,
-    e.Pause: pause,
-    e.SetAuthority: set_authority,
-    e.DeleteTwin: delete_twin,
-    e.Unpair: unpair,
-    e.ReleaseTwins: release_twins,
-}
 QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
 
 
@@ -100,7 +48,7 @@ class Dispatcher:
 
     async def _pursue(self, entity: str, request: Request, closed: asyncio.Event) -> None:
         """An attempt under way is never cut short: what it did must become known."""
-        memory = Memory(entity)
+        memory = Memory(entity, request.seq)
         turn = self._turns.setdefault((entity, request.effect.key), asyncio.Lock())
         while True:
             await self._room()
@@ -121,7 +69,7 @@ class Dispatcher:
         about: dict[str, Any] = {"entity": entity, "cause": request.seq, "key": effect.key}
         memory.attempts += 1
         try:
-            done = await HANDLERS[type(effect)](self._context, effect, memory)
+            done = await handlers()[type(effect)](self._context, effect, memory)
             report(EffectSucceeded(**about, attempts=memory.attempts, note=done.note, plan=done.plan))
         except Declined as reason:
             report(EffectDeclined(**about, reason=str(reason)))
@@ -133,7 +81,7 @@ class Dispatcher:
             code, message = _explain(error)
             final = isinstance(error, Refused)
             report(EffectFailed(**about, code=code, message=message, attempts=memory.attempts, final=final))
-            metrics.EFFECT_ERRORS.labels(type(effect).__name__, code).inc()
+            metrics.EFFECT_ERRORS.labels(effect.stored_name(), code).inc()
             if not final:
                 return backoff(memory.attempts, 0.25, error.within if isinstance(error, NotYet) else 30)
         return None

@@ -2,7 +2,7 @@
 
 from engine.clients.secrets import SecretError, read_user_data
 from engine.effects.context import Context
-from statecharts.names import WORKER_USER_DATA
+from statecharts.model.names import WORKER_USER_DATA
 
 
 async def user_data(context: Context, namespace: str, name: str) -> bytes:

@@ -13,8 +13,8 @@ import msgspec
 
 from engine.errors import UserError
 from engine.log.messages import UNDECODABLE, check_format, is_sound
-from statecharts import snapshot
-from statecharts.records import FORMAT, Record, RecordsLost, Restored, RunStarted, first_seq
+from statecharts.model.records import FORMAT, Record, RecordsLost, Restored, RunStarted, first_seq
+from statecharts.state import snapshot
 
 
 class Header(msgspec.Struct):

@@ -19,10 +19,6 @@ SILENCE_SECONDS = 5
 FAILURES = (errors.Error, TimeoutError, OSError)
 
 
-class Fenced(Exception):
-    """The stream is no longer as this process left it."""
-
-
 class Extent(NamedTuple):
     first: int
     holes: int  # messages after that which were deleted

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import msgspec
 
 from engine.errors import UserError
-from statecharts.records import EPOCH, FORMAT, LAST_YEAR, Record, Restored, first_seq
+from statecharts.model.records import EPOCH, FORMAT, LAST_YEAR, Record, Restored, first_seq
 
 LARGEST_MESSAGE = 500 * 1024
 LAST_SEQ = 2**53

@@ -10,7 +10,7 @@ from engine.log.exports import first_run
 from engine.log.jetstream import naming_failures
 from engine.log.opening import open_for_cluster
 from engine.log.stream import Log
-from statecharts.records import Record, Restored, RunStarted
+from statecharts.model.records import Record, Restored, RunStarted
 
 BATCH = 500
 

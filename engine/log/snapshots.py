@@ -11,8 +11,8 @@ from nats.js import errors as js_errors
 
 from engine.log.jetstream import Stream
 from engine.log.messages import UNDECODABLE
-from statecharts import snapshot
-from statecharts.records import FORMAT, Restored
+from statecharts.model.records import FORMAT, Restored
+from statecharts.state import snapshot
 
 CHUNK = 400 * 1024
 OPENING = b'{"type":"Manifest"'

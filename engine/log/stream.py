@@ -17,11 +17,11 @@ from nats.js import errors as js_errors
 
 from engine import metrics
 from engine.backoff import backoff
-from engine.errors import Unreachable, UserError, cause_of
-from engine.log.jetstream import FAILURES, Extent, Fenced, Stream, naming_failures
+from engine.errors import Fenced, Unreachable, UserError, cause_of
+from engine.log.jetstream import FAILURES, Extent, Stream, naming_failures
 from engine.log.messages import Damaged, Unpacker, pack, unpack
 from engine.log.snapshots import Manifest, Snapshots, hashed
-from statecharts.records import Record, RecordsLost, Restored, first_seq
+from statecharts.model.records import Record, RecordsLost, Restored, first_seq
 
 PREFIX = "MACHINELOG_"
 FEW = 20  # messages that are fetched one by one, since a consumer would cost more

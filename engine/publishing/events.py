@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 import time
 
+from engine.apis.cluster_v1beta1.conversion import CAPI
+from engine.apis.machine_v1beta1.machines import MAPI
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.conversion.basics import CAPI, MAPI
 from engine.errors import UserError
-from projections.notices import notice_for
-from statecharts.entities import HealthCheck, Machine, MachineSet
-from statecharts.pairing import may_act_on
-from statecharts.round import Round
-from statecharts.views import HealthCheckView
+from projections.status.events import notice_for
+from statecharts.model.pairing import may_act_on
+from statecharts.model.views import HealthCheckView
+from statecharts.reconcile.round import Round
+from statecharts.state.entities import HealthCheck, Machine, MachineSet
 
 MOST_WAITING = 2000
 LONGEST_YIELD = 5  # seconds for which Events give way to a burst of real work

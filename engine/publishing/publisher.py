@@ -5,21 +5,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from engine import clock, isolation
+from engine.apis.kinds import POOLS
 from engine.backoff import backoff
 from engine.clients.kube import ApiError, Raw
+from engine.cluster.objects import Cluster
 from engine.errors import UserError
-from engine.publishing.contest import Contest
-from engine.publishing.wishes import Wish, wishes
-from engine.sources.cluster import Cluster
-from statecharts.entities import Entity
-from statecharts.fleet import Fleet
-from statecharts.records import Fact, PublishFailed
-from statecharts.round import Round
-from statecharts.views import Ref
+from engine.publishing.status_targets import Wish, wishes
+from engine.publishing.write_backoff import Contest
+from statecharts.model.records import Fact, PublishFailed
+from statecharts.model.views import Ref
+from statecharts.reconcile.round import Round
+from statecharts.state.entities import Entity
+from statecharts.state.fleet import Fleet
 
 # Of one kind. A patch is worked out when its turn comes, so in a burst the effects go first, and a state
 # that has passed by then is never written.
 MOST_AT_ONCE = 4
+GATHER_SECONDS = 0.05  # rounds come in bursts, and one write can serve them all
+# The stock controller writes a pool's counts too. So they are corrected at once, but not fought over.
+SHARED = (POOLS,)
 GIVING_WAY = "Another controller keeps writing other counts, so machinelog corrects them ever more rarely"
 
 
@@ -91,7 +95,8 @@ class Publisher:
     async def _keep_trying(self, target: Target) -> None:
         failures = 0
         while target.is_stale and target.wish:
-            await asyncio.sleep(backoff(failures, 0.25, 30) if failures else target.wish.writer.gathers)
+            pause = 0 if target.wish.kind in SHARED else GATHER_SECONDS
+            await asyncio.sleep(backoff(failures, 0.25, 30) if failures else pause)
             target.is_stale = False
             try:
                 is_published, target.is_at_fault = await self._publish(target), False
@@ -117,7 +122,7 @@ class Publisher:
         """Whether the object now says what it should."""
         if target.wish is None:
             return False
-        kind, name = target.wish.writer.kind, target.wish.view.name
+        kind, name = target.wish.kind, target.wish.view.name
         async with self._turns[kind.name], self._cluster.editing(kind, name):
             wish, entry = target.wish, self._cluster.caches[kind].entries.get(name)
             if wish is None or entry is None or entry.view != wish.view or (raw := entry.raw) is None:
@@ -132,19 +137,19 @@ class Publisher:
                 return False
 
     async def _write(self, target: Target, wish: Wish, raw: Raw) -> bool:
-        writer = wish.writer
+        kind = wish.kind
 
         def lacking(raw: Raw) -> list[Raw]:
-            return [writer.changes(raw, wish.status), writer.status_changes(raw, wish.status, "")]
+            return [kind.patch(raw, wish.status), kind.status_patch(raw, wish.status, "")]
 
         if (before := lacking(raw)) in ([{}, {}], target.dropped):
             return True
-        if writer.gives_way and self._gives_way(target, wish):
+        if kind in SHARED and self._gives_way(target, wish):
             return False
         if before[0]:
-            raw = await self._cluster.patch(writer.kind, raw, before[0])
-        if changes := writer.status_changes(raw, wish.status, clock.stamp()):
-            raw = await self._cluster.patch(writer.kind, raw, {"status": changes}, "/status")
+            raw = await self._cluster.patch(kind, raw, before[0])
+        if changes := kind.status_patch(raw, wish.status, clock.stamp()):
+            raw = await self._cluster.patch(kind, raw, {"status": changes}, "/status")
         target.dropped = left if any(left := lacking(raw)) else None
         if target.contest:
             target.contest.wrote(wish.status)

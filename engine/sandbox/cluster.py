@@ -38,7 +38,7 @@ from engine.sandbox.kube import (
 from engine.sandbox.kubelets import Approver, Kubelets
 from engine.sandbox.programs import control_plane_programs
 from engine.sandbox.waiting import until
-from statecharts.names import BOOTSTRAPPER
+from statecharts.model.names import BOOTSTRAPPER
 
 
 def own_crds() -> list[Path]:

@@ -9,7 +9,7 @@ from engine.sandbox.booting import boot_failure
 from engine.sandbox.certificates import node_request
 from engine.sandbox.ec2 import Ec2, Host
 from engine.sandbox.kube import CSRS, NODES, ApiError, Kube, Mirror, Object
-from statecharts.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS
+from statecharts.model.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS
 
 UNINITIALIZED = {
     "key": "node.cloudprovider.kubernetes.io/uninitialized",

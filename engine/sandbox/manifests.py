@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from engine.sandbox.kube import Object
-from statecharts import names
+from statecharts.model import names
 
 CLUSTER = "demo"
 REGION = "us-east-1"

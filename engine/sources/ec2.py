@@ -14,14 +14,10 @@ from engine import isolation
 from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
+from engine.cluster.ec2_lookups import Lookups
 from engine.errors import UserError
-from engine.sources.lookups import Lookups
-from statecharts.aws import Access
-from statecharts.entities import Machine
-from statecharts.fleet import Fleet
-from statecharts.news import MISS_SPACING
-from statecharts.policies.ownership import is_claimed, is_gone
-from statecharts.records import (
+from statecharts.model.aws import Access
+from statecharts.model.records import (
     Fact,
     InstanceBound,
     InstanceMissed,
@@ -30,9 +26,12 @@ from statecharts.records import (
     SourceState,
     Transitioned,
 )
-from statecharts.round import Round
-from statecharts.situation import Situation
-from statecharts.views import InstanceView
+from statecharts.model.views import InstanceView
+from statecharts.policies.machine_scope import Situation
+from statecharts.reconcile.dedupe import MISS_SPACING
+from statecharts.reconcile.round import Round
+from statecharts.state.entities import Machine
+from statecharts.state.fleet import Fleet
 
 QUICK_SECONDS = 1.0
 LARGE_FLEET = 200
@@ -99,7 +98,7 @@ class Observer:
                 if instance and (is_silent or instance.vpc not in fleet.vpcs):
                     self._look_soon(decision.entity, instance.id)
         for notice in (each for each in round.facts if isinstance(each, NoticeReceived)):
-            for machine in fleet.machines_with(("instance", notice.entity)):
+            for machine in fleet.machines.find(("instance", notice.entity)):
                 self._look_soon(machine.id, notice.entity)
         if not self._scopes and fleet.infrastructure and fleet.infrastructure.region:
             self._scope(Access(fleet.infrastructure.region), fleet.infrastructure.cluster)
@@ -121,7 +120,9 @@ class Observer:
         scope = self._scope_of[machine.id] = self._scope(s.access, s.view.cluster)
         scope.machines.add(machine.id)
         is_unsettled = s.instance is None or s.instance.state in ("pending", "shutting-down")
-        is_moving = machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.missed
+        is_moving = (
+            machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.instances.missed
+        )
         if is_moving and self._instances_of({machine.id}):
             scope.moving.add(machine.id)
             scope.stirred.set()
@@ -188,10 +189,10 @@ class Observer:
         scope.unclaimed |= {
             each.id
             for each in fleet.instances.values()
-            if each.region == scope.access.region and not is_claimed(fleet, each.id, each.launcher)
+            if each.region == scope.access.region and not fleet.machines.claims(each.id, each.launcher)
         }
         scope.unclaimed = {
-            id for id in scope.unclaimed if id in fleet.instances and not is_claimed(fleet, id, "")
+            id for id in scope.unclaimed if id in fleet.instances and not fleet.machines.claims(id, "")
         }
         absent = (expected | scope.unclaimed) - {each.id for each in found}
         found += await self._lookups.with_ids(scope.access, absent)
@@ -217,9 +218,9 @@ class Observer:
 
     def _is_due(self, instance_id: str) -> bool:
         """A new instance may take some seconds to show. One that stays away is looked for less often."""
-        if instance_id not in self._fleet.missed:
+        if instance_id not in self._fleet.instances.missed:
             return True
-        first, last = (each.timestamp() for each in self._fleet.missed[instance_id])
+        first, last = (each.timestamp() for each in self._fleet.instances.missed[instance_id])
         return time.time() - first < 30 or time.time() - last >= MISS_SPACING.total_seconds()
 
     def _instances_of(self, machine_ids: set[str]) -> set[str]:
@@ -229,7 +230,7 @@ class Observer:
                 ids.add(s.instance_id)
             if s.view.deleted:
                 ids.update(each.id for each in s.living_instances)
-        return {id for id in ids if id and not is_gone(fleet, id)}
+        return {id for id in ids if id and not fleet.instances.is_gone(id)}
 
     def _say(self, scope: Scope, state: SourceState, reason: str = "") -> None:
         self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason))

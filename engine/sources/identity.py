@@ -1,9 +1,10 @@
 """Which cluster a kubeconfig leads to."""
 
+from engine.apis.config_v1.infrastructure import infrastructure_view
+from engine.apis.kind import Namespaces
+from engine.apis.kinds import INFRASTRUCTURE
 from engine.clients.kube import ApiError, Kube
 from engine.errors import Unreachable
-from engine.sources.kinds import INFRASTRUCTURE, Namespaces
-from engine.sources.views.infrastructure import infrastructure_view
 
 
 async def identify(kube: Kube) -> tuple[str, str]:

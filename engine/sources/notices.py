@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from statecharts.records import NoticeReceived
+from statecharts.model.records import NoticeReceived
 
 InstanceId = Annotated[str, msgspec.Meta(pattern=r"^i-[0-9a-f]{8,17}$")]
 

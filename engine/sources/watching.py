@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from engine import isolation
+from engine.apis.kind import Kind
 from engine.backoff import backoff
 from engine.clients.kube import ApiError
+from engine.cluster.objects import Cluster
 from engine.errors import UserError
-from engine.sources.cluster import Cluster
-from engine.sources.kinds import Kind
-from statecharts.records import Fact, SourceChanged, SourceState
+from statecharts.model.records import Fact, SourceChanged, SourceState
 
 RECHECK_SECONDS = 15  # for a kind that the cluster lacks or forbids
 

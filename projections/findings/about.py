@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from projections.findings import commands
-from statecharts.situation import Situation
+from statecharts.policies.machine_scope import Situation
 
 
 class About(TypedDict):
@@ -36,7 +36,11 @@ def instance_line(s: Situation) -> str:
         )
     if s.launch_is_unresolved:
         return "A launch may have been sent, so an instance may exist"
-    return "No instance exists" if s.fleet.knows("Instance") else "It names no instance; EC2 was not seen"
+    return (
+        "No instance exists"
+        if s.fleet.sources.can_trust_absence("Instance")
+        else "It names no instance; EC2 was not seen"
+    )
 
 
 def replace_it(s: Situation) -> list[str]:

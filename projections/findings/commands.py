@@ -3,8 +3,8 @@
 import json
 import shlex
 
-from statecharts.names import PAUSED_ANNOTATION
-from statecharts.views import Face, HealthCheckView, ObjectView, PoolView, SetView
+from statecharts.model.names import PAUSED_ANNOTATION
+from statecharts.model.views import Face, HealthCheckView, ObjectView, PoolView, SetView
 
 AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from projections.findings import commands, held
+from projections.findings import blocked, commands
 from projections.findings.finding import Finding, Keyed
 from projections.wording import sentence, some
-from statecharts.entities import Csr, Machine
-from statecharts.fleet import Fleet
-from statecharts.policies import certifying
-from statecharts.policies.certifying import Verdict
-from statecharts.views import CsrView
+from statecharts.model.views import CsrView
+from statecharts.policies import csr_approval
+from statecharts.policies.csr_approval import Verdict
+from statecharts.state.entities import Csr, Machine
+from statecharts.state.fleet import Fleet
 
 FIXES = {
     "Malformed": "No kubelet asks like this. Do not approve it, and find out who did ask.",
@@ -23,15 +23,15 @@ FIXES = {
 
 def pending(fleet: Fleet) -> Iterator[tuple[list[Machine], Keyed]]:
     """Each with the Machines that it concerns."""
-    open = [each for each in fleet.csrs.values() if not each.view.verdict and certifying.is_ours(each.view)]
+    open = [each for each in fleet.csrs.values() if not each.view.verdict and csr_approval.is_ours(each.view)]
     for csr in sorted(open, key=lambda each: (each.view.created, each.name), reverse=True):
-        view, verdict = csr.view, certifying.verdict_in(fleet, csr.view)
+        view, verdict = csr.view, csr_approval.verdict_in(fleet, csr.view)
         is_lasting = verdict.is_final or verdict.code == "OutsideWindow"
-        if not is_lasting and fleet.now < view.created + certifying.PATIENCE:
+        if not is_lasting and fleet.now < view.created + csr_approval.PATIENCE:
             continue
-        if not fleet.knows("Machine") and verdict.code != "Malformed":
+        if not fleet.sources.can_trust_absence("Machine") and verdict.code != "Malformed":
             continue
-        machines = certifying.concerned(fleet, view)
+        machines = csr_approval.concerned(fleet, view)
         key = (view.use, verdict.code, verdict.reason, *(each.id for each in machines))
         yield machines, (key, _finding(fleet, csr, verdict, machines))
 
@@ -48,7 +48,7 @@ def _finding(fleet: Fleet, csr: Csr, verdict: Verdict, machines: list[Machine]) 
         addresses = list(dict.fromkeys(one.address for one in each.view.addresses))
         node = f"Node {each.view.node.name}" if each.view.node else "no Node"
         evidence.append(f"Machine {each.name} has {node}, and the addresses {some(addresses, 8)}")
-    obstacle = next((each.reason for each in held.obstacles(fleet, csr)), "")
+    obstacle = next((each.reason for each in blocked.obstacles(fleet, csr)), "")
     cause = verdict.reason or obstacle or "it passes every check, and nothing approves it"
     approve = commands.oc("adm", "certificate", "approve", view.name)
     fix = [FIXES.get(verdict.code, "Approve it only once you know that the host is that Machine's:"), approve]
@@ -68,6 +68,6 @@ def _finding(fleet: Fleet, csr: Csr, verdict: Verdict, machines: list[Machine]) 
         since=view.created,
         evidence=evidence,
         confirm=[commands.oc("describe", "csr", view.name)],
-        fix=fix if verdict.code or any(held.declined(fleet, csr)) else [approve],
+        fix=fix if verdict.code or any(blocked.declined(fleet, csr)) else [approve],
         prevent="" if verdict.code or fleet.manages("csrs") else "machinelog run --manage csrs",
     )

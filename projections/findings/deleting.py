@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from projections.findings import commands, held
+from projections.findings import blocked, commands
 from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence, some
-from statecharts import names
-from statecharts.authority import PATIENCE
-from statecharts.entities import MachineSet
-from statecharts.fleet import Fleet
-from statecharts.machine import is_overdue
-from statecharts.pairing import claimed, finalizers_of, is_paused_by_user
-from statecharts.situation import Situation
-from statecharts.views import Face, MachineView, SetView
+from statecharts.charts.authority import PATIENCE
+from statecharts.charts.machine import is_overdue
+from statecharts.model import names
+from statecharts.model.pairing import claimed, finalizers_of, is_paused_by_user
+from statecharts.model.views import Face, MachineView, SetView
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
 
 TRIES_AGAIN = "Remove that cause. machinelog tries again by itself."
 
@@ -23,7 +23,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
     if s.machine.phase != "Deleting":
         yield from _of_mirror(s)
         return
-    obstacles = list(held.obstacles(s.fleet, s.machine))
+    obstacles = list(blocked.obstacles(s.fleet, s.machine))
     is_declined = any(each.is_declined and each.has_lasted for each in obstacles)
     if not (is_late or is_declined or is_paused_by_user(s.view)):
         return
@@ -70,7 +70,7 @@ def _explain_pause(view: MachineView | SetView, finding: Finding) -> None:
 def _of_mirror(s: Situation) -> Iterator[Keyed]:
     mirror = s.view.twin
     if mirror and mirror.deleted and not s.view.deleted and s.fleet.now >= mirror.deleted + PATIENCE:
-        error = next((each.reason for each in held.obstacles(s.fleet, s.machine)), "")
+        error = next((each.reason for each in blocked.obstacles(s.fleet, s.machine)), "")
         finding = Finding(
             code="DeletionStuck",
             **about(s),
@@ -86,14 +86,14 @@ def _of_mirror(s: Situation) -> Iterator[Keyed]:
 
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     view = machine_set.view
-    is_waiting = any(each.faces and each.view.deleted for each in fleet.owned_by(machine_set))
+    is_waiting = any(each.faces and each.view.deleted for each in fleet.machines.owned_by(machine_set))
     late = [
         face for face in (view, view.twin) if face and face.deleted and fleet.now >= face.deleted + PATIENCE
     ]
     if not late or is_waiting:  # its Machines have their own findings
         return
-    face, error = late[0], next((each.reason for each in held.obstacles(fleet, machine_set)), "")
-    left = counted(sum(bool(each.faces) for each in fleet.owned_by(machine_set)), "Machine")
+    face, error = late[0], next((each.reason for each in blocked.obstacles(fleet, machine_set)), "")
+    left = counted(sum(bool(each.faces) for each in fleet.machines.owned_by(machine_set)), "Machine")
     finding = Finding(
         code="DeletionStuck",
         kind="MachineSet",
@@ -101,7 +101,11 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         headline=f"MachineSet {face.name} is not going away",
         cause=sentence(error) if error else f"Nothing removes the finalizer {some(face.finalizers)}.",
         since=face.deleted,
-        evidence=[f"It has {left} left" if fleet.knows("Machine") else "Its Machines were not seen"],
+        evidence=[
+            f"It has {left} left"
+            if fleet.sources.can_trust_absence("Machine")
+            else "Its Machines were not seen"
+        ],
         fix=["Mend the controller that owns that finalizer."],
     )
     if set(face.finalizers) <= set(names.OUR_FINALIZERS) and not fleet.manages("sync"):
@@ -113,7 +117,11 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
 def _is_forsaken(s: Situation) -> bool:
     view = s.view
     is_said = view.synchronized is not None and view.synchronized.status == "False"
-    is_twinless = view.api == "MachineAPI" and view.twin is None and (s.fleet.sees("CapiMachine") or is_said)
+    is_twinless = (
+        view.api == "MachineAPI"
+        and view.twin is None
+        and (s.fleet.sources.is_synced("CapiMachine") or is_said)
+    )
     return is_twinless and claimed(view) != "MachineAPI" and names.MACHINE_FINALIZER in view.finalizers
 
 
@@ -193,7 +201,7 @@ def _node(s: Situation, finding: Finding) -> None:
         if is_held
         else [commands.oc("delete", "node", node)]
     )
-    if any(held.declined(s.fleet, s.machine)):
+    if any(blocked.declined(s.fleet, s.machine)):
         finding.fix = [TRIES_AGAIN]
 
 
@@ -206,12 +214,12 @@ def _finalizers(s: Situation, finding: Finding) -> None:
         "Expect nothing, or only terminated. Else a finalizer removed by hand leaks an instance."
     )
     living = [each.id for each in s.living_instances]
-    if any(held.declined(s.fleet, s.machine)):
+    if any(blocked.declined(s.fleet, s.machine)):
         finding.fix = [TRIES_AGAIN, "It declines so as not to do harm: do not end the instance by hand."]
         return
     if s.keeps_instance:
         finding.evidence.append("Its own finalizer was removed, so its instance is left running")
-    elif living and (s.undrained_nodes or not (s.fleet.knows("Node") or s.is_drained)):
+    elif living and (s.undrained_nodes or not (s.fleet.sources.can_trust_absence("Node") or s.is_drained)):
         finding.cause = finding.cause or "Its instance has not ended, and its Node may still run pods."
         finding.fix = ["Leave the finalizers and the instance until any Node of it is drained."]
         finding.fix += [commands.drain(each.name) for each in s.undrained_nodes]

@@ -7,17 +7,17 @@ from projections.findings import commands
 from projections.findings.about import about
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, some
-from statecharts import names
-from statecharts.fleet import Fleet
+from statecharts.model import names
+from statecharts.model.views import InstanceView
 from statecharts.policies import ownership
-from statecharts.situation import Situation
-from statecharts.views import InstanceView
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.fleet import Fleet
 
 PATIENCE = timedelta(minutes=1)
 
 
 def not_listed(s: Situation) -> Iterator[Keyed]:
-    fleet, since = s.fleet, s.fleet.unlisted.get(s.instance_id)
+    fleet, since = s.fleet, s.fleet.instances.unlisted.get(s.instance_id)
     if since is None or fleet.now < since + PATIENCE or s.instance_is_gone or s.machine.phase == "Failed":
         return
     if ownership.has_ready_node(fleet, s.instance_id):
@@ -40,20 +40,20 @@ def not_listed(s: Situation) -> Iterator[Keyed]:
 
 
 def orphans(fleet: Fleet) -> Iterator[Keyed]:
-    if not fleet.knows("Machine") or not fleet.knows("Node"):
+    if not fleet.sources.can_trust_absence("Machine") or not fleet.sources.can_trust_absence("Node"):
         return
     for instance in fleet.instances.values():
         is_here = any(ownership.is_this_cluster(fleet, name) for name in instance.clusters)
-        is_there = is_here and not instance.is_ending and instance.id not in fleet.missed
-        is_unclaimed = is_there and not fleet.machines_with(("instance", instance.id))
+        is_there = is_here and not instance.is_ending and instance.id not in fleet.instances.missed
+        is_unclaimed = is_there and not fleet.machines.find(("instance", instance.id))
         if is_unclaimed and (finding := _orphan(fleet, instance)):
             yield None, finding
 
 
 def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
-    name, nodes = instance.tags.get("Name", ""), fleet.nodes_with(("instance", instance.id))
+    name, nodes = instance.tags.get("Name", ""), fleet.nodes.find(("instance", instance.id))
     namesakes = [
-        each for each in fleet.machines_with(("name", name), ("token", instance.launcher)) if each.faces
+        each for each in fleet.machines.find(("name", name), ("token", instance.launcher)) if each.faces
     ]
     if any(
         not each.instance_id or each.view.deleted

@@ -5,46 +5,18 @@ from collections.abc import Iterator
 from projections.findings import commands
 from projections.findings.about import about, replace_it
 from projections.findings.finding import Finding, Keyed
+from projections.status.join_summary import cause_of, last_step
 from projections.wording import counted, moment, some
-from statecharts import names
-from statecharts.configs import ClusterVersionView, MachineConfigurationView
-from statecharts.entities import MachineSet
-from statecharts.evidence import Cause, JoinEvidence, Sign, Step
-from statecharts.fleet import Fleet
-from statecharts.policies import boot_images, images, joining
-from statecharts.situation import Situation
-from statecharts.views import SetView
+from statecharts.model import names
+from statecharts.model.configs import ClusterVersionView, MachineConfigurationView
+from statecharts.model.effects import RepairBootImage
+from statecharts.model.evidence import Cause, JoinEvidence, Sign
+from statecharts.model.views import SetView
+from statecharts.policies import boot_images, images, join_failures
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
 
-STEPS: dict[Step, str] = {
-    "Launched": "the instance was launched; its kubelet has not asked for a certificate",
-    "CertificateAsked": "its kubelet asked for a client certificate, and did not get it",
-    "CertificateIssued": "its kubelet got a client certificate, and no Node followed",
-}
-CAUSES: dict[Cause, str] = {
-    "InstanceStopped": "Its instance is stopped.",
-    "NoAddresses": (
-        "The Machine lists no addresses, so no CSR can be approved. Likely a VPC or DHCP lookup fails."
-    ),
-    "CsrRefused": "Its client CSR cannot be approved: {refusal}.",
-    "CsrUnapproved": "Its client CSR passes every check, and nothing approves it.",
-    "NoRegistration": "Likely the kubelet cannot register, or the cloud controller deletes its Node.",
-    "UnsupportedConfig": "The image's Ignition cannot read the user data: their spec versions differ.",
-    "IgnitionMismatch": "Likely the image's Ignition cannot read the user data: their spec versions differ.",
-    "UntrustedConfigServer": (
-        "The host does not trust the config server. Likely the user data has a stale CA."
-    ),
-    "ConfigServerError": "The config server answers with an error. Likely its pool is degraded.",
-    "ConfigServerUnreachable": (
-        "The host cannot reach the config server on port 22623. Likely network or DNS."
-    ),
-    "ConfigFetchRepeats": "The host keeps asking for its config on port 22623. Likely network or DNS.",
-    "NoImdsV2": "Likely the image is too old for IMDSv2, which the spec requires.",
-    "NoAfterburn": "Likely the boot image is too old: it lacks Afterburn, which today's units need.",
-    "FirstbootFailed": "The first-boot OS update failed. Likely the boot image is too old for this release.",
-    "PullUnfinished": "The first image pull never ends. Likely the registry, a proxy or the pull secret.",
-    "OldImage": "Likely the boot image is too old to run this release's configuration.",
-    "Unknown": "The host stops before its kubelet starts, and nothing seen says why.",
-}
 SIGNS: dict[Sign, str] = {
     "UnsupportedConfig": "an unsupported config version",
     "UntrustedConfigServer": "an x509 error in the config fetch",
@@ -69,16 +41,8 @@ FIXES: dict[Cause, list[str]] = {
 STREAM = ("-n", "openshift-machine-config-operator", "get", "configmap", "coreos-bootimages")
 
 
-def in_short(evidence: JoinEvidence) -> str:
-    return f"No Node came for {evidence.machine}. {_cause(evidence)} Last step: {_step(evidence)}."
-
-
-def stall_in_short(s: Situation) -> str:
-    return in_short(joining.evidence(s, joining.Peers(s.fleet)))
-
-
-def of_machine(s: Situation, peers: joining.Peers) -> Keyed:
-    evidence = joining.evidence(s, peers)
+def of_machine(s: Situation, peers: join_failures.Peers) -> Keyed:
+    evidence = join_failures.evidence(s, peers)
     finding = Finding(
         code="JoinStalled", **about(s), headline=f"Machine {s.machine.name} has not joined", cause=""
     )
@@ -97,7 +61,7 @@ def of_machine(s: Situation, peers: joining.Peers) -> Keyed:
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     """Its Machines are removed before they can be called stalled, so the set keeps the finding."""
     evidence, view = machine_set.join_failure, machine_set.view
-    own = fleet.owned_by(machine_set)
+    own = fleet.machines.owned_by(machine_set)
     if evidence is None or view.deleted or any(each.state == "Provisioned.Stalled" for each in own):
         return
     is_untried = view.aws is not None and view.aws.image.id not in ("", evidence.image)
@@ -120,7 +84,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
 
 
 def _explain(finding: Finding, fleet: Fleet, evidence: JoinEvidence, machine_set: MachineSet | None) -> None:
-    finding.cause, finding.since = _cause(evidence), evidence.launched
+    finding.cause, finding.since = cause_of(evidence), evidence.launched
     finding.evidence = list(_evidence(fleet, evidence))
     finding.related += evidence.csrs
     finding.fix = list(FIXES.get(evidence.cause, []))
@@ -144,22 +108,9 @@ def _explain(finding: Finding, fleet: Fleet, evidence: JoinEvidence, machine_set
         finding.fix = ["Mend what its console shows, or how it differs from Machines that joined."]
 
 
-def _cause(evidence: JoinEvidence) -> str:
-    cause = CAUSES[evidence.cause].format(refusal=evidence.refusal)
-    if evidence.cause == "CsrRefused" and "InternalDNS" in evidence.refusal:
-        cause += " Likely a DHCP domain is missing from its addresses, or the host fell back to a short name."
-    return cause
-
-
-def _step(evidence: JoinEvidence) -> str:
-    if evidence.step == "Launched" and not evidence.sees_csrs:
-        return "the instance was launched; CSRs were not seen"
-    return STEPS[evidence.step]
-
-
 def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
     boot = evidence.boot
-    yield f"Last step: {_step(evidence)}"
+    yield f"Last step: {last_step(evidence)}"
     yield f"Instance {evidence.instance or 'unknown'}, launched {moment(evidence.launched)}"
     if evidence.csrs:
         yield f"Pending: {some(evidence.csrs)}, for {evidence.asked_name}"
@@ -181,7 +132,7 @@ def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
         yield f"AMI {evidence.image}; its name and age were not seen"
     if boot and boot.ignition:
         yield f"The user data, {evidence.user_data_secret}, is Ignition spec {boot.ignition}"
-    if (version := fleet.config(ClusterVersionView)) and version.born:
+    if (version := fleet.configs.one(ClusterVersionView)) and version.born:
         yield f"The cluster was born on {version.born}, and runs {version.current}"
     yield from (f"The console shows {SIGNS[sign]}" for sign in (boot.signs if boot else ()))
     if boot and boot.unread:
@@ -201,7 +152,7 @@ def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
 
 
 def _change_image(fleet: Fleet, evidence: JoinEvidence, view: SetView | None) -> Iterator[str]:
-    image = joining.current_image(fleet, evidence.boot, evidence.instance_type, evidence.region)
+    image = join_failures.current_image(fleet, evidence.boot, evidence.instance_type, evidence.region)
     theirs = [each.theirs[0] for each in evidence.differences if each.field == "ami"]
     image = image or next((each for each in theirs if each.startswith("ami-")), "")
     if view and view.aws and view.aws.image.id not in ("", evidence.image):
@@ -229,8 +180,8 @@ def _change_image(fleet: Fleet, evidence: JoinEvidence, view: SetView | None) ->
 
 
 def _offer_repair(finding: Finding, fleet: Fleet, machine_set: MachineSet) -> None:
-    view, last = machine_set.view, machine_set.settled.get("RepairBootImage")
-    if why := boot_images.objection(view, fleet.config(MachineConfigurationView)):
+    view, last = machine_set.view, machine_set.last_outcome(RepairBootImage)
+    if why := boot_images.objection(view, fleet.configs.one(MachineConfigurationView)):
         finding.evidence.append(f"machinelog leaves the set's image alone: {why}")
     elif last and last.result == "failed":
         finding.evidence.append(f"The repair was refused: {last.message}")

@@ -6,13 +6,13 @@ from projections.findings import commands
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, sentence, some
-from statecharts import names
-from statecharts.asks import objection_to_provider_id
-from statecharts.hostnames import normal
-from statecharts.machine import is_overdue
-from statecharts.policies import linking
-from statecharts.situation import Situation
-from statecharts.views import NodeView, instance_in
+from statecharts.charts.machine import is_overdue
+from statecharts.charts.machine_actions import objection_to_provider_id
+from statecharts.model import names
+from statecharts.model.hostnames import normal
+from statecharts.model.views import NodeView, instance_in
+from statecharts.policies import node_link
+from statecharts.policies.machine_scope import Situation
 
 CCM_LOGS = commands.oc(
     "-n", "openshift-cloud-controller-manager", "logs", "deployment/aws-cloud-controller-manager", "--tail=50"
@@ -35,11 +35,11 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
 def conflicts(s: Situation) -> Iterator[Keyed]:
     if s.machine.phase not in ("Provisioned", "Running") or not s.view.addresses:
         return
-    for node in linking.claimants(s.fleet, s.machine):
+    for node in node_link.claimants(s.fleet, s.machine):
         if node is s.node:
             continue
-        others = [each for each in s.fleet.machines_with(("node", node.name)) if each is not s.machine]
-        why = linking.objection(s.fleet, s.machine, node) or "another Node claims the same Machine"
+        others = [each for each in s.fleet.machines.find(("node", node.name)) if each is not s.machine]
+        why = node_link.objection(s.fleet, s.machine, node) or "another Node claims the same Machine"
         is_on_its_way_out = any(each.view.deleted for each in others) and not is_overdue(s)
         if not is_on_its_way_out and not (
             s.node and others

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from projections import pool_status
 from projections.findings import commands
 from projections.findings.finding import Finding, Keyed
 from projections.findings.provisioning import invalid
+from projections.status import pool_status
 from projections.wording import counted, some
-from statecharts.entities import Pool
-from statecharts.fleet import Fleet
-from statecharts.policies import pooling
-from statecharts.views import Counts
+from statecharts.model.views import Counts
+from statecharts.policies import pool_trust
+from statecharts.state.entities import Pool
+from statecharts.state.fleet import Fleet
 
 OPERATOR = ("-n", "openshift-machine-config-operator")
 MARKS = ("member", "updated", "ready", "unavailable", "degraded")
@@ -29,13 +29,13 @@ def of_fleet(fleet: Fleet) -> Iterator[Keyed]:
 
 
 def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
-    recorded, computed, due = pool.view.recorded, fleet.tally.counts(pool.name), pooling.stale_from(pool)
+    recorded, computed, due = pool.view.recorded, fleet.tally.counts(pool.name), pool_trust.stale_from(pool)
     if recorded is None or due is None or (fleet.now < due and not fleet.is_dump) or fleet.tally.unread:
         return None
     # A pool that we cannot see could take Nodes from this one, but never add any.
-    if not pooling.knows_members(fleet) and recorded.machine_count <= computed.machine_count:
+    if not pool_trust.knows_members(fleet) and recorded.machine_count <= computed.machine_count:
         return None
-    compared = MARKS if pooling.knows_updates(fleet, pool) else ("member", "unavailable", "degraded")
+    compared = MARKS if pool_trust.knows_updates(fleet, pool) else ("member", "unavailable", "degraded")
     rows = zip(
         MARKS, structs.fields(Counts), structs.astuple(recorded), structs.astuple(computed), strict=True
     )
@@ -116,7 +116,7 @@ def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
         finding.cause, finding.evidence = "Its MachineConfigs cannot be rendered.", ["RenderDegraded=True"]
     elif pool_status.build_has_failed(fleet, pool):
         finding.cause, finding.evidence = "The build of its OS image failed.", ["ImageBuildDegraded=True"]
-    elif "NodeDegraded" in troubles and not fleet.knows("Node"):
+    elif "NodeDegraded" in troubles and not fleet.sources.can_trust_absence("Node"):
         finding.cause, finding.evidence = "Its status says that Nodes are degraded.", ["NodeDegraded=True"]
     return finding if finding.cause else None
 

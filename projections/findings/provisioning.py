@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from projections.findings import commands, held
+from projections.findings import blocked, commands
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence
-from statecharts.authority import PATIENCE
-from statecharts.entities import MachineSet
-from statecharts.fleet import Fleet
-from statecharts.machine import is_overdue, waits_for
-from statecharts.pairing import claimed
+from statecharts.charts.authority import PATIENCE
+from statecharts.charts.machine import is_overdue, waits_for
+from statecharts.model.effects import CreateMachine
+from statecharts.model.pairing import claimed
+from statecharts.model.views import UNAPPLIED, Face, ObjectView
 from statecharts.policies import scaling
+from statecharts.policies.machine_scope import Situation
 from statecharts.policies.membership import members
-from statecharts.situation import Situation
-from statecharts.views import UNAPPLIED, Face, ObjectView
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
 
 # No wait mends these, so they are reported at once.
 LASTING = (
@@ -72,7 +73,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
     elif machine.phase in ("", "Provisioning") and not _is_anothers(s):
         request = next((each for each in machine.requests.values() if each.error), None)
         if is_overdue(s) or (request and request.error_code in LASTING):
-            declined = next((each.words for each in held.declined(s.fleet, machine)), "")
+            declined = next((each.words for each in blocked.declined(s.fleet, machine)), "")
             yield _stalled(
                 s, request.error if request else declined or machine.publish_error or view.last_error
             )
@@ -101,7 +102,9 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
             finding.confirm = [commands.oc("-n", view.namespace, "get", "events", "--sort-by=.lastTimestamp")]
             yield None, finding
     elif failing := [
-        each for key, each in machine_set.requests.items() if each.error and key.startswith("Create")
+        each
+        for each in machine_set.requests.values()
+        if each.error and isinstance(each.effect, CreateMachine)
     ]:
         finding.headline, finding.since = f"MachineSet {view.name} cannot create Machines", failing[0].time
         finding.cause = sentence(failing[0].error)
@@ -123,7 +126,11 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
 
 def _is_anothers(s: Situation) -> bool:
     """A mirror whose authoritative side we cannot see says nothing of the machine."""
-    return claimed(s.view) == "ClusterAPI" and s.view.api == "MachineAPI" and not s.fleet.sees("CapiMachine")
+    return (
+        claimed(s.view) == "ClusterAPI"
+        and s.view.api == "MachineAPI"
+        and not s.fleet.sources.is_synced("CapiMachine")
+    )
 
 
 def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from projections.findings import commands
 from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
-from projections.sync_status import NO_TWIN, as_it_stands
+from projections.status.sync_status import NO_TWIN, as_it_stands
 from projections.wording import sentence
-from statecharts.authority import AUTHORITY, PATIENCE
-from statecharts.names import SYNC_FINALIZER
-from statecharts.pairing import is_bereft
-from statecharts.situation import Situation
-from statecharts.twins import Twins
-from statecharts.views import UNAPPLIED, Face
+from statecharts.charts.authority import AUTHORITY, PATIENCE
+from statecharts.model.names import SYNC_FINALIZER
+from statecharts.model.pairing import is_bereft
+from statecharts.model.views import UNAPPLIED, Face
+from statecharts.policies.machine_scope import Situation
+from statecharts.policies.sync_scope import Twins
 
 
 def stray(s: Situation) -> Finding | None:
     """Where the Cluster API cannot be seen, the stock controller's own word that there is no twin will do."""
     view = s.view
     is_said = view.synchronized is not None and view.synchronized.reason == NO_TWIN.reason
-    if view.deleted or not s.is_stray or not (s.fleet.sees("CapiMachine") or is_said):
+    if view.deleted or not s.is_stray or not (s.fleet.sources.is_synced("CapiMachine") or is_said):
         return None
     return Finding(
         code="StrayMirror",
@@ -47,7 +47,7 @@ def stray(s: Situation) -> Finding | None:
 def _bereft(t: Twins) -> Finding | None:
     """After a lost watch, the Machine API face may only be unseen."""
     view = t.view
-    if not is_bereft(view) or not t.fleet.sees(t.kind):
+    if not is_bereft(view) or not t.fleet.sources.is_synced(t.kind):
         return None
     return Finding(
         code="StrayMirror",

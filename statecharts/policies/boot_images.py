@@ -5,17 +5,17 @@ Then one Machine that never joined is replaced, and the others only once a host 
 
 from collections.abc import Iterable
 
-from statecharts import names
-from statecharts.configs import MachineConfigurationView
-from statecharts.effects import Effect, RepairBootImage, ReplaceMachines
-from statecharts.entities import MachineSet
-from statecharts.evidence import JoinEvidence
-from statecharts.fleet import Fleet
-from statecharts.pairing import may_act_on
-from statecharts.policies import health, images, joining
+from statecharts.model import names
+from statecharts.model.configs import MachineConfigurationView
+from statecharts.model.effects import Effect, RepairBootImage, ReplaceMachines
+from statecharts.model.evidence import JoinEvidence
+from statecharts.model.pairing import may_act_on
+from statecharts.model.views import MachineView, SetView
+from statecharts.policies import health, images, join_failures
+from statecharts.policies.machine_scope import Situation
 from statecharts.policies.membership import is_member, members
-from statecharts.situation import Situation
-from statecharts.views import MachineView, SetView
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
 
 IMAGE_CAUSES = (
     "UnsupportedConfig",
@@ -66,21 +66,26 @@ def to_replace(view: SetView, machines: Iterable[MachineView]) -> tuple[list[Mac
 
 def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     view = machine_set.view
-    if not has_opted_in(view) or view.deleted or not may_act_on(view) or not fleet.knows("Machine"):
+    if (
+        not has_opted_in(view)
+        or view.deleted
+        or not may_act_on(view)
+        or not fleet.sources.can_trust_absence("Machine")
+    ):
         return []
-    if view.aws is None or objection(view, fleet.config(MachineConfigurationView)):
+    if view.aws is None or objection(view, fleet.configs.one(MachineConfigurationView)):
         return []
     found, access = members(fleet, machine_set), fleet.access(view)
     stalled = [m for m in found if m.state == "Provisioned.Stalled" and not Situation(fleet, m).nodes]
     old, most = to_replace(view, (each.view for each in found))
-    if (request := machine_set.requests.get("ReplaceMachines")) and not request.withheld:
+    if (request := machine_set.request_for(ReplaceMachines)) and not request.withheld:
         return [request.effect]  # under way; its handler checks every Machine again
     if victims := [each.ref for each in stalled if each.view in old][:most]:
         return [ReplaceMachines(machine_set.ref, tuple(victims))]
-    peers = joining.Peers(fleet) if stalled else None
-    failures = [joining.evidence(Situation(fleet, each), peers) for each in stalled if peers]
+    peers = join_failures.Peers(fleet) if stalled else None
+    failures = [join_failures.evidence(Situation(fleet, each), peers) for each in stalled if peers]
     for failure in filter(None, [*failures, machine_set.join_failure]):
-        target = joining.current_image(fleet, failure.boot, view.aws.instance_type, access.region)
+        target = join_failures.current_image(fleet, failure.boot, view.aws.instance_type, access.region)
         if (
             failure.image == view.aws.image.id
             and target not in ("", failure.image)

@@ -3,13 +3,13 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from statecharts import names
-from statecharts.effects import DelegateRemediation, Effect, Remediate
-from statecharts.entities import HealthCheck, Machine
-from statecharts.fleet import Fleet
-from statecharts.pairing import face_in, may_act_on
-from statecharts.policies.linking import linked_node
-from statecharts.views import Health, HealthCheckView, MachineView, NodeView, Ref
+from statecharts.model import names
+from statecharts.model.effects import DelegateRemediation, Effect, Remediate
+from statecharts.model.pairing import face_in, may_act_on
+from statecharts.model.views import Health, HealthCheckView, MachineView, NodeView, Ref
+from statecharts.policies.node_link import linked_node
+from statecharts.state.entities import HealthCheck, Machine
+from statecharts.state.fleet import Fleet
 
 
 class Assessment(NamedTuple):
@@ -26,12 +26,12 @@ def is_target(check: HealthCheckView, machine: MachineView) -> bool:
 def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessment:
     if not machine.faces or not is_target(check, machine.view):
         return Assessment("")
-    if not fleet.knows("Node"):
+    if not fleet.sources.can_trust_absence("Node"):
         return Assessment("Suspect", "Nodes cannot be seen")
     instance = fleet.instances.get(machine.instance_id)
     node = linked_node(fleet, machine)
     if node is None and (machine.instance_id or machine.view.named_instance not in fleet.instances):
-        node = likeliest(fleet.nodes_with(("instance", machine.instance_id or machine.view.named_instance)))
+        node = likeliest(fleet.nodes.find(("instance", machine.instance_id or machine.view.named_instance)))
     return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
 
 
@@ -104,7 +104,7 @@ def skips_remediation(view: MachineView) -> bool:
 
 def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     view = check.view
-    if view.paused or view.deleted or view.set_aside or not fleet.knows("Machine"):
+    if view.paused or view.deleted or view.set_aside or not fleet.sources.can_trust_absence("Machine"):
         return []
     unhealthy = (fleet.machines[id] for id in sorted(check.unwell) if check.targets[id] == "Unhealthy")
     allowed = (each.ref for each in unhealthy if may_remediate(view, each.view) and not each.fault)
@@ -112,6 +112,6 @@ def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     ref = Ref(view.name, view.uid)
     if view.template:
         return [DelegateRemediation(ref, due, len(check.unwell))]
-    if (request := check.requests.get("Remediate")) and not request.withheld and due:
+    if (request := check.request_for(Remediate)) and not request.withheld and due:
         return [request.effect]  # under way; its handler checks every Machine again
     return [Remediate(ref, due)] if due else []

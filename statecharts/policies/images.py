@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from statecharts.evidence import ImageView
+from statecharts.model.evidence import ImageView
 
 RED_HAT = "531415883065"
 FIRST_WITH_SPEC_3 = 6  # each is the y of OpenShift 4.y

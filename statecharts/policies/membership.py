@@ -2,12 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from statecharts.entities import Machine, MachineSet
-from statecharts.fleet import NO_OWNER, Fleet
-from statecharts.pairing import face_in, is_abandoned, is_stray
-from statecharts.policies.linking import linked_node
-from statecharts.roster import Entry, Roster
-from statecharts.views import MachineView, SetView
+from statecharts.model.pairing import face_in, is_abandoned, is_stray
+from statecharts.model.views import MachineView, SetView
+from statecharts.policies.node_link import linked_node
+from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
+from statecharts.state.machines import NO_OWNER
+from statecharts.state.set_members import Entry, Roster
 
 
 def is_member(view: MachineView, of: SetView) -> bool:
@@ -48,24 +49,24 @@ def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
 
 
 def roster(fleet: Fleet, machine_set: MachineSet) -> Roster:
-    while fleet.unrostered:
+    while fleet.sets.unrostered:
         try:
-            _enter(fleet, fleet.unrostered.pop())
+            _enter(fleet, fleet.sets.unrostered.pop())
         except Exception:  # each is counted afresh, and only a set that has that Machine raises again
-            fleet.rosters.clear()
-    rule, found = _rule(machine_set.view), fleet.rosters.get(machine_set.id)
+            fleet.sets.rosters.clear()
+    rule, found = _rule(machine_set.view), fleet.sets.rosters.get(machine_set.id)
     if found is None or found.rule != rule:
         found = Roster(rule)
-        for machine in fleet.owned_by(machine_set, ("owner", NO_OWNER)):
+        for machine in fleet.machines.owned_by(machine_set, ("owner", NO_OWNER)):
             found.put(machine.id, _entry(fleet, machine, machine_set.view))
-        fleet.rosters[machine_set.id] = found
+        fleet.sets.rosters[machine_set.id] = found
     return found
 
 
 def _enter(fleet: Fleet, id: str) -> None:
     machine = fleet.machines.get(id)
-    owner = fleet.set_of(machine.view) if machine else None
-    for set_id, each in fleet.rosters.items():
+    owner = fleet.sets.owner_of(machine.view) if machine else None
+    for set_id, each in fleet.sets.rosters.items():
         if machine and (id in each.entries or owner is None or owner.id == set_id):
             each.put(id, _entry(fleet, machine, fleet.sets[set_id].view))
         elif id in each.entries:

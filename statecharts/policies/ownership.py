@@ -1,16 +1,12 @@
 """Which instances are a Machine's, and when one is gone. Only its own are ever adopted or terminated."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from functools import partial
 from itertools import chain
 
-from statecharts.entities import Machine
-from statecharts.fleet import Fleet
-from statecharts.views import InstanceView, MachineView, instance_in
-
-# AWS advises allowing this long for reads to become consistent.
-CONSISTENCY_WINDOW = timedelta(minutes=5)
+from statecharts.model.views import InstanceView, MachineView, instance_in
+from statecharts.state.entities import Machine
+from statecharts.state.fleet import Fleet
 
 
 def is_this_cluster(fleet: Fleet, name: str) -> bool:
@@ -25,7 +21,9 @@ def is_this_cluster(fleet: Fleet, name: str) -> bool:
 
 
 def knows_cluster(fleet: Fleet) -> bool:
-    return bool(fleet.infrastructure and fleet.infrastructure.cluster) or fleet.knows("Node")
+    return bool(fleet.infrastructure and fleet.infrastructure.cluster) or fleet.sources.can_trust_absence(
+        "Node"
+    )
 
 
 def was_launched_by(instance: InstanceView, view: MachineView) -> bool:
@@ -54,7 +52,7 @@ def belongs_in(fleet: Fleet, instance: InstanceView, view: MachineView) -> bool:
 def owned_instances(fleet: Fleet, machine: Machine) -> list[InstanceView]:
     view = machine.view
     tokens = [("token", face.token) for face in (view, view.twin) if face]
-    found = {each.id: each for each in fleet.instances_with(*tokens, ("name", view.name))}
+    found = {each.id: each for each in fleet.instances.find(*tokens, ("name", view.name))}
     found |= {
         id: fleet.instances[id] for id in (view.named_instance, machine.instance_id) if id in fleet.instances
     }
@@ -86,40 +84,26 @@ def must_unbind(fleet: Fleet, machine: Machine) -> bool:
 
 def other_owner(fleet: Fleet, instance_id: str, view: MachineView) -> str:
     """The name of another Machine that has this instance, or nothing."""
-    others = (each for each in fleet.machines_with(("instance", instance_id)) if each.name != view.name)
+    others = (each for each in fleet.machines.find(("instance", instance_id)) if each.name != view.name)
     return next((each.name for each in others if each.faces and each.instance_id == instance_id), "")
 
 
-def is_claimed(fleet: Fleet, instance_id: str, launcher: str) -> bool:
-    return bool(fleet.machines_with(("instance", instance_id), ("token", launcher)))
-
-
-def is_missing(fleet: Fleet, instance_id: str) -> bool:
-    misses = fleet.missed.get(instance_id)
-    return misses is not None and misses[1] - misses[0] >= CONSISTENCY_WINDOW
-
-
-def is_gone(fleet: Fleet, instance_id: str) -> bool:
-    view = fleet.instances.get(instance_id)
-    return (view is not None and view.state == "terminated") or is_missing(fleet, instance_id)
-
-
 def has_ready_node(fleet: Fleet, instance_id: str) -> bool:
-    linked = (each.node for each in fleet.machines_with(("instance", instance_id)) if each.node)
+    linked = (each.node for each in fleet.machines.find(("instance", instance_id)) if each.node)
     nodes = [node for ref in linked if (node := fleet.nodes.get(ref.name)) and not node.provider_id]
     return any(
-        each.is_ready or each.set_aside for each in nodes + fleet.nodes_with(("instance", instance_id))
+        each.is_ready or each.set_aside for each in nodes + fleet.nodes.find(("instance", instance_id))
     )
 
 
 def ec2_seems_blind(fleet: Fleet) -> bool:
     """Whether it lists the instance of no Ready Node. Its word that another is absent means little then."""
     is_any_ready = False
-    if not fleet.unlisted:
+    if not fleet.instances.unlisted:
         return False
     for node in fleet.nodes.values():
         id = instance_in(node.provider_id) if node.is_ready else ""
-        if id in fleet.unlisted:
+        if id in fleet.instances.unlisted:
             is_any_ready = True
         elif id in fleet.instances and not fleet.instances[id].is_ending:
             return False
@@ -128,7 +112,7 @@ def ec2_seems_blind(fleet: Fleet) -> bool:
 
 def _is_anothers(fleet: Fleet, instance: InstanceView, machine: Machine) -> bool:
     """Another Machine has it, or has the better claim: its token, else its name."""
-    others = fleet.machines_with(("instance", instance.id), ("token", instance.launcher))
+    others = fleet.machines.find(("instance", instance.id), ("token", instance.launcher))
     return not was_launched_by(instance, machine.view) and any(
         other.instance_id == instance.id
         or was_launched_by(instance, other.view)

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterable
 
-from statecharts import names
-from statecharts.effects import (
+from statecharts.model import names
+from statecharts.model.effects import (
     AdoptMachine,
     CreateMachine,
     DescribeInstanceType,
@@ -12,11 +12,11 @@ from statecharts.effects import (
     ReleaseSet,
     ScaleDown,
 )
-from statecharts.entities import Losses, MachineSet
-from statecharts.fleet import Fleet
-from statecharts.pairing import NAMING, face_in, is_abandoned, is_unnamed, may_act_on
+from statecharts.model.pairing import NAMING, face_in, is_abandoned, is_unnamed, may_act_on
+from statecharts.model.views import MachineView, NodeView, Ref, SetView, instance_in
 from statecharts.policies.membership import is_member, is_owned, members, roster
-from statecharts.views import MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.state.entities import Losses, MachineSet
+from statecharts.state.fleet import Fleet
 
 MOST_CREATES_AT_ONCE = 100
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: no vowels, so no words
@@ -56,7 +56,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
         wanted.append(_scale_down(fleet, machine_set))
     elif (
         size < view.replicas
-        and can_create(view, fleet.lacks("CapiMachine"))
+        and can_create(view, fleet.sources.api_is_missing("CapiMachine"))
         and not why_held(fleet, machine_set)
     ):
         wanted.extend(_creates(fleet, machine_set, view.replicas - size))
@@ -66,7 +66,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
 
 
 def sees_members(fleet: Fleet, view: SetView) -> bool:
-    return fleet.sees("Machine" if view.api == "MachineAPI" else "CapiMachine")
+    return fleet.sources.is_synced("Machine" if view.api == "MachineAPI" else "CapiMachine")
 
 
 def can_create(view: SetView, lacks_capi: bool) -> bool:
@@ -76,7 +76,7 @@ def can_create(view: SetView, lacks_capi: bool) -> bool:
 def waits_for(fleet: Fleet, machine_set: MachineSet) -> str:
     """What keeps a set that lacks Machines from creating any, or nothing."""
     view = machine_set.view
-    lack = _waits_for(view, fleet.lacks("CapiMachine"))
+    lack = _waits_for(view, fleet.sources.api_is_missing("CapiMachine"))
     if not lack or view.deleted or not may_act_on(view) or not sees_members(fleet, view):
         return ""
     return lack if len(roster(fleet, machine_set).entries) < view.replicas else ""
@@ -112,7 +112,7 @@ def row_of(losses: Losses) -> str:
 
 
 def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect:
-    request = machine_set.requests.get("ScaleDown")
+    request = machine_set.request_for(ScaleDown)
     if request and not request.withheld:
         return request.effect  # under way; its handler checks every victim again
     chosen = victims(
@@ -127,7 +127,7 @@ def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect
         request.effect
         for request in machine_set.requests.values()
         if isinstance(request.effect, CreateMachine)
-        and not fleet.machines_with(("name", request.effect.name))
+        and not fleet.machines.find(("name", request.effect.name))
     ][:lacking]
     new_names = (_new_name(fleet, machine_set, number) for number in range(lacking - len(under_way)))
     return [

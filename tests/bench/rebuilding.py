@@ -16,7 +16,7 @@ from eventsourcing.domain import Aggregate, event
 from engine.log import connection
 from engine.log.opening import open_for_cluster
 from engine.sandbox.daemon import MACHINELOG
-from statecharts import records as r
+from statecharts.model import records as r
 from tests.bench.rig import report, rigged
 from tests.bench.scaling import up_and_down
 

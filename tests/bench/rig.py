@@ -20,7 +20,7 @@ from engine.sandbox.certificates import node_request
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import CSRS, NODES
-from statecharts import names
+from statecharts.model import names
 from tests.bench import objects
 from tests.bench.ec2_server import Ec2Server
 from tests.crds import strictest_crds

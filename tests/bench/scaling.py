@@ -9,7 +9,7 @@ import aiohttp
 
 from engine.sandbox import manifests
 from engine.sandbox.kube import EVENTS, MACHINES, NODES, SETS
-from statecharts.names import LAUNCH_ANNOTATION
+from statecharts.model.names import LAUNCH_ANNOTATION
 from tests.bench import objects
 from tests.bench.rig import cpu_seconds, megabytes, report, rigged, until
 

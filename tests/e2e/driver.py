@@ -39,7 +39,7 @@ from engine.sandbox.kube import (
     ApiError,
 )
 from engine.sandbox.waiting import until
-from projections.verifying import first_divergence
+from projections.history.verify import first_divergence
 from tests.places import ROOT
 
 PODS = "/api/v1/namespaces/default/pods"

@@ -9,7 +9,7 @@ import pytest
 from engine.log import connection
 from engine.log.opening import open_for_cluster
 from engine.sandbox.waiting import until
-from statecharts.records import RunStarted
+from statecharts.model.records import RunStarted
 from tests.e2e.nats_cluster import NatsCluster
 
 

@@ -8,10 +8,13 @@ import asyncio
 
 import pytest
 
+from engine.apis.kind import Namespaces
 from engine.clients.aws import Aws
 from engine.clients.kube import ApiError, connect
+from engine.cluster.ec2_lookups import Lookups
+from engine.cluster.objects import Cluster
 from engine.effects.context import Context, Declined, Memory
-from engine.effects.dispatcher import HANDLERS
+from engine.effects.registry import handlers
 from engine.sandbox import manifests
 from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import (
@@ -25,14 +28,11 @@ from engine.sandbox.kube import (
     SETS,
 )
 from engine.sandbox.waiting import until
-from engine.sources.cluster import Cluster
-from engine.sources.kinds import Namespaces
-from engine.sources.lookups import Lookups
-from statecharts import effects as e
-from statecharts import names
-from statecharts.aws import Access
-from statecharts.fleet import Fleet
-from statecharts.views import Ref
+from statecharts.model import effects as e
+from statecharts.model import names
+from statecharts.model.aws import Access
+from statecharts.model.views import Ref
+from statecharts.state.fleet import Fleet
 from tests.e2e.driver import instance_of, name_of, node_of
 
 ACCESS = Access(REGION, NAMESPACE, "aws-cloud-credentials")
@@ -50,7 +50,7 @@ def attempt(cluster, effect, on_write, kubeconfig=None):
         kube.before_write = aws.before_write = on_write
         known = Cluster(kube, Namespaces(), Fleet(), facts.append)
         try:
-            await HANDLERS[type(effect)](
+            await handlers()[type(effect)](
                 Context(known, aws, Lookups(aws, facts.append), facts.append), effect, Memory()
             )
         finally:

@@ -12,7 +12,7 @@ from engine.log.jetstream import IN_FLIGHT
 from engine.log.opening import open_existing, open_for_cluster
 from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
 from engine.sandbox.waiting import until
-from statecharts.records import RunStarted
+from statecharts.model.records import RunStarted
 from tests.e2e.driver import name_of
 
 STOCK_LEASE = "cluster-api-provider-aws-leader"

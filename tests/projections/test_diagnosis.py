@@ -1,7 +1,7 @@
 import shlex
 
-from projections.diagnosis import diagnosis, findings
-from projections.outlook import outlook
+from projections.findings.diagnosis import diagnosis, findings
+from projections.history.next_steps import outlook
 from tests.world import World
 
 

@@ -1,5 +1,5 @@
-from projections.diagrams import mermaid
-from statecharts.machine import MACHINE
+from projections.history.diagrams import mermaid
+from statecharts.charts.machine import MACHINE
 from tests.places import ROOT
 
 

@@ -1,5 +1,5 @@
-from projections.set_status import set_status
-from statecharts import names
+from projections.status.set_status import set_status
+from statecharts.model import names
 from tests.world import World, host_name
 
 

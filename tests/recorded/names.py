@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec import inspect
 
+from engine.apis.kinds import KINDS
 from engine.log.exports import Header
 from engine.log.messages import Message
 from engine.log.snapshots import Manifest
-from engine.sources.kinds import KINDS
-from projections.diagrams import CHARTS
-from statecharts.snapshot import Snapshot
+from projections.history.diagrams import CHARTS
+from statecharts.state.snapshot import Snapshot
 
 ROOTS = {"message": Message, "export": Header, "manifest": Manifest, "snapshot": Snapshot}
 
@@ -46,7 +46,7 @@ def stored_names():
         "roots": {name: shapes(inspect.type_info(type)) for name, type in ROOTS.items()},
         "structs": dict(sorted(structs.items())),
         "states": {name: sorted(chart.states) for name, chart in CHARTS.items()},
-        "guards": {name: sorted({e.guard.__name__ for e in chart.edges}) for name, chart in CHARTS.items()},
+        "guards": {name: sorted({e.guard.name for e in chart.edges}) for name, chart in CHARTS.items()},
         "kinds": sorted(each.name for each in KINDS),
     }
 

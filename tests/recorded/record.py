@@ -11,15 +11,15 @@ from pathlib import Path
 
 from rich.console import Console
 
-from engine.demo.playing import STORIES, WITH_CAPI
 from engine.demo.stage import Stage
+from engine.demo.stories import STORIES, WITH_CAPI
 from engine.log.exports import read_export, writer
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
 from engine.sources.dumps.opening import decompressed
-from statecharts import snapshot
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
+from statecharts.state import snapshot
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 
 
 def records_in(path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from statecharts.records import FORMAT
+from statecharts.model.records import FORMAT
 from tests.places import RECORDED
 from tests.recorded.names import paths, stored_names
 

@@ -5,13 +5,13 @@ import json
 import msgspec
 import pytest
 
-from engine.demo.playing import STORIES
-from projections.overview import overview
-from projections.verifying import first_divergence
-from statecharts import snapshot
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.records import FORMAT
+from engine.demo.stories import STORIES
+from projections.history.verify import first_divergence
+from projections.status.overview import overview
+from statecharts.model.records import FORMAT
+from statecharts.state import snapshot
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.places import RECORDED
 from tests.recorded.record import records_in
 

@@ -7,8 +7,9 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from statecharts.authority import AUTHORITY
-from statecharts.machine import MACHINE
+from statecharts.charts.authority import AUTHORITY
+from statecharts.charts.launch import LAUNCH
+from statecharts.charts.machine import MACHINE
 from tests.simulation.world import World
 
 
@@ -31,12 +32,12 @@ def simulate(seed, folder=None):
 def never_taken(taken):
     """The arrows of the diagrams that none of these transitions follows."""
     return [
-        f"{source} -> {edge.dest}: {edge.guard.__name__}"
-        for chart in (MACHINE, AUTHORITY)
+        f"{source} -> {edge.dest}: {edge.guard.name}"
+        for chart in (MACHINE, LAUNCH, AUTHORITY)
         for edge in chart.edges
-        for source in edge.sources.split()
+        for source in edge.sources
         if not any(
-            (name, dest, guard) == (chart.name, edge.dest, edge.guard.__name__) and left.startswith(source)
+            (name, dest, guard) == (chart.name, edge.dest, edge.guard.name) and left.startswith(source)
             for name, left, dest, guard in taken
         )
     ]

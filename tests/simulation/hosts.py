@@ -9,7 +9,7 @@ from engine import clock
 from engine.sandbox import manifests
 from engine.sandbox.certificates import node_request
 from engine.sandbox.kube import CSRS, NODES
-from statecharts import names
+from statecharts.model import names
 
 PODS = "/api/v1/namespaces/default/pods"
 TAINT = {"key": names.UNINITIALIZED_TAINT, "effect": "NoSchedule"}

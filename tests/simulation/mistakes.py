@@ -21,7 +21,7 @@ from engine.sandbox.kube import (
     SETS,
     TEMPLATES,
 )
-from projections.diagnosis import findings
+from projections.findings.diagnosis import findings
 from tests.simulation.api_server import NAMESPACES
 from tests.simulation.checks import authority_of, is_deleted, name_of, phase_of
 from tests.simulation.ec2 import Refusal

@@ -13,7 +13,7 @@ from engine.sandbox.kube import (
     SETS,
     TEMPLATES,
 )
-from statecharts import names
+from statecharts.model import names
 from tests.simulation.checks import authority_of, is_deleted, name_of, owner_of
 
 APIS = ("MachineAPI", "ClusterAPI")

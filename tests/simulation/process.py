@@ -7,17 +7,17 @@ from types import SimpleNamespace
 
 from nats import errors
 
+from engine.apis.kind import Namespaces
 from engine.clients.aws import Aws, AwsError
 from engine.clients.kube import ApiError, Kube
-from engine.daemon.leading import Leader
+from engine.daemon.leader_election import Leader
 from engine.daemon.lease import Lease
 from engine.daemon.options import Options
 from engine.errors import Unreachable
 from engine.log.connection import Security
 from engine.log.opening import open_for_cluster
-from engine.sources.kinds import Namespaces
-from statecharts.effects import DUTIES
-from statecharts.records import Settings
+from statecharts.model.effects import DUTIES
+from statecharts.model.records import Settings
 from tests.simulation.api_server import copied
 
 OPTIONS = {

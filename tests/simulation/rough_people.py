@@ -14,8 +14,8 @@ from engine.sandbox.kube import (
     NODES,
     SETS,
 )
-from projections.diagnosis import findings
-from statecharts import names
+from projections.findings.diagnosis import findings
+from statecharts.model import names
 from tests.simulation.checks import authority_of, is_deleted, name_of
 from tests.simulation.ec2 import Refusal
 from tests.simulation.hosts import PODS, TAINT, ready

@@ -4,20 +4,21 @@ from unittest import mock
 
 import pytest
 
-from engine.publishing import machine_api, wishes
+from engine.apis.machine_v1beta1 import machines as views
+from engine.apis.machine_v1beta1 import status
+from engine.publishing import status_targets
 from engine.sandbox.kube import MACHINES
-from engine.sources.views import machine_api as views
-from projections.diagnosis import findings
 from projections.findings import provisioning
-from statecharts import deciding
+from projections.findings.diagnosis import findings
+from statecharts.reconcile import reconcile
 from tests.simulation.checks import phase_of
 from tests.simulation.world import World
 
 STAGES = {
-    "reading": (views, "_machine", lambda raw, meta: meta.name),
-    "deciding": (deciding, "_decide_ties", lambda this, machine: machine.name),
-    "projecting": (wishes, "machine_status", lambda s: s.machine.name),
-    "publishing": (machine_api, "_standing", lambda present, *_: present.get("name")),
+    "reading": (views, "_machine", lambda raw, meta, **_: meta.name),
+    "deciding": (reconcile, "_decide_ties", lambda this, machine: machine.name),
+    "projecting": (status_targets, "machine_status", lambda s: s.machine.name),
+    "publishing": (status, "_standing", lambda present, *_: present.get("name")),
     "diagnosing": (provisioning, "of_machine", lambda s: s.machine.name),
 }
 
@@ -46,10 +47,10 @@ def test_one_object_is_set_aside_until_it_works_again(stage):
     real, world.is_broken = getattr(module, name), True
     world.calm_down()
 
-    def breaking(*arguments):
+    def breaking(*arguments, **more):
         if world.is_broken and subject(*arguments) == "bad":
             raise OverflowError("a secret")
-        return real(*arguments)
+        return real(*arguments, **more)
 
     with mock.patch.object(module, name, breaking):
         world.run()

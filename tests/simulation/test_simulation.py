@@ -7,12 +7,12 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from engine.effects import listing
+from engine.cluster import machine_list
 from engine.effects.aws import launch
 from engine.effects.sync import deleting
 from engine.log.stream import Log
-from statecharts import news
-from statecharts.policies import draining, ownership
+from statecharts.policies import node_drain, ownership
+from statecharts.reconcile import dedupe
 from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
@@ -58,9 +58,9 @@ def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):
 
 
 async def listing_only_what_is_watched(cluster):
-    if cluster.fleet.sees("Machine") and cluster.fleet.sees("CapiMachine"):
-        return await listing.list_machines(cluster)
-    return listing.MachineList([], {})
+    if cluster.fleet.sources.is_synced("Machine") and cluster.fleet.sources.is_synced("CapiMachine"):
+        return await machine_list.list_machines(cluster)
+    return machine_list.MachineList([], {})
 
 
 def only_by_its_link(node, instance, links=()):
@@ -75,7 +75,7 @@ def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
 WITHOUT = {
     "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 471, "nobody asked"),
     "an unlinked Node is drained": (
-        draining,
+        node_drain,
         "may_run_on",
         only_by_its_link,
         7,
@@ -83,7 +83,7 @@ WITHOUT = {
     ),
     "the cluster's own tag": (ownership, "belongs", by_its_own_label, 15, "another cluster's instance was"),
     "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 63, "nobody asked"),
-    "Ready Nodes outweigh EC2": (news, "_may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
+    "Ready Nodes outweigh EC2": (dedupe, "_may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
 }
 
 

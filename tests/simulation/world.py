@@ -27,12 +27,12 @@ from engine.sandbox.kube import (
     POOLS,
     SECRETS,
 )
-from projections.verifying import first_divergence
-from statecharts import snapshot
-from statecharts.faults import fault_in
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.records import Transitioned
+from projections.history.verify import first_divergence
+from statecharts.model.faults import fault_in
+from statecharts.model.records import Transitioned
+from statecharts.state import snapshot
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.simulation.api_server import NAMESPACES, ApiServer
 from tests.simulation.checks import Checks
 from tests.simulation.ec2 import Ec2
@@ -143,8 +143,10 @@ class World:
         with contextlib.ExitStack() as stack:
             for target, value in {
                 "engine.daemon.run.Aws": SimulatedAws,
-                "engine.daemon.leading.secrets.token_hex": lambda _: f"{self.random.getrandbits(64):x}",
-                "engine.daemon.leading.version": lambda _: "simulated",
+                "engine.daemon.leader_election.secrets.token_hex": lambda _: (
+                    f"{self.random.getrandbits(64):x}"
+                ),
+                "engine.daemon.leader_election.version": lambda _: "simulated",
                 "engine.log.stream.FEW": float("inf"),
                 "engine.isolation.report_fault": self._note_fault,
                 "engine.publishing.publisher.Publisher._publish": self._delaying(Publisher._publish),
@@ -278,7 +280,7 @@ class World:
         return (
             process.leader.is_writing
             and process.leader.fleet.can_decide
-            and process.leader.fleet.knows("Node")
+            and process.leader.fleet.sources.can_trust_absence("Node")
         )
 
     async def _rest(self):

@@ -4,15 +4,15 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from projections.overview import overview
-from projections.verifying import first_divergence
-from statecharts import effects, names
-from statecharts import records as r
-from statecharts.deciding import decide
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.machine import MACHINE
-from statecharts.news import next_round
+from projections.history.verify import first_divergence
+from projections.status.overview import overview
+from statecharts.charts.machine import MACHINE
+from statecharts.model import effects, names
+from statecharts.model import records as r
+from statecharts.reconcile.dedupe import next_round
+from statecharts.reconcile.reconcile import decide
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.world import World, host_name
 
 NUMBERS = st.integers(1, 2)
@@ -72,7 +72,7 @@ def check_requests(fleet):
                 assert all(fleet.instances[id].tags["Name"] == machine.name for id in effect.instances)
             if isinstance(effect, effects.Release):
                 own = [each for each in fleet.instances.values() if each.tags["Name"] == machine.name]
-                assert all(each.state == "terminated" or each.id in fleet.missed for each in own)
+                assert all(each.state == "terminated" or each.id in fleet.instances.missed for each in own)
             if isinstance(effect, effects.Launch):
                 assert not machine.instance_id
 
@@ -85,7 +85,7 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
         perform(world, step)
         check_requests(world.fleet)
         running = overview(world.fleet).machine_sets
-        world.fleet.rosters.clear()
+        world.fleet.sets.rosters.clear()
         assert running == overview(world.fleet).machine_sets
     stored = msgspec.json.decode(msgspec.json.encode(world.records), type=list[r.Record])
     assert [each.seq for each in stored] == list(range(1, len(stored) + 1))

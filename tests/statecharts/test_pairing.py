@@ -1,7 +1,7 @@
 from datetime import timedelta
 
-from statecharts.pairing import Surroundings, paired
-from statecharts.views import MachineView
+from statecharts.model.pairing import Surroundings, paired
+from statecharts.model.views import MachineView
 from tests.world import START
 
 

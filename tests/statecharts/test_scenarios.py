@@ -13,9 +13,9 @@ import pytest
 import yaml
 
 from engine.cli.values import duration
-from projections.changes import request
-from projections.verifying import first_divergence
-from statecharts import records as r
+from projections.history.verify import first_divergence
+from projections.requests import request
+from statecharts.model import records as r
 from tests.world import World
 
 SUFFIX = re.compile(r"(?<=CreateMachine web)-\w{5}")
@@ -55,6 +55,8 @@ def perform(world, command):
 
 def transcribe(record):
     match record:
+        case r.Transitioned(dest="Launch.Recording" | "Launch.Idle"):
+            return ""
         case r.Transitioned() if record.source != "Undecided":
             return f"{record.entity}: -> {record.dest}"
         case r.Requested():

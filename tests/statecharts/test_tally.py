@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from projections.overview import pool_rows
-from statecharts import tally
+from projections.status.overview import pool_rows
+from statecharts.state import pool_counts
 from tests.world import World
 
 POOLS = st.sampled_from(["master", "worker", "infra", "gpu"])
@@ -105,12 +105,12 @@ def test_it_equals_a_recount_after_any_changes(steps):
 
 
 def test_an_event_looks_at_one_node_however_many_there_are(monkeypatch):
-    world, looked_at, marks_of = World(), [], tally.marks_of
+    world, looked_at, marks_of = World(), [], pool_counts.marks_of
     world.pool("worker")
     for number in range(200):
         world.member(f"n{number}", "worker")
     monkeypatch.setattr(
-        tally, "marks_of", lambda node, rule: looked_at.append(node.name) or marks_of(node, rule)
+        pool_counts, "marks_of", lambda node, rule: looked_at.append(node.name) or marks_of(node, rule)
     )
     world.member("n7", "worker", state="Working")
     world.pool("worker", counts=[200, 199, 199, 1])

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from projections.diagrams import CHARTS, CURRENT, LIT
+from projections.history.diagrams import CHARTS, CURRENT, LIT
 from tests.commands import machinelog, save
 from tests.world import World
 
@@ -50,7 +50,7 @@ def by_mermaid(page, script, *argv):
 @pytest.mark.parametrize("chart", CHARTS.values(), ids=CHARTS)
 def test_every_state_guard_and_effect_is_drawn(page, mermaid_js, chart):
     words = [part for path in chart.states for part in path.split(".")] + ["(5m)"]
-    words += [edge.guard.__name__ for edge in chart.edges]
+    words += [edge.guard.name for edge in chart.edges]
     words += [ask.__name__ for state in chart.states.values() for ask in state.asks]
     for name, draw in (
         ("graphviz", by_graphviz),

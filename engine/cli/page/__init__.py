@@ -6,9 +6,9 @@ from importlib.resources import files
 import msgspec
 
 from engine.cli.replay import chosen
-from projections.subjects import Cast
-from projections.timeline import timeline
-from statecharts.records import Record
+from projections.history.subjects import Cast
+from projections.history.timeline import timeline
+from statecharts.model.records import Record
 
 
 def write_page(records: list[Record], name: str | None, origin: str) -> None:

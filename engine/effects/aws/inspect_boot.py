@@ -7,10 +7,11 @@ from engine.clients.aws import THROTTLES, AwsError
 from engine.clients.secrets import SecretError
 from engine.effects.context import Context, Done, Memory
 from engine.effects.ignition import version_of
+from engine.effects.registry import handles
 from engine.effects.user_data import user_data
-from statecharts.effects import InspectBoot
-from statecharts.evidence import BootView, Sign
-from statecharts.records import BootSeen
+from statecharts.model.effects import InspectBoot
+from statecharts.model.evidence import BootView, Sign
+from statecharts.model.records import BootSeen
 
 FETCH_PATTERNS: dict[Sign, str] = {
     "UntrustedConfigServer": r"GET error.*x509",
@@ -20,6 +21,7 @@ FETCH_PATTERNS: dict[Sign, str] = {
 }
 
 
+@handles(InspectBoot)
 async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) -> Done:
     unread: list[str] = []
     image, ignition, signs = None, "", tuple[Sign, ...]()

@@ -1,12 +1,14 @@
 """Learns the size of an instance type, which the autoscaler needs to scale a set from zero."""
 
 from engine.clients.aws import AwsError
+from engine.cluster.ec2_views import instance_type_view
 from engine.effects.context import Context, Done, Memory, Refused
-from engine.sources.views.instances import instance_type_view
-from statecharts.effects import DescribeInstanceType
-from statecharts.records import InstanceTypeSeen
+from engine.effects.registry import handles
+from statecharts.model.effects import DescribeInstanceType
+from statecharts.model.records import InstanceTypeSeen
 
 
+@handles(DescribeInstanceType)
 async def describe_instance_type(context: Context, effect: DescribeInstanceType, memory: Memory) -> Done:
     try:
         found = await context.descriptions.get(

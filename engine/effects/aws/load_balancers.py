@@ -3,12 +3,14 @@
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Done, Memory
-from statecharts.aws import Access, LoadBalancer
-from statecharts.effects import JoinLoadBalancers
+from engine.effects.registry import handles
+from statecharts.model.aws import Access, LoadBalancer
+from statecharts.model.effects import JoinLoadBalancers
 
 ALREADY_GONE = ("InvalidTarget", "TargetGroupNotFound", "LoadBalancerNotFound")
 
 
+@handles(JoinLoadBalancers)
 async def join_load_balancers(context: Context, effect: JoinLoadBalancers, memory: Memory) -> Done:
     call, access = context.aws.call, effect.access
     for balancer in effect.load_balancers:

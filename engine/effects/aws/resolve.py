@@ -9,17 +9,19 @@ import msgspec
 
 from engine.clients.aws import SHORT_LAG, AwsError
 from engine.clients.kube import Raw
-from engine.effects.checks import ownership_check
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
-from statecharts.aws import AwsSpec, Filter, LaunchPlan, Reference
-from statecharts.effects import Resolve
+from engine.effects.preconditions import ownership_check
+from engine.effects.registry import handles
+from statecharts.model.aws import AwsSpec, Filter, LaunchPlan, Reference
+from statecharts.model.effects import Resolve
+from statecharts.model.records import EPOCH
+from statecharts.model.views import MachineView, nth_token
 from statecharts.policies.ownership import knows_cluster
-from statecharts.records import EPOCH
-from statecharts.views import MachineView, nth_token
 
 _fields = cache(msgspec.structs.fields)
 
 
+@handles(Resolve)
 async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
     spec, references = effect.spec, _References(context, effect)
     await _confirm_no_namesake(context, effect, memory)

@@ -1,7 +1,7 @@
 """The parameters of RunInstances for one Machine."""
 
 from engine.clients.kube import Raw
-from statecharts.aws import AwsSpec, LaunchPlan, Volume
+from statecharts.model.aws import AwsSpec, LaunchPlan, Volume
 
 
 def run_request(

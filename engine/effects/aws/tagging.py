@@ -1,9 +1,11 @@
 """Adds or corrects an instance's tags. None is ever removed."""
 
 from engine.effects.context import Context, Done, Memory
-from statecharts.effects import TagInstance
+from engine.effects.registry import handles
+from statecharts.model.effects import TagInstance
 
 
+@handles(TagInstance)
 async def tag_instance(context: Context, effect: TagInstance, memory: Memory) -> Done:
     tags = [{"Key": key, "Value": value} for key, value in effect.tags.items()]
     await context.aws.call(effect.access, "ec2", "create_tags", Resources=[effect.instance], Tags=tags)

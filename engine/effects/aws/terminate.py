@@ -3,14 +3,16 @@
 import asyncio
 
 from engine.effects.aws.load_balancers import leave_load_balancers
-from engine.effects.checks import deleting_machine, fresh_nodes, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from statecharts.effects import Terminate
-from statecharts.pairing import keeps_instance
-from statecharts.policies import draining
-from statecharts.views import InstanceView, MachineView, NodeView, Ref
+from engine.effects.preconditions import deleting_machine, fresh_nodes, ownership_check
+from engine.effects.registry import handles
+from statecharts.model.effects import Terminate
+from statecharts.model.pairing import keeps_instance
+from statecharts.model.views import InstanceView, MachineView, NodeView, Ref
+from statecharts.policies import node_drain
 
 
+@handles(Terminate)
 async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
     lookups = (context.lookups.with_id(effect.access, id) for id in effect.instances)
     instances = await asyncio.gather(*lookups)
@@ -42,9 +44,9 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
 def _confirm_drained(
     view: MachineView, instance: InstanceView, nodes: list[NodeView], linked: Ref | None
 ) -> None:
-    for node in (each for each in nodes if draining.may_run_on(each, instance, (linked, view.node))):
-        is_due = not draining.skips_drain(view) and not draining.is_drained(node, view)
+    for node in (each for each in nodes if node_drain.may_run_on(each, instance, (linked, view.node))):
+        is_due = not node_drain.skips_drain(view) and not node_drain.is_drained(node, view)
         if is_due:
             raise Declined(f"Node {node.name} has not been drained")
-        if view.pre_drain and draining.skips_drain(view) and not draining.skips_pre_drain_hooks(view):
+        if view.pre_drain and node_drain.skips_drain(view) and not node_drain.skips_pre_drain_hooks(view):
             raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")

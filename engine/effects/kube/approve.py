@@ -3,19 +3,21 @@
 import asyncio
 from datetime import datetime
 
+from engine.apis.certificates_v1.csrs import csr_view, is_for_a_kubelet
+from engine.apis.core_v1.config_maps import approver_config_view
+from engine.apis.core_v1.nodes import node_view
+from engine.apis.kinds import APPROVER_CONFIG, CSRS, FAMILIES, NODES
 from engine.clients.aws import AwsError
+from engine.cluster.pairs import read_pair, watched_machine
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.pairs import read_pair, watched_machine
-from engine.sources.kinds import APPROVER_CONFIG, CSRS, FAMILIES, NODES
-from engine.sources.views.configs import approver_config_view
-from engine.sources.views.csrs import csr_view, is_for_a_kubelet
-from engine.sources.views.nodes import node_view
-from statecharts.effects import ApproveCsr
-from statecharts.hostnames import first_label
-from statecharts.policies.certifying import CLIENT_WINDOW, is_ours, judge
-from statecharts.views import CsrView, MachineView, Ref
+from engine.effects.registry import handles
+from statecharts.model.effects import ApproveCsr
+from statecharts.model.hostnames import first_label
+from statecharts.model.views import CsrView, MachineView, Ref
+from statecharts.policies.csr_approval import CLIENT_WINDOW, is_ours, judge
 
 
+@handles(ApproveCsr)
 async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> Done:
     cluster = context.cluster
     raw = await cluster.fresh(CSRS, effect.csr)

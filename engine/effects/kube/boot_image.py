@@ -3,24 +3,27 @@
 import base64
 import hashlib
 
+from engine.apis.core_v1.config_maps import boot_images_view
+from engine.apis.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, SETS
+from engine.apis.operator_v1.machine_configuration import machine_configuration_view
 from engine.clients.kube import ApiError, Raw
 from engine.clients.secrets import read_secret, read_user_data
-from engine.effects.checks import fresh_nodes, our_set
+from engine.cluster.machine_list import list_machines
 from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.ignition import as_spec_3
 from engine.effects.kube.scaling import delete_machines
-from engine.effects.listing import list_machines
-from engine.sources.kinds import BOOT_IMAGES, MACHINE_CONFIGURATION, SETS
-from engine.sources.views.configs import boot_images_view, machine_configuration_view
-from statecharts import names
-from statecharts.aws import AwsSpec
-from statecharts.effects import RepairBootImage, ReplaceMachines
-from statecharts.pairing import may_act_on
+from engine.effects.preconditions import fresh_nodes, our_set
+from engine.effects.registry import handles
+from statecharts.model import names
+from statecharts.model.aws import AwsSpec
+from statecharts.model.effects import RepairBootImage, ReplaceMachines
+from statecharts.model.pairing import may_act_on
+from statecharts.model.views import Ref, SetView, instance_in
 from statecharts.policies import boot_images
 from statecharts.policies.images import RED_HAT
-from statecharts.views import Ref, SetView, instance_in
 
 
+@handles(RepairBootImage)
 async def repair_boot_image(context: Context, effect: RepairBootImage, memory: Memory) -> Done:
     raw, view, spec = await _opted_in(context, effect.machine_set)
     if spec.image.id != effect.former_image:
@@ -37,6 +40,7 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
     return Done(f"Moved from {spec.image.id} to {image}, with the user data Secret {secret}")
 
 
+@handles(ReplaceMachines)
 async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
     _, view, _ = await _opted_in(context, effect.machine_set)
     nodes = await fresh_nodes(context)

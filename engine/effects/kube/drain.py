@@ -10,23 +10,25 @@ import time
 from datetime import datetime, timedelta
 
 from engine import clock
+from engine.apis.core_v1.nodes import node_view
+from engine.apis.kinds import MACHINES, NODES
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.effects.checks import deleting_machine, node_of
 from engine.effects.context import Context, Declined, Done, DrainProgress, Memory, NotYet
 from engine.effects.kube.drain_rules import Treatment, pod_name, treatments
 from engine.effects.kube.volumes import wait_for_detach
-from engine.sources.kinds import MACHINES, NODES
-from engine.sources.views.nodes import node_view
+from engine.effects.preconditions import deleting_machine, node_of
+from engine.effects.registry import handles
 from projections.wording import some
-from statecharts.effects import Drain
-from statecharts.names import CONTROL_PLANE_LABELS, DRAINED_ANNOTATION
-from statecharts.policies.draining import drained_nodes
-from statecharts.views import MachineView, NodeView
+from statecharts.model.effects import Drain
+from statecharts.model.names import CONTROL_PLANE_LABELS, DRAINED_ANNOTATION
+from statecharts.model.views import MachineView, NodeView
+from statecharts.policies.node_drain import drained_nodes
 
 UNREACHABLE_GRACE = timedelta(seconds=1)  # no kubelet is there to confirm that a pod has stopped
 FIRST_PAUSE, LONGEST_PAUSE = 5, 1000  # the stock drain's, between its attempts
 
 
+@handles(Drain)
 async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
     if view.pre_drain:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from engine.apis.cluster_v1beta1.conversion import CAPI
+from engine.apis.kinds import CAPI_CLUSTERS
+from engine.apis.meta import Unreadable, Wire, WireSelector, read
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.conversion.basics import CAPI
 from engine.effects.context import Context, NotYet
-from engine.sources.kinds import CAPI_CLUSTERS
-from engine.sources.views.metadata import Unreadable, Wire, WireSelector, read
-from statecharts.names import MIRROR_POD_ANNOTATION, POD_DRAIN_LABEL
-from statecharts.views import MachineView
+from statecharts.model.names import MIRROR_POD_ANNOTATION, POD_DRAIN_LABEL
+from statecharts.model.views import MachineView
 
 
 class Treatment(NamedTuple):

@@ -1,11 +1,13 @@
 """Deletes a Machine after a spot warning, so that its Node is drained and its set replaces it."""
 
-from engine.effects.checks import our_machine, ownership_check
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.scaling import delete_machines
-from statecharts.effects import Evacuate
+from engine.effects.preconditions import our_machine, ownership_check
+from engine.effects.registry import handles
+from statecharts.model.effects import Evacuate
 
 
+@handles(Evacuate)
 async def evacuate(context: Context, effect: Evacuate, memory: Memory) -> Done:
     (ref,) = effect.victims
     found, belongs = await our_machine(context, ref), await ownership_check(context)

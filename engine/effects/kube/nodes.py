@@ -1,13 +1,15 @@
 """Puts a Machine's labels, annotations and taints on its Node, and removes the Node at the end."""
 
+from engine.apis.kinds import NODES
 from engine.clients.kube import Raw
-from engine.effects.checks import deleting_machine, node_of
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.sources.kinds import NODES
-from statecharts.effects import LabelNode, RemoveNode
-from statecharts.views import instance_in
+from engine.effects.preconditions import deleting_machine, node_of
+from engine.effects.registry import handles
+from statecharts.model.effects import LabelNode, RemoveNode
+from statecharts.model.views import instance_in
 
 
+@handles(LabelNode)
 async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Done:
     watched = context.cluster.caches[NODES].entries.get(effect.node.name)
     raw: Raw | None
@@ -30,6 +32,7 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
     return Done()
 
 
+@handles(RemoveNode)
 async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
     if (found := await node_of(context, effect.node, view, memory.entity)) is None:

@@ -1,14 +1,16 @@
 """Fills in a Node's empty providerID, which wakes the cloud controller. The taint is never touched."""
 
-from engine.effects.checks import fresh_nodes, our_machine, ownership_check
+from engine.apis.core_v1.nodes import node_view
+from engine.apis.kinds import NODES
+from engine.cluster.machine_list import list_machines
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.listing import list_machines
-from engine.sources.kinds import NODES
-from engine.sources.views.nodes import node_view
-from statecharts.effects import SetProviderId
-from statecharts.policies.identifying import objection
+from engine.effects.preconditions import fresh_nodes, our_machine, ownership_check
+from engine.effects.registry import handles
+from statecharts.model.effects import SetProviderId
+from statecharts.policies.provider_id import objection
 
 
+@handles(SetProviderId)
 async def set_provider_id(context: Context, effect: SetProviderId, memory: Memory) -> Done:
     cluster = context.cluster
     view = (await our_machine(context, effect.machine)).view

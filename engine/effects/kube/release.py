@@ -1,18 +1,25 @@
 """Removes the finalizers that stand for an instance, once EC2 confirms that none would be left behind."""
 
+from engine.apis.core_v1.nodes import node_view
+from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
 from engine.clients.aws import AwsError
-from engine.effects.checks import confirm_cluster_not_paused, deleting_machine, host_names, ownership_check
+from engine.cluster.pairs import read_pair
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.pairs import read_pair
-from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
-from engine.sources.views.nodes import node_view
-from statecharts.aws import Access
-from statecharts.effects import Release, ReleaseInfra, ReleaseSet
-from statecharts.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
-from statecharts.pairing import keeps_instance, may_act_on
-from statecharts.views import InfraView, InstanceView, MachineView, Ref, instance_in
+from engine.effects.preconditions import (
+    confirm_cluster_not_paused,
+    deleting_machine,
+    host_names,
+    ownership_check,
+)
+from engine.effects.registry import handles
+from statecharts.model.aws import Access
+from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet
+from statecharts.model.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
+from statecharts.model.pairing import keeps_instance, may_act_on
+from statecharts.model.views import InfraView, InstanceView, MachineView, Ref, instance_in
 
 
+@handles(Release)
 async def release(context: Context, effect: Release, memory: Memory) -> Done:
     cluster = context.cluster
     checked = (await deleting_machine(context, effect.machine)).view
@@ -34,6 +41,7 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
     return Done()
 
 
+@handles(ReleaseSet)
 async def release_set(context: Context, effect: ReleaseSet, memory: Memory) -> Done:
     async with context.cluster.editing(CAPI_SETS, effect.machine_set.name):
         found = await read_pair(context.cluster, FAMILIES["MachineSet"], effect.machine_set)
@@ -44,6 +52,7 @@ async def release_set(context: Context, effect: ReleaseSet, memory: Memory) -> D
     return Done()
 
 
+@handles(ReleaseInfra, ReleaseInfraMirror)
 async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) -> Done:
     cluster, name = context.cluster, effect.infra.name
     raw = await cluster.fresh(AWS_MACHINES, effect.infra)

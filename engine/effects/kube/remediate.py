@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 from engine import clock
+from engine.apis.kinds import HEALTH_CHECKS, MACHINES
+from engine.apis.machine_v1beta1.health_checks import health_check_view
 from engine.clients.kube import ApiError
-from engine.effects.checks import fresh_nodes
+from engine.cluster.machine_list import list_machines
+from engine.cluster.pairs import Pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.scaling import delete_machines
-from engine.effects.listing import list_machines
-from engine.effects.pairs import Pair
-from engine.sources.kinds import HEALTH_CHECKS, MACHINES
-from engine.sources.views.health_checks import health_check_view
-from statecharts.effects import DelegateRemediation, Remediate
-from statecharts.pairing import face_in
+from engine.effects.preconditions import fresh_nodes
+from engine.effects.registry import handles
+from statecharts.model.effects import DelegateRemediation, Remediate
+from statecharts.model.pairing import face_in
+from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
 from statecharts.policies import health
-from statecharts.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Target:
     found: health.Assessment
 
 
+@handles(Remediate)
 async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done:
     check, targets = await _assess_afresh(context, effect.check)
     due = [] if check.template else _due(check, targets, effect.victims)
@@ -33,6 +35,7 @@ async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done
     return Done("; ".join(f"Deleted Machine {each.view.name}: {each.found.reason}" for each in due))
 
 
+@handles(DelegateRemediation)
 async def delegate_remediation(context: Context, effect: DelegateRemediation, memory: Memory) -> Done:
     kube = context.cluster.kube
     check, targets = await _assess_afresh(context, effect.check)

@@ -3,21 +3,24 @@
 import asyncio
 from collections import Counter
 
-from engine.clients.kube import ApiError, Raw
-from engine.effects.checks import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
+from engine.apis.cluster_v1beta1 import templates as capi_templates
+from engine.apis.kind import reference
+from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES
+from engine.apis.machine_v1beta1 import templates as mapi_templates
+from engine.clients.kube import ApiError
+from engine.cluster.machine_list import list_machines
+from engine.cluster.pairs import Pair, read_owner, read_pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.listing import list_machines
-from engine.effects.owners import reference
-from engine.effects.pairs import Pair, read_owner, read_pair
-from engine.sources.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES, TEMPLATES
-from statecharts import names
-from statecharts.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
-from statecharts.pairing import NAMING, face_in, is_unnamed
+from engine.effects.preconditions import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
+from engine.effects.registry import handles
+from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
+from statecharts.model.pairing import NAMING, face_in, is_unnamed
+from statecharts.model.views import MachineView, Ref
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
-from statecharts.views import MachineView, Ref, SetView
 
 
+@handles(CreateMachine)
 async def create_machine(context: Context, effect: CreateMachine, memory: Memory) -> Done:
     context.creating[effect.machine_set.name] += 1
     try:
@@ -27,16 +30,18 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
             return Done()
         if view.replicas < effect.replicas:
             raise Declined(f"the set now wants {view.replicas} replicas")
-        if not can_create(view, context.cluster.fleet.lacks(CAPI_MACHINES.name)):
+        if not can_create(view, context.cluster.fleet.sources.api_is_missing(CAPI_MACHINES.name)):
             raise Declined(view.invalid or "its template cannot be used just now")
         if is_unnamed(view):  # the core does not wait where there is no Cluster API, but one may come
             raise NotYet("AuthorityUnnamed", f"Waiting for {NAMING}", 1, is_routine=True)
-        await context.cluster.create(kind, _machine(found, effect.name) | {"apiVersion": kind.api_version})
+        templates = mapi_templates if view.api == "MachineAPI" else capi_templates
+        await context.cluster.create(kind, templates.new_machine(found.raw, view, effect.name))
         return Done()
     finally:
         context.creating -= Counter([effect.machine_set.name])
 
 
+@handles(CreateInfra)
 async def create_infra(context: Context, effect: CreateInfra, memory: Memory) -> Done:
     async with context.cluster.editing(MACHINES, effect.machine.name):
         found = await our_machine(context, effect.machine)
@@ -46,27 +51,11 @@ async def create_infra(context: Context, effect: CreateInfra, memory: Memory) ->
         owner = await read_owner(context.cluster, view)
         if owner is None or owner.infra is None:
             raise Declined("its set, or that set's template, is gone")
-        template = owner.infra["spec"]["template"]
-        given = template.get("metadata") or {}
-        origin = {
-            "cluster.x-k8s.io/cloned-from-name": owner.infra["metadata"]["name"],
-            "cluster.x-k8s.io/cloned-from-groupkind": f"{TEMPLATES.name}.{TEMPLATES.group}",
-        }
-        metadata = {
-            "name": view.infra_name,
-            "labels": (given.get("labels") or {}) | view.labels,
-            "annotations": (given.get("annotations") or {}) | origin,
-            "ownerReferences": [reference(CAPI_MACHINES, view)],
-            "finalizers": [names.AWS_MACHINE_FINALIZER],
-        }
-        spec = {
-            key: value for key, value in template["spec"].items() if key not in ("providerID", "instanceID")
-        }
-        kind = {"apiVersion": AWS_MACHINES.api_version, "kind": AWS_MACHINES.name}
-        await context.cluster.create(AWS_MACHINES, kind | {"metadata": metadata, "spec": spec})
+        await context.cluster.create(AWS_MACHINES, capi_templates.new_aws_machine(owner.infra, view))
     return Done()
 
 
+@handles(AdoptMachine)
 async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) -> Done:
     machine_set = (await our_set(context, effect.machine_set)).view
     async with context.cluster.editing(MACHINES, effect.machine.name):
@@ -85,6 +74,7 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
     return Done()
 
 
+@handles(ScaleDown)
 async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Done:
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
     machine_set = (await our_set(context, effect.machine_set)).view
@@ -116,22 +106,3 @@ async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -
     for error in await asyncio.gather(*map(delete, machines), return_exceptions=True):
         if error and not (isinstance(error, ApiError) and error.object_is_absent):
             raise error
-
-
-def _machine(machine_set: Pair[SetView], name: str) -> Raw:
-    view, template = machine_set.view, machine_set.raw["spec"]["template"]
-    metadata = {
-        "name": name,
-        "generateName": f"{view.name}-",
-        "labels": view.template_labels,
-        "annotations": (template.get("metadata") or {}).get("annotations") or {},
-        "ownerReferences": [reference(machine_set.kind, view)],
-    }
-    spec = template["spec"]
-    if view.api == "ClusterAPI":
-        metadata["finalizers"] = [names.CAPI_MACHINE_FINALIZER]
-        own = {"apiVersion": AWS_MACHINES.api_version, "kind": AWS_MACHINES.name, "name": name}
-        spec = spec | {"infrastructureRef": own | {"namespace": view.namespace}}
-    elif view.template_authority != "ClusterAPI":
-        metadata["finalizers"] = [names.MACHINE_FINALIZER]
-    return {"kind": "Machine", "metadata": metadata, "spec": spec}

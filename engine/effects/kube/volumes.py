@@ -2,12 +2,12 @@
 
 import time
 
+from engine.apis.core_v1.nodes import node_view
 from engine.clients.kube import Kube, Raw
 from engine.effects.context import DrainProgress, NotYet
-from engine.sources.views.nodes import node_view
 from projections.wording import some
-from statecharts.names import SKIP_VOLUME_WAIT_ANNOTATION
-from statecharts.views import MachineView
+from statecharts.model.names import SKIP_VOLUME_WAIT_ANNOTATION
+from statecharts.model.views import MachineView
 
 
 async def wait_for_detach(

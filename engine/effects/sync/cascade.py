@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from engine.apis.kind import Kind
+from engine.apis.kinds import CAPI_CLUSTERS, CAPI_SETS, SETS
 from engine.clients.kube import Raw
-from engine.effects.pairs import Pair
-from engine.sources.cluster import Cluster
-from engine.sources.kinds import CAPI_CLUSTERS, CAPI_SETS, SETS, Kind
-from statecharts.views import Ref
+from engine.cluster.objects import Cluster
+from engine.cluster.pairs import Pair
+from statecharts.model.views import Ref
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 

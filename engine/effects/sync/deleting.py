@@ -2,25 +2,27 @@
 
 from typing import Any
 
+from engine.apis.cluster_v1beta1.to_cluster_api import label_for
+from engine.apis.kind import reference
+from engine.apis.kinds import AWS_MACHINES, CAPI_SETS, TEMPLATES
 from engine.clients.kube import ApiError, Raw
-from engine.conversion.to_cluster_api import label_for
-from engine.effects.checks import confirm_cluster_not_paused, is_abandoned_now
+from engine.cluster.machine_list import BOTH, list_machines
+from engine.cluster.objects import Cluster
+from engine.cluster.pairs import Pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
-from engine.effects.listing import BOTH, list_machines
-from engine.effects.owners import reference
-from engine.effects.pairs import Pair
+from engine.effects.preconditions import confirm_cluster_not_paused, is_abandoned_now
+from engine.effects.registry import handles
 from engine.effects.sync.cascade import swept_away_with
-from engine.effects.sync.handover import set_pause
 from engine.effects.sync.locking import locked_pair
-from engine.sources.cluster import Cluster
-from engine.sources.kinds import AWS_MACHINES, CAPI_SETS, TEMPLATES
-from statecharts import names
-from statecharts.effects import DeleteTwin, ReleaseTwins, Unpair
-from statecharts.pairing import claimed, face_in, is_paused_by_user
-from statecharts.views import MachineView, SetView
+from engine.effects.sync.migration import set_pause
+from statecharts.model import names
+from statecharts.model.effects import DeleteTwin, ReleaseTwins, Unpair
+from statecharts.model.pairing import claimed, face_in, is_paused_by_user
+from statecharts.model.views import MachineView, SetView
 
 
+@handles(DeleteTwin)
 async def delete_twin(context: Context, effect: DeleteTwin, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
         view, twin = found.view, found.view.twin
@@ -42,6 +44,7 @@ async def delete_twin(context: Context, effect: DeleteTwin, memory: Memory) -> D
     return Done(f"Deleted its {left.api} twin")
 
 
+@handles(Unpair)
 async def unpair(context: Context, effect: Unpair, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
         if found.mapi is None or not await _is_abandoned(context, found):
@@ -94,6 +97,7 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
     await cluster.change_finalizers(found.family.mapi, found.mapi, drop=names.OUR_FINALIZERS)
 
 
+@handles(ReleaseTwins)
 async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) -> Done:
     cluster, ended = context.cluster, set[str]()
     async with locked_pair(context, effect) as found:
@@ -105,7 +109,7 @@ async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) 
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
         if isinstance(found.view, SetView):
-            if not cluster.fleet.lacks(TEMPLATES.name):
+            if not cluster.fleet.sources.api_is_missing(TEMPLATES.name):
                 await cluster.relist(TEMPLATES)  # one whose creation went unanswered may not be watched yet
             await delete_templates(cluster, found.view.name)
         else:

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from engine.apis.kinds import FAMILIES
+from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
-from engine.effects.pairs import Pair, read_pair
-from engine.sources.kinds import FAMILIES
-from statecharts.effects import SyncEffect
+from statecharts.model.effects import SyncEffect
 
 
 @asynccontextmanager

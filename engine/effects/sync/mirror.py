@@ -2,36 +2,30 @@
 
 from typing import Any
 
+from engine.apis.cluster_v1beta1 import to_cluster_api, to_machine_api
+from engine.apis.cluster_v1beta1.conversion import Unconvertible
+from engine.apis.cluster_v1beta1.to_cluster_api import Destination, label_for
+from engine.apis.kind import reference
+from engine.apis.kinds import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
 from engine.clients.kube import Raw
-from engine.conversion import to_cluster_api, to_machine_api
-from engine.conversion.basics import Unconvertible
-from engine.conversion.to_cluster_api import Home, label_for
+from engine.cluster.pairs import Pair, read_owner
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
-from engine.effects.owners import reference
-from engine.effects.pairs import Pair, read_owner
+from engine.effects.registry import handles
 from engine.effects.sync.deleting import delete_templates, discard
 from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.writing import Scribe, replacement
-from engine.sources.kinds import (
-    AWS_MACHINES,
-    CAPI_CLUSTERS,
-    CAPI_MACHINES,
-    CAPI_SETS,
-    MACHINES,
-    SETS,
-    TEMPLATES,
-)
-from projections.sync_status import not_convertible
-from statecharts import names
-from statecharts.effects import Mirror
-from statecharts.pairing import claimed, faces, is_stray
-from statecharts.twins import source_of
-from statecharts.views import MachineView, Ref, SetView, instance_in
+from projections.status.sync_status import not_convertible
+from statecharts.model import names
+from statecharts.model.effects import Mirror
+from statecharts.model.pairing import claimed, faces, is_stray
+from statecharts.model.views import MachineView, Ref, SetView, instance_in
+from statecharts.policies.sync_scope import source_of
 
 SYNC = [names.SYNC_FINALIZER]
 MUTABLE = {"providerID", "instanceID", "additionalTags", "additionalSecurityGroups"}
 
 
+@handles(Mirror)
 async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
         view = found.view
@@ -67,7 +61,7 @@ class _Job:
                 "FailedToGetCAPIInfraResources", "There is no Cluster named after the Infrastructure"
             )
         region = cluster.fleet.surroundings(infrastructure.cluster).region or infrastructure.region
-        self._home = Home(infrastructure.cluster, cluster.namespaces.cluster_api, region)
+        self._home = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region)
         self._of_cluster = [reference(CAPI_CLUSTERS, owner.view, controller=False)]
         self._pauses = claimed(found.view) == "MachineAPI"
         # In a handover the pause is the chart's to set, and a new AWSMachine is as its Machine.

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from engine.apis.kind import Kind
 from engine.clients.kube import ApiError, Raw
+from engine.cluster.objects import Cluster
 from engine.effects.context import NotYet
-from engine.sources.cluster import Cluster
-from engine.sources.kinds import Kind
-from statecharts.names import CAPI_HOOK_PREFIXES, PAUSED_ANNOTATION
+from statecharts.model.names import CAPI_HOOK_PREFIXES, PAUSED_ANNOTATION
 
 IN_CONDITIONS = {
     "Machine": "MAPIMachine",

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
+from engine.apis.kind import Kind
+from engine.apis.kinds import KINDS
+from engine.apis.meta import utc
 from engine.errors import cause_of
 from engine.sources.dumps import layouts, texts
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
 from engine.sources.dumps.plain_yaml import TOO_DEEP, Broken
-from engine.sources.kinds import KINDS, Kind
-from engine.sources.views.metadata import utc
 
 MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
 MENTION = re.compile(rf"""kind["']? *: *["']?({MANIFEST_KINDS})(?:List)?["']? *(?:[,}}#]|$)""", re.M)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from engine.sources.kinds import Kind
-from engine.sources.views.metadata import Raw, utc
-from statecharts.names import CLUSTER_LABEL
-from statecharts.records import ObjectSeen, SourceChanged
-from statecharts.views import UNAPPLIED, Face, InfrastructureView
+from engine.apis.kind import Kind
+from engine.apis.meta import Raw, utc
+from statecharts.model.names import CLUSTER_LABEL
+from statecharts.model.records import ObjectSeen, SourceChanged
+from statecharts.model.views import UNAPPLIED, Face, InfrastructureView
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
 

@@ -12,15 +12,15 @@ from importlib.metadata import version
 from msgspec.structs import replace
 
 from engine import clock
+from engine.apis.kinds import KINDS, NODES
 from engine.errors import UserError
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.stages import stages
-from engine.sources.kinds import KINDS, NODES
-from statecharts import records as r
-from statecharts.deciding import decide
-from statecharts.fleet import Fleet
-from statecharts.news import next_round
-from statecharts.views import NodeView
+from statecharts.model import records as r
+from statecharts.model.views import NodeView
+from statecharts.reconcile.dedupe import next_round
+from statecharts.reconcile.reconcile import decide
+from statecharts.state.fleet import Fleet
 
 
 def in_order(parts: Sequence[Dump]) -> list[Dump]:

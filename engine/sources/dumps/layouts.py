@@ -2,7 +2,8 @@
 
 import re
 
-from engine.sources.kinds import KINDS, Kind
+from engine.apis.kind import Kind
+from engine.apis.kinds import KINDS
 
 SUFFIXES = (".yaml", ".yml", ".json")
 GATHERED = re.compile(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from statecharts.views import MachineView, NodeView, ObjectView
+from statecharts.model.views import MachineView, NodeView, ObjectView
 
 FIRST_READINESS = timedelta(minutes=15)  # a later change of Ready is not the Node's first
 NEVER = datetime.max.replace(tzinfo=UTC)

@@ -13,7 +13,7 @@ from engine.clients.aws import Aws, AwsError
 from engine.clients.decoding import decoded
 from engine.clients.kube import ApiError, Kube
 from engine.errors import Unreachable
-from statecharts.aws import Access
+from statecharts.model.aws import Access
 
 EMPTY = b"<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>"
 PAGE = b"<html><body><h1>Blocked</h1></body></html>"

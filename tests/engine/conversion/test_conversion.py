@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from engine.conversion import to_cluster_api, to_machine_api
-from engine.conversion.basics import Unconvertible
-from engine.conversion.to_cluster_api import Home
+from engine.apis.cluster_v1beta1 import machines, to_cluster_api, to_machine_api
+from engine.apis.cluster_v1beta1.conversion import Unconvertible
+from engine.apis.cluster_v1beta1.to_cluster_api import Destination
+from engine.apis.kinds import MACHINES
 from engine.sandbox import capi_manifests, manifests
-from engine.sources.views import cluster_api, machine_api
-from statecharts.pairing import Surroundings, paired
+from statecharts.model.pairing import Surroundings, paired
 from tests.manifests import PROVIDER
 from tests.places import SHARED
 
-HOME = Home("demo", "openshift-cluster-api", "us-east-1")
+HOME = Destination("demo", "openshift-cluster-api", "us-east-1")
 WORDS = st.text("abc", min_size=3, max_size=5)
 FILTERS = st.lists(
     st.fixed_dictionaries({"name": WORDS, "values": st.lists(WORDS, min_size=1, max_size=2)}),
@@ -100,9 +100,9 @@ def test_a_machine_makes_the_round_trip_and_launches_the_same(provider, labels, 
     assert {"lifecycleHooks": {}} | back["spec"] == machine["spec"] | {"metadata": back["spec"]["metadata"]}
     assert to_cluster_api.machine(back, HOME) == there
 
-    ours = machine_api.machine_view(machine)
+    ours = MACHINES.view(machine)
     theirs = paired(
-        None, cluster_api.machine_view(there[0]), cluster_api.aws_machine_view(there[1]), Surroundings()
+        None, machines.machine_view(there[0]), machines.aws_machine_view(there[1]), Surroundings()
     )
     spelt_out = {
         "http_endpoint": "",
@@ -197,4 +197,4 @@ def test_the_reported_set_is_refused_with_the_label_and_both_values():
     with pytest.raises(
         Unconvertible, match=r"cluster-api-machineset as '.*-2bc', and the template gives it '.*-2b',"
     ):
-        to_cluster_api.machine_set(reported, Home("demo"))
+        to_cluster_api.machine_set(reported, Destination("demo"))

@@ -2,9 +2,9 @@ import asyncio
 from types import SimpleNamespace
 
 from engine.daemon.loop import MOST_PER_ROUND, MOST_WAITING, Loop
-from statecharts.fleet import Fleet
-from statecharts.records import InstanceTypeSeen
-from statecharts.views import InstanceTypeView
+from statecharts.model.records import InstanceTypeSeen
+from statecharts.model.views import InstanceTypeView
+from statecharts.state.fleet import Fleet
 
 
 def test_while_the_log_is_away_sources_wait_and_nothing_is_lost():

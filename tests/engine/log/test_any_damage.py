@@ -13,11 +13,11 @@ from structlog.testing import capture_logs
 from engine.errors import UserError
 from engine.log.exports import read_export, writer
 from engine.log.opening import open_for_cluster
-from projections.diagnosis import diagnosis
-from projections.overview import overview
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.records import RecordsLost, RunStopped
+from projections.findings.diagnosis import diagnosis
+from projections.status.overview import overview
+from statecharts.model.records import RecordsLost, RunStopped
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.places import RECORDED
 from tests.recorded.record import records_in
 from tests.simulation.jetstream import DirectClient, JetStream

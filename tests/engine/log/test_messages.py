@@ -2,7 +2,7 @@ import pytest
 
 from engine.errors import UserError
 from engine.log.messages import Unpacker, pack
-from statecharts.records import FORMAT, Warned
+from statecharts.model.records import FORMAT, Warned
 
 LARGE = [Warned(seq=seq, reason="r", message="x" * 90_000) for seq in range(1, 13)]
 

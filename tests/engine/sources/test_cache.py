@@ -1,5 +1,5 @@
-from engine.sources.cache import Cache
-from engine.sources.kinds import NODES
+from engine.apis.kinds import NODES
+from engine.cluster.cache import Cache
 
 
 def node(version, uid="u1", **labels):

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.sources.views.instances import vpc_view
-from statecharts.policies.addressing import addresses
+from engine.cluster.ec2_views import vpc_view
+from statecharts.policies.machine_addresses import addresses
 from tests.world import World
 
 OWN = "ip-10-0-0-1.ec2.internal"

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from statecharts import names
-from statecharts.policies.certifying import verdict_in
+from statecharts.model import names
+from statecharts.policies.csr_approval import verdict_in
 from tests.world import START, World, addresses, host_name
 
 HOST = host_name("10.0.0.1")

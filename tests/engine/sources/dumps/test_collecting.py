@@ -12,10 +12,10 @@ import yaml
 
 from engine.cli.files import read_files
 from engine.errors import UserError
-from projections.diagnosis import diagnosis
-from projections.overview import overview
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
+from projections.findings.diagnosis import diagnosis
+from projections.status.overview import overview
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.commands import machinelog
 from tests.manifests import as_list, healthy
 
@@ -124,7 +124,11 @@ def test_an_archive_that_is_cut_off_proves_no_absence(gathered, capsys):
     with open(shutil.make_archive(gathered.parent / "packed", "tar", gathered), "rb") as file:
         data = file.read()
     fleet = read(saved(gathered.parent, data[: data.index(b"name: ip-10-0-0-2")], "cut.tar"))
-    assert "cut off" in capsys.readouterr().err and len(fleet.nodes) == 1 and not fleet.knows("Node")
+    assert (
+        "cut off" in capsys.readouterr().err
+        and len(fleet.nodes) == 1
+        and not fleet.sources.can_trust_absence("Node")
+    )
 
 
 BOMB = "kind: Node\na0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))

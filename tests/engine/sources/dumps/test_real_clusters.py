@@ -5,9 +5,9 @@ import yaml
 from msgspec.structs import replace
 
 from engine.cli.files import read_files
-from statecharts.fleet import Fleet
-from statecharts.fold import apply
-from statecharts.policies.certifying import is_ours, judge
+from statecharts.policies.csr_approval import is_ours, judge
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
 from tests.manifests import answer, codes
 from tests.places import SHARED
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.publishing.wishes import wishes
+from engine.apis.kinds import KINDS
+from engine.publishing.status_targets import wishes
 from engine.sandbox import capi_manifests, manifests
-from engine.sources.kinds import KINDS
-from projections.diagnosis import findings
-from projections.overview import overview
-from statecharts.faults import OUR_FAULT
-from statecharts.records import Record
+from projections.findings.diagnosis import findings
+from projections.status.overview import overview
+from statecharts.model.faults import OUR_FAULT
+from statecharts.model.records import Record
 from tests import manifests as dumped
 from tests.world import World
 
@@ -150,8 +150,8 @@ def test_no_value_raises(kind):
         world.wait(1000)
         for entity in world.fleet.entities():
             for wish in wishes(world.fleet, entity):
-                if wish.writer.kind is kind and wish.view.uid == kind.name:
-                    wish.writer.status_changes(raw, wish.status, ""), wish.writer.changes(raw, wish.status)
+                if wish.kind is kind and wish.view.uid == kind.name:
+                    wish.kind.status_patch(raw, wish.status, ""), wish.kind.patch(raw, wish.status)
         said = [world.records, findings(world.fleet), overview(world.fleet)]
         assert OUR_FAULT.encode() not in msgspec.json.encode(said)
 

@@ -8,11 +8,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 from msgspec.structs import replace
 
+from engine.apis.certificates_v1.csrs import csr_view
+from engine.apis.core_v1.nodes import node_view
+from engine.apis.kinds import MACHINES
 from engine.sandbox.certificates import node_request
-from engine.sources.views.csrs import csr_view
-from engine.sources.views.machine_api import machine_view
-from engine.sources.views.nodes import node_view
-from statecharts.policies.certifying import judge
+from statecharts.policies.csr_approval import judge
 from tests.places import SHARED
 
 
@@ -58,7 +58,7 @@ def test_the_worker_requests_of_a_real_cluster_pass_as_of_their_time():
         paths = (SHARED / "dumps" / "must-gather-aws").glob(f"**/{folder}/*.yaml")
         return [yaml.load(path.read_text(), yaml.CSafeLoader) for path in paths]
 
-    machines = list(map(machine_view, read("machines")))
+    machines = list(map(MACHINES.view, read("machines")))
     nodes = {node.name: node for node in map(node_view, read("nodes"))}
     requests = read("certificatesigningrequests")
     workers = [csr_view(e) for e in requests if e["status"]["conditions"][0]["reason"] == "NodeCSRApprove"]

@@ -1,0 +1,108 @@
+"""Views of CertificateSigningRequests."""
+
+import base64
+import warnings
+from typing import Literal
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.x509.oid import NameOID
+
+from engine.apis.kind import Kind
+from engine.apis.meta import Metadata, Raw, Wire, WireCondition, read, view_or_set_aside
+from statecharts.model.records import CsrSeen
+from statecharts.model.views import CsrView
+
+USES: dict[str, Literal["client", "serving"]] = {
+    "kubernetes.io/kube-apiserver-client-kubelet": "client",
+    "kubernetes.io/kubelet-serving": "serving",
+}
+VERDICTS: tuple[Literal["Denied", "Failed", "Approved"], ...] = ("Denied", "Failed", "Approved")
+PEM_OPENING = b"-----BEGIN CERTIFICATE REQUEST-----"
+
+
+class Spec(Wire, frozen=True):
+    signer_name: str = ""
+    request: str = ""
+    username: str = ""
+    groups: tuple[str, ...] = ()
+    usages: tuple[str, ...] = ()
+
+
+class Status(Wire, frozen=True):
+    certificate: str = ""
+    conditions: tuple[WireCondition, ...] = ()
+
+
+def is_for_a_kubelet(raw: Raw) -> bool:
+    return isinstance(spec := raw.get("spec"), dict) and str(spec.get("signerName")) in USES
+
+
+def csr_view(raw: Raw) -> CsrView:
+    return view_or_set_aside(raw, _csr, lambda meta, why: CsrView(**meta.identity(), set_aside=why))
+
+
+def _csr(raw: Raw, meta: Metadata) -> CsrView:
+    spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
+    types = {each.type for each in status.conditions}
+    try:
+        asked = _asked(base64.b64decode(spec.request))
+    except (
+        ValueError,
+        TypeError,
+        UnsupportedAlgorithm,
+        x509.InvalidVersion,
+        x509.DuplicateExtension,
+        x509.UnsupportedGeneralNameType,
+    ):
+        asked = {"set_aside": "spec.request: not one well-formed, signed PEM certificate request"}
+    return CsrView(
+        **meta.identity(),
+        **asked,
+        use=USES.get(spec.signer_name, "client"),
+        username=spec.username,
+        groups=spec.groups,
+        usages=spec.usages,
+        verdict=next((each for each in VERDICTS if each in types), ""),
+        issued=bool(status.certificate),
+    )
+
+
+def _asked(pem: bytes) -> Raw:
+    """Whatever two parsers could read differently is refused: the signer must see what we saw."""
+    if pem.count(b"-----BEGIN") != 1 or not pem.lstrip().startswith(PEM_OPENING):
+        raise ValueError
+    request = x509.load_pem_x509_csr(pem)
+    with warnings.catch_warnings(action="ignore"):  # a Node's name may be longer than X.509 allows
+        subject = request.subject
+    common, organizations = (
+        [str(each.value) for each in subject.get_attributes_for_oid(oid)]
+        for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)
+    )
+    if len(common) > 1 or not request.is_signature_valid:
+        raise ValueError
+    alternatives = [
+        name
+        for each in request.extensions
+        if isinstance(each.value, x509.SubjectAlternativeName)
+        for name in each.value
+    ]
+    dns_names = tuple(each.value for each in alternatives if isinstance(each, x509.DNSName))
+    ips = tuple(str(each.value) for each in alternatives if isinstance(each, x509.IPAddress))
+    return {
+        "common_name": "".join(common),
+        "organizations": tuple(organizations),
+        "dns_names": dns_names,
+        "ips": ips,
+        "other_names": len(alternatives) - len(dns_names) - len(ips),
+    }
+
+
+CSRS = Kind(
+    "CertificateSigningRequest",
+    "certificates.k8s.io/v1",
+    "certificatesigningrequests",
+    csr_view,
+    CsrSeen,
+    matters=is_for_a_kubelet,
+)

@@ -1,0 +1,1 @@
+"""`cluster.x-k8s.io/v1beta1` with the AWS provider's `v1beta2`, and their conversion."""

@@ -1,0 +1,61 @@
+"""The kinds of the Cluster API and of its AWS provider."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from engine.apis.cluster_v1beta1 import machines, status, to_cluster_api
+from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, Unconvertible
+from engine.apis.kind import Kind
+from engine.apis.machine_v1beta1.status import set_changes
+from engine.apis.meta import Raw
+from statecharts.model.records import ConfigSeen, InfraSeen, MachineSeen, ObjectSeen, SetSeen
+
+
+def _kind(
+    name: str, version: str, view: Callable[[Raw], Any], record: type[ObjectSeen], **writing: Any
+) -> Kind:
+    written, part = name.removeprefix("Capi"), f"Cluster API ({CAPI}, {CAPA})"
+    shared: dict[str, Any] = {"namespaced": True, "keeps_raw": True, "written": written, "part": part}
+    return Kind(name, version, f"{written.lower()}s", view, record, **shared, **writing)
+
+
+CAPI_MACHINES = _kind(
+    "CapiMachine",
+    CAPI,
+    machines.machine_view,
+    MachineSeen,
+    patch=status.machine_changes,
+    status_patch=status.machine_status_changes,
+)
+CAPI_SETS = _kind(
+    "CapiMachineSet",
+    CAPI,
+    machines.set_view,
+    SetSeen,
+    patch=set_changes,
+    status_patch=status.set_status_changes,
+)
+CAPI_CLUSTERS = _kind("CapiCluster", CAPI, machines.cluster_view, ConfigSeen)
+AWS_MACHINES = _kind(
+    "AWSMachine",
+    CAPA,
+    machines.aws_machine_view,
+    InfraSeen,
+    patch=status.aws_machine_changes,
+    status_patch=status.aws_machine_status_changes,
+)
+TEMPLATES = _kind("AWSMachineTemplate", CAPA, machines.template_view, InfraSeen)
+AWS_CLUSTERS = _kind("AWSCluster", CAPA, machines.aws_cluster_view, ConfigSeen)
+
+
+def _why_not(convert: Callable[[Raw, to_cluster_api.Destination], object], raw: Raw) -> str:
+    try:
+        convert(raw, to_cluster_api.Destination("cluster"))
+    except Unconvertible as error:
+        return str(error)[:4000]
+    return ""
+
+
+why_machine_cannot_convert = partial(_why_not, to_cluster_api.machine)
+why_set_cannot_convert = partial(_why_not, to_cluster_api.machine_set)

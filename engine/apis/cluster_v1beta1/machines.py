@@ -1,0 +1,266 @@
+"""Views of the Cluster API's objects (v1beta1), and of its AWS provider's (v1beta2)."""
+
+from typing import Literal
+
+import msgspec
+
+from engine.apis.cluster_v1beta1 import aws_spec, metadata, to_machine_api
+from engine.apis.cluster_v1beta1.to_cluster_api import label_for
+from engine.apis.machine_v1beta1 import provider_spec
+from engine.apis.machine_v1beta1.machines import Count, Labelled, face_of, launch_of
+from engine.apis.meta import (
+    Metadata,
+    Raw,
+    Wire,
+    WireCondition,
+    WireSelector,
+    digest,
+    holds,
+    read,
+    reader,
+    seconds_in,
+    view_or_set_aside,
+)
+from statecharts.model import names
+from statecharts.model.configs import AwsClusterView, CapiClusterView
+from statecharts.model.selectors import Selector
+from statecharts.model.views import Address, Hook, InfraView, MachineView, Ref, SetView, instance_in
+
+NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
+PHASES = {"Pending": "", "Unknown": "", "Deleted": "Deleting"}
+
+
+class Reference(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+
+
+class Bootstrap(Wire, frozen=True):
+    data_secret_name: str = ""
+    config_ref: Reference | None = None
+
+
+class MachineSpec(Wire, frozen=True):
+    cluster_name: str = ""
+    bootstrap: Bootstrap = Bootstrap()
+    infrastructure_ref: Reference = Reference()
+    failure_domain: str = ""
+    provider_id: str = msgspec.field(default="", name="providerID")
+    node_drain_timeout: str = ""
+    node_volume_detach_timeout: str = ""
+
+
+class Conditions(Wire, frozen=True):
+    conditions: tuple[WireCondition, ...] = ()
+
+
+class Status(Conditions, frozen=True):
+    v1beta2: Conditions = Conditions()
+    phase: str = ""
+    failure_reason: str = ""
+    failure_message: str = ""
+    node_ref: Ref | None = None
+    addresses: tuple[Address, ...] = ()
+    instance_state: str = ""
+
+    def error(self, *reasons: str) -> str:
+        return next((each.view().message for each in self.conditions if each.reason in reasons), "")
+
+
+class Template(Wire, frozen=True):
+    metadata: Labelled = Labelled()
+    spec: MachineSpec = MachineSpec()
+
+
+class SetSpec(Wire, frozen=True):
+    cluster_name: str = ""
+    replicas: Count = 1
+    min_ready_seconds: Count = 0
+    delete_policy: Literal["", "Random", "Newest", "Oldest"] = ""
+    selector: WireSelector = WireSelector()
+    template: Template = Template()
+
+
+class InfraTemplate(Wire, frozen=True):
+    spec: Raw = {}
+
+
+class ClusterSpec(Wire, frozen=True):
+    paused: bool = False
+    infrastructure_ref: Reference = Reference()
+    region: str = ""
+    identity_ref: Reference | None = None
+    template: InfraTemplate = InfraTemplate()
+
+
+def machine_view(raw: Raw) -> MachineView:
+    return view_or_set_aside(raw, _machine, lambda meta, why: MachineView(**_face(meta), set_aside=why))
+
+
+def set_view(raw: Raw) -> SetView:
+    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_face(meta), set_aside=why))
+
+
+def aws_machine_view(raw: Raw) -> InfraView:
+    return view_or_set_aside(
+        raw,
+        _aws_machine,
+        lambda meta, why: InfraView(**meta.identity(), finalizers=meta.finalizers, set_aside=why),
+    )
+
+
+def template_view(raw: Raw) -> InfraView:
+    return view_or_set_aside(
+        raw, _template, lambda meta, why: InfraView(**meta.identity(), is_template=True, set_aside=why)
+    )
+
+
+def _machine(raw: Raw, meta: Metadata) -> MachineView:
+    spec, status = read(raw.get("spec"), MachineSpec, "spec"), read(raw.get("status"), Status, "status")
+    has_failed = bool(status.failure_reason or status.failure_message) and not meta.deletion_timestamp
+    drained = [each.view() for each in status.conditions if holds([each], "DrainingSucceeded")]
+    about = {"machine": meta.name, "cluster-name": spec.cluster_name, "cluster-namespace": meta.namespace}
+    if owner := meta.controller:
+        about |= {"owner-kind": owner.kind, "owner-name": owner.name}
+    return MachineView(
+        **_face(meta),
+        **_shared(raw, raw, meta, spec, status, ""),
+        provider_id=spec.provider_id,
+        pre_drain=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preDrain")),
+        pre_terminate=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preTerminate")),
+        node_labels={
+            k: v for k, v in meta.labels.items() if k.partition("/")[0].endswith(NODE_LABEL_DOMAINS)
+        },
+        node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
+        launch=launch_of(meta),
+        detach_timeout=seconds_in(spec.node_volume_detach_timeout or "0", "spec.nodeVolumeDetachTimeout"),
+        phase="Failed" if has_failed else PHASES.get(status.phase, status.phase),
+        error_reason=status.failure_reason,
+        error_message=status.failure_message[:2000],
+        addresses=status.addresses,
+        node=status.node_ref,
+        drained=next((each.since for each in drained if "skipped" not in each.message), None),
+        last_error=status.error("DrainError", "Draining", "DrainingFailed"),
+    )
+
+
+def _set(raw: Raw, meta: Metadata) -> SetView:
+    spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), Status, "status")
+    template = (raw.get("spec") or {}).get("template") or {}
+    shared = _shared(raw, template, meta, spec.template.spec, status, "spec.template.")
+    # What the stock webhook would fill in.
+    own = {names.CAPI_CLUSTER_LABEL: spec.cluster_name, names.CAPI_SET_LABEL: label_for(meta.name)}
+    selector, labels = spec.selector.view(), own | spec.template.metadata.labels
+    selector = Selector(own) if selector.is_empty else selector
+    if not selector.matches(labels):
+        shared["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
+    return SetView(
+        **_face(meta),
+        **shared,
+        replicas=spec.replicas,
+        min_ready_seconds=spec.min_ready_seconds,
+        delete_policy=spec.delete_policy,
+        selector=selector,
+        template_labels=labels,
+    )
+
+
+def _face(meta: Metadata) -> Raw:
+    """Its marks go by the Machine API's names, so that the core knows only one."""
+    annotations = meta.annotations | metadata.annotations_to_mapi(meta.annotations)
+    found = face_of(msgspec.structs.replace(meta, annotations=annotations))
+    return found | {"api": "ClusterAPI", "paused": names.PAUSED_ANNOTATION in meta.annotations}
+
+
+def _shared(raw: Raw, machine: Raw, meta: Metadata, spec: MachineSpec, status: Status, prefix: str) -> Raw:
+    kind = spec.infrastructure_ref.kind
+    found: Raw = {
+        "generation": meta.generation,
+        "digest": digest(raw),
+        "unconvertible": "; ".join(to_machine_api.obstacles(machine, prefix)),
+        "pause_acked": holds(status.v1beta2.conditions + status.conditions, "Paused"),
+        "cluster_name": spec.cluster_name,
+        "infra_name": spec.infrastructure_ref.name,
+        "bootstrap_secret": spec.bootstrap.data_secret_name,
+        "failure_domain": spec.failure_domain,
+    }
+    if kind not in ("", "AWSMachine", "AWSMachineTemplate"):
+        return found | {"other_cloud": kind[:100], "infra_name": ""}
+    if not spec.cluster_name or not spec.infrastructure_ref.name:
+        found["invalid"] = f"{prefix}spec: needs clusterName and infrastructureRef"
+    elif spec.bootstrap.config_ref and not spec.bootstrap.data_secret_name:
+        found["invalid"] = (
+            f"{prefix}spec.bootstrap.dataSecretName: is needed, since no bootstrap provider is run"
+        )
+    if spec.node_drain_timeout:
+        found["warnings"] = (f"{prefix}spec.nodeDrainTimeout is ignored: a drain is never cut short",)
+    return found
+
+
+def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
+    spec, status = (
+        read(raw.get("spec"), aws_spec.AwsMachineSpec, "spec"),
+        read(raw.get("status"), Status, "status"),
+    )
+    return InfraView(
+        **meta.identity(),
+        **_aws(raw.get("spec") or {}, "AWSMachine spec"),
+        finalizers=meta.finalizers,
+        cluster=meta.labels.get(names.CAPI_CLUSTER_LABEL, ""),
+        digest=digest(raw),
+        paused=names.PAUSED_ANNOTATION in meta.annotations,
+        pause_acked=holds(status.conditions, "Paused"),
+        provider_id=spec.provider_id,
+        # A spec travels with a copied manifest. Only a status shows that a controller has seen the instance.
+        instance_id=instance_in(spec.instance_id) if status.instance_state else "",
+        instance_state=status.instance_state,
+        addresses=status.addresses,
+        failure=(status.failure_message or status.failure_reason)[:2000],
+        last_error=status.error("InstanceProvisionFailed"),
+        launched=next(
+            (each.view().since for each in status.conditions if holds([each], "InstanceReady")), None
+        ),
+    )
+
+
+def _template(raw: Raw, meta: Metadata) -> InfraView:
+    spec = read(raw.get("spec"), ClusterSpec, "spec").template.spec
+    aws = _aws(spec, "AWSMachineTemplate spec.template.spec")
+    return InfraView(**meta.identity(), **aws, is_template=True, digest=digest(raw))
+
+
+def _aws(raw: Raw, path: str) -> Raw:
+    spec = read(raw, aws_spec.AwsMachineSpec, path)
+    # The zone is the Machine's to give, and a subnet is enough without one.
+    neutral = provider_spec.read_spec(aws_spec.to_provider_config(spec, zone="any"), path)
+    refusals = [neutral.refused, *(f"{path}.{each}" for each in aws_spec.obstacles_to_launch(raw, spec))]
+    neutral = msgspec.structs.replace(neutral, zone="", refused="; ".join(filter(None, refusals)))
+    if options := spec.instance_metadata_options:
+        neutral = msgspec.structs.replace(
+            neutral,
+            http_endpoint=options.http_endpoint,
+            http_hop_limit=options.http_put_response_hop_limit,
+            metadata_tags=options.instance_metadata_tags,
+        )
+    return {
+        "aws": neutral,
+        "unconvertible": "; ".join(f"{path}.{each}" for each in aws_spec.obstacles_to_mapi(raw, spec)),
+    }
+
+
+def _cluster(raw: Raw) -> Raw:
+    spec = read(raw.get("spec"), ClusterSpec, "spec")
+    return {"paused": spec.paused, "infra_name": spec.infrastructure_ref.name}
+
+
+def _aws_cluster(raw: Raw) -> Raw:
+    spec = read(raw.get("spec"), ClusterSpec, "spec")
+    is_default = spec.identity_ref in (None, Reference("AWSClusterControllerIdentity", "default"))
+    return {
+        "region": spec.region,
+        "identity": "" if is_default or not spec.identity_ref else spec.identity_ref.name,
+    }
+
+
+cluster_view = reader(CapiClusterView, _cluster)
+aws_cluster_view = reader(AwsClusterView, _aws_cluster)

@@ -1,0 +1,101 @@
+"""Labels, annotations and lifecycle hooks, both ways."""
+
+import re
+from collections.abc import Iterator
+
+from engine.apis.meta import Raw, WireSelector, read
+from statecharts.model import names
+
+Labels = dict[str, str]
+
+# Each says something of one object only.
+PRIVATE = {
+    "kubectl.kubernetes.io/last-applied-configuration",
+    names.PAUSED_ANNOTATION,
+    names.LAUNCH_ANNOTATION,
+    names.DRAINED_ANNOTATION,
+    names.INSTANCE_STATE_ANNOTATION,
+}
+OBSERVED = {
+    names.INSTANCE_TYPE_LABEL,
+    names.REGION_LABEL,
+    names.ZONE_LABEL,
+}  # published on a Machine, from EC2
+RENAMED = {
+    names.DELETE_ANNOTATIONS[0]: names.CAPI_DELETE_ANNOTATION,
+    names.SKIP_DRAIN_ANNOTATION: names.CAPI_SKIP_DRAIN_ANNOTATION,
+}
+HOOK_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{1,61}[A-Za-z0-9]")
+
+
+def labels_to_capi(labels: Labels) -> Labels:
+    roles = {names.NODE_ROLE_PREFIX + labels[key]: "" for key in names.ROLE_LABELS if labels.get(key)}
+    return {key: value for key, value in labels.items() if key not in names.ROLE_LABELS} | roles
+
+
+def labels_to_mapi(labels: Labels) -> Labels:
+    """Of several roles the first counts, and the others stay as they are."""
+    kept = without_capi(labels)
+    for key in sorted(key for key in kept if key.startswith(names.NODE_ROLE_PREFIX))[:1]:
+        del kept[key]
+        kept |= dict.fromkeys(names.ROLE_LABELS, key.removeprefix(names.NODE_ROLE_PREFIX))
+    return kept
+
+
+def annotations_to_capi(annotations: Labels) -> Labels:
+    return {RENAMED.get(key, key): value for key, value in annotations.items() if key not in PRIVATE}
+
+
+def annotations_to_mapi(annotations: Labels) -> Labels:
+    # The Cluster API heeds a mark whatever its value, and the Machine API only if it has one.
+    marks = {ours: annotations[theirs] or "true" for ours, theirs in RENAMED.items() if theirs in annotations}
+    return without_capi(annotations) | marks
+
+
+def without_capi(given: Labels) -> Labels:
+    return {
+        key: value for key, value in given.items() if "cluster.x-k8s.io/" not in key and key not in PRIVATE
+    }
+
+
+def hooks_to_capi(hooks: Raw, path: str, problems: list[str]) -> Labels:
+    found = {}
+    for stage, prefix in names.CAPI_HOOK_PREFIXES.items():
+        for number, hook in enumerate(hooks.get(stage, ())):
+            if not HOOK_NAME.fullmatch(hook["name"]):
+                problems.append(f"{path}.{stage}[{number}].name: cannot be part of an annotation's key")
+            found[prefix + hook["name"]] = hook.get("owner", "")
+    return found
+
+
+def hooks_in(annotations: Labels, stage: str) -> list[tuple[str, str]]:
+    """The Cluster API takes the prefix alone for a hook too."""
+    prefix = names.CAPI_HOOK_PREFIXES[stage].removesuffix("/")
+    found = (
+        (key.removeprefix(prefix), owner) for key, owner in annotations.items() if key.startswith(prefix)
+    )
+    return sorted((name.removeprefix("/"), owner) for name, owner in found)
+
+
+def hooks_to_mapi(annotations: Labels, path: str, problems: list[str]) -> Raw:
+    found: Raw = {}
+    for stage, prefix in names.CAPI_HOOK_PREFIXES.items():
+        for name, owner in hooks_in(annotations, stage):
+            if not HOOK_NAME.fullmatch(name):
+                problems.append(f"{path}.{prefix}{name}: a hook's name needs three characters")
+            found.setdefault(stage, []).append(
+                {"name": name, "owner": owner if len(owner) > 2 else "ClusterAPI"}
+            )
+    return found
+
+
+def mismatches(selector: Raw, labels: Labels) -> Iterator[str]:
+    """No webhook may be there to refuse a set that cannot select its own Machines."""
+    wanted = read(selector, WireSelector, "spec.selector").view()
+    for key, value in wanted.match_labels.items():
+        if labels.get(key) != value:
+            given = repr(labels[key]) if key in labels else "no value"
+            yield f"spec.selector: wants the label {key} as {value!r}, and the template gives it {given}"
+    for each in wanted.match_expressions:
+        if not each.holds(labels):
+            yield f"spec.selector: the converted template's labels do not match {each}"

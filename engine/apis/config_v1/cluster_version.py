@@ -1,0 +1,36 @@
+"""The ClusterVersion."""
+
+from datetime import datetime
+
+from engine.apis.kind import Kind
+from engine.apis.meta import Raw, Wire, read, reader, utc
+from statecharts.model.configs import (
+    ClusterVersionView,
+)
+
+
+class Update(Wire, frozen=True):
+    version: str = ""
+    started_time: datetime | None = None
+
+
+class VersionStatus(Wire, frozen=True):
+    history: tuple[Update, ...] = ()  # newest first
+
+
+def _cluster_version(raw: Raw) -> Raw:
+    history = read(raw.get("status"), VersionStatus, "status").history or (Update(),)
+    upgraded = history[0].started_time if len(history) > 1 else None
+    return {
+        "born": history[-1].version,
+        "current": history[0].version,
+        "upgraded": upgraded and utc(upgraded),
+    }
+
+
+cluster_version_view = reader(ClusterVersionView, _cluster_version)
+
+
+CLUSTER_VERSION = Kind(
+    "ClusterVersion", "config.openshift.io/v1", "clusterversions", cluster_version_view, only="version"
+)

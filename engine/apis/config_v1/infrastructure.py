@@ -1,0 +1,70 @@
+"""The view of OpenShift's Infrastructure object."""
+
+from engine.apis.kind import Kind
+from engine.apis.meta import Metadata, Raw, Wire, read, view_or_set_aside
+from statecharts.model.records import InfrastructureSeen
+from statecharts.model.views import InfrastructureView
+
+
+class ResourceTag(Wire, frozen=True):
+    key: str
+    value: str = ""
+
+
+class ServiceEndpoint(Wire, frozen=True):
+    name: str = ""
+    url: str = ""
+
+
+class AwsStatus(Wire, frozen=True):
+    region: str = ""
+    ip_family: str = ""
+    resource_tags: tuple[ResourceTag, ...] = ()
+    service_endpoints: tuple[ServiceEndpoint, ...] = ()
+
+
+class PlatformStatus(Wire, frozen=True):
+    type: str = ""
+    aws: AwsStatus = AwsStatus()
+
+
+class Status(Wire, frozen=True):
+    infrastructure_name: str = ""
+    platform: str = ""
+    platform_status: PlatformStatus = PlatformStatus()
+
+
+def infrastructure_view(raw: Raw) -> InfrastructureView:
+    return view_or_set_aside(
+        raw, _view, lambda meta, why: InfrastructureView(**meta.identity(), set_aside=why)
+    )
+
+
+def service_endpoints(raw: Raw) -> dict[str, str]:
+    """Kept out of the view, since a URL can hold a password."""
+    aws = read(raw.get("status"), Status, "status").platform_status.aws
+    return {each.name: each.url for each in aws.service_endpoints}
+
+
+def _view(raw: Raw, meta: Metadata) -> InfrastructureView:
+    status = read(raw.get("status"), Status, "status")
+    aws = status.platform_status.aws
+    return InfrastructureView(
+        **meta.identity(),
+        cluster=status.infrastructure_name,
+        platform=status.platform_status.type or status.platform,
+        region=aws.region,
+        ip_family=aws.ip_family,
+        tags={tag.key: tag.value for tag in aws.resource_tags},
+    )
+
+
+INFRASTRUCTURE = Kind(
+    "Infrastructure",
+    "config.openshift.io/v1",
+    "infrastructures",
+    infrastructure_view,
+    InfrastructureSeen,
+    keeps_raw=True,
+    only="cluster",
+)

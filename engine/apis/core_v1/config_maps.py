@@ -1,0 +1,92 @@
+"""Views of the objects that configure a whole cluster."""
+
+from functools import partial
+
+import msgspec
+import yaml
+
+from engine.apis.kind import Kind
+from engine.apis.meta import Raw, Unreadable, Wire, read, reader
+from statecharts.model.configs import (
+    ApproverConfigView,
+    BootImagesView,
+    BrakesView,
+)
+
+EC2_ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "arm64"}
+
+
+class RegionImage(Wire, frozen=True):
+    image: str = ""
+
+
+class CloudImages(Wire, frozen=True):
+    regions: dict[str, RegionImage] = {}
+
+
+class Images(Wire, frozen=True):
+    aws: CloudImages = CloudImages()
+
+
+class Architecture(Wire, frozen=True):
+    images: Images = Images()
+
+
+class Stream(Wire, frozen=True):
+    architectures: dict[str, Architecture] = {}
+
+
+class ClientCertificates(Wire, frozen=True):
+    disabled: bool = False
+
+
+class ApproverConfig(Wire, frozen=True):
+    node_client_cert: ClientCertificates = ClientCertificates()
+
+
+def _boot_images(raw: Raw) -> Raw:
+    try:
+        stream = msgspec.json.decode(_data(raw).get("stream", "{}"), type=Stream)
+    except msgspec.DecodeError:
+        raise Unreadable("data.stream: not CoreOS stream metadata") from None
+    images = {
+        EC2_ARCHITECTURES[name]: {region: found.image for region, found in each.images.aws.regions.items()}
+        for name, each in stream.architectures.items()
+        if name in EC2_ARCHITECTURES
+    }
+    return {"images": images}
+
+
+def _approver_config(raw: Raw) -> Raw:
+    try:
+        written = yaml.safe_load(_data(raw).get("config.yaml", ""))
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise Unreadable("data.config.yaml: not valid YAML") from None
+    return {"refuses_clients": read(written, ApproverConfig, "data.config.yaml").node_client_cert.disabled}
+
+
+def _brakes(raw: Raw) -> Raw:
+    """A value that is mistyped pauses too."""
+    return {"paused": _data(raw).get("paused", "").strip().lower() not in ("", "false")}
+
+
+def _data(raw: Raw) -> dict[str, str]:
+    return read(raw.get("data"), dict[str, str], "data")
+
+
+boot_images_view = reader(BootImagesView, _boot_images)
+approver_config_view = reader(ApproverConfigView, _approver_config)
+brakes_view = reader(BrakesView, _brakes)
+
+
+_config_map = partial(Kind, api_version="v1", plural="configmaps", namespaced=True, written="ConfigMap")
+BOOT_IMAGES = _config_map(
+    "BootImages", view=boot_images_view, home="openshift-machine-config-operator", only="coreos-bootimages"
+)
+APPROVER_CONFIG = _config_map(
+    "ApproverConfig",
+    view=approver_config_view,
+    home="openshift-cluster-machine-approver",
+    only="machine-approver-config",
+)
+BRAKES = _config_map("Brakes", view=brakes_view, only="machinelog")

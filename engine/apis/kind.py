@@ -1,0 +1,67 @@
+"""What machinelog knows about one kind of Kubernetes object: where it is, how to read it, what to write."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from engine.apis.meta import Raw
+from statecharts.model.records import ConfigSeen, ObjectSeen
+from statecharts.model.views import ObjectView
+
+
+class Namespaces(NamedTuple):
+    machine_api: str = "openshift-machine-api"
+    cluster_api: str = "openshift-cluster-api"
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    name: str  # in the log and in metrics
+    api_version: str
+    plural: str
+    view: Callable[[Raw], Any]
+    record: Callable[..., ObjectSeen] = ConfigSeen
+    namespaced: bool = False
+    keeps_raw: bool = False  # for those that we publish to, or read more of than their view
+    only: str = ""  # the one object of interest
+    home: str = ""  # its namespace, if that is not the Machines'
+    written: str = ""  # its `kind` in a manifest, if that is not `name`
+    part: str = ""  # what it belongs to, where a cluster has all of several kinds or none
+    matters: Callable[[Raw], bool] = lambda raw: True
+    # The merge patches that make an object say what its projection does. The second is given the time too.
+    patch: Callable[[Raw, Any], Raw] = lambda raw, desired: {}
+    status_patch: Callable[[Raw, Any, str], Raw] = lambda raw, desired, now: {}
+
+    @property
+    def manifest_kind(self) -> str:
+        return self.written or self.name
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"fieldSelector": f"metadata.name={self.only}"} if self.only else {}
+
+    def fact(self, raw: Raw) -> ObjectSeen:
+        view = self.view(raw)
+        return self.record(entity=view.uid, view=view)
+
+    def namespace(self, namespaces: Namespaces) -> str:
+        is_capi = self.group.endswith("cluster.x-k8s.io")
+        return self.home or (namespaces.cluster_api if is_capi else namespaces.machine_api)
+
+    def path(self, namespaces: Namespaces, name: str = "") -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{self.namespace(namespaces)}" if self.namespaced else ""
+        return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+def reference(kind: Kind, view: ObjectView, controller: bool = True) -> Raw:
+    return owner_reference(kind.api_version, kind.manifest_kind, view, controller)
+
+
+def owner_reference(api_version: str, kind: str, view: ObjectView, controller: bool = True) -> Raw:
+    identity = {"apiVersion": api_version, "kind": kind, "name": view.name, "uid": view.uid}
+    return identity | {"controller": controller, "blockOwnerDeletion": True}

@@ -1,0 +1,62 @@
+"""Every kind that is watched, in the API version that is used. Other layers import kinds from here."""
+
+from typing import NamedTuple
+
+from engine.apis.certificates_v1.csrs import CSRS
+from engine.apis.cluster_v1beta1 import kinds as cluster_api
+from engine.apis.cluster_v1beta1.kinds import (
+    AWS_CLUSTERS,
+    AWS_MACHINES,
+    CAPI_CLUSTERS,
+    CAPI_MACHINES,
+    CAPI_SETS,
+    TEMPLATES,
+)
+from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
+from engine.apis.config_v1.infrastructure import INFRASTRUCTURE
+from engine.apis.core_v1.config_maps import APPROVER_CONFIG, BOOT_IMAGES, BRAKES
+from engine.apis.core_v1.nodes import NODES
+from engine.apis.kind import Kind
+from engine.apis.machine_v1beta1.kinds import HEALTH_CHECKS, machine_sets, machines
+from engine.apis.machineconfiguration_v1.pools import OS_BUILDS, OS_CONFIGS, POOLS
+from engine.apis.operator_v1.machine_configuration import MACHINE_CONFIGURATION
+
+MACHINES = machines(cluster_api.why_machine_cannot_convert)
+SETS = machine_sets(cluster_api.why_set_cannot_convert)
+
+KINDS = (
+    BRAKES,
+    INFRASTRUCTURE,
+    CLUSTER_VERSION,
+    MACHINE_CONFIGURATION,
+    BOOT_IMAGES,
+    APPROVER_CONFIG,
+    HEALTH_CHECKS,
+    CSRS,
+    OS_CONFIGS,
+    OS_BUILDS,
+    POOLS,
+    NODES,
+    SETS,
+    MACHINES,
+    CAPI_CLUSTERS,
+    AWS_CLUSTERS,
+    TEMPLATES,
+    AWS_MACHINES,
+    CAPI_SETS,
+    CAPI_MACHINES,
+)
+
+
+class Family(NamedTuple):
+    """The kinds that make up a Machine, or a set."""
+
+    mapi: Kind
+    capi: Kind
+    infra: Kind
+
+
+FAMILIES = {
+    "Machine": Family(MACHINES, CAPI_MACHINES, AWS_MACHINES),
+    "MachineSet": Family(SETS, CAPI_SETS, TEMPLATES),
+}

@@ -1,0 +1,1 @@
+"""`machineconfiguration.openshift.io/v1`."""

@@ -1,0 +1,213 @@
+"""The parts that all Kubernetes objects share, and how a bad one is set aside."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from statecharts.model.faults import fault_in
+from statecharts.model.records import EPOCH, LAST_YEAR
+from statecharts.model.selectors import Requirement, Selector
+from statecharts.model.views import Condition, ObjectView, Owner, Taint
+
+Raw = dict[str, Any]
+T = TypeVar("T")
+V = TypeVar("V", bound=ObjectView)
+
+# Four of the largest views fit in one message of the log.
+LARGEST_VIEW = 96 * 1024
+
+
+class Unreadable(Exception):
+    """Names the field, and never quotes a value."""
+
+
+class Wire(msgspec.Struct, rename="camel", frozen=True):
+    """The base of an API's own shapes."""
+
+
+class OwnerReference(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: datetime = EPOCH
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((Owner(o.kind, o.name, o.uid) for o in self.owner_references if o.controller), None)
+
+    def __post_init__(self) -> None:
+        _check_time(self.creation_timestamp, "creationTimestamp")
+        _check_time(self.deletion_timestamp, "deletionTimestamp")
+
+    def identity(self) -> Raw:
+        """The arguments that every view takes."""
+        return {
+            "name": self.name,
+            "namespace": self.namespace,
+            "uid": self.uid,
+            "created": utc(self.creation_timestamp),
+            "deleted": self.deletion_timestamp and utc(self.deletion_timestamp),
+        }
+
+
+class WireCondition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+    def __post_init__(self) -> None:
+        _check_time(self.last_transition_time, "lastTransitionTime")
+
+    def view(self, with_message: bool = True) -> Condition:
+        since = self.last_transition_time and utc(self.last_transition_time)
+        return Condition(
+            self.type, self.status, self.reason, self.message[:1000] if with_message else "", since
+        )
+
+
+class WireSelector(Wire, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def view(self) -> Selector:
+        return Selector(self.match_labels, self.match_expressions)
+
+
+class WireTaint(Wire, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+    def view(self) -> Taint:
+        return Taint(self.key, self.effect, self.value)
+
+
+def digest(raw: Raw) -> str:
+    """Changes with all that a mirror is made from, and not with the status."""
+    meta = raw["metadata"]
+    keys = ("uid", "labels", "annotations", "ownerReferences", "finalizers", "deletionTimestamp")
+    parts = [raw.get("spec"), *(meta.get(key) or None for key in keys)]
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+
+
+def holds(conditions: Iterable[WireCondition], type: str) -> bool:
+    return any(each.type == type and each.status == "True" for each in conditions)
+
+
+def utc(time: datetime) -> datetime:
+    """Go's zero time, in the year 1, leaves no room to subtract from. It means as little as 1970 does."""
+    if time.year < EPOCH.year:
+        return EPOCH
+    if time.year > LAST_YEAR:
+        raise Unreadable(f"a time lies after the year {LAST_YEAR}")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _check_time(time: datetime | None, field: str) -> None:
+    if time and time.year > LAST_YEAR:
+        raise ValueError(f"its {field} lies after the year {LAST_YEAR}")
+
+
+def read(raw: object, shape: type[T], path: str = "") -> T:
+    """Checks `raw` against `shape`. A null counts as absent, as it does in Kubernetes."""
+    try:
+        return msgspec.convert(raw, shape)
+    except msgspec.ValidationError:
+        raw = without_nulls(raw)
+    try:
+        return msgspec.convert({} if raw is None else raw, shape)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at ")
+        where = where.strip("`").rpartition("$")[2]
+        field = (path + _name_the_key(raw, where)).lstrip(".")
+        problem = re.sub(r"^Invalid enum value .*", "not one of the allowed values", problem).replace("`", "")
+        raise Unreadable(f"{field or 'the object'}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def without_nulls(raw: Any) -> Any:
+    if isinstance(raw, dict):
+        return {key: without_nulls(value) for key, value in raw.items() if value is not None}
+    return [without_nulls(each) for each in raw] if isinstance(raw, list) else raw
+
+
+def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Callable[[Metadata, str], V]) -> V:
+    """The whole view if it can be read and stored, else one of the metadata alone."""
+    try:
+        meta = read(raw.get("metadata"), Metadata, "metadata")
+    except Exception as error:
+        given = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
+        name, namespace, uid = (str(given.get(key) or "") for key in ("name", "namespace", "uid"))
+        return bare(Metadata(name, namespace, uid), _why(error))
+    try:
+        view = parse(raw, meta)
+        size = len(msgspec.json.encode(view))
+    except Exception as error:
+        problem = _why(error)
+    else:
+        if size <= LARGEST_VIEW:
+            return view
+        problem = f"the fields that we read take {size // 1024} KiB; the limit is {LARGEST_VIEW // 1024} KiB"
+    if len(msgspec.json.encode(view := bare(meta, problem))) > LARGEST_VIEW:
+        owners = tuple(each for each in meta.owner_references if len(each.kind + each.name + each.uid) < 1000)
+        empty: Raw = {"labels": {}, "annotations": {}, "finalizers": (), "owner_references": owners}
+        view = bare(msgspec.structs.replace(meta, **empty), problem)
+    return view
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return str(error)[:2000] if isinstance(error, Unreadable) else f"it cannot be read: {fault_in(error)}"
+
+
+def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Callable[[Raw], V]:
+    def whole(raw: Raw, meta: Metadata) -> V:
+        return type(**meta.identity(), **fields(raw))
+
+    return lambda raw: view_or_set_aside(raw, whole, lambda meta, why: type(**meta.identity(), set_aside=why))
+
+
+def _name_the_key(raw: Any, where: str) -> str:
+    """msgspec writes `[...]` for a map's key. All our maps hold text, so it is the first that does not."""
+    head, is_map, _ = where.partition("[...]")
+    if not is_map:
+        return where
+    for step in re.findall(r"[^.\[\]]+", head):
+        raw = raw[int(step)] if isinstance(raw, list) else raw[step]
+    return f"{head}.{next((key for key, value in raw.items() if not isinstance(value, str)), '*')}"
+
+
+GO_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+
+
+PART = r"([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h)"
+
+
+LONGEST = 100 * 365 * 86400
+
+
+def seconds_in(value: str | int, field: str) -> float:
+    if not re.fullmatch(f"0|(?:{PART})+", str(value)):
+        raise Unreadable(f"{field}: must be a duration, such as 300s or 1h30m")
+    return float(
+        min(sum(float(count) * GO_UNITS[unit] for count, unit in re.findall(PART, str(value))), LONGEST)
+    )

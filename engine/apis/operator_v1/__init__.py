@@ -1,0 +1,1 @@
+"""`operator.openshift.io/v1`."""

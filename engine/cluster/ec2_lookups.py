@@ -1,0 +1,111 @@
+"""Asks EC2 about instances and VPCs, and reports every answer as a fact."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from engine.apis.meta import Raw
+from engine.clients.aws import THROTTLES, Aws, AwsError
+from engine.clients.batching import Batcher, Memo
+from engine.cluster.ec2_views import image_view, instance_view, vpc_view
+from statecharts.model.aws import Access
+from statecharts.model.evidence import ImageView
+from statecharts.model.names import CLUSTER_TAG_PREFIX
+from statecharts.model.records import Fact, InstanceSeen, VpcSeen
+from statecharts.model.views import InstanceView, VpcView
+
+MOST_FILTER_VALUES = 199  # EC2 takes 200 a call, and the cluster's tag may be one
+
+
+class Lookups:
+    def __init__(self, aws: Aws, report: Callable[[Fact], None]) -> None:
+        self._aws = aws
+        self._report = report
+        self._batches: Batcher[list[InstanceView]] = Batcher(MOST_FILTER_VALUES, 0.1)
+        self._dhcp_options: Memo[Raw] = Memo(24 * 3600)  # an option set never changes
+        self._images: Memo[list[Raw]] = Memo(60)
+
+    def saw(self, raw: Raw, access: Access) -> InstanceView:
+        view = instance_view(raw, access.region)
+        self._report(InstanceSeen(entity=view.id, view=view))
+        return view
+
+    def saw_state(self, view: InstanceView, state: str) -> None:
+        self._report(InstanceSeen(entity=view.id, view=replace(view, state=state)))
+
+    async def of_cluster(
+        self, access: Access, cluster: str, states: list[str] | None = None
+    ) -> list[InstanceView]:
+        only = {"instance-state-name": states} if states else {}
+        return await self._describe(access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"], **only})
+
+    async def with_ids(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
+        """By filter, since one unknown id in `InstanceIds` fails the whole call."""
+        listed, found = sorted(ids), []
+        for start in range(0, len(listed), MOST_FILTER_VALUES):
+            found += await self._describe(access, {"instance-id": listed[start : start + MOST_FILTER_VALUES]})
+        return found
+
+    async def with_id(self, access: Access, id: str) -> InstanceView | None:
+        found = await self._batches.get((access, "id"), id, lambda ids: self.with_ids(access, ids))
+        return next((each for each in found if each.id == id), None)
+
+    async def with_token(self, access: Access, token: str) -> list[InstanceView]:
+        found = await self._batches.get(
+            (access, "token"), token, lambda tokens: self._describe(access, {"client-token": tokens})
+        )
+        return [each for each in found if each.token == token]
+
+    async def named(self, access: Access, cluster: str, name: str) -> list[InstanceView]:
+        owned = {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]}
+        found = await self._batches.get(
+            (access, "name", cluster),
+            name,
+            lambda names: self._describe(access, {"tag:Name": names, **owned}),
+        )
+        return [each for each in found if each.tags.get("Name") == name]
+
+    async def image(self, access: Access, id: str) -> ImageView | None:
+        try:
+            found = await self._images.get(
+                (access, id), lambda: self._aws.paged(access, "describe_images", "Images", ImageIds=[id])
+            )
+        except AwsError as error:
+            if not error.code.startswith("InvalidAMIID"):
+                raise
+            return None
+        return image_view(found[0]) if found else None
+
+    async def vpcs(self, access: Access, ids: set[str]) -> None:
+        """Reports the DHCP domains. Where they may not be read, that is the fact."""
+        try:
+            filters = [{"Name": "vpc-id", "Values": sorted(ids)}]
+            found = await self._aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
+            views = [
+                vpc_view(each["VpcId"], await self._options(access, each["DhcpOptionsId"])) for each in found
+            ]
+            views += [VpcView(id, error="EC2 does not list it") for id in sorted(ids - {v.id for v in views})]
+        except AwsError as error:
+            if error.code in THROTTLES:
+                return
+            views = [VpcView(id, error=str(error)) for id in sorted(ids)]
+        for view in views:
+            self._report(VpcSeen(entity=view.id, view=view))
+
+    async def _options(self, access: Access, id: str) -> Raw | None:
+        if id == "default":  # stands for no option set, and cannot be described
+            return None
+        answer = await self._dhcp_options.get(
+            id, lambda: self._aws.call(access, "ec2", "describe_dhcp_options", DhcpOptionsIds=[id])
+        )
+        return next(iter(answer["DhcpOptions"]), None)
+
+    async def _describe(self, access: Access, filters: dict[str, list[str]]) -> list[InstanceView]:
+        sent = [{"Name": name, "Values": values} for name, values in filters.items()]
+        found = await self._aws.paged(
+            access, "describe_instances", "Reservations", Filters=sent, MaxResults=1000
+        )
+        try:
+            return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
+        except KeyError as error:
+            raise AwsError("Unreachable", f"EC2's answer to describe_instances lacks {error}") from None

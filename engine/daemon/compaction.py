@@ -1,0 +1,88 @@
+"""Takes snapshots, and drops what is older than --retain, as far as a verified snapshot covers it."""
+
+import asyncio
+import contextlib
+from datetime import datetime, timedelta
+
+import structlog
+
+from engine import clock, metrics
+from engine.errors import Unreachable
+from engine.log.jetstream import naming_failures
+from engine.log.snapshots import Manifest
+from engine.log.stream import Log
+from statecharts.model.records import LogDamaged, Restored
+from statecharts.reconcile.round import Round
+from statecharts.state import snapshot
+
+PER_RETENTION = 10  # snapshots, so that the log outgrows --retain by a tenth at most
+NEWEST_KEPT = 3
+
+logger = structlog.get_logger()
+
+
+class Keeper:
+    def __init__(self, log: Log, every: int, retain: float) -> None:
+        self._log, self._every, self._retain = log, every, timedelta(seconds=retain)
+        self._last: tuple[int, datetime] | None = None  # unknown until the store has been read
+        self._taken: tuple[Restored, int, str] | None = None
+        self._due = asyncio.Event()
+        self._covers_gaps = False
+        self._is_damaged = False
+
+    def follow(self, round: Round) -> None:
+        """Only here, between rounds, is the fleet exactly what the log holds."""
+        fleet = round.fleet
+        self._is_damaged |= any(isinstance(each, LogDamaged) for each in round.facts)
+        if self._last is None or self._taken or not fleet.can_decide:
+            return
+        seq, time = self._last
+        is_urgent = self._is_damaged or (fleet.gaps and not self._covers_gaps)
+        if is_urgent or fleet.seq - seq >= self._every or fleet.now - time >= self._retain / PER_RETENTION:
+            self._is_damaged, self._covers_gaps = False, True
+            self._taken = snapshot.take(fleet), self._log.position, self._log.anchor
+            self._last = fleet.seq, fleet.now
+            self._due.set()
+
+    async def keep(self, seq: int) -> None:
+        """`seq` is where this run began."""
+        while True:
+            try:
+                with naming_failures(self._log.address):
+                    await self._store()
+                    manifests = await self._tidy(await self._log.snapshots.manifests())
+                earlier = [(each.seq, each.time) for each in manifests if each.seq <= seq]
+                self._last = self._last or max(earlier, default=(0, clock.now()))
+                metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
+                pause = min(self._retain.total_seconds() / PER_RETENTION, 3600)
+            except Unreachable as error:
+                logger.warning(f"No snapshot was stored: {error}")
+                pause = 5
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._due.wait(), max(pause, 1))
+            self._due.clear()
+
+    async def _store(self) -> None:
+        if self._taken:
+            manifest = await self._log.snapshots.save(*self._taken)
+            self._taken = None
+            logger.info(f"Stored a snapshot of record {manifest.seq}")
+
+    async def _tidy(self, manifests: list[Manifest]) -> list[Manifest]:
+        """The newest snapshot is never the only way back: an older one, and the log since, stay too."""
+        snapshots, cutoff = self._log.snapshots, clock.now() - self._retain
+        first = (await self._log.stream.numbers() or range(0)).start
+        for at, base in enumerate(manifests):
+            if at and base.time <= cutoff and (base.position == first or await snapshots.load(base)):
+                if base.position > first:
+                    await self._log.stream.drop_before(base.position)
+                    await snapshots.stream.drop_before(base.chunks[0])
+                manifests = manifests[: at + 1]
+                break
+        kept = manifests[-1:]
+        for each in reversed(manifests[NEWEST_KEPT:-1]):
+            if each.time - kept[-1].time < self._retain / PER_RETENTION:
+                await snapshots.remove(each)
+            else:
+                kept.append(each)
+        return manifests

@@ -1,0 +1,166 @@
+"""Takes turns at the log: follows it as a standby, and writes it whenever this process may."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+import structlog
+from nats import errors
+from nats.aio.msg import Msg
+
+from engine import isolation
+from engine.clients.kube import ApiError, Kube
+from engine.daemon.lease import RENEW_SECONDS, Lease
+from engine.daemon.loop import Loop
+from engine.daemon.options import Options
+from engine.daemon.run import run
+from engine.errors import Fenced, Unreachable, UserError
+from engine.log.jetstream import FAILURES
+from engine.log.stream import Log
+from statecharts.model.records import RunStarted
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+STANDBY_SECONDS = 0.5
+
+logger = structlog.get_logger()
+
+
+class Leader:
+    def __init__(self, options: Options, kube: Kube, lease: Lease, identity: str) -> None:
+        self._options, self._kube, self._lease, self._identity = options, kube, lease, identity
+        self._log: Log | None = None
+        self._loop: Loop | None = None
+        self._waits_for = "the log to be read"
+        self._said = ""
+        self.fleet = Fleet()
+        self.is_writing = False
+
+    @property
+    def problem(self) -> str:
+        """Why this process is not ready, or nothing."""
+        if not self.is_writing or self._log is None:
+            return self._waits_for and f"Waiting for {self._waits_for}"
+        return self._log.problem or (
+            "" if self.fleet.can_decide else "Waiting for a full view of the cluster"
+        )
+
+    @property
+    def cannot_write(self) -> bool:
+        return bool(self._log and self._log.problem)
+
+    @property
+    def lag(self) -> int:
+        """Facts that wait to be stored or, on a standby, messages that wait to be read."""
+        return self._loop.waiting if self._loop and self.is_writing else self._log.behind if self._log else 0
+
+    async def serve(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            # A run that has ended may have applied decisions that were never stored.
+            self.fleet, self._waits_for = Fleet(), "the log to be read"
+            try:
+                self._log = log = await open_log()
+                for record in await log.begin(skips=True):
+                    apply(self.fleet, record)
+                    logger.info(f"Starting from the snapshot of record {record.seq}")
+                await self._write(await self._claim(log), log, stop)
+            except Fenced as reason:
+                logger.warning(f"No longer writing the log: {reason}")
+                await asyncio.sleep(STANDBY_SECONDS)
+            except Unreachable as error:
+                self._say(str(error))
+                await asyncio.sleep(STANDBY_SECONDS)
+            except UserError:
+                raise
+            except Exception as error:
+                isolation.report_fault("a run", error)
+                await asyncio.sleep(RENEW_SECONDS)
+
+    async def _claim(self, log: Log) -> Loop:
+        while True:
+            try:
+                await self._catch_up(log)
+                if await self._may_write(log):
+                    await self._catch_up(log)
+                    await log.confirm()
+                    self._loop = loop = Loop(self.fleet, log)
+                    with contextlib.suppress(Fenced):  # by a watching run, which we outrank: try again
+                        await loop.store([self._opening(log)])
+                        return loop
+                    continue
+                self._waits_for = ""  # a standby that has read the log is ready
+            except (Unreachable, ApiError) as error:
+                self._waits_for = f"a server: {error}"
+                self._say(str(error))
+            await asyncio.sleep(STANDBY_SECONDS)
+
+    async def _catch_up(self, log: Log) -> None:
+        async for records in log.read():
+            for record in records:
+                apply(self.fleet, record)
+
+    async def _may_write(self, log: Log) -> bool:
+        if self._options.duties:
+            if await self._lease.renew():
+                return True
+            self._say(f"Standing by: {self._lease.holder} holds the Lease")
+            return False
+        try:
+            answer = await log.client.request(log.subject("writer"), b"", timeout=3)
+        except (errors.NoRespondersError, errors.TimeoutError):
+            return log.client.is_connected
+        self._say(f"Standing by: {answer.data.decode(errors='replace')} writes the log")
+        return False
+
+    def _opening(self, log: Log) -> RunStarted:
+        return RunStarted(
+            version=version("machinelog"),
+            cluster=log.cluster,
+            cluster_uid=log.uid,
+            writer=self._identity,
+            duties=self._allowed_duties(),
+            settings=self._options.settings,
+            seed=secrets.token_hex(8),
+        )
+
+    def _allowed_duties(self) -> tuple[str, ...]:
+        return tuple(duty for duty in self._options.duties if duty not in self._lease.conflicts)
+
+    async def _write(self, loop: Loop, log: Log, stop: asyncio.Event) -> None:
+        async def answer(message: Msg) -> None:
+            await message.respond(self._identity.encode())
+
+        for conflict in self._lease.conflicts.values():
+            logger.warning(f"{conflict}. It resumes when that Lease runs out.")
+        duties = ", ".join(self.fleet.run.duties)
+        self._say(
+            f"Writing the log of {log.cluster}; " + (f"managing {duties}" if duties else "only watching")
+        )
+        subscription = await log.client.subscribe(log.subject("writer"), cb=answer)
+        self.is_writing = True
+        try:
+            await run(loop, self._kube, self._options, lambda: self._turn_ends(stop), self._lease.check)
+        finally:
+            self.is_writing, self._waits_for = False, "the log to be read"
+            with contextlib.suppress(*FAILURES):
+                await subscription.unsubscribe()
+
+    async def _turn_ends(self, stop: asyncio.Event) -> None:
+        """On a signal, when another takes the Lease, or when a stock controller comes or goes."""
+        while not stop.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), RENEW_SECONDS)
+            if self._options.duties and not stop.is_set():
+                # Without the API server nobody can take the Lease, and `check` holds back our writes.
+                with contextlib.suppress(Unreachable, ApiError):
+                    if not await self._lease.renew():
+                        return
+                if self._allowed_duties() != self.fleet.run.duties:
+                    return
+
+    def _say(self, line: str) -> None:
+        if line != self._said:
+            logger.info(line)
+        self._said = line

@@ -1,0 +1,127 @@
+"""Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
+
+from collections.abc import Callable
+
+from engine.apis.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, NODES
+from engine.clients.kube import Raw
+from engine.cluster.pairs import Pair, read_owner, read_pair
+from engine.effects.context import Context, Declined
+from statecharts.model.hostnames import normal
+from statecharts.model.pairing import is_abandoned, may_act_on
+from statecharts.model.views import Face, InstanceView, MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.policies import node_drain, ownership
+
+
+async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
+    found = await read_pair(context.cluster, FAMILIES["Machine"], ref, to_write=to_write)
+    if found is None:
+        raise Declined(f"Machine {ref.name} is gone")
+    if found.view.uid != ref.uid or not may_act_on(found.view):
+        raise Declined(f"Machine {ref.name} is not ours to act on")
+    return found
+
+
+async def deleting_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
+    found = await our_machine(context, ref, to_write)
+    if not found.view.deleted or await is_abandoned_now(context, found.view):
+        raise Declined(f"Machine {ref.name} is not being deleted")
+    if not to_write:
+        await confirm_cluster_not_paused(context, found.view)
+    return found
+
+
+async def confirm_cluster_not_paused(context: Context, face: Face) -> None:
+    if face.api != "ClusterAPI":
+        return
+    cluster = context.cluster
+    for raw in await context.lists.get(CAPI_CLUSTERS, lambda: cluster.fresh_list_if_served(CAPI_CLUSTERS)):
+        view = cluster.view_of(CAPI_CLUSTERS, raw)
+        if view.name == face.cluster_name and (view.paused or view.set_aside):
+            raise Declined(f"its Cluster {view.name} is paused, or cannot be read")
+
+
+async def ownership_check(context: Context) -> Callable[[InstanceView, MachineView], bool]:
+    """Tells a Machine's instances. A cluster's name never changes, so the cached one will do."""
+    cluster = context.cluster
+    is_tried = cluster.fleet.sources.has_answered(INFRASTRUCTURE.name)
+    if cluster.infrastructure is None and not is_tried:
+        await cluster.fresh(INFRASTRUCTURE, Ref(INFRASTRUCTURE.only))
+    own = cluster.infrastructure.cluster if cluster.infrastructure else ""
+
+    def is_here(name: str) -> bool:
+        return name == own if own else ownership.is_this_cluster(cluster.fleet, name)
+
+    def belongs(instance: InstanceView, view: MachineView) -> bool:
+        is_anothers = ownership.other_owner(cluster.fleet, instance.id, view)
+        is_free = not is_anothers or ownership.was_launched_by(instance, view)
+        return is_free and ownership.belongs(instance, view, is_here)
+
+    return belongs
+
+
+async def fresh_nodes(context: Context) -> list[NodeView]:
+    """All of them, since a Node may have any name. Callers of one moment share the list."""
+
+    async def fetch(_: list[str]) -> list[NodeView]:
+        return [context.cluster.view_of(NODES, raw) for raw in await context.cluster.fresh_list(NODES)]
+
+    return await context.nodes.get("", "", fetch)
+
+
+async def is_abandoned_now(context: Context, view: MachineView) -> bool:
+    if view.twin is None or bool(view.deleted) == bool(view.twin.deleted):
+        return False
+    owner = await read_owner(context.cluster, view)
+    return is_abandoned(view, owner.view if owner else None)
+
+
+async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
+    found = await context.sets.get(ref, lambda: read_pair(context.cluster, FAMILIES["MachineSet"], ref))
+    if found is None or found.view.deleted:
+        raise Declined(f"MachineSet {ref.name} is deleted")
+    if found.view.uid != ref.uid or not may_act_on(found.view):
+        raise Declined(f"MachineSet {ref.name} is not ours to act on")
+    return found
+
+
+async def node_of(
+    context: Context, ref: Ref, machine: MachineView, entity: str
+) -> tuple[Raw, NodeView] | None:
+    """None if it is gone."""
+    raw = await context.cluster.fresh(NODES, ref)
+    if raw is None:
+        return None
+    node: NodeView = context.cluster.view_of(NODES, raw)
+    is_its = is_node_of(node, machine) or node.uid in node_drain.drained_nodes(machine)
+    if not is_its and not await _runs_on_its_instance(context, node, machine, entity):
+        raise Declined(f"Node {node.name} is not this Machine's")
+    return raw, node
+
+
+async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineView, entity: str) -> bool:
+    """On a second one, or on one that its status does not name yet. The log says which to ask EC2 about."""
+    fleet, belongs = context.cluster.fleet, await ownership_check(context)
+    machine = fleet.machines.get(entity)
+    for known in ownership.owned_instances(fleet, machine) if machine else ():
+        if node_drain.may_run_on(node, known):
+            instance = await context.lookups.with_id(fleet.access(view, known), known.id) or known
+            if belongs(instance, view) and node_drain.may_run_on(
+                node, known if instance.is_ending else instance
+            ):
+                return True
+    return False
+
+
+def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
+    """A Node that has only just registered most likely has one of these."""
+    names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
+    return {normal(each) for each in names if each}
+
+
+def is_node_of(node: NodeView, machine: MachineView) -> bool:
+    """By the two objects alone: the providerID where both have one, else the published link or the IP."""
+    if node.provider_id and machine.named_instance:
+        return instance_in(node.provider_id) == machine.named_instance
+    if machine.node:
+        return machine.node.name == node.name and machine.node.uid in ("", node.uid)
+    return any(each.address in node.ips for each in machine.addresses)

@@ -1,0 +1,33 @@
+"""One read-only look at a cluster, which serves as a dump when there is neither a log nor a file."""
+
+from engine.apis.kind import Namespaces
+from engine.apis.kinds import KINDS
+from engine.clients.kube import ApiError, connect
+from engine.errors import UserError
+from engine.sources.dumps.dump import Dump
+from engine.sources.identity import identify
+
+
+async def look(kubeconfig: str | None, namespaces: Namespaces) -> tuple[str, Dump]:
+    """Gives the cluster's name too."""
+    kube = await connect(kubeconfig)
+    dump = Dump(f"one look at {kube.address}")
+    try:
+        name, _ = await identify(kube)
+        for kind in KINDS:
+            try:
+                async for page in kube.pages(kind.path(namespaces), **kind.query):
+                    for raw in page["items"]:
+                        dump.add(kind, raw)
+                dump.listed.add(kind)
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+                dump.gaps[kind] = "these credentials may not list them"
+                if error.status == 404:
+                    dump.lacking.add(kind)
+        return name, dump
+    except ApiError as error:
+        raise UserError(kube.explain(error)) from None
+    finally:
+        await kube.close()

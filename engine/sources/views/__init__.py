@@ -1,1 +1,0 @@
-"""Reads Kubernetes objects into the core's slim views. Raw dicts stop here."""

@@ -1,0 +1,168 @@
+"""The answer of `machinelog diagnose`: one finding per cause. It depends on the log alone."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import get_args
+
+from msgspec import Struct
+
+from projections.findings import blocked, csrs, deleting, instances, joining, nodes, pools, provisioning, sync
+from projections.findings.finding import Code, Finding, Keyed
+from statecharts.model.faults import fault_in
+from statecharts.model.pairing import claimed
+from statecharts.policies.join_failures import Peers
+from statecharts.policies.machine_scope import Situation
+from statecharts.policies.pool_trust import knows_updates
+from statecharts.policies.sync_scope import Twins
+from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet
+from statecharts.state.fleet import Fleet
+
+CODES: tuple[str, ...] = get_args(Code)
+CHECKED = {
+    "Machine": "Machines",
+    "MachineSet": "MachineSets",
+    "Node": "Nodes",
+    "CertificateSigningRequest": "CSRs",
+    "MachineConfigPool": "MachineConfigPools",
+    "Instance": "EC2 instances and DHCP options",
+}
+
+
+CAPI_CHECKED = {
+    "CapiMachine": "Cluster API Machines",
+    "CapiMachineSet": "Cluster API sets",
+    "AWSMachine": "AWSMachines",
+}
+
+
+class Diagnosis(Struct, rename="camel"):
+    findings: list[Finding]
+    not_checked: list[str]
+
+
+def diagnosis(fleet: Fleet, name: str | None = None) -> Diagnosis:
+    return Diagnosis(findings(fleet, name), not_checked(fleet))
+
+
+def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
+    first: dict[object, Finding] = {}
+    outdated = {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
+    for key, finding in _each(fleet):
+        if finding.kind in outdated:
+            continue
+        if name is None or name == finding.name or name in finding.related:
+            shown = first.setdefault(
+                id(finding) if key is None else (finding.code, finding.kind, key), finding
+            )
+            if shown is not finding:
+                shown.others.append(finding.name)
+    for finding in first.values():
+        finding.related = sorted(set(finding.related) - {""})
+        finding.message = f"{finding.headline}. {finding.cause}"
+        finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
+    return sorted(first.values(), key=lambda each: (each.severity, CODES.index(each.code), each.name))
+
+
+def not_checked(fleet: Fleet) -> list[str]:
+    return list(_not_checked(fleet))
+
+
+def known_names(fleet: Fleet) -> set[str]:
+    return {
+        *(each.name for each in fleet.entities()),
+        *fleet.nodes,
+        *fleet.instances,
+        *(m.view.named_instance for m in fleet.machines.values()),
+    } - {""}
+
+
+def _each(fleet: Fleet) -> Iterator[Keyed]:
+    peers = cache(lambda: Peers(fleet))
+    explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
+    for entity in sorted(fleet.entities(), key=lambda each: (each.name, each.id)):
+        yield from _whatever_happens(
+            blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, explained)
+        )
+    for kind, found in {
+        "CertificateSigningRequest": _of_csrs(fleet, explained),
+        "Instance": instances.orphans(fleet),
+        "MachineConfigPool": pools.of_fleet(fleet),
+        "Node": blocked.unreadable(fleet),
+    }.items():
+        yield from _whatever_happens(kind, "(unknown)", found)
+
+
+def _whatever_happens(kind: str, name: str, found: Iterable[Keyed]) -> Iterator[Keyed]:
+    try:
+        yield from found
+    except Exception as error:
+        yield blocked.at_fault(kind, name, f"It cannot be diagnosed: {fault_in(error)}")
+
+
+def _of(
+    fleet: Fleet, entity: Entity, peers: Callable[[], Peers], explained: dict[str, Finding]
+) -> Iterator[Keyed]:
+    if entity.fault:
+        yield blocked.at_fault(blocked.KINDS[type(entity)], entity.name, entity.fault)
+        return
+    own: list[Keyed] = []
+    match entity:
+        case Machine():
+            own += _of_machine(Situation(fleet, entity), peers, explained)
+        case MachineSet():
+            own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
+            own += (*sync.of_twins(Twins(fleet, entity)), *deleting.of_set(fleet, entity))
+        case HealthCheck(view=view) if view.set_aside:
+            own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
+    yield from own
+    if entity.id not in fleet.csrs:  # CSRPending has its reasons
+        yield from blocked.explain(fleet, entity, [finding for _, finding in own])
+
+
+def _of_machine(s: Situation, peers: Callable[[], Peers], explained: dict[str, Finding]) -> Iterator[Keyed]:
+    machine = s.machine
+    if stray := sync.stray(s):
+        yield machine.view.owner, stray
+        return
+    unsynced = list(sync.of_twins(Twins(s.fleet, machine)))
+    yield from unsynced
+    if unsynced and not machine.phase:
+        return
+    own = list(nodes.conflicts(s))
+    if not own and machine.state == "Provisioned.Stalled":
+        own.append(joining.of_machine(s, peers()))
+    if s.node or not own:
+        own += nodes.of_machine(s)
+    if own and own[-1][1].code != "NodeNotReady":
+        explained[machine.id] = own[-1][1]
+    yield from (*own, *instances.not_listed(s), *provisioning.of_machine(s), *deleting.of_machine(s))
+
+
+def _of_csrs(fleet: Fleet, explained: dict[str, Finding]) -> Iterator[Keyed]:
+    for machines, (key, finding) in csrs.pending(fleet):
+        cause = next((explained[each.id] for each in machines if each.id in explained), None)
+        if cause is None or finding.severity == "warning":
+            yield key, finding
+        elif finding.name not in cause.related and not any(" CSR " in line for line in cause.evidence):
+            cause.evidence.append(f"{finding.evidence[0]}, and is pending")
+
+
+def _not_checked(fleet: Fleet) -> Iterator[str]:
+    unseen: dict[str, list[str]] = {}  # by reason
+    faces = [each.view for each in fleet.machines.values()] + [each.view for each in fleet.sets.values()]
+    needs_capi = any(claimed(each) in ("ClusterAPI", "Migrating") for each in faces)
+    for kind, words in (CHECKED | CAPI_CHECKED if needs_capi else CHECKED).items():
+        gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
+        if gaps and len(gaps) < len(fleet.sources[kind]):  # some Machines name other credentials or regions
+            yield from (f"{words} under {each.scope} ({each.reason})" for each in gaps)
+        elif not fleet.sources.can_trust_absence(kind) and not any(each.lacking for each in gaps):
+            unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
+    yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
+    for pool in fleet.pools.values():
+        if fleet.sources.can_trust_absence("Node") and not knows_updates(fleet, pool):
+            yield f"the update counts of pool {pool.name} (its MachineOSConfig and builds were not seen)"
+    for node in fleet.nodes.values():
+        if node.set_aside:
+            yield f"Node {node.name} ({node.set_aside})"
+    for first, last in fleet.gaps:
+        yield f"what records {first} to {last} said (NATS has lost them)"

@@ -1,0 +1,1 @@
+"""What happened: stories, timelines, diagrams, and the check of a log."""

@@ -1,0 +1,213 @@
+"""What one record says, in words. For a view, that is how it differs from the one before."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from projections.requests import request
+from projections.wording import counted, moment, some, span
+from statecharts.model import effects as e
+from statecharts.model import names
+from statecharts.model import records as r
+from statecharts.model.configs import BrakesView
+from statecharts.model.views import Counts, Face, InstanceView, MachineView, NodeView, PoolView, SetView
+from statecharts.state.fleet import Fleet
+
+
+def describe(fleet: Fleet, record: r.Record) -> str:
+    """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
+    match record:
+        case r.MachineSeen(view=view):
+            before = [m.faces.get(view.api) for m in fleet.machines.find(("uid", view.uid))]
+            owners = fleet.sets.find(("uid", view.owner.uid)) if view.owner and not before else []
+            why = "".join(f" (its set wants {each.view.replicas})" for each in owners if not view.phase)
+            return _saw(_called("Machine", view), _machine_changes(next(iter(before), None), view)) + why
+        case r.SetSeen(view=view):
+            earlier = [s.faces.get(view.api) for s in fleet.sets.find(("uid", view.uid))]
+            return _saw(_called("MachineSet", view), _set_changes(next(iter(earlier), None), view))
+        case r.NodeSeen(view=view):
+            return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
+        case r.InstanceSeen(view=view):
+            return _saw(f"instance {view.id}", _instance_changes(fleet.instances.get(view.id), view))
+        case r.PoolSeen(view=view):
+            return _saw(
+                "pool", _pool_changes(fleet.pools[view.uid].view if view.uid in fleet.pools else None, view)
+            )
+        case r.ObjectGone():
+            return f"saw {record.kind.replace('Capi', 'Cluster API ')} {record.name} gone"
+        case r.InstanceMissed():
+            return f"EC2 did not list {record.entity}"
+        case r.RunStarted(taken=taken) if taken:
+            return f"what follows is from the dump of {moment(taken)}"
+        case r.RunStarted():
+            duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
+            return f"machinelog {record.version} started, {duties}"
+        case r.Restored():
+            return f"{'some' if fleet.seq else 'earlier'} records are gone; a snapshot stands for them"
+        case r.RecordsLost():
+            return f"records {record.first} to {record.seq} are lost"
+        case r.LogDamaged():
+            return f"NATS has lost {counted(record.messages, 'earlier message')} of the log"
+        case r.NoticeReceived():
+            return f"was told that {record.entity} is {record.state or 'about to be interrupted'}"
+        case r.ConfigSeen(view=BrakesView(paused=paused)):
+            return "machinelog is paused" if paused else "machinelog is not paused"
+        case r.RunStopped():
+            return "machinelog stopped"
+        case r.SourceChanged() if record.state == "lost":
+            return f"lost sight of {record.kind} objects: {record.reason}"
+        case r.Requested(effect=e.Mirror()):
+            return ""  # asked after every change, and mostly finds nothing to do
+        case r.Requested():
+            return f"asked {request(record.effect)}"
+        case r.Withheld() if not fleet.is_dump:
+            why = "it is paused" if fleet.is_paused else f"the duty {record.effect.duty} is off"
+            return f"would ask {request(record.effect)}, but {why}"
+        case r.EffectSucceeded():
+            tries = f" ({record.attempts} tries)" if record.attempts > 1 else ""
+            if plan := record.plan:
+                return f"resolved to {plan.image} in {plan.subnet}{tries}"
+            return record.note and record.note[0].lower() + record.note[1:] + tries
+        case r.EffectDeclined():
+            return f"{record.key} declined: {record.reason}"
+        case r.EffectFailed():
+            return f"{record.key} {'failed' if record.final else 'waits'}: {record.message}"
+        case r.PublishFailed():
+            return record.message and f"could not publish its status: {record.message}"
+        case r.Warned():
+            return record.message and f"warned: {record.message}"
+        case r.CsrSeen(view=csr):
+            was = fleet.csrs[csr.uid].view if csr.uid in fleet.csrs else None
+            state = "issued" if csr.issued else csr.verdict.lower() or f"asking for {csr.node}"
+            return "" if was and was.issued else f"saw {csr.use} CSR {csr.name} {state}"
+        case r.BootSeen(view=boot):
+            found = [
+                boot.image.name if boot.image else "",
+                boot.ignition and f"Ignition {boot.ignition}",
+                *boot.signs,
+            ]
+            return f"inspected its boot: {', '.join(filter(None, found)) or 'nothing learnt'}"
+        case r.Assessed(health="Unhealthy"):
+            return f"unhealthy by {record.check.name}: {record.reason}"
+        case r.NodeLinked():
+            return f"linked Node {record.node.name}"
+    return ""
+
+
+def describe_cause(fleet: Fleet, record: r.Record) -> str:
+    """Words for a record that `describe` passes over, should it move a chart after all."""
+    match record:
+        case r.MachineSeen(view=view):
+            return f"saw Machine say {view.phase or 'nothing'}"
+        case r.NodeSeen(view=view):
+            return f"saw Node {view.name} change"
+        case r.SourceChanged() if fleet.is_dump:
+            return "the dump was taken"
+        case r.TimerFired() if machine := fleet.machines.get(record.entity):
+            return f"{span(record.time - machine.since + timedelta(milliseconds=500))} passed"
+        case r.SourceChanged():
+            return f"view of {record.kind} objects {record.state}"
+        case r.EffectSucceeded():
+            return f"{record.key} done"
+    return type(record).__name__
+
+
+def in_figures(counts: Counts) -> str:
+    return (
+        f"{counted(counts.machine_count, 'Node')}, {counts.updated_machine_count} updated, "
+        f"{counts.ready_machine_count} ready, {counts.unavailable_machine_count} unavailable, "
+        f"{counts.degraded_machine_count} degraded"
+    )
+
+
+def _called(kind: str, view: Face) -> str:
+    return kind if view.api == "MachineAPI" else f"Cluster API {kind}"
+
+
+def _saw(subject: str, changes: Iterator[str]) -> str:
+    words = ", ".join(changes)
+    return words and f"saw {subject} {words}"
+
+
+def _face_changes(old: Face, new: Face) -> Iterator[str]:
+    if new.deleted and not old.deleted:
+        yield "deleted"
+    if new.aws != old.aws:
+        yield "providerSpec changed"
+    if new.owner != old.owner:
+        yield f"owned by {new.owner.name}" if new.owner else "disowned"
+    if old.authority and new.authority != old.authority:
+        yield f"authority {old.authority} -> {new.authority}"
+    if new.wanted_authority != old.wanted_authority:
+        yield f"ask for {new.wanted_authority}"
+    if new.paused != old.paused:
+        yield "paused" if new.paused else "unpaused"
+
+
+def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:
+    if old is None:
+        yield f"already {new.phase}" if new.phase and new.named_instance else "created"
+        return
+    yield from _face_changes(old, new)
+    for kind, was, now in (
+        ("preDrain", old.pre_drain, new.pre_drain),
+        ("preTerminate", old.pre_terminate, new.pre_terminate),
+    ):
+        yield from (f"{kind} hook {hook.name} added" for hook in now if hook not in was)
+        yield from (f"{kind} hook {hook.name} removed" for hook in was if hook not in now)
+    for key in (*names.DELETE_ANNOTATIONS, names.SKIP_DRAIN_ANNOTATION):
+        if key in new.annotations and key not in old.annotations:
+            yield f"annotated {key}"
+
+
+def _set_changes(old: SetView | None, new: SetView) -> Iterator[str]:
+    if old is None:
+        yield f"with {counted(new.replicas, 'replica')}"
+        return
+    yield from _face_changes(old, new)
+    if old.replicas != new.replicas:
+        yield f"replicas {old.replicas} -> {new.replicas}"
+
+
+def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
+    if old is None or old.uid != new.uid:
+        yield "registered, tainted" if new.is_uninitialized else "registered"
+        yield from () if new.provider_id else ["no providerID"]
+        return
+    if new.provider_id != old.provider_id:
+        yield "given its providerID"
+    if new.is_uninitialized != old.is_uninitialized:
+        yield "tainted" if new.is_uninitialized else "untainted"
+    if (ready := new.condition("Ready").status) != old.condition("Ready").status:
+        yield {"True": "Ready", "False": "not Ready"}.get(ready, "unreachable")
+    if new.cordoned != old.cordoned:
+        yield "cordoned" if new.cordoned else "uncordoned"
+    if added := sorted(key for key, _ in new.labels.items() - old.labels.items()):
+        yield f"labelled {some(added, 2)}"
+    if removed := sorted(old.labels.keys() - new.labels.keys()):
+        yield f"lose the label {some(removed, 2)}"
+    for key in (
+        names.DESIRED_CONFIG_ANNOTATION,
+        names.CURRENT_CONFIG_ANNOTATION,
+        names.CONFIG_STATE_ANNOTATION,
+    ):
+        if old.annotations.get(key) != new.annotations.get(key):
+            yield f"{key.rpartition('/')[2]} {new.annotations.get(key, 'removed')}"
+
+
+def _pool_changes(old: PoolView | None, new: PoolView) -> Iterator[str]:
+    if old is None or old.selector != new.selector:
+        yield f"select {new.selector or 'nothing'}"
+    if new.target and (old is None or old.target != new.target):
+        yield f"target {new.target}"
+    if new.paused != bool(old and old.paused):
+        yield "paused" if new.paused else "resumed"
+    if new.recorded and (old is None or old.recorded != new.recorded):
+        yield f"record {in_figures(new.recorded)}"
+
+
+def _instance_changes(old: InstanceView | None, new: InstanceView) -> Iterator[str]:
+    if old is None or old.state != new.state:
+        yield new.state
+        yield from filter(None, [new.private_ip if new.state == "running" else new.reason])
+    elif old.tags != new.tags:
+        yield "retagged"

@@ -1,0 +1,53 @@
+"""What can happen next to a Machine or a set, and what holds it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from projections.findings import blocked
+from projections.requests import request
+from projections.wording import span
+from statecharts.charts.authority import AUTHORITY
+from statecharts.charts.chart import Chart
+from statecharts.charts.launch import LAUNCH
+from statecharts.charts.machine import MACHINE, is_overdue, waits_for
+from statecharts.model.pairing import is_paused
+from statecharts.policies import scaling
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
+
+
+def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, str]]:
+    """Lines, each with its label."""
+    if isinstance(entity, Machine):
+        s = Situation(fleet, entity)
+        lack = waits_for(s)
+        waiting = lack and f", waiting for {lack}{' (overdue)' if is_overdue(s) else ''}"
+        yield "Now", f"{entity.state} for {span(fleet.now - s.since)}{waiting}"
+        if lack := LAUNCH.states[entity.launch_state].waits_for:
+            yield "Now", f"{entity.launch_state}, waiting for {lack}"
+        yield from _ways_forward(MACHINE, entity.state)
+    elif why := scaling.why_held(fleet, entity):
+        yield "Held", why
+    elif lack := scaling.waits_for(fleet, entity):
+        yield "Held", f"it creates no Machine, and waits for {lack}"
+    if is_paused(entity.view):
+        yield "Held", "it is paused, by its annotation or by its Cluster"
+    if lack := AUTHORITY.states[entity.authority].waits_for:
+        yield "Now", f"authority {entity.authority}, waiting for {lack}"
+        yield from _ways_forward(AUTHORITY, entity.authority)
+    for each in entity.requests.values():
+        off = "paused" if fleet.is_paused else "off"
+        why = f"the duty `{each.effect.duty}` would do it, but is {off}" if each.withheld else each.error
+        yield "Held" if why else "Doing", f"{request(each.effect)}{why and ': '}{why}"
+    yield from (("Held", each.words) for each in blocked.declined(fleet, entity))
+    if why := entity.fault or entity.warnings.get("RemovalsLimited", ""):
+        yield "Held", why
+    for kind, last in entity.settled.items():
+        if last.result == "failed" and kind not in entity.requests:
+            yield "Held", f"{kind} failed: {last.message}"
+
+
+def _ways_forward(chart: Chart[Any, Any], path: str) -> Iterator[tuple[str, str]]:
+    for edge in (each for each in chart.ways_out(path) if each.is_forward):
+        yield "Next", f"{edge.dest}, once {edge.guard.words}"

@@ -1,0 +1,59 @@
+"""Decides again from a log's facts, and compares with the decisions that it holds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, zip_longest
+
+from msgspec import Struct
+
+from statecharts.model import records as r
+from statecharts.reconcile.reconcile import decide
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+
+class Divergence(Struct, frozen=True):
+    name: str
+    facts: list[r.Fact]
+    agreed: list[r.Decision]  # of the same round
+    recorded: r.Decision | None
+    decided: r.Decision | None
+
+
+def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
+    fleet, is_whole = Fleet(), True
+    for round, following in _rounds(records):
+        is_last_of_run = following is None or isinstance(following, r.RunStarted)
+        facts = [each for each in round if not isinstance(each, r.Decision)]
+        recorded = [each for each in round if isinstance(each, r.Decision)]
+        # After a gap its writer knew more than we do, until a snapshot says what.
+        is_whole &= not isinstance(following, r.RecordsLost) and not _has(round, r.RecordsLost)
+        if not is_whole or (
+            is_last_of_run and not recorded
+        ):  # the writer may have died before it stored them
+            for record in round:
+                apply(fleet, record)
+            is_whole |= isinstance(round[-1], r.Restored)
+            continue
+        for at, (stored, decided) in enumerate(zip_longest(recorded, decide(fleet, facts).decisions)):
+            if stored != decided and not (stored is None and following is None):  # a log can be cut anywhere
+                decision = stored or decided
+                entity = fleet.entity(decision.entity)
+                name = entity.name if entity else getattr(decision, "name", decision.entity)
+                return Divergence(name, facts, recorded[:at], stored, decided)
+    return None
+
+
+def _has(records: list[r.Record], type: type[r.Record]) -> bool:
+    return any(isinstance(each, type) for each in records)
+
+
+def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:
+    """The records of each time, with the record that follows them."""
+    last: list[r.Record] = []
+    for _, group in groupby(records, lambda record: record.time):
+        round = list(group)
+        if last:
+            yield last, round[0]
+        last = round
+    if last:
+        yield last, None

@@ -1,0 +1,24 @@
+"""How a request is named for people."""
+
+from statecharts.model import effects as e
+
+
+def request(effect: e.Effect) -> str:
+    match effect:
+        case e.Terminate():
+            return f"Terminate {', '.join(effect.instances)}"
+        case e.Drain() | e.RemoveNode() | e.SetProviderId():
+            return f"{effect.key} {effect.node.name}"
+        case e.ScaleDown() | e.ReplaceMachines() | e.Remediate() | e.DelegateRemediation():
+            return f"{effect.key} {', '.join(each.name for each in effect.victims)}".strip()
+        case e.ApproveCsr():
+            return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
+        case e.SetAuthority():
+            return f"SetAuthority {effect.authority}"
+        case e.Pause():
+            return "Pause" if effect.paused else "Unpause"
+        case e.TagInstance():
+            return f"TagInstance {', '.join(effect.tags)}"
+        case e.DescribeInstanceType():
+            return f"DescribeInstanceType {effect.name}"
+    return effect.key

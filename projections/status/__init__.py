@@ -1,0 +1,1 @@
+"""What each object should say, and what `machinelog status` shows."""

@@ -1,0 +1,22 @@
+"""What a MachineHealthCheck's status should say."""
+
+from msgspec import Struct
+
+from statecharts.model.views import Condition
+from statecharts.policies.health import restriction, spare
+from statecharts.state.entities import HealthCheck
+
+
+class CheckStatus(Struct, frozen=True):
+    expected: int
+    healthy: int
+    spare: int
+    allowed: Condition
+
+
+def check_status(check: HealthCheck) -> CheckStatus:
+    expected, healthy = len(check.targets), len(check.targets) - len(check.unwell)
+    allowed = Condition("RemediationAllowed", "True")
+    if why := restriction(check):
+        allowed = Condition("RemediationAllowed", "False", "TooManyUnhealthy", why)
+    return CheckStatus(expected, healthy, max(spare(check.view, expected, healthy), 0), allowed)

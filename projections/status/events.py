@@ -1,0 +1,86 @@
+"""Which records become Kubernetes Events. The reasons are the stock controllers' own."""
+
+from msgspec import Struct
+
+from projections.status.join_summary import in_short, stall_in_short
+from statecharts.model import effects as e
+from statecharts.model import records as r
+from statecharts.model.effects import Duty
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.fleet import Fleet
+
+
+def _by_stored_name(reasons: dict[type[e.BaseEffect], str]) -> dict[str, str]:
+    return {type.stored_name(): reason for type, reason in reasons.items()}
+
+
+SUCCESS_REASONS = _by_stored_name(
+    {
+        e.Launch: "Create",
+        e.Drain: "DrainSucceeded",
+        e.Terminate: "Delete",
+        e.Remediate: "MachineDeleted",
+        e.DelegateRemediation: "RemediationDelegated",
+        e.Evacuate: "SpotInterrupted",
+        e.SetProviderId: "ProviderIDSet",
+        e.RepairBootImage: "BootImageRepaired",
+        e.ReplaceMachines: "MachineReplaced",
+    }
+)
+FAILURE_REASONS = _by_stored_name(
+    {
+        e.Resolve: "FailedCreate",
+        e.Launch: "FailedCreate",
+        e.Drain: "DrainRequeued",
+        e.Terminate: "FailedDelete",
+        e.RemoveNode: "FailedDelete",
+        e.Release: "FailedDelete",
+        e.CreateMachine: "ReconcileError",
+        e.AdoptMachine: "ReconcileError",
+        e.ScaleDown: "ReconcileError",
+        e.Remediate: "MachineDeletionFailed",
+        e.Mirror: "SynchronizationWarning",
+    }
+)
+
+
+class Notice(Struct, frozen=True):
+    reason: str
+    message: str
+    is_warning: bool = False
+    duty: Duty = "machines"  # without which it is not ours to say; none for the outcome of our own effect
+
+
+def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
+    machine = fleet.machines.get(record.entity)
+    match record:
+        case r.EffectSucceeded() if record.key in SUCCESS_REASONS and record.note:
+            return Notice(SUCCESS_REASONS[record.key], record.note, duty="")
+        case r.EffectFailed() if (
+            record.code in ("PodsLeaving", "VolumesAttached") or record.key == e.InspectBoot.stored_name()
+        ):
+            return None
+        case r.EffectFailed(code="DrainBlocked"):
+            return Notice("DrainBlocked", record.message, is_warning=True)
+        case r.EffectFailed():
+            reason = FAILURE_REASONS.get(record.key.partition(" ")[0], "FailedUpdate")
+            return Notice(reason, record.message, is_warning=True, duty="")
+        case r.Transitioned(dest="Deleting.Draining"):
+            return Notice("DrainProceeds", "Draining its Node")
+        case r.Transitioned(guard="drain_is_waived"):
+            return Notice("DrainSkipped", "It has no Node, or is excluded from draining")
+        case r.Transitioned(dest="Failed"):
+            return Notice("Failed", "It will not recover: see status.errorMessage", is_warning=True)
+        case r.Transitioned(dest="Provisioned.Stalled") if machine:
+            return Notice("JoinStalled", stall_in_short(Situation(fleet, machine)), is_warning=True)
+        case r.MemberLost(evidence=evidence) if evidence and machine:
+            return Notice("JoinStalled", in_short(evidence), is_warning=True)
+        case r.Assessed(health="Unhealthy") if machine:
+            reason = "DetectedUnhealthy" if machine.view.owner else "SkippedNoController"
+            return Notice(reason, f"Unhealthy by {record.check.name}: {record.reason}", True, "health")
+        case r.Warned() if record.message:
+            reason = "FailedValidate" if record.reason == "InvalidSpec" else record.reason
+            return Notice(
+                reason, record.message, True, "health" if record.entity in fleet.checks else "machines"
+            )
+    return None

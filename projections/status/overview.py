@@ -1,0 +1,196 @@
+"""The answer of `machinelog status`. It depends on the log alone."""
+
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from projections.status import pool_status
+from projections.status.set_status import SetStatus, set_status
+from projections.status.sync_status import as_it_stands
+from projections.status.withheld import Undone, undone
+from statecharts.charts.machine import is_overdue, waits_for
+from statecharts.model.faults import fault_in
+from statecharts.policies.machine_scope import Situation
+from statecharts.policies.scaling import why_held
+from statecharts.policies.sync_scope import Twins
+from statecharts.state.entities import Entity, Machine, MachineSet, Pool
+from statecharts.state.fleet import Fleet
+
+
+class Row(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class MachineRow(Row, frozen=True):
+    name: str
+    phase: str
+    state: str
+    authority: str
+    instance_id: str | None
+    node: str | None
+    since: datetime
+    waits_for: str | None
+    overdue: bool
+    problem: str | None
+
+
+class SetRow(Row, frozen=True):
+    name: str
+    replicas: int
+    ready_replicas: int
+    authority: str
+    desired_replicas: int
+    available_replicas: int
+    problem: str | None
+
+
+class ConditionRow(Row, frozen=True):
+    type: str
+    status: str
+    reason: str
+    message: str
+
+
+class PoolRow(Row, frozen=True):
+    name: str
+    machine_count: int
+    updated_machine_count: int
+    ready_machine_count: int
+    unavailable_machine_count: int
+    degraded_machine_count: int
+    nodes: list[str]
+    paused: bool
+    target: str | None
+    configuration: str | None
+    conditions: list[ConditionRow]
+    problem: str | None
+
+
+class SyncRow(Row, frozen=True):
+    kind: str
+    name: str
+    authority: str
+    wanted: str
+    synchronized: bool | None
+    reason: str | None
+    message: str | None
+    synchronized_generation: int
+
+
+class Overview(Row, frozen=True):
+    seq: int
+    machines: list[MachineRow]
+    machine_sets: list[SetRow]
+    pools: list[PoolRow]
+    sync: list[SyncRow]
+    undone: list[Undone]
+    paused: bool
+
+
+def overview(fleet: Fleet) -> Overview:
+    return Overview(
+        seq=fleet.seq,
+        machines=[machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
+        machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
+        pools=pool_rows(fleet),
+        sync=sync_rows(fleet),
+        undone=undone(fleet),
+        paused=fleet.is_paused,
+    )
+
+
+def pool_rows(fleet: Fleet) -> list[PoolRow]:
+    return [_pool_row(fleet, each) for each in sorted(fleet.pools_by_name.values(), key=_order)]
+
+
+def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
+    is_counted = fleet.sources.can_trust_absence("Node")
+    conditions = pool_status.conditions(fleet, pool) if is_counted else []
+    unseen = "" if is_counted else "Not all Nodes were seen, so its counts may be too low"
+    return PoolRow(
+        name=pool.name,
+        **structs.asdict(fleet.tally.counts(pool.name)),
+        nodes=pool_status.members(fleet, pool),
+        paused=pool.view.paused,
+        target=pool.view.target or None,
+        configuration=pool.configuration or None,
+        conditions=[ConditionRow(each.type, each.status, each.reason, each.message) for each in conditions],
+        problem=pool.view.set_aside or pool.publish_error or unseen or None,
+    )
+
+
+def sync_rows(fleet: Fleet) -> list[SyncRow]:
+    entities: list[Machine | MachineSet] = [
+        *sorted(fleet.sets.values(), key=_order),
+        *sorted(fleet.machines.values(), key=_order),
+    ]
+    return [row for each in entities if (row := sync_row(fleet, each))]
+
+
+def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
+    """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
+    t = Twins(fleet, entity)
+    said = as_it_stands(t)
+    if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.ruler, t.mapi.wanted_authority)):
+        return None
+    return SyncRow(
+        kind=t.kind,
+        name=entity.name,
+        authority=entity.authority.partition(".")[0],
+        wanted=t.mapi.wanted_authority,
+        synchronized={"True": True, "False": False}.get(said.status) if said else None,
+        reason=said.reason if said else None,
+        message=said.message if said else None,
+        synchronized_generation=t.mapi.synchronized_generation,
+    )
+
+
+def _order(entity: Entity) -> tuple[str, str]:
+    return entity.name, entity.id
+
+
+def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
+    row = MachineRow(
+        name=machine.name,
+        phase=machine.phase,
+        state=machine.state,
+        authority=machine.authority.partition(".")[0],
+        instance_id=machine.instance_id or machine.view.named_instance or None,
+        node=machine.node.name if machine.node else None,
+        since=machine.since,
+        waits_for=None,
+        overdue=False,
+        problem=_problem(machine),
+    )
+    try:
+        s = Situation(fleet, machine)
+        failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
+        waiting = {"since": s.since, "waits_for": waits_for(s) or None, "overdue": is_overdue(s)}
+        return structs.replace(row, **waiting, problem=failure or row.problem)
+    except Exception as error:
+        return structs.replace(row, problem=fault_in(error))
+
+
+def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
+    try:
+        counts, problem = (
+            set_status(fleet, machine_set),
+            _problem(machine_set) or why_held(fleet, machine_set),
+        )
+    except Exception as error:
+        counts, problem = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error)
+    return SetRow(
+        name=machine_set.name,
+        replicas=counts.replicas,
+        ready_replicas=counts.ready,
+        authority=machine_set.authority.partition(".")[0],
+        desired_replicas=machine_set.view.replicas,
+        available_replicas=counts.available,
+        problem=problem or None,
+    )
+
+
+def _problem(entity: Machine | MachineSet) -> str | None:
+    view = entity.view
+    errors = [request.error for request in entity.requests.values()]
+    return next(filter(None, [view.set_aside, entity.fault, *errors, view.flaw, entity.publish_error]), None)

@@ -1,0 +1,89 @@
+"""What a MachineConfigPool's status should say. The counts come from the fleet's running tally."""
+
+import json
+
+from statecharts.model.configs import OsBuildView, OsConfigView
+from statecharts.model.names import CONFIG_REASON_ANNOTATION
+from statecharts.model.views import Condition, Counts
+from statecharts.policies import pool_trust
+from statecharts.state import fold_pools
+from statecharts.state.entities import Pool
+from statecharts.state.fleet import Fleet
+
+HALTING = {"RenderDegraded", "NodeDegraded", "PinnedImageSetsDegraded"}
+
+
+def counts_to_publish(fleet: Fleet, pool: Pool) -> Counts | None:
+    is_sure = pool_trust.knows_members(fleet) and pool_trust.knows_updates(fleet, pool)
+    return fleet.tally.counts(pool.name) if is_sure and pool.view.gets_a_status else None
+
+
+def members(fleet: Fleet, pool: Pool, mark: str = "member") -> list[str]:
+    return sorted(name for name, marks in fleet.tally.members[pool.name].items() if getattr(marks, mark))
+
+
+def degraded_nodes(fleet: Fleet, pool: Pool) -> dict[str, str]:
+    """Each with the reason that it gives."""
+    found = members(fleet, pool, "degraded") if fleet.tally.counts(pool.name).degraded_machine_count else []
+    return {name: fleet.nodes[name].annotations.get(CONFIG_REASON_ANNOTATION, "") for name in found}
+
+
+def conditions(fleet: Fleet, pool: Pool) -> list[Condition]:
+    view = pool.view
+    if not view.gets_a_status:
+        return []
+    config, build = fold_pools.layering(fleet, view)
+    target = f"MachineConfig {view.target}" + (f" / Image {config.image}" if config and config.image else "")
+    updated = Condition("Updated", "False")
+    updating = Condition("Updating", "True", message=f"All nodes are updating to {target}")
+    if fold_pools.is_complete(fleet.tally.counts(pool.name)):
+        updated = Condition("Updated", "True", message=f"All nodes are updated with {target}")
+        updating = Condition("Updating", "False")
+    elif view.paused:
+        updating = Condition("Updating", "False", message=f"Pool is paused; will not update to {target}")
+    if config and not view.paused:
+        updating = _building(pool, config, build) or updating
+    nodes = _node_degraded(degraded_nodes(fleet, pool))
+    degraded = Condition("Degraded", "True" if "RenderDegraded" in view.troubles else "False")
+    if nodes.status == "True":
+        degraded = Condition("Degraded", "True", message=nodes.message)
+    elif build_has_failed(fleet, pool):
+        degraded = Condition("Degraded", "True", message="Custom OS image build failed")
+    return [updated, updating, nodes, degraded]
+
+
+def build_has_failed(fleet: Fleet, pool: Pool) -> bool:
+    """The build controller's word holds until another build runs, or that one is removed."""
+    _, build = fold_pools.layering(fleet, pool.view)
+    is_over = (
+        build.state in ("Building", "Succeeded")
+        if build
+        else fleet.sources.can_trust_absence(OsBuildView.kind)
+    )
+    return "ImageBuildDegraded" in pool.view.troubles and not is_over
+
+
+def _building(pool: Pool, config: OsConfigView, build: OsBuildView | None) -> Condition | None:
+    if HALTING.intersection(pool.view.troubles):
+        status, words = "False", "update paused due to degraded condition"
+    elif build is None:
+        status, words = "True", f"is waiting for a new OS image build to start (mosc: {config.name})"
+    elif build.state in ("Prepared", "Building"):
+        status, words = "True", f"is waiting for OS image build to complete (mosb: {build.name})"
+    elif build.state == "Failed":
+        status, words = "False", f"update stopped due to OS image build failure (mosb: {build.name})"
+    else:
+        return None
+    return Condition("Updating", status, message=f"Pool {words}")
+
+
+def _node_degraded(reasons: dict[str, str]) -> Condition:
+    if not reasons:
+        return Condition("NodeDegraded", "False")
+    said = [
+        f"Node {name} is reporting: {json.dumps(why, ensure_ascii=False)}"
+        for name, why in reasons.items()
+        if why
+    ]
+    reason = f"{len(reasons)} nodes are reporting degraded status on sync"
+    return Condition("NodeDegraded", "True", reason, ", ".join(said))

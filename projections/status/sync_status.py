@@ -1,0 +1,87 @@
+"""What the two faces of a Machine or a set should say about authority, pausing and sync."""
+
+from msgspec import Struct
+
+from statecharts.model.effects import Mirror
+from statecharts.model.names import NO_TWIN_REASON
+from statecharts.model.views import Condition, Face
+from statecharts.policies.sync_scope import Twins, source_of
+
+SHORT = {"MachineAPI": "MAPI", "ClusterAPI": "CAPI"}
+NO_TWIN = Condition("Synchronized", "False", NO_TWIN_REASON, "Cluster API machine not found")
+
+
+class Standing(Struct, frozen=True):
+    """Of a Machine API face. What is empty is left as it is."""
+
+    first_authority: str
+    paused: Condition | None
+    synchronized: Condition | None
+    generation: int
+
+
+def standing(t: Twins, mapi: Face) -> Standing | None:
+    """A cluster whose CRD has no authoritativeAPI gets none of these."""
+    if not mapi.wanted_authority:
+        return None
+    fleet = t.fleet
+    # In a handover, Paused is the word of whoever runs the Machines.
+    may_say = fleet.manages("machines") or t.ruler == "ClusterAPI"
+    found = synchronized(t) if fleet.manages("sync") and t.ruler != "Migrating" else None
+    is_in_sync = found is not None and found.status == "True" and t.view.api == t.ruler
+    return Standing(t.ruler, paused(t.ruler) if may_say else None, found, t.view.generation * is_in_sync)
+
+
+def paused(ruler: str) -> Condition:
+    status, reason = ("False", "MachineAPI") if ruler == "MachineAPI" else ("True", "NotMachineAPI")
+    message = f"The AuthoritativeAPI status is set to '{ruler}'"
+    return Condition("Paused", status, f"AuthoritativeAPI{reason}", message)
+
+
+def in_sync(kind: str, source: str) -> Condition:
+    """In the stock controller's words, which `views.synchronized_from` reads."""
+    message = f"Successfully synchronized {SHORT[source]} {kind} to {_other(source)}"
+    return Condition("Synchronized", "True", "ResourceSynchronized", message)
+
+
+def not_convertible(kind: str, source: str) -> str:
+    return f"FailedToConvert{SHORT[source]}{kind}To{_other(source)}"
+
+
+def synchronized(t: Twins) -> Condition | None:
+    """What we know for ourselves. None while a copy is under way, or where there is nothing to mirror."""
+    view, fleet, source = t.view, t.fleet, source_of(t.view)
+    is_wished = t.mapi is not None and "ClusterAPI" in (t.mapi.wanted_authority, t.ruler)
+    if (
+        t.mapi is None
+        or t.is_ending
+        or fleet.sources.api_is_missing("CapiMachine")
+        or not (t.has_cluster or is_wished)
+    ):
+        return None
+    if t.is_stray:
+        return NO_TWIN if fleet.sources.is_synced("CapiMachine") else None
+    if view.unconvertible:
+        return Condition("Synchronized", "False", not_convertible(t.kind, source), view.unconvertible)
+    if not fleet.manages("sync"):
+        return None
+    if not t.has_cluster or (view.api == source == "ClusterAPI" and view.infra is None):
+        lack = view.infra_name if t.has_cluster else "the Cluster that is named after the Infrastructure"
+        return Condition("Synchronized", "False", "FailedToGetCAPIInfraResources", f"Cannot find {lack}")
+    if t.is_mirrored:
+        return in_sync(t.kind, source)
+    request, last = t.entity.request_for(Mirror), t.entity.last_outcome(Mirror)
+    if request and request.error_code.startswith("FailedTo"):
+        return Condition("Synchronized", "False", request.error_code, request.error)
+    if last and last.result == "failed" and last.effect == t.mirroring:
+        return Condition("Synchronized", "False", not_convertible(t.kind, source), last.message)
+    return None
+
+
+def as_it_stands(t: Twins) -> Condition | None:
+    """Our own knowledge, else what the object says."""
+    return synchronized(t) or (t.mapi.synchronized if t.mapi else None)
+
+
+def _other(source: str) -> str:
+    return "CAPI" if source == "MachineAPI" else "MAPI"

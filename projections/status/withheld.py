@@ -1,0 +1,32 @@
+"""What machinelog would have done under a duty that is off, and nobody else has done either."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from projections.requests import request
+from statecharts.reconcile.round import OTHERS_TURN
+from statecharts.state.entities import Entity
+from statecharts.state.fleet import Fleet
+
+
+class Undone(Struct, frozen=True):
+    name: str
+    duty: str
+    effect: str
+    action: str
+    since: datetime
+
+
+def undone(fleet: Fleet) -> list[Undone]:
+    found = [each for entity in fleet.entities() for each in undone_for(fleet, entity)]
+    return sorted(found, key=lambda each: (each.since, each.name, each.action))
+
+
+def undone_for(fleet: Fleet, entity: Entity) -> Iterator[Undone]:
+    for each in entity.requests.values():
+        effect = each.effect
+        is_observable = not effect.repeats_after and not fleet.is_dump
+        if each.withheld and is_observable and fleet.now >= each.time + OTHERS_TURN:
+            yield Undone(entity.name, effect.duty, effect.stored_name(), request(effect), each.time)

@@ -1,0 +1,1 @@
+"""The statecharts, each with the actions of its states beside it."""

@@ -1,0 +1,99 @@
+"""The `authority` chart: whose spec counts for a Machine or a set. While it is undecided, nobody acts.
+
+Each step of a handover is read from the objects, so it resumes after a crash. If the wish is taken back, the
+object is deleted, or an edit cannot be converted, the goal becomes the old side, by the same steps.
+"""
+
+from datetime import timedelta
+
+from statecharts.charts.authority_actions import ACTIONS, Path, parts
+from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
+from statecharts.policies.sync_scope import Twins
+
+PATIENCE = timedelta(minutes=5)  # for a whole change of authority
+
+
+def states() -> list[State[Path]]:
+    deadline = PATIENCE.total_seconds()
+    return [
+        State("Undecided", "a readable authoritativeAPI", deadline),
+        State("MachineAPI"),
+        State("ClusterAPI"),
+        State("Migrating.Pausing", "the old side to say that it has paused", deadline),
+        State("Migrating.Copying", "the last edits to be mirrored", deadline),
+        State("Migrating.Resuming", "the new side to be unpaused", deadline),
+        State("Migrating.Committing", "the new authority to be written", deadline),
+    ]
+
+
+def edges() -> list[Edge[Path, Twins]]:
+    return [
+        detour(["Undecided", "ClusterAPI", "Migrating"], "MachineAPI", machine_api_is_named),
+        detour(["Undecided", "MachineAPI", "Migrating"], "ClusterAPI", cluster_api_is_named),
+        detour(["MachineAPI", "ClusterAPI", "Migrating"], "Undecided", nobody_is_named),
+        detour(["Undecided", "MachineAPI", "ClusterAPI"], "Migrating.Pausing", migration_has_begun),
+        detour(["Migrating"], "Migrating.Pausing", old_side_may_act),
+        forward(["Migrating.Pausing"], "Migrating.Copying", old_side_has_paused),
+        detour(["Migrating.Resuming", "Migrating.Committing"], "Migrating.Copying", new_side_is_behind),
+        forward(["Migrating.Copying"], "Migrating.Resuming", new_side_is_up_to_date),
+        forward(["Migrating.Resuming"], "Migrating.Committing", new_side_may_act),
+        detour(["Migrating.Committing"], "Migrating.Resuming", new_side_is_paused),
+    ]
+
+
+@when("the status says MachineAPI")
+def machine_api_is_named(t: Twins) -> bool:
+    return t.ruler == "MachineAPI"
+
+
+@when("the status says ClusterAPI")
+def cluster_api_is_named(t: Twins) -> bool:
+    return t.ruler == "ClusterAPI"
+
+
+@when("the status says Migrating", stored_as="handover_has_begun")
+def migration_has_begun(t: Twins) -> bool:
+    return t.ruler == "Migrating"
+
+
+@when("no authority can be read")
+def nobody_is_named(t: Twins) -> bool:
+    return t.ruler not in ("MachineAPI", "ClusterAPI", "Migrating")
+
+
+@when("the old side has paused")
+def old_side_has_paused(t: Twins) -> bool:
+    if t.goal == "ClusterAPI":
+        return t.mapi is None or t.mapi.pause_acked
+    return t.capi is None or all(each.paused and each.pause_acked for each in parts(t.capi))
+
+
+@when("the old side is not paused")
+def old_side_may_act(t: Twins) -> bool:
+    return not old_side_has_paused(t)
+
+
+@when("the new side is up to date")
+def new_side_is_up_to_date(t: Twins) -> bool:
+    return t.goal == t.view.api or (t.is_mirrored and not t.obstacle)
+
+
+@when("the new side is out of date")
+def new_side_is_behind(t: Twins) -> bool:
+    return not new_side_is_up_to_date(t)
+
+
+@when("the new side is paused")
+def new_side_is_paused(t: Twins) -> bool:
+    """By its own annotations. A paused Cluster is no part of the handover."""
+    own = t.entity.faces.get("ClusterAPI")
+    is_infra_paused = t.capi is not None and any(each.paused for each in parts(t.capi)[1:])
+    return t.goal == "ClusterAPI" and own is not None and (own.paused or is_infra_paused)
+
+
+@when("the new side is unpaused")
+def new_side_may_act(t: Twins) -> bool:
+    return not new_side_is_paused(t)
+
+
+AUTHORITY = Chart("authority", states(), edges(), ACTIONS)

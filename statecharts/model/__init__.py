@@ -1,0 +1,1 @@
+"""The values that a log stores: records, effects and views."""

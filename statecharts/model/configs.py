@@ -1,0 +1,96 @@
+"""Views of the few objects that configure a whole cluster. All travel in one type of record."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from statecharts.model.selectors import Selector
+from statecharts.model.views import ObjectView
+
+
+class BaseConfig(ObjectView, frozen=True, kw_only=True, tag=True):
+    kind: ClassVar[str]  # as sources name it
+
+
+class ClusterVersionView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "ClusterVersion"
+
+    born: str = ""
+    current: str = ""
+    upgraded: datetime | None = None  # when the move to the current version began
+
+
+class BootImagesView(BaseConfig, frozen=True, kw_only=True):
+    """The images that the cluster's release boots new hosts from."""
+
+    kind: ClassVar[str] = "BootImages"
+
+    images: dict[str, dict[str, str]] = {}  # by EC2's name for the architecture, then region
+
+    def image(self, architecture: str, region: str) -> str:
+        return self.images.get(architecture, {}).get(region, "")
+
+
+class ApproverConfigView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "ApproverConfig"
+
+    refuses_clients: bool = False
+
+
+class MachineConfigurationView(BaseConfig, frozen=True, kw_only=True):
+    """Which sets' boot images the machine config operator keeps current."""
+
+    kind: ClassVar[str] = "MachineConfiguration"
+
+    mode: Literal["All", "Partial", "None"] = "None"
+    selector: Selector = Selector()
+
+    def manages(self, labels: dict[str, str]) -> bool:
+        is_selected = self.mode == "Partial" and self.selector.matches(labels)
+        return self.mode == "All" or is_selected or bool(self.set_aside)
+
+
+class OsConfigView(BaseConfig, frozen=True, kw_only=True):
+    """Makes a pool layered: its Nodes run an image that the cluster builds."""
+
+    kind: ClassVar[str] = "MachineOSConfig"
+    pool: str = ""
+    image: str = ""
+
+
+class OsBuildView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "MachineOSBuild"
+    config: str = ""
+    target: str = ""
+    state: Literal["", "Prepared", "Building", "Succeeded", "Failed"] = ""
+
+
+class CapiClusterView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "CapiCluster"
+    paused: bool = False
+    infra_name: str = ""
+
+
+class AwsClusterView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "AWSCluster"
+    region: str = ""
+    identity: str = ""  # empty for the default one
+
+
+class BrakesView(BaseConfig, frozen=True, kw_only=True):
+    """The pause switch."""
+
+    kind: ClassVar[str] = "Brakes"
+    paused: bool = False
+
+
+Config = (
+    BrakesView
+    | CapiClusterView
+    | AwsClusterView
+    | ClusterVersionView
+    | BootImagesView
+    | ApproverConfigView
+    | MachineConfigurationView
+    | OsConfigView
+    | OsBuildView
+)

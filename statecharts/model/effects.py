@@ -1,0 +1,282 @@
+"""What the core may ask the outside world to do. Each has a handler in `engine/effects`."""
+
+from typing import ClassVar, Literal
+
+from statecharts.model.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
+from statecharts.model.value import Value
+from statecharts.model.views import Api, Ref, Taint
+
+Duty = Literal["", "machines", "sync", "health", "csrs", "repairs", "pools"]  # reading needs none
+DUTIES: tuple[Duty, ...] = ("machines", "sync", "health", "csrs", "repairs", "pools")
+
+
+class BaseEffect(Value, frozen=True, tag=True):
+    duty: ClassVar[Duty] = "machines"
+    repeats_after: ClassVar[float] = 0  # seconds, for an effect whose result no source observes
+
+    @classmethod
+    def stored_name(cls) -> str:
+        """In the log, in JSON and in metrics. It stays as it is when the class is renamed."""
+        return str(cls.__struct_config__.tag)
+
+    @property
+    def key(self) -> str:
+        """An entity has at most one open request per key."""
+        return self.stored_name()
+
+
+class Resolve(BaseEffect, frozen=True):
+    """Look for an instance that exists already; else turn the spec's references into a plan."""
+
+    machine: Ref
+    cluster: str
+    access: Access
+    spec: AwsSpec
+    dropped_plans: int = 0
+
+
+class Launch(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    plan: LaunchPlan
+
+
+class TagInstance(BaseEffect, frozen=True):
+    instance: str
+    access: Access
+    tags: dict[str, str]
+
+
+class JoinLoadBalancers(BaseEffect, frozen=True):
+    repeats_after: ClassVar[float] = 600
+
+    instance: str
+    ip: str
+    access: Access
+    load_balancers: tuple[LoadBalancer, ...]
+
+
+class LabelNode(BaseEffect, frozen=True):
+    node: Ref
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class Drain(BaseEffect, frozen=True):
+    machine: Ref
+    node: Ref
+
+
+class Terminate(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    instances: tuple[str, ...]
+    node: Ref | None = None
+
+
+class RemoveNode(BaseEffect, frozen=True):
+    machine: Ref
+    access: Access
+    node: Ref
+
+
+class Release(BaseEffect, frozen=True):
+    """Remove our finalizer."""
+
+    machine: Ref
+    access: Access
+    instance: str = ""
+
+
+class CreateMachine(BaseEffect, frozen=True):
+    machine_set: Ref
+    name: str
+    replicas: int  # the set's, when this was decided
+
+    @property
+    def key(self) -> str:
+        return f"CreateMachine {self.name}"
+
+
+class AdoptMachine(BaseEffect, frozen=True):
+    machine_set: Ref
+    machine: Ref
+
+    @property
+    def key(self) -> str:
+        return f"AdoptMachine {self.machine.name}"
+
+
+class ScaleDown(BaseEffect, frozen=True):
+    machine_set: Ref
+    victims: tuple[Ref, ...]
+
+
+class DescribeInstanceType(BaseEffect, frozen=True):
+    name: str
+    access: Access
+
+
+class ApproveCsr(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "csrs"
+
+    csr: Ref
+    machine: Ref
+
+
+class InspectBoot(BaseEffect, frozen=True):
+    """Look at a host's image, user data and console."""
+
+    duty: ClassVar[Duty] = ""
+    repeats_after: ClassVar[float] = 1800
+
+    machine: Ref
+    access: Access
+    instance: str
+    image: str
+    user_data_secret: str  # empty where Secrets may not be read
+    is_late: bool
+    namespace: str = ""
+
+
+class SetProviderId(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine: Ref
+    access: Access
+    node: Ref
+
+
+class RepairBootImage(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine_set: Ref
+    access: Access
+    former_image: str
+
+
+class ReplaceMachines(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "repairs"
+
+    machine_set: Ref
+    victims: tuple[Ref, ...]
+
+
+class Remediate(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "health"
+
+    check: Ref
+    victims: tuple[Ref, ...]
+
+
+class DelegateRemediation(BaseEffect, frozen=True):
+    """Make an object from the check's template for each victim, and remove those of healthy Machines."""
+
+    duty: ClassVar[Duty] = "health"
+    repeats_after: ClassVar[float] = 600
+
+    check: Ref
+    victims: tuple[Ref, ...]
+    unwell: int  # changes when one recovers
+
+
+class Evacuate(BaseEffect, frozen=True):
+    """Delete a Machine whose spot instance is being taken back, so that it is drained while there is time."""
+
+    access: Access
+    victims: tuple[Ref, ...]
+
+
+class CreateInfra(BaseEffect, frozen=True):
+    """Give a set's Cluster API Machine its AWSMachine, from the set's template."""
+
+    machine: Ref
+
+
+class ReleaseSet(BaseEffect, frozen=True):
+    machine_set: Ref
+
+
+class ReleaseInfra(BaseEffect, frozen=True):
+    """Let go of a deleted AWSMachine that no Machine has."""
+
+    infra: Ref
+    access: Access
+
+
+class ReleaseInfraMirror(ReleaseInfra, frozen=True):
+    duty: ClassVar[Duty] = "sync"
+
+
+class SyncEffect(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "sync"
+    kind: Literal["Machine", "MachineSet"]
+    target: Ref  # the face that counts
+
+
+class Mirror(SyncEffect, frozen=True):
+    """Make the other face say the same. Once this has succeeded for a fingerprint, the two are in sync."""
+
+    source: Api
+    fingerprint: str
+    owners: str = ""  # changes with the faces of its set
+
+
+class Pause(SyncEffect, frozen=True):
+    paused: bool
+
+
+class SetAuthority(SyncEffect, frozen=True):
+    authority: str
+    fingerprint: str
+
+
+class DeleteTwin(SyncEffect, frozen=True):
+    pass
+
+
+class Unpair(SyncEffect, frozen=True):
+    """Let a deleted Machine API mirror go alone."""
+
+
+class ReleaseTwins(SyncEffect, frozen=True):
+    access: Access
+    instance: str = ""
+
+
+Effect = (
+    Evacuate
+    | CreateInfra
+    | ReleaseSet
+    | ReleaseInfra
+    | ReleaseInfraMirror
+    | Mirror
+    | Pause
+    | SetAuthority
+    | DeleteTwin
+    | Unpair
+    | ReleaseTwins
+    | Resolve
+    | Launch
+    | TagInstance
+    | JoinLoadBalancers
+    | LabelNode
+    | Drain
+    | Terminate
+    | RemoveNode
+    | Release
+    | CreateMachine
+    | AdoptMachine
+    | ScaleDown
+    | DescribeInstanceType
+    | ApproveCsr
+    | InspectBoot
+    | SetProviderId
+    | RepairBootImage
+    | ReplaceMachines
+    | Remediate
+    | DelegateRemediation
+)
+# These remove Machines of the engine's own accord, and are limited by the brakes.
+Removal = Remediate | DelegateRemediation | ReplaceMachines | Evacuate

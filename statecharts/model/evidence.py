@@ -1,0 +1,72 @@
+"""What is known about a host that did not join. It is stored, since it must outlive its Machine."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from statecharts.model.value import Value
+
+# What a console can show, most telling first. Its text is never kept.
+Sign = Literal[
+    "UnsupportedConfig",
+    "UntrustedConfigServer",
+    "ConfigServerError",
+    "ConfigServerUnreachable",
+    "ConfigFetchRepeats",
+    "NoAfterburn",
+    "FirstbootFailed",
+    "PullUnfinished",
+]
+Cause = Literal[
+    Sign,
+    "InstanceStopped",
+    "NoAddresses",
+    "CsrRefused",
+    "CsrUnapproved",
+    "NoRegistration",
+    "IgnitionMismatch",
+    "NoImdsV2",
+    "OldImage",
+    "Unknown",
+]
+Step = Literal["Launched", "CertificateAsked", "CertificateIssued"]
+
+
+class ImageView(Value, frozen=True):
+    id: str
+    name: str = ""
+    owner: str = ""
+    architecture: str = ""
+    registered: date | None = None
+
+
+class BootView(Value, frozen=True):
+    image: ImageView | None = None
+    ignition: str = ""  # the spec version of the user data
+    signs: tuple[Sign, ...] = ()
+    unread: tuple[str, ...] = ()  # what could not be looked at, and why
+
+
+class Difference(Value, frozen=True):
+    field: str
+    own: str
+    theirs: tuple[str, ...]
+
+
+class JoinEvidence(Value, frozen=True):
+    machine: str
+    launched: datetime
+    step: Step
+    cause: Cause
+    instance: str = ""
+    region: str = ""
+    image: str = ""
+    instance_type: str = ""
+    user_data_secret: str = ""
+    boot: BootView | None = None
+    csrs: tuple[str, ...] = ()  # the pending ones, newest first
+    sees_csrs: bool = False
+    asked_name: str = ""
+    own_names: tuple[str, ...] = ()
+    refusal: str = ""
+    peers: int = 0  # the Machines that joined since the last upgrade
+    differences: tuple[Difference, ...] = ()

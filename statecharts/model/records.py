@@ -1,0 +1,317 @@
+"""Everything that the log can hold: facts, which the world reports, and decisions, which the core makes.
+
+These types are a stored format. Fields may be added with a default; a new record or effect type raises
+FORMAT; nothing is renamed or removed.
+"""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Raw, Struct
+
+from statecharts.model.aws import LaunchPlan
+from statecharts.model.configs import Config
+from statecharts.model.effects import Effect
+from statecharts.model.evidence import BootView, JoinEvidence
+from statecharts.model.states import LaunchOutcome
+from statecharts.model.value import Value
+from statecharts.model.views import (
+    CsrView,
+    Health,
+    HealthCheckView,
+    InfrastructureView,
+    InfraView,
+    InstanceTypeView,
+    InstanceView,
+    MachineView,
+    NodeView,
+    PoolView,
+    Ref,
+    SetView,
+    VpcView,
+)
+
+FORMAT = 2
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+LAST_YEAR = 9000  # of any time that is read, so that a timeout can be added to it
+
+SourceState = Literal["complete", "lost", "unavailable", "retired"]
+
+
+class BaseRecord(Struct, frozen=True, kw_only=True, tag=True, rename="camel", gc=False):
+    seq: int = 0
+    time: datetime = EPOCH  # shared by one round: a batch of facts and the decisions that follow from it
+    entity: str = ""
+    cause: int | None = None  # the seq of a decision's fact, or of an outcome's request
+
+
+class Settings(Value, frozen=True, omit_defaults=False):
+    join_deadline: float = 900
+    removal_limit: int = 20
+    removal_period: float = 3600
+
+
+class RunStarted(BaseRecord, frozen=True, kw_only=True):
+    version: str = ""
+    format: int = FORMAT
+    cluster: str = ""
+    cluster_uid: str = ""  # of its namespace kube-system
+    writer: str = ""
+    duties: tuple[str, ...] = ()
+    settings: Settings = Settings()
+    seed: str = ""  # for the suffixes of new names
+    taken: datetime | None = None  # of a dump or a look. The times of its earlier records are inferred
+    taken_by: str = ""  # how that time is known
+
+
+class RunStopped(BaseRecord, frozen=True, kw_only=True):
+    pass
+
+
+class Restored(BaseRecord, frozen=True, kw_only=True):
+    """Stands for all records up to its own seq, in a log that no longer has them."""
+
+    state: Raw  # a `snapshot.Snapshot`
+
+
+class RecordsLost(BaseRecord, frozen=True, kw_only=True):
+    """Stands for the records from `first` to its own seq, which a reader could not find."""
+
+    first: int
+
+
+class LogDamaged(BaseRecord, frozen=True, kw_only=True):
+    """The writer found that NATS no longer has some of its earlier messages. A snapshot follows."""
+
+    messages: int
+
+
+class SourceChanged(BaseRecord, frozen=True, kw_only=True):
+    kind: str
+    state: SourceState
+    scope: str = ""
+    reason: str = ""
+    lacking: bool = False  # the cluster has no such API, and so no such object
+    outdated: bool = False  # the objects that we have are from an earlier dump
+
+
+class MachineSeen(BaseRecord, frozen=True, kw_only=True):
+    view: MachineView
+
+
+class SetSeen(BaseRecord, frozen=True, kw_only=True):
+    view: SetView
+
+
+class InfraSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InfraView
+
+
+class NodeSeen(BaseRecord, frozen=True, kw_only=True):
+    view: NodeView
+
+
+class InfrastructureSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InfrastructureView
+
+
+class CsrSeen(BaseRecord, frozen=True, kw_only=True):
+    view: CsrView
+
+
+class HealthCheckSeen(BaseRecord, frozen=True, kw_only=True):
+    view: HealthCheckView
+
+
+class PoolSeen(BaseRecord, frozen=True, kw_only=True):
+    view: PoolView
+
+
+class ConfigSeen(BaseRecord, frozen=True, kw_only=True):
+    view: Config
+
+
+class ObjectGone(BaseRecord, frozen=True, kw_only=True):
+    kind: str
+    name: str
+    uid: str
+
+
+class InstanceSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InstanceView
+
+
+class InstanceMissed(BaseRecord, frozen=True, kw_only=True):
+    """A lookup by id succeeded, and did not list the instance `entity`."""
+
+    is_doubted: bool = False  # the cluster's Nodes spoke against it, so it does not count towards its end
+
+
+class NoticeReceived(BaseRecord, frozen=True, kw_only=True):
+    """Somebody sent this about the instance `entity`. It is checked against EC2 before it harms."""
+
+    notice: Literal["StateChange", "SpotInterruption"]
+    state: str = ""
+
+
+class VpcSeen(BaseRecord, frozen=True, kw_only=True):
+    view: VpcView
+
+
+class InstanceTypeSeen(BaseRecord, frozen=True, kw_only=True):
+    view: InstanceTypeView
+
+
+class BootSeen(BaseRecord, frozen=True, kw_only=True):
+    view: BootView
+
+
+class TimerFired(BaseRecord, frozen=True, kw_only=True):
+    pass
+
+
+class EffectSucceeded(BaseRecord, frozen=True, kw_only=True):
+    key: str
+    attempts: int = 1
+    note: str = ""
+    plan: LaunchPlan | None = None
+
+
+class EffectDeclined(BaseRecord, frozen=True, kw_only=True):
+    """A fresh read showed that the request no longer holds, and nothing was done."""
+
+    key: str
+    reason: str
+
+
+class EffectFailed(BaseRecord, frozen=True, kw_only=True):
+    """Unless final, the handler goes on trying, and reports again only if the error changes."""
+
+    key: str
+    code: str
+    message: str
+    attempts: int = 1
+    final: bool = False
+
+
+class LaunchAttempted(BaseRecord, frozen=True, kw_only=True):
+    """What the attempts at the launch `cause` have come to, whenever that changes."""
+
+    outcome: LaunchOutcome
+
+
+class PublishFailed(BaseRecord, frozen=True, kw_only=True):
+    message: str  # empty once publishing works again
+    is_fault: bool = False  # of ours, which sets the entity aside
+
+
+class Transitioned(BaseRecord, frozen=True, kw_only=True, rename={"source": "from", "dest": "to"}):
+    chart: str
+    name: str
+    source: str
+    dest: str
+    guard: str
+
+
+class Requested(BaseRecord, frozen=True, kw_only=True):
+    effect: Effect
+
+
+class Withheld(BaseRecord, frozen=True, kw_only=True):
+    """A request outside the run's duties. Nothing executes it."""
+
+    effect: Effect
+
+
+class Voided(BaseRecord, frozen=True, kw_only=True):
+    key: str
+    request: int
+
+
+class TimerSet(BaseRecord, frozen=True, kw_only=True):
+    due: datetime
+
+
+class InstanceBound(BaseRecord, frozen=True, kw_only=True):
+    instance: str  # empty if the one that was bound has proved not to be this cluster's
+
+
+class NodeLinked(BaseRecord, frozen=True, kw_only=True):
+    node: Ref
+
+
+class CertificateIssued(BaseRecord, frozen=True, kw_only=True):
+    csr: str
+
+
+class Assessed(BaseRecord, frozen=True, kw_only=True):
+    check: Ref
+    health: Health
+    reason: str = ""
+
+
+class MemberLost(BaseRecord, frozen=True, kw_only=True):
+    """The Machine `entity` left its set while young, or without ever joining."""
+
+    machine_set: str
+    how: Literal["Surplus", "Failed", "NeverJoined", "Deleted", "Relabelled"]
+    error: str = ""
+    evidence: JoinEvidence | None = None
+
+
+class Warned(BaseRecord, frozen=True, kw_only=True):
+    reason: str
+    message: str  # empty once it no longer holds
+
+
+ObjectSeen = (
+    MachineSeen
+    | SetSeen
+    | InfraSeen
+    | NodeSeen
+    | InfrastructureSeen
+    | CsrSeen
+    | HealthCheckSeen
+    | PoolSeen
+    | ConfigSeen
+)
+Outcome = EffectSucceeded | EffectDeclined | EffectFailed
+Fact = (
+    RunStarted
+    | RunStopped
+    | Restored
+    | RecordsLost
+    | LogDamaged
+    | NoticeReceived
+    | SourceChanged
+    | ObjectSeen
+    | ObjectGone
+    | InstanceSeen
+    | InstanceMissed
+    | VpcSeen
+    | InstanceTypeSeen
+    | BootSeen
+    | TimerFired
+    | Outcome
+    | LaunchAttempted
+    | PublishFailed
+)
+Decision = (
+    Transitioned
+    | Requested
+    | Withheld
+    | Voided
+    | TimerSet
+    | InstanceBound
+    | NodeLinked
+    | CertificateIssued
+    | Assessed
+    | MemberLost
+    | Warned
+)
+Record = Fact | Decision
+
+
+def first_seq(record: Record) -> int:
+    """Of the records that it stands for."""
+    return record.first if isinstance(record, RecordsLost) else record.seq

@@ -1,0 +1,376 @@
+"""Slim views of the objects that we watch: only what some decision or finding reads.
+
+A view has no resourceVersion or heartbeat, so that it changes only when something of meaning does.
+"""
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import force_setattr
+
+from statecharts.model import names
+from statecharts.model.aws import Access, AwsSpec, LaunchPlan
+from statecharts.model.selectors import Selector
+from statecharts.model.value import Value
+
+Api = Literal["MachineAPI", "ClusterAPI"]
+Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine that a check does not cover
+
+
+UNAPPLIED = "unapplied/"  # how the UID of a manifest begins
+PROVIDER_ID = re.compile(r"(?:aws://(?:.*/)?)?(i-[0-9a-z]{1,32})")
+
+
+class Ref(Value, frozen=True):
+    name: str
+    uid: str = ""
+
+
+class Owner(Value, frozen=True):
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class Address(Value, frozen=True):
+    type: str
+    address: str
+
+
+class Taint(Value, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Hook(Value, frozen=True):
+    name: str
+    owner: str = ""
+
+
+class Condition(Value, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    since: datetime | None = None
+
+
+class ObjectView(Value, frozen=True, kw_only=True):
+    name: str
+    uid: str
+    created: datetime
+    namespace: str = ""
+    deleted: datetime | None = None
+    set_aside: str = ""  # why only its metadata could be read; nothing acts on such an object
+
+
+class InfraView(ObjectView, frozen=True, kw_only=True):
+    """An AWSMachine or an AWSMachineTemplate: the half of a Cluster API face that is about AWS."""
+
+    is_template: bool = False
+    finalizers: tuple[str, ...] = ()
+    cluster: str = ""
+    aws: AwsSpec | None = None
+    unconvertible: str = ""
+    digest: str = ""
+    paused: bool = False
+    pause_acked: bool = False
+    provider_id: str = ""
+    instance_id: str = ""
+    instance_state: str = ""
+    addresses: tuple[Address, ...] = ()
+    failure: str = ""
+    last_error: str = ""
+    launched: datetime | None = None  # by its conditions
+
+
+class Face(ObjectView, frozen=True, kw_only=True):
+    """A Machine or a set, as one API shows it."""
+
+    api: Api = "MachineAPI"
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner: Owner | None = None
+    wanted_authority: str = ""
+    authority: str = ""
+    access: Access = Access()
+    aws: AwsSpec | None = None
+    invalid: str = ""  # why there is no usable spec; the object can still be deleted
+    other_cloud: str = ""  # the kind of a providerSpec that is not AWS's; such an object is only followed
+    warnings: tuple[str, ...] = ()
+    generation: int = 0
+    digest: str = ""  # of all that is mirrored
+    unconvertible: str = ""
+    pause_acked: bool = False
+    synchronized: Condition | None = None  # this and the next two only under the Machine API
+    synchronized_from: Literal["", "MachineAPI", "ClusterAPI"] = ""  # the side that was last copied
+    synchronized_generation: int = 0
+    paused: bool = False  # this and the next four only under the Cluster API
+    cluster_name: str = ""
+    infra_name: str = ""
+    bootstrap_secret: str = ""
+    failure_domain: str = ""
+    ruler: str = ""  # this, the next two and `twin` are never logged: `pairing` fills them in
+    infra: InfraView | None = None
+    cluster_paused: bool = False
+
+    def __post_init__(self) -> None:
+        if self.synchronized and not self.synchronized_from:  # format 1 stored only the condition
+            force_setattr(self, "synchronized_from", synchronized_from(self.synchronized))
+
+    @property
+    def flaw(self) -> str:
+        return self.set_aside or self.invalid
+
+
+class MachineView(Face, frozen=True, kw_only=True):
+    provider_id: str = ""
+    pre_drain: tuple[Hook, ...] = ()
+    pre_terminate: tuple[Hook, ...] = ()
+    node_labels: dict[str, str] = {}
+    node_annotations: dict[str, str] = {}
+    node_taints: tuple[Taint, ...] = ()
+    launch: LaunchPlan | None = None
+    detach_timeout: float = 0  # seconds for which volumes are waited for; 0 is no limit
+    phase: str = ""
+    error_reason: str = ""
+    error_message: str = ""
+    instance_id: str = ""
+    instance_state: str = ""
+    addresses: tuple[Address, ...] = ()
+    node: Ref | None = None
+    launched: datetime | None = None  # this and the next two by its conditions
+    drained: datetime | None = None
+    last_error: str = ""
+    twin: "MachineView | None" = None
+
+    def addresses_of(self, *types: str) -> list[str]:
+        return [each.address for each in self.addresses if each.type in types]
+
+    @property
+    def is_control_plane(self) -> bool:
+        is_owned_so = self.owner is not None and "ControlPlane" in self.owner.kind
+        return is_owned_so or _marks_control_plane(self.labels | self.node_labels, self.aws)
+
+    @property
+    def cluster(self) -> str:
+        return self.cluster_name or self.labels.get(names.CLUSTER_LABEL, "")
+
+    @property
+    def token(self) -> str:
+        return names.TOKEN_PREFIX + self.uid
+
+    @property
+    def named_instance(self) -> str:
+        return self.instance_id or instance_in(self.provider_id)
+
+
+class SetView(Face, frozen=True, kw_only=True):
+    replicas: int = 1
+    min_ready_seconds: int = 0
+    delete_policy: str = ""
+    selector: Selector = Selector()
+    template_labels: dict[str, str] = {}
+    template_authority: str = ""
+    twin: "SetView | None" = None
+
+    @property
+    def cluster(self) -> str:
+        return self.cluster_name or self.template_labels.get(names.CLUSTER_LABEL, "")
+
+    @property
+    def flaw(self) -> str:
+        """A refused spec fails a Machine, but only flaws a set."""
+        return self.set_aside or self.invalid or (self.aws.refused if self.aws else "")
+
+    @property
+    def is_control_plane(self) -> bool:
+        return _marks_control_plane(self.template_labels, self.aws)
+
+
+class NodeView(ObjectView, frozen=True, kw_only=True):
+    provider_id: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}  # values as `abridged` gives them
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+    ips: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    def condition(self, type: str) -> Condition:
+        return next((each for each in self.conditions if each.type == type), Condition(type, ""))
+
+    @property
+    def is_ready(self) -> bool:
+        return self.condition("Ready").status == "True"
+
+    @property
+    def is_uninitialized(self) -> bool:
+        return any(taint.key == names.UNINITIALIZED_TAINT for taint in self.taints)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return any(label in self.labels for label in names.CONTROL_PLANE_LABELS)
+
+
+class CsrView(ObjectView, frozen=True, kw_only=True):
+    """A request to one of the two signers of kubelet certificates."""
+
+    use: Literal["client", "serving"] = "client"
+    username: str = ""
+    groups: tuple[str, ...] = ()
+    usages: tuple[str, ...] = ()
+    common_name: str = ""
+    organizations: tuple[str, ...] = ()
+    dns_names: tuple[str, ...] = ()
+    ips: tuple[str, ...] = ()
+    other_names: int = 0  # how many alternative names are of any other type
+    verdict: Literal["", "Approved", "Denied", "Failed"] = ""
+    issued: bool = False
+
+    @property
+    def node(self) -> str:
+        is_a_nodes = self.common_name.startswith(names.NODE_USER_PREFIX)
+        return self.common_name.removeprefix(names.NODE_USER_PREFIX) if is_a_nodes else ""
+
+
+class HealthRule(Value, frozen=True):
+    type: str
+    status: str
+    timeout: float = 0
+
+
+class Template(Value, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+
+
+class HealthCheckView(ObjectView, frozen=True, kw_only=True):
+    selector: Selector = Selector()
+    paused: bool = False
+    rules: tuple[HealthRule, ...] = ()
+    startup_timeout: float = 600
+    max_unhealthy: int = 100
+    is_percent: bool = True
+    template: Template | None = None
+
+
+class Counts(Value, frozen=True):
+    machine_count: int = 0
+    updated_machine_count: int = 0
+    ready_machine_count: int = 0
+    unavailable_machine_count: int = 0
+    degraded_machine_count: int = 0
+
+
+class PoolView(ObjectView, frozen=True, kw_only=True):
+    selector: Selector | None = None
+    target: str = ""  # the rendered MachineConfig that its Nodes should run
+    paused: bool = False
+    recorded: Counts | None = None  # this and the next two as its status has them
+    configuration: str = ""
+    troubles: tuple[str, ...] = ()  # the types of the conditions about degradation that are True
+
+    @property
+    def gets_a_status(self) -> bool:
+        """The machine config operator passes over the others."""
+        return bool(self.target) and not self.set_aside and not (self.selector and self.selector.is_empty)
+
+
+class InfrastructureView(ObjectView, frozen=True, kw_only=True):
+    cluster: str = ""
+    platform: str = ""
+    region: str = ""
+    ip_family: str = ""
+    tags: dict[str, str] = {}
+
+
+class InstanceView(Value, frozen=True):
+    id: str
+    state: str
+    launched: datetime
+    region: str = ""
+    zone: str = ""
+    type: str = ""
+    image: str = ""
+    token: str = ""
+    vpc: str = ""
+    spot: bool = False
+    reason: str = ""
+    tags: dict[str, str] = {}
+    private_ip: str = ""
+    internal_ips: tuple[str, ...] = ()
+    public_ip: str = ""
+    private_dns: str = ""
+    public_dns: str = ""
+
+    @property
+    def is_ending(self) -> bool:
+        return self.state in ("shutting-down", "terminated")
+
+    @property
+    def provider_id(self) -> str:
+        return f"aws:///{self.zone}/{self.id}"
+
+    @property
+    def launcher(self) -> str:
+        return first_token(self.token)
+
+    @property
+    def clusters(self) -> list[str]:
+        prefix = names.CLUSTER_TAG_PREFIX
+        return [k.removeprefix(prefix) for k, v in self.tags.items() if k.startswith(prefix) and v == "owned"]
+
+
+class VpcView(Value, frozen=True):
+    id: str
+    domains: tuple[str, ...] = ()  # of its DHCP option set; the empty one stands for a bare host name
+    error: str = ""  # why the domains are unknown
+
+
+class InstanceTypeView(Value, frozen=True):
+    name: str
+    cpus: int
+    memory_mib: int
+    gpus: int
+    architecture: str
+
+
+def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
+    return (
+        any(labels.get(key) in ("master", "control-plane", "arbiter") for key in names.ROLE_LABELS)
+        or any(key in labels for key in (*names.CONTROL_PLANE_LABELS, names.CAPI_CONTROL_PLANE_LABEL))
+        or (spec is not None and spec.user_data_secret.startswith("master-user-data"))
+    )
+
+
+def synchronized_from(condition: Condition | None) -> Literal["", "MachineAPI", "ClusterAPI"]:
+    """The objects have no field that says so. The stock controller puts it in this condition's message."""
+    said = condition.message if condition and condition.status == "True" else ""
+    return "MachineAPI" if said.endswith(" to CAPI") else "ClusterAPI" if said.endswith(" to MAPI") else ""
+
+
+def instance_in(provider_id: str) -> str:
+    """The instance id in an AWS providerID: with a zone, without one, or bare."""
+    found = PROVIDER_ID.fullmatch(provider_id)
+    return found[1] if found else ""
+
+
+def nth_token(machine_uid: str, number: int) -> str:
+    """EC2 ties a client token to one request, even a refused one. So each plan of a Machine has its own."""
+    return names.TOKEN_PREFIX + machine_uid + (f".{number}" if number else "")
+
+
+def first_token(token: str) -> str:
+    """The one that stands for all the tokens of a Machine."""
+    return token.partition(".")[0]
+
+
+def abridged(value: str) -> str:
+    """Short text as it is; long text as a hash, which is enough to compare it."""
+    return value if len(value) <= 256 else "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]

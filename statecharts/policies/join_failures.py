@@ -1,0 +1,130 @@
+"""Why a Provisioned Machine has no Node: first what is certain, then what is likely."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from statecharts.model.aws import AwsSpec, Reference
+from statecharts.model.configs import BootImagesView, ClusterVersionView
+from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
+from statecharts.policies import csr_approval, images
+from statecharts.policies.health import is_target
+from statecharts.policies.machine_scope import Situation
+from statecharts.state.fleet import Fleet
+
+HEAD_START = timedelta(minutes=2)  # for gathering evidence, before a health check can remove the host
+COMPARED: dict[str, Callable[[AwsSpec], str]] = {
+    "ami": lambda spec: _words(spec.image),
+    "instanceType": lambda spec: spec.instance_type,
+    "subnet": lambda spec: _words(spec.subnet),
+    "securityGroups": lambda spec: " ".join(sorted(map(_words, spec.security_groups))),
+    "iamInstanceProfile": lambda spec: spec.profile,
+    "userDataSecret": lambda spec: spec.user_data_secret,
+    "metadataServiceOptions": lambda spec: spec.http_tokens,
+}
+
+
+class Peers:
+    """What the workers that joined since the last upgrade were launched with."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        version = fleet.configs.one(ClusterVersionView)
+        since = version.upgraded if version else None
+        specs = [
+            view.aws
+            for machine in fleet.machines.values()
+            if machine.node and (view := machine.view).aws and not view.is_control_plane
+            if since is None or view.created >= since
+        ]
+        self.count = len(specs)
+        self.values = {field: set(map(read, specs)) for field, read in COMPARED.items()}
+
+    def differences(self, spec: AwsSpec | None) -> tuple[Difference, ...]:
+        own = {field: read(spec) for field, read in COMPARED.items()} if spec and self.count else {}
+        return tuple(
+            Difference(field, value, tuple(sorted(self.values[field]))[:3])
+            for field, value in own.items()
+            if value not in self.values[field]
+        )
+
+
+def given_up_at(s: Situation) -> datetime:
+    """The join deadline, or sooner if a health check would remove it sooner."""
+    checks = (each.view for each in s.fleet.checks.values())
+    timeouts = [each.startup_timeout for each in checks if each.startup_timeout and is_target(each, s.view)]
+    return min([s.join_due, *(s.launched + timedelta(seconds=each) for each in timeouts)])
+
+
+def inspected_at(s: Situation) -> datetime:
+    end = given_up_at(s)
+    return end - min(HEAD_START, (end - s.launched) / 2)
+
+
+def evidence(s: Situation, peers: Peers) -> JoinEvidence:
+    spec = s.view.aws or AwsSpec()
+    pending = [csr for csr in csr_approval.csrs_of(s.fleet, s.machine, "client") if not csr.issued]
+    refusal = csr_approval.verdict_in(s.fleet, pending[0]).reason if pending else ""
+    if pending and pending[0].verdict:
+        refusal = (
+            "it is approved, but nothing signs it" if pending[0].verdict == "Approved" else "it was denied"
+        )
+    differences = peers.differences(s.view.aws)
+    cause = _certain_cause(s, bool(pending), refusal) or _likely_cause(s, spec, peers.count, differences)
+    return JoinEvidence(
+        machine=s.machine.name,
+        launched=s.launched,
+        step="CertificateIssued" if s.machine.certified else "CertificateAsked" if pending else "Launched",
+        cause=cause,
+        instance=s.instance_id,
+        region=s.access.region,
+        image=s.image,
+        instance_type=spec.instance_type,
+        user_data_secret=spec.user_data_secret,
+        boot=s.machine.boot,
+        csrs=tuple(csr.name for csr in pending[:5]),
+        sees_csrs=s.fleet.sources.can_trust_absence("CertificateSigningRequest"),
+        asked_name=pending[0].node if pending else "",
+        own_names=tuple(s.view.addresses_of("InternalDNS")),
+        refusal=refusal,
+        peers=peers.count,
+        differences=differences,
+    )
+
+
+def current_image(fleet: Fleet, boot: BootView | None, instance_type: str, region: str) -> str:
+    stream = fleet.configs.one(BootImagesView)
+    known = boot.image.architecture if boot and boot.image else ""
+    return stream.image(known or images.architecture_of(instance_type), region) if stream else ""
+
+
+def _certain_cause(s: Situation, has_asked: bool, refusal: str) -> Cause | None:
+    if (s.instance.state if s.instance else s.view.instance_state) in ("stopping", "stopped"):
+        return "InstanceStopped"
+    if s.machine.certified:
+        return "NoRegistration"
+    if not s.view.addresses:
+        return "NoAddresses"
+    return ("CsrRefused" if refusal else "CsrUnapproved") if has_asked else None
+
+
+def _likely_cause(s: Situation, spec: AwsSpec, peers: int, differences: tuple[Difference, ...]) -> Cause:
+    boot = s.machine.boot or BootView()
+    release = images.release_of(boot.image)
+    if boot.signs:
+        return boot.signs[0]
+    if release and boot.ignition and boot.ignition.startswith("2.") != (release < images.FIRST_WITH_SPEC_3):
+        return "IgnitionMismatch"
+    if release and release < images.FIRST_WITH_IMDS_V2 and spec.http_tokens == "required":
+        return "NoImdsV2"
+    # Age alone proves nothing: a host that joined from the same image clears it.
+    is_cleared = peers and "ami" not in (each.field for each in differences)
+    if is_cleared or s.image == current_image(s.fleet, boot, spec.instance_type, s.access.region):
+        return "Unknown"
+    version = s.fleet.configs.one(ClusterVersionView)
+    born, now = (images.minor(version.born), images.minor(version.current)) if version else (None, None)
+    release = release or born  # a set keeps the image that the cluster was installed with
+    is_old = release is not None and release < min(images.OLDEST_SUPPORTED, now or images.OLDEST_SUPPORTED)
+    return "OldImage" if is_old or (peers and len(differences) == 1) else "Unknown"
+
+
+def _words(reference: Reference) -> str:
+    return reference.id or ",".join(f"{each.name}={'|'.join(each.values)}" for each in reference.filters)

@@ -1,0 +1,41 @@
+"""Which Nodes must be drained before an instance ends. The core and the fresh checks share these rules.
+
+Doubt about a link withholds labels and certificates. It never withholds a drain, so this asks for less.
+"""
+
+from collections.abc import Iterable
+
+from statecharts.model import names
+from statecharts.model.views import InstanceView, MachineView, NodeView, Ref, instance_in
+
+
+def may_run_on(node: NodeView, instance: InstanceView, links: Iterable[Ref | None] = ()) -> bool:
+    """By its providerID. If that names no instance, by a link or by its IP.
+
+    IPs are reused, so a Node that is older than the instance must be Ready. A restart renews a launch time.
+    """
+    if id := instance_in(node.provider_id):
+        return id == instance.id
+    if any(link and link.name == node.name and link.uid in ("", node.uid) for link in links):
+        return True
+    is_alive = node.is_ready or node.created >= instance.launched.replace(microsecond=0)
+    return is_alive and not set(node.ips).isdisjoint(instance.internal_ips)
+
+
+def drained_nodes(view: MachineView) -> list[str]:
+    """Their UIDs."""
+    return list(filter(None, view.annotations.get(names.DRAINED_ANNOTATION, "").split(",")))
+
+
+def is_drained(node: NodeView, view: MachineView) -> bool:
+    """A Node that was uncordoned since may have taken new pods."""
+    return node.cordoned and node.uid in drained_nodes(view)
+
+
+def skips_drain(view: MachineView) -> bool:
+    return names.SKIP_DRAIN_ANNOTATION in view.annotations
+
+
+def skips_pre_drain_hooks(view: MachineView) -> bool:
+    """The Cluster API waits for them even where it does not drain."""
+    return skips_drain(view) and view.api == "MachineAPI"

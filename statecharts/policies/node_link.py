@@ -1,0 +1,104 @@
+"""Which Node is a Machine's.
+
+A Node reports its own providerID and IP, so neither is proof. Its name was vetted when its certificate was
+approved, so a new link needs a name that fits the instance too.
+"""
+
+from statecharts.model.hostnames import first_label, normal
+from statecharts.model.views import NodeView, Ref, instance_in
+from statecharts.policies import node_drain, ownership
+from statecharts.policies.machine_addresses import addresses
+from statecharts.state.entities import Machine
+from statecharts.state.fleet import Fleet
+
+
+def linked_node(fleet: Fleet, machine: Machine) -> NodeView | None:
+    """The very Node that was linked, unless it carries another machine's providerID."""
+    if machine.node is None or (node := fleet.nodes.get(machine.node.name)) is None:
+        return None
+    if not machine.instance_id and machine.view.named_instance in fleet.instances:
+        return None  # its status names another machine's instance, and so that machine's Node
+    return node if machine.node.uid in ("", node.uid) and not is_foreign(node, machine) else None
+
+
+def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
+    """The linked Node first, then any other that may run on one of its instances."""
+    found = {node.name: node for node in [linked_node(fleet, machine)] if node}
+    for instance in ownership.owned_instances(fleet, machine):
+        ips = () if instance.is_ending else instance.internal_ips  # by then they may be another's
+        for node in fleet.nodes.find(("instance", instance.id), *(("ip", ip) for ip in ips)):
+            if node_drain.may_run_on(node, instance):
+                found.setdefault(node.name, node)
+    if not machine.instance_id and machine.view.named_instance not in fleet.instances:
+        for node in fleet.nodes.find(("instance", machine.view.instance_id)):  # its status stands in for EC2
+            found.setdefault(node.name, node)
+    return list(found.values())
+
+
+def link_to_make(fleet: Fleet, machine: Machine) -> Ref | None:
+    if machine.node is None and machine.view.node:
+        return machine.view.node  # made by whoever ran before us
+    if linked_node(fleet, machine) or (
+        not machine.instance_id and machine.view.named_instance in fleet.instances
+    ):
+        return None
+    fitting = [node for node in claimants(fleet, machine) if not objection(fleet, machine, node)]
+    return Ref(fitting[0].name, fitting[0].uid) if len(fitting) == 1 else None
+
+
+def claimants(fleet: Fleet, machine: Machine) -> list[NodeView]:
+    """The Nodes that show the machine's providerID or one of its IPs."""
+    ips = [("ip", each.address) for each in addresses(fleet, machine) if each.type == "InternalIP"]
+    found = fleet.nodes.find(("instance", machine.instance_id or machine.view.instance_id), *ips)
+    return [node for node in found if not node.deleted]
+
+
+def objection(fleet: Fleet, machine: Machine, node: NodeView) -> str:
+    """Why a claimant cannot be linked, or nothing."""
+    if is_foreign(node, machine):
+        return f"it carries the providerID {node.provider_id}"
+    if not name_fits(fleet, machine, node.name):
+        return "its name is not one of the instance's"
+    for other in fleet.machines.find(("node", node.name)):
+        if other is not machine and other.faces and linked_node(fleet, other):
+            return f"it is linked to Machine {other.name}"
+    return "" if node.provider_id else _objection_to_ip_match(fleet, machine, node)
+
+
+def is_foreign(node: NodeView, machine: Machine) -> bool:
+    own = machine.instance_id or machine.view.named_instance
+    return bool(node.provider_id and own) and instance_in(node.provider_id) != own
+
+
+def name_fits(fleet: Fleet, machine: Machine, name: str) -> bool:
+    own = [
+        normal(each.address) for each in addresses(fleet, machine) if each.type in ("InternalDNS", "Hostname")
+    ]
+    if normal(name) in own or name == machine.instance_id:
+        return True
+    instance = fleet.instances.get(machine.instance_id)
+    vpc = fleet.vpcs.get(instance.vpc) if instance else None
+    # Where the VPC's domains may not be read, the host part has to do.
+    return vpc is not None and bool(vpc.error) and first_label(name) in map(first_label, own)
+
+
+def holders(fleet: Fleet, ips: tuple[str, ...]) -> list[Machine]:
+    """The machines that may have one of these IPs now."""
+    found = fleet.machines.find(*(("ip", ip) for ip in ips))
+    return [
+        each
+        for each in found
+        if each.faces
+        and not fleet.instances.is_gone(each.instance_id or each.view.named_instance)
+        and (each.instance_id or each.view.phase != "Failed")
+    ]
+
+
+def _objection_to_ip_match(fleet: Fleet, machine: Machine, node: NodeView) -> str:
+    """IPs are reused, so a Node without a providerID must be newer than the instance, and have no rival."""
+    instance = fleet.instances.get(machine.instance_id)
+    if node.created < (instance.launched.replace(microsecond=0) if instance else machine.view.created):
+        return "it is older than the instance"
+    if [each.id for each in holders(fleet, node.ips)] != [machine.id]:
+        return "its IP is not this Machine's alone"
+    return ""

@@ -1,0 +1,129 @@
+"""A Machine or a set with both its faces, as the `authority` chart reads it."""
+
+from functools import cached_property
+from typing import Literal
+
+from statecharts.model.configs import CapiClusterView
+from statecharts.model.effects import Launch, Mirror
+from statecharts.model.names import SYNC_FINALIZER
+from statecharts.model.pairing import claimed, fingerprint, is_abandoned, is_bereft, is_stray
+from statecharts.model.views import Api, Face, MachineView, Ref, SetView
+from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
+from statecharts.state.sources import CAPI_KINDS
+
+
+def source_of(view: MachineView | SetView) -> Api:
+    """Whose spec is copied. A twin that we have only half made is no source yet."""
+    is_half_made = isinstance(view, MachineView) and view.twin is not None and view.infra is None
+    return "MachineAPI" if is_half_made and SYNC_FINALIZER in view.finalizers else view.api
+
+
+def goal_of(view: MachineView | SetView) -> str:
+    """Where a handover under way should end. It turns back if it cannot end well."""
+    if view.twin is None:
+        return "MachineAPI"
+    for face in (view, view.twin):
+        if isinstance(face, MachineView) and face.launch:
+            return face.api
+    if view.deleted or view.twin.deleted or view.unconvertible:
+        return view.api
+    return view.wanted_authority or view.twin.wanted_authority
+
+
+class Twins:
+    """Caches what it looks up, so make a new one after a fact."""
+
+    def __init__(self, fleet: Fleet, entity: Machine | MachineSet) -> None:
+        self.fleet, self.entity = fleet, entity
+        self.view = view = entity.view
+        self.kind: Literal["Machine", "MachineSet"] = (
+            "Machine" if isinstance(entity, Machine) else "MachineSet"
+        )
+        self.ruler = claimed(view)
+        self.mapi: Face | None = view if view.api == "MachineAPI" else view.twin
+        self.capi: Face | None = view if view.api == "ClusterAPI" else view.twin
+
+    @property
+    def ref(self) -> Ref:
+        return self.entity.ref
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.view)
+
+    @property
+    def goal(self) -> str:
+        return goal_of(self.view)
+
+    @property
+    def is_ending(self) -> bool:
+        return any(face and face.deleted for face in (self.mapi, self.capi))
+
+    @cached_property
+    def owner(self) -> SetView | None:
+        machine_set = self.fleet.sets.owner_of(self.view) if isinstance(self.view, MachineView) else None
+        return machine_set.view if machine_set else None
+
+    @property
+    def is_stray(self) -> bool:
+        return isinstance(self.view, MachineView) and is_stray(self.view, self.owner)
+
+    @property
+    def is_abandoned(self) -> bool:
+        if isinstance(self.view, MachineView):
+            return is_abandoned(self.view, self.owner)
+        is_mirror_going = self.view.twin is not None and self.view.twin.deleted is not None
+        return self.view.api == "ClusterAPI" and is_mirror_going and not self.view.deleted
+
+    @property
+    def has_cluster(self) -> bool:
+        """Mirrors belong to the Cluster that is named after the Infrastructure."""
+        infrastructure, clusters = self.fleet.infrastructure, self.fleet.configs.get(CapiClusterView.kind, {})
+        cluster = clusters.get(infrastructure.cluster) if infrastructure else None
+        return (
+            cluster is not None and not cluster.deleted and all(map(self.fleet.sources.is_synced, CAPI_KINDS))
+        )
+
+    @cached_property
+    def mirroring(self) -> Mirror | None:
+        """What would bring the two in sync, if there should be two."""
+        view, owner = self.view, self.owner
+        if not self.has_cluster or self.is_ending or self.is_stray or is_bereft(view) or view.other_cloud:
+            return None
+        if any(face and face.set_aside for face in (self.mapi, self.capi)):
+            return None
+        if self.mapi and not (self.mapi.wanted_authority and self.mapi.authority):
+            return None  # its CRD has no authority, or the first one is yet to be written
+        has_home = owner is not None and owner.twin is not None and not (owner.deleted or owner.twin.deleted)
+        if view.twin is None and (view.unconvertible or not (has_home or (self.mapi and not view.owner))):
+            return None
+        if source_of(view) == "ClusterAPI" and view.infra is None:
+            return None
+        owners = "/".join(sorted(face.uid for face in (owner, owner and owner.twin) if face))
+        return Mirror(self.kind, self.ref, source_of(view), self.fingerprint, owners)
+
+    @property
+    def is_mirrored(self) -> bool:
+        if self.view.twin is None or self.mapi is None:
+            return False
+        if not self.fleet.manages("sync"):
+            said = self.mapi.synchronized
+            is_current = (
+                self.mapi.synchronized_generation == self.view.generation or self.ruler == "Migrating"
+            )
+            return said is not None and said.status == "True" and is_current
+        last = self.entity.last_outcome(Mirror)
+        return last is not None and last.result == "succeeded" and last.effect == self.mirroring
+
+    @property
+    def obstacle(self) -> str:
+        """What must end before authority can pass, even with the two in sync."""
+        if isinstance(self.entity, Machine):
+            request = self.entity.request_for(Launch)
+            is_launching = self.entity.view.launch or (request and not request.withheld)
+            return "its launch to be settled" if is_launching else ""
+        for each in self.fleet.machines.owned_by(self.entity):
+            if len(each.faces) == 1 and not each.view.deleted:
+                return f"Machine {each.name} to have a twin"
+        return ""

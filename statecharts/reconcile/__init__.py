@@ -1,0 +1,1 @@
+"""One round: which entities a fact concerns, and what is decided about them."""

@@ -1,0 +1,119 @@
+"""Which reported facts are worth a record. Sources repeat themselves freely; the log does not."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from statecharts.model import records as r
+from statecharts.model.views import InstanceView
+from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
+from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
+from statecharts.state.fleet import Fleet
+
+MISS_SPACING = timedelta(seconds=15)
+# These hold no view, so a later one does not stand for an earlier one.
+ABOUT_AN_ENTITY = (
+    r.Outcome
+    | r.LaunchAttempted
+    | r.TimerFired
+    | r.PublishFailed
+    | r.BootSeen
+    | r.NoticeReceived
+    | r.LogDamaged
+)
+
+
+def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
+    """The news among `reported`, numbered and dated. Time moves on each round, whatever the clock does."""
+    time = max(now, fleet.now + timedelta(microseconds=1))
+    news: list[r.Fact] = []
+    latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
+    is_blind = None
+    for fact in reported:
+        subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
+        if _is_news(fleet, fact, latest.get(subject), time):
+            if isinstance(fact, r.InstanceSeen):
+                fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
+            if not isinstance(fact, ABOUT_AN_ENTITY):
+                latest[subject] = fact
+            if isinstance(fact, r.InstanceMissed):
+                is_blind = is_blind or cache(partial(ec2_seems_blind, fleet))
+                fact = replace(fact, is_doubted=_may_be_alive(fleet, subject, is_blind))
+            news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
+    return news
+
+
+def _may_be_alive(fleet: Fleet, instance_id: str, is_blind: Callable[[], bool]) -> bool:
+    return not fleet.sources.can_trust_absence("Node") or has_ready_node(fleet, instance_id) or is_blind()
+
+
+def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) -> bool:
+    if isinstance(fact, r.InstanceSeen):
+        before = earlier.view if isinstance(earlier, r.InstanceSeen) else fleet.instances.get(fact.view.id)
+        return _is_instance_news(fleet, fact.view, before)
+    if earlier and not isinstance(fact, ABOUT_AN_ENTITY):
+        return fact != earlier
+    entity = fleet.entity(fact.entity)
+    match fact:
+        case r.MachineSeen():
+            return not any(fact.view in m.faces.values() for m in fleet.machines.find(("uid", fact.view.uid)))
+        case r.SetSeen():
+            return not any(fact.view in s.faces.values() for s in fleet.sets.find(("uid", fact.view.uid)))
+        case r.NodeSeen():
+            return fleet.nodes.get(fact.view.name) != fact.view
+        case r.InfrastructureSeen():
+            return fleet.infrastructure != fact.view
+        case r.CsrSeen() | r.HealthCheckSeen() | r.PoolSeen() | r.InfraSeen():
+            return not isinstance(entity, Csr | HealthCheck | Pool | Infra) or entity.view != fact.view
+        case r.ConfigSeen():
+            return fleet.configs.get(fact.view.kind, {}).get(fact.view.name) != fact.view
+        case r.BootSeen():
+            return isinstance(entity, Machine) and not entity.node and entity.boot != fact.view
+        case r.VpcSeen():  # a failed lookup does not erase what an earlier one found
+            known = fleet.vpcs.get(fact.view.id)
+            return known != fact.view and not (fact.view.error and known and not known.error)
+        case r.InstanceTypeSeen():
+            return fleet.instance_types.get(fact.view.name) != fact.view
+        case r.InstanceMissed():
+            misses = fleet.instances.missed.get(fact.entity)
+            return not misses or (
+                now - misses[1] >= MISS_SPACING and not fleet.instances.is_missing(fact.entity)
+            )
+        case r.SourceChanged():
+            source = fleet.sources.get(fact.kind, {}).get(fact.scope)
+            return ((source.state, source.lacking) if source else ("retired", False)) != (
+                fact.state,
+                fact.lacking,
+            )
+        case r.TimerFired():
+            return entity is not None and entity.timer is not None
+        case r.EffectFailed():
+            request = entity.requests.get(fact.key) if entity else None
+            return bool(
+                request and request.seq == fact.cause and (fact.final or request.error != fact.message)
+            )
+        case r.PublishFailed():
+            return entity is not None and entity.publish_error != fact.message
+    return True
+
+
+def _is_instance_news(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
+    if before is None:
+        return view.state != "terminated" or fleet.machines.claims(view.id, view.launcher)
+    # EC2's answers can arrive out of order, but an instance's life cannot.
+    went_back = (
+        before.state == "terminated"
+        or (before.is_ending and not view.is_ending)
+        or (view.state == "pending" != before.state and view.launched <= before.launched)
+    )
+    was_missed = view.id in fleet.instances.missed or view.id in fleet.instances.unlisted
+    return not went_back and (was_missed or _with_last_addresses(view, before) != before)
+
+
+def _with_last_addresses(view: InstanceView, before: InstanceView | None) -> InstanceView:
+    """EC2 blanks the addresses of an instance that ends, but its Node is still to be found by them."""
+    if before and view.is_ending:
+        return replace(before, state=view.state, reason=view.reason)
+    return view

@@ -1,0 +1,111 @@
+"""Which entities a fact may affect."""
+
+from collections.abc import Iterable
+
+from statecharts.model import records as r
+from statecharts.model.hostnames import first_label
+from statecharts.model.pairing import claimed
+from statecharts.model.views import NodeView, instance_in
+from statecharts.policies.membership import is_selected
+from statecharts.state.entities import Entity, Infra, Machine
+from statecharts.state.fleet import Fleet
+
+
+def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
+    """Ask both before and after applying the fact: a Machine that changes owner wakes both sets."""
+    match fact:
+        case r.MachineSeen(view=view):
+            return _around_machines(fleet, fleet.machines.find(("uid", view.uid)))
+        case r.ObjectGone(kind="Machine" | "CapiMachine"):
+            return _around_machines(fleet, fleet.machines.find(("uid", fact.uid)))
+        case r.SetSeen() | r.ObjectGone(kind="MachineSet" | "CapiMachineSet"):
+            return _around_set(fleet, fact.entity)
+        case r.InfraSeen() | r.ObjectGone(kind="AWSMachine" | "AWSMachineTemplate"):
+            return _around_infra(fleet, fleet.infras.get(fact.entity))
+        case r.NodeSeen(view=view):
+            return _around_node(fleet, fleet.nodes.get(view.name))
+        case r.ObjectGone(kind="Node"):
+            return _around_node(fleet, fleet.nodes.get(fact.name))
+        case r.CsrSeen() | r.ObjectGone(kind="CertificateSigningRequest"):
+            csr = fleet.csrs.get(fact.entity)
+            return [csr, *fleet.machines.find(("host", first_label(csr.view.node)))] if csr else []
+        case r.InstanceSeen(view=view):
+            keys = [("instance", view.id), ("token", view.launcher), ("name", view.tags.get("Name", ""))]
+            csrs = fleet.csrs.find(("host", first_label(view.private_dns)))
+            return [*fleet.machines.find(*keys, *(("ip", ip) for ip in view.internal_ips)), *csrs]
+        case r.InstanceMissed() | r.NoticeReceived():
+            return fleet.machines.find(("instance", fact.entity))
+        case r.VpcSeen(view=view):
+            return fleet.machines.find(("vpc", view.id))
+        case r.PoolSeen() | r.ObjectGone(kind="MachineConfigPool"):
+            return fleet.pools.values()
+        case r.InstanceTypeSeen():
+            return fleet.sets.values()
+        case (
+            r.SourceChanged() | r.InfrastructureSeen() | r.HealthCheckSeen() | r.ConfigSeen() | r.ObjectGone()
+        ):
+            return fleet.entities()
+    entity = fleet.entity(fact.entity)
+    return [entity] if entity else []
+
+
+def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
+    view = machine.view
+    if view.owner or (view.twin and view.twin.owner):
+        return filter(None, [fleet.sets.owner_of(view)])
+    return [each for each in fleet.sets.values() if is_selected(view, each.view)]
+
+
+def _around_set(fleet: Fleet, uid: str) -> Iterable[Entity]:
+    """Machines care whether their set is there, and about its faces. Its size is nothing to them."""
+    for each in fleet.sets.find(("uid", uid)):
+        is_plain = each.view.twin is None and claimed(each.view) == "MachineAPI"
+        return [each] if is_plain else [each, *fleet.machines.owned_by(each)]
+    return fleet.machines.find(("owner", uid))
+
+
+def _around_infra(fleet: Fleet, infra: Infra | None) -> Iterable[Entity]:
+    if infra is None:
+        return []
+    if infra.view.is_template:
+        return [
+            one
+            for each in fleet.sets.find(("infra", infra.name))
+            for one in _around_set(fleet, each.view.uid)
+        ]
+    return [infra, *_around_machines(fleet, fleet.machines.find(("infra", infra.name), ("name", infra.name)))]
+
+
+def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
+    """Machines that share an instance, an IP or a Node stand in each other's way."""
+    keys = [("instance", each.instance_id) for each in machines]
+    keys += [("node", each.node.name) for each in machines if each.node]
+    keys += [("ip", address.address) for each in machines for address in each.view.addresses]
+    sets = [one for each in machines for one in sets_of(fleet, each)]
+    infras = [fleet.infra_named(face.infra_name or face.name) for m in machines for face in m.faces.values()]
+    csrs = fleet.csrs.find(*(key for each in machines for key in fleet.machines.host_keys(each)))
+    return [*machines, *fleet.machines.find(*keys), *sets, *csrs, *filter(None, infras)]
+
+
+def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
+    if node is None:
+        return []
+    keys = [("node", node.name), ("drained", node.uid), ("instance", instance_in(node.provider_id))]
+    if instance := fleet.instances.get(instance_in(node.provider_id)):  # it may be a Machine's second one
+        keys += [("token", instance.launcher), ("name", instance.tags.get("Name", ""))]
+    machines = fleet.machines.find(*keys, *(("ip", ip) for ip in node.ips))
+    machines += _with_second_instance_at(fleet, node)
+    pool = fleet.pools_by_name.get(fleet.tally.pool_of.get(node.name, ""))
+    pools = fleet.pools.values() if node.set_aside else [pool] if pool else []
+    return [*machines, *fleet.csrs.find(("host", first_label(node.name))), *pools]
+
+
+def _with_second_instance_at(fleet: Fleet, node: NodeView) -> list[Machine]:
+    """For a Node without a providerID, which only its IP ties to an instance."""
+    instances = (
+        [] if instance_in(node.provider_id) else fleet.instances.find(*(("ip", ip) for ip in node.ips))
+    )
+    keys = [
+        key for each in instances for key in (("token", each.launcher), ("name", each.tags.get("Name", "")))
+    ]
+    return fleet.machines.find(*keys) if keys else []

@@ -1,0 +1,222 @@
+"""`decide`: from a round of stored facts to the decisions that follow from them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from statecharts.charts.authority import AUTHORITY, PATIENCE
+from statecharts.charts.authority_actions import release_infra
+from statecharts.charts.chart import Chart, P, S
+from statecharts.charts.launch import LAUNCH
+from statecharts.charts.machine import MACHINE, due_at
+from statecharts.model import records as r
+from statecharts.model.effects import ApproveCsr, Effect, Launch, SetAuthority
+from statecharts.model.faults import fault_in
+from statecharts.model.views import Ref
+from statecharts.policies import (
+    boot_images,
+    csr_approval,
+    health,
+    join_failures,
+    node_link,
+    ownership,
+    pool_trust,
+    replacement_backoff,
+    scaling,
+)
+from statecharts.policies.machine_scope import Situation
+from statecharts.policies.membership import available_times
+from statecharts.policies.sync_scope import Twins
+from statecharts.reconcile.enqueue import affected, sets_of
+from statecharts.reconcile.round import Round
+from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+E = TypeVar("E", bound=Entity)
+
+
+def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
+    """Applies the facts, and then the decisions. If those cannot be stored, the fleet must be rebuilt."""
+    this = Round(fleet, facts)
+    for fact in facts:
+        this.wake(_affected(fleet, fact), fact.seq)
+        apply(fleet, fact)
+        this.wake(_affected(fleet, fact), fact.seq)
+    if not fleet.can_decide:
+        return this
+    for machine in [fleet.machines[id] for id in this.woken if id in fleet.machines]:
+        _or_set_aside(_decide_machine, this, machine)
+    for id in list(this.woken):
+        if (entity := fleet.entity(id)) and not isinstance(entity, Machine):
+            _or_set_aside(_decide_other, this, entity)
+    return this
+
+
+def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
+    try:
+        return list(affected(fleet, fact))
+    except Exception:  # whichever entity is to blame raises again when it is decided about
+        return list(fleet.entities())
+
+
+def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> None:
+    """It is tried again whenever it is woken. Until that works, nothing is done for it."""
+    try:
+        step(this, entity)
+    except Exception as error:
+        this.request(entity, _open_launch(entity))
+        this.warn(entity, {"SetAside": f"Nothing can be decided about it: {fault_in(error)}"})
+    else:
+        this.warn(entity, {"SetAside": ""})
+
+
+def _decide_other(this: Round, entity: Entity) -> None:
+    match entity:
+        case MachineSet():
+            _decide_set(this, entity)
+        case HealthCheck():
+            _decide_check(this, entity)
+        case Csr():
+            _decide_csr(this, entity)
+        case Infra():
+            effect = release_infra(this.fleet, entity)
+            this.set_timer(entity, this.request(entity, [effect] if effect else []))
+        case Pool():
+            this.set_timer(entity, [pool_trust.stale_from(entity)])
+
+
+def _decide_machine(this: Round, machine: Machine) -> None:
+    this.wake(sets_of(this.fleet, machine), this.woken[machine.id])
+    twins = _decide_authority(this, machine)
+    _decide_ties(this, machine)
+    situation = Situation(this.fleet, machine)
+    if loss := replacement_backoff.loss_to_note(situation):
+        this.record(machine, loss)
+    times = _assess(this, machine)
+    _step(this, machine, MACHINE, machine.state, situation)
+    if machine.id not in this.fleet.machines:
+        return
+    wanted = (MACHINE.effects(machine.state, situation) if situation.is_ours else []) + _open_launch(machine)
+    # Authority does not begin to pass in the round in which a launch is asked for.
+    is_launching = any(isinstance(each, Launch) for each in wanted) and situation.is_managed
+    wanted += (
+        each
+        for each in _sync_effects(twins)
+        if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating")
+    )
+    times += [*this.request(machine, wanted), due_at(situation), _handover_due(machine)]
+    # A run of format 1 logged no such steps, and `replay --verify` must not expect them of it.
+    if this.fleet.run.format > 1 and (machine.request_for(Launch) or machine.launch_state != "Launch.Idle"):
+        _step(this, machine, LAUNCH, machine.launch_state, situation)
+    if machine.view.twin and machine.view.twin.deleted and not machine.view.deleted:
+        times.append(machine.view.twin.deleted + PATIENCE)
+    if machine.phase == "Provisioned":
+        times += [situation.join_due, join_failures.inspected_at(situation)]
+    this.warn(machine, _spec_warnings(machine))
+    this.set_timer(machine, times)
+
+
+def _open_launch(entity: Entity) -> list[Effect]:
+    """A launch that may have been sent is never voided or changed, only resolved."""
+    request = entity.request_for(Launch)
+    has_instance = isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance)
+    return [request.effect] if request and not request.withheld and not has_instance else []
+
+
+def _decide_ties(this: Round, machine: Machine) -> None:
+    fleet = this.fleet
+    if ownership.must_unbind(fleet, machine):
+        this.record(machine, r.InstanceBound(instance=""))
+    if not machine.instance_id and (instance := ownership.instance_to_bind(fleet, machine)):
+        this.record(machine, r.InstanceBound(instance=instance))
+    for _ in range(2):  # a link inherited from the status may at once give way to a better one
+        if machine.faces and (node := node_link.link_to_make(fleet, machine)):
+            this.record(machine, r.NodeLinked(node=node))
+    if not machine.node and not machine.certified:  # noted, since the cluster drops a CSR after an hour
+        for csr in [each for each in csr_approval.csrs_of(fleet, machine, "client") if each.issued][:1]:
+            this.record(machine, r.CertificateIssued(csr=csr.name))
+
+
+def _assess(this: Round, machine: Machine) -> list[datetime | None]:
+    """Each check keeps a tally of these decisions, so that one Machine's event does not recount them all."""
+    times = []
+    for check in this.fleet.checks.values():
+        found = health.assess_in(this.fleet, check.view, machine)
+        if found.health != check.targets.get(machine.id, ""):
+            assessed = r.Assessed(check=Ref(check.name, check.id), health=found.health, reason=found.reason)
+            this.record(machine, assessed)
+            this.wake([check], this.woken[machine.id])
+        elif found.health == "Unhealthy":
+            this.wake([check], this.woken[machine.id])
+        times.append(found.due)
+    return times
+
+
+def _decide_set(this: Round, machine_set: MachineSet) -> None:
+    fleet = this.fleet
+    twins = _decide_authority(this, machine_set)
+    wanted = scaling.wanted_effects(fleet, machine_set) + boot_images.wanted_effects(fleet, machine_set)
+    times = [
+        *this.request(machine_set, wanted + _sync_effects(twins)),
+        _handover_due(machine_set),
+        *(face.deleted + PATIENCE for face in machine_set.faces.values() if face.deleted),
+        machine_set.losses.held_until if machine_set.losses else None,
+    ]
+    if scaling.waits_for(fleet, machine_set):
+        times.append(machine_set.view.created + PATIENCE)
+    if machine_set.view.min_ready_seconds:
+        times += available_times(fleet, machine_set)
+    this.warn(machine_set, _spec_warnings(machine_set) | {"BackingOff": scaling.why_held(fleet, machine_set)})
+    this.set_timer(machine_set, times)
+
+
+def _decide_check(this: Round, check: HealthCheck) -> None:
+    times = this.request(check, health.wanted_effects(this.fleet, check))
+    is_held_back = not check.view.paused and any(check.targets[id] == "Unhealthy" for id in check.unwell)
+    restriction = health.restriction(check) if is_held_back else ""
+    this.warn(check, {"InvalidSpec": check.view.set_aside, "RemediationRestricted": restriction})
+    this.set_timer(check, times)
+
+
+def _decide_csr(this: Round, csr: Csr) -> None:
+    fleet, view = this.fleet, csr.view
+    is_open = not view.verdict and csr_approval.is_ours(view)
+    wanted: list[Effect] = []
+    if is_open and all(
+        map(fleet.sources.can_trust_absence, ("CertificateSigningRequest", "Machine", "Node"))
+    ):
+        verdict = csr_approval.verdict_in(fleet, view)
+        if verdict.machine and not verdict.code:
+            wanted.append(
+                ApproveCsr(Ref(view.name, view.uid), Ref(verdict.machine.name, verdict.machine.uid))
+            )
+    this.set_timer(
+        csr, [*this.request(csr, wanted), view.created + csr_approval.PATIENCE if is_open else None]
+    )
+
+
+def _decide_authority(this: Round, entity: Machine | MachineSet) -> Twins:
+    twins = Twins(this.fleet, entity)
+    _step(this, entity, AUTHORITY, entity.authority, twins)
+    return twins
+
+
+def _sync_effects(twins: Twins) -> list[Effect]:
+    return AUTHORITY.effects(twins.entity.authority, twins) if twins.entity.faces else []
+
+
+def _handover_due(entity: Machine | MachineSet) -> datetime | None:
+    return entity.unsettled_since and entity.unsettled_since + PATIENCE
+
+
+def _step(this: Round, entity: Entity, chart: Chart[P, S], path: P, scope: S) -> None:
+    for source, edge in chart.settle(path, scope):
+        taken = r.Transitioned(
+            chart=chart.name, name=entity.name, source=source, dest=edge.dest, guard=edge.guard.name
+        )
+        this.record(entity, taken)
+
+
+def _spec_warnings(entity: Machine | MachineSet) -> dict[str, str]:
+    return {"InvalidSpec": entity.view.flaw, "IgnoredFields": "; ".join(entity.view.warnings)}

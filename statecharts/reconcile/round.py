@@ -1,0 +1,94 @@
+"""One round of deciding, and the bookkeeping that every kind of entity shares: requests, warnings, timers."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from statecharts.model import records as r
+from statecharts.model.effects import Effect, Launch
+from statecharts.policies import disruption_limit
+from statecharts.state.entities import Entity, Settled
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+LONGEST_REST = 600
+OTHERS_TURN = timedelta(minutes=2)  # after which a withheld request counts as left undone
+LONGEST_FAILING = timedelta(minutes=15)  # after which a request that keeps failing is a finding
+
+
+class Round:
+    def __init__(self, fleet: Fleet, facts: Sequence[r.Fact]) -> None:
+        self.fleet = fleet
+        self.facts = facts
+        self.decisions: list[r.Decision] = []
+        self.woken: dict[str, int] = {}  # entity id: the last fact that concerned it
+
+    @property
+    def records(self) -> list[r.Record]:
+        return [*self.facts, *self.decisions]
+
+    def wake(self, entities: Iterable[Entity], cause: int) -> None:
+        for entity in entities:
+            self.woken[entity.id] = max(cause, self.woken.get(entity.id, 0))
+
+    def record(self, entity: Entity, decision: r.Decision) -> None:
+        """Applies a decision at once, so that the next one sees it."""
+        fleet = self.fleet
+        decision = replace(
+            decision, seq=fleet.seq + 1, time=fleet.now, entity=entity.id, cause=self.woken[entity.id]
+        )
+        apply(fleet, decision)
+        self.decisions.append(decision)
+
+    def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime | None]:
+        """Makes the open requests equal the wanted effects. Gives the times when resting effects are due."""
+        fleet = self.fleet
+        if entity.publish_fault:
+            wanted = [each for each in wanted if isinstance(each, Launch) and each.key in entity.requests]
+        allowed = [disruption_limit.braked(fleet, effect) for effect in wanted]
+        by_key = {effect.key: effect for effect, _ in allowed if effect}
+        limit = next((why for _, why in allowed if why), "")
+        self.warn(entity, {"RemovalsLimited": limit})
+        for key, request in list(entity.requests.items()):
+            survives_restart = isinstance(request.effect, Launch) and not request.withheld
+            is_outdated = request.seq < fleet.run.seq or request.withheld == fleet.manages(
+                request.effect.duty
+            )
+            if by_key.get(key) != request.effect or (is_outdated and not survives_restart):
+                self.record(entity, r.Voided(key=key, request=request.seq))
+        times = [disruption_limit.eases_at(fleet) if limit else None]
+        for key, effect in by_key.items():
+            if key in entity.requests or (fleet.is_dump and not effect.duty):
+                continue
+            rests_until = _rests_until(effect, entity.settled.get(effect.stored_name()))
+            if rests_until and rests_until > fleet.now:
+                times.append(rests_until)
+            elif fleet.manages(effect.duty):
+                self.record(entity, r.Requested(effect=effect))
+            else:
+                self.record(entity, r.Withheld(effect=effect))
+        times += [each.time + OTHERS_TURN for each in entity.requests.values() if each.withheld]
+        return times + [each.time + LONGEST_FAILING for each in entity.requests.values() if each.error]
+
+    def warn(self, entity: Entity, current: dict[str, str]) -> None:
+        """Says each message once. `current` maps reasons to messages, which may be empty."""
+        for reason, message in current.items():
+            if entity.warnings.get(reason, "") != message:
+                self.record(entity, r.Warned(reason=reason, message=message))
+
+    def set_timer(self, entity: Entity, times: Iterable[datetime | None]) -> None:
+        """An earlier timer is left to fire: that costs one record, and moving it would cost one each time."""
+        due = min((time for time in times if time and time > self.fleet.now), default=None)
+        if due and not self.fleet.is_dump and (entity.timer is None or due < entity.timer):
+            self.record(entity, r.TimerSet(due=due))
+
+
+def _rests_until(effect: Effect, last: Settled | None) -> datetime | None:
+    """An effect that ended and is still wanted waits ever longer, so that nothing can spin."""
+    if last is None or last.effect != effect:
+        return None
+    if last.result == "succeeded" and effect.repeats_after:
+        return last.time + timedelta(seconds=effect.repeats_after)
+    first = 60 if last.result == "failed" else 1
+    return last.time + timedelta(seconds=min(first * 2 ** min(last.streak - 1, 10), LONGEST_REST))

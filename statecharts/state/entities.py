@@ -1,0 +1,146 @@
+"""The things that the core decides about. Only `fold.apply` changes them.
+
+Snapshots store them, so a field may be added with a default, and none is renamed or removed.
+"""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from statecharts.model.aws import LaunchPlan
+from statecharts.model.effects import BaseEffect, Effect
+from statecharts.model.evidence import BootView, JoinEvidence
+from statecharts.model.records import MemberLost
+from statecharts.model.states import PHASES, AuthorityState, LaunchOutcome, LaunchState, MachineState, Phase
+from statecharts.model.views import (
+    Api,
+    CsrView,
+    Health,
+    HealthCheckView,
+    InfraView,
+    MachineView,
+    PoolView,
+    Ref,
+    SetView,
+)
+
+
+class Request(Struct):
+    seq: int
+    time: datetime
+    effect: Effect
+    withheld: bool = False
+    error_code: str = ""
+    error: str = ""
+    outcome: LaunchOutcome = ""  # of a launch's attempts so far
+
+
+class Settled(Struct):
+    """How the last request of one key ended, and how many equal ones in a row have ended."""
+
+    effect: Effect
+    result: Literal["succeeded", "declined", "failed"]
+    time: datetime
+    message: str = ""
+    streak: int = 1
+
+
+class Entity(Struct, kw_only=True):
+    id: str
+    name: str
+    requests: dict[str, Request] = {}
+    settled: dict[str, Settled] = {}
+    timer: datetime | None = None
+    warnings: dict[str, str] = {}  # the last message given for each reason
+    publish_error: str = ""
+    publish_fault: bool = False  # that error is a fault of ours, and not the API server's answer
+
+    def request_for(self, type: type[BaseEffect]) -> Request | None:
+        return self.requests.get(type.stored_name())
+
+    def last_outcome(self, type: type[BaseEffect]) -> Settled | None:
+        return self.settled.get(type.stored_name())
+
+    @property
+    def fault(self) -> str:
+        """Why it is set aside, though it could be read."""
+        return self.warnings.get("SetAside") or (self.publish_error if self.publish_fault else "")
+
+
+class Machine(Entity, kw_only=True):
+    """One machine, under either API or both. Its id is its first face's UID."""
+
+    faces: dict[Api, MachineView]
+    view: MachineView  # the face that counts, with its twin; the last one seen once all are gone
+    since: datetime
+    state: MachineState = "Provisioning.Waiting"
+    launch_state: LaunchState = "Launch.Idle"
+    authority: AuthorityState = "Undecided"
+    unsettled_since: datetime | None = None  # its authority, from what is wished
+    plan: LaunchPlan | None = None
+    dropped_plans: int = 0
+    instance_id: str = ""
+    node: Ref | None = None
+    met: datetime | None = None  # when it was first decided about
+    certified: bool = False
+    boot: BootView | None = None
+    interrupted: datetime | None = None  # when a spot warning came
+    is_lost: bool = False  # to its set
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.name, self.view.uid)
+
+    @property
+    def phase(self) -> Phase:
+        return PHASES[self.state]
+
+
+class Losses(Struct):
+    """A row of young Machines lost. Those lost together are one generation; their replacements, the next."""
+
+    first: MemberLost
+    first_name: str
+    latest: datetime  # when the latest generation began to go
+    generations: int = 1
+    count: int = 1
+
+    @property
+    def held_until(self) -> datetime | None:
+        if self.generations == 1:
+            return None
+        return self.latest + timedelta(seconds=min(10 * 2 ** min(self.generations - 2, 10), 900))
+
+
+class MachineSet(Entity, kw_only=True):
+    faces: dict[Api, SetView]
+    view: SetView
+    authority: AuthorityState = "Undecided"
+    unsettled_since: datetime | None = None
+    losses: Losses | None = None
+    join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.name, self.view.uid)
+
+
+class Infra(Entity, kw_only=True):
+    view: InfraView
+
+
+class Csr(Entity, kw_only=True):
+    view: CsrView
+
+
+class HealthCheck(Entity, kw_only=True):
+    view: HealthCheckView
+    targets: dict[str, Health] = {}  # by Machine id
+    unwell: set[str] = set()  # the targets that are not Healthy
+
+
+class Pool(Entity, kw_only=True):
+    view: PoolView
+    configuration: str = ""  # the last target that all of its Nodes reached
+    differs_since: datetime | None = None  # its recorded counts, from its Nodes

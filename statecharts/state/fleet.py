@@ -1,0 +1,150 @@
+"""All that the log says about one cluster at one moment: a store for each subject, and the present run."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from statecharts.model.aws import Access
+from statecharts.model.configs import AwsClusterView, BrakesView, CapiClusterView
+from statecharts.model.hostnames import first_label
+from statecharts.model.pairing import Surroundings
+from statecharts.model.records import EPOCH, RunStarted
+from statecharts.model.views import (
+    Api,
+    Face,
+    InfrastructureView,
+    InstanceTypeView,
+    InstanceView,
+    NodeView,
+    ObjectView,
+    VpcView,
+    instance_in,
+)
+from statecharts.state.configs import Configs
+from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Pool
+from statecharts.state.index import Key, Store
+from statecharts.state.instances import Instances
+from statecharts.state.machines import Machines, Sets
+from statecharts.state.pool_counts import Tally
+from statecharts.state.sources import ESSENTIAL_KINDS, Sources
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.seq = 0
+        self.now = EPOCH
+        self.run = RunStarted()
+        self.running = False
+        self.gaps: list[tuple[int, int]] = []  # records that were lost, which no snapshot has made up for
+        self.sources = Sources()
+        self.configs = Configs()
+        self.infrastructure: InfrastructureView | None = None
+        self.instances = Instances()
+        self.sets = Sets()
+        self.machines = Machines(self.instances, self.sets)
+        self.nodes = Store[NodeView](_node_keys)  # by name
+        self.csrs = Store[Csr](lambda csr: [("host", first_label(csr.view.node))])
+        self.infras = Store[Infra](lambda e: [("template" if e.view.is_template else "machine", e.name)])
+        self.checks: dict[str, HealthCheck] = {}
+        self.pools: dict[str, Pool] = {}
+        self.pools_by_name: dict[str, Pool] = {}
+        self.tally = Tally()
+        self.vpcs: dict[str, VpcView] = {}
+        self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
+        self.instance_types: dict[str, InstanceTypeView] = {}
+        self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
+
+    @property
+    def can_decide(self) -> bool:
+        return all(map(self.sources.has_answered, ESSENTIAL_KINDS))
+
+    @property
+    def is_dump(self) -> bool:
+        return self.run.taken is not None
+
+    @property
+    def is_inferring(self) -> bool:
+        """Whether the present time is a guess from an object's timestamps."""
+        return self.run.taken is not None and self.now < self.run.taken
+
+    def manages(self, duty: str) -> bool:
+        return not duty or (duty in self.run.duties and not self.is_paused)
+
+    @property
+    def is_paused(self) -> bool:
+        is_there = bool(self.configs.get(BrakesView.kind))
+        return is_there and any(each.paused or each.set_aside for each in self.configs.all(BrakesView))
+
+    @property
+    def reads_secrets(self) -> bool:
+        return any(duty in self.run.duties for duty in ("machines", "sync", "repairs"))
+
+    def access(self, face: Face, instance: InstanceView | None = None) -> Access:
+        """An edit of the spec's region does not move the instance."""
+        access = self.usable(face.access)
+        return replace(access, region=instance.region) if instance and instance.region else access
+
+    def usable(self, access: Access) -> Access:
+        access = access if self.reads_secrets else Access(access.region)
+        if access.region or not self.infrastructure:
+            return access
+        return replace(access, region=self.infrastructure.region)
+
+    def entity(self, id: str) -> Entity | None:
+        return (
+            self.machines.get(id)
+            or self.sets.get(id)
+            or self.csrs.get(id)
+            or self.checks.get(id)
+            or self.pools.get(id)
+            or self.infras.get(id)
+        )
+
+    def entities(self) -> Iterator[Entity]:
+        for store in (self.machines, self.sets, self.checks, self.csrs, self.pools, self.infras):
+            yield from store.values()
+
+    def objects(self, kind: str) -> list[ObjectView]:
+        api: Api = "ClusterAPI" if kind.startswith("Capi") else "MachineAPI"
+        match kind:
+            case "Machine" | "CapiMachine":
+                return [each.faces[api] for each in self.machines.values() if api in each.faces]
+            case "MachineSet" | "CapiMachineSet":
+                return [each.faces[api] for each in self.sets.values() if api in each.faces]
+            case "AWSMachine" | "AWSMachineTemplate":
+                return [
+                    e.view for e in self.infras.values() if e.view.is_template == kind.endswith("Template")
+                ]
+            case "Node":
+                return list(self.nodes.values())
+            case "Infrastructure":
+                return [self.infrastructure] if self.infrastructure else []
+            case "CertificateSigningRequest":
+                return [each.view for each in self.csrs.values()]
+            case "MachineHealthCheck":
+                return [each.view for each in self.checks.values()]
+            case "MachineConfigPool":
+                return [each.view for each in self.pools.values()]
+        return list(self.configs.get(kind, {}).values())
+
+    def surroundings(self, cluster_name: str) -> Surroundings:
+        cluster, sources = self.configs.named(CapiClusterView, cluster_name), self.sources
+        aws = self.configs.named(AwsClusterView, (cluster and cluster.infra_name) or cluster_name)
+        return Surroundings(
+            is_lacking=sources.api_is_missing("CapiMachine"),
+            sees_infra=sources.is_synced("AWSMachine") and sources.is_synced("AWSMachineTemplate"),
+            region=aws.region if aws else "",
+            is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
+            identity=aws.identity if aws else "",
+        )
+
+    def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
+        return next(reversed(self.infras.find(("template" if is_template else "machine", name))), None)
+
+
+def _node_keys(node: NodeView) -> list[Key]:
+    return [("instance", instance_in(node.provider_id)), ("uid", node.uid), *(("ip", ip) for ip in node.ips)]

@@ -1,0 +1,295 @@
+"""`apply`: the one function that changes a Fleet. It runs no chart, so an old log keeps its meaning."""
+
+from datetime import timedelta
+from typing import assert_never
+
+from statecharts.model import records as r
+from statecharts.model.effects import Launch, Removal
+from statecharts.model.faults import fault_in
+from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state
+from statecharts.model.views import InstanceView, PoolView, VpcView
+from statecharts.state import fold_machines, fold_pools, removals, snapshot
+from statecharts.state.entities import (
+    Csr,
+    Entity,
+    HealthCheck,
+    Losses,
+    Machine,
+    MachineSet,
+    Pool,
+    Request,
+    Settled,
+)
+from statecharts.state.fleet import Fleet
+from statecharts.state.sources import CAPI_KINDS
+
+CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
+
+
+AboutAnEntity = r.Decision | r.Outcome | r.LaunchAttempted | r.TimerFired | r.PublishFailed | r.BootSeen
+
+
+def apply(fleet: Fleet, record: r.Record) -> None:
+    """Never raises: a stored record is met again at every start, and by every reader."""
+    fleet.seq, fleet.now = record.seq, record.time
+    try:
+        _apply(fleet, record)
+    except Exception as error:
+        if entity := fleet.entity(record.entity):
+            entity.warnings["SetAside"] = f"Record {record.seq} cannot be applied: {fault_in(error)}"
+
+
+def _apply(fleet: Fleet, record: r.Record) -> None:
+    match record:
+        case (
+            r.Requested() | r.Transitioned() | r.EffectSucceeded() | r.Voided() | r.TimerSet()
+        ):  # the commonest
+            if entity := fleet.entity(record.entity):
+                _apply_to(entity, fleet, record)
+        case r.MachineSeen():
+            fold_machines.see_machine(fleet, record.view)
+        case r.NodeSeen():
+            fleet.nodes.put(record.view.name, record.view)
+            fleet.machines.touch_node(record.view.name)
+            fold_pools.count_node(fleet, record.view.name)
+        case r.InstanceSeen():
+            _see_instance(fleet, record.view)
+        case r.SetSeen():
+            fold_machines.see_set(fleet, record.view)
+        case r.InfraSeen():
+            fold_machines.see_infra(fleet, record.view)
+        case r.InfrastructureSeen():
+            fleet.infrastructure = record.view
+        case r.CsrSeen(view=csr):
+            fleet.csrs.setdefault(csr.uid, Csr(id=csr.uid, name=csr.name, view=csr)).view = csr
+            fleet.csrs.reindex(csr.uid)
+        case r.HealthCheckSeen(view=check):
+            fleet.checks.setdefault(
+                check.uid, HealthCheck(id=check.uid, name=check.name, view=check)
+            ).view = check
+        case r.ConfigSeen():
+            fleet.configs.setdefault(record.view.kind, {})[record.view.name] = record.view
+            _reconsider(fleet, record.view.kind)
+        case r.PoolSeen():
+            _see_pool(fleet, record.view)
+        case r.ObjectGone():
+            _lose_object(fleet, record)
+        case r.InstanceMissed():
+            fleet.instances.note_miss(record.entity, record.time, record.is_doubted)
+            _forget_if_done(fleet, record.entity)
+        case r.VpcSeen():
+            _see_vpc(fleet, record.view)
+        case r.InstanceTypeSeen():
+            fleet.instance_types[record.view.name] = record.view
+        case r.RunStarted():
+            fleet.run, fleet.running = record, True
+            fleet.sources.clear()
+            fleet.instances.restart_misses()
+        case r.Restored():
+            snapshot.load(fleet, record)
+        case r.RecordsLost():
+            fleet.gaps.append((record.first, record.seq))
+        case r.LogDamaged():
+            pass
+        case r.NoticeReceived():
+            for machine in fleet.machines.find(("instance", record.entity)):
+                if record.notice == "SpotInterruption" and machine.instance_id == record.entity:
+                    machine.interrupted = record.time
+        case r.RunStopped():
+            fleet.running = False
+        case r.SourceChanged():
+            fleet.sources.setdefault(record.kind, {})[record.scope] = record
+            if record.state == "retired":
+                del fleet.sources[record.kind][record.scope]
+            elif record.kind == "Instance" and record.state != "complete":
+                fleet.instances.restart_misses()
+            _reconsider(fleet, record.kind)
+        case _:
+            if entity := fleet.entity(record.entity):  # an outcome may outlive its entity
+                _apply_to(entity, fleet, record)
+
+
+def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
+    match record:
+        case r.Transitioned():
+            _transition(fleet, entity, record)
+        case r.Requested() | r.Withheld():
+            withheld = isinstance(record, r.Withheld)
+            entity.requests[record.effect.key] = Request(record.seq, record.time, record.effect, withheld)
+            if not withheld and isinstance(record.effect, Removal):
+                removals.charge(fleet, record.effect)
+        case r.Voided():
+            entity.requests.pop(record.key, None)
+        case r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():
+            _settle(entity, record)
+        case r.LaunchAttempted():
+            if (request := entity.request_for(Launch)) and request.seq == record.cause:
+                request.outcome = record.outcome
+        case r.TimerSet():
+            entity.timer = record.due
+        case r.TimerFired():
+            entity.timer = None
+        case r.InstanceBound():
+            fleet.machines[entity.id].instance_id = record.instance
+            fleet.machines.reindex(entity.id)
+        case r.NodeLinked():
+            _link(fleet, fleet.machines[entity.id], record)
+        case r.CertificateIssued():
+            fleet.machines[entity.id].certified = True
+        case r.BootSeen():
+            fleet.machines[entity.id].boot = record.view
+        case r.Assessed():
+            if check := fleet.checks.get(record.check.uid):  # its own record may have been lost
+                _tally(check, record)
+        case r.MemberLost():
+            if machine_set := fleet.sets.get(record.machine_set):
+                _lose_member(machine_set, fleet.machines[entity.id], record)
+        case r.Warned():
+            entity.warnings[record.reason] = record.message
+        case r.PublishFailed():
+            entity.publish_error, entity.publish_fault = record.message, record.is_fault
+        case _:
+            assert_never(record)
+
+
+def _reconsider(fleet: Fleet, kind: str) -> None:
+    """Brings what is derived up to date, after a change to a configuration or to what we can see."""
+    fold_pools.recount(fleet)
+    if kind in CAPI_KINDS:
+        fold_machines.compose_all(fleet)
+
+
+def _see_pool(fleet: Fleet, view: PoolView) -> None:
+    pool = fleet.pools.get(view.uid) or Pool(id=view.uid, name=view.name, view=view)
+    if not pool.configuration or view.configuration != pool.view.configuration:
+        pool.configuration = view.configuration
+    if view.recorded != pool.view.recorded:
+        pool.differs_since = None  # somebody is counting, and gets the usual time to catch up
+    pool.view = view
+    fleet.pools[view.uid] = fleet.pools_by_name[view.name] = pool
+    fold_pools.recount(fleet)
+
+
+def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
+    match gone.kind:
+        case "Machine" | "CapiMachine" | "MachineSet" | "CapiMachineSet":
+            fold_machines.lose_face(fleet, gone.uid)
+        case "AWSMachine" | "AWSMachineTemplate":
+            fold_machines.lose_infra(fleet, gone.uid)
+        case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
+            fleet.nodes.drop(gone.name)
+            fleet.machines.touch_node(gone.name)
+            fold_pools.count_node(fleet, gone.name)
+        case "MachineConfigPool" if pool := fleet.pools.pop(gone.uid, None):
+            if fleet.pools_by_name.get(pool.name) is pool:
+                del fleet.pools_by_name[pool.name]
+            fold_pools.recount(fleet)
+        case "Infrastructure":
+            fleet.infrastructure = None
+        case "CertificateSigningRequest":
+            fleet.csrs.drop(gone.uid)
+        case "MachineHealthCheck":
+            fleet.checks.pop(gone.uid, None)
+        case kind if (config := fleet.configs.get(kind, {}).get(gone.name)) and config.uid == gone.uid:
+            del fleet.configs[kind][gone.name]
+            _reconsider(fleet, kind)
+
+
+def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
+    was_joining = machine.state.startswith(("Provisioned", "Provisioning.Starting"))
+    if was_joining and (machine_set := fleet.sets.owner_of(machine.view)):
+        machine_set.join_failure = None
+    machine.node, machine.boot = record.node, None
+    fleet.machines.touch(machine.id)
+
+
+def _tally(check: HealthCheck, record: r.Assessed) -> None:
+    if record.health:
+        check.targets[record.entity] = record.health
+    else:
+        check.targets.pop(record.entity, None)
+    (check.unwell.discard if record.health in ("", "Healthy") else check.unwell.add)(record.entity)
+
+
+def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost) -> None:
+    machine.is_lost = True
+    if record.how == "Surplus":
+        return
+    machine_set.join_failure = record.evidence or machine_set.join_failure
+    losses = machine_set.losses
+    if losses is None or record.time - losses.latest > CALM:
+        machine_set.losses = Losses(record, machine.name, record.time)
+        return
+    losses.count += 1
+    if losses.first.how in ("Deleted", "Relabelled") and record.how in ("Failed", "NeverJoined"):
+        losses.first, losses.first_name = record, machine.name
+    if machine.met and machine.met > losses.latest:
+        losses.generations, losses.latest = losses.generations + 1, record.time
+
+
+def _see_instance(fleet: Fleet, view: InstanceView) -> None:
+    fleet.instances.put(view.id, view)
+    fleet.instances.clear_misses(view.id)
+    for machine in fleet.machines.find(("instance", view.id)):
+        fleet.machines.touch(machine.id)
+    if view.state == "terminated":
+        _forget_if_done(fleet, view.id)
+
+
+def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
+    view = fleet.instances.get(instance_id)
+    is_over = view is None or fleet.instances.is_gone(instance_id)
+    if is_over and not fleet.machines.claims(instance_id, view.launcher if view else ""):
+        fleet.instances.drop(instance_id)
+        fleet.instances.clear_misses(instance_id)
+
+
+def _see_vpc(fleet: Fleet, view: VpcView) -> None:
+    former = fleet.former_domains.setdefault(view.id, {})
+    for domain in fleet.vpcs.get(view.id, view).domains:
+        if domain not in view.domains:
+            former[domain] = fleet.now
+    fleet.vpcs[view.id] = view
+
+
+def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
+    dest = record.dest
+    if record.chart == "authority" and isinstance(entity, Machine | MachineSet) and is_authority_state(dest):
+        entity.authority = dest
+        if isinstance(entity, Machine):
+            entity.met = entity.met or record.time
+    elif isinstance(entity, Machine) and is_launch_state(dest):
+        entity.launch_state = dest
+    elif isinstance(entity, Machine) and is_machine_state(dest):
+        entity.state, entity.since = dest, record.time
+        if record.dest == "Deleted":
+            fleet.machines.drop(entity.id)
+            _forget_if_done(fleet, entity.instance_id)
+            _forget_if_done(fleet, entity.view.named_instance)
+
+
+def _settle(entity: Entity, outcome: r.Outcome) -> None:
+    request = entity.requests.get(outcome.key)
+    if request is None or request.seq != outcome.cause:
+        return  # voided meanwhile
+    settled = Settled(request.effect, "succeeded", outcome.time)
+    match outcome:
+        case r.EffectFailed(final=False):
+            request.error_code, request.error = outcome.code, outcome.message
+            return
+        case r.EffectFailed():
+            settled.result, settled.message = "failed", outcome.message
+        case r.EffectDeclined():
+            settled.result, settled.message = "declined", outcome.reason
+    if isinstance(entity, Machine):
+        if isinstance(outcome, r.EffectSucceeded) and outcome.plan:
+            entity.plan = outcome.plan
+        elif isinstance(request.effect, Launch) and settled.result != "succeeded":
+            entity.plan, entity.dropped_plans = None, entity.dropped_plans + 1
+    # One entry per type of effect, so that a set which has created a million Machines stays small.
+    kind = request.effect.stored_name()
+    before = entity.settled.get(kind)
+    if before and before.effect == request.effect:
+        settled.streak = before.streak + 1
+    entity.settled[kind] = settled
+    del entity.requests[outcome.key]

@@ -1,0 +1,54 @@
+"""Keeps the pools' counts in step with the fleet."""
+
+from collections.abc import Iterable
+
+from statecharts.model.configs import OsBuildView, OsConfigView
+from statecharts.model.views import Counts, PoolView
+from statecharts.state.fleet import Fleet
+from statecharts.state.pool_counts import Rule
+
+
+def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuildView | None]:
+    config = next((each for each in fleet.configs.all(OsConfigView) if each.pool == pool.name), None)
+    builds = [
+        each
+        for each in fleet.configs.all(OsBuildView)
+        if config and (each.config, each.target) == (config.name, pool.target)
+    ]
+    return config, max(builds, key=lambda each: (each.created, each.name), default=None)
+
+
+def recount(fleet: Fleet) -> None:
+    """For after a change to a pool, to what layers it, or to what we can see."""
+    follow_rules(fleet)
+    _review(fleet, fleet.pools_by_name)
+
+
+def follow_rules(fleet: Fleet) -> None:
+    rules = {}
+    for name, pool in sorted(fleet.pools_by_name.items()):
+        if pool.view.selector and not pool.view.selector.is_empty:
+            config, build = layering(fleet, pool.view)
+            image = None if config is None else config.image if build else ""
+            rules[name] = Rule(pool.view.selector, pool.view.target, image)
+    fleet.tally.follow_rules(rules, fleet.nodes.values())
+
+
+def count_node(fleet: Fleet, name: str) -> None:
+    if fleet.pools:
+        left = fleet.tally.pool_of.get(name, "")
+        fleet.tally.put(name, fleet.nodes.get(name))
+        _review(fleet, {left, fleet.tally.pool_of.get(name, "")} - {""})
+
+
+def is_complete(counts: Counts) -> bool:
+    return counts.ready_machine_count == counts.machine_count and not counts.unavailable_machine_count
+
+
+def _review(fleet: Fleet, names: Iterable[str]) -> None:
+    for pool in (fleet.pools_by_name[name] for name in names):
+        counts, is_seen = fleet.tally.counts(pool.name), fleet.sources.can_trust_absence("Node")
+        differs = is_seen and pool.view.gets_a_status and pool.view.recorded not in (None, counts)
+        pool.differs_since = (pool.differs_since or fleet.now) if differs else None
+        if is_seen and pool.view.gets_a_status and is_complete(counts):
+            pool.configuration = pool.view.target

@@ -1,0 +1,82 @@
+"""Lookups from keys, such as an IP or an owner, to the objects that have them."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+Key = tuple[str, str]
+T = TypeVar("T")
+
+
+class Index:
+    def __init__(self) -> None:
+        self._ids: dict[Key, str | set[str]] = {}  # most keys have one id, and a set for each would be large
+        self._keys: dict[str, list[Key]] = {}
+
+    def put(self, id: str, keys: Iterable[Key]) -> None:
+        """Files `id` under exactly these keys. Those with an empty value are left out."""
+        new, old = [key for key in keys if key[1]], self._keys.get(id, [])
+        if new == old:
+            return
+        for key in old:
+            held = self._ids.get(key)
+            if held == id or held == {id}:
+                del self._ids[key]
+            elif isinstance(held, set):
+                held.discard(id)
+        for key in new:
+            held = self._ids.setdefault(key, id)
+            if isinstance(held, set):
+                held.add(id)
+            elif held != id:
+                self._ids[key] = {held, id}
+        if new:
+            self._keys[id] = new
+        else:
+            del self._keys[id]
+
+    def find(self, *keys: Key) -> list[str]:
+        """Sorted, so that no decision depends on the order of a set."""
+        if len(keys) == 1:
+            held = self._ids.get(keys[0])
+            return [] if held is None else [held] if isinstance(held, str) else sorted(held)
+        found: set[str] = set()
+        for key in keys:
+            if held := self._ids.get(key):
+                found.add(held) if isinstance(held, str) else found.update(held)
+        return sorted(found)
+
+
+class Store(dict[str, T], Generic[T]):
+    """Objects by id, which can be found by other keys too. Call `reindex` after changing one.
+
+    The index is brought up to date only when it is asked something, which rebuilding from a log seldom does.
+    """
+
+    def __init__(self, keys_of: Callable[[T], Iterable[Key]]) -> None:
+        super().__init__()
+        self._index, self._keys_of = Index(), keys_of
+        self._changed: set[str] = set()
+
+    def reindex(self, id: str) -> None:
+        if id in self:
+            self._changed.add(id)
+        else:
+            self._changed.discard(id)
+            self._index.put(id, ())
+
+    def put(self, id: str, value: T) -> None:
+        self[id] = value
+        self.reindex(id)
+
+    def drop(self, id: str) -> None:
+        self.pop(id, None)
+        self.reindex(id)
+
+    def find(self, *keys: Key) -> list[T]:
+        return [self[id] for id in self._ids_with(keys)]
+
+    def _ids_with(self, keys: Iterable[Key]) -> list[str]:
+        while self._changed:
+            id = self._changed.pop()
+            self._index.put(id, self._keys_of(self[id]))
+        return self._index.find(*keys)

@@ -1,0 +1,105 @@
+"""The Machines and sets of a fleet, and how each is found."""
+
+from statecharts.model.hostnames import first_label
+from statecharts.model.names import DRAINED_ANNOTATION
+from statecharts.model.views import MachineView
+from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.index import Index, Key, Store
+from statecharts.state.instances import Instances
+from statecharts.state.set_members import Roster
+
+NO_OWNER = "none"
+IDENTITIES = frozenset(("uid", "name", "token", "instance", "infra"))
+
+
+class Machines(Store[Machine]):
+    """Found by IDENTITIES, which the fold looks up too, and by owner, node, ip, vpc, host and drained."""
+
+    def __init__(self, instances: Instances, sets: "Sets") -> None:
+        super().__init__(self._other_keys)
+        self._instances, self._sets, self._identities = instances, sets, Index()
+
+    def find(self, *keys: Key) -> list[Machine]:
+        is_plain = all(kind in IDENTITIES for kind, _ in keys) if len(keys) != 1 else keys[0][0] in IDENTITIES
+        found = self._identities.find(*keys)
+        if not is_plain:
+            found = sorted({*found, *self._ids_with(keys)})
+        return [self[id] for id in found]
+
+    def owned_by(self, machine_set: MachineSet, *more: Key) -> list[Machine]:
+        return self.find(*(("owner", face.uid) for face in machine_set.faces.values()), *more)
+
+    def claims(self, instance_id: str, launcher: str) -> bool:
+        return bool(self.find(("instance", instance_id), ("token", launcher)))
+
+    def host_keys(self, machine: Machine) -> list[Key]:
+        found = machine.view.addresses_of("InternalDNS", "Hostname")
+        found += [node.name for node in (machine.node, machine.view.node) if node]
+        if instance := self._instances.get(machine.instance_id):
+            found.append(instance.private_dns)
+        return [("host", first_label(name)) for name in found]
+
+    def reindex(self, id: str) -> None:
+        keys: list[Key] = []
+        if machine := self.get(id):
+            view = machine.view
+            keys = [
+                ("name", view.name),
+                ("token", view.token),
+                ("token", view.twin.token if view.twin else ""),
+            ]
+            keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
+            for face in machine.faces.values():
+                keys += [("uid", face.uid), ("infra", face.infra_name)]
+        self._identities.put(id, keys)
+        self.touch(id)
+
+    def touch(self, id: str) -> None:
+        """Enough where its identities are as they were."""
+        super().reindex(id)
+        if self._sets.rosters:
+            self._sets.note_changed([id], len(self))
+
+    def touch_node(self, name: str) -> None:
+        if self._sets.rosters:
+            self._sets.note_changed(self._ids_with([("node", name)]), len(self))
+
+    def _other_keys(self, machine: Machine) -> list[Key]:
+        keys = [("owner", face.owner.uid if face.owner else NO_OWNER) for face in machine.faces.values()]
+        keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
+        keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
+        keys += [("drained", uid) for uid in machine.view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
+        if instance := self._instances.get(machine.instance_id):
+            keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
+        return keys
+
+
+class Sets(Store[MachineSet]):
+    """Found by uid, name and infra."""
+
+    def __init__(self) -> None:
+        super().__init__(_set_keys)
+        self.rosters: dict[str, Roster] = {}  # by set
+        self.unrostered: set[str] = set()  # the Machines that have changed since those were last read
+
+    def owner_of(self, view: MachineView) -> MachineSet | None:
+        owners = [("uid", face.owner.uid) for face in (view, view.twin) if face and face.owner]
+        return next(iter(self.find(*owners)), None)
+
+    def reindex(self, id: str) -> None:
+        super().reindex(id)
+        if id not in self:
+            self.rosters.pop(id, None)
+
+    def note_changed(self, machine_ids: list[str], fleet_size: int) -> None:
+        self.unrostered.update(machine_ids)
+        if len(self.unrostered) > fleet_size + 100:  # nobody is reading them
+            self.rosters.clear()
+            self.unrostered.clear()
+
+
+def _set_keys(machine_set: MachineSet) -> list[Key]:
+    faces = machine_set.faces.values()
+    return [
+        key for each in faces for key in (("uid", each.uid), ("name", each.name), ("infra", each.infra_name))
+    ]

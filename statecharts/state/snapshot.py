@@ -1,0 +1,72 @@
+"""A fleet as one stored value. What can be derived, such as indexes and the tally, is left out."""
+
+from datetime import datetime
+
+import msgspec
+
+from statecharts.model.configs import Config
+from statecharts.model.records import Restored, RunStarted, SourceChanged
+from statecharts.model.views import InfrastructureView, InstanceTypeView, InstanceView, NodeView, VpcView
+from statecharts.state import fold_pools
+from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, MachineSet, Pool
+from statecharts.state.fleet import Fleet
+
+
+class Snapshot(msgspec.Struct, rename="camel"):
+    """Each field is the Fleet's of that name, or that of its store of instances."""
+
+    run: RunStarted
+    running: bool
+    sources: dict[str, dict[str, SourceChanged]]
+    machines: dict[str, Machine]
+    sets: dict[str, MachineSet]
+    infras: dict[str, Infra]
+    csrs: dict[str, Csr]
+    checks: dict[str, HealthCheck]
+    pools: dict[str, Pool]
+    configs: dict[str, dict[str, Config]]
+    nodes: dict[str, NodeView]
+    instances: dict[str, InstanceView]
+    missed: dict[str, tuple[datetime, datetime]]
+    vpcs: dict[str, VpcView]
+    former_domains: dict[str, dict[str, datetime]]
+    instance_types: dict[str, InstanceTypeView]
+    removals: dict[str, datetime]
+    infrastructure: InfrastructureView | None
+    unlisted: dict[str, datetime] = {}
+
+
+def state_of(fleet: Fleet) -> Snapshot:
+    return Snapshot(*(getattr(_holder(fleet, name), name) for name in Snapshot.__struct_fields__))
+
+
+def _holder(fleet: Fleet, field: str) -> object:
+    return fleet.instances if field in ("missed", "unlisted") else fleet
+
+
+def take(fleet: Fleet) -> Restored:
+    return Restored(seq=fleet.seq, time=fleet.now, state=msgspec.Raw(msgspec.json.encode(state_of(fleet))))
+
+
+def read(record: Restored) -> Snapshot:
+    return msgspec.json.decode(record.state, type=Snapshot)
+
+
+def load(fleet: Fleet, record: Restored) -> None:
+    """In place of all that the fleet held."""
+    state = read(record)
+    fleet.clear()
+    fleet.seq, fleet.now = record.seq, record.time
+    for name, value in msgspec.structs.asdict(state).items():
+        if isinstance(store := getattr(_holder(fleet, name), name), dict):
+            store.update(value)
+        else:
+            setattr(fleet, name, value)
+    for machine in fleet.machines.values():
+        if machine.view == (face := machine.faces.get(machine.view.api)):
+            machine.view = face  # one copy, as before
+    for indexed in (fleet.machines, fleet.sets, fleet.infras, fleet.nodes, fleet.instances, fleet.csrs):
+        for id in indexed:
+            indexed.reindex(id)
+    fleet.pools_by_name = {each.name: each for each in fleet.pools.values()}
+    fold_pools.follow_rules(fleet)
