@@ -1,6 +1,10 @@
 """How a request is named for people."""
 
+from typing import get_args
+
 from statecharts.model import effects as e
+
+RENAMED: dict[str, str] = {each.stored_name(): each.__name__ for each in get_args(e.Effect)}
 
 
 def request(effect: e.Effect) -> str:
@@ -21,4 +25,9 @@ def request(effect: e.Effect) -> str:
             return f"TagInstance {', '.join(effect.tags)}"
         case e.DescribeInstanceType():
             return f"DescribeInstanceType {effect.name}"
-    return effect.key
+    return effect_name(effect.key)
+
+
+def effect_name(key: str) -> str:
+    """A few effects are stored under an older name."""
+    return RENAMED.get(key, key)

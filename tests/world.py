@@ -9,7 +9,7 @@ import msgspec
 
 from projections.findings.diagnosis import findings
 from projections.status.overview import pool_rows
-from projections.status.withheld import undone
+from projections.status.withheld import withheld_requests
 from statecharts.model import configs, names
 from statecharts.model import records as r
 from statecharts.model import views as v
@@ -22,7 +22,7 @@ from statecharts.state.fleet import Fleet
 from statecharts.state.sources import ESSENTIAL_KINDS
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
-FACE = {
+CAPI_OBJECT = {
     "namespace": "openshift-machine-api",
     "access": {"region": "us-east-1"},
     "aws": {"image": {"id": "ami-1"}, "instanceType": "m6i.xlarge", "userDataSecret": "worker-user-data"},
@@ -95,7 +95,10 @@ class World:
         self.now = end
 
     def machine(self, name, /, of=None, **changes):
-        first = FACE | {"labels": {names.CLUSTER_LABEL: "demo"}, "finalizers": [names.MACHINE_FINALIZER]}
+        first = CAPI_OBJECT | {
+            "labels": {names.CLUSTER_LABEL: "demo"},
+            "finalizers": [names.MACHINE_FINALIZER],
+        }
         if of:
             first["labels"] |= {"set": of}
             first["owner"] = {"kind": "MachineSet", "name": of, "uid": of}
@@ -103,12 +106,16 @@ class World:
 
     def set(self, name, /, **changes):
         labels = {names.CLUSTER_LABEL: "demo", "set": name}
-        first = FACE | {"selector": {"matchLabels": {"set": name}}, "templateLabels": labels}
+        first = CAPI_OBJECT | {"selector": {"matchLabels": {"set": name}}, "templateLabels": labels}
         self._see(r.SetSeen, v.SetView, name, first, changes)
 
     def aws_machine(self, name, /, **changes):
         self._see(
-            r.InfraSeen, v.InfraView, name, {"uid": f"aws-{name}", "namespace": FACE["namespace"]}, changes
+            r.InfraSeen,
+            v.InfraView,
+            name,
+            {"uid": f"aws-{name}", "namespace": CAPI_OBJECT["namespace"]},
+            changes,
         )
 
     def instance(self, id, /, of=None, ip=None, **changes):
@@ -147,7 +154,7 @@ class World:
 
     def check(self, name, /, **changes):
         first = {
-            "namespace": FACE["namespace"],
+            "namespace": CAPI_OBJECT["namespace"],
             "rules": [{"type": "Ready", "status": "False", "timeout": 300}],
         }
         self._see(r.HealthCheckSeen, v.HealthCheckView, name, first, changes)
@@ -174,8 +181,10 @@ class World:
     def notice(self, instance):
         self.report(r.NoticeReceived(entity=instance, notice="SpotInterruption"))
 
-    def undone(self):
-        return [f"{each.name}: {each.action} ({each.duty})" for each in undone(self.fleet)] or ["nothing"]
+    def withheld_requests(self):
+        return [f"{each.name}: {each.action} ({each.duty})" for each in withheld_requests(self.fleet)] or [
+            "nothing"
+        ]
 
     def config(self, kind, /, **changes):
         self._see(r.ConfigSeen, getattr(configs, f"{kind}View"), kind, {}, changes)
@@ -209,7 +218,7 @@ class World:
             host_name(ip),
             instance=id,
             ip=ip,
-            annotations={names.NODE_MACHINE_ANNOTATION: f"{FACE['namespace']}/{name}"},
+            annotations={names.NODE_MACHINE_ANNOTATION: f"{CAPI_OBJECT['namespace']}/{name}"},
         )
         status = {"phase": "Running", "instanceId": id, "node": {"name": host_name(ip), "uid": host_name(ip)}}
         self.machine(name, of=of, **status | changes)

@@ -24,7 +24,7 @@ class Kind:
     namespaced: bool = False
     keeps_raw: bool = False  # for those that we publish to, or read more of than their view
     only: str = ""  # the one object of interest
-    home: str = ""  # its namespace, if that is not the Machines'
+    fixed_namespace: str = ""  # its namespace, if that is not the Machines'
     written: str = ""  # its `kind` in a manifest, if that is not `name`
     part: str = ""  # what it belongs to, where a cluster has all of several kinds or none
     matters: Callable[[Raw], bool] = lambda raw: True
@@ -50,7 +50,7 @@ class Kind:
 
     def namespace(self, namespaces: Namespaces) -> str:
         is_capi = self.group.endswith("cluster.x-k8s.io")
-        return self.home or (namespaces.cluster_api if is_capi else namespaces.machine_api)
+        return self.fixed_namespace or (namespaces.cluster_api if is_capi else namespaces.machine_api)
 
     def path(self, namespaces: Namespaces, name: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"

@@ -14,7 +14,7 @@ from engine.apis.cluster_v1beta1.kinds import (
 )
 from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
 from engine.apis.config_v1.infrastructure import INFRASTRUCTURE
-from engine.apis.core_v1.config_maps import APPROVER_CONFIG, BOOT_IMAGES, BRAKES
+from engine.apis.core_v1.config_maps import APPROVER_CONFIG, BOOT_IMAGES, PAUSE_SWITCH
 from engine.apis.core_v1.nodes import NODES
 from engine.apis.kind import Kind
 from engine.apis.machine_v1beta1.kinds import HEALTH_CHECKS, machine_sets, machines
@@ -25,7 +25,7 @@ MACHINES = machines(cluster_api.why_machine_cannot_convert)
 SETS = machine_sets(cluster_api.why_set_cannot_convert)
 
 KINDS = (
-    BRAKES,
+    PAUSE_SWITCH,
     INFRASTRUCTURE,
     CLUSTER_VERSION,
     MACHINE_CONFIGURATION,

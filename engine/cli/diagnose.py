@@ -8,10 +8,10 @@ from engine.cli.terminal import say, say_json
 from engine.errors import UserError
 from projections.findings.diagnosis import diagnosis, known_names
 from projections.findings.finding import Finding
-from projections.history.next_steps import outlook
+from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
 from statecharts.charts.machine import waits_for
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 
@@ -37,9 +37,9 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         say()
         _show(finding, now)
     for machine in fleet.machines.find(("name", name)) if name and not found.findings else ():
-        lack = waits_for(Situation(fleet, machine))
+        lack = waits_for(MachineScope(fleet, machine))
         say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
-        for label, line in outlook(fleet, machine):
+        for label, line in next_steps(fleet, machine):
             if label == "Held":
                 say(f"  {label:9} {line}")
     if found.not_checked:

@@ -9,7 +9,7 @@ from engine.cli.options import Source
 from engine.cli.reading import Point, read
 from engine.errors import UserError
 from projections.history import diagrams
-from projections.history.subjects import Cast
+from projections.history.subjects import SubjectIndex
 from projections.wording import did_you_mean, moment
 from statecharts.model.records import Record, Transitioned
 from statecharts.state.entities import Machine, MachineSet
@@ -38,11 +38,11 @@ def diagram(source: Source, chart: str, format: str, name: str | None, counts: b
 
 
 def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point) -> diagrams.Marks:
-    cast, taken = Cast(), list[Transitioned]()
+    index, taken = SubjectIndex(), list[Transitioned]()
     drawn = [chart, *(each.name for each in diagrams.REGIONS.get(chart, ()))]
 
     def note(record: Record) -> None:
-        cast.feed(record)
+        index.feed(record)
         if name and isinstance(record, Transitioned) and record.chart in drawn:
             taken.append(record)
 
@@ -52,18 +52,18 @@ def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point
         return entity.state if chart == "machine" else entity.launch_state
 
     read(source, note, at, skips=not name)
-    fleet = cast.fleet
-    title, tally = (
+    fleet = index.fleet
+    title, in_state = (
         f"as of {moment(fleet.now)}",
         Counter(map(state, fleet.machines.values() if counts else ())),
     )
     if name is None:
-        return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=tally)
+        return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=in_state)
     kinds = (Machine, MachineSet) if chart == "authority" else Machine
     found = [
-        each.entity for each in cast.choose(name) if name in each.names and isinstance(each.entity, kinds)
+        each.entity for each in index.choose(name) if name in each.names and isinstance(each.entity, kinds)
     ]
     if not found or not isinstance(entity := found[-1], Machine | MachineSet):
-        raise UserError(f"The log knows no Machine named {name}.{did_you_mean(name, cast.names - {name})}")
+        raise UserError(f"The log knows no Machine named {name}.{did_you_mean(name, index.names - {name})}")
     path = [each for each in taken if each.entity == entity.id]
-    return diagrams.Marks(f"{entity.name} {title}", path, state(entity), tally)
+    return diagrams.Marks(f"{entity.name} {title}", path, state(entity), in_state)

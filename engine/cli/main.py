@@ -46,7 +46,9 @@ def run(
         str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")
     ] = "127.0.0.1:8480",
     join_deadline: Annotated[str, option("--join-deadline", "From launch to Node.", "DURATION")] = "15m",
-    ec2_poll: Annotated[str, option("--ec2-poll", "Between looks at all instances.", "DURATION")] = "45s",
+    ec2_poll: Annotated[
+        str, option("--ec2-poll", "How often EC2 is polled for all instances.", "DURATION")
+    ] = "45s",
     removal_limit: Annotated[
         str, option("--removal-limit", "Machines that it may remove of its own accord.", "N/DURATION")
     ] = "20/1h",
@@ -175,8 +177,8 @@ def replay(
             raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
         write_page(records, name, origin)
         return
-    teller = replay.Teller(name, as_json=output == "json", follows=follow)
-    teller.tell(read(source, teller.feed, point, teller.tell if follow else None))
+    printer = replay.ReplayPrinter(name, as_json=output == "json", follows=follow)
+    printer.flush(read(source, printer.feed, point, printer.flush if follow else None))
 
 
 @app.command()
@@ -226,7 +228,7 @@ def schema(
 @sharing
 def diagram(
     source: Source,
-    chart: Annotated[str, typer.Argument(help="machine or authority.")] = "machine",
+    chart: Annotated[str, typer.Argument(help="machine, launch or authority.")] = "machine",
     format: Annotated[
         Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
     ] = "mermaid",

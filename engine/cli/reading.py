@@ -1,4 +1,4 @@
-"""Finds the records that a command is to read: in files, in NATS, in the data folder, or by one look."""
+"""Finds the records that a command reads: in files, NATS or the data folder, or by listing the cluster."""
 
 import asyncio
 from collections.abc import Callable
@@ -82,7 +82,7 @@ async def _read_live(
     if not source.nats and not source.data_dir and (source.kubeconfig or not server.holds_a_log(folder)):
         if at_end:
             raise UserError("--follow needs the log of a daemon: name it with --nats or --data-dir")
-        return await _look(source, take)
+        return await _list_once(source, take)
     if source.now:
         raise UserError("--now is for a dump. For an earlier point in a log, use --at or --until.")
     if not source.nats and not server.holds_a_log(folder):
@@ -109,12 +109,12 @@ async def _read_live(
     return origin
 
 
-async def _look(source: Source, take: Take) -> str:
+async def _list_once(source: Source, take: Take) -> str:
     from engine.apis.kind import Namespaces
     from engine.sources.dumps.history import play
-    from engine.sources.live_dump import look
+    from engine.sources.live_dump import list_cluster
 
     now = values.time(source.now, "--now")
-    name, dump = await look(source.kubeconfig, Namespaces(*source.namespaces))
+    name, dump = await list_cluster(source.kubeconfig, Namespaces(*source.namespaces))
     play([dump], (now, "--now") if now else (clock.now(), "the clock"), take, name)
     return dump.origin

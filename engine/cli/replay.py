@@ -8,9 +8,9 @@ import msgspec
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
-from projections.history.next_steps import outlook
+from projections.history.next_steps import next_steps
 from projections.history.story import Step, Story
-from projections.history.subjects import Cast, Subject
+from projections.history.subjects import Subject, SubjectIndex
 from projections.history.verify import first_divergence
 from projections.wording import counted, did_you_mean, span
 from statecharts.model.records import Record, Transitioned
@@ -19,25 +19,25 @@ from statecharts.state.entities import Machine, MachineSet
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
 
 
-class Teller:
+class ReplayPrinter:
     """Tells what it was fed since it last spoke, so that it can follow a live log."""
 
     def __init__(self, name: str | None, as_json: bool, follows: bool = False) -> None:
         self._name, self._as_json, self._follows = name, as_json, follows
-        self._cast, self._story = Cast(), Story()
+        self._index, self._story = SubjectIndex(), Story()
         self._untold: list[Record] = []
         self._has_begun = False
 
     def feed(self, record: Record) -> None:
-        self._cast.feed(record)
+        self._index.feed(record)
         self._untold.append(record)
 
-    def tell(self, origin: str) -> None:
+    def flush(self, origin: str) -> None:
         if not self._untold:
             return
-        told = chosen(self._cast, self._name, must_exist=not self._follows)
+        told = chosen(self._index, self._name, must_exist=not self._follows)
         ids = {each.id for each in told}
-        self._story.tell_of(told)
+        self._story.select(told)
         for record in self._untold:
             self._story.feed(record)
             if self._as_json and isinstance(record, Transitioned) and record.entity in ids:
@@ -57,7 +57,7 @@ class Teller:
             for subject in named:
                 say(_title(subject))
             if self._name and not told:
-                say(f"Nothing is named {self._name} yet.{did_you_mean(self._name, self._cast.names)}")
+                say(f"Nothing is named {self._name} yet.{did_you_mean(self._name, self._index.names)}")
         is_one_day = {step.time.date() for step in steps} <= {fleet.now.date()}
         times = "%H:%M:%S" if is_one_day else "%Y-%m-%d %H:%M:%S"
         columns: dict[str, Sequence[object]] = {
@@ -82,7 +82,7 @@ class Teller:
             say("~ marks a time that is inferred from the objects' own timestamps")
         for subject in named if not self._follows else ():
             if isinstance(entity := fleet.entity(subject.id), Machine | MachineSet):
-                for label, line in outlook(fleet, entity):
+                for label, line in next_steps(fleet, entity):
                     say(f"{label:5} {line}")
 
     def _stay(self, step: Step) -> str:
@@ -91,10 +91,10 @@ class Teller:
         return span((step.left or self._story.fleet.now) - step.time)
 
 
-def chosen(cast: Cast, name: str | None, must_exist: bool = True) -> list[Subject]:
-    told = cast.choose(name)
+def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
+    told = index.choose(name)
     if name is not None and not told and must_exist:
-        hint = did_you_mean(name, cast.names)
+        hint = did_you_mean(name, index.names)
         raise UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
     return told
 

@@ -2,31 +2,21 @@
 
 import asyncio
 import base64
-import os
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
-from datetime import datetime
-from functools import cached_property
-from pathlib import Path
-from typing import Any
 
-import boto3
-import botocore.session
-from botocore import UNSIGNED, exceptions
-from botocore.config import Config
-from botocore.utils import parse_timestamp
+from botocore import exceptions
 
 from engine import metrics
+from engine.clients.aws_sessions import Connection, NotFromAws, Session, Sessions
 from engine.clients.batching import Memo
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.clients.rate_limit import Pace
+from engine.clients.rate_limit import RateLimiter
 from engine.clients.secrets import Credentials, SecretError, read_credentials
 from engine.errors import UserError, cause_of, without_password
-from engine.processes import scratch_dir
 from statecharts.model.aws import Access
 
 THROTTLES = {
@@ -63,11 +53,7 @@ LAGS = {
 }
 ABOUT_A_PROFILE = re.compile(r"instance ?profile|no associated IAM roles", re.IGNORECASE)
 ANSWERS = {"run_instances": "Instances", "terminate_instances": "TerminatingInstances"}
-ENDPOINT_NAMES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
-CONFIG = Config(
-    retries={"total_max_attempts": 1}, connect_timeout=5, read_timeout=30, max_pool_connections=16
-)
 
 
 class AwsError(Exception):
@@ -98,7 +84,7 @@ class AwsError(Exception):
 
     @property
     def denies_access(self) -> bool:
-        """No retry will help until someone mends the credentials or the region."""
+        """No retry will help until someone fixes the credentials or the region."""
         lasting = {"SecretMissing", "SecretMalformed", "NoCredentials", "BadRegion", "UnauthorizedOperation"}
         return self.code in BAD_CREDENTIALS | lasting
 
@@ -107,29 +93,16 @@ class Forbidden(RuntimeError):
     pass
 
 
-class NotFromAws(Exception):
-    """A proxy's page, say. Its status says nothing of the request, and botocore would read it as empty."""
-
-
 class Aws:
     def __init__(self, kube: Kube, namespace: str, endpoints: Callable[[], dict[str, str]]) -> None:
         self._kube, self._namespace = kube, namespace
         self._endpoints = endpoints
         self._pool = ThreadPoolExecutor(16, thread_name_prefix="aws")
-        self._building = threading.Lock()  # a session is not thread-safe
-        self._clients: dict[tuple[Access, str], tuple[object, Any]] = {}
-        self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
+        self._sessions = Sessions()
+        self._limiters: defaultdict[tuple[str, str], RateLimiter] = defaultdict(RateLimiter)
         self._secrets: Memo[Credentials] = Memo(10)
-        self._roles: Memo[Credentials] = Memo(1800)
         self._bundles: Memo[str] = Memo(300)
         self.before_write: Callable[[], None] = _refuse_writes
-
-    @cached_property
-    def _session(self) -> Any:
-        core: Any = botocore.session.get_session()
-        core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
-        core.register("before-parse", _confirm_from_aws)
-        return boto3.Session(botocore_session=core)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -137,8 +110,8 @@ class Aws:
     async def call(self, access: Access, service: str, operation: str, **params: object) -> Raw:
         if not access.region:
             raise AwsError("BadRegion", "No AWS region: set providerSpec placement.region", unsent=True)
-        pace = self._paces[access.region, operation]
-        async with pace:
+        limiter = self._limiters[access.region, operation]
+        async with limiter:
             try:
                 credentials = await self._credentials(access)
                 await self._bundles.get("", self._ca_bundle)
@@ -148,12 +121,12 @@ class Aws:
                 answer = await self._send(access, credentials, service, operation, params)
             except AwsError as error:
                 if error.code in THROTTLES:
-                    pace.throttled()
+                    limiter.throttled()
                 elif error.code in BAD_CREDENTIALS:
                     self._secrets.forget()
-                    self._roles.forget()
+                    self._sessions.forget(access)
                 raise
-        pace.accepted()
+        limiter.accepted()
         if (key := ANSWERS.get(operation)) and not answer.get(key):
             raise AwsError("Unreachable", f"EC2's answer to {operation} lacks its {key}")
         return answer
@@ -177,10 +150,9 @@ class Aws:
         if not access.secret:
             return Credentials()
         try:
-            found = await self._secrets.get(access, lambda: self._read_secret(access))
+            return await self._secrets.get(access, lambda: self._read_secret(access))
         except SecretError as error:
             raise AwsError(error.code, str(error), unsent=True) from None
-        return await self._roles.get(found, lambda: self._assume(access, found)) if found.role_arn else found
 
     async def _read_secret(self, access: Access) -> Credentials:
         try:
@@ -190,34 +162,20 @@ class Aws:
                 raise
             return Credentials()
 
-    async def _assume(self, access: Access, found: Credentials) -> Credentials:
-        params: Raw = {"RoleArn": found.role_arn, "RoleSessionName": "machinelog"}
-        where = f"the role in Secret {access.namespace or self._namespace}/{access.secret}"
-        try:
-            if found.token_file:
-                params["WebIdentityToken"] = Path(found.token_file).read_text().strip()
-            operation = "assume_role_with_web_identity" if found.token_file else "assume_role"
-            keys = (await self._send(access, found, "sts", operation, params))["Credentials"]
-        except (OSError, UnicodeError):
-            raise AwsError("SecretMalformed", f"Cannot read the token file of {where}", unsent=True) from None
-        except AwsError as error:
-            raise AwsError("RoleNotAssumed", f"Cannot assume {where}: {error.code}", unsent=True) from None
-        return Credentials(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
-
     async def _send(
         self, access: Access, credentials: Credentials, service: str, operation: str, params: Raw
     ) -> Raw:
-        endpoint = self._endpoints().get(ENDPOINT_NAMES.get(service, service))
         bundle = await self._bundles.get("", self._ca_bundle)
+        connection = Connection(access.region, credentials, self._endpoints(), bundle)
         name = operation.title().replace("_", "")
 
         def send() -> Raw:
-            address = endpoint or access.region
-            is_write = service != "sts" and not operation.startswith(("describe_", "get_"))
+            session, address = self._sessions.get(access, connection), access.region
+            keys = self._sign_in(session, access)
             try:
-                client = self._client(access, service, credentials, endpoint, bundle)
+                client = session.client(service)
                 address = client.meta.endpoint_url
-                if is_write:
+                if not operation.startswith(("describe_", "get_")):
                     self.before_write()
                 metrics.AWS_CALLS.labels(name).inc()
                 return dict(getattr(client, operation)(**params))
@@ -226,34 +184,36 @@ class Aws:
             except Forbidden:
                 raise
             except Exception as error:  # botocore lets its parsers' and urllib3's own errors through
-                hidden = [*astuple(credentials), params.get("UserData"), params.get("WebIdentityToken")]
-                hidden += [os.environ.get(f"AWS_{key}") for key in ("SECRET_ACCESS_KEY", "SESSION_TOKEN")]
-                raise self._explain(error, name, service, address, access.region, hidden) from None
+                hidden = [*astuple(credentials), *keys, params.get("UserData")]
+                raise _explain(error, name, service, address, session, hidden) from None
 
         return await asyncio.get_running_loop().run_in_executor(self._pool, send)
 
-    def _client(
-        self, access: Access, service: str, keys: Credentials, endpoint: str | None, bundle: str
-    ) -> Any:
-        with self._building:
-            built_from, client = self._clients.get((access, service), (None, None))
-            if built_from != (keys, endpoint, bundle):
-                verify = None
-                if bundle:
-                    verify = f"{scratch_dir()}/{hash(bundle)}.pem"
-                    Path(verify).write_text(bundle)
-                client = self._session.client(
-                    service,
-                    access.region,
-                    endpoint_url=endpoint,
-                    verify=verify,
-                    aws_access_key_id=keys.key_id or None,
-                    aws_secret_access_key=keys.secret_key or None,
-                    aws_session_token=keys.session_token or None,
-                    config=CONFIG.merge(Config(signature_version=UNSIGNED)) if keys.token_file else CONFIG,
-                )
-                self._clients[access, service] = (keys, endpoint, bundle), client
-            return client
+    def _sign_in(self, session: Session, access: Access) -> tuple[str, ...]:
+        """Apart from the call itself, so that a failure here is known to have sent nothing."""
+        is_own = session.connection.credentials == Credentials()
+        secret = f"Secret {access.namespace or self._namespace}/{access.secret}"
+        whose = "machinelog's own AWS credentials" if is_own else secret
+        try:
+            keys = session.sign_in()
+        except exceptions.ClientError as error:
+            code = error.response.get("Error", {}).get("Code") or "Unknown"
+            raise AwsError(
+                "RoleNotAssumed", f"Cannot assume the role in {whose}: {code}", unsent=True
+            ) from None
+        except exceptions.InvalidRegionError:
+            raise AwsError("BadRegion", f"{access.region!r} is not an AWS region", unsent=True) from None
+        except (exceptions.ConnectionError, exceptions.HTTPClientError, NotFromAws):
+            raise AwsError("Unreachable", f"Cannot reach STS for the role in {whose}", unsent=True) from None
+        except (OSError, UnicodeError):
+            raise AwsError("SecretMalformed", f"Cannot read the token file of {whose}", unsent=True) from None
+        except Exception as error:  # its text may quote a line of the file
+            raise AwsError(
+                "NoCredentials", f"Cannot use {whose}: {type(error).__name__}", unsent=True
+            ) from None
+        if not keys:
+            raise AwsError("NoCredentials", "No AWS credentials were found", unsent=True)
+        return keys
 
     async def _ca_bundle(self) -> str:
         try:
@@ -264,61 +224,34 @@ class Aws:
             return ""
         return str(((found or {}).get("data") or {}).get("ca-bundle.pem", ""))
 
-    def _explain(
-        self, error: Exception, name: str, service: str, address: str, region: str, hidden: Iterable[object]
-    ) -> AwsError:
-        match error:
-            case exceptions.ClientError():
-                code = error.response.get("Error", {}).get("Code") or "Unknown"
-                # A refusal of credentials may echo them.
-                words = (
-                    "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
-                )
-                status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-                return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
-            case exceptions.ParamValidationError():
-                return AwsError("InvalidParameter", f"{name}: {_scrub(str(error), hidden)[:600]}", 400)
-            case exceptions.NoCredentialsError() | exceptions.PartialCredentialsError():
-                return AwsError("NoCredentials", "No AWS credentials were found", unsent=True)
-            case exceptions.InvalidRegionError():
-                return AwsError("BadRegion", f"{region!r} is not an AWS region", unsent=True)
-            case exceptions.ConnectionError() | exceptions.HTTPClientError():
-                unsent = isinstance(
-                    error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError
-                )
-                cause = _scrub(cause_of(error), hidden)
-                message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
-                is_typo = unsent and region in address and not self._is_region(region)
-                return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
-            case exceptions.BotoCoreError() if not isinstance(error, exceptions.IncompleteReadError):
-                return AwsError(
-                    type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
-                )
-        what = str(error) if isinstance(error, NotFromAws) else f"it cannot be read ({type(error).__name__})"
-        return AwsError(
-            "Unreachable", f"No answer from {service.upper()} at {without_password(address)}: {what}"
-        )
 
-    def _is_region(self, region: str) -> bool:
-        with self._building:
-            partitions = self._session.get_available_partitions()
-            return any(region in self._session.get_available_regions("ec2", each) for each in partitions)
-
-
-def _confirm_from_aws(operation_model: Any, response_dict: Raw, **_: object) -> None:
-    if operation_model.service_model.resolved_protocol not in ("ec2", "query"):
-        return  # a credential provider's own call, as to SSO
-    status, body = response_dict["status_code"], response_dict["body"][:2000]
-    if (f"{operation_model.name}Response".encode() if status < 300 else b"<Code>") not in body:
-        raise NotFromAws(f"something else answered, with status {status}; is a proxy in the way?")
-
-
-def _parse_time(value: str) -> datetime:
-    """botocore's own parser takes nearly half the time of reading an instance."""
-    try:
-        return datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        return parse_timestamp(value)
+def _explain(
+    error: Exception, name: str, service: str, address: str, session: Session, hidden: Iterable[object]
+) -> AwsError:
+    region = session.connection.region
+    match error:
+        case exceptions.ClientError():
+            code = error.response.get("Error", {}).get("Code") or "Unknown"
+            # A refusal of credentials may echo them.
+            words = "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
+        case exceptions.ParamValidationError():
+            return AwsError("InvalidParameter", f"{name}: {_scrub(str(error), hidden)[:600]}", 400)
+        case exceptions.InvalidRegionError():
+            return AwsError("BadRegion", f"{region!r} is not an AWS region", unsent=True)
+        case exceptions.ConnectionError() | exceptions.HTTPClientError():
+            unsent = isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError)
+            cause = _scrub(cause_of(error), hidden)
+            message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
+            is_typo = unsent and region in address and not session.is_region(region)
+            return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
+        case exceptions.BotoCoreError() if not isinstance(error, exceptions.IncompleteReadError):
+            return AwsError(
+                type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
+            )
+    what = str(error) if isinstance(error, NotFromAws) else f"it cannot be read ({type(error).__name__})"
+    return AwsError("Unreachable", f"No answer from {service.upper()} at {without_password(address)}: {what}")
 
 
 def _scrub(text: str, hidden: Iterable[object]) -> str:

@@ -6,7 +6,7 @@ import time
 LONGEST_GAP = 10.0
 
 
-class Pace:
+class RateLimiter:
     """An async context manager around each call. Full speed until AWS objects."""
 
     def __init__(self, at_once: int = 4) -> None:

@@ -5,7 +5,7 @@ from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair, cached_around
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import are_twins, claimed
+from statecharts.model.pairing import are_counterparts, effective_authority
 from statecharts.model.views import Api, MachineView
 
 BOTH: tuple[Api, Api] = ("MachineAPI", "ClusterAPI")
@@ -18,13 +18,14 @@ class MachineList:
         self._found, self._unread = found, unread
 
     def complete_under(self, api: Api, *more: Api) -> list[Pair[MachineView]]:
-        """Raises if one of those was not read, or the other one was not and holds the twin of a Machine."""
-        has_twins = any(
-            SYNC_FINALIZER in each.view.finalizers or claimed(each.view) not in ("", each.view.api)
+        """Raises if one of those was not read, or the other one was not and holds the mirror of a Machine."""
+        has_mirrors = any(
+            SYNC_FINALIZER in each.view.finalizers
+            or effective_authority(each.view) not in ("", each.view.api)
             for each in self._found
         )
         for unread, error in self._unread.items():
-            if has_twins or unread in (api, *more):
+            if has_mirrors or unread in (api, *more):
                 raise error
         return self._found
 
@@ -38,15 +39,15 @@ async def list_machines(cluster: Cluster) -> MachineList:
         try:
             listed[api] = {raw["metadata"]["name"]: raw for raw in await cluster.fresh_list(kind)}
         except ApiError as error:
-            if not cluster.lacks(kind, error):
+            if not cluster.means_api_is_missing(kind, error):
                 unread[api] = error
     mapi, capi = listed.values()
     found = []
     for name in sorted(mapi.keys() | capi.keys()):
         one, other = mapi.get(name), capi.get(name)
-        is_one = not (one and other) or are_twins(
+        is_one = not (one and other) or are_counterparts(
             cluster.view_of(family.mapi, one), cluster.view_of(family.capi, other)
         )
-        faces = [(one, other)] if is_one else [(one, None), (None, other)]
-        found += [cached_around(cluster, family, *each) for each in faces]
+        objects = [(one, other)] if is_one else [(one, None), (None, other)]
+        found += [cached_around(cluster, family, *each) for each in objects]
     return MachineList(found, unread)

@@ -27,7 +27,7 @@ class Cluster:
         self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def editing(self, kind: Kind, name: str) -> asyncio.Lock:
-        """Keeps our own writers to one object, or to its twins, out of each other's way."""
+        """Keeps our own writers to one object, or to its mirror, out of each other's way."""
         family = next((name for name, kinds in FAMILIES.items() if kind in kinds), kind.name)
         return self._locks.setdefault((family, name), asyncio.Lock())
 
@@ -61,11 +61,11 @@ class Cluster:
         try:
             return await self.fresh_list(kind)
         except ApiError as error:
-            if not self.lacks(kind, error):
+            if not self.means_api_is_missing(kind, error):
                 raise
             return []
 
-    def lacks(self, kind: Kind, error: ApiError) -> bool:
+    def means_api_is_missing(self, kind: Kind, error: ApiError) -> bool:
         """Whether this answer means that the cluster has no such API. The watch must have found that too."""
         return error.status == 404 and self.fleet.sources.api_is_missing(kind.name)
 

@@ -8,7 +8,7 @@ from engine.apis.kinds import FAMILIES, Family
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import V, are_twins, claimed, paired
+from statecharts.model.pairing import V, are_counterparts, effective_authority, paired
 from statecharts.model.views import MachineView, Ref, SetView
 
 
@@ -26,7 +26,7 @@ class Pair(Generic[V]):
 
     @property
     def raw(self) -> Raw:
-        """The face that counts."""
+        """The authoritative object."""
         raw = self.mapi if self.view.api == "MachineAPI" else self.capi
         assert raw is not None
         return raw
@@ -35,17 +35,17 @@ class Pair(Generic[V]):
 async def read_pair(
     cluster: Cluster, family: Family, ref: Ref, whole: bool = False, to_write: bool = False
 ) -> Pair[Any] | None:
-    """None unless one face has that UID. A twin that cannot change who may act is read only if `whole`.
+    """None unless one object has that UID. A mirror that cannot change who may act is read only if `whole`.
 
-    `to_write` promises that the next step is a write to the face that counts. That fails on a stale
-    version, so a lone Machine API face may come from the watch.
+    `to_write` promises that the next step is a write to the authoritative object. That fails on a stale
+    version, so a lone Machine API object may come from the watch.
     """
     is_lone = to_write and ref.name not in cluster.caches[family.capi].entries
     mapi = cluster.cached(family.mapi, ref.name) if is_lone else None
     mapi = mapi or await _fresh(cluster, family.mapi, ref.name)
     view = cluster.view_of(family.mapi, mapi) if mapi else None
-    is_unpairing = view and view.deleted and SYNC_FINALIZER in view.finalizers
-    is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_unpairing
+    is_detaching = view and view.deleted and SYNC_FINALIZER in view.finalizers
+    is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_detaching
     if view and view.uid == ref.uid and is_settled and not whole:
         return cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
     try:
@@ -53,11 +53,13 @@ async def read_pair(
         name = cluster.view_of(family.capi, capi).infra_name if capi else ref.name * whole
         infra = await _fresh(cluster, family.infra, name) if name else None
     except ApiError as error:
-        is_alone = view and claimed(view) == "MachineAPI" and SYNC_FINALIZER not in view.finalizers
+        is_alone = (
+            view and effective_authority(view) == "MachineAPI" and SYNC_FINALIZER not in view.finalizers
+        )
         if error.status != 403 or not is_alone:
             raise
         capi = infra = None
-    if view and capi and not are_twins(view, cluster.view_of(family.capi, capi)):
+    if view and capi and not are_counterparts(view, cluster.view_of(family.capi, capi)):
         mapi, capi, infra = (mapi, None, None) if view.uid == ref.uid else (None, capi, infra)
     if ref.uid and ref.uid not in (each["metadata"]["uid"] for each in (mapi, capi) if each):
         return None
@@ -65,7 +67,7 @@ async def read_pair(
 
 
 async def read_owner(cluster: Cluster, view: MachineView) -> Pair[SetView] | None:
-    for owner in (face.owner for face in (view, view.twin) if face):
+    for owner in (obj.owner for obj in (view, view.mirror) if obj):
         ref = Ref(owner.name, owner.uid) if owner and owner.kind == "MachineSet" else None
         if ref and (found := await read_pair(cluster, FAMILIES["MachineSet"], ref, whole=True)):
             return found
@@ -83,7 +85,7 @@ async def _fresh(cluster: Cluster, kind: Kind, name: str) -> Raw | None:
     try:
         return await cluster.fresh(kind, Ref(name))
     except ApiError as error:
-        if not cluster.lacks(kind, error):
+        if not cluster.means_api_is_missing(kind, error):
             raise
         return None
 
@@ -98,5 +100,5 @@ def _pair(
 ) -> Pair[Any]:
     raws = zip(family, (mapi, capi, infra), strict=True)
     views: list[Any] = [cluster.view_of(kind, raw) if raw else None for kind, raw in raws]
-    around = cluster.fleet.surroundings(views[1].cluster_name if capi else "")
-    return Pair(family, paired(views[0], views[1], views[2], around), mapi, capi, infra)
+    context = cluster.fleet.cluster_api_context(views[1].cluster_name if capi else "")
+    return Pair(family, paired(views[0], views[1], views[2], context), mapi, capi, infra)

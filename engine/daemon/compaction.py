@@ -21,7 +21,7 @@ NEWEST_KEPT = 3
 logger = structlog.get_logger()
 
 
-class Keeper:
+class Compactor:
     def __init__(self, log: Log, every: int, retain: float) -> None:
         self._log, self._every, self._retain = log, every, timedelta(seconds=retain)
         self._last: tuple[int, datetime] | None = None  # unknown until the store has been read

@@ -13,7 +13,7 @@ from engine.errors import UserError, cause_of
 from projections.findings import blocked
 from projections.findings.diagnosis import CODES, findings
 from projections.status.overview import MachineRow, machine_row
-from projections.status.withheld import undone
+from projections.status.withheld import withheld_requests
 from statecharts.charts.machine import MACHINE
 from statecharts.model.effects import DUTIES
 
@@ -72,7 +72,7 @@ def _measure(leader: Leader) -> None:
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(found[code, severity])
-    left = Counter(each.duty for each in undone(fleet))
+    left = Counter(each.duty for each in withheld_requests(fleet))
     for duty in DUTIES:
         metrics.UNDONE.labels(duty).set(left[duty])
     metrics.SOURCE_UP.clear()

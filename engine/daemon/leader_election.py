@@ -85,6 +85,9 @@ class Leader:
                 if await self._may_write(log):
                     await self._catch_up(log)
                     await log.confirm()
+                    if await log.count_removed():
+                        # Whoever wrote since then never read them, so our state may not be the log's.
+                        raise Fenced("NATS has lost messages that this standby had read")
                     self._loop = loop = Loop(self.fleet, log)
                     with contextlib.suppress(Fenced):  # by a watching run, which we outrank: try again
                         await loop.store([self._opening(log)])

@@ -51,7 +51,7 @@ async def read_inbox(log: Log, loop: Loop) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(arrived.wait(), pause)
-            # The stream may store a notice a moment after we hear it, so a ring is followed by a second look.
+            # The stream may store a notice a moment after we hear it, so a ring is followed by a second poll.
             pause = 0.2 if arrived.is_set() or not loop.fleet.can_decide else POLL_SECONDS
             arrived.clear()
             with contextlib.suppress(*FAILURES):

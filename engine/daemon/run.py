@@ -11,11 +11,11 @@ from engine.clients.aws import Aws
 from engine.clients.kube import Kube
 from engine.cluster.ec2_lookups import Lookups
 from engine.cluster.objects import Cluster
-from engine.daemon.compaction import Keeper
+from engine.daemon.compaction import Compactor
 from engine.daemon.loop import Loop
 from engine.daemon.messaging import Announcer, read_inbox
 from engine.daemon.options import Options
-from engine.daemon.telemetry import Teller
+from engine.daemon.telemetry import Telemetry
 from engine.daemon.timers import Timers
 from engine.effects.context import Context
 from engine.effects.dispatcher import Dispatcher
@@ -64,24 +64,24 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
     if loop.fleet.run.duties:
         kube.before_write = aws.before_write = before_write
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
-    announcer, keeper = Announcer(loop.log), Keeper(loop.log, options.snapshot_every, options.retain)
+    announcer, compactor = Announcer(loop.log), Compactor(loop.log, options.snapshot_every, options.retain)
     try:
         async with asyncio.TaskGroup() as tasks:
             publisher = Publisher(cluster, loop.report, tasks)
             loop.followers += [
-                Teller().follow,
+                Telemetry().follow,
                 timers.follow,
                 Dispatcher(Context(cluster, aws, lookups, loop.report), tasks, loop.room).follow,
                 publisher.follow,
                 Observer(loop.fleet, lookups, loop.report, loop.room, tasks, options.ec2_poll).follow,
                 events.follow,
                 announcer.follow,
-                keeper.follow,
+                compactor.follow,
             ]
             jobs: dict[str, Callable[[], Awaitable[None]]] = {
                 "the Events": events.post,
                 "the transitions' subject": announcer.announce,
-                "the snapshots": partial(keeper.keep, loop.fleet.seq),
+                "the snapshots": partial(compactor.keep, loop.fleet.seq),
                 "the log's watch": partial(_notice_loss, loop),
                 "the inbox": partial(read_inbox, loop.log, loop),
             }

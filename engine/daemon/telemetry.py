@@ -4,14 +4,14 @@ import structlog
 
 from engine import metrics
 from projections.history.changes import describe
-from projections.status.withheld import undone_for
+from projections.status.withheld import withheld_for
 from statecharts.model import records as r
 from statecharts.reconcile.round import Round
 
 logger = structlog.get_logger()
 
 
-class Teller:
+class Telemetry:
     def __init__(self) -> None:
         self._outages: dict[tuple[str, str], str] = {}  # by source; many may share one cause
         self._is_paused = False
@@ -48,7 +48,7 @@ class Teller:
                         "Paused by the ConfigMap machinelog" if self._is_paused else "No longer paused"
                     )
                 case r.TimerFired() if entity:
-                    for each in undone_for(round.fleet, entity):
+                    for each in withheld_for(round.fleet, entity):
                         logger.warning(
                             f"Nobody has done what the duty {each.duty} would: {each.action}", name=name
                         )

@@ -17,7 +17,7 @@ class Timers:
         self._armed: dict[str, tuple[datetime, asyncio.TimerHandle]] = {}
 
     def follow(self, round: Round) -> None:
-        for id in round.woken:
+        for id in round.enqueued:
             entity = round.fleet.entity(id)
             due = entity.timer if entity else None
             if id in self._armed and self._armed[id][0] != due:

@@ -1,1 +1,1 @@
-"""`machinelog demo`: stories played in the sandbox."""
+"""`machinelog demo`: stories run in the sandbox."""

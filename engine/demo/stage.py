@@ -1,4 +1,4 @@
-"""What a story is played with: a sandbox, the daemon, and ways to narrate."""
+"""What a story is run with: a sandbox, the daemon, and ways to narrate."""
 
 from collections.abc import Callable
 
@@ -79,7 +79,7 @@ class Stage:
         machines: list[Object] = []
         with Live(console=self.console, auto_refresh=False) as live:
 
-            def look() -> object:
+            def poll() -> object:
                 machines[:] = self.kube.list(MACHINES)
                 rows = [_row(each) for each in machines]
                 if self.console.is_terminal:
@@ -92,7 +92,7 @@ class Stage:
                     self._shown.update(rows)
                 return is_done(machines)
 
-            until(look, what, timeout=120)
+            until(poll, what, timeout=120)
         return machines
 
 

@@ -18,7 +18,7 @@ from statecharts.model.records import EffectDeclined, EffectFailed, EffectSuccee
 from statecharts.reconcile.round import Round
 from statecharts.state.entities import Request
 
-QUIET_CONFLICTS = 8  # a lost race is no news until it repeats this often
+QUIET_CONFLICTS = 8  # a lost race is not reported until it repeats this often
 
 
 class Dispatcher:
@@ -33,7 +33,7 @@ class Dispatcher:
 
     def follow(self, round: Round) -> None:
         fleet = round.fleet
-        for id in round.woken:
+        for id in round.enqueued:
             entity = fleet.entity(id)
             open = {each.seq: each for each in entity.requests.values()} if entity else {}
             started = self._closed.pop(id, {})

@@ -7,9 +7,17 @@ from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner, read_pair
 from engine.effects.context import Context, Declined
 from statecharts.model.hostnames import normal
-from statecharts.model.pairing import is_abandoned, may_act_on
-from statecharts.model.views import Face, InstanceView, MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.model.pairing import goes_with_mirror_set, may_act_on
+from statecharts.model.views import (
+    ApiObjectView,
+    InstanceView,
+    MachineView,
+    NodeView,
+    Ref,
+    SetView,
+)
 from statecharts.policies import node_drain, ownership
+from statecharts.policies.node_drain import Host
 
 
 async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
@@ -23,20 +31,20 @@ async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pai
 
 async def deleting_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
     found = await our_machine(context, ref, to_write)
-    if not found.view.deleted or await is_abandoned_now(context, found.view):
+    if not found.view.deleted or await goes_with_mirror_set_now(context, found.view):
         raise Declined(f"Machine {ref.name} is not being deleted")
     if not to_write:
         await confirm_cluster_not_paused(context, found.view)
     return found
 
 
-async def confirm_cluster_not_paused(context: Context, face: Face) -> None:
-    if face.api != "ClusterAPI":
+async def confirm_cluster_not_paused(context: Context, obj: ApiObjectView) -> None:
+    if obj.api != "ClusterAPI":
         return
     cluster = context.cluster
     for raw in await context.lists.get(CAPI_CLUSTERS, lambda: cluster.fresh_list_if_served(CAPI_CLUSTERS)):
         view = cluster.view_of(CAPI_CLUSTERS, raw)
-        if view.name == face.cluster_name and (view.paused or view.set_aside):
+        if view.name == obj.cluster_name and (view.paused or view.set_aside):
             raise Declined(f"its Cluster {view.name} is paused, or cannot be read")
 
 
@@ -68,11 +76,11 @@ async def fresh_nodes(context: Context) -> list[NodeView]:
     return await context.nodes.get("", "", fetch)
 
 
-async def is_abandoned_now(context: Context, view: MachineView) -> bool:
-    if view.twin is None or bool(view.deleted) == bool(view.twin.deleted):
+async def goes_with_mirror_set_now(context: Context, view: MachineView) -> bool:
+    if view.mirror is None or bool(view.deleted) == bool(view.mirror.deleted):
         return False
     owner = await read_owner(context.cluster, view)
-    return is_abandoned(view, owner.view if owner else None)
+    return goes_with_mirror_set(view, owner.view if owner else None)
 
 
 async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
@@ -92,7 +100,8 @@ async def node_of(
     if raw is None:
         return None
     node: NodeView = context.cluster.view_of(NODES, raw)
-    is_its = is_node_of(node, machine) or node.uid in node_drain.drained_nodes(machine)
+    is_its = node_drain.is_node_of(node, Host.from_status(machine))
+    is_its |= node.uid in node_drain.drained_nodes(machine)
     if not is_its and not await _runs_on_its_instance(context, node, machine, entity):
         raise Declined(f"Node {node.name} is not this Machine's")
     return raw, node
@@ -103,11 +112,10 @@ async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineV
     fleet, belongs = context.cluster.fleet, await ownership_check(context)
     machine = fleet.machines.get(entity)
     for known in ownership.owned_instances(fleet, machine) if machine else ():
-        if node_drain.may_run_on(node, known):
+        if node_drain.is_node_of(node, Host.from_ec2(known)):
             instance = await context.lookups.with_id(fleet.access(view, known), known.id) or known
-            if belongs(instance, view) and node_drain.may_run_on(
-                node, known if instance.is_ending else instance
-            ):
+            host = Host.from_ec2(known if instance.is_ending else instance)
+            if belongs(instance, view) and node_drain.is_node_of(node, host):
                 return True
     return False
 
@@ -116,12 +124,3 @@ def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
     """A Node that has only just registered most likely has one of these."""
     names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
     return {normal(each) for each in names if each}
-
-
-def is_node_of(node: NodeView, machine: MachineView) -> bool:
-    """By the two objects alone: the providerID where both have one, else the published link or the IP."""
-    if node.provider_id and machine.named_instance:
-        return instance_in(node.provider_id) == machine.named_instance
-    if machine.node:
-        return machine.node.name == node.name and machine.node.uid in ("", node.uid)
-    return any(each.address in node.ips for each in machine.addresses)

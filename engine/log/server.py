@@ -46,11 +46,11 @@ async def serving(folder: Path, is_refusing: Callable[[], bool] = lambda: False)
         server = _Server(folder, lock)
         try:
             await server.start()
-            keeper = asyncio.create_task(server.keep_alive(is_refusing))
+            supervisor = asyncio.create_task(server.keep_alive(is_refusing))
             try:
                 yield server.url
             finally:
-                keeper.cancel()
+                supervisor.cancel()
         finally:
             server.stop()
 

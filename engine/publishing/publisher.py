@@ -10,8 +10,8 @@ from engine.backoff import backoff
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.errors import UserError
-from engine.publishing.status_targets import Wish, wishes
-from engine.publishing.write_backoff import Contest
+from engine.publishing.status_targets import StatusTarget, targets_of
+from engine.publishing.write_backoff import WriteBackoff
 from statecharts.model.records import Fact, PublishFailed
 from statecharts.model.views import Ref
 from statecharts.reconcile.round import Round
@@ -28,24 +28,24 @@ GIVING_WAY = "Another controller keeps writing other counts, so machinelog corre
 
 
 @dataclass(slots=True)
-class Target:
+class WorkItem:
     """One object that we publish to."""
 
     entity: str
-    wish: Wish | None
+    desired: StatusTarget | None
     has_failed: bool = False
     is_at_fault: bool = False
     is_stale: bool = False
     is_busy: bool = False
     dropped: list[Raw] | None = None  # from our last write, by a CRD that lacks those fields
-    contest: Contest | None = None
+    write_backoff: WriteBackoff | None = None
     alarm: asyncio.TimerHandle | None = None
 
 
 class Publisher:
     def __init__(self, cluster: Cluster, report: Callable[[Fact], None], tasks: asyncio.TaskGroup) -> None:
         self._cluster, self._report, self._tasks = cluster, report, tasks
-        self._targets: dict[str, Target] = {}  # by UID
+        self._targets: dict[str, WorkItem] = {}  # by UID
         self._uids: dict[str, tuple[str, ...]] = {}  # by entity
         self._turns = {kind.name: asyncio.Semaphore(MOST_AT_ONCE) for kind in cluster.caches}
         for cache in cluster.caches.values():
@@ -53,24 +53,24 @@ class Publisher:
 
     def follow(self, round: Round) -> None:
         fleet = round.fleet
-        for id in round.woken if fleet.run.duties else ():
+        for id in round.enqueued if fleet.run.duties else ():
             entity = fleet.entity(id)
             wanted = self._wanted(fleet, entity) if entity and fleet.can_decide else {}
             for uid in self._uids.pop(id, ()):
                 if uid not in wanted and (gone := self._targets.pop(uid, None)):
-                    gone.wish = None
-            for uid, wish in wanted.items():
-                target = self._targets.setdefault(uid, Target(id, wish))
-                target.wish, target.has_failed = wish, bool(entity and entity.publish_error)
+                    gone.desired = None
+            for uid, desired in wanted.items():
+                target = self._targets.setdefault(uid, WorkItem(id, desired))
+                target.desired, target.has_failed = desired, bool(entity and entity.publish_error)
                 self._check(uid)
             if wanted:
                 self._uids[id] = tuple(wanted)
 
-    def _wanted(self, fleet: Fleet, entity: Entity) -> dict[str, Wish]:
+    def _wanted(self, fleet: Fleet, entity: Entity) -> dict[str, StatusTarget]:
         if entity.warnings.get("SetAside"):
             return {}
         try:
-            wanted = {each.view.uid: each for each in wishes(fleet, entity)}
+            wanted = {each.view.uid: each for each in targets_of(fleet, entity)}
         except Exception as error:
             self._set_aside(entity.id, error)
             return {}
@@ -92,10 +92,10 @@ class Publisher:
                 target.is_busy = True
                 self._tasks.create_task(self._keep_trying(target))
 
-    async def _keep_trying(self, target: Target) -> None:
+    async def _keep_trying(self, target: WorkItem) -> None:
         failures = 0
-        while target.is_stale and target.wish:
-            pause = 0 if target.wish.kind in SHARED else GATHER_SECONDS
+        while target.is_stale and target.desired:
+            pause = 0 if target.desired.kind in SHARED else GATHER_SECONDS
             await asyncio.sleep(backoff(failures, 0.25, 30) if failures else pause)
             target.is_stale = False
             try:
@@ -111,55 +111,55 @@ class Publisher:
             except (ApiError, UserError) as error:
                 failures += 1
                 target.is_stale = True
-                if isinstance(error, ApiError):  # an absent API server is its source's news
+                if isinstance(error, ApiError):  # an absent API server is for its source to report
                     self._report(PublishFailed(entity=target.entity, message=str(error)))
             except Exception as error:
                 target.is_at_fault = True
                 self._set_aside(target.entity, error)
         target.is_busy = False
 
-    async def _publish(self, target: Target) -> bool:
+    async def _publish(self, target: WorkItem) -> bool:
         """Whether the object now says what it should."""
-        if target.wish is None:
+        if target.desired is None:
             return False
-        kind, name = target.wish.kind, target.wish.view.name
+        kind, name = target.desired.kind, target.desired.view.name
         async with self._turns[kind.name], self._cluster.editing(kind, name):
-            wish, entry = target.wish, self._cluster.caches[kind].entries.get(name)
-            if wish is None or entry is None or entry.view != wish.view or (raw := entry.raw) is None:
+            desired, entry = target.desired, self._cluster.caches[kind].entries.get(name)
+            if desired is None or entry is None or entry.view != desired.view or (raw := entry.raw) is None:
                 return False  # the object has moved on, and its round is coming
             try:
-                return await self._write(target, wish, raw)
+                return await self._write(target, desired, raw)
             except ApiError as error:
                 if error.status != 409 and not error.object_is_absent:
                     raise
-                await self._cluster.fresh(kind, Ref(name, wish.view.uid))
+                await self._cluster.fresh(kind, Ref(name, desired.view.uid))
                 target.is_stale = True
                 return False
 
-    async def _write(self, target: Target, wish: Wish, raw: Raw) -> bool:
-        kind = wish.kind
+    async def _write(self, target: WorkItem, desired: StatusTarget, raw: Raw) -> bool:
+        kind = desired.kind
 
         def lacking(raw: Raw) -> list[Raw]:
-            return [kind.patch(raw, wish.status), kind.status_patch(raw, wish.status, "")]
+            return [kind.patch(raw, desired.status), kind.status_patch(raw, desired.status, "")]
 
         if (before := lacking(raw)) in ([{}, {}], target.dropped):
             return True
-        if kind in SHARED and self._gives_way(target, wish):
+        if kind in SHARED and self._gives_way(target, desired):
             return False
         if before[0]:
             raw = await self._cluster.patch(kind, raw, before[0])
-        if changes := kind.status_patch(raw, wish.status, clock.stamp()):
+        if changes := kind.status_patch(raw, desired.status, clock.stamp()):
             raw = await self._cluster.patch(kind, raw, {"status": changes}, "/status")
         target.dropped = left if any(left := lacking(raw)) else None
-        if target.contest:
-            target.contest.wrote(wish.status)
+        if target.write_backoff:
+            target.write_backoff.wrote(desired.status)
         return True
 
-    def _gives_way(self, target: Target, wish: Wish) -> bool:
-        target.contest = target.contest or Contest()
+    def _gives_way(self, target: WorkItem, desired: StatusTarget) -> bool:
+        target.write_backoff = target.write_backoff or WriteBackoff()
         if target.alarm:
             target.alarm.cancel()
-        if pause := target.contest.pause_before(wish.status):
-            target.alarm = asyncio.get_running_loop().call_later(pause, self._check, wish.view.uid)
+        if pause := target.write_backoff.pause_before(desired.status):
+            target.alarm = asyncio.get_running_loop().call_later(pause, self._check, desired.view.uid)
             self._report(PublishFailed(entity=target.entity, message=GIVING_WAY))
         return bool(pause)

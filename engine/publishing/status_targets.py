@@ -3,66 +3,70 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from engine.apis.desired_status import Saying
+from engine.apis.desired_status import DesiredStatus
 from engine.apis.kind import Kind
 from engine.apis.kinds import AWS_MACHINES, FAMILIES, HEALTH_CHECKS, POOLS
 from projections.status.check_status import check_status
 from projections.status.machine_status import machine_status
 from projections.status.pool_status import counts_to_publish
 from projections.status.set_status import set_status
-from projections.status.sync_status import standing
+from projections.status.sync_status import authority_status
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import ObjectView
-from statecharts.policies.machine_scope import Situation
-from statecharts.policies.scaling import sees_members
-from statecharts.policies.sync_scope import Twins
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.scaling import members_are_synced
+from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 
 
 @dataclass(frozen=True)
-class Wish:
+class StatusTarget:
     kind: Kind
     view: ObjectView  # what the projection was computed from
     status: object
 
 
-def wishes(fleet: Fleet, entity: Entity) -> Iterator[Wish]:
+def targets_of(fleet: Fleet, entity: Entity) -> Iterator[StatusTarget]:
     match entity:
         case Pool() if fleet.manages("pools") and (counts := counts_to_publish(fleet, entity)):
-            yield Wish(POOLS, entity.view, counts)
+            yield StatusTarget(POOLS, entity.view, counts)
         case HealthCheck(view=view) if fleet.manages("health") and fleet.sources.can_trust_absence("Machine"):
             if not view.set_aside and not view.paused:
-                yield Wish(HEALTH_CHECKS, view, check_status(entity))
-        case Machine() | MachineSet() if entity.faces and (
+                yield StatusTarget(HEALTH_CHECKS, view, check_status(entity))
+        case Machine() | MachineSet() if entity.objects and (
             fleet.manages("machines") or fleet.manages("sync")
         ):
-            yield from _of_faces(fleet, entity)
+            yield from _of_objects(fleet, entity)
 
 
-def _of_faces(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[Wish]:
-    """The face that counts gets its status from the duty `machines`, and its mirror from `sync`."""
-    t, runs = Twins(fleet, entity), fleet.manages("machines")
+def _of_objects(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[StatusTarget]:
+    """The authoritative object gets its status from the duty `machines`, and its mirror from `sync`."""
+    t, runs = SyncScope(fleet, entity), fleet.manages("machines")
     status: object
     if isinstance(entity, Machine):
-        s = Situation(fleet, entity)
+        s = MachineScope(fleet, entity)
         is_ours, status = s.is_ours, machine_status(s)
     else:
-        is_counted = sees_members(fleet, entity.view) and not entity.view.deleted
+        is_counted = members_are_synced(fleet, entity.view) and not entity.view.deleted
         is_ours, status = may_act_on(entity.view), set_status(fleet, entity) if is_counted else None
-    for face in (t.mapi, t.capi):
-        if face is None or face.set_aside or face.other_cloud or not t.ruler:
+    for obj in (t.mapi, t.capi):
+        if obj is None or obj.set_aside or obj.other_cloud or not t.authority:
             continue
-        is_mirror = face is not t.view
-        is_due = fleet.manages("sync") and t.ruler == t.view.api if is_mirror else runs and is_ours
-        saying = Saying(face, status if is_due else None, is_mirror)
-        if face.api == "MachineAPI":
-            saying = replace(saying, standing=standing(t, face))
+        is_mirror = obj is not t.view
+        is_due = fleet.manages("sync") and t.authority == t.view.api if is_mirror else runs and is_ours
+        desired_status = DesiredStatus(obj, status if is_due else None, is_mirror)
+        if obj.api == "MachineAPI":
+            desired_status = replace(desired_status, authority_status=authority_status(t, obj))
         else:
-            saying = replace(saying, paused=face.paused if runs else None)
+            desired_status = replace(desired_status, paused=obj.paused if runs else None)
         family = FAMILIES[t.kind]
-        yield Wish(family.mapi if face.api == "MachineAPI" else family.capi, entity.faces[face.api], saying)
-        if (infra := face.infra) and not infra.is_template and not infra.set_aside:
-            yield Wish(
-                AWS_MACHINES, infra, replace(saying, paused=face.paused or infra.paused if runs else None)
+        yield StatusTarget(
+            family.mapi if obj.api == "MachineAPI" else family.capi, entity.objects[obj.api], desired_status
+        )
+        if (infra := obj.infra) and not infra.is_template and not infra.set_aside:
+            yield StatusTarget(
+                AWS_MACHINES,
+                infra,
+                replace(desired_status, paused=obj.paused or infra.paused if runs else None),
             )

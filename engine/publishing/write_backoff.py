@@ -6,7 +6,7 @@ FREE_REPEATS = 2  # the other side may only have been late
 FIRST_PAUSE, LONGEST_PAUSE = 30, 1800
 
 
-class Contest:
+class WriteBackoff:
     """For one object. New values are always written at once."""
 
     def __init__(self) -> None:

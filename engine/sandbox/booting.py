@@ -1,4 +1,4 @@
-"""How a played host fails to boot. The console text is synthetic: no real log of these faults is public."""
+"""How a simulated host fails to boot. The console text is synthetic: no log of these faults is public."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The played cloud controller: finds a new Node's instance, labels the Node and lifts its taint."""
+"""The simulated cloud controller: finds a new Node's instance, labels the Node and lifts its taint."""
 
 from engine.sandbox.ec2 import Ec2, Host
 from engine.sandbox.kube import NODES, Kube, Mirror, Object

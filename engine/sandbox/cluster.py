@@ -65,14 +65,14 @@ class Sandbox:
         self._nats_port = reserved_port()
         self._nats: Child | None = None
         self.nats_url = f"nats://127.0.0.1:{self._nats_port}"
-        self.playing = threading.Lock()  # held during each move of the played parts
+        self.playing = threading.Lock()  # held during each move of the simulated parts
         self.errors: list[Exception] = []
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             programs = control_plane_programs(self._progress)
             self.kubectl = programs / "kubectl"
-            self._progress("Starting etcd, kube-apiserver, nats-server and the played EC2")
+            self._progress("Starting etcd, kube-apiserver, nats-server and the simulated EC2")
             self.control_plane = ControlPlane(self.folder, programs)
             self.kube = self.control_plane.kube
             stack.callback(self.control_plane.stop)

@@ -1,4 +1,4 @@
-"""The played EC2: moto, behind a front that adds what moto lacks and injects faults.
+"""The simulated EC2: moto, behind a front that adds what moto lacks and injects faults.
 
 Added: client tokens that are idempotent per zone, the client-token filter, time spent `pending` and
 `shutting-down`, searches that lag, console output, and refusal of unknown images.

@@ -1,4 +1,4 @@
-"""A small blocking Kubernetes client, for the played parts and for those who drive the sandbox."""
+"""A small blocking Kubernetes client, for the simulated parts and for those who drive the sandbox."""
 
 import builtins
 import json

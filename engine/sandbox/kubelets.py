@@ -1,4 +1,4 @@
-"""Played kubelets. Each running instance asks for a certificate, registers its Node and runs its Pods."""
+"""Simulated kubelets. Each running instance asks for a certificate, registers its Node and runs its Pods."""
 
 import base64
 from dataclasses import dataclass

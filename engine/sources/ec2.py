@@ -1,6 +1,6 @@
-"""The EC2 observer: one batched look a second at the instances in motion, and a slow one at all.
+"""The EC2 observer: polls starting and stopping instances each second, and all the others slowly.
 
-Describing an instance costs boto3 over a millisecond. So in a large fleet most slow looks ask only for those
+Describing an instance costs boto3 over a millisecond. So in a large fleet most slow polls ask only for those
 that are not running, which is enough to notice a loss, and one in every few minutes asks for all.
 """
 
@@ -27,7 +27,7 @@ from statecharts.model.records import (
     Transitioned,
 )
 from statecharts.model.views import InstanceView
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.reconcile.dedupe import MISS_SPACING
 from statecharts.reconcile.round import Round
 from statecharts.state.entities import Machine
@@ -35,7 +35,7 @@ from statecharts.state.fleet import Fleet
 
 QUICK_SECONDS = 1.0
 LARGE_FLEET = 200
-SLOW_LOOKS_PER_FULL = 20
+SLOW_POLLS_PER_FULL = 20
 NOT_RUNNING = ["pending", "shutting-down", "terminated", "stopping", "stopped"]
 IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
 
@@ -50,7 +50,7 @@ class Scope:
     moving: set[str] = field(default_factory=set)
     due_once: set[str] = field(default_factory=set)  # instances
     unclaimed: set[str] = field(default_factory=set)
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    wakeup: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def name(self) -> str:
@@ -79,7 +79,7 @@ class Observer:
         fleet = self._fleet
         if not fleet.can_decide:
             return
-        for id in round.woken:
+        for id in round.enqueued:
             if scope := self._scope_of.pop(id, None):
                 scope.machines.discard(id)
                 scope.moving.discard(id)
@@ -96,20 +96,20 @@ class Observer:
             if (is_silent or isinstance(decision, InstanceBound)) and decision.entity in self._scope_of:
                 instance = fleet.instances.get(fleet.machines[decision.entity].instance_id)
                 if instance and (is_silent or instance.vpc not in fleet.vpcs):
-                    self._look_soon(decision.entity, instance.id)
+                    self._poll_soon(decision.entity, instance.id)
         for notice in (each for each in round.facts if isinstance(each, NoticeReceived)):
             for machine in fleet.machines.find(("instance", notice.entity)):
-                self._look_soon(machine.id, notice.entity)
+                self._poll_soon(machine.id, notice.entity)
         if not self._scopes and fleet.infrastructure and fleet.infrastructure.region:
             self._scope(Access(fleet.infrastructure.region), fleet.infrastructure.cluster)
 
-    def _look_soon(self, machine: str, instance: str) -> None:
+    def _poll_soon(self, machine: str, instance: str) -> None:
         if scope := self._scope_of.get(machine):
             scope.due_once.add(instance)
-            scope.stirred.set()
+            scope.wakeup.set()
 
     def _place(self, machine: Machine) -> None:
-        s = Situation(self._fleet, machine)
+        s = MachineScope(self._fleet, machine)
         if (
             s.view.other_cloud
             or s.view.set_aside
@@ -125,7 +125,7 @@ class Observer:
         )
         if is_moving and self._instances_of({machine.id}):
             scope.moving.add(machine.id)
-            scope.stirred.set()
+            scope.wakeup.set()
 
     def _scope(self, access: Access, cluster: str) -> Scope:
         own = self._fleet.infrastructure.cluster if self._fleet.infrastructure else ""
@@ -136,18 +136,18 @@ class Observer:
         return self._scopes[access, cluster]
 
     async def _observe(self, scope: Scope) -> None:
-        next_slow, failures, slow_looks = 0.0, 0, 0
+        next_slow, failures, slow_polls = 0.0, 0, 0
         while True:
             await self._room()
             try:
                 if time.monotonic() >= next_slow:
-                    is_brief = len(scope.machines) > LARGE_FLEET and slow_looks % SLOW_LOOKS_PER_FULL
-                    await (self._look_at_stopped if is_brief else self._look_at_all)(scope)
-                    slow_looks += 1
+                    is_brief = len(scope.machines) > LARGE_FLEET and slow_polls % SLOW_POLLS_PER_FULL
+                    await (self._poll_stopped if is_brief else self._poll_all)(scope)
+                    slow_polls += 1
                     next_slow = time.monotonic() + self._slow_seconds
                     self._say(scope, "complete")
                 else:
-                    await self._look_at_moving(scope)
+                    await self._poll_moving(scope)
                 failures = 0
             except (AwsError, ApiError, UserError) as error:
                 failures += 1
@@ -161,17 +161,17 @@ class Observer:
                     self._say(scope, "retired")
                     return
                 self._say(scope, "unavailable" if is_denied else "lost", str(error))
-                next_slow, slow_looks = 0, 0
+                next_slow, slow_polls = 0, 0
             await asyncio.sleep(
                 backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
             )
             if not (failures or scope.moving or scope.due_once):
-                scope.stirred.clear()
+                scope.wakeup.clear()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(scope.stirred.wait(), max(next_slow - time.monotonic(), 0))
+                    await asyncio.wait_for(scope.wakeup.wait(), max(next_slow - time.monotonic(), 0))
                     await asyncio.sleep(0.1)  # for the rest of a burst
 
-    async def _look_at_stopped(self, scope: Scope) -> None:
+    async def _poll_stopped(self, scope: Scope) -> None:
         instances = self._fleet.instances
         expected = self._instances_of(scope.machines)
         found = (
@@ -182,7 +182,7 @@ class Observer:
         found = await self._lookups.with_ids(scope.access, absent)
         await self._conclude(scope, absent, found, found)
 
-    async def _look_at_all(self, scope: Scope) -> None:
+    async def _poll_all(self, scope: Scope) -> None:
         fleet = self._fleet
         expected = self._instances_of(scope.machines)
         found = await self._lookups.of_cluster(scope.access, scope.cluster) if scope.cluster else []
@@ -200,7 +200,7 @@ class Observer:
             raise AwsError("NoCredentials", "These AWS credentials see none of the cluster's instances")
         await self._conclude(scope, absent, found, found)
 
-    async def _look_at_moving(self, scope: Scope) -> None:
+    async def _poll_moving(self, scope: Scope) -> None:
         due_once, scope.due_once = scope.due_once, set()
         ids = {id for id in self._instances_of(scope.moving) if self._is_due(id)} | due_once
         found = await self._lookups.with_ids(scope.access, ids)
@@ -225,7 +225,7 @@ class Observer:
 
     def _instances_of(self, machine_ids: set[str]) -> set[str]:
         fleet, ids = self._fleet, set()
-        for s in (Situation(fleet, fleet.machines[id]) for id in machine_ids if id in fleet.machines):
+        for s in (MachineScope(fleet, fleet.machines[id]) for id in machine_ids if id in fleet.machines):
             if not s.names_a_foreign_instance:
                 ids.add(s.instance_id)
             if s.view.deleted:

@@ -1,4 +1,4 @@
-"""One read-only look at a cluster, which serves as a dump when there is neither a log nor a file."""
+"""One read-only listing of a cluster, which serves as a dump when there is neither a log nor a file."""
 
 from engine.apis.kind import Namespaces
 from engine.apis.kinds import KINDS
@@ -8,10 +8,10 @@ from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
 
 
-async def look(kubeconfig: str | None, namespaces: Namespaces) -> tuple[str, Dump]:
+async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[str, Dump]:
     """Gives the cluster's name too."""
     kube = await connect(kubeconfig)
-    dump = Dump(f"one look at {kube.address}")
+    dump = Dump(f"the cluster at {kube.address}")
     try:
         name, _ = await identify(kube)
         for kind in KINDS:

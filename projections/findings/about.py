@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from projections.findings import commands
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 
 
 class About(TypedDict):
@@ -12,7 +12,7 @@ class About(TypedDict):
     related: list[str]
 
 
-def about(s: Situation) -> About:
+def about(s: MachineScope) -> About:
     ties = [
         s.view.owner.name if s.view.owner else "",
         s.machine.node.name if s.machine.node else "",
@@ -21,7 +21,7 @@ def about(s: Situation) -> About:
     return {"kind": "Machine", "name": s.machine.name, "related": list(filter(None, ties))}
 
 
-def instance_line(s: Situation) -> str:
+def instance_line(s: MachineScope) -> str:
     if s.instance_id and s.instance_is_gone:
         return f"Instance {s.instance_id} is gone"
     if s.names_a_foreign_instance:
@@ -43,7 +43,7 @@ def instance_line(s: Situation) -> str:
     )
 
 
-def replace_it(s: Situation) -> list[str]:
+def replace_it(s: MachineScope) -> list[str]:
     if s.view.is_control_plane:
         return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
     after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."

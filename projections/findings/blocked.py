@@ -10,7 +10,7 @@ from projections.requests import request
 from projections.wording import sentence
 from statecharts.model.configs import BaseConfig
 from statecharts.model.views import InfrastructureView, NodeView, ObjectView
-from statecharts.reconcile.round import LONGEST_FAILING, LONGEST_REST
+from statecharts.reconcile.round import LONGEST_BACKOFF, LONGEST_FAILING
 from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 
@@ -49,10 +49,10 @@ def obstacles(fleet: Fleet, entity: Entity) -> Iterator[Obstacle]:
 
 
 def declined(fleet: Fleet, entity: Entity) -> Iterator[Obstacle]:
-    """A request that is still wanted comes again after its rest, which doubles. Else its decline is over."""
+    """A request that is still wanted comes again after its back-off. Else its decline is over."""
     for last in entity.settled.values():
-        rest = timedelta(seconds=min(2 ** min(last.streak - 1, 10), LONGEST_REST) + 30)
-        is_current = fleet.now < last.time + rest and last.time >= getattr(entity, "since", last.time)
+        backoff = timedelta(seconds=min(2 ** min(last.streak - 1, 10), LONGEST_BACKOFF) + 30)
+        is_current = fleet.now < last.time + backoff and last.time >= getattr(entity, "since", last.time)
         if last.result == "declined" and last.streak >= REPEATS and is_current:
             yield Obstacle(request(last.effect), last.message, None, True, last.streak >= PERSISTS)
 

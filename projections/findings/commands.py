@@ -4,7 +4,7 @@ import json
 import shlex
 
 from statecharts.model.names import PAUSED_ANNOTATION
-from statecharts.model.views import Face, HealthCheckView, ObjectView, PoolView, SetView
+from statecharts.model.views import ApiObjectView, HealthCheckView, ObjectView, PoolView, SetView
 
 AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 
@@ -20,7 +20,7 @@ def on(verb: str, view: ObjectView, *more: str) -> str:
     plural = "machinesets" if isinstance(view, SetView) else "machines"
     if isinstance(view, HealthCheckView):
         plural = "machinehealthchecks"
-    is_capi = isinstance(view, Face) and view.api == "ClusterAPI"
+    is_capi = isinstance(view, ApiObjectView) and view.api == "ClusterAPI"
     group = "cluster.x-k8s.io" if is_capi else "machine.openshift.io"
     return oc("-n", view.namespace, verb, f"{plural}.{group}", view.name, *more)
 
@@ -33,7 +33,7 @@ def drain(node: str) -> str:
     return oc("adm", "drain", node, "--ignore-daemonsets")
 
 
-def unpause(view: Face) -> list[str]:
+def unpause(view: ApiObjectView) -> list[str]:
     """With its AWSMachine, whose own annotation pauses it too."""
     if view.cluster_paused:
         cluster = ("clusters.cluster.x-k8s.io", view.cluster_name)
@@ -61,7 +61,7 @@ def console(region: str, id: str) -> str:
     return aws("get-console-output", region, "--instance-id", id, "--output", "text")
 
 
-def controller_logs(view: Face) -> str:
+def controller_logs(view: ApiObjectView) -> str:
     if view.api == "ClusterAPI":
         return oc("-n", view.namespace, "logs", "deployment/capa-controller-manager", "--tail=50")
     container = ("deployment/machine-api-controllers", "-c", "machine-controller")

@@ -9,17 +9,19 @@ from projections.wording import counted, sentence, some
 from statecharts.charts.authority import PATIENCE
 from statecharts.charts.machine import is_overdue
 from statecharts.model import names
-from statecharts.model.pairing import claimed, finalizers_of, is_paused_by_user
-from statecharts.model.views import Face, MachineView, SetView
-from statecharts.policies.machine_scope import Situation
+from statecharts.model.pairing import effective_authority, finalizers_of, is_paused_by_user
+from statecharts.model.views import ApiObjectView, MachineView, SetView
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
 TRIES_AGAIN = "Remove that cause. machinelog tries again by itself."
 
 
-def of_machine(s: Situation) -> Iterator[Keyed]:
-    is_late = is_overdue(s) or (_is_forsaken(s) and not any(map(s.fleet.manages, ("machines", "sync"))))
+def of_machine(s: MachineScope) -> Iterator[Keyed]:
+    is_late = is_overdue(s) or (
+        _lacks_capi_machine(s) and not any(map(s.fleet.manages, ("machines", "sync")))
+    )
     if s.machine.phase != "Deleting":
         yield from _of_mirror(s)
         return
@@ -36,7 +38,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         since=s.view.deleted,
         evidence=[
             instance_line(s),
-            f"Finalizers: {some(sorted(finalizers_of(s.view) | finalizers_of(s.view.twin)))}",
+            f"Finalizers: {some(sorted(finalizers_of(s.view) | finalizers_of(s.view.mirror)))}",
         ],
     )
     explain = {
@@ -45,10 +47,10 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         "Deleting.PreTerminateHooks": _hooks,
         "Deleting.RemovingNode": _node,
     }.get(s.machine.state, _finalizers)
-    if _is_forsaken(s):
+    if _lacks_capi_machine(s):
         finding.cause = (
-            f"Its authority is {claimed(s.view)}, so the Machine API's controller leaves its finalizer "
-            "alone, and no Cluster API twin is there to end it."
+            f"Its authority is {effective_authority(s.view)}, so the Machine API's controller leaves its "
+            "finalizer alone, and no Cluster API Machine is there to end it."
         )
         finding.prevent = "" if s.fleet.manages("machines") else "machinelog run --manage machines,sync"
         explain = _finalizers
@@ -67,8 +69,8 @@ def _explain_pause(view: MachineView | SetView, finding: Finding) -> None:
         )
 
 
-def _of_mirror(s: Situation) -> Iterator[Keyed]:
-    mirror = s.view.twin
+def _of_mirror(s: MachineScope) -> Iterator[Keyed]:
+    mirror = s.view.mirror
     if mirror and mirror.deleted and not s.view.deleted and s.fleet.now >= mirror.deleted + PATIENCE:
         error = next((each.reason for each in blocked.obstacles(s.fleet, s.machine)), "")
         finding = Finding(
@@ -86,46 +88,48 @@ def _of_mirror(s: Situation) -> Iterator[Keyed]:
 
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     view = machine_set.view
-    is_waiting = any(each.faces and each.view.deleted for each in fleet.machines.owned_by(machine_set))
-    late = [
-        face for face in (view, view.twin) if face and face.deleted and fleet.now >= face.deleted + PATIENCE
-    ]
+    is_waiting = any(each.objects and each.view.deleted for each in fleet.machines.owned_by(machine_set))
+    late = [obj for obj in (view, view.mirror) if obj and obj.deleted and fleet.now >= obj.deleted + PATIENCE]
     if not late or is_waiting:  # its Machines have their own findings
         return
-    face, error = late[0], next((each.reason for each in blocked.obstacles(fleet, machine_set)), "")
-    left = counted(sum(bool(each.faces) for each in fleet.machines.owned_by(machine_set)), "Machine")
+    obj, error = late[0], next((each.reason for each in blocked.obstacles(fleet, machine_set)), "")
+    left = counted(sum(bool(each.objects) for each in fleet.machines.owned_by(machine_set)), "Machine")
     finding = Finding(
         code="DeletionStuck",
         kind="MachineSet",
-        name=face.name,
-        headline=f"MachineSet {face.name} is not going away",
-        cause=sentence(error) if error else f"Nothing removes the finalizer {some(face.finalizers)}.",
-        since=face.deleted,
+        name=obj.name,
+        headline=f"MachineSet {obj.name} is not going away",
+        cause=sentence(error) if error else f"Nothing removes the finalizer {some(obj.finalizers)}.",
+        since=obj.deleted,
         evidence=[
             f"It has {left} left"
             if fleet.sources.can_trust_absence("Machine")
             else "Its Machines were not seen"
         ],
-        fix=["Mend the controller that owns that finalizer."],
+        fix=["Find out why the controller that owns that finalizer does not remove it."],
     )
-    if set(face.finalizers) <= set(names.OUR_FINALIZERS) and not fleet.manages("sync"):
+    if set(obj.finalizers) <= set(names.OUR_FINALIZERS) and not fleet.manages("sync"):
         finding.prevent = "machinelog run --manage machines,sync"
     _explain_pause(view, finding)
     yield None, finding
 
 
-def _is_forsaken(s: Situation) -> bool:
+def _lacks_capi_machine(s: MachineScope) -> bool:
     view = s.view
     is_said = view.synchronized is not None and view.synchronized.status == "False"
-    is_twinless = (
+    has_no_mirror = (
         view.api == "MachineAPI"
-        and view.twin is None
+        and view.mirror is None
         and (s.fleet.sources.is_synced("CapiMachine") or is_said)
     )
-    return is_twinless and claimed(view) != "MachineAPI" and names.MACHINE_FINALIZER in view.finalizers
+    return (
+        has_no_mirror
+        and effective_authority(view) != "MachineAPI"
+        and names.MACHINE_FINALIZER in view.finalizers
+    )
 
 
-def release_by_hand(view: Face, finalizers: tuple[str, ...]) -> str:
+def release_by_hand(view: ApiObjectView, finalizers: tuple[str, ...]) -> str:
     """Fails if the list has changed meanwhile."""
     steps = [
         {"op": "test", "path": "/metadata/finalizers", "value": view.finalizers},
@@ -138,7 +142,7 @@ def release_by_hand(view: Face, finalizers: tuple[str, ...]) -> str:
     return commands.on("patch", view, *commands.patch(steps, "json"))
 
 
-def _hooks(s: Situation, finding: Finding) -> None:
+def _hooks(s: MachineScope, finding: Finding) -> None:
     stage, hooks = (
         ("preDrain", s.view.pre_drain)
         if "PreDrain" in s.machine.state
@@ -165,7 +169,7 @@ def _hooks(s: Situation, finding: Finding) -> None:
         ]
 
 
-def _drain(s: Situation, finding: Finding) -> None:
+def _drain(s: MachineScope, finding: Finding) -> None:
     skip = names.SKIP_DRAIN_ANNOTATION if s.view.api == "MachineAPI" else names.CAPI_SKIP_DRAIN_ANNOTATION
     node = next((each.name for each in (*s.undrained_nodes, s.machine.node) if each), "")
     finding.cause = (
@@ -182,7 +186,7 @@ def _drain(s: Situation, finding: Finding) -> None:
     ]
 
 
-def _node(s: Situation, finding: Finding) -> None:
+def _node(s: MachineScope, finding: Finding) -> None:
     if not s.nodes_to_remove:
         finding.cause = "Nodes cannot be seen, so it may have one that is still there."
         finding.evidence += [each.reason for each in s.fleet.sources.get("Node", {}).values() if each.reason]
@@ -197,7 +201,7 @@ def _node(s: Situation, finding: Finding) -> None:
     )
     finding.confirm = [commands.oc("get", "node", node, "-o", "jsonpath={.metadata.finalizers}")]
     finding.fix = (
-        ["Mend the controller that owns that finalizer."]
+        ["Find out why the controller that owns that finalizer does not remove it."]
         if is_held
         else [commands.oc("delete", "node", node)]
     )
@@ -205,7 +209,7 @@ def _node(s: Situation, finding: Finding) -> None:
         finding.fix = [TRIES_AGAIN]
 
 
-def _finalizers(s: Situation, finding: Finding) -> None:
+def _finalizers(s: MachineScope, finding: Finding) -> None:
     region, view = s.access.region, s.view
     finding.confirm = [commands.search_instances(region, view.name)]
     if s.instance_id:
@@ -227,13 +231,13 @@ def _finalizers(s: Situation, finding: Finding) -> None:
     elif living:
         finding.cause = finding.cause or "Its instance has not ended."
         finding.fix = [
-            "Leave the finalizers. Mend that cause, or end the instance yourself:",
+            "Leave the finalizers. Fix that cause, or end the instance yourself:",
             commands.aws("terminate-instances", region, "--instance-ids", *living),
         ]
         return
     finding.cause = finding.cause or f"Nothing removes the finalizer {some(view.finalizers)}."
     finding.fix = [
-        "Mend the controller that owns it.",
+        "Start or fix the controller that owns that finalizer.",
         "Only if that cannot be done, and the AWS check above shows no instance:",
         release_by_hand(view, view.finalizers),
     ]

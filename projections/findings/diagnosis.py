@@ -9,11 +9,11 @@ from msgspec import Struct
 from projections.findings import blocked, csrs, deleting, instances, joining, nodes, pools, provisioning, sync
 from projections.findings.finding import Code, Finding, Keyed
 from statecharts.model.faults import fault_in
-from statecharts.model.pairing import claimed
+from statecharts.model.pairing import effective_authority
 from statecharts.policies.join_failures import Peers
-from statecharts.policies.machine_scope import Situation
-from statecharts.policies.pool_trust import knows_updates
-from statecharts.policies.sync_scope import Twins
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.pool_trust import can_trust_updates
+from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -108,10 +108,10 @@ def _of(
     own: list[Keyed] = []
     match entity:
         case Machine():
-            own += _of_machine(Situation(fleet, entity), peers, explained)
+            own += _of_machine(MachineScope(fleet, entity), peers, explained)
         case MachineSet():
             own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
-            own += (*sync.of_twins(Twins(fleet, entity)), *deleting.of_set(fleet, entity))
+            own += (*sync.of_entity(SyncScope(fleet, entity)), *deleting.of_set(fleet, entity))
         case HealthCheck(view=view) if view.set_aside:
             own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
     yield from own
@@ -119,12 +119,14 @@ def _of(
         yield from blocked.explain(fleet, entity, [finding for _, finding in own])
 
 
-def _of_machine(s: Situation, peers: Callable[[], Peers], explained: dict[str, Finding]) -> Iterator[Keyed]:
+def _of_machine(
+    s: MachineScope, peers: Callable[[], Peers], explained: dict[str, Finding]
+) -> Iterator[Keyed]:
     machine = s.machine
     if stray := sync.stray(s):
         yield machine.view.owner, stray
         return
-    unsynced = list(sync.of_twins(Twins(s.fleet, machine)))
+    unsynced = list(sync.of_entity(SyncScope(s.fleet, machine)))
     yield from unsynced
     if unsynced and not machine.phase:
         return
@@ -149,8 +151,8 @@ def _of_csrs(fleet: Fleet, explained: dict[str, Finding]) -> Iterator[Keyed]:
 
 def _not_checked(fleet: Fleet) -> Iterator[str]:
     unseen: dict[str, list[str]] = {}  # by reason
-    faces = [each.view for each in fleet.machines.values()] + [each.view for each in fleet.sets.values()]
-    needs_capi = any(claimed(each) in ("ClusterAPI", "Migrating") for each in faces)
+    objects = [each.view for each in fleet.machines.values()] + [each.view for each in fleet.sets.values()]
+    needs_capi = any(effective_authority(each) in ("ClusterAPI", "Migrating") for each in objects)
     for kind, words in (CHECKED | CAPI_CHECKED if needs_capi else CHECKED).items():
         gaps = [each for each in fleet.sources.get(kind, {}).values() if each.state != "complete"]
         if gaps and len(gaps) < len(fleet.sources[kind]):  # some Machines name other credentials or regions
@@ -159,7 +161,7 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
             unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
     yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
     for pool in fleet.pools.values():
-        if fleet.sources.can_trust_absence("Node") and not knows_updates(fleet, pool):
+        if fleet.sources.can_trust_absence("Node") and not can_trust_updates(fleet, pool):
             yield f"the update counts of pool {pool.name} (its MachineOSConfig and builds were not seen)"
     for node in fleet.nodes.values():
         if node.set_aside:

@@ -10,13 +10,13 @@ from projections.wording import moment, some
 from statecharts.model import names
 from statecharts.model.views import InstanceView
 from statecharts.policies import ownership
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 PATIENCE = timedelta(minutes=1)
 
 
-def not_listed(s: Situation) -> Iterator[Keyed]:
+def not_listed(s: MachineScope) -> Iterator[Keyed]:
     fleet, since = s.fleet, s.fleet.instances.unlisted.get(s.instance_id)
     if since is None or fleet.now < since + PATIENCE or s.instance_is_gone or s.machine.phase == "Failed":
         return
@@ -53,7 +53,7 @@ def orphans(fleet: Fleet) -> Iterator[Keyed]:
 def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
     name, nodes = instance.tags.get("Name", ""), fleet.nodes.find(("instance", instance.id))
     namesakes = [
-        each for each in fleet.machines.find(("name", name), ("token", instance.launcher)) if each.faces
+        each for each in fleet.machines.find(("name", name), ("token", instance.launcher)) if each.objects
     ]
     if any(
         not each.instance_id or each.view.deleted

@@ -13,7 +13,7 @@ from statecharts.model.effects import RepairBootImage
 from statecharts.model.evidence import Cause, JoinEvidence, Sign
 from statecharts.model.views import SetView
 from statecharts.policies import boot_images, images, join_failures
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -41,7 +41,7 @@ FIXES: dict[Cause, list[str]] = {
 STREAM = ("-n", "openshift-machine-config-operator", "get", "configmap", "coreos-bootimages")
 
 
-def of_machine(s: Situation, peers: join_failures.Peers) -> Keyed:
+def of_machine(s: MachineScope, peers: join_failures.Peers) -> Keyed:
     evidence = join_failures.evidence(s, peers)
     finding = Finding(
         code="JoinStalled", **about(s), headline=f"Machine {s.machine.name} has not joined", cause=""
@@ -105,7 +105,7 @@ def _explain(finding: Finding, fleet: Fleet, evidence: JoinEvidence, machine_set
         if machine_set:
             _offer_repair(finding, fleet, machine_set)
     elif evidence.cause == "Unknown":
-        finding.fix = ["Mend what its console shows, or how it differs from Machines that joined."]
+        finding.fix = ["Fix any error on its console, or any setting that differs from Machines that joined."]
 
 
 def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:

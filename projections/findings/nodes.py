@@ -12,7 +12,7 @@ from statecharts.model import names
 from statecharts.model.hostnames import normal
 from statecharts.model.views import NodeView, instance_in
 from statecharts.policies import node_link
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 
 CCM_LOGS = commands.oc(
     "-n", "openshift-cloud-controller-manager", "logs", "deployment/aws-cloud-controller-manager", "--tail=50"
@@ -20,7 +20,7 @@ CCM_LOGS = commands.oc(
 KEEP_THE_TAINT = "Do not remove the taint; the cloud controller will."
 
 
-def of_machine(s: Situation) -> Iterator[Keyed]:
+def of_machine(s: MachineScope) -> Iterator[Keyed]:
     if s.machine.state == "Running.Initializing" and s.node and not s.node.set_aside:
         # Without a providerID, and under a name that EC2 does not know, no wait can help.
         is_hopeless = (
@@ -32,7 +32,7 @@ def of_machine(s: Situation) -> Iterator[Keyed]:
         yield None, _not_ready(s)
 
 
-def conflicts(s: Situation) -> Iterator[Keyed]:
+def conflicts(s: MachineScope) -> Iterator[Keyed]:
     if s.machine.phase not in ("Provisioned", "Running") or not s.view.addresses:
         return
     for node in node_link.claimants(s.fleet, s.machine):
@@ -43,16 +43,16 @@ def conflicts(s: Situation) -> Iterator[Keyed]:
         is_on_its_way_out = any(each.view.deleted for each in others) and not is_overdue(s)
         if not is_on_its_way_out and not (
             s.node and others
-        ):  # if it has its own, the rest is the other's news
+        ):  # if it has its own, the rest is reported for the other
             yield None, _conflict(s, node, why, [each.name for each in others])
 
 
-def _has_custom_name(s: Situation, node: NodeView) -> bool:
+def _has_custom_name(s: MachineScope, node: NodeView) -> bool:
     known = [s.instance.private_dns] if s.instance else s.view.addresses_of("Hostname", "InternalDNS")[:1]
     return bool(known) and normal(known[0]) != node.name and not node.name.startswith("i-")
 
 
-def _uninitialized(s: Situation, node: NodeView) -> Keyed:
+def _uninitialized(s: MachineScope, node: NodeView) -> Keyed:
     finding = Finding(
         code="NodeUninitialized",
         **about(s),
@@ -66,7 +66,7 @@ def _uninitialized(s: Situation, node: NodeView) -> Keyed:
         since=node.created,
         evidence=[f"Taint {names.UNINITIALIZED_TAINT} since {moment(node.created)}"],
         confirm=[CCM_LOGS],
-        fix=["Mend the cloud controller.", KEEP_THE_TAINT],
+        fix=["Fix the cloud controller.", KEEP_THE_TAINT],
     )
     if node.provider_id or not _has_custom_name(s, node):
         return "cloud controller", finding
@@ -92,7 +92,7 @@ def _uninitialized(s: Situation, node: NodeView) -> Keyed:
     return None, finding
 
 
-def _not_ready(s: Situation) -> Finding:
+def _not_ready(s: MachineScope) -> Finding:
     node, name = s.node, s.machine.node.name if s.machine.node else ""
     ready = node.condition("Ready") if node else None
     region, state = s.access.region, s.instance.state if s.instance else s.view.instance_state
@@ -146,7 +146,7 @@ def _not_ready(s: Situation) -> Finding:
     )
 
 
-def _conflict(s: Situation, node: NodeView, why: str, owners: list[str]) -> Finding:
+def _conflict(s: MachineScope, node: NodeView, why: str, owners: list[str]) -> Finding:
     theirs = instance_in(node.provider_id)
     remove = commands.oc("delete", "node", node.name)
     confirm = [commands.describe_instance(s.access.region, theirs or s.instance_id)]

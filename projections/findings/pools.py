@@ -24,18 +24,22 @@ def of_fleet(fleet: Fleet) -> Iterator[Keyed]:
         if pool.view.set_aside:
             yield invalid("MachineConfigPool", pool.view, pool.view.set_aside)
         yield from ((None, each) for each in (_stale(fleet, pool), _degraded(fleet, pool)) if each)
-    for name, pools in sorted(fleet.tally.contested.items()):
+    for name, pools in sorted(fleet.pool_counts.contested.items()):
         yield tuple(pools), _contested(fleet, name, pools)
 
 
 def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
-    recorded, computed, due = pool.view.recorded, fleet.tally.counts(pool.name), pool_trust.stale_from(pool)
-    if recorded is None or due is None or (fleet.now < due and not fleet.is_dump) or fleet.tally.unread:
+    recorded, computed, due = (
+        pool.view.recorded,
+        fleet.pool_counts.counts(pool.name),
+        pool_trust.stale_from(pool),
+    )
+    if recorded is None or due is None or (fleet.now < due and not fleet.is_dump) or fleet.pool_counts.unread:
         return None
     # A pool that we cannot see could take Nodes from this one, but never add any.
-    if not pool_trust.knows_members(fleet) and recorded.machine_count <= computed.machine_count:
+    if not pool_trust.can_trust_members(fleet) and recorded.machine_count <= computed.machine_count:
         return None
-    compared = MARKS if pool_trust.knows_updates(fleet, pool) else ("member", "unavailable", "degraded")
+    compared = MARKS if pool_trust.can_trust_updates(fleet, pool) else ("member", "unavailable", "degraded")
     rows = zip(
         MARKS, structs.fields(Counts), structs.astuple(recorded), structs.astuple(computed), strict=True
     )
@@ -88,7 +92,7 @@ def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
 
 
 def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
-    reasons, troubles = pool_status.degraded_nodes(fleet, pool), pool.view.troubles
+    reasons, degraded_conditions = pool_status.degraded_nodes(fleet, pool), pool.view.degraded_conditions
     finding = Finding(
         code="PoolDegraded",
         kind="MachineConfigPool",
@@ -97,7 +101,7 @@ def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
         headline=f"Pool {pool.name} is degraded, so its update cannot finish",
         cause="",
         confirm=[commands.on("describe", pool.view)],
-        fix=["Mend what it reports. The update goes on by itself."],
+        fix=["Fix the error that it reports. The update goes on by itself."],
     )
     if reasons:
         finding.cause = (
@@ -112,17 +116,17 @@ def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
             commands.oc(*OPERATOR, "get", "pods", "-l", "k8s-app=machine-config-daemon", where),
             commands.oc(*OPERATOR, "logs", "deployment/machine-config-controller", "--tail=50"),
         ]
-    elif "RenderDegraded" in troubles:
+    elif "RenderDegraded" in degraded_conditions:
         finding.cause, finding.evidence = "Its MachineConfigs cannot be rendered.", ["RenderDegraded=True"]
     elif pool_status.build_has_failed(fleet, pool):
         finding.cause, finding.evidence = "The build of its OS image failed.", ["ImageBuildDegraded=True"]
-    elif "NodeDegraded" in troubles and not fleet.sources.can_trust_absence("Node"):
+    elif "NodeDegraded" in degraded_conditions and not fleet.sources.can_trust_absence("Node"):
         finding.cause, finding.evidence = "Its status says that Nodes are degraded.", ["NodeDegraded=True"]
     return finding if finding.cause else None
 
 
 def _contested(fleet: Fleet, name: str, pools: list[str]) -> Finding:
-    selectors = [fleet.tally.rules[pool].selector for pool in pools]
+    selectors = [fleet.pool_counts.rules[pool].selector for pool in pools]
     labels = [set(each.match_labels) for each in selectors]
     fix = []
     for pool, own in zip(pools, labels, strict=True):

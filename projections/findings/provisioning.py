@@ -10,15 +10,15 @@ from projections.wording import counted, sentence
 from statecharts.charts.authority import PATIENCE
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.effects import CreateMachine
-from statecharts.model.pairing import claimed
-from statecharts.model.views import UNAPPLIED, Face, ObjectView
+from statecharts.model.pairing import effective_authority
+from statecharts.model.views import UNAPPLIED, ApiObjectView, ObjectView
 from statecharts.policies import scaling
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import members
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
-# No wait mends these, so they are reported at once.
+# No wait fixes these, so they are reported at once.
 LASTING = (
     "SecretMissing",
     "SecretMalformed",
@@ -31,7 +31,7 @@ HINTS = {
     "Insufficient": "AWS lacks that instance type in that zone just now. Wait, or use another type or zone.",
     "RequestLimitExceeded": "EC2 is throttling this account. Launches go on, more slowly.",
     "LimitExceeded": "An account quota is used up. Raise it in Service Quotas, or free some instances.",
-    "Secret": "Create or mend that Secret. The launch is tried again by itself.",
+    "Secret": "Create or fix that Secret. The launch is tried again by itself.",
     "UnauthorizedOperation": "Grant that action to the credentials. The launch is tried again by itself.",
 }
 
@@ -45,13 +45,13 @@ def invalid(kind: str, view: ObjectView, flaw: str) -> Keyed:
             f"{kind} {view.name} {'cannot be read, and is set aside' if view.set_aside else 'cannot be used'}"
         ),
         cause=flaw,
-        fix=["Mend that field in the manifest."]
+        fix=["Correct that field in the manifest."]
         if view.uid.startswith(UNAPPLIED)
-        else ["Mend that field:", commands.on("edit", view)],
+        else ["Correct that field:", commands.on("edit", view)],
     )
 
 
-def misspelt(kind: str, view: Face) -> Iterator[Keyed]:
+def misspelt(kind: str, view: ApiObjectView) -> Iterator[Keyed]:
     """Only for a manifest. An object in a cluster may be of a newer release, and has had its Event."""
     if view.warnings and view.uid.startswith(UNAPPLIED):
         _, finding = invalid(kind, view, "; ".join(view.warnings))
@@ -59,7 +59,7 @@ def misspelt(kind: str, view: Face) -> Iterator[Keyed]:
         yield None, finding
 
 
-def of_machine(s: Situation) -> Iterator[Keyed]:
+def of_machine(s: MachineScope) -> Iterator[Keyed]:
     machine, view = s.machine, s.view
     owners = [s.machine_set] if s.machine_set else []
     yield from misspelt("Machine", view)
@@ -98,7 +98,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
             finding.evidence = [f"{counted(losses.count, 'Machine')} lost, in {losses.generations} rounds"]
             if fleet.manages("machines") and scaling.why_held(fleet, machine_set):
                 finding.evidence.append(f"It backs off until {losses.held_until:%H:%M:%SZ}")
-            finding.fix = ["Mend the cause. A changed template is tried at once:", commands.on("edit", view)]
+            finding.fix = ["Fix the cause. A changed template is tried at once:", commands.on("edit", view)]
             finding.confirm = [commands.oc("-n", view.namespace, "get", "events", "--sort-by=.lastTimestamp")]
             yield None, finding
     elif failing := [
@@ -108,15 +108,15 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     ]:
         finding.headline, finding.since = f"MachineSet {view.name} cannot create Machines", failing[0].time
         finding.cause = sentence(failing[0].error)
-        finding.fix = ["Mend the template, or whatever refuses it:", commands.on("edit", view)]
+        finding.fix = ["Correct the template, or whatever refuses it:", commands.on("edit", view)]
         yield None, finding
     elif (lack := scaling.waits_for(fleet, machine_set)) and fleet.now >= view.created + PATIENCE:
-        if view.unconvertible or (view.twin and view.twin.deleted):
+        if view.unconvertible or (view.mirror and view.mirror.deleted):
             return  # each has a finding of its own
         finding.headline = f"MachineSet {view.name} creates no Machines"
         finding.cause = sentence(f"it waits for {lack}")
         finding.evidence = list(filter(None, [machine_set.publish_error]))
-        finding.fix = ["Start or mend the controller that keeps the two APIs in sync."]
+        finding.fix = ["Start or fix the controller that keeps the two APIs in sync."]
         if fleet.is_paused:
             finding.fix = ["machinelog is paused. It goes on once that switch is off."]
         elif not (fleet.manages("machines") and fleet.manages("sync")):
@@ -124,22 +124,22 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         yield lack, finding
 
 
-def _is_anothers(s: Situation) -> bool:
+def _is_anothers(s: MachineScope) -> bool:
     """A mirror whose authoritative side we cannot see says nothing of the machine."""
     return (
-        claimed(s.view) == "ClusterAPI"
+        effective_authority(s.view) == "ClusterAPI"
         and s.view.api == "MachineAPI"
         and not s.fleet.sources.is_synced("CapiMachine")
     )
 
 
-def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:
+def _failed(s: MachineScope, error: str, owners: list[MachineSet]) -> Keyed:
     fix = replace_it(s)
     if s.names_a_foreign_instance:
         fix.append(f"Deleting it leaves instance {s.instance_id} running.")
     if not s.instance_id and owners:
         fix = [
-            "Mend the set's template first, or the next one fails too:",
+            "Correct the set's template first, or the next one fails too:",
             commands.on("edit", owners[0].view),
             *fix,
         ]
@@ -154,7 +154,7 @@ def _failed(s: Situation, error: str, owners: list[MachineSet]) -> Keyed:
     )
 
 
-def _stalled(s: Situation, error: str) -> Keyed:
+def _stalled(s: MachineScope, error: str) -> Keyed:
     machine, view = s.machine, s.view
     cause = sentence(error) if error else "Nothing reports an error."
     if machine.state == "Provisioning.Waiting" and not error:
@@ -174,5 +174,5 @@ def _stalled(s: Situation, error: str) -> Keyed:
         since=s.since,
         evidence=[instance_line(s)],
         confirm=confirm,
-        fix=[hint] if hint else ["Mend that cause, or replace it:", *replace_it(s)],
+        fix=[hint] if hint else ["Fix that cause, or replace it:", *replace_it(s)],
     )

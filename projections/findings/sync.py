@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from projections.findings import commands
 from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
-from projections.status.sync_status import NO_TWIN, as_it_stands
+from projections.status.sync_status import CAPI_MACHINE_NOT_FOUND, as_it_stands
 from projections.wording import sentence
 from statecharts.charts.authority import AUTHORITY, PATIENCE
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import is_bereft
-from statecharts.model.views import UNAPPLIED, Face
-from statecharts.policies.machine_scope import Situation
-from statecharts.policies.sync_scope import Twins
+from statecharts.model.pairing import is_orphaned_mirror
+from statecharts.model.views import UNAPPLIED, ApiObjectView
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.sync_scope import SyncScope
 
 
-def stray(s: Situation) -> Finding | None:
-    """Where the Cluster API cannot be seen, the stock controller's own word that there is no twin will do."""
+def stray(s: MachineScope) -> Finding | None:
+    """Where the Cluster API cannot be seen, the stock controller's condition will do."""
     view = s.view
-    is_said = view.synchronized is not None and view.synchronized.reason == NO_TWIN.reason
+    is_said = view.synchronized is not None and view.synchronized.reason == CAPI_MACHINE_NOT_FOUND.reason
     if view.deleted or not s.is_stray or not (s.fleet.sources.is_synced("CapiMachine") or is_said):
         return None
     return Finding(
@@ -31,7 +31,7 @@ def stray(s: Situation) -> Finding | None:
             "Machine API made it before it had read the set's authority."
         ),
         since=view.created,
-        evidence=[instance_line(s), "It is not counted, and gets no twin and no instance from machinelog"],
+        evidence=[instance_line(s), "It is not counted, and gets no mirror and no instance from machinelog"],
         confirm=[
             commands.oc("get", "machines.cluster.x-k8s.io", "-A"),
             commands.search_instances(s.access.region, view.name),
@@ -44,10 +44,10 @@ def stray(s: Situation) -> Finding | None:
     )
 
 
-def _bereft(t: Twins) -> Finding | None:
-    """After a lost watch, the Machine API face may only be unseen."""
+def _orphaned_mirror(t: SyncScope) -> Finding | None:
+    """After a lost watch, the Machine API object may only be unseen."""
     view = t.view
-    if not is_bereft(view) or not t.fleet.sources.is_synced(t.kind):
+    if not is_orphaned_mirror(view) or not t.fleet.sources.is_synced(t.kind):
         return None
     return Finding(
         code="StrayMirror",
@@ -55,7 +55,7 @@ def _bereft(t: Twins) -> Finding | None:
         name=view.name,
         related=[view.owner.name] if view.owner else [],
         headline=f"Cluster API {t.kind} {view.name} mirrors nothing, and is paused",
-        cause="Its Machine API twin is gone, so nothing runs it. Likely a finalizer was removed by hand.",
+        cause="Its Machine API object is gone, so nothing runs it. Likely a finalizer was removed by hand.",
         evidence=[f"It still has the finalizer {SYNC_FINALIZER}"],
         fix=[
             "To keep it, under the Cluster API:",
@@ -66,13 +66,13 @@ def _bereft(t: Twins) -> Finding | None:
     )
 
 
-def of_twins(t: Twins) -> Iterator[Keyed]:
+def of_entity(t: SyncScope) -> Iterator[Keyed]:
     mapi, said, since = t.mapi, as_it_stands(t), t.entity.unsettled_since
-    if left := _bereft(t):
+    if left := _orphaned_mirror(t):
         yield None, left
-    if mapi is None or t.is_stray or mapi.flaw or (t.is_ending and t.ruler != "Migrating"):
+    if mapi is None or t.is_stray or mapi.flaw or (t.is_ending and t.authority != "Migrating"):
         return
-    is_needed = t.ruler != "MachineAPI" or mapi.wanted_authority == "ClusterAPI"
+    is_needed = t.authority != "MachineAPI" or mapi.wanted_authority == "ClusterAPI"
     finding = Finding(
         code="SyncFailed",
         severity="error" if is_needed else "warning",
@@ -81,20 +81,23 @@ def of_twins(t: Twins) -> Iterator[Keyed]:
         related=[mapi.owner.name] if mapi.owner else [],
         headline=f"{t.kind} {mapi.name} is not mirrored between the two APIs",
         cause="",
-        evidence=[f"Its authority is {t.ruler}, and its spec asks for {mapi.wanted_authority}"],
+        evidence=[f"Its authority is {t.authority}, and its spec asks for {mapi.wanted_authority}"],
     )
     if said and said.status == "False" and (is_needed or not t.view.is_control_plane):
         finding.cause, finding.since = said.message or said.reason, said.since
         finding.evidence.append(f"Synchronized=False, {said.reason}")
-        if t.ruler == "ClusterAPI" and t.capi is None:
-            finding.evidence.append("Until it has a twin, neither API runs it")
-        finding.fix = ["Mend what is named."]
+        if t.authority == "ClusterAPI" and t.capi is None:
+            finding.evidence.append("Until it has a Cluster API object, neither API runs it")
+        finding.fix = ["Correct the fields that the cause names."]
         if not mapi.uid.startswith(UNAPPLIED):
-            finding.fix = ["Mend what is named. It is then tried again:", commands.on("edit", t.view)]
+            finding.fix = [
+                "Correct the fields that the cause names. The sync is then tried again:",
+                commands.on("edit", t.view),
+            ]
         yield (said.reason, said.message, mapi.owner), finding
     elif since and t.fleet.now >= since + PATIENCE:
         waits_for = (
-            AUTHORITY.states[t.entity.authority].waits_for or t.obstacle or "the two faces to be in sync"
+            AUTHORITY.states[t.entity.authority].waits_for or t.obstacle or "the two objects to be in sync"
         )
         errors = [
             each.error for each in t.entity.requests.values() if each.error and each.effect.duty == "sync"
@@ -105,10 +108,13 @@ def of_twins(t: Twins) -> Iterator[Keyed]:
             None if t.fleet.is_dump else since,
         )
         finding.evidence += errors
-        finding.fix = ["Mend that, or take the wish back:", _wish(mapi, t.view.api)]
+        finding.fix = [
+            "Remove that cause, or set spec.authoritativeAPI back:",
+            _set_authority(mapi, t.view.api),
+        ]
         finding.prevent = "" if t.fleet.manages("sync") else "machinelog run --manage machines,sync"
         yield (waits_for, mapi.owner), finding
 
 
-def _wish(mapi: Face, api: str) -> str:
+def _set_authority(mapi: ApiObjectView, api: str) -> str:
     return commands.on("patch", mapi, *commands.patch({"spec": {"authoritativeAPI": api}}))

@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from projections.requests import request
+from projections.requests import effect_name, request
 from projections.wording import counted, moment, some, span
 from statecharts.model import effects as e
 from statecharts.model import names
 from statecharts.model import records as r
-from statecharts.model.configs import BrakesView
-from statecharts.model.views import Counts, Face, InstanceView, MachineView, NodeView, PoolView, SetView
+from statecharts.model.configs import PauseSwitchView
+from statecharts.model.views import (
+    ApiObjectView,
+    Counts,
+    InstanceView,
+    MachineView,
+    NodeView,
+    PoolView,
+    SetView,
+)
 from statecharts.state.fleet import Fleet
 
 
@@ -17,12 +25,12 @@ def describe(fleet: Fleet, record: r.Record) -> str:
     """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
     match record:
         case r.MachineSeen(view=view):
-            before = [m.faces.get(view.api) for m in fleet.machines.find(("uid", view.uid))]
+            before = [m.objects.get(view.api) for m in fleet.machines.find(("uid", view.uid))]
             owners = fleet.sets.find(("uid", view.owner.uid)) if view.owner and not before else []
             why = "".join(f" (its set wants {each.view.replicas})" for each in owners if not view.phase)
             return _saw(_called("Machine", view), _machine_changes(next(iter(before), None), view)) + why
         case r.SetSeen(view=view):
-            earlier = [s.faces.get(view.api) for s in fleet.sets.find(("uid", view.uid))]
+            earlier = [s.objects.get(view.api) for s in fleet.sets.find(("uid", view.uid))]
             return _saw(_called("MachineSet", view), _set_changes(next(iter(earlier), None), view))
         case r.NodeSeen(view=view):
             return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
@@ -49,12 +57,12 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return f"NATS has lost {counted(record.messages, 'earlier message')} of the log"
         case r.NoticeReceived():
             return f"was told that {record.entity} is {record.state or 'about to be interrupted'}"
-        case r.ConfigSeen(view=BrakesView(paused=paused)):
+        case r.ConfigSeen(view=PauseSwitchView(paused=paused)):
             return "machinelog is paused" if paused else "machinelog is not paused"
         case r.RunStopped():
             return "machinelog stopped"
         case r.SourceChanged() if record.state == "lost":
-            return f"lost sight of {record.kind} objects: {record.reason}"
+            return f"lost the watch on {record.kind} objects: {record.reason}"
         case r.Requested(effect=e.Mirror()):
             return ""  # asked after every change, and mostly finds nothing to do
         case r.Requested():
@@ -68,9 +76,9 @@ def describe(fleet: Fleet, record: r.Record) -> str:
                 return f"resolved to {plan.image} in {plan.subnet}{tries}"
             return record.note and record.note[0].lower() + record.note[1:] + tries
         case r.EffectDeclined():
-            return f"{record.key} declined: {record.reason}"
+            return f"{effect_name(record.key)} declined: {record.reason}"
         case r.EffectFailed():
-            return f"{record.key} {'failed' if record.final else 'waits'}: {record.message}"
+            return f"{effect_name(record.key)} {'failed' if record.final else 'waits'}: {record.message}"
         case r.PublishFailed():
             return record.message and f"could not publish its status: {record.message}"
         case r.Warned():
@@ -107,7 +115,7 @@ def describe_cause(fleet: Fleet, record: r.Record) -> str:
         case r.SourceChanged():
             return f"view of {record.kind} objects {record.state}"
         case r.EffectSucceeded():
-            return f"{record.key} done"
+            return f"{effect_name(record.key)} done"
     return type(record).__name__
 
 
@@ -119,7 +127,7 @@ def in_figures(counts: Counts) -> str:
     )
 
 
-def _called(kind: str, view: Face) -> str:
+def _called(kind: str, view: ApiObjectView) -> str:
     return kind if view.api == "MachineAPI" else f"Cluster API {kind}"
 
 
@@ -128,7 +136,7 @@ def _saw(subject: str, changes: Iterator[str]) -> str:
     return words and f"saw {subject} {words}"
 
 
-def _face_changes(old: Face, new: Face) -> Iterator[str]:
+def _object_changes(old: ApiObjectView, new: ApiObjectView) -> Iterator[str]:
     if new.deleted and not old.deleted:
         yield "deleted"
     if new.aws != old.aws:
@@ -147,7 +155,7 @@ def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]
     if old is None:
         yield f"already {new.phase}" if new.phase and new.named_instance else "created"
         return
-    yield from _face_changes(old, new)
+    yield from _object_changes(old, new)
     for kind, was, now in (
         ("preDrain", old.pre_drain, new.pre_drain),
         ("preTerminate", old.pre_terminate, new.pre_terminate),
@@ -163,7 +171,7 @@ def _set_changes(old: SetView | None, new: SetView) -> Iterator[str]:
     if old is None:
         yield f"with {counted(new.replicas, 'replica')}"
         return
-    yield from _face_changes(old, new)
+    yield from _object_changes(old, new)
     if old.replicas != new.replicas:
         yield f"replicas {old.replicas} -> {new.replicas}"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from projections.findings import blocked
-from projections.requests import request
+from projections.requests import effect_name, request
 from projections.wording import span
 from statecharts.charts.authority import AUTHORITY
 from statecharts.charts.chart import Chart
@@ -12,15 +12,15 @@ from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE, is_overdue, waits_for
 from statecharts.model.pairing import is_paused
 from statecharts.policies import scaling
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
 
-def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, str]]:
+def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, str]]:
     """Lines, each with its label."""
     if isinstance(entity, Machine):
-        s = Situation(fleet, entity)
+        s = MachineScope(fleet, entity)
         lack = waits_for(s)
         waiting = lack and f", waiting for {lack}{' (overdue)' if is_overdue(s) else ''}"
         yield "Now", f"{entity.state} for {span(fleet.now - s.since)}{waiting}"
@@ -45,7 +45,7 @@ def outlook(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, s
         yield "Held", why
     for kind, last in entity.settled.items():
         if last.result == "failed" and kind not in entity.requests:
-            yield "Held", f"{kind} failed: {last.message}"
+            yield "Held", f"{effect_name(kind)} failed: {last.message}"
 
 
 def _ways_forward(chart: Chart[Any, Any], path: str) -> Iterator[tuple[str, str]]:

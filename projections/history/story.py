@@ -16,7 +16,7 @@ from statecharts.state.fold import apply
 class Step(Struct):
     seq: int
     time: datetime
-    subject: str  # an id; none for the run's own news
+    subject: str  # an id; none for the run's own records
     name: str
     what: str
     inferred: bool
@@ -35,7 +35,7 @@ class Story:
         self._own: dict[str, Step] = {}  # by subject: its last fact of this round
         self._causes: dict[int, tuple[str, Step | None]] = {}  # the facts of this round
 
-    def tell_of(self, subjects: list[Subject]) -> None:
+    def select(self, subjects: list[Subject]) -> None:
         self._told = {id: each for each in subjects for id in each.ids}
         self._pools = {s.id: self._pools.get(s.id) for s in subjects if s.kind == "MachineConfigPool"}
 
@@ -57,7 +57,7 @@ class Story:
         what = describe(fleet, record) if subject or is_fact else ""
         cause = what or (describe_cause(fleet, record) if is_fact else "")
         node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
-        left = fleet.tally.pool_of.get(node)
+        left = fleet.pool_counts.pool_of.get(node)
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
         if isinstance(record, r.Restored):
@@ -88,8 +88,8 @@ class Story:
     def _count(self, record: r.Record, cause: str, node: str, left: str | None) -> None:
         fleet = self.fleet
         for id, before in self._pools.items() if fleet.sources.can_trust_absence("Node") else ():
-            if (pool := fleet.pools.get(id)) and (counts := fleet.tally.counts(pool.name)) != before:
-                self._pools[id], entered = counts, fleet.tally.pool_of.get(node)
+            if (pool := fleet.pools.get(id)) and (counts := fleet.pool_counts.counts(pool.name)) != before:
+                self._pools[id], entered = counts, fleet.pool_counts.pool_of.get(node)
                 move = (
                     "" if entered == left else {left: "; it leaves", entered: "; it joins"}.get(pool.name, "")
                 )
@@ -111,7 +111,7 @@ class Story:
             if last:
                 last.left = record.time
             what, step = self._causes.get(record.cause or 0, ("", None))
-            if step is None or step.subject != subject.id:  # its own news of this round is the likelier cause
+            if step is None or step.subject != subject.id:  # its own fact of this round is the likelier cause
                 step = self._own.get(subject.id)
             if step is None or step.entered:
                 step = self._add(record, subject, what)

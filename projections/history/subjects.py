@@ -15,12 +15,12 @@ class Subject(Struct):
     id: str
     name: str
     names: set[str]
-    ids: set[str]  # of its faces, instances, Nodes and CSRs
+    ids: set[str]  # of its objects, instances, Nodes and CSRs
     entity: Machine | MachineSet | Pool | None = None  # a Node or an instance without a Machine has none
     owners: set[str] = set()
 
 
-class Cast:
+class SubjectIndex:
     def __init__(self) -> None:
         self.fleet = Fleet()
         self.subjects: dict[str, Subject] = {}
@@ -32,7 +32,7 @@ class Cast:
             case r.MachineSeen() | r.SetSeen():
                 key = ("uid", record.view.uid)
                 for entity in fleet.machines.find(key) or fleet.sets.find(key):
-                    self._meet_face(entity, record.view)
+                    self._meet_object(entity, record.view)
             case r.Restored():
                 self._meet_all()
             case r.PoolSeen():
@@ -69,11 +69,11 @@ class Cast:
     def _meet_all(self) -> None:
         fleet = self.fleet
         for each in fleet.sets.values():
-            for view in each.faces.values():
-                self._meet_face(each, view)
+            for view in each.objects.values():
+                self._meet_object(each, view)
         for machine in fleet.machines.values():
-            for face in machine.faces.values():
-                self._meet_face(machine, face)
+            for obj in machine.objects.values():
+                self._meet_object(machine, obj)
             if machine.instance_id:
                 self._tie(machine.id, machine.instance_id, machine.instance_id)
             if machine.node:
@@ -88,7 +88,7 @@ class Cast:
             self.subjects[id] = Subject(kind, id, name, {name}, {id})
         return self.subjects[id]
 
-    def _meet_face(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
+    def _meet_object(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
         subject = self._meet(type(entity).__name__, entity.id, entity.name)
         subject.entity = entity
         subject.ids.add(view.uid)

@@ -18,15 +18,15 @@ from statecharts.charts.machine_actions import Path
 from statecharts.model import records as r
 from statecharts.state.entities import Machine, MachineSet
 
-# Findings are looked for along the way, as often as this many looks at one Machine allow.
-LOOKS = 40_000
+# The fleet is diagnosed along the way, as often as this many diagnoses of one Machine allow.
+DIAGNOSIS_BUDGET = 40_000
 STATES: list[str] = list(MACHINE.states)
 
 
 class _Gatherer:
     def __init__(self, told: list[Subject], name: str | None) -> None:
         self.story, self._name = Story(), name
-        self.story.tell_of(told)
+        self.story.select(told)
         self._owners = {id: each.id for each in told for id in each.ids}
         self._touched: set[str] = set()
         self.paths: defaultdict[str, list[r.Transitioned]] = defaultdict(list)
@@ -45,14 +45,14 @@ class _Gatherer:
         if isinstance(record, r.Transitioned) and record.chart == "machine":
             self.paths[record.entity].append(record)
 
-    def end_round(self, looks: bool) -> None:
+    def end_round(self, diagnoses: bool) -> None:
         fleet, seq, self._round = self.story.fleet, self._round, 0
         for name in (
             sorted(self.pools.keys() | fleet.pools_by_name.keys())
             if fleet.sources.can_trust_absence("Node")
             else ()
         ):
-            counts = structs.astuple(fleet.tally.counts(name)) if name in fleet.pools_by_name else None
+            counts = structs.astuple(fleet.pool_counts.counts(name)) if name in fleet.pools_by_name else None
             _note(self.pools[name], seq, counts)
         for id in sorted(self._touched):
             entity = fleet.entity(id)
@@ -64,7 +64,7 @@ class _Gatherer:
                     row and (row.kind, row.name, row.authority, row.synchronized, row.reason),
                 )
         self._touched.clear()
-        if looks and fleet.can_decide:
+        if diagnoses and fleet.can_decide:
             found = {(str(each.code), each.name): each for each in findings(fleet, self._name)}
             for key, each in found.items():
                 self.findings.setdefault(key, {"seen": fleet.seq}).update(finding=each, ended=None)
@@ -78,10 +78,13 @@ def timeline(records: Sequence[r.Record], told: list[Subject], name: str | None)
     for record, following in zip(records, [*records[1:], None], strict=True):
         gathered.feed(record)
         if following is None or following.time != record.time:
-            looks = following is None or isinstance(following, r.RunStopped) or record.seq >= due
-            gathered.end_round(looks)
-            if looks:
-                due = record.seq + len(records) * (len(fleet.machines) + len(fleet.nodes) + 20) // LOOKS
+            diagnoses = following is None or isinstance(following, r.RunStopped) or record.seq >= due
+            gathered.end_round(diagnoses)
+            if diagnoses:
+                due = (
+                    record.seq
+                    + len(records) * (len(fleet.machines) + len(fleet.nodes) + 20) // DIAGNOSIS_BUDGET
+                )
     steps = gathered.story.take_steps()
     # A step stands for its whole round, so that the panels agree with what it says.
     round_ends = {record.time: record.seq for record in records}

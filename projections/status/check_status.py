@@ -15,7 +15,7 @@ class CheckStatus(Struct, frozen=True):
 
 
 def check_status(check: HealthCheck) -> CheckStatus:
-    expected, healthy = len(check.targets), len(check.targets) - len(check.unwell)
+    expected, healthy = len(check.targets), len(check.targets) - len(check.not_healthy)
     allowed = Condition("RemediationAllowed", "True")
     if why := restriction(check):
         allowed = Condition("RemediationAllowed", "False", "TooManyUnhealthy", why)

@@ -6,7 +6,7 @@ from projections.status.join_summary import in_short, stall_in_short
 from statecharts.model import effects as e
 from statecharts.model import records as r
 from statecharts.model.effects import Duty
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 
@@ -72,7 +72,7 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
         case r.Transitioned(dest="Failed"):
             return Notice("Failed", "It will not recover: see status.errorMessage", is_warning=True)
         case r.Transitioned(dest="Provisioned.Stalled") if machine:
-            return Notice("JoinStalled", stall_in_short(Situation(fleet, machine)), is_warning=True)
+            return Notice("JoinStalled", stall_in_short(MachineScope(fleet, machine)), is_warning=True)
         case r.MemberLost(evidence=evidence) if evidence and machine:
             return Notice("JoinStalled", in_short(evidence), is_warning=True)
         case r.Assessed(health="Unhealthy") if machine:

@@ -2,7 +2,7 @@
 
 from statecharts.model.evidence import Cause, JoinEvidence, Step
 from statecharts.policies import join_failures
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 
 STEPS: dict[Step, str] = {
     "Launched": "the instance was launched; its kubelet has not asked for a certificate",
@@ -42,7 +42,7 @@ def in_short(evidence: JoinEvidence) -> str:
     return f"No Node came for {evidence.machine}. {cause_of(evidence)} Last step: {last_step(evidence)}."
 
 
-def stall_in_short(s: Situation) -> str:
+def stall_in_short(s: MachineScope) -> str:
     return in_short(join_failures.evidence(s, join_failures.Peers(s.fleet)))
 
 

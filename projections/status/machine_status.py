@@ -9,7 +9,7 @@ from statecharts.model import names
 from statecharts.model.effects import Drain, Launch, Resolve
 from statecharts.model.views import Address, Condition, Hook, Ref
 from statecharts.policies.machine_addresses import addresses
-from statecharts.policies.machine_scope import Failure, Situation
+from statecharts.policies.machine_scope import Failure, MachineScope
 
 PAST_DRAINING = (
     "Deleting.PreTerminateHooks",
@@ -35,7 +35,7 @@ class MachineStatus(Struct, frozen=True):
     diagnostics: tuple[Condition, ...]  # each is added only once it is False
 
 
-def machine_status(s: Situation) -> MachineStatus:
+def machine_status(s: MachineScope) -> MachineStatus:
     instance, phase = s.instance, s.machine.phase
     labels = {}
     if instance:
@@ -69,13 +69,13 @@ def machine_status(s: Situation) -> MachineStatus:
     )
 
 
-def _joined(s: Situation) -> Condition | None:
+def _joined(s: MachineScope) -> Condition | None:
     if s.machine.state == "Provisioned.Stalled":
         return Condition("NodeJoined", "False", "JoinStalled", stall_in_short(s))
     return Condition("NodeJoined", "True") if s.node else None
 
 
-def _initialized(s: Situation) -> Condition | None:
+def _initialized(s: MachineScope) -> Condition | None:
     if s.node is None:
         return None
     if not s.node.is_uninitialized:
@@ -94,7 +94,7 @@ def _hooks(type: str, step: str, hooks: tuple[Hook, ...]) -> Condition:
     return Condition(type, "False", "HookPresent", f"{step} waits for: {holders}")
 
 
-def _instance_exists(s: Situation) -> Condition | None:
+def _instance_exists(s: MachineScope) -> Condition | None:
     if s.instance_id and s.instance_is_gone:
         return Condition("InstanceExists", "False", "InstanceMissing", f"Instance {s.instance_id} is gone")
     if s.instance:
@@ -106,7 +106,7 @@ def _instance_exists(s: Situation) -> Condition | None:
     return Condition("InstanceExists", "False", "InstanceNotCreated", "No instance has been launched")
 
 
-def _drained(s: Situation) -> Condition | None:
+def _drained(s: MachineScope) -> Condition | None:
     if any(is_within(s.machine.state, path) for path in PAST_DRAINING):
         return Condition(
             "Drained", "True", "", "Drain finished successfully" if s.is_drained else "Node drain skipped"
@@ -119,7 +119,7 @@ def _drained(s: Situation) -> Condition | None:
     return Condition("Drained", "False", "DrainPending", "The Node has not been drained yet")
 
 
-def _creation(s: Situation) -> Condition | None:
+def _creation(s: MachineScope) -> Condition | None:
     if s.instance:
         return Condition("MachineCreation", "True", "MachineCreationSucceeded", "The instance was launched")
     if s.instance_id:

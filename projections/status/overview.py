@@ -7,12 +7,12 @@ from msgspec import Struct, structs
 from projections.status import pool_status
 from projections.status.set_status import SetStatus, set_status
 from projections.status.sync_status import as_it_stands
-from projections.status.withheld import Undone, undone
+from projections.status.withheld import WithheldRequest, withheld_requests
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.faults import fault_in
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.scaling import why_held
-from statecharts.policies.sync_scope import Twins
+from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 
@@ -83,7 +83,7 @@ class Overview(Row, frozen=True):
     machine_sets: list[SetRow]
     pools: list[PoolRow]
     sync: list[SyncRow]
-    undone: list[Undone]
+    undone: list[WithheldRequest]
     paused: bool
 
 
@@ -94,7 +94,7 @@ def overview(fleet: Fleet) -> Overview:
         machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
         pools=pool_rows(fleet),
         sync=sync_rows(fleet),
-        undone=undone(fleet),
+        undone=withheld_requests(fleet),
         paused=fleet.is_paused,
     )
 
@@ -109,7 +109,7 @@ def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
     unseen = "" if is_counted else "Not all Nodes were seen, so its counts may be too low"
     return PoolRow(
         name=pool.name,
-        **structs.asdict(fleet.tally.counts(pool.name)),
+        **structs.asdict(fleet.pool_counts.counts(pool.name)),
         nodes=pool_status.members(fleet, pool),
         paused=pool.view.paused,
         target=pool.view.target or None,
@@ -129,9 +129,9 @@ def sync_rows(fleet: Fleet) -> list[SyncRow]:
 
 def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
     """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
-    t = Twins(fleet, entity)
+    t = SyncScope(fleet, entity)
     said = as_it_stands(t)
-    if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.ruler, t.mapi.wanted_authority)):
+    if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.authority, t.mapi.wanted_authority)):
         return None
     return SyncRow(
         kind=t.kind,
@@ -163,7 +163,7 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         problem=_problem(machine),
     )
     try:
-        s = Situation(fleet, machine)
+        s = MachineScope(fleet, machine)
         failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
         waiting = {"since": s.since, "waits_for": waits_for(s) or None, "overdue": is_overdue(s)}
         return structs.replace(row, **waiting, problem=failure or row.problem)

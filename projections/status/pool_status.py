@@ -1,4 +1,4 @@
-"""What a MachineConfigPool's status should say. The counts come from the fleet's running tally."""
+"""What a MachineConfigPool's status should say. The counts come from the fleet's running counts."""
 
 import json
 
@@ -14,17 +14,21 @@ HALTING = {"RenderDegraded", "NodeDegraded", "PinnedImageSetsDegraded"}
 
 
 def counts_to_publish(fleet: Fleet, pool: Pool) -> Counts | None:
-    is_sure = pool_trust.knows_members(fleet) and pool_trust.knows_updates(fleet, pool)
-    return fleet.tally.counts(pool.name) if is_sure and pool.view.gets_a_status else None
+    is_sure = pool_trust.can_trust_members(fleet) and pool_trust.can_trust_updates(fleet, pool)
+    return fleet.pool_counts.counts(pool.name) if is_sure and pool.view.gets_a_status else None
 
 
 def members(fleet: Fleet, pool: Pool, mark: str = "member") -> list[str]:
-    return sorted(name for name, marks in fleet.tally.members[pool.name].items() if getattr(marks, mark))
+    return sorted(
+        name for name, marks in fleet.pool_counts.members[pool.name].items() if getattr(marks, mark)
+    )
 
 
 def degraded_nodes(fleet: Fleet, pool: Pool) -> dict[str, str]:
     """Each with the reason that it gives."""
-    found = members(fleet, pool, "degraded") if fleet.tally.counts(pool.name).degraded_machine_count else []
+    found = (
+        members(fleet, pool, "degraded") if fleet.pool_counts.counts(pool.name).degraded_machine_count else []
+    )
     return {name: fleet.nodes[name].annotations.get(CONFIG_REASON_ANNOTATION, "") for name in found}
 
 
@@ -36,7 +40,7 @@ def conditions(fleet: Fleet, pool: Pool) -> list[Condition]:
     target = f"MachineConfig {view.target}" + (f" / Image {config.image}" if config and config.image else "")
     updated = Condition("Updated", "False")
     updating = Condition("Updating", "True", message=f"All nodes are updating to {target}")
-    if fold_pools.is_complete(fleet.tally.counts(pool.name)):
+    if fold_pools.is_complete(fleet.pool_counts.counts(pool.name)):
         updated = Condition("Updated", "True", message=f"All nodes are updated with {target}")
         updating = Condition("Updating", "False")
     elif view.paused:
@@ -44,7 +48,7 @@ def conditions(fleet: Fleet, pool: Pool) -> list[Condition]:
     if config and not view.paused:
         updating = _building(pool, config, build) or updating
     nodes = _node_degraded(degraded_nodes(fleet, pool))
-    degraded = Condition("Degraded", "True" if "RenderDegraded" in view.troubles else "False")
+    degraded = Condition("Degraded", "True" if "RenderDegraded" in view.degraded_conditions else "False")
     if nodes.status == "True":
         degraded = Condition("Degraded", "True", message=nodes.message)
     elif build_has_failed(fleet, pool):
@@ -60,11 +64,11 @@ def build_has_failed(fleet: Fleet, pool: Pool) -> bool:
         if build
         else fleet.sources.can_trust_absence(OsBuildView.kind)
     )
-    return "ImageBuildDegraded" in pool.view.troubles and not is_over
+    return "ImageBuildDegraded" in pool.view.degraded_conditions and not is_over
 
 
 def _building(pool: Pool, config: OsConfigView, build: OsBuildView | None) -> Condition | None:
-    if HALTING.intersection(pool.view.troubles):
+    if HALTING.intersection(pool.view.degraded_conditions):
         status, words = "False", "update paused due to degraded condition"
     elif build is None:
         status, words = "True", f"is waiting for a new OS image build to start (mosc: {config.name})"

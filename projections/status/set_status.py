@@ -5,7 +5,7 @@ from msgspec import Struct
 from projections.status.join_summary import in_short
 from statecharts.model import names
 from statecharts.model.views import Condition
-from statecharts.policies.membership import available_times, roster
+from statecharts.policies.membership import available_times, members_of
 from statecharts.policies.scaling import why_held
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
@@ -22,7 +22,7 @@ class SetStatus(Struct, frozen=True):
 
 def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
     view, failure = machine_set.view, machine_set.join_failure
-    found = roster(fleet, machine_set)
+    found = members_of(fleet, machine_set)
     available = found.ready
     if view.min_ready_seconds:
         available = sum(time <= fleet.now for time in available_times(fleet, machine_set))

@@ -1,18 +1,20 @@
-"""What the two faces of a Machine or a set should say about authority, pausing and sync."""
+"""What the two objects of a Machine or a set should say about authority, pausing and sync."""
 
 from msgspec import Struct
 
 from statecharts.model.effects import Mirror
-from statecharts.model.names import NO_TWIN_REASON
-from statecharts.model.views import Condition, Face
-from statecharts.policies.sync_scope import Twins, source_of
+from statecharts.model.names import CAPI_MACHINE_NOT_FOUND_REASON
+from statecharts.model.views import ApiObjectView, Condition
+from statecharts.policies.sync_scope import SyncScope, source_of
 
 SHORT = {"MachineAPI": "MAPI", "ClusterAPI": "CAPI"}
-NO_TWIN = Condition("Synchronized", "False", NO_TWIN_REASON, "Cluster API machine not found")
+CAPI_MACHINE_NOT_FOUND = Condition(
+    "Synchronized", "False", CAPI_MACHINE_NOT_FOUND_REASON, "Cluster API machine not found"
+)
 
 
-class Standing(Struct, frozen=True):
-    """Of a Machine API face. What is empty is left as it is."""
+class AuthorityStatus(Struct, frozen=True):
+    """Of a Machine API object. What is empty is left as it is."""
 
     first_authority: str
     paused: Condition | None
@@ -20,21 +22,23 @@ class Standing(Struct, frozen=True):
     generation: int
 
 
-def standing(t: Twins, mapi: Face) -> Standing | None:
+def authority_status(t: SyncScope, mapi: ApiObjectView) -> AuthorityStatus | None:
     """A cluster whose CRD has no authoritativeAPI gets none of these."""
     if not mapi.wanted_authority:
         return None
     fleet = t.fleet
-    # In a handover, Paused is the word of whoever runs the Machines.
-    may_say = fleet.manages("machines") or t.ruler == "ClusterAPI"
-    found = synchronized(t) if fleet.manages("sync") and t.ruler != "Migrating" else None
-    is_in_sync = found is not None and found.status == "True" and t.view.api == t.ruler
-    return Standing(t.ruler, paused(t.ruler) if may_say else None, found, t.view.generation * is_in_sync)
+    # In a migration, Paused is the word of whoever runs the Machines.
+    may_say = fleet.manages("machines") or t.authority == "ClusterAPI"
+    found = synchronized(t) if fleet.manages("sync") and t.authority != "Migrating" else None
+    is_in_sync = found is not None and found.status == "True" and t.view.api == t.authority
+    return AuthorityStatus(
+        t.authority, paused(t.authority) if may_say else None, found, t.view.generation * is_in_sync
+    )
 
 
-def paused(ruler: str) -> Condition:
-    status, reason = ("False", "MachineAPI") if ruler == "MachineAPI" else ("True", "NotMachineAPI")
-    message = f"The AuthoritativeAPI status is set to '{ruler}'"
+def paused(authority: str) -> Condition:
+    status, reason = ("False", "MachineAPI") if authority == "MachineAPI" else ("True", "NotMachineAPI")
+    message = f"The AuthoritativeAPI status is set to '{authority}'"
     return Condition("Paused", status, f"AuthoritativeAPI{reason}", message)
 
 
@@ -48,19 +52,19 @@ def not_convertible(kind: str, source: str) -> str:
     return f"FailedToConvert{SHORT[source]}{kind}To{_other(source)}"
 
 
-def synchronized(t: Twins) -> Condition | None:
+def synchronized(t: SyncScope) -> Condition | None:
     """What we know for ourselves. None while a copy is under way, or where there is nothing to mirror."""
     view, fleet, source = t.view, t.fleet, source_of(t.view)
-    is_wished = t.mapi is not None and "ClusterAPI" in (t.mapi.wanted_authority, t.ruler)
+    is_desired = t.mapi is not None and "ClusterAPI" in (t.mapi.wanted_authority, t.authority)
     if (
         t.mapi is None
         or t.is_ending
         or fleet.sources.api_is_missing("CapiMachine")
-        or not (t.has_cluster or is_wished)
+        or not (t.has_cluster or is_desired)
     ):
         return None
     if t.is_stray:
-        return NO_TWIN if fleet.sources.is_synced("CapiMachine") else None
+        return CAPI_MACHINE_NOT_FOUND if fleet.sources.is_synced("CapiMachine") else None
     if view.unconvertible:
         return Condition("Synchronized", "False", not_convertible(t.kind, source), view.unconvertible)
     if not fleet.manages("sync"):
@@ -78,7 +82,7 @@ def synchronized(t: Twins) -> Condition | None:
     return None
 
 
-def as_it_stands(t: Twins) -> Condition | None:
+def as_it_stands(t: SyncScope) -> Condition | None:
     """Our own knowledge, else what the object says."""
     return synchronized(t) or (t.mapi.synchronized if t.mapi else None)
 

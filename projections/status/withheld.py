@@ -11,7 +11,7 @@ from statecharts.state.entities import Entity
 from statecharts.state.fleet import Fleet
 
 
-class Undone(Struct, frozen=True):
+class WithheldRequest(Struct, frozen=True):
     name: str
     duty: str
     effect: str
@@ -19,14 +19,14 @@ class Undone(Struct, frozen=True):
     since: datetime
 
 
-def undone(fleet: Fleet) -> list[Undone]:
-    found = [each for entity in fleet.entities() for each in undone_for(fleet, entity)]
+def withheld_requests(fleet: Fleet) -> list[WithheldRequest]:
+    found = [each for entity in fleet.entities() for each in withheld_for(fleet, entity)]
     return sorted(found, key=lambda each: (each.since, each.name, each.action))
 
 
-def undone_for(fleet: Fleet, entity: Entity) -> Iterator[Undone]:
+def withheld_for(fleet: Fleet, entity: Entity) -> Iterator[WithheldRequest]:
     for each in entity.requests.values():
         effect = each.effect
         is_observable = not effect.repeats_after and not fleet.is_dump
         if each.withheld and is_observable and fleet.now >= each.time + OTHERS_TURN:
-            yield Undone(entity.name, effect.duty, effect.stored_name(), request(effect), each.time)
+            yield WithheldRequest(entity.name, effect.duty, effect.stored_name(), request(effect), each.time)

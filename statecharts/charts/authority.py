@@ -1,14 +1,14 @@
 """The `authority` chart: whose spec counts for a Machine or a set. While it is undecided, nobody acts.
 
-Each step of a handover is read from the objects, so it resumes after a crash. If the wish is taken back, the
-object is deleted, or an edit cannot be converted, the goal becomes the old side, by the same steps.
+Each step of a migration is read from the objects, so it resumes after a crash. If the spec is changed back,
+the object is deleted, or an edit cannot be converted, the goal becomes the old side, by the same steps.
 """
 
 from datetime import timedelta
 
 from statecharts.charts.authority_actions import ACTIONS, Path, parts
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
-from statecharts.policies.sync_scope import Twins
+from statecharts.policies.sync_scope import SyncScope
 
 PATIENCE = timedelta(minutes=5)  # for a whole change of authority
 
@@ -26,7 +26,7 @@ def states() -> list[State[Path]]:
     ]
 
 
-def edges() -> list[Edge[Path, Twins]]:
+def edges() -> list[Edge[Path, SyncScope]]:
     return [
         detour(["Undecided", "ClusterAPI", "Migrating"], "MachineAPI", machine_api_is_named),
         detour(["Undecided", "MachineAPI", "Migrating"], "ClusterAPI", cluster_api_is_named),
@@ -42,57 +42,57 @@ def edges() -> list[Edge[Path, Twins]]:
 
 
 @when("the status says MachineAPI")
-def machine_api_is_named(t: Twins) -> bool:
-    return t.ruler == "MachineAPI"
+def machine_api_is_named(t: SyncScope) -> bool:
+    return t.authority == "MachineAPI"
 
 
 @when("the status says ClusterAPI")
-def cluster_api_is_named(t: Twins) -> bool:
-    return t.ruler == "ClusterAPI"
+def cluster_api_is_named(t: SyncScope) -> bool:
+    return t.authority == "ClusterAPI"
 
 
 @when("the status says Migrating", stored_as="handover_has_begun")
-def migration_has_begun(t: Twins) -> bool:
-    return t.ruler == "Migrating"
+def migration_has_begun(t: SyncScope) -> bool:
+    return t.authority == "Migrating"
 
 
 @when("no authority can be read")
-def nobody_is_named(t: Twins) -> bool:
-    return t.ruler not in ("MachineAPI", "ClusterAPI", "Migrating")
+def nobody_is_named(t: SyncScope) -> bool:
+    return t.authority not in ("MachineAPI", "ClusterAPI", "Migrating")
 
 
 @when("the old side has paused")
-def old_side_has_paused(t: Twins) -> bool:
+def old_side_has_paused(t: SyncScope) -> bool:
     if t.goal == "ClusterAPI":
         return t.mapi is None or t.mapi.pause_acked
     return t.capi is None or all(each.paused and each.pause_acked for each in parts(t.capi))
 
 
 @when("the old side is not paused")
-def old_side_may_act(t: Twins) -> bool:
+def old_side_may_act(t: SyncScope) -> bool:
     return not old_side_has_paused(t)
 
 
 @when("the new side is up to date")
-def new_side_is_up_to_date(t: Twins) -> bool:
+def new_side_is_up_to_date(t: SyncScope) -> bool:
     return t.goal == t.view.api or (t.is_mirrored and not t.obstacle)
 
 
 @when("the new side is out of date")
-def new_side_is_behind(t: Twins) -> bool:
+def new_side_is_behind(t: SyncScope) -> bool:
     return not new_side_is_up_to_date(t)
 
 
 @when("the new side is paused")
-def new_side_is_paused(t: Twins) -> bool:
-    """By its own annotations. A paused Cluster is no part of the handover."""
-    own = t.entity.faces.get("ClusterAPI")
+def new_side_is_paused(t: SyncScope) -> bool:
+    """By its own annotations. A paused Cluster is no part of the migration."""
+    own = t.entity.objects.get("ClusterAPI")
     is_infra_paused = t.capi is not None and any(each.paused for each in parts(t.capi)[1:])
     return t.goal == "ClusterAPI" and own is not None and (own.paused or is_infra_paused)
 
 
 @when("the new side is unpaused")
-def new_side_may_act(t: Twins) -> bool:
+def new_side_may_act(t: SyncScope) -> bool:
     return not new_side_is_paused(t)
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
 from statecharts.model.effects import Launch
 from statecharts.model.states import LaunchOutcome, LaunchState
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 
 Path = LaunchState | Literal["Launch"]
 
@@ -25,7 +25,7 @@ def states() -> list[State[Path]]:
     ]
 
 
-def edges() -> list[Edge[Path, Situation]]:
+def edges() -> list[Edge[Path, MachineScope]]:
     return [
         forward(["Launch"], "Launch.Idle", launch_is_settled),
         forward(["Launch.Idle"], "Launch.Recording", launch_is_requested),
@@ -37,37 +37,37 @@ def edges() -> list[Edge[Path, Situation]]:
 
 
 @when("a launch is requested")
-def launch_is_requested(s: Situation) -> bool:
+def launch_is_requested(s: MachineScope) -> bool:
     request = s.machine.request_for(Launch)
     return request is not None and not request.withheld
 
 
 @when("the launch is settled")
-def launch_is_settled(s: Situation) -> bool:
+def launch_is_settled(s: MachineScope) -> bool:
     return not launch_is_requested(s)
 
 
 @when("the plan is on the Machine")
-def plan_is_recorded(s: Situation) -> bool:
+def plan_is_recorded(s: MachineScope) -> bool:
     return s.view.launch is not None and _outcome(s) in ("", "Refused")
 
 
 @when("a request may have acted unseen")
-def launch_may_have_happened(s: Situation) -> bool:
+def launch_may_have_happened(s: MachineScope) -> bool:
     return _outcome(s) == "InDoubt"
 
 
 @when("sending it again cannot settle it")
-def resending_is_of_no_use(s: Situation) -> bool:
+def resending_is_of_no_use(s: MachineScope) -> bool:
     return _outcome(s) == "Searching"
 
 
 @when("EC2 has certainly launched nothing")
-def nothing_was_launched(s: Situation) -> bool:
+def nothing_was_launched(s: MachineScope) -> bool:
     return _outcome(s) == "Refused" and s.view.launch is None
 
 
-def _outcome(s: Situation) -> LaunchOutcome:
+def _outcome(s: MachineScope) -> LaunchOutcome:
     request = s.machine.request_for(Launch)
     return request.outcome if request else ""
 

@@ -11,7 +11,7 @@ from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
 from statecharts.charts.machine_actions import ACTIONS, Path
 from statecharts.model.pairing import NAMING
 from statecharts.policies import node_drain
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 
 MINUTES = 60
 
@@ -40,7 +40,7 @@ def states() -> list[State[Path]]:
     ]
 
 
-def edges() -> list[Edge[Path, Situation]]:
+def edges() -> list[Edge[Path, MachineScope]]:
     alive: list[Path] = ["Provisioning", "Provisioned", "Running"]
     joining: list[Path] = ["Provisioned.AwaitingCertificate", "Provisioned.AwaitingNode"]
     drained: list[Path] = ["Deleting.PreTerminateHooks", "Deleting.Terminating"]
@@ -82,57 +82,57 @@ def edges() -> list[Edge[Path, Situation]]:
 
 
 @when("its objects are gone")
-def object_is_gone(s: Situation) -> bool:
-    return not s.machine.faces
+def object_is_gone(s: MachineScope) -> bool:
+    return not s.machine.objects
 
 
 @when("it is deleted", stored_as="deletion_is_asked")
-def is_deleted(s: Situation) -> bool:
-    return s.view.deleted is not None and not s.is_abandoned
+def is_deleted(s: MachineScope) -> bool:
+    return s.view.deleted is not None and not s.goes_with_mirror_set
 
 
 @when("it has failed")
-def has_failed(s: Situation) -> bool:
+def has_failed(s: MachineScope) -> bool:
     return s.failure is not None
 
 
 @when("its object is neither failed nor deleted", stored_as="cluster_says_otherwise")
-def is_neither_failed_nor_deleted(s: Situation) -> bool:
+def is_neither_failed_nor_deleted(s: MachineScope) -> bool:
     return not is_deleted(s) and not has_failed(s) and not s.view.set_aside
 
 
 @when("it is failed, and no longer deleted")
-def is_failed_and_not_deleted(s: Situation) -> bool:
+def is_failed_and_not_deleted(s: MachineScope) -> bool:
     return not is_deleted(s) and has_failed(s) and not s.view.set_aside
 
 
 @when("its finalizer was removed")
-def finalizer_was_removed(s: Situation) -> bool:
+def finalizer_was_removed(s: MachineScope) -> bool:
     return s.keeps_instance
 
 
 @when("a controller takes it up")
-def is_taken_up(s: Situation) -> bool:
+def is_taken_up(s: MachineScope) -> bool:
     return bool(s.view.phase) or (s.is_managed and s.view.aws is not None and not s.view.invalid)
 
 
 @when("the launch is planned")
-def launch_is_planned(s: Situation) -> bool:
+def launch_is_planned(s: MachineScope) -> bool:
     return s.plan is not None
 
 
 @when("the plan is dropped")
-def plan_is_dropped(s: Situation) -> bool:
+def plan_is_dropped(s: MachineScope) -> bool:
     return s.plan is None
 
 
 @when("it has an instance")
-def has_instance(s: Situation) -> bool:
+def has_instance(s: MachineScope) -> bool:
     return bool(s.instance_id or s.view.provider_id) or instance_is_up(s)
 
 
 @when("the instance has started")
-def instance_is_up(s: Situation) -> bool:
+def instance_is_up(s: MachineScope) -> bool:
     if s.view.phase in ("Provisioned", "Running") or s.view.node:
         return True
     if s.instance:
@@ -141,70 +141,70 @@ def instance_is_up(s: Situation) -> bool:
 
 
 @when("a certificate is issued, or CSRs cannot be seen")
-def certificate_is_issued_or_hidden(s: Situation) -> bool:
+def certificate_is_issued_or_hidden(s: MachineScope) -> bool:
     csrs = s.fleet.sources.get("CertificateSigningRequest", {}).get("")
     return s.machine.certified or (csrs is not None and csrs.state == "unavailable")
 
 
 @when("the join deadline passes")
-def join_is_overdue(s: Situation) -> bool:
+def join_is_overdue(s: MachineScope) -> bool:
     """In a dump without Nodes, the Machine's own status is evidence enough."""
     is_dumped = s.fleet.is_dump and not s.fleet.is_inferring
     return (s.fleet.sources.can_trust_absence("Node") or is_dumped) and s.fleet.now >= s.join_due
 
 
 @when("its Node is linked")
-def node_is_linked(s: Situation) -> bool:
+def node_is_linked(s: MachineScope) -> bool:
     return s.machine.node is not None and (s.node is not None or s.fleet.sources.can_trust_absence("Node"))
 
 
 @when("its status names a Node that cannot be seen")
-def node_is_only_named(s: Situation) -> bool:
+def node_is_only_named(s: MachineScope) -> bool:
     return s.machine.node is not None
 
 
 @when("its Node is uninitialized")
-def node_is_tainted(s: Situation) -> bool:
+def node_is_tainted(s: MachineScope) -> bool:
     return s.node is not None and s.node.is_uninitialized
 
 
 @when("its Node is Ready")
-def node_is_ready(s: Situation) -> bool:
+def node_is_ready(s: MachineScope) -> bool:
     return s.node is not None and s.node.is_ready and not s.node.is_uninitialized
 
 
 @when("its Node is not Ready")
-def node_is_not_ready(s: Situation) -> bool:
+def node_is_not_ready(s: MachineScope) -> bool:
     if s.node is None:
         return s.fleet.sources.can_trust_absence("Node")
     return not s.node.is_ready and not s.node.is_uninitialized and not s.node.set_aside
 
 
 @when("a Node turns up")
-def node_is_there(s: Situation) -> bool:
+def node_is_there(s: MachineScope) -> bool:
     return bool(s.nodes_to_remove) and not s.keeps_instance
 
 
 @when("its Node is gone")
-def node_is_gone(s: Situation) -> bool:
+def node_is_gone(s: MachineScope) -> bool:
     """Without a view of Nodes, an instance may have left one that was never linked, and is ours to remove."""
     may_have_one = s.machine.node is not None or (s.instance_id and "machines" in s.fleet.run.duties)
     return not s.nodes_to_remove and (s.fleet.sources.can_trust_absence("Node") or not may_have_one)
 
 
 @when("it needs no drain")
-def drain_is_waived(s: Situation) -> bool:
+def drain_is_waived(s: MachineScope) -> bool:
     is_held = s.view.pre_drain and not node_drain.skips_pre_drain_hooks(s.view)
     return not s.has_node or (node_drain.skips_drain(s.view) and not is_held)
 
 
 @when("no preDrain hook is left")
-def no_pre_drain_hook_is_left(s: Situation) -> bool:
+def no_pre_drain_hook_is_left(s: MachineScope) -> bool:
     return not s.view.pre_drain
 
 
 @when("nothing is left to drain")
-def nothing_is_left_to_drain(s: Situation) -> bool:
+def nothing_is_left_to_drain(s: MachineScope) -> bool:
     if s.undrained_nodes:
         return False
     is_known = s.node is not None or s.fleet.sources.can_trust_absence("Node") or not s.has_node
@@ -212,29 +212,29 @@ def nothing_is_left_to_drain(s: Situation) -> bool:
 
 
 @when("a Node needs draining after all")
-def node_came_late(s: Situation) -> bool:
+def node_came_late(s: MachineScope) -> bool:
     is_held = node_drain.skips_drain(s.view) and not drain_is_waived(s)
     is_owed = is_held or not nothing_is_left_to_drain(s)
     return is_owed and any(not each.is_ending for each in s.living_instances)
 
 
 @when("no preTerminate hook is left")
-def no_pre_terminate_hook_is_left(s: Situation) -> bool:
+def no_pre_terminate_hook_is_left(s: MachineScope) -> bool:
     return not s.view.pre_terminate
 
 
 @when("a preDrain hook is added")
-def pre_drain_hook_came_late(s: Situation) -> bool:
+def pre_drain_hook_came_late(s: MachineScope) -> bool:
     return bool(s.view.pre_drain)
 
 
 @when("a preTerminate hook is added")
-def pre_terminate_hook_came_late(s: Situation) -> bool:
+def pre_terminate_hook_came_late(s: MachineScope) -> bool:
     return bool(s.view.pre_terminate) and any(not each.is_ending for each in s.living_instances)
 
 
 @when("no instance is left")
-def no_instance_is_left(s: Situation) -> bool:
+def no_instance_is_left(s: MachineScope) -> bool:
     if s.living_instances or s.launch_is_unresolved:
         return False
     if s.instance_id:
@@ -243,25 +243,25 @@ def no_instance_is_left(s: Situation) -> bool:
 
 
 @when("an instance turns up")
-def instance_turned_up(s: Situation) -> bool:
+def instance_turned_up(s: MachineScope) -> bool:
     return not no_instance_is_left(s) and not s.keeps_instance
 
 
 MACHINE = Chart("machine", states(), edges(), ACTIONS)
 
 
-def waits_for(s: Situation) -> str:
-    """What its state waits for, unless something comes before that. Nothing if it rests."""
+def waits_for(s: MachineScope) -> str:
+    """What its state waits for, unless something comes before that. Nothing if it is steady."""
     state = MACHINE.states[s.machine.state]
     is_held = state.path == "Provisioning.Launching" and s.launch_awaits_authority
     return NAMING if is_held else state.waits_for
 
 
-def due_at(s: Situation) -> datetime | None:
+def due_at(s: MachineScope) -> datetime | None:
     """When waiting in its present state becomes a finding."""
     deadline = MACHINE.states[s.machine.state].deadline
     return None if deadline is None else s.since + timedelta(seconds=deadline)
 
 
-def is_overdue(s: Situation) -> bool:
+def is_overdue(s: MachineScope) -> bool:
     return (due := due_at(s)) is not None and s.fleet.now >= due

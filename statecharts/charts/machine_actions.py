@@ -8,35 +8,35 @@ from statecharts.model.pairing import finalizers_of
 from statecharts.model.states import MachineState, Phase
 from statecharts.model.views import Ref, abridged
 from statecharts.policies import join_failures, provider_id
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import instance_tags
 
 Path = MachineState | Phase
 
 
-def create_infra(s: Situation) -> effects.CreateInfra | None:
-    """A twin's AWSMachine is made from the Machine API's spec instead."""
-    view, is_alone = s.view, s.view.api == "ClusterAPI" and s.view.twin is None
-    is_lacking = (
+def create_infra(s: MachineScope) -> effects.CreateInfra | None:
+    """A mirror's AWSMachine is made from the Machine API's spec instead."""
+    view, is_alone = s.view, s.view.api == "ClusterAPI" and s.view.mirror is None
+    is_missing = (
         is_alone and view.infra is None and s.fleet.sources.is_synced("AWSMachine") and not view.provider_id
     )
-    return effects.CreateInfra(s.machine.ref) if is_lacking and s.machine_set else None
+    return effects.CreateInfra(s.machine.ref) if is_missing and s.machine_set else None
 
 
-def resolve(s: Situation) -> effects.Resolve | None:
+def resolve(s: MachineScope) -> effects.Resolve | None:
     if s.view.aws is None or s.view.invalid:
         return None
     return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws, s.machine.dropped_plans)
 
 
-def launch(s: Situation) -> effects.Launch | None:
+def launch(s: MachineScope) -> effects.Launch | None:
     """For a Machine being deleted, this settles a launch that may have been sent."""
     if s.plan is None or s.instance_id or (s.view.deleted and not s.launch_is_unresolved):
         return None
     return None if s.launch_awaits_authority else effects.Launch(s.machine.ref, s.access, s.plan)
 
 
-def tag_instance(s: Situation) -> effects.TagInstance | None:
+def tag_instance(s: MachineScope) -> effects.TagInstance | None:
     if s.instance is None or s.instance.is_ending or s.view.aws is None or s.view.invalid:
         return None
     wanted = instance_tags(s.view, s.fleet.infrastructure)
@@ -44,7 +44,7 @@ def tag_instance(s: Situation) -> effects.TagInstance | None:
     return effects.TagInstance(s.instance.id, s.access, differing) if differing else None
 
 
-def join_load_balancers(s: Situation) -> effects.JoinLoadBalancers | None:
+def join_load_balancers(s: MachineScope) -> effects.JoinLoadBalancers | None:
     if s.instance is None or s.instance.state != "running" or not (s.view.aws and s.view.aws.load_balancers):
         return None
     return effects.JoinLoadBalancers(
@@ -52,7 +52,7 @@ def join_load_balancers(s: Situation) -> effects.JoinLoadBalancers | None:
     )
 
 
-def label_node(s: Situation) -> effects.LabelNode | None:
+def label_node(s: MachineScope) -> effects.LabelNode | None:
     node = s.node
     if node is None or node.deleted or node.set_aside:
         return None
@@ -71,7 +71,7 @@ def label_node(s: Situation) -> effects.LabelNode | None:
     return effect if effect.labels or effect.annotations or effect.taints else None
 
 
-def inspect_boot(s: Situation) -> effects.InspectBoot | None:
+def inspect_boot(s: MachineScope) -> effects.InspectBoot | None:
     if s.instance is None or s.machine.certified or s.fleet.now < join_failures.inspected_at(s):
         return None
     secret = s.view.aws.user_data_secret if s.view.aws and s.fleet.reads_secrets else ""
@@ -80,51 +80,53 @@ def inspect_boot(s: Situation) -> effects.InspectBoot | None:
     )
 
 
-def set_provider_id(s: Situation) -> effects.SetProviderId | None:
+def set_provider_id(s: MachineScope) -> effects.SetProviderId | None:
     if s.node is None or objection_to_provider_id(s):
         return None
     return effects.SetProviderId(s.machine.ref, s.access, Ref(s.node.name, s.node.uid))
 
 
-def objection_to_provider_id(s: Situation) -> str:
+def objection_to_provider_id(s: MachineScope) -> str:
     if s.node is None:
         return "it has no Node"
-    machines = [each.view for each in s.fleet.machines.find(*(("ip", ip) for ip in s.node.ips)) if each.faces]
+    machines = [
+        each.view for each in s.fleet.machines.find(*(("ip", ip) for ip in s.node.ips)) if each.objects
+    ]
     nodes = s.fleet.nodes.find(("instance", s.instance_id))
     return provider_id.objection(s.node, s.view, s.instance, machines, nodes)
 
 
-def evacuate(s: Situation) -> effects.Evacuate | None:
+def evacuate(s: MachineScope) -> effects.Evacuate | None:
     """A warning that the instance has outlived by far was false."""
     warned, instance = s.machine.interrupted, s.instance
     is_due = warned and instance and instance.spot and s.fleet.now < warned + timedelta(minutes=10)
     return effects.Evacuate(s.access, (s.machine.ref,)) if is_due and not s.view.is_control_plane else None
 
 
-def drain(s: Situation) -> effects.Drain | None:
+def drain(s: MachineScope) -> effects.Drain | None:
     """One Node at a time."""
     return next((effects.Drain(s.machine.ref, Ref(each.name, each.uid)) for each in s.undrained_nodes), None)
 
 
-def terminate(s: Situation) -> effects.Terminate | None:
+def terminate(s: MachineScope) -> effects.Terminate | None:
     ids = tuple(each.id for each in s.living_instances if not each.is_ending)
     return effects.Terminate(s.machine.ref, s.access, ids, s.machine.node) if ids else None
 
 
-def remove_node(s: Situation) -> effects.RemoveNode | None:
+def remove_node(s: MachineScope) -> effects.RemoveNode | None:
     nodes = (Ref(each.name, each.uid) for each in s.nodes_to_remove if not each.deleted)
     return next((effects.RemoveNode(s.machine.ref, s.access, each) for each in nodes), None)
 
 
-def release(s: Situation) -> effects.Release | None:
-    is_left_behind = s.view.infra is not None and not s.machine.faces[s.view.api].deleted
+def release(s: MachineScope) -> effects.Release | None:
+    is_left_behind = s.view.infra is not None and not s.machine.objects[s.view.api].deleted
     if finalizers_of(s.view).isdisjoint(names.NATIVE_FINALIZERS) and not is_left_behind:
         return None
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)
 
 
 UPKEEP = (tag_instance, join_load_balancers, label_node, evacuate)
-ACTIONS: dict[Path, tuple[Action[Situation], ...]] = {
+ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Provisioning.Waiting": (create_infra,),
     "Provisioning.Resolving": (resolve,),
     "Provisioning.Launching": (launch,),

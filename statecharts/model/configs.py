@@ -76,15 +76,15 @@ class AwsClusterView(BaseConfig, frozen=True, kw_only=True):
     identity: str = ""  # empty for the default one
 
 
-class BrakesView(BaseConfig, frozen=True, kw_only=True):
-    """The pause switch."""
+class PauseSwitchView(BaseConfig, frozen=True, kw_only=True, tag="BrakesView"):
+    """The ConfigMap that pauses machinelog."""
 
     kind: ClassVar[str] = "Brakes"
     paused: bool = False
 
 
 Config = (
-    BrakesView
+    PauseSwitchView
     | CapiClusterView
     | AwsClusterView
     | ClusterVersionView

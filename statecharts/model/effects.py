@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal
 
+from msgspec import field
+
 from statecharts.model.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
 from statecharts.model.value import Value
 from statecharts.model.views import Api, Ref, Taint
@@ -178,7 +180,7 @@ class DelegateRemediation(BaseEffect, frozen=True):
 
     check: Ref
     victims: tuple[Ref, ...]
-    unwell: int  # changes when one recovers
+    not_healthy: int = field(name="unwell")  # changes when one recovers
 
 
 class Evacuate(BaseEffect, frozen=True):
@@ -212,15 +214,15 @@ class ReleaseInfraMirror(ReleaseInfra, frozen=True):
 class SyncEffect(BaseEffect, frozen=True):
     duty: ClassVar[Duty] = "sync"
     kind: Literal["Machine", "MachineSet"]
-    target: Ref  # the face that counts
+    target: Ref  # the authoritative object
 
 
 class Mirror(SyncEffect, frozen=True):
-    """Make the other face say the same. Once this has succeeded for a fingerprint, the two are in sync."""
+    """Make the mirror say the same. Once this has succeeded for a fingerprint, the two are in sync."""
 
     source: Api
     fingerprint: str
-    owners: str = ""  # changes with the faces of its set
+    owners: str = ""  # changes with the objects of its set
 
 
 class Pause(SyncEffect, frozen=True):
@@ -232,15 +234,15 @@ class SetAuthority(SyncEffect, frozen=True):
     fingerprint: str
 
 
-class DeleteTwin(SyncEffect, frozen=True):
-    pass
+class PropagateDeletion(SyncEffect, frozen=True, tag="DeleteTwin"):
+    """Delete whichever of the authoritative object and its mirror is not deleted yet."""
 
 
-class Unpair(SyncEffect, frozen=True):
+class DetachMirror(SyncEffect, frozen=True, tag="Unpair"):
     """Let a deleted Machine API mirror go alone."""
 
 
-class ReleaseTwins(SyncEffect, frozen=True):
+class RemoveSyncFinalizers(SyncEffect, frozen=True, tag="ReleaseTwins"):
     access: Access
     instance: str = ""
 
@@ -254,9 +256,9 @@ Effect = (
     | Mirror
     | Pause
     | SetAuthority
-    | DeleteTwin
-    | Unpair
-    | ReleaseTwins
+    | PropagateDeletion
+    | DetachMirror
+    | RemoveSyncFinalizers
     | Resolve
     | Launch
     | TagInstance
@@ -278,5 +280,5 @@ Effect = (
     | Remediate
     | DelegateRemediation
 )
-# These remove Machines of the engine's own accord, and are limited by the brakes.
+# These remove Machines of the engine's own accord, and are held to the disruption limit.
 Removal = Remediate | DelegateRemediation | ReplaceMachines | Evacuate

@@ -86,4 +86,4 @@ CAPI_HOOK_PREFIXES = {
 }
 CREDENTIALS_SECRET = "aws-cloud-credentials"
 WORKER_USER_DATA = "worker-user-data"
-NO_TWIN_REASON = "CAPIMachineNotFound"
+CAPI_MACHINE_NOT_FOUND_REASON = "CAPIMachineNotFound"

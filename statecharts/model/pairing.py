@@ -1,4 +1,4 @@
-"""One machine, two faces: puts same-named objects together into the view that counts.
+"""Puts a machine's same-named objects of both APIs together into the authoritative view.
 
 It reads only what the objects say, so that a handler can repeat it on fresh reads.
 """
@@ -9,44 +9,44 @@ from msgspec.structs import replace
 
 from statecharts.model import names
 from statecharts.model.aws import Access, Reference
-from statecharts.model.views import Api, Face, InfraView, MachineView, SetView
+from statecharts.model.views import Api, ApiObjectView, InfraView, MachineView, SetView
 
 V = TypeVar("V", MachineView, SetView)
 
-NAMING = "status.authoritativeAPI to be written"  # what an unnamed face waits for
+NAMING = "status.authoritativeAPI to be written"  # what an unnamed object waits for
 
 
-class Surroundings(NamedTuple):
-    """What the Cluster API's other objects mean for one of its faces."""
+class ClusterApiContext(NamedTuple):
+    """What the Cluster API's other objects mean for one of its objects."""
 
-    is_lacking: bool = False
-    sees_infra: bool = False
+    api_is_missing: bool = False
+    infra_is_synced: bool = False
     region: str = ""
     is_paused: bool = False
     identity: str = ""
 
 
-def claimed(face: Face) -> str:
-    """The status decides. Until something has written it, the spec's wish stands."""
-    return "" if face.set_aside else face.ruler or face.authority or face.wanted_authority or face.api
+def effective_authority(obj: ApiObjectView) -> str:
+    """The status decides. Until something has written it, the spec does."""
+    return "" if obj.set_aside else obj.resolved_authority or obj.authority or obj.wanted_authority or obj.api
 
 
-def is_unnamed(face: Face) -> bool:
-    """Until its status names an authority, an edit moves it with no handover. So it may start nothing."""
-    return face.api == "MachineAPI" and bool(face.wanted_authority) and not face.authority
+def is_unnamed(obj: ApiObjectView) -> bool:
+    """Until its status names an authority, an edit moves it with no migration. So it may start nothing."""
+    return obj.api == "MachineAPI" and bool(obj.wanted_authority) and not obj.authority
 
 
 def may_act_on(view: MachineView | SetView) -> bool:
     if view.other_cloud or view.set_aside:
         return False
-    if view.deleted and view.api == "MachineAPI" and view.twin is None:
+    if view.deleted and view.api == "MachineAPI" and view.mirror is None:
         return True  # whatever its authority: no other side is there to end it
-    return claimed(view) == view.api and not is_paused_by_user(view)
+    return effective_authority(view) == view.api and not is_paused_by_user(view)
 
 
 def is_paused_by_user(view: MachineView | SetView) -> bool:
-    """The pause of a deleted mirror whose other face has gone is one that the sync left behind."""
-    was_mirror = view.deleted is not None and view.twin is None and names.SYNC_FINALIZER in view.finalizers
+    """The pause of a deleted mirror whose other object has gone is one that the sync left behind."""
+    was_mirror = view.deleted is not None and view.mirror is None and names.SYNC_FINALIZER in view.finalizers
     return view.cluster_paused or (is_paused(view) and not was_mirror)
 
 
@@ -56,26 +56,26 @@ def keeps_instance(view: MachineView) -> bool:
     return bool(view.deleted) and is_known and finalizers_of(view).isdisjoint(names.NATIVE_FINALIZERS)
 
 
-def is_paused(face: Face) -> bool:
-    return face.paused or (face.infra is not None and face.infra.paused and not face.infra.is_template)
+def is_paused(obj: ApiObjectView) -> bool:
+    return obj.paused or (obj.infra is not None and obj.infra.paused and not obj.infra.is_template)
 
 
-def finalizers_of(face: Face | None) -> set[str]:
+def finalizers_of(obj: ApiObjectView | None) -> set[str]:
     """With those of its AWSMachine."""
-    infra = face.infra.finalizers if face and face.infra and not face.infra.is_template else ()
-    return {*face.finalizers, *infra} if face else set()
+    infra = obj.infra.finalizers if obj and obj.infra and not obj.infra.is_template else ()
+    return {*obj.finalizers, *infra} if obj else set()
 
 
-def faces(view: V) -> tuple[V | None, V | None]:
+def by_api(view: V) -> tuple[V | None, V | None]:
     """The Machine API's, and the Cluster API's."""
-    return (view, view.twin) if view.api == "MachineAPI" else (view.twin, view)
+    return (view, view.mirror) if view.api == "MachineAPI" else (view.mirror, view)
 
 
-def face_in(view: V, api: Api) -> V | None:
-    return view if view.api == api else view.twin
+def object_in(view: V, api: Api) -> V | None:
+    return view if view.api == api else view.mirror
 
 
-def are_twins(one: Face, other: Face) -> bool:
+def are_counterparts(one: ApiObjectView, other: ApiObjectView) -> bool:
     """An object made after its namesake was deleted is another machine."""
     return not any(
         old.deleted and new.created > old.deleted and names.SYNC_FINALIZER not in new.finalizers
@@ -83,111 +83,119 @@ def are_twins(one: Face, other: Face) -> bool:
     )
 
 
-def paired(mapi: V | None, capi: V | None, infra: InfraView | None, around: Surroundings) -> V:
-    capi = capi and _completed(capi, infra, around)
+def paired(mapi: V | None, capi: V | None, infra: InfraView | None, context: ClusterApiContext) -> V:
+    capi = capi and _completed(capi, infra, context)
     if mapi is None:
         assert capi is not None
-        return _ruling(capi, None, "ClusterAPI")
+        return _with_mirror(capi, None, "ClusterAPI")
     if mapi.set_aside and capi:
-        return replace(mapi, twin=capi)  # else it would pass for a stray, and its set would replace it
+        return replace(mapi, mirror=capi)  # else it would pass for a stray, and its set would replace it
     if not mapi.wanted_authority and not mapi.authority:
         return mapi  # its CRD knows no other authority, or it is set aside
-    ruler = mapi.authority or _first_ruler(mapi, capi, around)
+    authority = mapi.authority or _first_authority(mapi, capi, context)
     if capi is None:
-        return mapi if ruler == claimed(mapi) else replace(mapi, ruler=ruler)
-    counting = origin(mapi) if ruler == "Migrating" else ruler
-    return _ruling(capi, mapi, ruler) if counting == "ClusterAPI" else _ruling(mapi, capi, ruler)
+        return mapi if authority == effective_authority(mapi) else replace(mapi, resolved_authority=authority)
+    source = origin(mapi) if authority == "Migrating" else authority
+    return (
+        _with_mirror(capi, mapi, authority) if source == "ClusterAPI" else _with_mirror(mapi, capi, authority)
+    )
 
 
-def origin(mapi: Face) -> Api:
+def origin(mapi: ApiObjectView) -> Api:
     """Where a migration began. The spec alone cannot say, since it may have been changed back."""
     return mapi.synchronized_from or ("MachineAPI" if mapi.wanted_authority == "ClusterAPI" else "ClusterAPI")
 
 
 def fingerprint(view: MachineView | SetView) -> str:
     """Changes whenever there may be something to mirror."""
-    twin = view.twin
-    parts = (view, twin, view.infra or (twin.infra if twin else None))
-    return "/".join([claimed(view), *(each.digest if each else "" for each in parts)])
+    mirror = view.mirror
+    parts = (view, mirror, view.infra or (mirror.infra if mirror else None))
+    return "/".join([effective_authority(view), *(each.digest if each else "" for each in parts)])
 
 
 def is_stray(view: MachineView, owner: SetView | None) -> bool:
     """Only the authoritative side of a set may make Machines. A known stray stays one if orphaned."""
-    if view.api != "MachineAPI" or view.twin:
+    if view.api != "MachineAPI" or view.mirror:
         return False
-    if view.owner is None and view.synchronized and view.synchronized.reason == names.NO_TWIN_REASON:
+    if (
+        view.owner is None
+        and view.synchronized
+        and view.synchronized.reason == names.CAPI_MACHINE_NOT_FOUND_REASON
+    ):
         return True
-    return owner is not None and "ClusterAPI" in (owner.api, claimed(owner))
+    return owner is not None and "ClusterAPI" in (owner.api, effective_authority(owner))
 
 
-def is_bereft(view: MachineView | SetView) -> bool:
-    """A paused mirror whose Machine API face was forced away. Only a person knows if it should live."""
-    is_lone = view.api == "ClusterAPI" and view.twin is None and not view.deleted
+def is_orphaned_mirror(view: MachineView | SetView) -> bool:
+    """A paused mirror whose Machine API object was forced away. Only a person knows if it should live."""
+    is_lone = view.api == "ClusterAPI" and view.mirror is None and not view.deleted
     return is_lone and is_paused(view) and names.SYNC_FINALIZER in view.finalizers
 
 
-def is_abandoned(view: MachineView, owner: SetView | None) -> bool:
-    """Its Machine API face goes only because its set's mirror does. The machine stays."""
-    mapi, capi = faces(view)
+def goes_with_mirror_set(view: MachineView, owner: SetView | None) -> bool:
+    """Its Machine API object goes only because its set's mirror does. The machine stays."""
+    mapi, capi = by_api(view)
     if not (mapi and mapi.deleted and mapi.owner and capi and not capi.deleted and capi.owner and owner):
         return False
-    has_mirror = owner.twin is not None and not owner.twin.deleted and owner.twin.uid == mapi.owner.uid
-    return owner.uid == capi.owner.uid and not owner.deleted and not has_mirror
+    mapi_set, capi_set = by_api(owner)
+    if capi_set is None or capi_set.uid != capi.owner.uid or owner.deleted:
+        return False
+    # A later set of the same name, even one that has the authority by now, is not the owner that went.
+    return mapi_set is None or bool(mapi_set.deleted) or mapi_set.uid != mapi.owner.uid
 
 
-def _first_ruler(mapi: Face, capi: Face | None, around: Surroundings) -> str:
-    """A twin that is at work already keeps the machine, until it has been handed over properly."""
-    if around.is_lacking:
+def _first_authority(mapi: ApiObjectView, capi: ApiObjectView | None, context: ClusterApiContext) -> str:
+    """A Cluster API object that is at work already keeps the machine, until a migration takes it."""
+    if context.api_is_missing:
         return "MachineAPI"
     has_begun = isinstance(mapi, MachineView) and bool(mapi.launch or mapi.phase or mapi.named_instance)
     return "ClusterAPI" if capi and not capi.paused and not has_begun else mapi.wanted_authority
 
 
-def _ruling(view: V, twin: V | None, ruler: str) -> V:
+def _with_mirror(view: V, mirror: V | None, authority: str) -> V:
     # Under the stock controllers too, deleting an AWSMachine ends its instance.
-    infra = view.infra if isinstance(view, MachineView) and ruler == "ClusterAPI" else None
+    infra = view.infra if isinstance(view, MachineView) and authority == "ClusterAPI" else None
     deleted = view.deleted or (infra.deleted if infra else None)
-    created = min(view.created, twin.created) if twin else view.created  # a mirror may be years younger
-    return replace(view, twin=twin, ruler=ruler, created=created, deleted=deleted)
+    created = min(view.created, mirror.created) if mirror else view.created  # a mirror may be years younger
+    return replace(view, mirror=mirror, resolved_authority=authority, created=created, deleted=deleted)
 
 
-def _completed(face: V, infra: InfraView | None, around: Surroundings) -> V:
-    access = Access(around.region, secret=names.CREDENTIALS_SECRET)
-    is_paused = face.paused or around.is_paused
-    face = replace(face, infra=infra, access=access, paused=is_paused, cluster_paused=around.is_paused)
-    if around.identity:
-        problem = f"AWSCluster spec.identityRef: {around.identity} is not the default identity"
-        face = replace(face, invalid=face.invalid or problem, unconvertible=problem)
+def _completed(obj: V, infra: InfraView | None, context: ClusterApiContext) -> V:
+    access = Access(context.region, secret=names.CREDENTIALS_SECRET)
+    is_paused = obj.paused or context.is_paused
+    obj = replace(obj, infra=infra, access=access, paused=is_paused, cluster_paused=context.is_paused)
+    if context.identity:
+        problem = f"AWSCluster spec.identityRef: {context.identity} is not the default identity"
+        obj = replace(obj, invalid=obj.invalid or problem, unconvertible=problem)
     if infra is None:
-        return _without_infra(face) if around.sees_infra and not face.other_cloud else face
-    face = replace(
-        face,
-        aws=infra.aws
-        and replace(infra.aws, zone=face.failure_domain, user_data_secret=face.bootstrap_secret),
-        invalid=face.invalid or infra.set_aside,
-        unconvertible="; ".join(filter(None, (face.unconvertible, infra.unconvertible, infra.set_aside))),
+        return _without_infra(obj) if context.infra_is_synced and not obj.other_cloud else obj
+    obj = replace(
+        obj,
+        aws=infra.aws and replace(infra.aws, zone=obj.failure_domain, user_data_secret=obj.bootstrap_secret),
+        invalid=obj.invalid or infra.set_aside,
+        unconvertible="; ".join(filter(None, (obj.unconvertible, infra.unconvertible, infra.set_aside))),
     )
-    if face.aws and face.aws.subnet == Reference() and not face.failure_domain:
-        face = replace(face, invalid=face.invalid or "spec.failureDomain: is needed where no subnet is given")
-    if isinstance(face, SetView):
-        return face
+    if obj.aws and obj.aws.subnet == Reference() and not obj.failure_domain:
+        obj = replace(obj, invalid=obj.invalid or "spec.failureDomain: is needed where no subnet is given")
+    if isinstance(obj, SetView):
+        return obj
     return replace(
-        face,
-        provider_id=face.provider_id or infra.provider_id,
+        obj,
+        provider_id=obj.provider_id or infra.provider_id,
         instance_id=infra.instance_id,
         instance_state=infra.instance_state,
-        addresses=face.addresses or infra.addresses,
+        addresses=obj.addresses or infra.addresses,
         launched=infra.launched,
-        phase="Failed" if infra.failure and not face.deleted else face.phase,
-        error_message=face.error_message or infra.failure,
-        last_error=infra.last_error or face.last_error,
+        phase="Failed" if infra.failure and not obj.deleted else obj.phase,
+        error_message=obj.error_message or infra.failure,
+        last_error=infra.last_error or obj.last_error,
     )
 
 
-def _without_infra(face: V) -> V:
-    if isinstance(face, SetView):
-        problem = f"spec.template.spec.infrastructureRef: there is no AWSMachineTemplate {face.infra_name}"
-        return replace(face, invalid=face.invalid or problem)
+def _without_infra(obj: V) -> V:
+    if isinstance(obj, SetView):
+        problem = f"spec.template.spec.infrastructureRef: there is no AWSMachineTemplate {obj.infra_name}"
+        return replace(obj, invalid=obj.invalid or problem)
     # An AWSMachine is let go only once its instance has ended.
-    state = "terminated" if face.deleted and face.provider_id else ""
-    return replace(face, instance_state=state, last_error=f"its AWSMachine {face.infra_name} does not exist")
+    state = "terminated" if obj.deleted and obj.provider_id else ""
+    return replace(obj, instance_state=state, last_error=f"its AWSMachine {obj.infra_name} does not exist")

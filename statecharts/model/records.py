@@ -60,7 +60,7 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     duties: tuple[str, ...] = ()
     settings: Settings = Settings()
     seed: str = ""  # for the suffixes of new names
-    taken: datetime | None = None  # of a dump or a look. The times of its earlier records are inferred
+    taken: datetime | None = None  # of a dump or a listing. The times of its earlier records are inferred
     taken_by: str = ""  # how that time is known
 
 

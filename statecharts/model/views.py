@@ -8,6 +8,7 @@ import re
 from datetime import datetime
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import force_setattr
 
 from statecharts.model import names
@@ -68,7 +69,7 @@ class ObjectView(Value, frozen=True, kw_only=True):
 
 
 class InfraView(ObjectView, frozen=True, kw_only=True):
-    """An AWSMachine or an AWSMachineTemplate: the half of a Cluster API face that is about AWS."""
+    """An AWSMachine or an AWSMachineTemplate: the half of a Cluster API object that is about AWS."""
 
     is_template: bool = False
     finalizers: tuple[str, ...] = ()
@@ -87,7 +88,7 @@ class InfraView(ObjectView, frozen=True, kw_only=True):
     launched: datetime | None = None  # by its conditions
 
 
-class Face(ObjectView, frozen=True, kw_only=True):
+class ApiObjectView(ObjectView, frozen=True, kw_only=True):
     """A Machine or a set, as one API shows it."""
 
     api: Api = "MachineAPI"
@@ -114,7 +115,8 @@ class Face(ObjectView, frozen=True, kw_only=True):
     infra_name: str = ""
     bootstrap_secret: str = ""
     failure_domain: str = ""
-    ruler: str = ""  # this, the next two and `twin` are never logged: `pairing` fills them in
+    # These three and `mirror` are in no record: `pairing` fills them in.
+    resolved_authority: str = field(default="", name="ruler")
     infra: InfraView | None = None
     cluster_paused: bool = False
 
@@ -127,7 +129,7 @@ class Face(ObjectView, frozen=True, kw_only=True):
         return self.set_aside or self.invalid
 
 
-class MachineView(Face, frozen=True, kw_only=True):
+class MachineView(ApiObjectView, frozen=True, kw_only=True):
     provider_id: str = ""
     pre_drain: tuple[Hook, ...] = ()
     pre_terminate: tuple[Hook, ...] = ()
@@ -146,7 +148,7 @@ class MachineView(Face, frozen=True, kw_only=True):
     launched: datetime | None = None  # this and the next two by its conditions
     drained: datetime | None = None
     last_error: str = ""
-    twin: "MachineView | None" = None
+    mirror: "MachineView | None" = field(default=None, name="twin")
 
     def addresses_of(self, *types: str) -> list[str]:
         return [each.address for each in self.addresses if each.type in types]
@@ -169,14 +171,14 @@ class MachineView(Face, frozen=True, kw_only=True):
         return self.instance_id or instance_in(self.provider_id)
 
 
-class SetView(Face, frozen=True, kw_only=True):
+class SetView(ApiObjectView, frozen=True, kw_only=True):
     replicas: int = 1
     min_ready_seconds: int = 0
     delete_policy: str = ""
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
     template_authority: str = ""
-    twin: "SetView | None" = None
+    mirror: "SetView | None" = field(default=None, name="twin")
 
     @property
     def cluster(self) -> str:
@@ -274,7 +276,7 @@ class PoolView(ObjectView, frozen=True, kw_only=True):
     paused: bool = False
     recorded: Counts | None = None  # this and the next two as its status has them
     configuration: str = ""
-    troubles: tuple[str, ...] = ()  # the types of the conditions about degradation that are True
+    degraded_conditions: tuple[str, ...] = field(default=(), name="troubles")  # the types of the True ones
 
     @property
     def gets_a_status(self) -> bool:

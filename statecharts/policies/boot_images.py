@@ -12,7 +12,7 @@ from statecharts.model.evidence import JoinEvidence
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies import health, images, join_failures
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import is_member, members
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
@@ -76,14 +76,14 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if view.aws is None or objection(view, fleet.configs.one(MachineConfigurationView)):
         return []
     found, access = members(fleet, machine_set), fleet.access(view)
-    stalled = [m for m in found if m.state == "Provisioned.Stalled" and not Situation(fleet, m).nodes]
+    stalled = [m for m in found if m.state == "Provisioned.Stalled" and not MachineScope(fleet, m).nodes]
     old, most = to_replace(view, (each.view for each in found))
     if (request := machine_set.request_for(ReplaceMachines)) and not request.withheld:
         return [request.effect]  # under way; its handler checks every Machine again
     if victims := [each.ref for each in stalled if each.view in old][:most]:
         return [ReplaceMachines(machine_set.ref, tuple(victims))]
     peers = join_failures.Peers(fleet) if stalled else None
-    failures = [join_failures.evidence(Situation(fleet, each), peers) for each in stalled if peers]
+    failures = [join_failures.evidence(MachineScope(fleet, each), peers) for each in stalled if peers]
     for failure in filter(None, [*failures, machine_set.join_failure]):
         target = join_failures.current_image(fleet, failure.boot, view.aws.instance_type, access.region)
         if (

@@ -45,7 +45,7 @@ def verdict_in(fleet: Fleet, csr: CsrView) -> Verdict:
 
 def concerned(fleet: Fleet, csr: CsrView) -> list[Machine]:
     found = fleet.machines.find(("host", first_label(csr.node)), ("node", csr.node))
-    return [each for each in found if each.faces]
+    return [each for each in found if each.objects]
 
 
 def csrs_of(fleet: Fleet, machine: Machine, use: str) -> list[CsrView]:

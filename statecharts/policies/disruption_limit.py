@@ -9,7 +9,7 @@ from statecharts.state.fleet import Fleet
 from statecharts.state.removals import recent_removals
 
 
-def braked(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
+def limited(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
     """What is left of an effect, and why that is not all of it."""
     if not isinstance(effect, Removal):
         return effect, ""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from statecharts.model import names
 from statecharts.model.effects import DelegateRemediation, Effect, Remediate
-from statecharts.model.pairing import face_in, may_act_on
+from statecharts.model.pairing import may_act_on, object_in
 from statecharts.model.views import Health, HealthCheckView, MachineView, NodeView, Ref
 from statecharts.policies.node_link import linked_node
 from statecharts.state.entities import HealthCheck, Machine
@@ -19,12 +19,12 @@ class Assessment(NamedTuple):
 
 
 def is_target(check: HealthCheckView, machine: MachineView) -> bool:
-    face = face_in(machine, "MachineAPI") or machine
-    return not check.set_aside and check.namespace == face.namespace and check.selector.matches(face.labels)
+    obj = object_in(machine, "MachineAPI") or machine
+    return not check.set_aside and check.namespace == obj.namespace and check.selector.matches(obj.labels)
 
 
 def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessment:
-    if not machine.faces or not is_target(check, machine.view):
+    if not machine.objects or not is_target(check, machine.view):
         return Assessment("")
     if not fleet.sources.can_trust_absence("Node"):
         return Assessment("Suspect", "Nodes cannot be seen")
@@ -79,13 +79,13 @@ def assess(
 
 
 def spare(check: HealthCheckView, targets: int, healthy: int) -> int:
-    """How many more may be unwell. Below zero, nothing is remediated."""
+    """How many more may be unhealthy. Below zero, nothing is remediated."""
     limit = check.max_unhealthy
     return (targets * limit // 100 if check.is_percent else limit) - (targets - healthy)
 
 
 def restriction(check: HealthCheck) -> str:
-    view, targets, healthy = check.view, len(check.targets), len(check.targets) - len(check.unwell)
+    view, targets, healthy = check.view, len(check.targets), len(check.targets) - len(check.not_healthy)
     if spare(view, targets, healthy) >= 0:
         return ""
     limit = f"{view.max_unhealthy}{'%' if view.is_percent else ''}"
@@ -99,19 +99,19 @@ def may_remediate(check: HealthCheckView, view: MachineView) -> bool:
 
 
 def skips_remediation(view: MachineView) -> bool:
-    return any(face and names.SKIP_REMEDIATION_ANNOTATION in face.annotations for face in (view, view.twin))
+    return any(obj and names.SKIP_REMEDIATION_ANNOTATION in obj.annotations for obj in (view, view.mirror))
 
 
 def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     view = check.view
     if view.paused or view.deleted or view.set_aside or not fleet.sources.can_trust_absence("Machine"):
         return []
-    unhealthy = (fleet.machines[id] for id in sorted(check.unwell) if check.targets[id] == "Unhealthy")
+    unhealthy = (fleet.machines[id] for id in sorted(check.not_healthy) if check.targets[id] == "Unhealthy")
     allowed = (each.ref for each in unhealthy if may_remediate(view, each.view) and not each.fault)
     due = () if restriction(check) else tuple(allowed)
     ref = Ref(view.name, view.uid)
     if view.template:
-        return [DelegateRemediation(ref, due, len(check.unwell))]
+        return [DelegateRemediation(ref, due, len(check.not_healthy))]
     if (request := check.request_for(Remediate)) and not request.withheld and due:
         return [request.effect]  # under way; its handler checks every Machine again
     return [Remediate(ref, due)] if due else []

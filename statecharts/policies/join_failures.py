@@ -8,7 +8,7 @@ from statecharts.model.configs import BootImagesView, ClusterVersionView
 from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
 from statecharts.policies import csr_approval, images
 from statecharts.policies.health import is_target
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 HEAD_START = timedelta(minutes=2)  # for gathering evidence, before a health check can remove the host
@@ -47,19 +47,19 @@ class Peers:
         )
 
 
-def given_up_at(s: Situation) -> datetime:
+def given_up_at(s: MachineScope) -> datetime:
     """The join deadline, or sooner if a health check would remove it sooner."""
     checks = (each.view for each in s.fleet.checks.values())
     timeouts = [each.startup_timeout for each in checks if each.startup_timeout and is_target(each, s.view)]
     return min([s.join_due, *(s.launched + timedelta(seconds=each) for each in timeouts)])
 
 
-def inspected_at(s: Situation) -> datetime:
+def inspected_at(s: MachineScope) -> datetime:
     end = given_up_at(s)
     return end - min(HEAD_START, (end - s.launched) / 2)
 
 
-def evidence(s: Situation, peers: Peers) -> JoinEvidence:
+def evidence(s: MachineScope, peers: Peers) -> JoinEvidence:
     spec = s.view.aws or AwsSpec()
     pending = [csr for csr in csr_approval.csrs_of(s.fleet, s.machine, "client") if not csr.issued]
     refusal = csr_approval.verdict_in(s.fleet, pending[0]).reason if pending else ""
@@ -96,7 +96,7 @@ def current_image(fleet: Fleet, boot: BootView | None, instance_type: str, regio
     return stream.image(known or images.architecture_of(instance_type), region) if stream else ""
 
 
-def _certain_cause(s: Situation, has_asked: bool, refusal: str) -> Cause | None:
+def _certain_cause(s: MachineScope, has_asked: bool, refusal: str) -> Cause | None:
     if (s.instance.state if s.instance else s.view.instance_state) in ("stopping", "stopped"):
         return "InstanceStopped"
     if s.machine.certified:
@@ -106,7 +106,7 @@ def _certain_cause(s: Situation, has_asked: bool, refusal: str) -> Cause | None:
     return ("CsrRefused" if refusal else "CsrUnapproved") if has_asked else None
 
 
-def _likely_cause(s: Situation, spec: AwsSpec, peers: int, differences: tuple[Difference, ...]) -> Cause:
+def _likely_cause(s: MachineScope, spec: AwsSpec, peers: int, differences: tuple[Difference, ...]) -> Cause:
     boot = s.machine.boot or BootView()
     release = images.release_of(boot.image)
     if boot.signs:

@@ -7,7 +7,7 @@ from statecharts.state.fleet import Fleet
 
 
 def addresses(fleet: Fleet, machine: Machine) -> tuple[Address, ...]:
-    """Without a sight of the instance, the Machine's own status stands in."""
+    """Without a view of the instance, the Machine's own status stands in."""
     instance = fleet.instances.get(machine.instance_id)
     if instance is None or not instance.internal_ips:
         return machine.view.addresses

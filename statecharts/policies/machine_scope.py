@@ -5,7 +5,7 @@ from functools import cached_property
 
 from statecharts.model.aws import Access, LaunchPlan
 from statecharts.model.effects import Launch, Resolve
-from statecharts.model.pairing import is_abandoned, is_stray, is_unnamed, keeps_instance, may_act_on
+from statecharts.model.pairing import goes_with_mirror_set, is_stray, is_unnamed, keeps_instance, may_act_on
 from statecharts.model.value import Value
 from statecharts.model.views import InstanceView, NodeView, instance_in
 from statecharts.policies import node_drain, node_link, ownership
@@ -18,7 +18,7 @@ class Failure(Value, frozen=True):
     message: str
 
 
-class Situation:
+class MachineScope:
     """Caches what it looks up, so make a new one after a fact, a binding or a link."""
 
     def __init__(self, fleet: Fleet, machine: Machine) -> None:
@@ -31,7 +31,7 @@ class Situation:
     @property
     def is_ours(self) -> bool:
         """Whether a run with the duty would act on it."""
-        return may_act_on(self.view) and bool(self.machine.faces) and not self._may_not_start
+        return may_act_on(self.view) and bool(self.machine.objects) and not self._may_not_start
 
     @cached_property
     def machine_set(self) -> MachineSet | None:
@@ -42,8 +42,8 @@ class Situation:
         return is_stray(self.view, self.machine_set.view if self.machine_set else None)
 
     @property
-    def is_abandoned(self) -> bool:
-        return is_abandoned(self.view, self.machine_set.view if self.machine_set else None)
+    def goes_with_mirror_set(self) -> bool:
+        return goes_with_mirror_set(self.view, self.machine_set.view if self.machine_set else None)
 
     @property
     def _may_not_start(self) -> bool:
@@ -52,7 +52,7 @@ class Situation:
         if self.instance_id or view.launch or view.deleted or not view.wanted_authority:
             return False
         is_of_a_set = view.owner is not None and view.owner.kind == "MachineSet"
-        return self.is_stray or (is_of_a_set and not self.machine_set and not view.twin)
+        return self.is_stray or (is_of_a_set and not self.machine_set and not view.mirror)
 
     @property
     def is_managed(self) -> bool:
@@ -117,7 +117,7 @@ class Situation:
     @property
     def names_a_foreign_instance(self) -> bool:
         is_unbound = self.instance is None and self.instance_id in self.fleet.instances
-        return is_unbound and ownership.knows_cluster(self.fleet)
+        return is_unbound and ownership.cluster_name_is_known(self.fleet)
 
     @property
     def instance_is_gone(self) -> bool:
@@ -169,7 +169,7 @@ class Situation:
     def since(self) -> datetime:
         """When it entered its state. If it was found there, or is from a dump, the objects' own times say."""
         machine, view, node = self.machine, self.view, self.node
-        if machine.met and machine.since > machine.met and not self.fleet.is_dump:
+        if machine.first_seen and machine.since > machine.first_seen and not self.fleet.is_dump:
             return machine.since
         own: datetime | None = view.created
         if machine.phase == "Deleting":

@@ -2,13 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from statecharts.model.pairing import face_in, is_abandoned, is_stray
+from statecharts.model.pairing import goes_with_mirror_set, is_stray, object_in
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.node_link import linked_node
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.machines import NO_OWNER
-from statecharts.state.set_members import Entry, Roster
+from statecharts.state.set_members import Entry, SetMembers
 
 
 def is_member(view: MachineView, of: SetView) -> bool:
@@ -16,12 +16,12 @@ def is_member(view: MachineView, of: SetView) -> bool:
 
     One whose mirror alone is deleted still counts, since a mirror may go alone.
     """
-    if (view.deleted and not is_abandoned(view, of)) or is_stray(
+    if (view.deleted and not goes_with_mirror_set(view, of)) or is_stray(
         view, of if of.api == "ClusterAPI" else None
     ):
         return False
-    own = (of.uid, of.twin.uid if of.twin else "")
-    owners = [face.owner.uid for face in (view, view.twin) if face and face.owner]
+    own = (of.uid, of.mirror.uid if of.mirror else "")
+    owners = [obj.owner.uid for obj in (view, view.mirror) if obj and obj.owner]
     if view.set_aside and not view.labels:  # they were too large to read
         return any(each in own for each in owners)
     return (not owners or any(each in own for each in owners)) and is_selected(view, of)
@@ -29,44 +29,47 @@ def is_member(view: MachineView, of: SetView) -> bool:
 
 def is_selected(view: MachineView, of: SetView) -> bool:
     """Labels are written differently under the two APIs, so like is held against like."""
-    for side in filter(None, (of, of.twin)):
-        if face := face_in(view, side.api):
-            return not side.selector.is_empty and side.selector.matches(face.labels)
+    for side in filter(None, (of, of.mirror)):
+        if obj := object_in(view, side.api):
+            return not side.selector.is_empty and side.selector.matches(obj.labels)
     return False
 
 
 def is_owned(view: MachineView) -> bool:
-    return view.owner is not None or (view.twin is not None and view.twin.owner is not None)
+    return view.owner is not None or (view.mirror is not None and view.mirror.owner is not None)
 
 
 def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
-    return [fleet.machines[id] for id in sorted(roster(fleet, machine_set).entries)]
+    return [fleet.machines[id] for id in sorted(members_of(fleet, machine_set).entries)]
 
 
 def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
-    wait, entries = timedelta(seconds=machine_set.view.min_ready_seconds), roster(fleet, machine_set).entries
+    wait, entries = (
+        timedelta(seconds=machine_set.view.min_ready_seconds),
+        members_of(fleet, machine_set).entries,
+    )
     return [each.ready_since + wait for each in entries.values() if each.ready_since and each.is_owned]
 
 
-def roster(fleet: Fleet, machine_set: MachineSet) -> Roster:
-    while fleet.sets.unrostered:
+def members_of(fleet: Fleet, machine_set: MachineSet) -> SetMembers:
+    while fleet.sets.changed_machines:
         try:
-            _enter(fleet, fleet.sets.unrostered.pop())
+            _enter(fleet, fleet.sets.changed_machines.pop())
         except Exception:  # each is counted afresh, and only a set that has that Machine raises again
-            fleet.sets.rosters.clear()
-    rule, found = _rule(machine_set.view), fleet.sets.rosters.get(machine_set.id)
+            fleet.sets.members.clear()
+    rule, found = _rule(machine_set.view), fleet.sets.members.get(machine_set.id)
     if found is None or found.rule != rule:
-        found = Roster(rule)
+        found = SetMembers(rule)
         for machine in fleet.machines.owned_by(machine_set, ("owner", NO_OWNER)):
             found.put(machine.id, _entry(fleet, machine, machine_set.view))
-        fleet.sets.rosters[machine_set.id] = found
+        fleet.sets.members[machine_set.id] = found
     return found
 
 
 def _enter(fleet: Fleet, id: str) -> None:
     machine = fleet.machines.get(id)
     owner = fleet.sets.owner_of(machine.view) if machine else None
-    for set_id, each in fleet.sets.rosters.items():
+    for set_id, each in fleet.sets.members.items():
         if machine and (id in each.entries or owner is None or owner.id == set_id):
             each.put(id, _entry(fleet, machine, fleet.sets[set_id].view))
         elif id in each.entries:
@@ -75,8 +78,8 @@ def _enter(fleet: Fleet, id: str) -> None:
 
 def _rule(view: SetView) -> object:
     return [
-        (each.uid, each.selector, each.template_labels, each.deleted, each.ruler)
-        for each in (view, view.twin)
+        (each.uid, each.selector, each.template_labels, each.deleted, each.resolved_authority)
+        for each in (view, view.mirror)
         if each
     ]
 
@@ -84,11 +87,11 @@ def _rule(view: SetView) -> object:
 def _entry(fleet: Fleet, machine: Machine, of: SetView) -> Entry | None:
     """Taints and cordons play no part in readiness, as under the stock controller."""
     view = machine.view
-    if not machine.faces or not is_member(view, of):
+    if not machine.objects or not is_member(view, of):
         return None
     node = linked_node(fleet, machine)
     return Entry(
         is_owned(view),
-        of.template_labels.items() <= (face_in(view, of.api) or view).labels.items(),
+        of.template_labels.items() <= (object_in(view, of.api) or view).labels.items(),
         node.condition("Ready").since or node.created if node and node.is_ready else None,
     )

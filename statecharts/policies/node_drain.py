@@ -3,23 +3,42 @@
 Doubt about a link withholds labels and certificates. It never withholds a drain, so this asks for less.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from statecharts.model import names
 from statecharts.model.views import InstanceView, MachineView, NodeView, Ref, instance_in
 
 
-def may_run_on(node: NodeView, instance: InstanceView, links: Iterable[Ref | None] = ()) -> bool:
+class Host(NamedTuple):
+    """What tells a Machine's Node from others."""
+
+    instance_id: str
+    ips: Sequence[str]
+    launched: datetime
+    links: Sequence[Ref | None] = ()
+
+    @classmethod
+    def from_ec2(cls, instance: InstanceView, *links: Ref | None) -> Self:
+        return cls(instance.id, instance.internal_ips, instance.launched, links)
+
+    @classmethod
+    def from_status(cls, view: MachineView) -> Self:
+        return cls(view.named_instance, view.addresses_of("InternalIP"), view.created, (view.node,))
+
+
+def is_node_of(node: NodeView, host: Host) -> bool:
     """By its providerID. If that names no instance, by a link or by its IP.
 
     IPs are reused, so a Node that is older than the instance must be Ready. A restart renews a launch time.
     """
-    if id := instance_in(node.provider_id):
-        return id == instance.id
-    if any(link and link.name == node.name and link.uid in ("", node.uid) for link in links):
+    if (id := instance_in(node.provider_id)) and host.instance_id:
+        return id == host.instance_id
+    if any(link and link.name == node.name and link.uid in ("", node.uid) for link in host.links):
         return True
-    is_alive = node.is_ready or node.created >= instance.launched.replace(microsecond=0)
-    return is_alive and not set(node.ips).isdisjoint(instance.internal_ips)
+    is_alive = node.is_ready or node.created >= host.launched.replace(microsecond=0)
+    return is_alive and not set(node.ips).isdisjoint(host.ips)
 
 
 def drained_nodes(view: MachineView) -> list[str]:

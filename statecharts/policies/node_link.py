@@ -27,7 +27,7 @@ def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
     for instance in ownership.owned_instances(fleet, machine):
         ips = () if instance.is_ending else instance.internal_ips  # by then they may be another's
         for node in fleet.nodes.find(("instance", instance.id), *(("ip", ip) for ip in ips)):
-            if node_drain.may_run_on(node, instance):
+            if node_drain.is_node_of(node, node_drain.Host.from_ec2(instance)):
                 found.setdefault(node.name, node)
     if not machine.instance_id and machine.view.named_instance not in fleet.instances:
         for node in fleet.nodes.find(("instance", machine.view.instance_id)):  # its status stands in for EC2
@@ -60,7 +60,7 @@ def objection(fleet: Fleet, machine: Machine, node: NodeView) -> str:
     if not name_fits(fleet, machine, node.name):
         return "its name is not one of the instance's"
     for other in fleet.machines.find(("node", node.name)):
-        if other is not machine and other.faces and linked_node(fleet, other):
+        if other is not machine and other.objects and linked_node(fleet, other):
             return f"it is linked to Machine {other.name}"
     return "" if node.provider_id else _objection_to_ip_match(fleet, machine, node)
 
@@ -88,7 +88,7 @@ def holders(fleet: Fleet, ips: tuple[str, ...]) -> list[Machine]:
     return [
         each
         for each in found
-        if each.faces
+        if each.objects
         and not fleet.instances.is_gone(each.instance_id or each.view.named_instance)
         and (each.instance_id or each.view.phase != "Failed")
     ]

@@ -20,14 +20,16 @@ def is_this_cluster(fleet: Fleet, name: str) -> bool:
     return any(each and name in each.clusters for each in map(fleet.instances.get, ids))
 
 
-def knows_cluster(fleet: Fleet) -> bool:
+def cluster_name_is_known(fleet: Fleet) -> bool:
     return bool(fleet.infrastructure and fleet.infrastructure.cluster) or fleet.sources.can_trust_absence(
         "Node"
     )
 
 
 def was_launched_by(instance: InstanceView, view: MachineView) -> bool:
-    return instance.launcher == view.token or (view.twin is not None and instance.launcher == view.twin.token)
+    return instance.launcher == view.token or (
+        view.mirror is not None and instance.launcher == view.mirror.token
+    )
 
 
 def belongs(instance: InstanceView, view: MachineView, is_here: Callable[[str], bool]) -> bool:
@@ -51,7 +53,7 @@ def belongs_in(fleet: Fleet, instance: InstanceView, view: MachineView) -> bool:
 
 def owned_instances(fleet: Fleet, machine: Machine) -> list[InstanceView]:
     view = machine.view
-    tokens = [("token", face.token) for face in (view, view.twin) if face]
+    tokens = [("token", obj.token) for obj in (view, view.mirror) if obj]
     found = {each.id: each for each in fleet.instances.find(*tokens, ("name", view.name))}
     found |= {
         id: fleet.instances[id] for id in (view.named_instance, machine.instance_id) if id in fleet.instances
@@ -85,7 +87,7 @@ def must_unbind(fleet: Fleet, machine: Machine) -> bool:
 def other_owner(fleet: Fleet, instance_id: str, view: MachineView) -> str:
     """The name of another Machine that has this instance, or nothing."""
     others = (each for each in fleet.machines.find(("instance", instance_id)) if each.name != view.name)
-    return next((each.name for each in others if each.faces and each.instance_id == instance_id), "")
+    return next((each.name for each in others if each.objects and each.instance_id == instance_id), "")
 
 
 def has_ready_node(fleet: Fleet, instance_id: str) -> bool:
@@ -118,5 +120,5 @@ def _is_anothers(fleet: Fleet, instance: InstanceView, machine: Machine) -> bool
         or was_launched_by(instance, other.view)
         or other.name == instance.tags.get("Name")
         for other in others
-        if other is not machine and other.faces
+        if other is not machine and other.objects
     )

@@ -1,4 +1,4 @@
-"""Keeps the pools' tally in step with the fleet, and says how far it can be trusted."""
+"""How far the pools' counts can be trusted."""
 
 from datetime import datetime, timedelta
 
@@ -10,8 +10,10 @@ from statecharts.state.fold_pools import layering
 GRACE = timedelta(seconds=7)  # the stock controller counts 5 s after a change, and then has to write
 
 
-def knows_members(fleet: Fleet) -> bool:
-    is_readable = not fleet.tally.unread and not any(each.view.set_aside for each in fleet.pools.values())
+def can_trust_members(fleet: Fleet) -> bool:
+    is_readable = not fleet.pool_counts.unread and not any(
+        each.view.set_aside for each in fleet.pools.values()
+    )
     return (
         is_readable
         and fleet.sources.can_trust_absence("Node")
@@ -19,14 +21,14 @@ def knows_members(fleet: Fleet) -> bool:
     )
 
 
-def knows_updates(fleet: Fleet, pool: Pool) -> bool:
+def can_trust_updates(fleet: Fleet, pool: Pool) -> bool:
     """Whether a Node is updated depends on its pool's image too, if that has one."""
     if fleet.sources.can_trust_absence(OsConfigView.kind) and fleet.sources.can_trust_absence(
         OsBuildView.kind
     ):
         return True
     return fleet.sources.has_answered(OsConfigView.kind) and not (
-        fleet.tally.has_layered_nodes(pool.name) or layering(fleet, pool.view)[0]
+        fleet.pool_counts.has_layered_nodes(pool.name) or layering(fleet, pool.view)[0]
     )
 
 

@@ -4,24 +4,24 @@ from datetime import timedelta
 
 from statecharts.model.records import MemberLost
 from statecharts.policies import join_failures
-from statecharts.policies.machine_scope import Situation
-from statecharts.policies.membership import is_member, roster
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.membership import is_member, members_of
 
 YOUNG = timedelta(minutes=30)
 
 
-def loss_to_note(s: Situation) -> MemberLost | None:
+def loss_to_note(s: MachineScope) -> MemberLost | None:
     machine, view, fleet = s.machine, s.view, s.fleet
     if not fleet.sources.can_trust_absence("Machine"):
         return None
     machine_set = None if machine.is_lost or view.set_aside else s.machine_set
-    if not machine_set or s.is_stray or (machine.faces and is_member(view, machine_set.view)):
+    if not machine_set or s.is_stray or (machine.objects and is_member(view, machine_set.view)):
         return None
-    deleted = view.deleted or (view.twin.deleted if view.twin else None)
+    deleted = view.deleted or (view.mirror.deleted if view.mirror else None)
     left = deleted or fleet.now
     if machine_set.view.set_aside or (machine.node and left - view.created > YOUNG):
         return None
-    if machine_set.view.deleted or len(roster(fleet, machine_set).entries) >= machine_set.view.replicas:
+    if machine_set.view.deleted or len(members_of(fleet, machine_set).entries) >= machine_set.view.replicas:
         return MemberLost(machine_set=machine_set.id, how="Surplus")
     if view.phase == "Failed" or machine.state == "Failed":
         return MemberLost(
@@ -32,5 +32,5 @@ def loss_to_note(s: Situation) -> MemberLost | None:
         evidence = join_failures.evidence(s, join_failures.Peers(fleet))
         return MemberLost(machine_set=machine_set.id, how="NeverJoined", evidence=evidence)
     return MemberLost(
-        machine_set=machine_set.id, how="Deleted" if deleted or not machine.faces else "Relabelled"
+        machine_set=machine_set.id, how="Deleted" if deleted or not machine.objects else "Relabelled"
     )

@@ -12,9 +12,9 @@ from statecharts.model.effects import (
     ReleaseSet,
     ScaleDown,
 )
-from statecharts.model.pairing import NAMING, face_in, is_abandoned, is_unnamed, may_act_on
+from statecharts.model.pairing import NAMING, goes_with_mirror_set, is_unnamed, may_act_on, object_in
 from statecharts.model.views import MachineView, NodeView, Ref, SetView, instance_in
-from statecharts.policies.membership import is_member, is_owned, members, roster
+from statecharts.policies.membership import is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -28,8 +28,10 @@ def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]
     shown = {mark for node in nodes for mark in _marks(node)}
 
     def rank(view: MachineView) -> tuple[bool, bool, bool, float, str]:
-        is_going = view.twin is not None and view.twin.deleted is not None and not is_abandoned(view, of)
-        marks = (face_in(view, of.api) or view).annotations | view.annotations
+        is_going = (
+            view.mirror is not None and view.mirror.deleted is not None and not goes_with_mirror_set(view, of)
+        )
+        marks = (object_in(view, of.api) or view).annotations | view.annotations
         is_marked = any(marks.get(key) for key in names.DELETE_ANNOTATIONS)
         has_failed = bool(view.error_reason or view.error_message)
         own = filter(None, [view.named_instance, *view.addresses_of("InternalIP")])
@@ -46,9 +48,9 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if view.deleted:
         is_held = names.CAPI_SET_FINALIZER in view.finalizers and may_act_on(view)
         return [ReleaseSet(machine_set.ref)] if is_held else []  # the garbage collector ends its Machines
-    if not may_act_on(view) or not sees_members(fleet, view):
+    if not may_act_on(view) or not members_are_synced(fleet, view):
         return []
-    found = roster(fleet, machine_set)
+    found = members_of(fleet, machine_set)
     size = len(found.entries)
     wanted: list[Effect] = []
     wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
@@ -65,32 +67,32 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     return wanted
 
 
-def sees_members(fleet: Fleet, view: SetView) -> bool:
+def members_are_synced(fleet: Fleet, view: SetView) -> bool:
     return fleet.sources.is_synced("Machine" if view.api == "MachineAPI" else "CapiMachine")
 
 
-def can_create(view: SetView, lacks_capi: bool) -> bool:
-    return view.aws is not None and not view.invalid and not _waits_for(view, lacks_capi)
+def can_create(view: SetView, capi_is_missing: bool) -> bool:
+    return view.aws is not None and not view.invalid and not _waits_for(view, capi_is_missing)
 
 
 def waits_for(fleet: Fleet, machine_set: MachineSet) -> str:
     """What keeps a set that lacks Machines from creating any, or nothing."""
     view = machine_set.view
     lack = _waits_for(view, fleet.sources.api_is_missing("CapiMachine"))
-    if not lack or view.deleted or not may_act_on(view) or not sees_members(fleet, view):
+    if not lack or view.deleted or not may_act_on(view) or not members_are_synced(fleet, view):
         return ""
-    return lack if len(roster(fleet, machine_set).entries) < view.replicas else ""
+    return lack if len(members_of(fleet, machine_set).entries) < view.replicas else ""
 
 
-def _waits_for(view: SetView, lacks_capi: bool) -> str:
-    if view.api == "MachineAPI" and view.twin and view.twin.deleted:
-        return "its deletion to follow that of its twin"
-    if lacks_capi:
+def _waits_for(view: SetView, capi_is_missing: bool) -> str:
+    if view.api == "MachineAPI" and view.mirror and view.mirror.deleted:
+        return "its deletion to follow that of its mirror"
+    if capi_is_missing:
         return ""
     if is_unnamed(view):
         return NAMING
-    if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.twin):
-        return "a Cluster API twin, to own the Machines that are born there"
+    if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.mirror):
+        return "a Cluster API MachineSet, to own the Machines that are created there"
     return ""
 
 

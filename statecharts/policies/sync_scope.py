@@ -1,4 +1,4 @@
-"""A Machine or a set with both its faces, as the `authority` chart reads it."""
+"""A Machine or a set with both its objects, as the `authority` chart reads it."""
 
 from functools import cached_property
 from typing import Literal
@@ -6,32 +6,38 @@ from typing import Literal
 from statecharts.model.configs import CapiClusterView
 from statecharts.model.effects import Launch, Mirror
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import claimed, fingerprint, is_abandoned, is_bereft, is_stray
-from statecharts.model.views import Api, Face, MachineView, Ref, SetView
+from statecharts.model.pairing import (
+    effective_authority,
+    fingerprint,
+    goes_with_mirror_set,
+    is_orphaned_mirror,
+    is_stray,
+)
+from statecharts.model.views import Api, ApiObjectView, MachineView, Ref, SetView
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS
 
 
 def source_of(view: MachineView | SetView) -> Api:
-    """Whose spec is copied. A twin that we have only half made is no source yet."""
-    is_half_made = isinstance(view, MachineView) and view.twin is not None and view.infra is None
+    """Whose spec is copied. A Cluster API Machine that we have half made is no source yet."""
+    is_half_made = isinstance(view, MachineView) and view.mirror is not None and view.infra is None
     return "MachineAPI" if is_half_made and SYNC_FINALIZER in view.finalizers else view.api
 
 
 def goal_of(view: MachineView | SetView) -> str:
-    """Where a handover under way should end. It turns back if it cannot end well."""
-    if view.twin is None:
+    """Where a migration under way should end. It turns back if it cannot end well."""
+    if view.mirror is None:
         return "MachineAPI"
-    for face in (view, view.twin):
-        if isinstance(face, MachineView) and face.launch:
-            return face.api
-    if view.deleted or view.twin.deleted or view.unconvertible:
+    for obj in (view, view.mirror):
+        if isinstance(obj, MachineView) and obj.launch:
+            return obj.api
+    if view.deleted or view.mirror.deleted or view.unconvertible:
         return view.api
-    return view.wanted_authority or view.twin.wanted_authority
+    return view.wanted_authority or view.mirror.wanted_authority
 
 
-class Twins:
+class SyncScope:
     """Caches what it looks up, so make a new one after a fact."""
 
     def __init__(self, fleet: Fleet, entity: Machine | MachineSet) -> None:
@@ -40,9 +46,9 @@ class Twins:
         self.kind: Literal["Machine", "MachineSet"] = (
             "Machine" if isinstance(entity, Machine) else "MachineSet"
         )
-        self.ruler = claimed(view)
-        self.mapi: Face | None = view if view.api == "MachineAPI" else view.twin
-        self.capi: Face | None = view if view.api == "ClusterAPI" else view.twin
+        self.authority = effective_authority(view)
+        self.mapi: ApiObjectView | None = view if view.api == "MachineAPI" else view.mirror
+        self.capi: ApiObjectView | None = view if view.api == "ClusterAPI" else view.mirror
 
     @property
     def ref(self) -> Ref:
@@ -58,7 +64,7 @@ class Twins:
 
     @property
     def is_ending(self) -> bool:
-        return any(face and face.deleted for face in (self.mapi, self.capi))
+        return any(obj and obj.deleted for obj in (self.mapi, self.capi))
 
     @cached_property
     def owner(self) -> SetView | None:
@@ -70,10 +76,10 @@ class Twins:
         return isinstance(self.view, MachineView) and is_stray(self.view, self.owner)
 
     @property
-    def is_abandoned(self) -> bool:
+    def goes_with_mirror_set(self) -> bool:
         if isinstance(self.view, MachineView):
-            return is_abandoned(self.view, self.owner)
-        is_mirror_going = self.view.twin is not None and self.view.twin.deleted is not None
+            return goes_with_mirror_set(self.view, self.owner)
+        is_mirror_going = self.view.mirror is not None and self.view.mirror.deleted is not None
         return self.view.api == "ClusterAPI" and is_mirror_going and not self.view.deleted
 
     @property
@@ -89,28 +95,38 @@ class Twins:
     def mirroring(self) -> Mirror | None:
         """What would bring the two in sync, if there should be two."""
         view, owner = self.view, self.owner
-        if not self.has_cluster or self.is_ending or self.is_stray or is_bereft(view) or view.other_cloud:
+        if (
+            not self.has_cluster
+            or self.is_ending
+            or self.is_stray
+            or is_orphaned_mirror(view)
+            or view.other_cloud
+        ):
             return None
-        if any(face and face.set_aside for face in (self.mapi, self.capi)):
+        if any(obj and obj.set_aside for obj in (self.mapi, self.capi)):
             return None
         if self.mapi and not (self.mapi.wanted_authority and self.mapi.authority):
             return None  # its CRD has no authority, or the first one is yet to be written
-        has_home = owner is not None and owner.twin is not None and not (owner.deleted or owner.twin.deleted)
-        if view.twin is None and (view.unconvertible or not (has_home or (self.mapi and not view.owner))):
+        set_is_mirrored = (
+            owner is not None and owner.mirror is not None and not (owner.deleted or owner.mirror.deleted)
+        )
+        if view.mirror is None and (
+            view.unconvertible or not (set_is_mirrored or (self.mapi and not view.owner))
+        ):
             return None
         if source_of(view) == "ClusterAPI" and view.infra is None:
             return None
-        owners = "/".join(sorted(face.uid for face in (owner, owner and owner.twin) if face))
+        owners = "/".join(sorted(obj.uid for obj in (owner, owner and owner.mirror) if obj))
         return Mirror(self.kind, self.ref, source_of(view), self.fingerprint, owners)
 
     @property
     def is_mirrored(self) -> bool:
-        if self.view.twin is None or self.mapi is None:
+        if self.view.mirror is None or self.mapi is None:
             return False
         if not self.fleet.manages("sync"):
             said = self.mapi.synchronized
             is_current = (
-                self.mapi.synchronized_generation == self.view.generation or self.ruler == "Migrating"
+                self.mapi.synchronized_generation == self.view.generation or self.authority == "Migrating"
             )
             return said is not None and said.status == "True" and is_current
         last = self.entity.last_outcome(Mirror)
@@ -124,6 +140,6 @@ class Twins:
             is_launching = self.entity.view.launch or (request and not request.withheld)
             return "its launch to be settled" if is_launching else ""
         for each in self.fleet.machines.owned_by(self.entity):
-            if len(each.faces) == 1 and not each.view.deleted:
-                return f"Machine {each.name} to have a twin"
+            if len(each.objects) == 1 and not each.view.deleted:
+                return f"Machine {each.name} to have a mirror"
         return ""

@@ -26,14 +26,14 @@ ABOUT_AN_ENTITY = (
 
 
 def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
-    """The news among `reported`, numbered and dated. Time moves on each round, whatever the clock does."""
+    """The changes among `reported`, numbered and dated. Time moves on each round, whatever the clock does."""
     time = max(now, fleet.now + timedelta(microseconds=1))
-    news: list[r.Fact] = []
+    changes: list[r.Fact] = []
     latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
     is_blind = None
     for fact in reported:
         subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
-        if _is_news(fleet, fact, latest.get(subject), time):
+        if _is_change(fleet, fact, latest.get(subject), time):
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
             if not isinstance(fact, ABOUT_AN_ENTITY):
@@ -41,26 +41,28 @@ def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[
             if isinstance(fact, r.InstanceMissed):
                 is_blind = is_blind or cache(partial(ec2_seems_blind, fleet))
                 fact = replace(fact, is_doubted=_may_be_alive(fleet, subject, is_blind))
-            news.append(replace(fact, seq=fleet.seq + len(news) + 1, time=time))
-    return news
+            changes.append(replace(fact, seq=fleet.seq + len(changes) + 1, time=time))
+    return changes
 
 
 def _may_be_alive(fleet: Fleet, instance_id: str, is_blind: Callable[[], bool]) -> bool:
     return not fleet.sources.can_trust_absence("Node") or has_ready_node(fleet, instance_id) or is_blind()
 
 
-def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) -> bool:
+def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) -> bool:
     if isinstance(fact, r.InstanceSeen):
         before = earlier.view if isinstance(earlier, r.InstanceSeen) else fleet.instances.get(fact.view.id)
-        return _is_instance_news(fleet, fact.view, before)
+        return _is_instance_change(fleet, fact.view, before)
     if earlier and not isinstance(fact, ABOUT_AN_ENTITY):
         return fact != earlier
     entity = fleet.entity(fact.entity)
     match fact:
         case r.MachineSeen():
-            return not any(fact.view in m.faces.values() for m in fleet.machines.find(("uid", fact.view.uid)))
+            return not any(
+                fact.view in m.objects.values() for m in fleet.machines.find(("uid", fact.view.uid))
+            )
         case r.SetSeen():
-            return not any(fact.view in s.faces.values() for s in fleet.sets.find(("uid", fact.view.uid)))
+            return not any(fact.view in s.objects.values() for s in fleet.sets.find(("uid", fact.view.uid)))
         case r.NodeSeen():
             return fleet.nodes.get(fact.view.name) != fact.view
         case r.InfrastructureSeen():
@@ -99,7 +101,7 @@ def _is_news(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime) 
     return True
 
 
-def _is_instance_news(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
+def _is_instance_change(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
     if before is None:
         return view.state != "terminated" or fleet.machines.claims(view.id, view.launcher)
     # EC2's answers can arrive out of order, but an instance's life cannot.

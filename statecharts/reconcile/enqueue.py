@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from statecharts.model import records as r
 from statecharts.model.hostnames import first_label
-from statecharts.model.pairing import claimed
+from statecharts.model.pairing import effective_authority
 from statecharts.model.views import NodeView, instance_in
 from statecharts.policies.membership import is_selected
 from statecharts.state.entities import Entity, Infra, Machine
@@ -12,7 +12,7 @@ from statecharts.state.fleet import Fleet
 
 
 def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
-    """Ask both before and after applying the fact: a Machine that changes owner wakes both sets."""
+    """Ask both before and after applying the fact: a Machine that changes owner enqueues both sets."""
     match fact:
         case r.MachineSeen(view=view):
             return _around_machines(fleet, fleet.machines.find(("uid", view.uid)))
@@ -51,15 +51,15 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
 
 def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
     view = machine.view
-    if view.owner or (view.twin and view.twin.owner):
+    if view.owner or (view.mirror and view.mirror.owner):
         return filter(None, [fleet.sets.owner_of(view)])
     return [each for each in fleet.sets.values() if is_selected(view, each.view)]
 
 
 def _around_set(fleet: Fleet, uid: str) -> Iterable[Entity]:
-    """Machines care whether their set is there, and about its faces. Its size is nothing to them."""
+    """Machines care whether their set is there, and about its objects. Its size is nothing to them."""
     for each in fleet.sets.find(("uid", uid)):
-        is_plain = each.view.twin is None and claimed(each.view) == "MachineAPI"
+        is_plain = each.view.mirror is None and effective_authority(each.view) == "MachineAPI"
         return [each] if is_plain else [each, *fleet.machines.owned_by(each)]
     return fleet.machines.find(("owner", uid))
 
@@ -82,7 +82,7 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
     keys += [("node", each.node.name) for each in machines if each.node]
     keys += [("ip", address.address) for each in machines for address in each.view.addresses]
     sets = [one for each in machines for one in sets_of(fleet, each)]
-    infras = [fleet.infra_named(face.infra_name or face.name) for m in machines for face in m.faces.values()]
+    infras = [fleet.infra_named(obj.infra_name or obj.name) for m in machines for obj in m.objects.values()]
     csrs = fleet.csrs.find(*(key for each in machines for key in fleet.machines.host_keys(each)))
     return [*machines, *fleet.machines.find(*keys), *sets, *csrs, *filter(None, infras)]
 
@@ -95,7 +95,7 @@ def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
         keys += [("token", instance.launcher), ("name", instance.tags.get("Name", ""))]
     machines = fleet.machines.find(*keys, *(("ip", ip) for ip in node.ips))
     machines += _with_second_instance_at(fleet, node)
-    pool = fleet.pools_by_name.get(fleet.tally.pool_of.get(node.name, ""))
+    pool = fleet.pools_by_name.get(fleet.pool_counts.pool_of.get(node.name, ""))
     pools = fleet.pools.values() if node.set_aside else [pool] if pool else []
     return [*machines, *fleet.csrs.find(("host", first_label(node.name))), *pools]
 

@@ -24,9 +24,9 @@ from statecharts.policies import (
     replacement_backoff,
     scaling,
 )
-from statecharts.policies.machine_scope import Situation
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
-from statecharts.policies.sync_scope import Twins
+from statecharts.policies.sync_scope import SyncScope
 from statecharts.reconcile.enqueue import affected, sets_of
 from statecharts.reconcile.round import Round
 from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Machine, MachineSet, Pool
@@ -40,14 +40,14 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
     """Applies the facts, and then the decisions. If those cannot be stored, the fleet must be rebuilt."""
     this = Round(fleet, facts)
     for fact in facts:
-        this.wake(_affected(fleet, fact), fact.seq)
+        this.enqueue(_affected(fleet, fact), fact.seq)
         apply(fleet, fact)
-        this.wake(_affected(fleet, fact), fact.seq)
+        this.enqueue(_affected(fleet, fact), fact.seq)
     if not fleet.can_decide:
         return this
-    for machine in [fleet.machines[id] for id in this.woken if id in fleet.machines]:
+    for machine in [fleet.machines[id] for id in this.enqueued if id in fleet.machines]:
         _or_set_aside(_decide_machine, this, machine)
-    for id in list(this.woken):
+    for id in list(this.enqueued):
         if (entity := fleet.entity(id)) and not isinstance(entity, Machine):
             _or_set_aside(_decide_other, this, entity)
     return this
@@ -61,7 +61,7 @@ def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
 
 
 def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> None:
-    """It is tried again whenever it is woken. Until that works, nothing is done for it."""
+    """It is tried again whenever it is enqueued. Until that works, nothing is done for it."""
     try:
         step(this, entity)
     except Exception as error:
@@ -87,32 +87,32 @@ def _decide_other(this: Round, entity: Entity) -> None:
 
 
 def _decide_machine(this: Round, machine: Machine) -> None:
-    this.wake(sets_of(this.fleet, machine), this.woken[machine.id])
-    twins = _decide_authority(this, machine)
-    _decide_ties(this, machine)
-    situation = Situation(this.fleet, machine)
-    if loss := replacement_backoff.loss_to_note(situation):
+    this.enqueue(sets_of(this.fleet, machine), this.enqueued[machine.id])
+    sync = _decide_authority(this, machine)
+    _bind_and_link(this, machine)
+    scope = MachineScope(this.fleet, machine)
+    if loss := replacement_backoff.loss_to_note(scope):
         this.record(machine, loss)
     times = _assess(this, machine)
-    _step(this, machine, MACHINE, machine.state, situation)
+    _step(this, machine, MACHINE, machine.state, scope)
     if machine.id not in this.fleet.machines:
         return
-    wanted = (MACHINE.effects(machine.state, situation) if situation.is_ours else []) + _open_launch(machine)
+    wanted = (MACHINE.effects(machine.state, scope) if scope.is_ours else []) + _open_launch(machine)
     # Authority does not begin to pass in the round in which a launch is asked for.
-    is_launching = any(isinstance(each, Launch) for each in wanted) and situation.is_managed
+    is_launching = any(isinstance(each, Launch) for each in wanted) and scope.is_managed
     wanted += (
         each
-        for each in _sync_effects(twins)
+        for each in _sync_effects(sync)
         if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating")
     )
-    times += [*this.request(machine, wanted), due_at(situation), _handover_due(machine)]
+    times += [*this.request(machine, wanted), due_at(scope), _migration_due(machine)]
     # A run of format 1 logged no such steps, and `replay --verify` must not expect them of it.
     if this.fleet.run.format > 1 and (machine.request_for(Launch) or machine.launch_state != "Launch.Idle"):
-        _step(this, machine, LAUNCH, machine.launch_state, situation)
-    if machine.view.twin and machine.view.twin.deleted and not machine.view.deleted:
-        times.append(machine.view.twin.deleted + PATIENCE)
+        _step(this, machine, LAUNCH, machine.launch_state, scope)
+    if machine.view.mirror and machine.view.mirror.deleted and not machine.view.deleted:
+        times.append(machine.view.mirror.deleted + PATIENCE)
     if machine.phase == "Provisioned":
-        times += [situation.join_due, join_failures.inspected_at(situation)]
+        times += [scope.join_due, join_failures.inspected_at(scope)]
     this.warn(machine, _spec_warnings(machine))
     this.set_timer(machine, times)
 
@@ -124,14 +124,14 @@ def _open_launch(entity: Entity) -> list[Effect]:
     return [request.effect] if request and not request.withheld and not has_instance else []
 
 
-def _decide_ties(this: Round, machine: Machine) -> None:
+def _bind_and_link(this: Round, machine: Machine) -> None:
     fleet = this.fleet
     if ownership.must_unbind(fleet, machine):
         this.record(machine, r.InstanceBound(instance=""))
     if not machine.instance_id and (instance := ownership.instance_to_bind(fleet, machine)):
         this.record(machine, r.InstanceBound(instance=instance))
     for _ in range(2):  # a link inherited from the status may at once give way to a better one
-        if machine.faces and (node := node_link.link_to_make(fleet, machine)):
+        if machine.objects and (node := node_link.link_to_make(fleet, machine)):
             this.record(machine, r.NodeLinked(node=node))
     if not machine.node and not machine.certified:  # noted, since the cluster drops a CSR after an hour
         for csr in [each for each in csr_approval.csrs_of(fleet, machine, "client") if each.issued][:1]:
@@ -139,28 +139,28 @@ def _decide_ties(this: Round, machine: Machine) -> None:
 
 
 def _assess(this: Round, machine: Machine) -> list[datetime | None]:
-    """Each check keeps a tally of these decisions, so that one Machine's event does not recount them all."""
+    """Each check keeps a count of these decisions, so that one Machine's event does not recount them all."""
     times = []
     for check in this.fleet.checks.values():
         found = health.assess_in(this.fleet, check.view, machine)
         if found.health != check.targets.get(machine.id, ""):
             assessed = r.Assessed(check=Ref(check.name, check.id), health=found.health, reason=found.reason)
             this.record(machine, assessed)
-            this.wake([check], this.woken[machine.id])
+            this.enqueue([check], this.enqueued[machine.id])
         elif found.health == "Unhealthy":
-            this.wake([check], this.woken[machine.id])
+            this.enqueue([check], this.enqueued[machine.id])
         times.append(found.due)
     return times
 
 
 def _decide_set(this: Round, machine_set: MachineSet) -> None:
     fleet = this.fleet
-    twins = _decide_authority(this, machine_set)
+    sync = _decide_authority(this, machine_set)
     wanted = scaling.wanted_effects(fleet, machine_set) + boot_images.wanted_effects(fleet, machine_set)
     times = [
-        *this.request(machine_set, wanted + _sync_effects(twins)),
-        _handover_due(machine_set),
-        *(face.deleted + PATIENCE for face in machine_set.faces.values() if face.deleted),
+        *this.request(machine_set, wanted + _sync_effects(sync)),
+        _migration_due(machine_set),
+        *(obj.deleted + PATIENCE for obj in machine_set.objects.values() if obj.deleted),
         machine_set.losses.held_until if machine_set.losses else None,
     ]
     if scaling.waits_for(fleet, machine_set):
@@ -173,7 +173,7 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
 
 def _decide_check(this: Round, check: HealthCheck) -> None:
     times = this.request(check, health.wanted_effects(this.fleet, check))
-    is_held_back = not check.view.paused and any(check.targets[id] == "Unhealthy" for id in check.unwell)
+    is_held_back = not check.view.paused and any(check.targets[id] == "Unhealthy" for id in check.not_healthy)
     restriction = health.restriction(check) if is_held_back else ""
     this.warn(check, {"InvalidSpec": check.view.set_aside, "RemediationRestricted": restriction})
     this.set_timer(check, times)
@@ -196,17 +196,17 @@ def _decide_csr(this: Round, csr: Csr) -> None:
     )
 
 
-def _decide_authority(this: Round, entity: Machine | MachineSet) -> Twins:
-    twins = Twins(this.fleet, entity)
-    _step(this, entity, AUTHORITY, entity.authority, twins)
-    return twins
+def _decide_authority(this: Round, entity: Machine | MachineSet) -> SyncScope:
+    sync = SyncScope(this.fleet, entity)
+    _step(this, entity, AUTHORITY, entity.authority, sync)
+    return sync
 
 
-def _sync_effects(twins: Twins) -> list[Effect]:
-    return AUTHORITY.effects(twins.entity.authority, twins) if twins.entity.faces else []
+def _sync_effects(sync: SyncScope) -> list[Effect]:
+    return AUTHORITY.effects(sync.entity.authority, sync) if sync.entity.objects else []
 
 
-def _handover_due(entity: Machine | MachineSet) -> datetime | None:
+def _migration_due(entity: Machine | MachineSet) -> datetime | None:
     return entity.unsettled_since and entity.unsettled_since + PATIENCE
 
 

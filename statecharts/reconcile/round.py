@@ -12,7 +12,7 @@ from statecharts.state.entities import Entity, Settled
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
-LONGEST_REST = 600
+LONGEST_BACKOFF = 600
 OTHERS_TURN = timedelta(minutes=2)  # after which a withheld request counts as left undone
 LONGEST_FAILING = timedelta(minutes=15)  # after which a request that keeps failing is a finding
 
@@ -22,31 +22,31 @@ class Round:
         self.fleet = fleet
         self.facts = facts
         self.decisions: list[r.Decision] = []
-        self.woken: dict[str, int] = {}  # entity id: the last fact that concerned it
+        self.enqueued: dict[str, int] = {}  # entity id: the last fact that concerned it
 
     @property
     def records(self) -> list[r.Record]:
         return [*self.facts, *self.decisions]
 
-    def wake(self, entities: Iterable[Entity], cause: int) -> None:
+    def enqueue(self, entities: Iterable[Entity], cause: int) -> None:
         for entity in entities:
-            self.woken[entity.id] = max(cause, self.woken.get(entity.id, 0))
+            self.enqueued[entity.id] = max(cause, self.enqueued.get(entity.id, 0))
 
     def record(self, entity: Entity, decision: r.Decision) -> None:
         """Applies a decision at once, so that the next one sees it."""
         fleet = self.fleet
         decision = replace(
-            decision, seq=fleet.seq + 1, time=fleet.now, entity=entity.id, cause=self.woken[entity.id]
+            decision, seq=fleet.seq + 1, time=fleet.now, entity=entity.id, cause=self.enqueued[entity.id]
         )
         apply(fleet, decision)
         self.decisions.append(decision)
 
     def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime | None]:
-        """Makes the open requests equal the wanted effects. Gives the times when resting effects are due."""
+        """Makes the open requests equal the wanted effects. Gives the times when back-offs end."""
         fleet = self.fleet
         if entity.publish_fault:
             wanted = [each for each in wanted if isinstance(each, Launch) and each.key in entity.requests]
-        allowed = [disruption_limit.braked(fleet, effect) for effect in wanted]
+        allowed = [disruption_limit.limited(fleet, effect) for effect in wanted]
         by_key = {effect.key: effect for effect, _ in allowed if effect}
         limit = next((why for _, why in allowed if why), "")
         self.warn(entity, {"RemovalsLimited": limit})
@@ -61,9 +61,9 @@ class Round:
         for key, effect in by_key.items():
             if key in entity.requests or (fleet.is_dump and not effect.duty):
                 continue
-            rests_until = _rests_until(effect, entity.settled.get(effect.stored_name()))
-            if rests_until and rests_until > fleet.now:
-                times.append(rests_until)
+            backoff_end = _backoff_end(effect, entity.settled.get(effect.stored_name()))
+            if backoff_end and backoff_end > fleet.now:
+                times.append(backoff_end)
             elif fleet.manages(effect.duty):
                 self.record(entity, r.Requested(effect=effect))
             else:
@@ -84,11 +84,11 @@ class Round:
             self.record(entity, r.TimerSet(due=due))
 
 
-def _rests_until(effect: Effect, last: Settled | None) -> datetime | None:
+def _backoff_end(effect: Effect, last: Settled | None) -> datetime | None:
     """An effect that ended and is still wanted waits ever longer, so that nothing can spin."""
     if last is None or last.effect != effect:
         return None
     if last.result == "succeeded" and effect.repeats_after:
         return last.time + timedelta(seconds=effect.repeats_after)
     first = 60 if last.result == "failed" else 1
-    return last.time + timedelta(seconds=min(first * 2 ** min(last.streak - 1, 10), LONGEST_REST))
+    return last.time + timedelta(seconds=min(first * 2 ** min(last.streak - 1, 10), LONGEST_BACKOFF))

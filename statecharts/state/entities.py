@@ -6,7 +6,7 @@ Snapshots store them, so a field may be added with a default, and none is rename
 from datetime import datetime, timedelta
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from statecharts.model.aws import LaunchPlan
 from statecharts.model.effects import BaseEffect, Effect
@@ -69,20 +69,20 @@ class Entity(Struct, kw_only=True):
 
 
 class Machine(Entity, kw_only=True):
-    """One machine, under either API or both. Its id is its first face's UID."""
+    """One machine, under either API or both. Its id is its first object's UID."""
 
-    faces: dict[Api, MachineView]
-    view: MachineView  # the face that counts, with its twin; the last one seen once all are gone
+    objects: dict[Api, MachineView] = field(name="faces")
+    view: MachineView  # the authoritative object, with its mirror; the last one seen once all are gone
     since: datetime
     state: MachineState = "Provisioning.Waiting"
     launch_state: LaunchState = "Launch.Idle"
     authority: AuthorityState = "Undecided"
-    unsettled_since: datetime | None = None  # its authority, from what is wished
+    unsettled_since: datetime | None = None  # when its authority began to differ from the spec's
     plan: LaunchPlan | None = None
     dropped_plans: int = 0
     instance_id: str = ""
     node: Ref | None = None
-    met: datetime | None = None  # when it was first decided about
+    first_seen: datetime | None = field(default=None, name="met")  # when it was first decided about
     certified: bool = False
     boot: BootView | None = None
     interrupted: datetime | None = None  # when a spot warning came
@@ -114,7 +114,7 @@ class Losses(Struct):
 
 
 class MachineSet(Entity, kw_only=True):
-    faces: dict[Api, SetView]
+    objects: dict[Api, SetView] = field(name="faces")
     view: SetView
     authority: AuthorityState = "Undecided"
     unsettled_since: datetime | None = None
@@ -137,7 +137,7 @@ class Csr(Entity, kw_only=True):
 class HealthCheck(Entity, kw_only=True):
     view: HealthCheckView
     targets: dict[str, Health] = {}  # by Machine id
-    unwell: set[str] = set()  # the targets that are not Healthy
+    not_healthy: set[str] = field(default_factory=set, name="unwell")  # of those targets
 
 
 class Pool(Entity, kw_only=True):

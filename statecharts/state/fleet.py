@@ -6,13 +6,13 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from statecharts.model.aws import Access
-from statecharts.model.configs import AwsClusterView, BrakesView, CapiClusterView
+from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
 from statecharts.model.hostnames import first_label
-from statecharts.model.pairing import Surroundings
+from statecharts.model.pairing import ClusterApiContext
 from statecharts.model.records import EPOCH, RunStarted
 from statecharts.model.views import (
     Api,
-    Face,
+    ApiObjectView,
     InfrastructureView,
     InstanceTypeView,
     InstanceView,
@@ -26,7 +26,7 @@ from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Pool
 from statecharts.state.index import Key, Store
 from statecharts.state.instances import Instances
 from statecharts.state.machines import Machines, Sets
-from statecharts.state.pool_counts import Tally
+from statecharts.state.pool_counts import PoolCounts
 from statecharts.state.sources import ESSENTIAL_KINDS, Sources
 
 
@@ -52,7 +52,7 @@ class Fleet:
         self.checks: dict[str, HealthCheck] = {}
         self.pools: dict[str, Pool] = {}
         self.pools_by_name: dict[str, Pool] = {}
-        self.tally = Tally()
+        self.pool_counts = PoolCounts()
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
@@ -76,16 +76,16 @@ class Fleet:
 
     @property
     def is_paused(self) -> bool:
-        is_there = bool(self.configs.get(BrakesView.kind))
-        return is_there and any(each.paused or each.set_aside for each in self.configs.all(BrakesView))
+        is_there = bool(self.configs.get(PauseSwitchView.kind))
+        return is_there and any(each.paused or each.set_aside for each in self.configs.all(PauseSwitchView))
 
     @property
     def reads_secrets(self) -> bool:
         return any(duty in self.run.duties for duty in ("machines", "sync", "repairs"))
 
-    def access(self, face: Face, instance: InstanceView | None = None) -> Access:
+    def access(self, obj: ApiObjectView, instance: InstanceView | None = None) -> Access:
         """An edit of the spec's region does not move the instance."""
-        access = self.usable(face.access)
+        access = self.usable(obj.access)
         return replace(access, region=instance.region) if instance and instance.region else access
 
     def usable(self, access: Access) -> Access:
@@ -112,9 +112,9 @@ class Fleet:
         api: Api = "ClusterAPI" if kind.startswith("Capi") else "MachineAPI"
         match kind:
             case "Machine" | "CapiMachine":
-                return [each.faces[api] for each in self.machines.values() if api in each.faces]
+                return [each.objects[api] for each in self.machines.values() if api in each.objects]
             case "MachineSet" | "CapiMachineSet":
-                return [each.faces[api] for each in self.sets.values() if api in each.faces]
+                return [each.objects[api] for each in self.sets.values() if api in each.objects]
             case "AWSMachine" | "AWSMachineTemplate":
                 return [
                     e.view for e in self.infras.values() if e.view.is_template == kind.endswith("Template")
@@ -131,12 +131,12 @@ class Fleet:
                 return [each.view for each in self.pools.values()]
         return list(self.configs.get(kind, {}).values())
 
-    def surroundings(self, cluster_name: str) -> Surroundings:
+    def cluster_api_context(self, cluster_name: str) -> ClusterApiContext:
         cluster, sources = self.configs.named(CapiClusterView, cluster_name), self.sources
         aws = self.configs.named(AwsClusterView, (cluster and cluster.infra_name) or cluster_name)
-        return Surroundings(
-            is_lacking=sources.api_is_missing("CapiMachine"),
-            sees_infra=sources.is_synced("AWSMachine") and sources.is_synced("AWSMachineTemplate"),
+        return ClusterApiContext(
+            api_is_missing=sources.api_is_missing("CapiMachine"),
+            infra_is_synced=sources.is_synced("AWSMachine") and sources.is_synced("AWSMachineTemplate"),
             region=aws.region if aws else "",
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",

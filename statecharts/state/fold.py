@@ -140,7 +140,7 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             fleet.machines[entity.id].boot = record.view
         case r.Assessed():
             if check := fleet.checks.get(record.check.uid):  # its own record may have been lost
-                _tally(check, record)
+                _count_health(check, record)
         case r.MemberLost():
             if machine_set := fleet.sets.get(record.machine_set):
                 _lose_member(machine_set, fleet.machines[entity.id], record)
@@ -173,7 +173,7 @@ def _see_pool(fleet: Fleet, view: PoolView) -> None:
 def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
     match gone.kind:
         case "Machine" | "CapiMachine" | "MachineSet" | "CapiMachineSet":
-            fold_machines.lose_face(fleet, gone.uid)
+            fold_machines.lose_object(fleet, gone.uid)
         case "AWSMachine" | "AWSMachineTemplate":
             fold_machines.lose_infra(fleet, gone.uid)
         case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
@@ -203,12 +203,12 @@ def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
     fleet.machines.touch(machine.id)
 
 
-def _tally(check: HealthCheck, record: r.Assessed) -> None:
+def _count_health(check: HealthCheck, record: r.Assessed) -> None:
     if record.health:
         check.targets[record.entity] = record.health
     else:
         check.targets.pop(record.entity, None)
-    (check.unwell.discard if record.health in ("", "Healthy") else check.unwell.add)(record.entity)
+    (check.not_healthy.discard if record.health in ("", "Healthy") else check.not_healthy.add)(record.entity)
 
 
 def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost) -> None:
@@ -223,7 +223,7 @@ def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost
     losses.count += 1
     if losses.first.how in ("Deleted", "Relabelled") and record.how in ("Failed", "NeverJoined"):
         losses.first, losses.first_name = record, machine.name
-    if machine.met and machine.met > losses.latest:
+    if machine.first_seen and machine.first_seen > losses.latest:
         losses.generations, losses.latest = losses.generations + 1, record.time
 
 
@@ -257,7 +257,7 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
     if record.chart == "authority" and isinstance(entity, Machine | MachineSet) and is_authority_state(dest):
         entity.authority = dest
         if isinstance(entity, Machine):
-            entity.met = entity.met or record.time
+            entity.first_seen = entity.first_seen or record.time
     elif isinstance(entity, Machine) and is_launch_state(dest):
         entity.launch_state = dest
     elif isinstance(entity, Machine) and is_machine_state(dest):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from statecharts.model.pairing import Surroundings, V, are_twins, claimed, paired
+from statecharts.model.pairing import ClusterApiContext, V, are_counterparts, effective_authority, paired
 from statecharts.model.views import Api, InfraView, MachineView, SetView
 from statecharts.state.entities import Infra, Machine, MachineSet
 from statecharts.state.fleet import Fleet
@@ -12,31 +12,31 @@ def see_machine(fleet: Fleet, view: MachineView) -> None:
     known = fleet.machines.get(view.uid)
     if (
         known
-        and len(known.faces) == 1
-        and known.view is known.faces.get("MachineAPI")
+        and len(known.objects) == 1
+        and known.view is known.objects.get("MachineAPI")
         and _is_routine(known.view, view)
     ):
-        known.view = known.faces["MachineAPI"] = view
+        known.view = known.objects["MachineAPI"] = view
         fleet.machines.touch(known.id)
         return
     found = fleet.machines.find(("uid", view.uid)) or [
-        each for each in fleet.machines.find(("name", view.name)) if _lacks(each.faces, view)
+        each for each in fleet.machines.find(("name", view.name)) if _has_room_for(each.objects, view)
     ]
     machine = (
-        found[0] if found else Machine(id=view.uid, name=view.name, faces={}, view=view, since=fleet.now)
+        found[0] if found else Machine(id=view.uid, name=view.name, objects={}, view=view, since=fleet.now)
     )
     fleet.machines[machine.id] = machine
-    machine.faces[view.api] = view
+    machine.objects[view.api] = view
     compose(fleet, [machine])
 
 
 def see_set(fleet: Fleet, view: SetView) -> None:
     found = fleet.sets.find(("uid", view.uid)) or [
-        each for each in fleet.sets.find(("name", view.name)) if _lacks(each.faces, view)
+        each for each in fleet.sets.find(("name", view.name)) if _has_room_for(each.objects, view)
     ]
-    machine_set = found[0] if found else MachineSet(id=view.uid, name=view.name, faces={}, view=view)
+    machine_set = found[0] if found else MachineSet(id=view.uid, name=view.name, objects={}, view=view)
     fleet.sets[machine_set.id] = machine_set
-    machine_set.faces[view.api] = view
+    machine_set.objects[view.api] = view
     compose(fleet, [machine_set])
 
 
@@ -52,14 +52,14 @@ def lose_infra(fleet: Fleet, uid: str) -> None:
         compose(fleet, users_of(fleet, infra.view))
 
 
-def lose_face(fleet: Fleet, uid: str) -> None:
+def lose_object(fleet: Fleet, uid: str) -> None:
     """A Machine stays until its chart reaches Deleted."""
     for machine in fleet.machines.find(("uid", uid)):
-        machine.faces = {api: face for api, face in machine.faces.items() if face.uid != uid}
+        machine.objects = {api: obj for api, obj in machine.objects.items() if obj.uid != uid}
         compose(fleet, [machine])
     for each in fleet.sets.find(("uid", uid)):
-        each.faces = {api: face for api, face in each.faces.items() if face.uid != uid}
-        if not each.faces:
+        each.objects = {api: obj for api, obj in each.objects.items() if obj.uid != uid}
+        if not each.objects:
             del fleet.sets[each.id]
         compose(fleet, [each])
 
@@ -69,41 +69,49 @@ def users_of(fleet: Fleet, infra: InfraView) -> Iterable[Machine | MachineSet]:
 
 
 def compose_all(fleet: Fleet) -> None:
-    """For after a change to the surroundings, which mean nothing to a lone face with a settled authority."""
+    """For after a change to the Cluster, which means nothing to a lone object with a settled authority."""
     entities: list[Machine | MachineSet] = [*fleet.machines.values(), *fleet.sets.values()]
-    compose(fleet, [each for each in entities if "ClusterAPI" in each.faces or not each.view.authority])
+    compose(fleet, [each for each in entities if "ClusterAPI" in each.objects or not each.view.authority])
 
 
 def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
     for entity in entities:
         if isinstance(entity, Machine):
-            entity.view = _counting(fleet, entity.faces) or entity.view
+            entity.view = _authoritative(fleet, entity.objects) or entity.view
             fleet.machines.reindex(entity.id)
         else:
-            before, entity.view = entity.view, _counting(fleet, entity.faces) or entity.view
+            before, entity.view = entity.view, _authoritative(fleet, entity.objects) or entity.view
             if (before.aws, before.template_labels) != (entity.view.aws, entity.view.template_labels):
-                entity.losses = None  # a mended template is tried at once
+                entity.losses = None  # a corrected template is tried at once
             fleet.sets.reindex(entity.id)
-        mapi = entity.faces.get("MachineAPI")
-        is_unsettled = mapi and mapi.authority and mapi.wanted_authority not in ("", claimed(entity.view))
+        mapi = entity.objects.get("MachineAPI")
+        is_unsettled = (
+            mapi and mapi.authority and mapi.wanted_authority not in ("", effective_authority(entity.view))
+        )
         entity.unsettled_since = (entity.unsettled_since or fleet.now) if is_unsettled else None
 
 
 def _is_routine(old: MachineView, new: MachineView) -> bool:
-    """Whether composing would change nothing but the view: most of a log is such news of a lone face."""
+    """Whether composing would change nothing but the view: most of a log is such changes to a lone object."""
     is_same = (old.uid, old.provider_id, old.instance_id) == (new.uid, new.provider_id, new.instance_id)
     return is_same and old.authority == old.wanted_authority == new.authority == new.wanted_authority
 
 
-def _counting(fleet: Fleet, faces: dict[Api, V]) -> V | None:
-    mapi, capi = faces.get("MachineAPI"), faces.get("ClusterAPI")
+def _authoritative(fleet: Fleet, objects: dict[Api, V]) -> V | None:
+    mapi, capi = objects.get("MachineAPI"), objects.get("ClusterAPI")
     if capi is None:
         if mapi is None or mapi.authority or mapi.wanted_authority != "ClusterAPI":
             return mapi
-        return paired(mapi, None, None, Surroundings(is_lacking=fleet.sources.api_is_missing("CapiMachine")))
+        return paired(
+            mapi, None, None, ClusterApiContext(api_is_missing=fleet.sources.api_is_missing("CapiMachine"))
+        )
     infra = fleet.infra_named(capi.infra_name, isinstance(capi, SetView))
-    return paired(mapi, capi, infra.view if infra else None, fleet.surroundings(capi.cluster_name))
+    return paired(mapi, capi, infra.view if infra else None, fleet.cluster_api_context(capi.cluster_name))
 
 
-def _lacks(faces: dict[Api, V], view: V) -> bool:
-    return bool(faces) and view.api not in faces and all(are_twins(each, view) for each in faces.values())
+def _has_room_for(objects: dict[Api, V], view: V) -> bool:
+    return (
+        bool(objects)
+        and view.api not in objects
+        and all(are_counterparts(each, view) for each in objects.values())
+    )

@@ -31,14 +31,14 @@ def follow_rules(fleet: Fleet) -> None:
             config, build = layering(fleet, pool.view)
             image = None if config is None else config.image if build else ""
             rules[name] = Rule(pool.view.selector, pool.view.target, image)
-    fleet.tally.follow_rules(rules, fleet.nodes.values())
+    fleet.pool_counts.follow_rules(rules, fleet.nodes.values())
 
 
 def count_node(fleet: Fleet, name: str) -> None:
     if fleet.pools:
-        left = fleet.tally.pool_of.get(name, "")
-        fleet.tally.put(name, fleet.nodes.get(name))
-        _review(fleet, {left, fleet.tally.pool_of.get(name, "")} - {""})
+        left = fleet.pool_counts.pool_of.get(name, "")
+        fleet.pool_counts.put(name, fleet.nodes.get(name))
+        _review(fleet, {left, fleet.pool_counts.pool_of.get(name, "")} - {""})
 
 
 def is_complete(counts: Counts) -> bool:
@@ -47,7 +47,7 @@ def is_complete(counts: Counts) -> bool:
 
 def _review(fleet: Fleet, names: Iterable[str]) -> None:
     for pool in (fleet.pools_by_name[name] for name in names):
-        counts, is_seen = fleet.tally.counts(pool.name), fleet.sources.can_trust_absence("Node")
+        counts, is_seen = fleet.pool_counts.counts(pool.name), fleet.sources.can_trust_absence("Node")
         differs = is_seen and pool.view.gets_a_status and pool.view.recorded not in (None, counts)
         pool.differs_since = (pool.differs_since or fleet.now) if differs else None
         if is_seen and pool.view.gets_a_status and is_complete(counts):

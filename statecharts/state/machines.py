@@ -6,7 +6,7 @@ from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.index import Index, Key, Store
 from statecharts.state.instances import Instances
-from statecharts.state.set_members import Roster
+from statecharts.state.set_members import SetMembers
 
 NO_OWNER = "none"
 IDENTITIES = frozenset(("uid", "name", "token", "instance", "infra"))
@@ -27,7 +27,7 @@ class Machines(Store[Machine]):
         return [self[id] for id in found]
 
     def owned_by(self, machine_set: MachineSet, *more: Key) -> list[Machine]:
-        return self.find(*(("owner", face.uid) for face in machine_set.faces.values()), *more)
+        return self.find(*(("owner", obj.uid) for obj in machine_set.objects.values()), *more)
 
     def claims(self, instance_id: str, launcher: str) -> bool:
         return bool(self.find(("instance", instance_id), ("token", launcher)))
@@ -46,26 +46,26 @@ class Machines(Store[Machine]):
             keys = [
                 ("name", view.name),
                 ("token", view.token),
-                ("token", view.twin.token if view.twin else ""),
+                ("token", view.mirror.token if view.mirror else ""),
             ]
             keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
-            for face in machine.faces.values():
-                keys += [("uid", face.uid), ("infra", face.infra_name)]
+            for obj in machine.objects.values():
+                keys += [("uid", obj.uid), ("infra", obj.infra_name)]
         self._identities.put(id, keys)
         self.touch(id)
 
     def touch(self, id: str) -> None:
         """Enough where its identities are as they were."""
         super().reindex(id)
-        if self._sets.rosters:
+        if self._sets.members:
             self._sets.note_changed([id], len(self))
 
     def touch_node(self, name: str) -> None:
-        if self._sets.rosters:
+        if self._sets.members:
             self._sets.note_changed(self._ids_with([("node", name)]), len(self))
 
     def _other_keys(self, machine: Machine) -> list[Key]:
-        keys = [("owner", face.owner.uid if face.owner else NO_OWNER) for face in machine.faces.values()]
+        keys = [("owner", obj.owner.uid if obj.owner else NO_OWNER) for obj in machine.objects.values()]
         keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
         keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
         keys += [("drained", uid) for uid in machine.view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
@@ -79,27 +79,29 @@ class Sets(Store[MachineSet]):
 
     def __init__(self) -> None:
         super().__init__(_set_keys)
-        self.rosters: dict[str, Roster] = {}  # by set
-        self.unrostered: set[str] = set()  # the Machines that have changed since those were last read
+        self.members: dict[str, SetMembers] = {}  # by set
+        self.changed_machines: set[str] = set()  # the Machines that have changed since those were last read
 
     def owner_of(self, view: MachineView) -> MachineSet | None:
-        owners = [("uid", face.owner.uid) for face in (view, view.twin) if face and face.owner]
+        owners = [("uid", obj.owner.uid) for obj in (view, view.mirror) if obj and obj.owner]
         return next(iter(self.find(*owners)), None)
 
     def reindex(self, id: str) -> None:
         super().reindex(id)
         if id not in self:
-            self.rosters.pop(id, None)
+            self.members.pop(id, None)
 
     def note_changed(self, machine_ids: list[str], fleet_size: int) -> None:
-        self.unrostered.update(machine_ids)
-        if len(self.unrostered) > fleet_size + 100:  # nobody is reading them
-            self.rosters.clear()
-            self.unrostered.clear()
+        self.changed_machines.update(machine_ids)
+        if len(self.changed_machines) > fleet_size + 100:  # nobody is reading them
+            self.members.clear()
+            self.changed_machines.clear()
 
 
 def _set_keys(machine_set: MachineSet) -> list[Key]:
-    faces = machine_set.faces.values()
+    objects = machine_set.objects.values()
     return [
-        key for each in faces for key in (("uid", each.uid), ("name", each.name), ("infra", each.infra_name))
+        key
+        for each in objects
+        for key in (("uid", each.uid), ("name", each.name), ("infra", each.infra_name))
     ]

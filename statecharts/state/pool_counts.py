@@ -30,7 +30,7 @@ class Marks(NamedTuple):
     layered: bool
 
 
-class Tally:
+class PoolCounts:
     def __init__(self) -> None:
         self.rules: dict[str, Rule] = {}
         self._clear()

@@ -10,7 +10,7 @@ class Entry(NamedTuple):
     ready_since: datetime | None
 
 
-class Roster:
+class SetMembers:
     def __init__(self, rule: object) -> None:
         self.rule = rule  # all of the set that membership depends on
         self.entries: dict[str, Entry] = {}  # by Machine id

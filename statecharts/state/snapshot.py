@@ -1,4 +1,4 @@
-"""A fleet as one stored value. What can be derived, such as indexes and the tally, is left out."""
+"""A fleet as one stored value. What can be derived, such as indexes and pool counts, is left out."""
 
 from datetime import datetime
 
@@ -63,8 +63,8 @@ def load(fleet: Fleet, record: Restored) -> None:
         else:
             setattr(fleet, name, value)
     for machine in fleet.machines.values():
-        if machine.view == (face := machine.faces.get(machine.view.api)):
-            machine.view = face  # one copy, as before
+        if machine.view == (obj := machine.objects.get(machine.view.api)):
+            machine.view = obj  # one copy, as before
     for indexed in (fleet.machines, fleet.sets, fleet.infras, fleet.nodes, fleet.instances, fleet.csrs):
         for id in indexed:
             indexed.reindex(id)

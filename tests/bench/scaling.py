@@ -201,12 +201,12 @@ async def loss():
         await rig.start("--manage", "machines")
         fleet = await Fleet(rig, "web").begin()
         await fleet.scale(2, "Running", 2)
-        for count, instance in enumerate(fleet.instances().values(), 1):  # the second comes just after a look
+        for count, instance in enumerate(fleet.instances().values(), 1):  # the second comes just after a poll
             start = time.monotonic()
             rig.ec2.enter(instance, "terminated")
             await until(lambda count=count: len(fleet.times["Failed"]) == count, "the loss to be noticed")
         report(
-            "An instance ended just after a look, its Node still Ready",
+            "An instance ended just after a poll, its Node still Ready",
             f"Failed after {time.monotonic() - start:.0f} s",
             "`--ec2-poll`: 45 s",
         )

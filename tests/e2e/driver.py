@@ -299,12 +299,12 @@ def allowed_in_aws(overlay):
 
 
 def authority(each):
-    """Once its twin has caught up."""
+    """Once its mirror has caught up."""
     return condition(each, "Synchronized").get("status") == "True" and each["status"]["authoritativeAPI"]
 
 
 def _is_current(machine):
-    """A played Node can register before the daemon's next look at EC2."""
+    """A simulated Node can register before the daemon's next poll of EC2."""
     return phase(machine) != "Running" or machine["status"]["providerStatus"]["instanceState"] != "pending"
 
 

@@ -30,7 +30,9 @@ def rendered(cluster, overlay, kind):
 
 def test_the_manage_policy_allows_what_the_engine_calls_and_what_a_launch_implies():
     source = "".join(
-        path.read_text() for part in ("effects", "sources") for path in (ROOT / "engine" / part).rglob("*.py")
+        path.read_text()
+        for part in ("effects", "sources", "cluster")
+        for path in (ROOT / "engine" / part).rglob("*.py")
     )
     calls = re.findall(r'"((?:describe|get|run|terminate|create|register|deregister)_[a-z_]+)"', source)
     assert allowed_in_aws("manage") - IMPLIED == {each.title().replace("_", "") for each in calls}

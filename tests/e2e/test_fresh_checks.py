@@ -222,8 +222,8 @@ def test_a_set_is_not_deleted_on_a_list_that_could_not_be_read(cluster):
     cluster.add_set("web", 1)
     until(lambda: cluster.kube.list(CAPI_MACHINES), "the mirror")
     cluster.daemon.stop()
-    follow = e.DeleteTwin("MachineSet", ref(cluster.machine_set("web")))
-    assert "no twin that must follow" in declined(cluster, follow)
+    follow = e.PropagateDeletion("MachineSet", ref(cluster.machine_set("web")))
+    assert "no deletion to pass on" in declined(cluster, follow)
     cluster.kube.delete(f"{SETS}/web", propagationPolicy="Orphan")
     until(
         lambda: "orphan" not in cluster.machine_set("web")["metadata"]["finalizers"], "the garbage collector"

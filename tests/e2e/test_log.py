@@ -49,7 +49,7 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
     assert list(phases) == ["Provisioning", "Provisioned", "Running"]
     assert cluster.daemon.command("replay", "--verify").returncode == 0
 
-    del cluster.daemon.env["MACHINELOG_DATA_DIR"]  # with no log, it takes one look at the cluster
+    del cluster.daemon.env["MACHINELOG_DATA_DIR"]  # with no log, it takes the cluster at the cluster
     looked = cluster.daemon.status()
     for key in ("name", "state", "instanceId", "node"):
         assert [each[key] for each in looked["machines"]] == [each[key] for each in live["machines"]]

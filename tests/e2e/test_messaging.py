@@ -1,4 +1,4 @@
-"""The subjects for others, the brakes, and following the log."""
+"""The subjects for others, the disruption limit, and following the log."""
 
 import asyncio
 import json

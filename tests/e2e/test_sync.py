@@ -54,7 +54,7 @@ def test_the_undeletable_machine_story(cluster):
     assert (
         "SyncFailed" in told and "'web-2bc'" in told and "'web-2b'" in told and "There are 0 Machines" in told
     )
-    assert "no Cluster API twin is there to end it" in told
+    assert "no Cluster API Machine is there to end it" in told
     assert cluster.ec2.count("RunInstances") == 0
     assert cluster.kube.list(CAPI_SETS) == cluster.kube.list(TEMPLATES) == []
 

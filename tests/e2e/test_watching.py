@@ -35,14 +35,16 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     assert watcher.output().count("No AWS credentials were found") == 1
 
 
-def test_one_look_serves_as_a_dump(cluster):
+def test_one_listing_serves_as_a_dump(cluster):
     cluster.kube.create(POOLS, manifests.pool("worker"))
     cluster.kube.patch(f"{POOLS}/worker/status", {"status": {"machineCount": 2}})
     cluster.kube.create(NODES, manifests.pool_node("a", "worker"))
     del cluster.daemon.env["MACHINELOG_DATA_DIR"]
     done = cluster.daemon.command("diagnose")
     assert (
-        done.returncode == 1 and "one look at" in done.stdout and "counts 2 Nodes, and has 1" in done.stdout
+        done.returncode == 1
+        and "the cluster at" in done.stdout
+        and "counts 2 Nodes, and has 1" in done.stdout
     )
     assert {each["verb"] for each in cluster.requests()} == {"get", "list"}
 

@@ -50,13 +50,13 @@ class Checks:
         self.asked = set()  # the Machines and sets of which somebody asked for an end, or for fewer; or "all"
         self.may_fail = set()  # the Machines that somebody broke; or "all"
 
-    def faces(self, name):
+    def objects(self, name):
         return list(filter(None, (self.api.get(path, name) for path in (MACHINES, CAPI_MACHINES))))
 
     def launching(self, name):
         assert name not in self.launched, f"{name} got a second instance"
         assert name not in self.strays, f"the stray {name} got an instance"
-        assert self.faces(name) or name in self.forced, f"{name} is gone, and got an instance"
+        assert self.objects(name) or name in self.forced, f"{name} is gone, and got an instance"
         self.launched.add(name)
 
     def touching(self, instance, how):
@@ -66,7 +66,7 @@ class Checks:
             return
         is_asked = not self.asked.isdisjoint([name, name.rpartition("-")[0], "all"])
         assert is_asked and name not in self.kept, f"the instance of {name} was ended, though nobody asked"
-        parts = [*self.faces(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
+        parts = [*self.objects(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
         assert any(map(is_deleted, parts)), f"the instance of {name} was ended, though it is not deleted"
         assert name not in self.hooks, f"the instance of {name} was ended before its hook was removed"
         nodes = {each for each in self.world.hosts.nodes[instance.id] if self.api.get(NODES, each)}
@@ -79,15 +79,22 @@ class Checks:
         name = name_of(old or new)
         if collection == CSRS and name in self.rogue_csrs:
             raise AssertionError(f"the wrong CSR {name} was approved")
+        if (
+            collection in (MACHINES, CAPI_MACHINES)
+            and old is None
+            and name in self.forced
+            and len(self.objects(name)) < 2
+        ):
+            self.launched.discard(name)  # a new Machine has the name of one that was forced away
         if collection == CAPI_MACHINES and old is None:
-            assert name not in self.strays, f"the stray {name} got a twin"
+            assert name not in self.strays, f"the stray {name} got a mirror"
         if collection in (MACHINES, CAPI_MACHINES) and phase_of(new) == "Failed":
             is_theirs = any(each.is_foreign and each.tags["Name"] == name for each in self.world.ec2.living())
             assert is_theirs or self.may_fail & {name, "all"}, (
                 f"{name} failed, though nothing is wrong with it"
             )
         is_let_go = name in self.forced | self.kept
-        if collection in (MACHINES, CAPI_MACHINES) and not (new or self.faces(name) or is_let_go):
+        if collection in (MACHINES, CAPI_MACHINES) and not (new or self.objects(name) or is_let_go):
             left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
             assert not left, f"{name} is gone, and its instance is not"
 
@@ -109,15 +116,15 @@ class Checks:
             )
         names = {name_of(each) for path in (MACHINES, CAPI_MACHINES) for each in api.all(path)} - self.strays
         for name in sorted(names):
-            faces = self.faces(name)
+            objects = self.objects(name)
             yield from (
-                f"{name} is not Running" for f in faces if f.get("status", {}).get("phase") != "Running"
+                f"{name} is not Running" for f in objects if f.get("status", {}).get("phase") != "Running"
             )
-            if len({owner_of(each) for each in faces}) > 1 and api.get(SETS, owner_of(faces[-1])):
-                yield f"the faces of {name} have different owners"
-            sizes[owner_of(faces[-1])] += 1
-            if len(faces) == 1 and self.world.mirrors and api.get(SETS, owner_of(faces[0])):
-                yield f"{name} has no twin"
+            if len({owner_of(each) for each in objects}) > 1 and api.get(SETS, owner_of(objects[-1])):
+                yield f"the objects of {name} have different owners"
+            sizes[owner_of(objects[-1])] += 1
+            if len(objects) == 1 and self.world.mirrors and api.get(SETS, owner_of(objects[0])):
+                yield f"{name} has no mirror"
         if sorted(each.tags["Name"] for each in self.world.ec2.living()) != sorted(names):
             yield "the instances are not those of the Machines"
         for name in sorted({name_of(each) for path in (SETS, CAPI_SETS) for each in api.all(path)}):
@@ -142,14 +149,16 @@ class Checks:
                 yield f"the pool {name_of(pool)} is miscounted"
 
     def _unsynchronized(self, mapi, capi):
-        name, wish, status = name_of(mapi), mapi["spec"]["authoritativeAPI"], mapi.get("status", {})
+        name, desired_api, status = name_of(mapi), mapi["spec"]["authoritativeAPI"], mapi.get("status", {})
         conditions = {each["type"]: each["status"] for each in status.get("conditions", [])}
-        if authority_of(mapi) != wish or capi is None or conditions.get("Synchronized") != "True":
-            yield f"{name} has not passed to {wish}, or is not in sync"
-        elif ("cluster.x-k8s.io/paused" in capi["metadata"].get("annotations", {})) != (wish == "MachineAPI"):
+        if authority_of(mapi) != desired_api or capi is None or conditions.get("Synchronized") != "True":
+            yield f"{name} has not passed to {desired_api}, or is not in sync"
+        elif ("cluster.x-k8s.io/paused" in capi["metadata"].get("annotations", {})) != (
+            desired_api == "MachineAPI"
+        ):
             yield f"the wrong side of {name} is paused"
         elif (
             status.get("synchronizedGeneration")
-            != (mapi if wish == "MachineAPI" else capi)["metadata"]["generation"]
+            != (mapi if desired_api == "MachineAPI" else capi)["metadata"]["generation"]
         ):
             yield f"{name} has the wrong synchronizedGeneration"

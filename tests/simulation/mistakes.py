@@ -86,7 +86,7 @@ class Mistakes(RoughPeople):
 
     async def delete_and_wait(self, name, within=1200):
         self._delete(MACHINES, self.api.get(MACHINES, name))
-        await self.until(lambda: not self.world.checks.faces(name), f"the end of {name}", within)
+        await self.until(lambda: not self.world.checks.objects(name), f"the end of {name}", within)
 
     async def join_under_own_name(self):
         hosts = self.world.hosts
@@ -141,7 +141,7 @@ class Mistakes(RoughPeople):
         self._delete(MACHINES, self.api.get(MACHINES, name))
         await self.until(lambda: self.api.get(NODES, instance.host)["spec"].get("unschedulable"), "a cordon")
         self.world.ec2.end(instance)
-        await self.until(lambda: not self.world.checks.faces(name), f"the end of {name}")
+        await self.until(lambda: not self.world.checks.objects(name), f"the end of {name}")
         self._delete(PODS, pod)
 
     async def keep_recreating(self, node, lives):
@@ -283,12 +283,12 @@ class Mistakes(RoughPeople):
         self.world.checks.kept.add("kept")
         self._drop_finalizer(MACHINES, made, "machine.machine.openshift.io")
         self.relent()
-        await self.until(lambda: not self.world.checks.faces("kept"), "the end of the Machine")
+        await self.until(lambda: not self.world.checks.objects("kept"), "the end of the Machine")
         self.world.ec2.end(instance)
         self._delete(NODES, self.api.get(NODES, instance.host))
 
     async def orphan_a_set_unseen(self):
-        await self.running(2, self.wish())
+        await self.running(2, self.desired_api())
         lost = self.random.choice([MACHINES, CAPI_MACHINES])
         is_mapi = authority_of(self.api.get(SETS, "web")) == "MachineAPI"
         self.api.delete(self.random.choice([SETS, CAPI_SETS]) if is_mapi else CAPI_SETS, "web", "Orphan")
@@ -365,4 +365,4 @@ class Mistakes(RoughPeople):
         await self.world.wait(60)
         self.world.checks.asked.add(name)
         self.api.patch(path, paused, changes(None))
-        await self.until(lambda: not self.world.checks.faces(name), "the end of the Machine")
+        await self.until(lambda: not self.world.checks.objects(name), "the end of the Machine")

@@ -56,7 +56,7 @@ class People(Undoing):
         if self.world.mirrors:
             moves += [self.create_capi_set, self.adopt, self.spoil_conversion, self.delete_mirror_set]
             moves += (
-                [self.migrate] * 3 + [self.edit_in_handover] * 3 + [self.leave_stray, self.migrate_at_birth]
+                [self.migrate] * 3 + [self.edit_in_migration] * 3 + [self.leave_stray, self.migrate_at_birth]
             )
         return moves
 
@@ -76,22 +76,22 @@ class People(Undoing):
         ):
             self.api.patch(path, name_of(each), changes, part)
 
-    def ruling(self, path, each):
-        """The face to edit."""
+    def authoritative(self, path, each):
+        """The object to edit."""
         mapi, capi = (SETS, CAPI_SETS) if path in (SETS, CAPI_SETS) else (MACHINES, CAPI_MACHINES)
-        own, twin = self.api.get(mapi, name_of(each)), self.api.get(capi, name_of(each))
-        return (capi, twin) if twin and (not own or authority_of(own) == "ClusterAPI") else (mapi, own)
+        own, mirror = self.api.get(mapi, name_of(each)), self.api.get(capi, name_of(each))
+        return (capi, mirror) if mirror and (not own or authority_of(own) == "ClusterAPI") else (mapi, own)
 
     def provider(self):
         return manifests.provider_spec("ami-1", **self.random.choice([{}, {"spotMarketOptions": {}}]))
 
-    def wish(self):
+    def desired_api(self):
         return self.random.choice(APIS if self.world.mirrors else APIS[:1])
 
     def create_set(self):
         name, size = f"set{next(self._numbers)}", self.random.randint(1, 2)
-        found = manifests.machine_set(name, size, self.provider(), authoritativeAPI=self.wish())
-        found["spec"]["template"]["spec"]["authoritativeAPI"] = self.wish()
+        found = manifests.machine_set(name, size, self.provider(), authoritativeAPI=self.desired_api())
+        found["spec"]["template"]["spec"]["authoritativeAPI"] = self.desired_api()
         self.api.create(SETS, found)
 
     def create_capi_set(self):
@@ -100,7 +100,9 @@ class People(Undoing):
         self.api.create(CAPI_SETS, capi_manifests.machine_set(name, self.random.randint(1, 2)))
 
     def create_machine(self):
-        found = manifests.machine(f"lone{next(self._numbers)}", self.provider(), authoritativeAPI=self.wish())
+        found = manifests.machine(
+            f"lone{next(self._numbers)}", self.provider(), authoritativeAPI=self.desired_api()
+        )
         return self.api.create(MACHINES, found)
 
     def adopt(self):
@@ -109,14 +111,17 @@ class People(Undoing):
         )
         if found:
             self.api.create(
-                SETS, manifests.machine_set(name_of(found), 3, self.provider(), authoritativeAPI=self.wish())
+                SETS,
+                manifests.machine_set(
+                    name_of(found), 3, self.provider(), authoritativeAPI=self.desired_api()
+                ),
             )
 
     def grow(self):
         path, found = self.pick(SETS, CAPI_SETS)
-        faces = [self.api.get(each, name_of(found)) for each in (SETS, CAPI_SETS)] if found else []
-        if found and all(authority_of(each) != "Migrating" for each in faces if each):
-            path, found = self.ruling(path, found)
+        objects = [self.api.get(each, name_of(found)) for each in (SETS, CAPI_SETS)] if found else []
+        if found and all(authority_of(each) != "Migrating" for each in objects if each):
+            path, found = self.authoritative(path, found)
             if path == CAPI_SETS or authority_of(found) == "MachineAPI":
                 self.patch(path, found, {"spec": {"replicas": found["spec"]["replicas"] + 1}})
 
@@ -141,17 +146,17 @@ class People(Undoing):
         """While its launch is under way, or just after, and perhaps before it has any status."""
         made, is_late = self.create_machine(), self.random.random() < 0.5
 
-        def change_the_wish(collection, new):
+        def change_desired_authority(collection, new):
             has_plan = names.LAUNCH_ANNOTATION in new["metadata"].get("annotations", {})
             if name_of(new) != name_of(made) or not (new["spec"].get("providerID") if is_late else has_plan):
                 return False
-            wish = {"spec": {"authoritativeAPI": APIS[made["spec"]["authoritativeAPI"] == APIS[0]]}}
-            self.for_a_while(lambda: self.patch(MACHINES, made, wish), 0.03)
+            desired_api = {"spec": {"authoritativeAPI": APIS[made["spec"]["authoritativeAPI"] == APIS[0]]}}
+            self.for_a_while(lambda: self.patch(MACHINES, made, desired_api), 0.03)
             return True
 
-        self.world.triggers.append(change_the_wish)
+        self.world.triggers.append(change_desired_authority)
 
-    def edit_in_handover(self):
+    def edit_in_migration(self):
         path, found = self.migrate()
 
         def interfere(collection, new):
@@ -165,17 +170,20 @@ class People(Undoing):
             self.world.triggers.append(interfere)
 
     def _pause_again(self, path, found):
-        twin_path, own = {SETS: CAPI_SETS, MACHINES: CAPI_MACHINES}[path], self.api.get(path, name_of(found))
+        mirror_path, own = (
+            {SETS: CAPI_SETS, MACHINES: CAPI_MACHINES}[path],
+            self.api.get(path, name_of(found)),
+        )
         if own and authority_of(own) == "Migrating":
-            twin = self.api.get(twin_path, name_of(found))
-            self.patch(twin_path, twin, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}})
-            if twin:  # it may come too late for the handover to see
-                self.world.after_faults.append(lambda: self._unpause(path, twin_path, twin))
+            mirror = self.api.get(mirror_path, name_of(found))
+            self.patch(mirror_path, mirror, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}})
+            if mirror:  # it may come too late for the migration to see
+                self.world.after_faults.append(lambda: self._unpause(path, mirror_path, mirror))
 
-    def _unpause(self, path, twin_path, twin):
-        own = self.api.get(path, name_of(twin))
+    def _unpause(self, path, mirror_path, mirror):
+        own = self.api.get(path, name_of(mirror))
         if not own or authority_of(own) == "ClusterAPI":
-            self.patch(twin_path, twin, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: None}}})
+            self.patch(mirror_path, mirror, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: None}}})
 
     def spoil_conversion(self):
         path, found = self.pick(SETS, MACHINES)
@@ -188,9 +196,9 @@ class People(Undoing):
 
         change(value)
         self.for_a_while(lambda: change(undone))
-        self.world.after_faults.append(self._mend_copies)
+        self.world.after_faults.append(self._fix_copies)
 
-    def _mend_copies(self):
+    def _fix_copies(self):
         for each in self.api.all(MACHINES):
             self.patch(MACHINES, each, {"spec": {"providerSpec": {"value": {"deviceIndex": None}}}})
 
@@ -209,8 +217,8 @@ class People(Undoing):
 
     def delete_mirror_set(self):
         def is_mirror(each):
-            twin = self.api.get(CAPI_SETS, name_of(each))
-            return twin and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
+            mirror = self.api.get(CAPI_SETS, name_of(each))
+            return mirror and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
 
         People._delete(self, *self.pick(SETS, where=is_mirror))  # which asks for no instance to end
 

@@ -99,13 +99,13 @@ class RoughPeople(People):
     def delete_with_hooks(self):
         path, found = self.pick(MACHINES, CAPI_MACHINES, where=self._is_at_rest)
         if found:
-            path, found = self.ruling(path, found)
+            path, found = self.authoritative(path, found)
             self._hook(path, found, self.random.choice(["preDrain", "preTerminate"]), is_in_time=True)
             self._delete(path, found)
 
     def _is_at_rest(self, each):
         mapi = self.api.get(MACHINES, name_of(each))
-        parts = [*self.world.checks.faces(name_of(each)), self.api.get(AWS_MACHINES, name_of(each)) or each]
+        parts = [*self.world.checks.objects(name_of(each)), self.api.get(AWS_MACHINES, name_of(each)) or each]
         is_settled = not mapi or authority_of(mapi) == mapi["spec"].get("authoritativeAPI")
         return is_settled and not any(map(is_deleted, parts)) and each.get("status", {}).get("nodeRef")
 
@@ -118,7 +118,7 @@ class RoughPeople(People):
         def remove():
             self.world.checks.hooks.discard(name_of(found))
             put(None)
-            for other, twin in (
+            for other, mirror in (
                 (each, self.api.get(each, name_of(found))) for each in (MACHINES, CAPI_MACHINES)
             ):
                 key = names.CAPI_HOOK_PREFIXES[stage] + "backup"
@@ -127,7 +127,7 @@ class RoughPeople(People):
                     if other == MACHINES
                     else {"metadata": {"annotations": {key: None}}}
                 )
-                self.patch(other, twin, gone)
+                self.patch(other, mirror, gone)
 
         put("storage")
         if is_in_time:
@@ -139,7 +139,7 @@ class RoughPeople(People):
         path, found = self.pick(MACHINES, CAPI_MACHINES)
         if found is None:
             return
-        path, found = self.ruling(path, found)
+        path, found = self.authoritative(path, found)
         own = [each for each in self.world.ec2.living() if each.tags["Name"] == name_of(found)]
 
         def register():
@@ -215,7 +215,7 @@ class RoughPeople(People):
         self.world.away.add("ec2")
         self._delete(MACHINES, made)
         await asyncio.sleep(5)
-        self._hook(*self.ruling(MACHINES, made), "preTerminate")
+        self._hook(*self.authoritative(MACHINES, made), "preTerminate")
         await asyncio.sleep(1)
         self.world.away.discard("ec2")
         self.relent()
@@ -231,7 +231,7 @@ class RoughPeople(People):
             self.patch(path, now, {"metadata": {"finalizers": left}})
 
     def _remove_node_of(self, instance):
-        if instance.state == "terminated" and not self.world.checks.faces(instance.tags["Name"]):
+        if instance.state == "terminated" and not self.world.checks.objects(instance.tags["Name"]):
             self._delete(NODES, self.api.get(NODES, instance.host))
 
     def force_away(self):
@@ -248,9 +248,9 @@ class RoughPeople(People):
             self.world.after_faults.append(lambda: clear_up(name))
 
         def clear_up(name):
-            self._follow_findings(name)  # a twin may be left, whole or half made
+            self._follow_findings(name)  # a mirror may be left, whole or half made
             for each in self.world.ec2.instances.values():
-                if each.tags["Name"] == name and not self.world.checks.faces(name):
+                if each.tags["Name"] == name and not self.world.checks.objects(name):
                     self.world.ec2.end(each)
                     self._remove_node_of(each)
 
@@ -271,7 +271,7 @@ class RoughPeople(People):
             pod = self.api.create(PODS, {"metadata": meta, "spec": {"nodeName": name_of(node)}})
             self.for_a_while(lambda: self.patch(PODS, pod, {"metadata": {"labels": None}}), 20)
             if self.random.random() < 0.5:
-                self._delete(*self.ruling(MACHINES, found))
+                self._delete(*self.authoritative(MACHINES, found))
 
     def upset_node(self):
         _, node = self.pick(NODES)

@@ -16,9 +16,9 @@ from tests.simulation.world import World
 
 STAGES = {
     "reading": (views, "_machine", lambda raw, meta, **_: meta.name),
-    "deciding": (reconcile, "_decide_ties", lambda this, machine: machine.name),
+    "deciding": (reconcile, "_bind_and_link", lambda this, machine: machine.name),
     "projecting": (status_targets, "machine_status", lambda s: s.machine.name),
-    "publishing": (status, "_standing", lambda present, *_: present.get("name")),
+    "publishing": (status, "_authority_fields", lambda present, *_: present.get("name")),
     "diagnosing": (provisioning, "of_machine", lambda s: s.machine.name),
 }
 

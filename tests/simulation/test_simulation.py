@@ -18,7 +18,7 @@ from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 
 # A change of timing can lose a rare arrow. `./dev simulate 0 999` then names a seed to add.
-SEEDS = [*range(300), 1439, 1517, 2570, 3430, 7883, 9236, 9815]  # the last once failed in a long run
+SEEDS = [*range(300), 1439, 1517, 2570, 3430, 4884, 7883, 9236, 9815]  # the last once failed in a long run
 pytestmark = pytest.mark.slow
 
 
@@ -63,8 +63,8 @@ async def listing_only_what_is_watched(cluster):
     return machine_list.MachineList([], {})
 
 
-def only_by_its_link(node, instance, links=()):
-    return any(each and each.name == node.name for each in links)
+def only_by_its_link(node, host):
+    return any(each and each.name == node.name for each in host.links)
 
 
 def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
@@ -76,7 +76,7 @@ WITHOUT = {
     "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 471, "nobody asked"),
     "an unlinked Node is drained": (
         node_drain,
-        "may_run_on",
+        "is_node_of",
         only_by_its_link,
         7,
         "before its hook was removed",

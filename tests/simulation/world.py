@@ -46,7 +46,7 @@ from tests.simulation.rough_people import RoughPeople
 from tests.simulation.virtual_time import virtual_time
 
 SEQ = re.compile(rb'"seq":(\d+)')
-PATIENCE = 2400  # seconds for things to settle: more than the longest rest and back-off together
+PATIENCE = 2400  # seconds for things to settle: more than the longest two back-offs together
 
 
 class WatchedEc2(Ec2):
@@ -265,7 +265,7 @@ class World:
             raise self._failure
 
     async def _until(self, trouble, tend):
-        """Until there is no trouble on two looks in a row."""
+        """Until there is no trouble on two checks in a row."""
         calm = 0
         for _ in range(PATIENCE // 3):
             await self.wait(3)

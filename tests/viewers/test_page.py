@@ -27,7 +27,7 @@ def current(page):
 
 def test_a_finding_jumps_to_its_cause_and_the_keys_step_on(page, show):
     show(RECORDED / "custom-dhcp.jsonl.gz")
-    assert current(page) == "Running.Ready" and "2 Running.Ready" in page.inner_text("#tally")
+    assert current(page) == "Running.Ready" and "2 Running.Ready" in page.inner_text("#state-counts")
     page.click(".finding button:has-text('NodeUninitialized')")
     assert current(page) == "Running.Initializing" and "→ Running.Initializing" in page.inner_text("#now")
     assert page.locator("#chart .taken").count() >= 5
@@ -69,7 +69,7 @@ def test_a_thousand_machines_make_no_more_elements_than_twenty(page, show):
     for number in range(1000):
         world.running(f"web-{number:04}", number)
     show(world)
-    assert "1000 Running.Ready" in page.inner_text("#tally") and page.locator("*").count() < 600
+    assert "1000 Running.Ready" in page.inner_text("#state-counts") and page.locator("*").count() < 600
     page.fill("#filter", "web-0777")
     assert page.locator(".lane .name").all_inner_texts() == ["web-0777"] and "web-0777" in page.inner_text(
         "#chart-title"

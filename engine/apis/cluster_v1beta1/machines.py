@@ -7,7 +7,7 @@ import msgspec
 from engine.apis.cluster_v1beta1 import aws_spec, metadata, to_machine_api
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
 from engine.apis.machine_v1beta1 import provider_spec
-from engine.apis.machine_v1beta1.machines import Count, Labelled, face_of, launch_of
+from engine.apis.machine_v1beta1.machines import Count, Labelled, launch_of, shared_fields
 from engine.apis.meta import (
     Metadata,
     Raw,
@@ -94,11 +94,13 @@ class ClusterSpec(Wire, frozen=True):
 
 
 def machine_view(raw: Raw) -> MachineView:
-    return view_or_set_aside(raw, _machine, lambda meta, why: MachineView(**_face(meta), set_aside=why))
+    return view_or_set_aside(
+        raw, _machine, lambda meta, why: MachineView(**_shared_fields(meta), set_aside=why)
+    )
 
 
 def set_view(raw: Raw) -> SetView:
-    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_face(meta), set_aside=why))
+    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_shared_fields(meta), set_aside=why))
 
 
 def aws_machine_view(raw: Raw) -> InfraView:
@@ -123,7 +125,7 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
     if owner := meta.controller:
         about |= {"owner-kind": owner.kind, "owner-name": owner.name}
     return MachineView(
-        **_face(meta),
+        **_shared_fields(meta),
         **_shared(raw, raw, meta, spec, status, ""),
         provider_id=spec.provider_id,
         pre_drain=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preDrain")),
@@ -155,7 +157,7 @@ def _set(raw: Raw, meta: Metadata) -> SetView:
     if not selector.matches(labels):
         shared["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(
-        **_face(meta),
+        **_shared_fields(meta),
         **shared,
         replicas=spec.replicas,
         min_ready_seconds=spec.min_ready_seconds,
@@ -165,10 +167,10 @@ def _set(raw: Raw, meta: Metadata) -> SetView:
     )
 
 
-def _face(meta: Metadata) -> Raw:
+def _shared_fields(meta: Metadata) -> Raw:
     """Its marks go by the Machine API's names, so that the core knows only one."""
     annotations = meta.annotations | metadata.annotations_to_mapi(meta.annotations)
-    found = face_of(msgspec.structs.replace(meta, annotations=annotations))
+    found = shared_fields(msgspec.structs.replace(meta, annotations=annotations))
     return found | {"api": "ClusterAPI", "paused": names.PAUSED_ANNOTATION in meta.annotations}
 
 

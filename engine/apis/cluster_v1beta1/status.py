@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from engine.apis.cluster_v1beta1.conversion import CAPI
 from engine.apis.conditions import merged, with_diagnostics
-from engine.apis.desired_status import Saying
+from engine.apis.desired_status import DesiredStatus
 from engine.apis.kind import owner_reference
 from engine.apis.machine_v1beta1.status import selector_of, set_counts
 from engine.apis.meta import Raw
@@ -25,8 +25,8 @@ INSTANCE_REASONS = {
 }
 
 
-def machine_changes(raw: Raw, saying: Saying[MachineStatus]) -> Raw:
-    if (status := saying.status) is None:
+def machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
+    if (status := desired.status) is None:
         return {}
     metadata, spec = with_finalizer(raw, names.CAPI_MACHINE_FINALIZER) if status.phase else {}, {}
     if status.instance_id and status.provider_id:
@@ -35,10 +35,10 @@ def machine_changes(raw: Raw, saying: Saying[MachineStatus]) -> Raw:
     return difference(raw, {"metadata": metadata, "spec": spec})
 
 
-def machine_status_changes(raw: Raw, saying: Saying[MachineStatus], now: str) -> Raw:
-    present, status = raw.get("status") or {}, saying.status
+def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now: str) -> Raw:
+    present, status = raw.get("status") or {}, desired.status
     if status is None:
-        return difference(present, _next_version(present, _paused(saying.paused), now))
+        return difference(present, _next_version(present, _paused(desired.paused), now))
     phase = status.phase or "Pending"
     is_up, is_running = phase in ("Provisioned", "Running", "Deleting"), phase == "Running"
     wanted: Raw = {
@@ -62,27 +62,27 @@ def machine_status_changes(raw: Raw, saying: Saying[MachineStatus], now: str) ->
         for type in ("Available", "Ready")
     ]
     return changes | difference(
-        present, {"conditions": conditions} | _next_version(present, newer + _paused(saying.paused), now)
+        present, {"conditions": conditions} | _next_version(present, newer + _paused(desired.paused), now)
     )
 
 
-def aws_machine_changes(raw: Raw, saying: Saying[MachineStatus]) -> Raw:
-    if (status := saying.status) is None:
+def aws_machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
+    if (status := desired.status) is None:
         return {}
     metadata, spec = with_finalizer(raw, names.AWS_MACHINE_FINALIZER) if status.phase else {}, {}
     owners = raw["metadata"].get("ownerReferences") or []
     if not any(each["kind"] == "Machine" for each in owners):
         others = [each for each in owners if not each.get("controller")]
-        metadata["ownerReferences"] = [*others, owner_reference(CAPI, "Machine", saying.face)]
+        metadata["ownerReferences"] = [*others, owner_reference(CAPI, "Machine", desired.obj)]
     if status.instance_id and status.provider_id:
         spec = {"providerID": status.provider_id, "instanceID": status.instance_id}
     return difference(raw, {"metadata": metadata, "spec": spec})
 
 
-def aws_machine_status_changes(raw: Raw, saying: Saying[MachineStatus], now: str) -> Raw:
-    present, status = raw.get("status") or {}, saying.status
+def aws_machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now: str) -> Raw:
+    present, status = raw.get("status") or {}, desired.status
     wanted: Raw = {}
-    ours = _paused(saying.paused)
+    ours = _paused(desired.paused)
     if status and status.phase:
         state = status.instance_state if status.instance_id else ""
         error = status.creation.message if status.creation and status.creation.status == "False" else ""
@@ -98,11 +98,11 @@ def aws_machine_status_changes(raw: Raw, saying: Saying[MachineStatus], now: str
     return difference(present, wanted | {"conditions": merged(present.get("conditions") or [], ours, now)})
 
 
-def set_status_changes(raw: Raw, saying: Saying[SetStatus], now: str) -> Raw:
-    present, status = raw.get("status") or {}, saying.status
-    wanted = _next_version(present, _paused(saying.paused), now)
-    if status and isinstance(saying.face, SetView):
-        size = saying.face.replicas
+def set_status_changes(raw: Raw, desired: DesiredStatus[SetStatus], now: str) -> Raw:
+    present, status = raw.get("status") or {}, desired.status
+    wanted = _next_version(present, _paused(desired.paused), now)
+    if status and isinstance(desired.obj, SetView):
+        size = desired.obj.replicas
         ours = [
             _verdict(
                 "Resized", status.replicas == size, "ScalingUp" if status.replicas < size else "ScalingDown"
@@ -115,7 +115,7 @@ def set_status_changes(raw: Raw, saying: Saying[SetStatus], now: str) -> Raw:
         conditions = with_diagnostics(
             merged(present.get("conditions") or [], ours, now), status.diagnostics, now
         )
-        wanted |= set_counts(raw, status) | {"selector": selector_of(saying), "conditions": conditions}
+        wanted |= set_counts(raw, status) | {"selector": selector_of(desired), "conditions": conditions}
     return difference(present, wanted)
 
 

@@ -18,13 +18,13 @@ class Destination(NamedTuple):
     region: str = ""
 
 
-def machine(raw: Raw, home: Destination) -> tuple[Raw, Raw]:
+def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     """The Machine and its AWSMachine."""
     raw, problems = without_nulls({"metadata": raw["metadata"], "spec": raw.get("spec") or {}}), list[str]()
     meta, name = raw["metadata"], raw["metadata"]["name"]
     if [each.get("kind") for each in meta.get("ownerReferences", [])] not in ([], ["MachineSet"]):
         problems.append("metadata.ownerReferences: only one MachineSet may own it")
-    labelled, spec, aws = _machine(raw, home, "", problems)
+    labelled, spec, aws = _machine(raw, destination, "", problems)
     labelled["labels"] = {k: v for k, v in labelled["labels"].items() if k not in metadata.OBSERVED}
     if provider_id := raw["spec"].get("providerID"):
         if not instance_in(provider_id).startswith("i-"):
@@ -33,21 +33,21 @@ def machine(raw: Raw, home: Destination) -> tuple[Raw, Raw]:
         aws |= {"providerID": provider_id, "instanceID": instance_in(provider_id)}
     if problems:
         raise Unconvertible(problems)
-    spec["infrastructureRef"] = _reference("AWSMachine", name, home)
+    spec["infrastructureRef"] = _reference("AWSMachine", name, destination)
     labelled["name"] = name
     return _manifest(CAPI, "Machine", labelled, spec), _manifest(CAPA, "AWSMachine", labelled, aws)
 
 
-def machine_set(raw: Raw, home: Destination) -> tuple[Raw, Raw]:
+def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     """The MachineSet and its AWSMachineTemplate."""
     meta, given, problems = without_nulls(raw["metadata"]), without_nulls(raw.get("spec") or {}), list[str]()
     if meta.get("ownerReferences"):
         problems.append("metadata.ownerReferences: a set that has an owner is not mirrored")
     template = given.get("template", {})
     problems += _named(template.get("metadata", {}), "spec.template.metadata")
-    labelled, spec, aws = _machine(template, home, "spec.template.", problems)
+    labelled, spec, aws = _machine(template, destination, "spec.template.", problems)
     selector = dict(given.get("selector", {}))
-    selector["matchLabels"] = _labels(selector.get("matchLabels", {}), home)
+    selector["matchLabels"] = _labels(selector.get("matchLabels", {}), destination)
     for each in metadata.mismatches(selector, labelled["labels"]):
         is_overlaid = any(
             f"label {key} " in each for key in template.get("spec", {}).get("metadata", {}).get("labels", ())
@@ -56,14 +56,14 @@ def machine_set(raw: Raw, home: Destination) -> tuple[Raw, Raw]:
     if problems:
         raise Unconvertible(problems)
     name = f"{meta['name'][:244]}-{_fnv1a(msgspec.json.encode(aws, order='sorted')):08x}"
-    spec["infrastructureRef"] = _reference("AWSMachineTemplate", name, home)
+    spec["infrastructureRef"] = _reference("AWSMachineTemplate", name, destination)
     own = {
         "name": meta["name"],
-        "labels": _labels(meta.get("labels", {}), home),
+        "labels": _labels(meta.get("labels", {}), destination),
         "annotations": metadata.annotations_to_capi(meta.get("annotations", {})),
     }
     set_spec = {
-        "clusterName": home.cluster,
+        "clusterName": destination.cluster,
         "replicas": given.get("replicas", 1),
         "minReadySeconds": given.get("minReadySeconds") or None,
         "deletePolicy": given.get("deletePolicy") or "Random",
@@ -82,7 +82,7 @@ def label_for(name: str) -> str:
     return name if len(name) <= 63 else f"{name[:54]}-{_fnv1a(name.encode()):08x}"
 
 
-def _machine(raw: Raw, home: Destination, prefix: str, problems: list[str]) -> tuple[Raw, Raw, Raw]:
+def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str]) -> tuple[Raw, Raw, Raw]:
     meta, spec = raw.get("metadata", {}), raw.get("spec", {})
     for_node, path = spec.get("metadata", {}), f"{prefix}spec.providerSpec.value"
     problems += _named(for_node, f"{prefix}spec.metadata")
@@ -93,17 +93,17 @@ def _machine(raw: Raw, home: Destination, prefix: str, problems: list[str]) -> t
         if not isinstance(value, dict) or not is_for_aws(value):
             raise Unreadable(f"{path}: must hold an AWSMachineProviderConfig")
         config = read(value, ProviderConfig, path)
-        problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_capi(config, home.region))
+        problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_capi(config, destination.region))
     except Unreadable as error:
         problems.append(str(error))
     hooks = metadata.hooks_to_capi(spec.get("lifecycleHooks", {}), f"{prefix}spec.lifecycleHooks", problems)
     annotations = metadata.annotations_to_capi(meta.get("annotations", {}) | for_node.get("annotations", {}))
     labelled = {
-        "labels": _labels(meta.get("labels", {}), home) | for_node.get("labels", {}),
+        "labels": _labels(meta.get("labels", {}), destination) | for_node.get("labels", {}),
         "annotations": annotations | hooks,
     }
     converted = {
-        "clusterName": home.cluster,
+        "clusterName": destination.cluster,
         "bootstrap": compact({"dataSecretName": config.user_data_secret.name}),
         "nodeDeletionTimeout": NODE_DELETION_TIMEOUT,
         **compact({"failureDomain": config.placement.availability_zone}),
@@ -111,8 +111,8 @@ def _machine(raw: Raw, home: Destination, prefix: str, problems: list[str]) -> t
     return labelled, converted, aws_spec.to_aws_machine(config)
 
 
-def _labels(labels: dict[str, str], home: Destination) -> dict[str, str]:
-    return metadata.labels_to_capi(labels) | {names.CAPI_CLUSTER_LABEL: home.cluster}
+def _labels(labels: dict[str, str], destination: Destination) -> dict[str, str]:
+    return metadata.labels_to_capi(labels) | {names.CAPI_CLUSTER_LABEL: destination.cluster}
 
 
 def _named(meta: Raw, path: str) -> list[str]:
@@ -121,8 +121,8 @@ def _named(meta: Raw, path: str) -> list[str]:
     ]
 
 
-def _reference(kind: str, name: str, home: Destination) -> Raw:
-    return compact({"apiVersion": CAPA, "kind": kind, "name": name, "namespace": home.namespace})
+def _reference(kind: str, name: str, destination: Destination) -> Raw:
+    return compact({"apiVersion": CAPA, "kind": kind, "name": name, "namespace": destination.namespace})
 
 
 def _manifest(api_version: str, kind: str, meta: Raw, spec: Raw) -> Raw:

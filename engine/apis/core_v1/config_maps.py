@@ -10,7 +10,7 @@ from engine.apis.meta import Raw, Unreadable, Wire, read, reader
 from statecharts.model.configs import (
     ApproverConfigView,
     BootImagesView,
-    BrakesView,
+    PauseSwitchView,
 )
 
 EC2_ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "arm64"}
@@ -65,7 +65,7 @@ def _approver_config(raw: Raw) -> Raw:
     return {"refuses_clients": read(written, ApproverConfig, "data.config.yaml").node_client_cert.disabled}
 
 
-def _brakes(raw: Raw) -> Raw:
+def _pause_switch(raw: Raw) -> Raw:
     """A value that is mistyped pauses too."""
     return {"paused": _data(raw).get("paused", "").strip().lower() not in ("", "false")}
 
@@ -76,17 +76,20 @@ def _data(raw: Raw) -> dict[str, str]:
 
 boot_images_view = reader(BootImagesView, _boot_images)
 approver_config_view = reader(ApproverConfigView, _approver_config)
-brakes_view = reader(BrakesView, _brakes)
+pause_switch_view = reader(PauseSwitchView, _pause_switch)
 
 
 _config_map = partial(Kind, api_version="v1", plural="configmaps", namespaced=True, written="ConfigMap")
 BOOT_IMAGES = _config_map(
-    "BootImages", view=boot_images_view, home="openshift-machine-config-operator", only="coreos-bootimages"
+    "BootImages",
+    view=boot_images_view,
+    fixed_namespace="openshift-machine-config-operator",
+    only="coreos-bootimages",
 )
 APPROVER_CONFIG = _config_map(
     "ApproverConfig",
     view=approver_config_view,
-    home="openshift-cluster-machine-approver",
+    fixed_namespace="openshift-cluster-machine-approver",
     only="machine-approver-config",
 )
-BRAKES = _config_map("Brakes", view=brakes_view, only="machinelog")
+PAUSE_SWITCH = _config_map("Brakes", view=pause_switch_view, only="machinelog")

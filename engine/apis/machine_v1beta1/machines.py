@@ -110,12 +110,12 @@ class SetSpec(Wire, frozen=True):
 
 def machine_view(raw: Raw, check: ConversionCheck) -> MachineView:
     whole = partial(_machine, check=check)
-    return view_or_set_aside(raw, whole, lambda meta, why: MachineView(**face_of(meta), set_aside=why))
+    return view_or_set_aside(raw, whole, lambda meta, why: MachineView(**shared_fields(meta), set_aside=why))
 
 
 def set_view(raw: Raw, check: ConversionCheck) -> SetView:
     whole = partial(_set, check=check)
-    return view_or_set_aside(raw, whole, lambda meta, why: SetView(**face_of(meta), set_aside=why))
+    return view_or_set_aside(raw, whole, lambda meta, why: SetView(**shared_fields(meta), set_aside=why))
 
 
 def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
@@ -126,7 +126,7 @@ def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
     provider = _provider(spec, meta.namespace, meta.labels, "")
     conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
     return MachineView(
-        **face_of(meta),
+        **shared_fields(meta),
         **provider,
         **_sync_fields(raw, meta, spec.authority, status, check),
         provider_id=spec.provider_id,
@@ -171,7 +171,7 @@ def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
     elif not selector.matches(labels):
         provider["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(
-        **face_of(meta),
+        **shared_fields(meta),
         **provider,
         **_sync_fields(raw, meta, spec.authority, status, check),
         template_authority=spec.template.spec.authority,
@@ -198,7 +198,7 @@ def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, check: 
     }
 
 
-def face_of(meta: Metadata) -> Raw:
+def shared_fields(meta: Metadata) -> Raw:
     annotations = {key: value[:4096] for key, value in meta.annotations.items() if key in KEPT_ANNOTATIONS}
     more = {"labels": meta.labels, "annotations": annotations, "finalizers": meta.finalizers}
     return meta.identity() | more | {"owner": meta.controller}

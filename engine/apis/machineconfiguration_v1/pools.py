@@ -55,7 +55,7 @@ def _pool(raw: Raw) -> Raw:
         "paused": spec.paused,
         "recorded": read(raw["status"], Counts, "status") if is_counted else None,
         "configuration": status.configuration.name,
-        "troubles": tuple(each for each in status.holding if each.endswith("Degraded")),
+        "degraded_conditions": tuple(each for each in status.holding if each.endswith("Degraded")),
     }
 
 

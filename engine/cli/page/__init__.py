@@ -6,16 +6,16 @@ from importlib.resources import files
 import msgspec
 
 from engine.cli.replay import chosen
-from projections.history.subjects import Cast
+from projections.history.subjects import SubjectIndex
 from projections.history.timeline import timeline
 from statecharts.model.records import Record
 
 
 def write_page(records: list[Record], name: str | None, origin: str) -> None:
-    cast = Cast()
+    index = SubjectIndex()
     for record in records:
-        cast.feed(record)
-    data = timeline(records, chosen(cast, name), name) | {"origin": origin.encode(errors="replace").decode()}
+        index.feed(record)
+    data = timeline(records, chosen(index, name), name) | {"origin": origin.encode(errors="replace").decode()}
     page, style, script = (
         files(__name__).joinpath(f"page.{each}").read_bytes() for each in ("html", "css", "js")
     )

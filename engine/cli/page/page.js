@@ -81,7 +81,7 @@ function drawTally() {
   const counts = new Map();
   for (const state of lanes.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
   const there = states.filter(each => counts.has(each) && each.path !== "Deleted");
-  $("tally").replaceChildren(...there.map(s => make("span", {style: `background:${s.colour}`}, `${counts.get(s)} ${s.path}`)));
+  $("state-counts").replaceChildren(...there.map(s => make("span", {style: `background:${s.colour}`}, `${counts.get(s)} ${s.path}`)));
 }
 
 function drawChart() {

@@ -16,7 +16,7 @@ from statecharts.model.aws import AwsSpec, Filter, LaunchPlan, Reference
 from statecharts.model.effects import Resolve
 from statecharts.model.records import EPOCH
 from statecharts.model.views import MachineView, nth_token
-from statecharts.policies.ownership import knows_cluster
+from statecharts.policies.ownership import cluster_name_is_known
 
 _fields = cache(msgspec.structs.fields)
 
@@ -62,7 +62,7 @@ async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory
             continue
         if (await ownership_check(context))(namesake, machine.view if machine else bare):
             raise Declined(f"instance {namesake.id} exists already under this Machine's name")
-        if not knows_cluster(fleet):
+        if not cluster_name_is_known(fleet):
             raise NotYet("ClusterUnknown", f"Cannot tell whose instance {namesake.id} is, without Nodes")
         raise Refused(
             "ForeignInstance",

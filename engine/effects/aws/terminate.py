@@ -44,7 +44,8 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
 def _confirm_drained(
     view: MachineView, instance: InstanceView, nodes: list[NodeView], linked: Ref | None
 ) -> None:
-    for node in (each for each in nodes if node_drain.may_run_on(each, instance, (linked, view.node))):
+    host = node_drain.Host.from_ec2(instance, linked, view.node)
+    for node in (each for each in nodes if node_drain.is_node_of(each, host)):
         is_due = not node_drain.skips_drain(view) and not node_drain.is_drained(node, view)
         if is_due:
             raise Declined(f"Node {node.name} has not been drained")

@@ -67,7 +67,7 @@ async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
     try:
         operator = await context.cluster.fresh(MACHINE_CONFIGURATION, Ref(MACHINE_CONFIGURATION.only))
     except ApiError as error:
-        if not context.cluster.lacks(MACHINE_CONFIGURATION, error):
+        if not context.cluster.means_api_is_missing(MACHINE_CONFIGURATION, error):
             raise
         operator = None
     why = boot_images.objection(view, machine_configuration_view(operator) if operator else None)

@@ -84,7 +84,7 @@ async def _rules_for(context: Context, view: MachineView) -> list[Rule]:
         if error.status != 404:  # they came with Cluster API 1.9
             raise
         return []
-    home = _labels(context.cluster.cached(CAPI_CLUSTERS, view.cluster_name))
+    cluster_labels = _labels(context.cluster.cached(CAPI_CLUSTERS, view.cluster_name))
     rules = []
     for raw in sorted(listed, key=lambda each: each["metadata"]["name"]):
         try:
@@ -93,7 +93,8 @@ async def _rules_for(context: Context, view: MachineView) -> list[Rule]:
             raise NotYet("DrainBlocked", f"MachineDrainRule {raw['metadata']['name']}: {error}") from None
         terms = rule.machines or (Term(),)
         if any(
-            t.selector.view().matches(view.labels) and t.cluster_selector.view().matches(home) for t in terms
+            t.selector.view().matches(view.labels) and t.cluster_selector.view().matches(cluster_labels)
+            for t in terms
         ):
             rules.append(rule)
     return rules

@@ -76,7 +76,7 @@ async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) 
 
 async def confirm_no_instance(context: Context, access: Access, view: MachineView, bound: str) -> set[str]:
     """Gives the ids that were looked into."""
-    ids = {bound, view.named_instance, view.twin.named_instance if view.twin else ""} - {""}
+    ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
     belongs = await ownership_check(context)
     found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
     is_kept = keeps_instance(view) and any(

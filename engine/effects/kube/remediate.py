@@ -13,7 +13,7 @@ from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import fresh_nodes
 from engine.effects.registry import handles
 from statecharts.model.effects import DelegateRemediation, Remediate
-from statecharts.model.pairing import face_in
+from statecharts.model.pairing import object_in
 from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
 from statecharts.policies import health
 
@@ -59,7 +59,7 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
             "apiVersion": MACHINES.api_version,
             "kind": "Machine",
             "name": each.view.name,
-            "uid": (face_in(each.view, "MachineAPI") or each.view).uid,
+            "uid": (object_in(each.view, "MachineAPI") or each.view).uid,
         }
         given = {
             key: value

@@ -14,7 +14,7 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.preconditions import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
 from engine.effects.registry import handles
 from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
-from statecharts.model.pairing import NAMING, face_in, is_unnamed
+from statecharts.model.pairing import NAMING, is_unnamed, object_in
 from statecharts.model.views import MachineView, Ref
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
@@ -46,7 +46,7 @@ async def create_infra(context: Context, effect: CreateInfra, memory: Memory) ->
     async with context.cluster.editing(MACHINES, effect.machine.name):
         found = await our_machine(context, effect.machine)
         view = found.view
-        if found.infra or view.twin or view.provider_id or view.deleted:
+        if found.infra or view.mirror or view.provider_id or view.deleted:
             raise Declined("it needs no AWSMachine from its set")
         owner = await read_owner(context.cluster, view)
         if owner is None or owner.infra is None:
@@ -62,8 +62,8 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
         found = await read_pair(context.cluster, FAMILIES["Machine"], effect.machine)
         if found is None or is_owned(found.view) or not is_member(found.view, machine_set):
             raise Declined(f"Machine {effect.machine.name} is no longer free to adopt")
-        # The face that counts, if the set has one under that API: sync then does the other.
-        owner = face_in(machine_set, found.view.api) or machine_set
+        # The authoritative object, if the set has one under that API: sync then does the other.
+        owner = object_in(machine_set, found.view.api) or machine_set
         side = 0 if owner.api == "MachineAPI" else 1
         raw = (found.mapi, found.capi)[side]
         assert raw is not None
@@ -97,7 +97,7 @@ async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -
         await confirm_cluster_not_paused(context, each)
 
     async def delete(found: Pair[MachineView]) -> None:
-        # Of an abandoned Machine, the face that counts is deleted already.
+        # If it goes with its mirror set, its Machine API object is deleted already.
         if found.view.deleted and found.capi:
             await context.cluster.delete(CAPI_MACHINES, found.capi)
         else:

@@ -25,9 +25,9 @@ async def swept_away_with(cluster: Cluster, found: Pair[Any]) -> str:
     owners = {
         each["kind"]: Ref(each["name"], each["uid"]) for each in raw["metadata"].get("ownerReferences") or []
     }
-    home = owners.get("Cluster") or Ref(found.view.twin.cluster_name)
-    if is_capi and home.name and await _has_left(cluster, CAPI_CLUSTERS, home):
-        return f"the Cluster {home.name}"
+    capi_cluster = owners.get("Cluster") or Ref(found.view.mirror.cluster_name)
+    if is_capi and capi_cluster.name and await _has_left(cluster, CAPI_CLUSTERS, capi_cluster):
+        return f"the Cluster {capi_cluster.name}"
     if (owner := owners.get("MachineSet")) and await _has_left(
         cluster, CAPI_SETS if is_capi else SETS, owner
     ):

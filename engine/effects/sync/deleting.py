@@ -1,4 +1,4 @@
-"""Takes both faces away together, or a mirror alone. A stranger's finalizer is never removed."""
+"""Takes both objects away together, or a mirror alone. A stranger's finalizer is never removed."""
 
 from typing import Any
 
@@ -11,43 +11,50 @@ from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
-from engine.effects.preconditions import confirm_cluster_not_paused, is_abandoned_now
+from engine.effects.preconditions import confirm_cluster_not_paused, goes_with_mirror_set_now
 from engine.effects.registry import handles
 from engine.effects.sync.cascade import swept_away_with
 from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.migration import set_pause
 from statecharts.model import names
-from statecharts.model.effects import DeleteTwin, ReleaseTwins, Unpair
-from statecharts.model.pairing import claimed, face_in, is_paused_by_user
+from statecharts.model.effects import DetachMirror, PropagateDeletion, RemoveSyncFinalizers
+from statecharts.model.pairing import effective_authority, is_paused_by_user, object_in
 from statecharts.model.views import MachineView, SetView
 
 
-@handles(DeleteTwin)
-async def delete_twin(context: Context, effect: DeleteTwin, memory: Memory) -> Done:
+@handles(PropagateDeletion)
+async def propagate_deletion(context: Context, effect: PropagateDeletion, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
-        view, twin = found.view, found.view.twin
-        if twin is None or bool(view.deleted) == bool(twin.deleted) or await _is_abandoned(context, found):
-            raise Declined("there is no twin that must follow")
-        if claimed(view) == "Migrating" or names.ORPHAN_FINALIZER in (*view.finalizers, *twin.finalizers):
-            raise Declined("a handover or the garbage collector must finish first")
+        view, mirror = found.view, found.view.mirror
+        if (
+            mirror is None
+            or bool(view.deleted) == bool(mirror.deleted)
+            or await _goes_with_mirror_set(context, found)
+        ):
+            raise Declined("there is no deletion to pass on")
+        if effective_authority(view) == "Migrating" or names.ORPHAN_FINALIZER in (
+            *view.finalizers,
+            *mirror.finalizers,
+        ):
+            raise Declined("a migration or the garbage collector must finish first")
         await _confirm_not_paused(context, view)
-        if twin.deleted and (larger := await swept_away_with(context.cluster, found)):
+        if mirror.deleted and (larger := await swept_away_with(context.cluster, found)):
             await _let_mirror_go(context, found)
-            return Done(f"Let its {twin.api} mirror go alone, with {larger}")
-        gone, left = (view, twin) if view.deleted else (twin, view)
+            return Done(f"Let its {mirror.api} mirror go alone, with {larger}")
+        gone, left = (view, mirror) if view.deleted else (mirror, view)
         kind, raw = (
             (found.family.mapi, found.mapi) if left.api == "MachineAPI" else (found.family.capi, found.capi)
         )
         assert raw is not None
         keeps = isinstance(view, SetView) and await _has_orphaned(context, gone, left)
         await context.cluster.delete(kind, raw, propagationPolicy="Orphan" if keeps else "Background")
-    return Done(f"Deleted its {left.api} twin")
+    return Done(f"Deleted its {left.api} object too")
 
 
-@handles(Unpair)
-async def unpair(context: Context, effect: Unpair, memory: Memory) -> Done:
+@handles(DetachMirror)
+async def detach_mirror(context: Context, effect: DetachMirror, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
-        if found.mapi is None or not await _is_abandoned(context, found):
+        if found.mapi is None or not await _goes_with_mirror_set(context, found):
             raise Declined("its mirror is not going alone")
         await _release_machine_api(context.cluster, found)
     return Done("Let its Machine API mirror go alone")
@@ -60,7 +67,7 @@ async def _let_mirror_go(context: Context, found: Pair[Any]) -> None:
         return
     assert found.mapi is not None and found.capi is not None
     if isinstance(view, SetView):
-        await _orphan_authoritative(context, view.twin.uid if view.twin else "")
+        await _orphan_authoritative(context, view.mirror.uid if view.mirror else "")
     elif found.infra:
         await discard(cluster, found.infra, waits=False)
     await cluster.change_finalizers(found.family.mapi, found.mapi, drop=[names.SYNC_FINALIZER])
@@ -71,7 +78,7 @@ async def _orphan_authoritative(context: Context, set_uid: str) -> None:
     """Of a mirror set's Machines, those that are no mirrors must not be collected with it."""
     for each in (await list_machines(context.cluster)).complete_under(*BOTH):
         owners = each.capi["metadata"].get("ownerReferences") or [] if each.capi else []
-        is_mirror = each.view.twin is not None and claimed(each.view) == "MachineAPI"
+        is_mirror = each.view.mirror is not None and effective_authority(each.view) == "MachineAPI"
         if each.capi and not is_mirror and any(owner["uid"] == set_uid for owner in owners):
             others = [owner for owner in owners if owner["uid"] != set_uid]
             await context.cluster.patch(
@@ -85,7 +92,7 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
     if isinstance(found.view, MachineView):
         if found.view.launch and found.view.api == "MachineAPI":
             raise Declined("its launch must be settled first")
-        if claimed(found.view) != "ClusterAPI":  # else the pause is the user's
+        if effective_authority(found.view) != "ClusterAPI":  # else the pause is the user's
             capi, infra = await set_pause(cluster, found, False)
     else:  # the templates that we made now go when the set does
         for template in await _templates(cluster, found.view.name):
@@ -97,8 +104,8 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
     await cluster.change_finalizers(found.family.mapi, found.mapi, drop=names.OUR_FINALIZERS)
 
 
-@handles(ReleaseTwins)
-async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) -> Done:
+@handles(RemoveSyncFinalizers)
+async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers, memory: Memory) -> Done:
     cluster, ended = context.cluster, set[str]()
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
@@ -119,9 +126,9 @@ async def release_twins(context: Context, effect: ReleaseTwins, memory: Memory) 
             capi = await cluster.delete(found.family.capi, capi)
         if found.infra and found.family.infra is AWS_MACHINES:
             await discard(cluster, found.infra, waits=False)
-        # The face that counts goes last, so that a crash leaves nothing that looks alive.
-        faces = [(found.family.mapi, found.mapi), (found.family.capi, capi)]
-        for kind, raw in faces if found.view.api == "ClusterAPI" else reversed(faces):
+        # The authoritative object goes last, so that a crash leaves nothing that looks alive.
+        objects = [(found.family.mapi, found.mapi), (found.family.capi, capi)]
+        for kind, raw in objects if found.view.api == "ClusterAPI" else reversed(objects):
             if raw:
                 await cluster.change_finalizers(kind, raw, drop=names.OUR_FINALIZERS)
     return Done()
@@ -174,26 +181,26 @@ async def _confirm_not_paused(context: Context, view: MachineView | SetView) -> 
 
 
 def _confirm_deleted(found: Pair[Any]) -> None:
-    if not found.view.deleted or (found.view.twin and not found.view.twin.deleted):
+    if not found.view.deleted or (found.view.mirror and not found.view.mirror.deleted):
         raise Declined("it is not being deleted under both APIs")
 
 
-async def _is_abandoned(context: Context, found: Pair[Any]) -> bool:
+async def _goes_with_mirror_set(context: Context, found: Pair[Any]) -> bool:
     view = found.view
     if isinstance(view, MachineView):
-        return await is_abandoned_now(context, view)
-    return view.api == "ClusterAPI" and not view.deleted and bool(view.twin and view.twin.deleted)
+        return await goes_with_mirror_set_now(context, view)
+    return view.api == "ClusterAPI" and not view.deleted and bool(view.mirror and view.mirror.deleted)
 
 
 async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
-    """After `oc delete --cascade=orphan`, the twin set must not take those Machines with it.
+    """After `oc delete --cascade=orphan`, the other API's set must not take those Machines with it.
 
-    Only their faces on the deleted side can tell. If a mirror set was deleted and none has one, they stay.
+    Only their objects on the deleted side can tell. If a mirror set was deleted and none has one, they stay.
     """
     machines = [each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)]
     held = [
-        m for m in machines if (face := face_in(m, left.api)) and face.owner and face.owner.uid == left.uid
+        m for m in machines if (obj := object_in(m, left.api)) and obj.owner and obj.owner.uid == left.uid
     ]
-    freed = [face for each in held if (face := face_in(each, gone.api))]
-    is_unknown = bool(held) and not freed and claimed(left) == left.api
-    return is_unknown or any(not face.owner and not face.deleted for face in freed)
+    freed = [obj for each in held if (obj := object_in(each, gone.api))]
+    is_unknown = bool(held) and not freed and effective_authority(left) == left.api
+    return is_unknown or any(not obj.owner and not obj.deleted for obj in freed)

@@ -16,7 +16,7 @@ async def locked_pair(context: Context, effect: SyncEffect) -> AsyncIterator[Pai
     async with context.cluster.editing(family.mapi, name):
         found = await read_pair(context.cluster, family, effect.target, whole=True)
         if found is None or found.view.uid != effect.target.uid:
-            raise Declined(f"{effect.kind} {name} is gone, or its other face counts now")
-        if any(face and face.set_aside for face in (found.view, found.view.twin)):
+            raise Declined(f"{effect.kind} {name} is gone, or its authority has changed")
+        if any(obj and obj.set_aside for obj in (found.view, found.view.mirror)):
             raise Declined(f"{effect.kind} {name} cannot be read")
         yield found

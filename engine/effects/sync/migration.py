@@ -15,7 +15,7 @@ from engine.effects.sync.locking import locked_pair
 from projections.status.sync_status import in_sync
 from statecharts.model.effects import Pause, SetAuthority
 from statecharts.model.names import PAUSED_ANNOTATION
-from statecharts.model.pairing import claimed, fingerprint
+from statecharts.model.pairing import effective_authority, fingerprint
 from statecharts.model.views import Condition, SetView
 from statecharts.policies.sync_scope import goal_of
 
@@ -30,14 +30,17 @@ CHANGED = Condition(
 @handles(Pause)
 async def pause(context: Context, effect: Pause, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
-        if claimed(found.view) != "Migrating" or (goal_of(found.view) == "MachineAPI") != effect.paused:
-            raise Declined("no such handover is under way")
+        if (
+            effective_authority(found.view) != "Migrating"
+            or (goal_of(found.view) == "MachineAPI") != effect.paused
+        ):
+            raise Declined("no such migration is under way")
         await set_pause(context.cluster, found, effect.paused)
     return Done()
 
 
 async def set_pause(cluster: Cluster, found: Pair[Any], paused: bool) -> tuple[Raw | None, Raw | None]:
-    """Gives the Cluster API face and its AWSMachine as they are then."""
+    """Gives the Cluster API object and its AWSMachine as they are then."""
 
     async def mark(kind: Any, raw: Raw | None) -> Raw | None:
         if raw is None or (PAUSED_ANNOTATION in (raw["metadata"].get("annotations") or {})) == paused:
@@ -52,13 +55,13 @@ async def set_pause(cluster: Cluster, found: Pair[Any], paused: bool) -> tuple[R
 
 @handles(SetAuthority)
 async def set_authority(context: Context, effect: SetAuthority, memory: Memory) -> Done:
-    """The fingerprint covers both specs, the wish, the pauses, a launch and a deletion."""
+    """The fingerprint covers both specs, the desired authority, the pauses, a launch and a deletion."""
     async with locked_pair(context, effect) as found:
         view = found.view
         if found.mapi is None or fingerprint(view) != effect.fingerprint:
             raise Declined("it has changed since this was decided")
         if isinstance(view, SetView) and effect.authority != view.api:
-            await _confirm_twinned(context, view)
+            await _confirm_mirrored(context, view)
         status: Raw = {"authoritativeAPI": effect.authority}
         said = in_sync(effect.kind, view.api)
         if effect.authority != "Migrating":
@@ -68,11 +71,11 @@ async def set_authority(context: Context, effect: SetAuthority, memory: Memory) 
     return Done()
 
 
-async def _confirm_twinned(context: Context, view: SetView) -> None:
+async def _confirm_mirrored(context: Context, view: SetView) -> None:
     """A Machine that the new side cannot see would be made again there."""
     if context.creating[view.name]:
         raise NotYet("MachinesComing", "Waiting for its new Machines to be created", 1)
-    own = (view.uid, view.twin.uid if view.twin else "")
+    own = (view.uid, view.mirror.uid if view.mirror else "")
     for machine in (each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)):
-        if machine.owner and machine.owner.uid in own and not machine.twin and not machine.deleted:
-            raise Declined(f"Machine {machine.name} has no twin yet")
+        if machine.owner and machine.owner.uid in own and not machine.mirror and not machine.deleted:
+            raise Declined(f"Machine {machine.name} has no mirror yet")

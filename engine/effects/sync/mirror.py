@@ -1,4 +1,4 @@
-"""Brings a mirror in line with the face that counts. All is converted and checked before anything is made."""
+"""Brings a mirror in line with the authoritative object. All is converted before anything is made."""
 
 from typing import Any
 
@@ -13,11 +13,11 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refu
 from engine.effects.registry import handles
 from engine.effects.sync.deleting import delete_templates, discard
 from engine.effects.sync.locking import locked_pair
-from engine.effects.sync.writing import Scribe, replacement
+from engine.effects.sync.writing import MirrorWriter, replacement
 from projections.status.sync_status import not_convertible
 from statecharts.model import names
 from statecharts.model.effects import Mirror
-from statecharts.model.pairing import claimed, faces, is_stray
+from statecharts.model.pairing import by_api, effective_authority, is_stray
 from statecharts.model.views import MachineView, Ref, SetView, instance_in
 from statecharts.policies.sync_scope import source_of
 
@@ -29,12 +29,12 @@ MUTABLE = {"providerID", "instanceID", "additionalTags", "additionalSecurityGrou
 async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
         view = found.view
-        if view.deleted or (view.twin and view.twin.deleted) or source_of(view) != effect.source:
+        if view.deleted or (view.mirror and view.mirror.deleted) or source_of(view) != effect.source:
             raise Declined("it is being deleted, or its authority has changed")
         if effect.source == "ClusterAPI" and found.infra is None:
             raise Declined(f"there is no {found.family.infra.name} {view.infra_name}")
         job = _Job(context, found)
-        if view.twin:  # from now on neither may go without the other, even if it cannot be converted
+        if view.mirror:  # from now on neither may go without the other, even if it cannot be converted
             await job.tie()
         steps = {
             ("Machine", "MachineAPI"): job.machine_to_capi,
@@ -46,13 +46,13 @@ async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
             await steps[effect.kind, effect.source]()
         except Unconvertible as error:
             raise Refused(not_convertible(effect.kind, effect.source), str(error)) from None
-    return Done(f"Mirrored: {', '.join(job.scribe.done)}" if job.scribe.done else "")
+    return Done(f"Mirrored: {', '.join(job.writer.done)}" if job.writer.done else "")
 
 
 class _Job:
     def __init__(self, context: Context, found: Pair[Any]) -> None:
         self._cluster = cluster = context.cluster
-        self._found, self.scribe = found, Scribe(cluster)
+        self._found, self.writer = found, MirrorWriter(cluster)
         self._mapi, self._capi, self._infra = found.mapi, found.capi, found.infra
         infrastructure = cluster.infrastructure
         owner = cluster.caches[CAPI_CLUSTERS].entries.get(infrastructure.cluster) if infrastructure else None
@@ -60,13 +60,13 @@ class _Job:
             raise NotYet(
                 "FailedToGetCAPIInfraResources", "There is no Cluster named after the Infrastructure"
             )
-        region = cluster.fleet.surroundings(infrastructure.cluster).region or infrastructure.region
-        self._home = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region)
+        region = cluster.fleet.cluster_api_context(infrastructure.cluster).region or infrastructure.region
+        self._destination = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region)
         self._of_cluster = [reference(CAPI_CLUSTERS, owner.view, controller=False)]
-        self._pauses = claimed(found.view) == "MachineAPI"
-        # In a handover the pause is the chart's to set, and a new AWSMachine is as its Machine.
+        self._pauses = effective_authority(found.view) == "MachineAPI"
+        # In a migration the pause is the chart's to set, and a new AWSMachine is as its Machine.
         self._pauses_new = self._pauses or (
-            claimed(found.view) == "Migrating" and not self._capi_is_running()
+            effective_authority(found.view) == "Migrating" and not self._capi_is_running()
         )
 
     async def tie(self) -> None:
@@ -84,7 +84,7 @@ class _Job:
 
     async def machine_to_capi(self) -> None:
         assert self._mapi is not None
-        machine, aws = to_cluster_api.machine(self._mapi, self._home)
+        machine, aws = to_cluster_api.machine(self._mapi, self._destination)
         self._confirm_one_instance()
         owners = await self._owners(1)
         if owners and owners[0]["kind"] == "MachineSet":
@@ -93,18 +93,18 @@ class _Job:
         if self._infra and (self._capi is None or not _can_become(self._infra, aws)):
             await discard(self._cluster, self._infra)
             self._infra = None
-        bring, is_new = self.scribe.bring, self._capi is None
+        apply, is_new = self.writer.apply, self._capi is None
         own = [names.CAPI_MACHINE_FINALIZER, *SYNC]
-        made = await bring(
+        made = await apply(
             CAPI_MACHINES, self._capi, machine, owners, own, self._pauses_new if is_new else self._pauses
         )
         owner = [reference(CAPI_MACHINES, self._cluster.view_of(CAPI_MACHINES, made))]
         own, pause = [names.AWS_MACHINE_FINALIZER, *SYNC], self._pauses if self._infra else self._pauses_new
-        await bring(AWS_MACHINES, self._infra, aws, owner, own, pause)
+        await apply(AWS_MACHINES, self._infra, aws, owner, own, pause)
 
     async def machine_to_mapi(self) -> None:
         assert self._capi is not None and self._infra is not None
-        machine = to_machine_api.machine(self._capi, self._infra, self._home.region)
+        machine = to_machine_api.machine(self._capi, self._infra, self._destination.region)
         self._confirm_one_instance()
         owners = await self._owners(0)
         if owners and (machine_set := self._cluster.cached(SETS, owners[0]["name"])):
@@ -114,11 +114,11 @@ class _Job:
         await self.tie()
         if self._mapi is None:
             machine["spec"]["authoritativeAPI"] = "ClusterAPI"
-        await self.scribe.bring(MACHINES, self._mapi, machine, owners, [names.MACHINE_FINALIZER, *SYNC])
+        await self.writer.apply(MACHINES, self._mapi, machine, owners, [names.MACHINE_FINALIZER, *SYNC])
 
     async def set_to_capi(self) -> None:
         assert self._mapi is not None
-        machine_set, template = to_cluster_api.machine_set(self._mapi, self._home)
+        machine_set, template = to_cluster_api.machine_set(self._mapi, self._destination)
         await self.tie()
         present = self._infra if self._capi else None
         is_usable = present and not present["metadata"].get("deletionTimestamp")
@@ -128,25 +128,25 @@ class _Job:
             and not replacement(present["spec"]["template"]["spec"], template["spec"]["template"]["spec"])
         ):
             name = template["metadata"]["name"]
-            present = await self._cluster.fresh(TEMPLATES, Ref(name)) or await self.scribe.bring(
+            present = await self._cluster.fresh(TEMPLATES, Ref(name)) or await self.writer.apply(
                 TEMPLATES, None, template, self._of_cluster, pause=self._pauses
             )
         name = machine_set["spec"]["template"]["spec"]["infrastructureRef"]["name"] = present["metadata"][
             "name"
         ]
         pause = self._pauses if self._capi else self._pauses_new
-        await self.scribe.bring(CAPI_SETS, self._capi, machine_set, self._of_cluster, SYNC, pause)
+        await self.writer.apply(CAPI_SETS, self._capi, machine_set, self._of_cluster, SYNC, pause)
         await delete_templates(self._cluster, self._found.view.name, but=name)
 
     async def set_to_mapi(self) -> None:
         assert self._capi is not None and self._infra is not None
         if self._mapi is None:
             raise Declined("a Cluster API set gets no mirror unless someone makes one")
-        wanted = to_machine_api.machine_set(self._capi, self._infra, self._home.region, self._mapi)
-        await self.scribe.bring(SETS, self._mapi, wanted, None)
+        wanted = to_machine_api.machine_set(self._capi, self._infra, self._destination.region, self._mapi)
+        await self.writer.apply(SETS, self._mapi, wanted, None)
 
     def _capi_is_running(self) -> bool:
-        capi = faces(self._found.view)[1]
+        capi = by_api(self._found.view)[1]
         return capi is not None and not capi.paused
 
     def _confirm_one_instance(self) -> None:
@@ -154,23 +154,27 @@ class _Job:
         named = {instance_in((raw.get("spec") or {}).get("providerID") or "") for raw in raws} - {""}
         if len(named) > 1:
             raise Unconvertible(
-                [f"spec.providerID: the two faces name different instances, {' and '.join(sorted(named))}"]
+                [f"spec.providerID: the two objects name different instances, {' and '.join(sorted(named))}"]
             )
 
     async def _owners(self, side: int) -> list[Raw] | None:
-        """For the mirror on that side: the twin of the source's set. None leaves it the owner that it has."""
+        """For the mirror on that side: the counterpart of the source's set. None keeps its present owner."""
         view: MachineView = self._found.view
-        source, target = faces(view)[1 - side], faces(view)[side]
+        source, target = by_api(view)[1 - side], by_api(view)[side]
         found = await read_owner(self._cluster, view)
         owner: SetView | None = found.view if found else None
-        twin = faces(owner)[side] if owner else None
-        is_home = owner is not None and owner.twin is not None and not (owner.deleted or owner.twin.deleted)
+        mirror = by_api(owner)[side] if owner else None
+        set_is_mirrored = (
+            owner is not None and owner.mirror is not None and not (owner.deleted or owner.mirror.deleted)
+        )
         assert source is not None
-        if target is None and (is_stray(view, owner) or (not is_home and (source.owner or side == 0))):
-            raise Declined("its set has no twin, or is under the other API")
+        if target is None and (
+            is_stray(view, owner) or (not set_is_mirrored and (source.owner or side == 0))
+        ):
+            raise Declined("its set has no mirror, or is under the other API")
         if source.owner:
-            return [reference((SETS, CAPI_SETS)[side], twin)] if twin and is_home else None
-        return None if target and target.owner and not is_home else [[], self._of_cluster][side]
+            return [reference((SETS, CAPI_SETS)[side], mirror)] if mirror and set_is_mirrored else None
+        return None if target and target.owner and not set_is_mirrored else [[], self._of_cluster][side]
 
 
 def _can_become(present: Raw, wanted: Raw) -> bool:

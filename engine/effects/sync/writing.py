@@ -19,12 +19,12 @@ IN_CONDITIONS = {
 NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy")
 
 
-class Scribe:
+class MirrorWriter:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.done: list[str] = []
 
-    async def bring(
+    async def apply(
         self,
         kind: Kind,
         present: Raw | None,
@@ -55,7 +55,7 @@ class Scribe:
 
 
 def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Raw:
-    """Labels and annotations are merged. But a hook that stayed would hold up a deletion after a handover."""
+    """Labels and annotations are merged. A hook that stayed would hold up a deletion after a migration."""
     old, changed = present["metadata"], {}
     for key in ("labels", "annotations"):
         had = old.get(key) or {}

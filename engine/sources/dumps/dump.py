@@ -9,7 +9,7 @@ from engine.apis.kind import Kind
 from engine.apis.meta import Raw, utc
 from statecharts.model.names import CLUSTER_LABEL
 from statecharts.model.records import ObjectSeen, SourceChanged
-from statecharts.model.views import UNAPPLIED, Face, InfrastructureView
+from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
 
@@ -40,7 +40,7 @@ class Dump:
             raw = raw | {"metadata": meta | {"uid": uid}}
         version = str(meta.get("resourceVersion", ""))
         entry = int(version[:20]) if version.isascii() and version.isdigit() else 0, kind.fact(raw)
-        key = namespace, meta["name"], is_manifest and isinstance(entry[1].view, Face)
+        key = namespace, meta["name"], is_manifest and isinstance(entry[1].view, ApiObjectView)
         if key not in held or held[key][0] <= entry[0]:
             held[key] = entry
         self._note_times(raw)
@@ -64,12 +64,14 @@ class Dump:
         """What it calls its cluster, the most trustworthy name first."""
         views = [fact.view for kind in self.objects for fact in self.facts(kind)]
         named = [each.cluster for each in views if isinstance(each, InfrastructureView)]
-        faces = [each for each in views if isinstance(each, Face) and not each.uid.startswith(UNAPPLIED)]
+        objects = [
+            each for each in views if isinstance(each, ApiObjectView) and not each.uid.startswith(UNAPPLIED)
+        ]
         return list(
             filter(
                 None,
                 dict.fromkeys(
-                    [*named, *(each.cluster_name or each.labels.get(CLUSTER_LABEL) for each in faces)]
+                    [*named, *(each.cluster_name or each.labels.get(CLUSTER_LABEL) for each in objects)]
                 ),
             )
         )

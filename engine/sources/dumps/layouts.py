@@ -38,7 +38,7 @@ def kind_at(path: str) -> Kind | None:
     """The kind that a collector files under this path."""
     if found := GATHERED.match(path):
         for kind in KINDS:
-            is_at_home = kind.plural != "configmaps" or kind.home == found["namespace"]
+            is_at_home = kind.plural != "configmaps" or kind.fixed_namespace == found["namespace"]
             if (kind.group or "core", kind.plural) == (found["group"], found["plural"]) and is_at_home:
                 return kind
     name = next((name for pattern, name in INSIGHTS.items() if pattern.search(path)), "")

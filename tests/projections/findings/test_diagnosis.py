@@ -1,7 +1,7 @@
 import shlex
 
 from projections.findings.diagnosis import diagnosis, findings
-from projections.history.next_steps import outlook
+from projections.history.next_steps import next_steps
 from tests.world import World
 
 
@@ -45,7 +45,8 @@ def test_a_launch_that_waits_for_its_authority_does_not_blame_ec2():
     (finding,) = findings(world.fleet)
     assert finding.headline == "Machine a still waits for status.authoritativeAPI to be written"
     assert (
-        "waiting for status.authoritativeAPI" in dict(outlook(world.fleet, world.fleet.machines["a"]))["Now"]
+        "waiting for status.authoritativeAPI"
+        in dict(next_steps(world.fleet, world.fleet.machines["a"]))["Now"]
     )
 
     world.machine("a", authority="MachineAPI")

@@ -85,7 +85,7 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
         perform(world, step)
         check_requests(world.fleet)
         running = overview(world.fleet).machine_sets
-        world.fleet.sets.rosters.clear()
+        world.fleet.sets.members.clear()
         assert running == overview(world.fleet).machine_sets
     stored = msgspec.json.decode(msgspec.json.encode(world.records), type=list[r.Record])
     assert [each.seq for each in stored] == list(range(1, len(stored) + 1))
@@ -96,7 +96,7 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
     assert rebuilt.machines == world.fleet.machines and overview(rebuilt) == overview(world.fleet)
     assert first_divergence(stored) is None
 
-    # Whatever a fact affects was woken by it: waking everything finds no step left to take.
+    # Whatever a fact affects was enqueued by it: enqueueing everything finds no step left to take.
     wake_all = [r.SourceChanged(kind="Other", state="complete")]
     late = decide(rebuilt, next_round(rebuilt, wake_all, world.now)).decisions
     assert [each for each in late if isinstance(each, r.Transitioned | r.NodeLinked | r.InstanceBound)] == []

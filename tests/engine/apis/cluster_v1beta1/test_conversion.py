@@ -13,7 +13,7 @@ from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.cluster_v1beta1.to_cluster_api import Destination
 from engine.apis.kinds import MACHINES
 from engine.sandbox import capi_manifests, manifests
-from statecharts.model.pairing import Surroundings, paired
+from statecharts.model.pairing import ClusterApiContext, paired
 from tests.manifests import PROVIDER
 from tests.places import SHARED
 
@@ -102,7 +102,7 @@ def test_a_machine_makes_the_round_trip_and_launches_the_same(provider, labels, 
 
     ours = MACHINES.view(machine)
     theirs = paired(
-        None, machines.machine_view(there[0]), machines.aws_machine_view(there[1]), Surroundings()
+        None, machines.machine_view(there[0]), machines.aws_machine_view(there[1]), ClusterApiContext()
     )
     spelt_out = {
         "http_endpoint": "",

@@ -1,4 +1,4 @@
-"""The running tally against a count from scratch, which shares no code with it."""
+"""The running counts against a count from scratch, which shares no code with it."""
 
 from hypothesis import given, settings
 from hypothesis import strategies as st

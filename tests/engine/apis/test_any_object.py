@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from engine.apis.kinds import KINDS
-from engine.publishing.status_targets import wishes
+from engine.publishing.status_targets import targets_of
 from engine.sandbox import capi_manifests, manifests
 from projections.findings.diagnosis import findings
 from projections.status.overview import overview
@@ -149,9 +149,12 @@ def test_no_value_raises(kind):
         world.report(*others, fact)
         world.wait(1000)
         for entity in world.fleet.entities():
-            for wish in wishes(world.fleet, entity):
-                if wish.kind is kind and wish.view.uid == kind.name:
-                    wish.kind.status_patch(raw, wish.status, ""), wish.kind.patch(raw, wish.status)
+            for target in targets_of(world.fleet, entity):
+                if target.kind is kind and target.view.uid == kind.name:
+                    (
+                        target.kind.status_patch(raw, target.status, ""),
+                        target.kind.patch(raw, target.status),
+                    )
         said = [world.records, findings(world.fleet), overview(world.fleet)]
         assert OUR_FAULT.encode() not in msgspec.json.encode(said)
 

@@ -1,0 +1,113 @@
+"""Which keys sign a call, as the server sees them."""
+
+import asyncio
+import base64
+import re
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import parse_qs
+
+import pytest
+
+from engine.clients.aws import Aws, AwsError
+from statecharts.model.aws import Access
+
+ROLE = "arn:aws:iam::123456789012:role/machines"
+REFUSAL = "<ErrorResponse><Error><Code>AccessDenied</Code></Error></ErrorResponse>"
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            (action,), signed = form["Action"], re.search(r"=(\w+)/", self.headers.get("Authorization", ""))
+            served.calls.append((action, signed[1] if signed else form["WebIdentityToken"][0]))
+            status, inner = 200, "<reservationSet/>"
+            if action.startswith("Assume"):
+                keys = f"<AccessKeyId>ROLE{len(served.calls)}</AccessKeyId>"
+                keys += "<SecretAccessKey>secret</SecretAccessKey>"
+                ends = (datetime.now(UTC) + served.lifetime).isoformat()
+                keys += f"<SessionToken>t</SessionToken><Expiration>{ends}</Expiration>"
+                inner = f"<{action}Result><Credentials>{keys}</Credentials></{action}Result>"
+                status = 403 if served.refuses else 200
+            self.send_response(status)
+            self.end_headers()
+            body = f"<{action}Response>{inner}</{action}Response>" if status == 200 else REFUSAL
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.calls, served.lifetime, served.refuses = [], timedelta(hours=1), False
+        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
+        yield served
+        served.shutdown()
+
+
+def caller(server, **secret):
+    async def get(path):
+        data = {key: base64.b64encode(str(value).encode()).decode() for key, value in secret.items()}
+        return {"data": data} if "/secrets/" in path else None
+
+    endpoints = dict.fromkeys(("ec2", "sts"), f"http://127.0.0.1:{server.server_port}")
+    aws = Aws(SimpleNamespace(get=get), "machines", lambda: endpoints)
+    access = Access("us-east-1", "machines", "keys") if secret else Access("us-east-1")
+    return lambda: aws.paged(access, "describe_instances", "Reservations")
+
+
+def test_a_role_is_assumed_again_shortly_before_it_ends_with_the_token_of_that_time(server, tmp_path):
+    async def run():
+        (token := tmp_path / "token").write_text("first")
+        call = caller(server, role_arn=ROLE, web_identity_token_file=token)
+        server.lifetime = timedelta(minutes=5)
+        await call()
+        assert server.calls[0] == ("AssumeRoleWithWebIdentity", "first")
+        server.lifetime = timedelta(hours=1)
+        token.write_text("second")
+        await call()
+        await call()
+        (_, (assumed, used)), *last = list(enumerate(server.calls))[-3:]
+        assert (assumed, used) == ("AssumeRoleWithWebIdentity", "second")
+        assert [each for _, each in last] == [("DescribeInstances", f"ROLE{len(server.calls) - 2}")] * 2
+
+    asyncio.run(run())
+
+
+def test_a_refused_role_sends_nothing_and_is_tried_again(server):
+    async def run():
+        call = caller(server, role_arn=ROLE, aws_access_key_id="USER", aws_secret_access_key="secret")
+        server.refuses = True
+        with pytest.raises(AwsError, match="role in Secret machines/keys: AccessDenied") as caught:
+            await call()
+        assert not caught.value.may_have_acted
+        server.refuses = False
+        await call()
+        assert server.calls == [
+            ("AssumeRole", "USER"),
+            ("AssumeRole", "USER"),
+            ("DescribeInstances", "ROLE2"),
+        ]
+
+    asyncio.run(run())
+
+
+def test_our_own_keys_may_arrive_late_and_be_replaced(server, tmp_path, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(file := tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
+
+    async def run():
+        call = caller(server)
+        with pytest.raises(AwsError, match="No AWS credentials"):
+            await call()
+        for key in ("FIRST", "ROTATED"):
+            file.write_text(f"[default]\naws_access_key_id = {key}\naws_secret_access_key = secret\n")
+            await call()
+        assert [key for _, key in server.calls] == ["FIRST", "ROTATED"]
+
+    asyncio.run(run())
