@@ -26,7 +26,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         and not any(fleet.entities())
         and not fleet.nodes
     ):
-        raise UserError(f"There is nothing to check in {origin}. Not seen: {'; '.join(found.not_checked)}")
+        raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
         say_json(found)
         return not found.findings

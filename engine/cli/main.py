@@ -40,28 +40,32 @@ def root(
 def run(
     servers: Servers,
     manage: Annotated[
-        str, option("--manage", "all, or a comma-separated list. Default: only watch.", "DUTIES")
+        str, option("--manage", "What to change: all, or duties with commas. Default: nothing.", "DUTIES")
     ] = "",
     listen: Annotated[
-        str, option("--listen", "For /healthz, /readyz and /metrics.", "HOST:PORT")
+        str, option("--listen", "The address of /healthz, /readyz and /metrics.", "HOST:PORT")
     ] = "127.0.0.1:8480",
-    join_deadline: Annotated[str, option("--join-deadline", "From launch to Node.", "DURATION")] = "15m",
+    join_deadline: Annotated[
+        str, option("--join-deadline", "How long an instance may take to become a Node.", "DURATION")
+    ] = "15m",
     ec2_poll: Annotated[
         str, option("--ec2-poll", "How often EC2 is polled for all instances.", "DURATION")
     ] = "45s",
     removal_limit: Annotated[
-        str, option("--removal-limit", "Machines that it may remove of its own accord.", "N/DURATION")
+        str, option("--removal-limit", "How many Machines machinelog may delete unasked.", "N/DURATION")
     ] = "20/1h",
     retain: Annotated[str, option("--retain", "How much history the log keeps.", "DURATION")] = "30d",
     snapshot_every: Annotated[int, option("--snapshot-every", "Records between snapshots.", "N")] = 50_000,
     nats_replicas: Replicas = None,
     watch_timeout: Annotated[
-        str, option("--watch-timeout", "After which a watch is renewed.", "DURATION")
+        str, option("--watch-timeout", "How long a Kubernetes watch lasts before it is renewed.", "DURATION")
     ] = "2m",
     startup_timeout: Annotated[
         str, option("--startup-timeout", "How long to wait for NATS and the API server.", "DURATION")
     ] = "30s",
-    log_format: Annotated[Literal["text", "json"], option("--log-format", "Of standard error.")] = "text",
+    log_format: Annotated[
+        Literal["text", "json"], option("--log-format", "The format of the messages on standard error.")
+    ] = "text",
 ) -> None:
     """Run the daemon."""
     import asyncio
@@ -98,10 +102,10 @@ def run(
 
 @app.command()
 def demo(
-    story: Annotated[str, typer.Argument(help="Which story to play.")] = "scale",
+    story: Annotated[str, typer.Argument(help="Which story to run.")] = "scale",
     keep: Annotated[bool, option("--keep", "Leave the sandbox up for kubectl, until Ctrl-C.")] = False,
 ) -> None:
-    """Start a sandbox cluster and the daemon, and play a story."""
+    """Start a sandbox cluster and the daemon, and run a demo story."""
     try:
         from engine.demo.stories import play
     except ModuleNotFoundError as error:
@@ -154,13 +158,13 @@ def replay(
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
     ] = None,
     verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
-    follow: Annotated[bool, option("--follow", "Go on as the daemon writes, until Ctrl-C.")] = False,
+    follow: Annotated[bool, option("--follow", "Keep printing as the daemon writes, until Ctrl-C.")] = False,
     output: Annotated[
         Literal["text", "json", "html"],
         option("--output", "Text, JSON lines, or a page to step through.", short="-o"),
     ] = "text",
 ) -> None:
-    """Tell the history, step by step."""
+    """Show the history from the log, step by step."""
     from engine.cli import replay
 
     point = values.point(until, "--until")
@@ -200,7 +204,7 @@ def restore(
     file: Annotated[str | None, option("--file", "The same as PATH.", "PATH", "-f")] = None,
     nats_replicas: Replicas = None,
 ) -> None:
-    """Load an export into a NATS, or a data folder, that has no log of that cluster."""
+    """Load an export into a NATS, or a data directory, that has no log of that cluster."""
     import asyncio
 
     from engine.cli.restore import restore
@@ -213,9 +217,9 @@ def restore(
 
 @app.command()
 def schema(
-    of: Annotated[Literal["transitions", "inbox", "log"], typer.Argument(help="Which messages.")],
+    of: Annotated[Literal["transitions", "inbox", "log"], typer.Argument(help="Which schema to write.")],
 ) -> None:
-    """Write a JSON Schema: of the two subjects' messages, or of the log's records."""
+    """Write the JSON Schema of a NATS subject's messages, or of the log's records."""
     import msgspec
 
     from engine.sources.notices import Notice
@@ -232,7 +236,9 @@ def diagram(
     format: Annotated[
         Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
     ] = "mermaid",
-    machine: Annotated[str | None, option("--machine", "Light the path that it took.", "NAME")] = None,
+    machine: Annotated[
+        str | None, option("--machine", "Highlight the states that this Machine went through.", "NAME")
+    ] = None,
     counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,
     at: At = None,
 ) -> None:

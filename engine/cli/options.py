@@ -35,7 +35,7 @@ class Servers:
     )
     nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
     nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
-    nats_cert: Annotated[Path | None, option("--nats-cert", "Our certificate for NATS.", "PATH")] = None
+    nats_cert: Annotated[Path | None, option("--nats-cert", "A client certificate for NATS.", "PATH")] = None
     nats_key: Annotated[Path | None, option("--nats-key", "That certificate's key.", "PATH")] = None
     data_dir: Annotated[
         Path | None,
@@ -47,8 +47,10 @@ class Servers:
         str | None,
         option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"),
     ] = None
-    namespace: Annotated[str, option("--namespace", "Of the Machine API.", "NAME")] = "openshift-machine-api"
-    capi_namespace: Annotated[str, option("--capi-namespace", "Of the Cluster API.", "NAME")] = (
+    namespace: Annotated[str, option("--namespace", "The Machine API's namespace.", "NAME")] = (
+        "openshift-machine-api"
+    )
+    capi_namespace: Annotated[str, option("--capi-namespace", "The Cluster API's namespace.", "NAME")] = (
         "openshift-cluster-api"
     )
 

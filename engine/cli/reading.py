@@ -1,4 +1,4 @@
-"""Finds the records that a command reads: in files, NATS or the data folder, or by listing the cluster."""
+"""Finds the records that a command reads: in files, NATS or the data directory, or by listing the cluster."""
 
 import asyncio
 from collections.abc import Callable

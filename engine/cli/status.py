@@ -20,7 +20,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     if found.paused:
         say("PAUSED by the ConfigMap machinelog: nothing is changed")
     if gaps := not_checked(fleet):
-        say(f"Not seen: {'; '.join(gaps)}")
+        say(f"Not checked: {'; '.join(gaps)}")
     _table(
         "SET DESIRED CURRENT READY AVAILABLE AUTHORITY",
         [
@@ -52,7 +52,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         say(line)
     if found.undone:
         say()
-        say("Nobody has done these, and machinelog would:")
+        say("Nobody has done these. machinelog would, if it were allowed to:")
         say_table(
             ["FOR", "WANTED", "DUTY", "ACTION"],
             [[u.name, span(now - u.since), u.duty, u.action] for u in found.undone],

@@ -106,7 +106,7 @@ async def _prepare(
 
 
 def _identity(options: Options) -> str:
-    """Only one process can run on a data folder, so its successor there need not wait for its Lease."""
+    """Only one process can run on a data directory, so its successor there need not wait for its Lease."""
     mark = secrets.token_hex(16)
     if not options.nats:
         kept = options.data_dir / "identity"

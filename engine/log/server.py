@@ -1,4 +1,4 @@
-"""The nats-server that keeps the log in the data folder: on loopback, with a private token.
+"""The nats-server that keeps the log in the data directory: on loopback, with a private token.
 
 Whoever runs it holds `server.lock`, which the server inherits. So the lock is free only once the server has
 gone, even if its parent was killed.
@@ -127,7 +127,7 @@ def _lock_file(folder: Path, name: str) -> Iterator[IO[str]]:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = (folder / name).open("a")
     except OSError as error:
-        raise UserError(f"Cannot use the data folder {folder}: {cause_of(error)}") from None
+        raise UserError(f"Cannot use the data directory {folder}: {cause_of(error)}") from None
     with file:
         yield file
 

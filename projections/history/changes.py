@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from projections.findings.joining import SIGNS
 from projections.requests import effect_name, request
 from projections.wording import counted, moment, some, span
 from statecharts.model import effects as e
@@ -50,7 +51,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             duties = f"managing {', '.join(record.duties)}" if record.duties else "only watching"
             return f"machinelog {record.version} started, {duties}"
         case r.Restored():
-            return f"{'some' if fleet.seq else 'earlier'} records are gone; a snapshot stands for them"
+            return f"{'some' if fleet.seq else 'earlier'} records are gone; a snapshot replaces them"
         case r.RecordsLost():
             return f"records {record.first} to {record.seq} are lost"
         case r.LogDamaged():
@@ -64,12 +65,12 @@ def describe(fleet: Fleet, record: r.Record) -> str:
         case r.SourceChanged() if record.state == "lost":
             return f"lost the watch on {record.kind} objects: {record.reason}"
         case r.Requested(effect=e.Mirror()):
-            return ""  # asked after every change, and mostly finds nothing to do
+            return ""  # requested after every change, and mostly finds nothing to do
         case r.Requested():
-            return f"asked {request(record.effect)}"
+            return f"requested {request(record.effect)}"
         case r.Withheld() if not fleet.is_dump:
             why = "it is paused" if fleet.is_paused else f"the duty {record.effect.duty} is off"
-            return f"would ask {request(record.effect)}, but {why}"
+            return f"would request {request(record.effect)}, but {why}"
         case r.EffectSucceeded():
             tries = f" ({record.attempts} tries)" if record.attempts > 1 else ""
             if plan := record.plan:
@@ -91,7 +92,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             found = [
                 boot.image.name if boot.image else "",
                 boot.ignition and f"Ignition {boot.ignition}",
-                *boot.signs,
+                *(f"its console shows {SIGNS[each]}" for each in boot.signs),
             ]
             return f"inspected its boot: {', '.join(filter(None, found)) or 'nothing learnt'}"
         case r.Assessed(health="Unhealthy"):
@@ -105,15 +106,17 @@ def describe_cause(fleet: Fleet, record: r.Record) -> str:
     """Words for a record that `describe` passes over, should it move a chart after all."""
     match record:
         case r.MachineSeen(view=view):
-            return f"saw Machine say {view.phase or 'nothing'}"
+            return f"saw Machine in phase {view.phase}" if view.phase else "saw Machine without a phase"
         case r.NodeSeen(view=view):
             return f"saw Node {view.name} change"
         case r.SourceChanged() if fleet.is_dump:
             return "the dump was taken"
         case r.TimerFired() if machine := fleet.machines.get(record.entity):
-            return f"{span(record.time - machine.since + timedelta(milliseconds=500))} passed"
+            return (
+                f"reached a deadline after {span(record.time - machine.since + timedelta(milliseconds=500))}"
+            )
         case r.SourceChanged():
-            return f"view of {record.kind} objects {record.state}"
+            return f"the watch on {record.kind} objects is {record.state}"
         case r.EffectSucceeded():
             return f"{effect_name(record.key)} done"
     return type(record).__name__
@@ -146,7 +149,7 @@ def _object_changes(old: ApiObjectView, new: ApiObjectView) -> Iterator[str]:
     if old.authority and new.authority != old.authority:
         yield f"authority {old.authority} -> {new.authority}"
     if new.wanted_authority != old.wanted_authority:
-        yield f"ask for {new.wanted_authority}"
+        yield f"asking for {new.wanted_authority}"
     if new.paused != old.paused:
         yield "paused" if new.paused else "unpaused"
 
@@ -192,7 +195,7 @@ def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
     if added := sorted(key for key, _ in new.labels.items() - old.labels.items()):
         yield f"labelled {some(added, 2)}"
     if removed := sorted(old.labels.keys() - new.labels.keys()):
-        yield f"lose the label {some(removed, 2)}"
+        yield f"without the label {some(removed, 2)}"
     for key in (
         names.DESIRED_CONFIG_ANNOTATION,
         names.CURRENT_CONFIG_ANNOTATION,
@@ -204,13 +207,13 @@ def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
 
 def _pool_changes(old: PoolView | None, new: PoolView) -> Iterator[str]:
     if old is None or old.selector != new.selector:
-        yield f"select {new.selector or 'nothing'}"
+        yield f"selecting {new.selector or 'nothing'}"
     if new.target and (old is None or old.target != new.target):
-        yield f"target {new.target}"
+        yield f"targeting {new.target}"
     if new.paused != bool(old and old.paused):
         yield "paused" if new.paused else "resumed"
     if new.recorded and (old is None or old.recorded != new.recorded):
-        yield f"record {in_figures(new.recorded)}"
+        yield f"with a status of {in_figures(new.recorded)}"
 
 
 def _instance_changes(old: InstanceView | None, new: InstanceView) -> Iterator[str]:

@@ -99,7 +99,7 @@ def dot(chart: AnyChart, marks: Marks = Marks()) -> str:
     )
     title = [
         *filter(None, [marks.title]),
-        "A time is how long a state may last. An arrow is taken once its words are true.",
+        "An arrow is labelled with its condition. A state that outlasts the time in brackets becomes a finding.",
     ]
     lines = [
         f"digraph {chart.name} {{",
@@ -184,7 +184,7 @@ def _caption(state: Box, family: list[Box], marks: Marks) -> list[str]:
 
 
 def _doing(actions: list[str], width: int) -> list[str]:
-    return textwrap.wrap("do " + ", ".join(actions), width) if actions else []
+    return textwrap.wrap("do / " + ", ".join(actions), width) if actions else []
 
 
 def _any_of(group: str) -> list[str]:

@@ -39,7 +39,11 @@ def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str
     for each in entity.requests.values():
         off = "paused" if fleet.is_paused else "off"
         why = f"the duty `{each.effect.duty}` would do it, but is {off}" if each.withheld else each.error
-        yield "Held" if why else "Doing", f"{request(each.effect)}{why and ': '}{why}"
+        yield (
+            ("Held", f"{request(each.effect)}: {why}")
+            if why
+            else ("Doing", f"the request {request(each.effect)}")
+        )
     yield from (("Held", each.words) for each in blocked.declined(fleet, entity))
     if why := entity.fault or entity.warnings.get("RemovalsLimited", ""):
         yield "Held", why

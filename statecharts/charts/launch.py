@@ -42,7 +42,7 @@ def launch_is_requested(s: MachineScope) -> bool:
     return request is not None and not request.withheld
 
 
-@when("the launch is settled")
+@when("the launch has ended")
 def launch_is_settled(s: MachineScope) -> bool:
     return not launch_is_requested(s)
 
@@ -52,12 +52,12 @@ def plan_is_recorded(s: MachineScope) -> bool:
     return s.view.launch is not None and _outcome(s) in ("", "Refused")
 
 
-@when("a request may have acted unseen")
+@when("EC2 may have launched it without answering")
 def launch_may_have_happened(s: MachineScope) -> bool:
     return _outcome(s) == "InDoubt"
 
 
-@when("sending it again cannot settle it")
+@when("repeating the request cannot tell whether it launched")
 def resending_is_of_no_use(s: MachineScope) -> bool:
     return _outcome(s) == "Searching"
 

@@ -18,22 +18,22 @@ MINUTES = 60
 
 def states() -> list[State[Path]]:
     return [
-        State("Provisioning.Waiting", "a controller to take it up", 5 * MINUTES),
-        State("Provisioning.Resolving", "its image, subnet and groups", 10 * MINUTES),
+        State("Provisioning.Waiting", "a controller to reconcile it", 5 * MINUTES),
+        State("Provisioning.Resolving", "its image, subnet and security groups to be resolved", 10 * MINUTES),
         State("Provisioning.Launching", "EC2 to accept the launch", 10 * MINUTES),
         State("Provisioning.Starting", "the instance to run", 10 * MINUTES),
         State("Provisioned.AwaitingCertificate", "its kubelet to get a certificate"),
         State("Provisioned.AwaitingNode", "its Node to register"),
-        State("Provisioned.Stalled", "its Node to register, late", 0),
-        State("Running.Unseen", "a view of Nodes"),
-        State("Running.Initializing", "the cloud controller to lift the taint", 5 * MINUTES),
+        State("Provisioned.Stalled", "its Node to register", 0),
+        State("Running.Unseen", "the list of Nodes"),
+        State("Running.Initializing", "the cloud controller to remove its taint", 5 * MINUTES),
         State("Running.Ready"),
         State("Running.NotReady", "its Node to be Ready", 10 * MINUTES),
         State("Deleting.PreDrainHooks", "preDrain hooks to be removed", 30 * MINUTES),
         State("Deleting.Draining", "pods to leave its Node", 15 * MINUTES),
         State("Deleting.PreTerminateHooks", "preTerminate hooks to be removed", 30 * MINUTES),
-        State("Deleting.Terminating", "the instance to end", 15 * MINUTES),
-        State("Deleting.RemovingNode", "its Node to go", 5 * MINUTES),
+        State("Deleting.Terminating", "the instance to terminate", 15 * MINUTES),
+        State("Deleting.RemovingNode", "its Node to be deleted", 5 * MINUTES),
         State("Deleting.Releasing", "its finalizers to be removed", 5 * MINUTES),
         State("Failed", "someone to delete it", 0),
         State("Deleted"),
@@ -111,7 +111,7 @@ def finalizer_was_removed(s: MachineScope) -> bool:
     return s.keeps_instance
 
 
-@when("a controller takes it up")
+@when("a controller reconciles it")
 def is_taken_up(s: MachineScope) -> bool:
     return bool(s.view.phase) or (s.is_managed and s.view.aws is not None and not s.view.invalid)
 
@@ -180,7 +180,7 @@ def node_is_not_ready(s: MachineScope) -> bool:
     return not s.node.is_ready and not s.node.is_uninitialized and not s.node.set_aside
 
 
-@when("a Node turns up")
+@when("a Node appears")
 def node_is_there(s: MachineScope) -> bool:
     return bool(s.nodes_to_remove) and not s.keeps_instance
 
@@ -242,7 +242,7 @@ def no_instance_is_left(s: MachineScope) -> bool:
     return not (s.view.provider_id and s.view.other_cloud)  # of which we know nothing
 
 
-@when("an instance turns up")
+@when("an instance appears")
 def instance_turned_up(s: MachineScope) -> bool:
     return not no_instance_is_left(s) and not s.keeps_instance
 

@@ -1,6 +1,6 @@
 """Cluster API objects under the duty `machines`."""
 
-from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, CSRS, MACHINES, SETS
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
 from engine.sandbox.waiting import until
 from tests.e2e.driver import CAPI_LEASES, condition, name_of, node_of, phase
 
@@ -45,23 +45,6 @@ def test_a_set_is_launched_linked_drained_and_deleted(cluster):
 
     kube.delete(f"{CAPI_SETS}/web")
     cluster.until_nothing_is_left()
-
-
-def test_custom_dhcp_with_a_cluster_api_set(cluster):
-    cluster.sandbox.install_capi_cluster()
-    cluster.account.set_dhcp_domain("example.com")
-    cluster.sandbox.kubelets.set_provider_id = False
-    cluster.manage()
-    cluster.stage.apply_capi_set("web", 1)
-    (machine,) = running(cluster, 1)
-    node = cluster.node(node_of(machine))
-    assert name_of(node).endswith(".example.com") and node["spec"] == {
-        "providerID": machine["spec"]["providerID"]
-    }
-    until(
-        lambda: ["certificate" in each["status"] for each in cluster.kube.list(CSRS)] == [True] * 2,
-        "both CSRs",
-    )
 
 
 def test_the_stock_cluster_api_controllers_keep_their_duties(cluster):

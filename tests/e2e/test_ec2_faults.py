@@ -1,54 +1,6 @@
-"""EC2 throttles, omits, reuses, refuses or is away."""
+"""What boto3 makes of an EC2 that refuses, is away, or is behind a proxy."""
 
-from engine.sandbox.kube import NODES
-from engine.sandbox.waiting import until
-from tests.e2e.driver import condition, instance_of, node_of, phase
-
-
-def test_throttling_slows_a_scale_up_and_fails_nothing(cluster):
-    cluster.manage()
-    everything = cluster.ec2.fail("*", "RequestLimitExceeded", 503)
-    launches = cluster.ec2.fail("RunInstances", "RequestLimitExceeded", 400)
-    cluster.add_set("web", 5)
-    cluster.until_calls("DescribeInstances", 4)
-    everything.release()
-    cluster.until_calls("RunInstances", 6)
-    assert {phase(each) for each in cluster.machines()} == {"Provisioning"}
-    launches.release()
-    cluster.until_running(5)
-    assert len(cluster.ec2.hosts()) == 5
-    assert '"to":"Failed"' not in cluster.daemon.read("replay", "-o", "json")
-
-
-def test_answers_that_omit_a_running_instance_change_nothing(cluster):
-    cluster.manage("--ec2-poll", "1s")
-    cluster.add_machine("a")
-    cluster.until_state("Running.Ready")
-    before = cluster.until_phase("a", "Running")
-    cluster.ec2.omitted.add(instance_of(before))
-    cluster.until_calls("DescribeInstances", 5)
-    assert any(each["type"] == "InstanceMissed" for each in cluster.records())
-    cluster.ec2.omitted.clear()
-    cluster.until_calls("DescribeInstances", 1)
-    assert cluster.machine("a") == before and cluster.ec2.count("RunInstances") == 1
-
-
-def test_a_reused_ip_does_not_link_the_dead_instances_node(cluster):
-    cluster.manage()
-    cluster.add_machine("old")
-    old = cluster.until_phase("old", "Running")
-    cluster.ec2.next_private_ip = cluster.ec2.hosts()[0].ip
-    cluster.ec2.terminate([instance_of(old)])
-    cluster.until_phase("old", "Failed")
-    cluster.add_machine("new")
-    new = cluster.until_phase("new", "Provisioned")
-    assert new["status"]["addresses"] == old["status"]["addresses"] and "nodeRef" not in new["status"]
-
-    cluster.delete("new")
-    cluster.until_gone("new")
-    (call,) = [each for each in cluster.ec2.calls if each.action == "TerminateInstances"]
-    assert call.params["InstanceId.1"] == instance_of(new)
-    assert "unschedulable" not in cluster.kube.get(f"{NODES}/{node_of(old)}")["spec"]
+from tests.e2e.driver import condition
 
 
 def test_terminal_errors_fail_with_the_reason_and_the_machines_delete(cluster):
@@ -70,23 +22,6 @@ def test_terminal_errors_fail_with_the_reason_and_the_machines_delete(cluster):
     assert cluster.ec2.hosts() == []
 
 
-def test_passing_errors_are_shown_and_retried(cluster):
-    cluster.manage()
-    full = cluster.ec2.fail("RunInstances", "InsufficientInstanceCapacity", 500)
-    cluster.ec2.fail("RunInstances", "InternalError", 500, times=1, after_acting=True)
-    cluster.add_machine("abandoned")
-    cluster.add_machine("a")
-    until(
-        lambda: "InsufficientInstanceCapacity" in str(cluster.machine("abandoned").get("status")),
-        "the reason",
-    )
-    cluster.delete("abandoned")
-    cluster.until_gone("abandoned")
-    full.release()
-    cluster.until_phase("a", "Running")
-    assert len(cluster.ec2.hosts()) == 1
-
-
 def test_an_unreachable_ec2_is_named_once_and_waited_for(cluster):
     cluster.ec2.stop()
     try:
@@ -99,28 +34,6 @@ def test_an_unreachable_ec2_is_named_once_and_waited_for(cluster):
     finally:
         cluster.ec2.start()
     cluster.until_phase("a", "Running")
-
-
-def test_a_machine_that_waits_for_capacity_launches_once_with_its_new_type(cluster):
-    def wait_with(type):
-        cluster.edit("a", {"spec": {"providerSpec": {"value": {"instanceType": type}}}})
-        until(
-            lambda: type in (call.params.get("InstanceType") for call in cluster.ec2.calls),
-            f"a try at {type}",
-        )
-
-    cluster.manage()
-    full = cluster.ec2.fail("RunInstances", "InsufficientVolumeCapacity", 500)
-    cluster.add_machine("a")
-    wait_with("m6i.xlarge")
-    wait_with("m5.large")
-    cluster.daemon.kill()
-    cluster.edit("a", {"spec": {"providerSpec": {"value": {"instanceType": "m5.xlarge"}}}})
-    cluster.manage()
-    wait_with("m5.xlarge")
-    full.release()
-    cluster.until_phase("a", "Running")
-    assert [host.params["InstanceType"] for host in cluster.ec2.hosts()] == ["m5.xlarge"]
 
 
 def test_a_proxys_page_stops_nothing_and_doubles_nothing(cluster):

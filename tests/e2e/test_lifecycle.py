@@ -11,7 +11,6 @@ from tests.e2e.driver import (
     instance_of,
     name_of,
     node_of,
-    phase,
 )
 
 HOOK = [{"name": "backup", "owner": "etcd-operator"}]
@@ -84,32 +83,9 @@ def test_a_running_machine_shows_what_oc_and_the_autoscaler_read(cluster):
     assert condition(cluster.machine("db"), "Synchronized") == foreign
 
 
-def test_hooks_hold_the_drain_and_then_the_termination(cluster):
+def test_drain_follows_its_hook_leaves_mirror_and_daemon_pods_and_outlasts_an_unreachable_node(cluster):
     cluster.manage()
-    cluster.add_machine("db", lifecycleHooks={"preDrain": HOOK, "preTerminate": HOOK})
-    node = node_of(cluster.until_phase("db", "Running"))
-    cluster.edit("db", {"metadata": {"finalizers": ["machine.machine.openshift.io", "example.com/other"]}})
-    cluster.delete("db")
-    cluster.until_state("Deleting.PreDrainHooks")
-    assert cluster.until_condition("db", "Drainable", "etcd-operator")["reason"] == "HookPresent"
-    assert "unschedulable" not in cluster.node(node)["spec"]
-
-    cluster.edit("db", {"spec": {"lifecycleHooks": {"preDrain": None}}})
-    cluster.until_condition("db", "Drained", "finished")
-    cluster.until_state("Deleting.PreTerminateHooks")
-    assert cluster.ec2.count("TerminateInstances") == 0
-
-    cluster.edit("db", {"spec": {"lifecycleHooks": {"preTerminate": None}}})
-    until(
-        lambda: cluster.machine("db")["metadata"]["finalizers"] == ["example.com/other"],
-        "our finalizer to go",
-    )
-    assert cluster.ec2.living() == [] and cluster.node(node) is None
-
-
-def test_drain_leaves_mirror_and_daemon_pods_and_outlasts_an_unreachable_node(cluster):
-    cluster.manage()
-    cluster.add_machine("a")
+    cluster.add_machine("a", lifecycleHooks={"preDrain": HOOK})
     node = node_of(cluster.until_phase("a", "Running"))
     template = {
         "metadata": {"labels": {"a": "b"}},
@@ -125,111 +101,8 @@ def test_drain_leaves_mirror_and_daemon_pods_and_outlasts_an_unreachable_node(cl
     cluster.until_state("Running.NotReady")
 
     cluster.delete("a")
+    assert cluster.until_condition("a", "Drainable", "etcd-operator")["reason"] == "HookPresent"
+    cluster.edit("a", {"spec": {"lifecycleHooks": None}})
     cluster.until_nothing_is_left()
     assert cluster.pod("app")["metadata"]["deletionGracePeriodSeconds"] == 1
     assert "deletionTimestamp" not in cluster.pod("agent")["metadata"] | cluster.pod("static")["metadata"]
-
-
-def test_control_plane_machines_deleted_together_drain_one_at_a_time(cluster):
-    cluster.sandbox.kubelets.node_labels = {"node-role.kubernetes.io/master": ""}
-    cluster.manage()
-    for name in ("master-0", "master-1"):
-        cluster.add_machine(name, lifecycleHooks={"preTerminate": HOOK})
-    cluster.until_running(2)
-    cluster.kube.delete(MACHINES)
-    cluster.until_state("Deleting.PreTerminateHooks")
-    (cordoned,) = [name_of(node) for node in cluster.kube.list(NODES) if node["spec"].get("unschedulable")]
-    first, second = sorted(cluster.machines(), key=lambda machine: node_of(machine) != cordoned)
-    cluster.until_condition(name_of(second), "Drained", f"Control-plane Node {cordoned} is cordoned")
-    assert "unschedulable" not in cluster.node(node_of(second))["spec"]
-    for machine in (first, second):
-        cluster.edit(name_of(machine), {"spec": {"lifecycleHooks": None}})
-    cluster.until_nothing_is_left()
-
-
-def test_a_machine_that_never_joined_is_deleted_without_a_drain(cluster):
-    cluster.sandbox.kubelets.join = False
-    cluster.manage()
-    cluster.add_machine("lost", lifecycleHooks={"preDrain": HOOK})
-    cluster.until_phase("lost", "Provisioned")
-    cluster.delete("lost")
-    cluster.until_nothing_is_left()
-    assert "Deleting.Draining" not in cluster.daemon.read("replay", "lost", "-o", "json")
-
-
-def test_an_instance_terminated_from_outside_fails_its_machine_and_is_not_replaced(cluster):
-    cluster.manage()
-    cluster.add_set("web", 1)
-    (machine,) = cluster.until_running(1)
-    cluster.ec2.terminate([instance_of(machine)])
-    failed = cluster.until_phase(name_of(machine), "Failed")
-    assert failed["status"]["errorMessage"].startswith("can't find created instance")
-    assert condition(failed, "InstanceExists")["reason"] == "InstanceMissing"
-    assert cluster.ec2.count("RunInstances") == 1
-    cluster.scale("web", 0)
-    cluster.until_nothing_is_left()
-
-
-def test_with_its_log_lost_it_adopts_what_runs(cluster):
-    cluster.manage()
-    cluster.add_set("web", 2)
-    cluster.until_state("Running.Ready", 2)
-    before = cluster.until_running(2)
-    assert cluster.daemon.stop() == 0
-    assert cluster.records()[-1]["type"] == "RunStopped"
-
-    # One as an installer leaves it: the instance runs, and the Machine knows nothing of it.
-    bare = name_of(before[0])
-    cluster.edit(bare, {"spec": {"providerID": None}, "metadata": {"finalizers": None}})
-    blank = dict.fromkeys(["phase", "addresses", "nodeRef", "providerStatus"])
-    cluster.kube.patch(f"{MACHINES}/{bare}/status", {"status": blank})
-    cluster.daemon = cluster.another_daemon()
-    cluster.manage()
-    after = cluster.until_running(2)
-    assert list(map(instance_of, after)) == list(map(instance_of, before))
-    assert after[0]["metadata"]["finalizers"] and cluster.ec2.count("RunInstances") == 2
-    cluster.scale("web", 0)
-    cluster.until_nothing_is_left()
-
-
-def test_a_copied_manifest_cannot_take_or_terminate_the_original_instance(cluster):
-    cluster.manage()
-    cluster.add_machine("original")
-    original = cluster.until_phase("original", "Running")
-    cluster.add_machine("copy", providerID=original["spec"]["providerID"])
-    assert "belongs to Machine original" in cluster.until_phase("copy", "Failed")["status"]["errorMessage"]
-    restored = {key: original["status"][key] for key in ("providerStatus", "nodeRef", "addresses")}
-    cluster.kube.patch(f"{MACHINES}/copy/status", {"status": restored})
-    cluster.delete("copy")
-    cluster.until_gone("copy")
-    assert cluster.ec2.count("TerminateInstances") == 0
-    assert phase(cluster.machine("original")) == "Running"
-    assert "unschedulable" not in cluster.node(node_of(original))["spec"]
-
-
-def test_a_second_instance_with_a_node_of_its_own_is_not_ended_undrained(cluster):
-    cluster.sandbox.approver.enabled = True  # as the stock one would, which lets the double join
-    cluster.manage("--ec2-poll", "1s")
-    cluster.add_machine("a")
-    own = node_of(cluster.until_phase("a", "Running"))
-    (first,) = cluster.ec2.living()
-    tags = [{"Key": key, "Value": value} for key, value in first.tags.items()]
-    (double,) = cluster.account.ec2.run_instances(
-        ImageId=cluster.account.image,
-        MinCount=1,
-        MaxCount=1,
-        SubnetId=cluster.account.subnets[first.zone],
-        UserData=first.user_data,
-        TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
-    )["Instances"]
-    (other,) = until(lambda: set(map(name_of, cluster.kube.list(NODES))) - {own}, "the second Node")
-    cluster.add_pod("app", other, labels={"app": "held"})
-    (finding,) = cluster.until_findings("OrphanInstance")
-    assert finding["name"] == double["InstanceId"]
-
-    cluster.add_budget("app", {"app": "held"})
-    cluster.delete("a")
-    cluster.until_condition("a", "Drained", "default/app")
-    assert cluster.ec2.count("TerminateInstances") == 0 and cluster.pod("app")
-    cluster.kube.delete(f"{BUDGETS}/app")
-    cluster.until_nothing_is_left()

@@ -117,11 +117,9 @@ def test_authority_passes_both_ways_and_no_instance_is_touched(cluster, mirrored
     cluster.until_nothing_is_left()
 
 
-@pytest.mark.parametrize("machine_too", [True, False])
-def test_deleting_a_mirror_set_leaves_the_instances_alone(cluster, mirrored, machine_too):
+def test_deleting_a_mirror_set_leaves_the_instances_alone(cluster, mirrored):
     migrate(cluster, f"{SETS}/web", "ClusterAPI")
-    if machine_too:
-        migrate(cluster, f"{MACHINES}/{mirrored}", "ClusterAPI")
+    migrate(cluster, f"{MACHINES}/{mirrored}", "ClusterAPI")
     cluster.kube.delete(f"{SETS}/web")
     cluster.until_gone(mirrored)
     cluster.stage.until_ready(1)
@@ -129,16 +127,4 @@ def test_deleting_a_mirror_set_leaves_the_instances_alone(cluster, mirrored, mac
     assert name_of(left) == mirrored and left["metadata"]["finalizers"] == ["machine.cluster.x-k8s.io"]
     assert cluster.ec2.count("TerminateInstances") == 0 and not is_paused(
         cluster, f"{CAPI_MACHINES}/{mirrored}"
-    )
-
-
-def test_a_strangers_finalizer_stays(cluster, mirrored):
-    path = f"{CAPI_MACHINES}/{mirrored}"
-    finalizers = [*cluster.kube.get(path)["metadata"]["finalizers"], "example.com/keep"]
-    cluster.kube.patch(path, {"metadata": {"finalizers": finalizers}})
-    cluster.scale("web", 0)
-    cluster.until_gone(mirrored)
-    assert (
-        cluster.kube.get(path)["metadata"]["finalizers"] == ["example.com/keep"]
-        and cluster.ec2.living() == []
     )

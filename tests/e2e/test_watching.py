@@ -28,7 +28,7 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
         json.loads(line)["to"] for line in watcher.read("replay", name_of(machine), "-o", "json").splitlines()
     ]
     assert {"Provisioning.Resolving", "Running.Ready", "Deleting.Terminating", "Deleted"} <= set(told)
-    assert "would ask Drain" in watcher.read("replay", name_of(machine))
+    assert "would request Drain" in watcher.read("replay", name_of(machine))
     asked = [each for each in cluster.requests() if each["user"]["username"].endswith("-observe")]
     assert {each["verb"] for each in asked} == {"get", "list", "watch"}
     assert not {"secrets", "leases"} & {each["objectRef"]["resource"] for each in asked}

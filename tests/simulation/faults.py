@@ -30,7 +30,7 @@ class Faults(Undoing):
         self.leader().dies_after = self.random.randint(1, 25)
 
     def restart(self, process):
-        """On its old data folder, or as a new Pod that must wait for the Lease."""
+        """On its old data directory, or as a new Pod that must wait for the Lease."""
         world = self.world
         process.kill()
         identity = process.identity if self.random.random() < 0.8 else f"{process.identity}+"

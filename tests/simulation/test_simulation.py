@@ -49,7 +49,7 @@ def test_without_the_client_token_a_machine_gets_two_instances(monkeypatch, tmp_
     monkeypatch.setattr(launch, "run_request", lambda *arguments: request(*arguments) | {"ClientToken": ""})
     report = first_failure(tmp_path)
     assert "got a second instance" in report
-    assert "asked Launch" in machinelog(*report.splitlines()[-1].split()[1:]).stdout
+    assert "requested Launch" in machinelog(*report.splitlines()[-1].split()[1:]).stdout
 
 
 def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):

@@ -1,0 +1,70 @@
+"""A deletion is passed on to the other API, unless only a mirror is meant to go."""
+
+import pytest
+
+from engine.clients.kube import ApiError
+from engine.sandbox.kube import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
+from statecharts.model.effects import DetachMirror, PropagateDeletion, RemoveSyncFinalizers
+from tests.engine.effects.cluster import ACCESS, ref
+from tests.simulation.checks import is_deleted, owner_of
+
+
+@pytest.mark.parametrize("first", [MACHINES, CAPI_MACHINES], ids=["authoritative", "mirror"])
+async def test_the_deletion_of_either_object_is_passed_on(cluster, first):
+    name = await cluster.set_up_mirrored_set()
+    effect = PropagateDeletion("Machine", ref(cluster.machine(name)))
+    assert "no deletion to pass on" in await cluster.handler.declined(effect)
+    cluster.delete(name, first)
+    await cluster.handler.done(effect)
+    assert all(is_deleted(cluster.api.get(path, name)) for path in (MACHINES, CAPI_MACHINES))
+
+
+async def test_a_mirror_that_goes_with_its_cluster_goes_alone(cluster):
+    name = await cluster.set_up_mirrored_set()
+    cluster.delete("demo", CAPI_CLUSTERS)
+    cluster.delete(name, CAPI_MACHINES)
+    await cluster.handler.done(PropagateDeletion("Machine", ref(cluster.machine(name))))
+    assert cluster.names(CAPI_MACHINES) == cluster.names(AWS_MACHINES) == []
+    assert not is_deleted(cluster.machine(name))
+
+
+async def test_a_set_is_not_deleted_on_a_list_that_could_not_be_read(cluster):
+    name = await cluster.set_up_mirrored_set()
+    effect = PropagateDeletion("MachineSet", ref(cluster.api.get(SETS, "web")))
+    assert "no deletion to pass on" in await cluster.handler.declined(effect)
+    cluster.api.delete(SETS, "web", "Orphan")
+    await cluster.until(lambda: not owner_of(cluster.machine(name)), "the garbage collector")
+    for cluster.api.unlistable in ({MACHINES}, {CAPI_MACHINES}, {MACHINES, CAPI_MACHINES}):
+        with pytest.raises(ApiError, match="cannot list"):
+            await cluster.handler.attempt(effect)
+        assert cluster.handler.writes == []
+
+    cluster.api.unlistable = set()
+    await cluster.handler.done(effect)
+    assert is_deleted(cluster.api.get(CAPI_SETS, "web"))
+    await cluster.until(lambda: not owner_of(cluster.api.get(CAPI_MACHINES, name)), "the garbage collector")
+    assert not is_deleted(cluster.api.get(CAPI_MACHINES, name))
+
+
+async def test_a_deleted_machine_api_mirror_set_goes_alone(cluster):
+    await cluster.set_up_mirrored_set("ClusterAPI")
+    effect = DetachMirror("MachineSet", ref(cluster.api.get(CAPI_SETS, "web")))
+    assert "not going alone" in await cluster.handler.declined(effect)
+    cluster.delete("web", SETS)
+    await cluster.handler.done(effect)
+    assert cluster.names(SETS) == [] and not is_deleted(cluster.api.get(CAPI_SETS, "web"))
+
+
+async def test_our_finalizers_go_once_both_objects_are_deleted_and_the_instance_is_terminated(cluster):
+    name = await cluster.set_up_mirrored_set()
+    ours = cluster.api.get(CAPI_MACHINES, name)["metadata"]["finalizers"]
+    cluster.edit_metadata(name, CAPI_MACHINES, finalizers=[*ours, "example.com/keep"])
+    effect = RemoveSyncFinalizers("Machine", ref(cluster.machine(name)), ACCESS)
+    cluster.delete(name)
+    assert "not being deleted under both APIs" in await cluster.handler.declined(effect)
+    cluster.delete(name, CAPI_MACHINES)
+    assert "is running" in await cluster.handler.declined(effect)
+    cluster.instance_of(name).state = "terminated"
+    await cluster.handler.done(effect)
+    assert cluster.names(MACHINES) == cluster.names(AWS_MACHINES) == []
+    assert cluster.api.get(CAPI_MACHINES, name)["metadata"]["finalizers"] == ["example.com/keep"]

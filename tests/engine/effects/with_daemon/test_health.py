@@ -1,0 +1,66 @@
+"""A MachineHealthCheck on a set that is itself the trouble."""
+
+from prometheus_client import REGISTRY
+
+from engine.daemon import http
+from engine.sandbox import manifests
+from engine.sandbox.kube import HEALTH_CHECKS, NODES, SETS
+from statecharts.model.effects import CreateMachine
+from statecharts.model.records import Requested
+from tests.engine.effects.cluster import condition
+from tests.simulation.ec2 import Refusal
+
+
+async def start(cluster, **spec):
+    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", **spec))
+    await cluster.start_daemon()
+    cluster.add_set("web", 1)
+
+
+def until_set_has(cluster, type):
+    return cluster.until(lambda: condition(cluster.api.get(SETS, "web"), type), f"the condition {type}")
+
+
+async def test_a_check_on_a_set_that_cannot_launch_makes_no_loop(cluster):
+    cluster.ec2.refusal = Refusal("InvalidBlockDeviceMapping", 400, "InvalidBlockDeviceMapping")
+    await start(cluster)
+    assert "InvalidBlockDeviceMapping" in (await until_set_has(cluster, "CreationAllowed"))["message"]
+    (finding,) = await cluster.until_findings("MachineFailed")
+    assert finding.kind == "MachineSet" and "InvalidBlockDeviceMapping" in finding.cause
+    await cluster.wait(10)  # a loop would go round many times
+    effects = [each.effect for each in await cluster.records() if isinstance(each, Requested)]
+    assert 1 <= sum(isinstance(each, CreateMachine) for each in effects) <= 3
+
+
+async def test_a_set_keeps_the_finding_of_a_machine_that_a_check_removed(cluster):
+    image = {"ImageId": "ami-1", "Name": "rhcos-9.6.20250523-0-x86_64", "RootDeviceName": "/dev/xvda"}
+    cluster.ec2.answers["describe_images"] = {"Images": [image]}
+    cluster.hosts.held.add("boot")
+    await start(cluster, nodeStartupTimeout="10s")
+    (finding,) = await cluster.until_findings("JoinStalled")
+    assert finding.kind == "MachineSet" and any("rhcos-9.6" in line for line in finding.evidence)
+    await until_set_has(cluster, "NodesJoin")
+    cluster.delete("all", HEALTH_CHECKS)
+    cluster.hosts.held.clear()
+    cluster.hosts.stir()
+    await cluster.until_running(1)
+    await cluster.until_findings()
+
+
+async def test_a_node_dated_far_ahead_is_set_aside_and_the_rest_carry_on(cluster):
+    await start(cluster)
+    (name,) = await cluster.until_running(1)
+    node = cluster.instance_of(name).host
+    far = {"type": "Ready", "status": "Unknown", "lastTransitionTime": "9999-12-31T23:59:59Z"}
+    cluster.edit_status(node, NODES, conditions=[far])
+    (finding,) = await cluster.until_findings("InvalidSpec")
+    assert finding.name == node and "status.conditions[0]: its lastTransitionTime" in finding.cause
+    await cluster.start_daemon()
+    http._measure(cluster.processes[0].leader)
+    assert REGISTRY.get_sample_value("machinelog_set_aside", {"kind": "Node"}) == 1
+    cluster.scale("web", 2)
+    await cluster.until(lambda: len(cluster.names()) == 2, "a second Machine")
+    for each in cluster.names():
+        await cluster.until_phase(each, "Running")
+    cluster.scale("web", 0)
+    await cluster.until_nothing_is_left()

@@ -1,0 +1,38 @@
+"""MachineSets: victims, and sets that are broken."""
+
+from engine.sandbox.kube import SETS
+from projections.status.overview import overview
+from tests.engine.effects.cluster import provider
+
+
+async def test_the_marked_machine_goes_first_and_a_deleted_one_is_replaced(cluster):
+    await cluster.start_daemon()
+    cluster.add_set("web", 3)
+    first, second, marked = await cluster.until_running(3)
+    cluster.annotate(marked, "machine.openshift.io/delete-machine", "true")
+    cluster.scale("web", 2)
+    assert await cluster.until_running(2) == [first, second]
+
+    cluster.delete(first)
+    await cluster.until_gone(first)
+    assert second in await cluster.until_running(2)
+    cluster.delete("web", SETS)
+    await cluster.until_nothing_is_left()
+
+
+async def test_one_bad_set_is_set_aside_by_field_and_the_others_are_served(cluster):
+    def until_event(reason):
+        return cluster.until(
+            lambda: "".join(each["message"] for each in cluster.api.events if each["reason"] == reason),
+            reason,
+        )
+
+    cluster.add_set("bad", 2, provider(tags=[{"name": "ssd", "value": False}]))
+    cluster.add_set("good", 1, provider(colour="blue"))
+    await cluster.start_daemon()
+    (name,) = await cluster.until_running(1)
+    assert name.startswith("good-")
+    bad, good = overview(cluster.fleet).machine_sets
+    assert "providerSpec.value.tags[0].value" in bad.problem and good.problem is None
+    assert "tags[0].value" in await until_event("FailedValidate")
+    assert "colour is unknown" in await until_event("IgnoredFields")
