@@ -99,7 +99,7 @@ def dot(chart: AnyChart, marks: Marks = Marks()) -> str:
     )
     title = [
         *filter(None, [marks.title]),
-        "An arrow is labelled with its condition. A state that outlasts the time in brackets becomes a finding.",
+        "An arrow shows its condition. A state that outlasts the time in brackets becomes a finding.",
     ]
     lines = [
         f"digraph {chart.name} {{",
