@@ -1,7 +1,7 @@
 """The simulated EC2: moto, behind a front that adds what moto lacks and injects faults.
 
 Added: client tokens that are idempotent per zone, the client-token filter, time spent `pending` and
-`shutting-down`, searches that lag, console output, and refusal of unknown images.
+`shutting-down`, searches that lag, console output, refusal of unknown images, permissions and dry runs.
 """
 
 import base64
@@ -25,11 +25,12 @@ from werkzeug.test import EnvironBuilder
 from werkzeug.wrappers import Request, Response
 
 from engine.ports import reserved_port
+from engine.sandbox.iam import ASSUME_ROLE, Iam
 from engine.sandbox.manifests import REGION
 
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopped": 80}
 XMLNS = 'xmlns="http://ec2.amazonaws.com/doc/2016-11-15/"'
-SIGNED_BY = re.compile(r"Credential=([^/]+)/")
+SIGNED_BY = re.compile(r"Credential=([^/]+)/[^/]*/[^/]*/([^/]+)/")  # the access key and the service
 OPERATOR_KEY = "sandbox-operator"
 
 Params = dict[str, str]
@@ -120,12 +121,13 @@ class Ec2:
         self.reset()
 
     def reset(self) -> None:
-        """Forgets all instances, calls and faults."""
+        """Forgets all instances, calls, faults and permissions."""
         with self._lock:
             self.clear_faults()
             self.terminate(self._hosts)
             self._hosts = {}
             self.calls: list[Call] = []
+            self.iam = Iam()
             self.boot_seconds = 0.5
             self.stop_seconds = 0.5
             self.search_lag = 0.0
@@ -189,10 +191,12 @@ class Ec2:
         params = request.form.to_dict()
         signer = SIGNED_BY.search(request.headers.get("Authorization", ""))
         call = Call(params.get("Action", ""), params, signer[1] if signer else "")
-        fault = None
+        fault, service = None, signer[2] if signer else "sts"
         if call.access_key != OPERATOR_KEY:
             with self._lock:
                 self.calls.append(call)
+                if denial := self.iam.denial(call.access_key, service, params):
+                    return _error(*denial, service=service)
                 fault = next(
                     (f for f in self._faults if f.action in (call.action, "*") and f.times > 0), None
                 )
@@ -222,6 +226,12 @@ class Ec2:
         with self._lock:
             self.hosts()
             match params.get("Action"):
+                case _ if params.get("DryRun") == "true":
+                    return self._dry_run(params)
+                case action if action in ASSUME_ROLE:
+                    response = moto(params)
+                    self.iam.note_assumed(params["RoleArn"], response.get_data(as_text=True))
+                    return response
                 case "RunInstances":
                     return self._run(params, moto)
                 case "TerminateInstances":
@@ -237,6 +247,14 @@ class Ec2:
                 case _:
                     return moto(params)
 
+    def _dry_run(self, params: Params) -> Response:
+        """EC2 may complain of what a request names before it says that the request is allowed."""
+        if params["Action"] == "RunInstances" and params.get("ImageId") not in self.backend.amis:
+            return _no_such_image(params)
+        if unknown := {params.get("InstanceId", ""), *_values(params, "InstanceId")} - {"", *self._hosts}:
+            return _no_such_instance(min(unknown))
+        return _error("DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412)
+
     def _run(self, params: Params, moto: Callable[[Params], Response]) -> Response:
         subnet_id = params.get("NetworkInterface.1.SubnetId") or params.get("SubnetId")
         zones = [zone for zone, subnets in self.backend.subnets.items() if subnet_id in subnets]
@@ -246,7 +264,7 @@ class Ec2:
                     return _error("IdempotentParameterMismatch", "The token was used with other parameters.")
                 return Response(host.reply)
         if params.get("ImageId") not in self.backend.amis:
-            return _error("InvalidAMIID.NotFound", f"The image id '[{params.get('ImageId')}]' does not exist")
+            return _no_such_image(params)
         sent = dict(params)
         if self.next_private_ip:
             sent["NetworkInterface.1.PrivateIpAddress"], self.next_private_ip = self.next_private_ip, ""
@@ -281,9 +299,7 @@ class Ec2:
             return _error("FilterLimitExceeded", "The maximum number of filter values is 200.")
         if ids := _values(params, "InstanceId"):
             if unknown := ids - self._hosts.keys():
-                return _error(
-                    "InvalidInstanceID.NotFound", f"The instance ID '{min(unknown)}' does not exist"
-                )
+                return _no_such_instance(min(unknown))
             filters["instance-id"] = ids
         newest = time.monotonic() - (0 if "instance-id" in filters else self.search_lag)
         found = [
@@ -324,6 +340,16 @@ def _field(host: Host, name: str) -> str | None:
     }[name]
 
 
-def _error(code: str, message: str, status: int = 400) -> Response:
+def _no_such_image(params: Params) -> Response:
+    return _error("InvalidAMIID.NotFound", f"The image id '[{params.get('ImageId')}]' does not exist")
+
+
+def _no_such_instance(id: str) -> Response:
+    return _error("InvalidInstanceID.NotFound", f"The instance ID '{id}' does not exist")
+
+
+def _error(code: str, message: str, status: int = 400, service: str = "ec2") -> Response:
     error = f"<Error><Code>{code}</Code><Message>{escape(message)}</Message></Error>"
+    if service != "ec2":
+        return Response(f"<ErrorResponse>{error}</ErrorResponse>", status)
     return Response(f"<Response><Errors>{error}</Errors><RequestID>sandbox</RequestID></Response>", status)
