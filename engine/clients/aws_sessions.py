@@ -11,12 +11,12 @@ from typing import Any
 
 import boto3
 import botocore.loaders
-import botocore.session
 from botocore import credentials as providers
 from botocore.config import Config
 from botocore.utils import FileWebIdentityTokenLoader, parse_timestamp
 
 from engine.clients.kube import Raw
+from engine.clients.proxy_session import ProxySession
 from engine.clients.secrets import Credentials
 from engine.processes import scratch_dir
 
@@ -49,7 +49,7 @@ class Session:
         self._files = _own_files()
         self._clients: dict[str, Any] = {}
         self._wrapper: Any = None
-        core: Any = botocore.session.get_session()
+        core: Any = ProxySession()
         self._core = core
         self._core.register_component("data_loader", loader)
         self._core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)

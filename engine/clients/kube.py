@@ -4,12 +4,11 @@ import asyncio
 import logging
 import math
 import os
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -18,6 +17,8 @@ from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
 
 from engine.clients.decoding import decoded
+from engine.clients.proxy import proxy_for
+from engine.clients.retry_after import RetryAfter
 from engine.errors import Unreachable, UserError, cause_of, without_password
 from engine.processes import scratch_dir
 
@@ -25,6 +26,7 @@ Raw = dict[str, Any]
 
 PAGE_SIZE = 500
 TIMEOUT = 30
+PATIENCE = 3  # seconds for which a read sits out Retry-After, before its caller hears of the refusal
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
 
 
@@ -46,18 +48,23 @@ class Kube:
         self._configuration = configuration
         self._source = source
         configuration.connection_pool_maxsize = 4 * MOST_AT_ONCE
-        # Where it is trusted, aiohttp reads the whole environment again for each request, in a thread.
-        configuration.client_session_kwargs = {"trust_env": _is_proxied(configuration.host)}
+        configuration.proxy = configuration.proxy or proxy_for(configuration.host) or None
+        configuration.client_session_kwargs = {"trust_env": False}
+        self._retry_after = RetryAfter()
         self._turns = asyncio.Semaphore(MOST_AT_ONCE)
         self._client: Any = ApiClient(configuration)
         self._client.user_agent = "machinelog"
         self.address = without_password(configuration.host)
+        self.proxy = without_password(configuration.proxy or "")
         self.watch_seconds = 120.0
         self.writes = 0
         self.before_write: Callable[[], None] = _refuse_writes
 
     async def close(self) -> None:
         await self._client.close()
+
+    def impersonate(self, user: str) -> None:
+        self._client.set_default_header("Impersonate-User", user)
 
     def explain(self, error: Exception) -> str:
         if not isinstance(error, ApiError):
@@ -130,14 +137,37 @@ class Kube:
         body: Raw | None = None,
         query: Mapping[str, str] = {},
         timeout: float = TIMEOUT,
+        is_urgent: bool = False,
     ) -> Raw:
+        """An urgent request ignores Retry-After."""
         with self._naming_failures():
-            response = await self._open(method, path, query, body, timeout)
+            response = await self._open(method, path, query, body, timeout, is_urgent)
             if not {"kind", "metadata"}.intersection(answer := decoded(await response.read())):
                 raise msgspec.DecodeError
             return answer
 
     async def _open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        body: Raw | None,
+        timeout: float,
+        is_urgent: bool = False,
+    ) -> Any:
+        """A write never waits here, since what was checked before it would go stale. It is refused again."""
+        key, deadline = (method, path, "watch" in query), time.monotonic() + PATIENCE * (method == "GET")
+        while True:
+            if not is_urgent:
+                await self._retry_after.wait(key, deadline)
+            response = await self._send(method, path, query, body, timeout)
+            if response.status < 300:
+                return response
+            error, header = await self._refusal(response), response.headers.get("Retry-After", "")
+            if is_urgent or not self._retry_after.note(key, response.status, header, error):
+                raise error
+
+    async def _send(
         self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float
     ) -> Any:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -149,24 +179,32 @@ class Kube:
             body=body,
             auth_settings=["BearerToken"],
         )
-        response = await self._client.call_api(*request, _request_timeout=timeout)
+        return await self._client.call_api(*request, _request_timeout=timeout)
+
+    async def _refusal(self, response: Any) -> Exception:
         if response.status == 401:  # the token may have been rotated
             with suppress(UserError):  # or its file is being written just now
                 await _load(self._source, self._configuration)
-        if response.status >= 300:
-            # The 404 of a proxy's page must not pass for an API that the cluster lacks.
-            if (text := await response.read()).lstrip().startswith(b"<") and response.status != 401:
-                words = f"a web page with status {response.status}; is a proxy in the way?"
-                raise Unreachable(f"Cannot reach the API server at {self.address}: the answer is {words}")
-            raise ApiError(response.status, text)
-        return response
+        # The 404 of a proxy's page must not pass for an API that the cluster lacks.
+        if (text := await response.read()).lstrip().startswith(b"<") and response.status != 401:
+            words = f"a web page with status {response.status}; is a proxy in the way?"
+            return self._unreachable(f"the answer is {words}")
+        return ApiError(response.status, text)
+
+    def _unreachable(self, cause: str) -> Unreachable:
+        route = f" through the proxy {self.proxy}" if self.proxy else ""
+        return Unreachable(f"Cannot reach the API server at {self.address}{route}: {cause}")
 
     @contextmanager
     def _naming_failures(self) -> Iterator[None]:
         try:
             yield
+        except aiohttp.ClientHttpProxyError as error:
+            raise self._unreachable(f"the proxy answered {error.status}") from None
+        except aiohttp.InvalidURL:  # its text is the URL, which may hold a password
+            raise self._unreachable("the URL is not valid") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Unreachable(f"Cannot reach the API server at {self.address}: {cause_of(error)}") from None
+            raise self._unreachable(cause_of(error)) from None
         except (msgspec.DecodeError, UnicodeError, aiohttp.http_exceptions.HttpProcessingError):
             raise Unreachable(f"The API server at {self.address} did not answer with JSON") from None
 
@@ -182,6 +220,8 @@ async def connect(kubeconfig: str | None) -> Kube:
         return Kube(configuration, source)
     except OSError as error:
         raise UserError(f"Cannot use the certificates in kubeconfig {source}: {cause_of(error)}") from None
+    except ValueError:
+        raise UserError(f"Cannot use kubeconfig {source}: its server is not a valid URL") from None
 
 
 async def _load(source: str | None, configuration: Any) -> None:
@@ -208,11 +248,6 @@ async def _load(source: str | None, configuration: Any) -> None:
         raise UserError(f"Cannot use {name}: it lacks a valid context, cluster or user") from None
     finally:
         logging.disable(logging.NOTSET)
-
-
-def _is_proxied(url: str) -> bool:
-    parts = urlsplit(url)
-    return parts.scheme in getproxies() and not proxy_bypass(parts.hostname or "")
 
 
 def _status_object(body: bytes) -> Raw:

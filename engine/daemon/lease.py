@@ -3,6 +3,7 @@
 import contextlib
 import time
 from datetime import datetime, timedelta
+from functools import partial
 
 from engine import clock
 from engine.apis.kind import Namespaces
@@ -38,7 +39,9 @@ class NotLeader(UserError):
 
 class Lease:
     def __init__(self, kube: Kube, namespaces: Namespaces, identity: str, duties: tuple[str, ...]) -> None:
-        self._kube, self._identity, self._duties = kube, identity, duties
+        # Waiting out an overloaded API server would cost us the Lease.
+        self._request = partial(kube.request, timeout=5, is_urgent=True)
+        self._identity, self._duties = identity, duties
         self._namespaces = namespaces
         self._path = _leases(namespaces.machine_api)
         self._safe_until = 0.0
@@ -55,10 +58,10 @@ class Lease:
     async def survey(self) -> Raw | None:
         """Notes the stock controllers that are running, and gives our Lease."""
         own, capi = self._namespaces
-        leases = (await self._kube.request("GET", self._path, timeout=5))["items"]
+        leases = (await self._request("GET", self._path))["items"]
         if capi != own and {"machines", "sync"}.intersection(self._duties):
             try:
-                leases = leases + (await self._kube.request("GET", _leases(capi), timeout=5))["items"]
+                leases = leases + (await self._request("GET", _leases(capi)))["items"]
             except ApiError as error:
                 if error.status != 403 or await self._may_list_capi_machines():
                     raise
@@ -86,9 +89,7 @@ class Lease:
     async def _may_list_capi_machines(self) -> bool:
         """If not, we cannot act there either, and its Leases are nothing to us."""
         try:
-            await self._kube.request(
-                "GET", CAPI_MACHINES.path(self._namespaces), query={"limit": "1"}, timeout=5
-            )
+            await self._request("GET", CAPI_MACHINES.path(self._namespaces), query={"limit": "1"})
         except ApiError as error:
             return error.status not in (403, 404)
         return True
@@ -110,7 +111,7 @@ class Lease:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
         method, path = ("PUT", f"{self._path}/{NAME}") if version else ("POST", self._path)
-        self._ours = await self._kube.request(method, path, lease | {"spec": spec}, timeout=5)
+        self._ours = await self._request(method, path, lease | {"spec": spec})
         if self.conflicts.keys() <= refused:  # else the run must first give up a duty
             self._safe_until = started + SAFE_FOR
         return True
@@ -122,7 +123,7 @@ class Lease:
             lease = await self.survey() if self._ours else None
             if lease and lease["spec"].get("holderIdentity") == self._identity:
                 lease["spec"]["holderIdentity"] = ""
-                await self._kube.request("PUT", f"{self._path}/{NAME}", lease, timeout=2)
+                await self._request("PUT", f"{self._path}/{NAME}", lease, timeout=2)
 
 
 def _leases(namespace: str) -> str:

@@ -14,7 +14,9 @@ from nats.js import errors as js_errors
 
 from engine.errors import Unreachable, cause_of
 
-IN_FLIGHT = 250  # messages; at their largest, they still fit in nats-py's buffer
+IN_FLIGHT = 250  # messages
+IN_FLIGHT_BYTES = 16 * 2**20  # NATS drops a client for which 64 MiB are waiting
+BATCH_IS_FULL, BATCH_IS_DONE = "Message Size Exceeds MaxBytes", "Batch Completed"
 SILENCE_SECONDS = 5
 FAILURES = (errors.Error, TimeoutError, OSError)
 
@@ -71,22 +73,33 @@ class Stream:
         asking = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{self.name}.{consumer.name}"
         queue: asyncio.Queue[Msg] = asyncio.Queue()
         subscription = await self._client.subscribe(self._client.new_inbox(), cb=queue.put)
-        wanted = asked = numbers.start
+
+        async def ask(start: int) -> range:
+            if batch := range(start, min(start + IN_FLIGHT, numbers.stop)):
+                request = b'{"batch":%d,"max_bytes":%d}' % (len(batch), IN_FLIGHT_BYTES)
+                await self._client.publish(asking, request, subscription.subject)
+            return batch
+
+        wanted = numbers.start
         try:
-            while wanted < numbers.stop:
-                if size := min(wanted + IN_FLIGHT, numbers.stop) - asked:
-                    await self._client.publish(asking, b"%d" % size, subscription.subject)
-                    asked += size
+            asked = await ask(wanted)
+            while asked:
                 try:
                     arrived = [await asyncio.wait_for(queue.get(), SILENCE_SECONDS)]
                 except TimeoutError:
                     return
                 arrived += (queue.get_nowait() for _ in range(queue.qsize()))
+                is_full = any(_status(each) == BATCH_IS_FULL for each in arrived)
+                arrived = [each for each in arrived if _status(each) not in (BATCH_IS_FULL, BATCH_IS_DONE)]
                 in_order = takewhile(lambda each: _number(each[1]) == each[0], enumerate(arrived, wanted))
-                yield (found := [message.data for _, message in in_order])
-                if len(found) < len(arrived):
-                    return
+                found = [message.data for _, message in in_order]
                 wanted += len(found)
+                if len(found) < len(arrived) or (is_full and wanted == asked.start):
+                    asked = range(0)
+                elif is_full or wanted == asked.stop:
+                    asked = await ask(wanted)
+                if found:
+                    yield found
         finally:
             with contextlib.suppress(*FAILURES):
                 await subscription.unsubscribe()
@@ -105,6 +118,10 @@ class Stream:
     async def drop_before(self, number: int) -> None:
         if number > 1:  # for 0 and 1, some servers drop all
             await self.js.purge_stream(self.name, seq=number)
+
+
+def _status(message: Msg) -> str:
+    return "" if message.reply else (message.headers or {}).get(api.Header.DESCRIPTION, "")
 
 
 def _number(message: Msg) -> int:

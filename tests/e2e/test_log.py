@@ -3,11 +3,14 @@
 import asyncio
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from datetime import UTC, datetime
 
 import nats
+import pytest
 
-from engine.log import connection, server
+from engine.log import connection, jetstream, server
 from engine.log.jetstream import IN_FLIGHT
 from engine.log.opening import open_existing, open_for_cluster
 from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
@@ -75,6 +78,39 @@ def test_a_reader_goes_on_after_losing_its_consumer_and_leaves_none(cluster):
         return seqs, await js.consumers_info("MACHINELOG_long")
 
     assert cluster.with_nats(read) == (list(range(1, count + 1)), [])
+
+
+@pytest.mark.parametrize("is_bounded", [True, False])
+def test_nats_keeps_a_slow_reader_of_full_sized_messages(cluster, monkeypatch, is_bounded):
+    if not is_bounded:
+        monkeypatch.setattr(jetstream, "IN_FLIGHT_BYTES", 2**30)
+    count, server_log = 200, cluster.sandbox.folder / "nats-server.log"
+    dropped_before = server_log.read_text().count("Slow Consumer")
+
+    async def has_sent_all_that_was_asked(client):
+        return not any(each.num_waiting for each in await client.jetstream().consumers_info("BIG"))
+
+    async def read(client):
+        stream, found = jetstream.Stream(client, "BIG", "big"), []
+        await stream.ensure(1)
+        for number in range(count):
+            await stream.add(bytes([number]) * 500 * 1024)
+        async with aclosing(stream.pull(range(1, count + 1))) as pulled:
+            async for some in pulled:
+                if not found:  # this blocks the event loop, so nothing reads the socket
+                    with ThreadPoolExecutor() as pool:
+                        until(
+                            lambda: pool.submit(cluster.with_nats, has_sent_all_that_was_asked).result(),
+                            "NATS to send",
+                        )
+                found += [each[0] for each in some]
+                if not is_bounded:
+                    break
+        return found
+
+    found = cluster.with_nats(read)
+    assert (server_log.read_text().count("Slow Consumer") == dropped_before) == is_bounded
+    assert (found == list(range(count))) == is_bounded
 
 
 def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):

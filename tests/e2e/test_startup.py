@@ -4,6 +4,8 @@ import socket
 
 import pytest
 
+from engine.sandbox.proxy import Proxy, proxy_env
+
 
 def failure(cluster, *flags, command="run"):
     more = ["--startup-timeout", "0s", "--listen", cluster.daemon.address] if command == "run" else []
@@ -33,11 +35,27 @@ def test_an_api_server_that_is_away_or_refuses(cluster):
     )
 
 
-def test_the_proxy_is_used_unless_the_api_server_is_exempt(cluster):
-    cluster.daemon.env |= {"HTTPS_PROXY": cluster.closed_url(), "NO_PROXY": "", "no_proxy": ""}
-    assert failure(cluster).endswith(f"{cluster.sandbox.control_plane.url}: connection refused")
-    cluster.daemon.env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-    cluster.daemon.start()
+def test_the_proxy_is_used_unless_a_range_exempts_the_server(cluster):
+    closed = cluster.closed_url()
+    cluster.daemon.env |= proxy_env(closed.replace("//", "//sre:hunter2@"), "10.0.0.0/16")
+    assert failure(cluster).endswith(
+        f"{cluster.sandbox.control_plane.url} through the proxy {closed.replace('//', '//***@')}: "
+        "connection refused"
+    )
+    cluster.daemon.env |= proxy_env(closed, ".cluster.local,10.0.0.0/16,127.0.0.0/8")
+    cluster.manage()
+    cluster.add_machine("web")
+    cluster.until_running(1)
+
+
+def test_a_machine_is_launched_through_a_proxy(cluster):
+    with Proxy() as proxy:
+        cluster.daemon.env |= proxy.env()
+        cluster.manage()
+        cluster.add_machine("web")
+        cluster.until_running(1)
+    servers = (cluster.sandbox.control_plane.url, cluster.ec2.url)
+    assert set(proxy.asked) == {each.partition("//")[2] for each in servers}
 
 
 def test_a_taken_port_or_folder_and_a_missing_namespace(cluster):

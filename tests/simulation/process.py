@@ -104,7 +104,7 @@ class SimulatedKube(Kube):
         await self.process.awake()
         return await super().write(method, path, body)
 
-    async def request(self, method, path, body=None, query={}, timeout=0):  # noqa: B006
+    async def request(self, method, path, body=None, query={}, timeout=0, is_urgent=False):  # noqa: B006
         def act():
             if method != "GET" and "/leases" not in path:
                 self.world.writes.append(f"{method} {path} {body}")
