@@ -20,6 +20,9 @@ LOG_UP = Gauge("machinelog_log_up", "0 while NATS takes no records")
 SNAPSHOT_SEQ = Gauge("machinelog_snapshot_seq", "The last record that a snapshot covers")
 PAUSED = Gauge("machinelog_paused", "1 while the pause switch is on")
 LIMITED = Gauge("machinelog_removals_limited", "1 while --removal-limit holds a removal back")
+RESTRICTED = Gauge(
+    "machinelog_health_check_restricted", "1 while a MachineHealthCheck is past maxUnhealthy", ["name"]
+)
 INBOX = Counter("machinelog_inbox_messages", "Messages taken from the inbox", ["result"])
 SET_ASIDE = Gauge("machinelog_set_aside", "Objects that cannot be read, decided about or published", ["kind"])
 FAULTS = Counter("machinelog_faults", "Unexpected exceptions that a job of the daemon outlived", ["job"])

@@ -15,6 +15,16 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations: {summary: "{{ $labels.code }}: run machinelog diagnose."}
+        - alert: MachinelogCredentialsRefused
+          expr: max(machinelog_findings{code="CredentialsRefused"}) > 0
+          for: 10m
+          labels: {severity: critical}
+          annotations: {summary: "AWS refuses machinelog's credentials: run machinelog diagnose."}
+        - alert: MachinelogHealthCheckRestricted
+          expr: max by (name) (machinelog_health_check_restricted) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations: {summary: "MachineHealthCheck {{ $labels.name }} is past maxUnhealthy, and replaces nothing."}
         - alert: MachinelogMachinesNotRunning
           expr: max(sum by (pod) (machinelog_machines{state!~"Running.Ready|Deleting.*"}) / sum by (pod) (machinelog_machines)) > 0.25
           for: 30m

@@ -24,10 +24,11 @@ spec:
       containers:
         - name: machinelog
           image: machinelog
-          args: [run, --listen=0.0.0.0:8480, --nats-replicas=3, --log-format=json, --startup-timeout=5m]
+          args: [run, --listen=0.0.0.0:8480, --log-format=json, --startup-timeout=5m]
           env:
             - {name: NATS_PASSWORD, valueFrom: {secretKeyRef: {name: nats, key: MACHINELOG_PASSWORD}}}
             - {name: MACHINELOG_NATS, value: "nats://machinelog:$(NATS_PASSWORD)@nats.machinelog.svc:4222"}
+            - {name: MACHINELOG_NATS_REPLICAS, value: "3"}
             - {name: AWS_CONFIG_FILE, value: /etc/aws/credentials}
             - {name: AWS_CA_BUNDLE, value: /etc/trusted-ca/ca-bundle.crt}
             - {name: AWS_EC2_METADATA_DISABLED, value: "true"}  # never the control plane's own role

@@ -3,7 +3,6 @@ kind: Namespace
 metadata:
   name: machinelog
   labels:
-    openshift.io/cluster-monitoring: "true"
     pod-security.kubernetes.io/enforce: restricted
   annotations:
     openshift.io/node-selector: ""  # else a default selector would keep its Pods off the control plane

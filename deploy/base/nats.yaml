@@ -37,6 +37,8 @@ spec:
             - {name: clients, containerPort: 4222}
             - {name: peers, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
+          # Recovering a large store takes minutes.
+          startupProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 10, failureThreshold: 90}
           livenessProbe: {httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}, failureThreshold: 6}
           readinessProbe: {httpGet: {path: "/healthz?js-server-only=true", port: monitor}}
           resources:

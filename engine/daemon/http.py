@@ -16,6 +16,7 @@ from projections.status.overview import MachineRow, machine_row
 from projections.status.withheld import withheld_requests
 from statecharts.charts.machine import MACHINE
 from statecharts.model.effects import DUTIES
+from statecharts.policies.health import restriction
 
 
 @asynccontextmanager
@@ -75,6 +76,9 @@ def _measure(leader: Leader) -> None:
     left = Counter(each.duty for each in withheld_requests(fleet))
     for duty in DUTIES:
         metrics.UNDONE.labels(duty).set(left[duty])
+    metrics.RESTRICTED.clear()
+    for check in fleet.checks.values():
+        metrics.RESTRICTED.labels(check.name).set(bool(restriction(check)))
     metrics.SOURCE_UP.clear()
     for kind in fleet.sources:
         metrics.SOURCE_UP.labels(kind).set(fleet.sources.can_trust_absence(kind))

@@ -81,12 +81,12 @@ class ControlPlane:
         )
         self.wait(self._api_is_ready, "the API server")
 
-    def start_controller_manager(self) -> None:
+    def start_controller_manager(self, controllers: str = "garbagecollector,disruption,csrsigning") -> None:
         """Start it once the CRDs are served: its garbage collector looks for new types only every 30 s."""
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
-            "--controllers=garbagecollector,disruption,csrsigning",
+            f"--controllers={controllers}",
             "--secure-port=0",
             "--leader-elect=false",
             "--kube-api-qps=200",

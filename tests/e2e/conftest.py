@@ -1,18 +1,11 @@
 import pytest
+import yaml
 
-from engine.sandbox import manifests
 from engine.sandbox.cluster import Sandbox
-from engine.sandbox.kube import CRDS
-from engine.sandbox.waiting import until
 from tests.crds import strictest_crds
+from tests.e2e import overlays
 from tests.e2e.driver import Driver
 from tests.places import ROOT
-
-OPERATORS = [
-    ("monitoring.coreos.com/v1", "ServiceMonitor"),
-    ("monitoring.coreos.com/v1", "PrometheusRule"),
-    ("cloudcredential.openshift.io/v1", "CredentialsRequest"),
-]
 
 
 def pytest_itemcollected(item):
@@ -28,19 +21,20 @@ def sandbox(tmp_path_factory):
 
 def deploy(sandbox):
     """Every test's daemon runs under an overlay's service account, so that a missing permission fails it."""
-    sandbox.kube.create("/api/v1/namespaces", {"metadata": {"name": "openshift-cloud-credential-operator"}})
-    for version, kind in OPERATORS:
-        sandbox.kube.create(CRDS, manifests.loose_crd(version, kind, "Namespaced"))
-        until(lambda version=version, kind=kind: kind in str(sandbox.kube.get(f"/apis/{version}")), kind)
-    sandbox.accounts = {}
-    for overlay in ("observe", "manage"):
-        done = sandbox.run_kubectl(
-            "apply", "--validate=strict", "--warnings-as-errors", "-k", f"{ROOT}/deploy/overlays/{overlay}"
-        )
+    overlays.install_operator_kinds(sandbox.kube)
+    # Applying one overlay takes away the permissions of another, so the roles of `assist` are renamed.
+    rbac = [
+        each for each in overlays.objects("assist") if each["kind"].endswith(("Role", "Binding", "Account"))
+    ]
+    renamed = sandbox.folder / "assist.yaml"
+    renamed.write_text(yaml.safe_dump_all(rbac).replace("machinelog-manage", "machinelog-assist"))
+    for source in (["-k", f"{ROOT}/deploy/overlays/manage"], ["-f", str(renamed)]):
+        done = sandbox.run_kubectl("apply", "--validate=strict", "--warnings-as-errors", *source)
         assert done.returncode == 0, done.stderr
-        sandbox.accounts[overlay] = str(
-            sandbox.control_plane.kubeconfig_of("machinelog", f"machinelog-{overlay}")
-        )
+    sandbox.accounts = {
+        name: str(sandbox.control_plane.kubeconfig_of("machinelog", f"machinelog-{name}"))
+        for name in overlays.NAMES
+    }
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Three nats-servers with TLS, which know one user by a credentials file."""
+"""Clusters of three nats-servers."""
 
 import base64
 import json
@@ -6,10 +6,13 @@ import os
 import time
 
 import nkeys
+import urllib3
 
 from engine.log.binary import nats_server
 from engine.ports import reserved_port
 from engine.processes import Child
+from tests.e2e import overlays
+from tests.places import ROOT
 
 UNLIMITED = dict.fromkeys(("subs", "data", "payload", "conn", "imports", "exports", "leaf"), -1)
 STORAGE = dict.fromkeys(("mem_storage", "disk_storage", "streams", "consumer"), -1)
@@ -35,6 +38,8 @@ def jwt(issuer, subject, **claims):
 
 
 class NatsCluster:
+    """With TLS, and one user who is known by a credentials file."""
+
     def __init__(self, folder, pki):
         self._folder, self.servers = folder, {}
         operator, user = new_key(nkeys.PREFIX_BYTE_OPERATOR), new_key(nkeys.PREFIX_BYTE_USER)
@@ -78,3 +83,60 @@ class NatsCluster:
     def stop(self):
         for each in self.servers.values():
             each.kill()
+
+
+class OverlayNats:
+    """The StatefulSet's three servers, from its own settings, with loopback for its addresses."""
+
+    def __init__(self, folder, passwords):
+        self._folder, self._passwords, self.servers = folder, passwords, {}
+        self._ports = {
+            f"nats-{number}": {port: reserved_port() for port in (4222, 6222, 8222)} for number in range(3)
+        }
+        self.addresses = [f"127.0.0.1:{each[4222]}" for each in self._ports.values()]
+
+    def volume(self, name):
+        return self._folder / f"data-{name}"
+
+    def start(self, name, root=ROOT):
+        """Replaces it if it runs."""
+        if name in self.servers:
+            self.servers[name].stop()
+        container = overlays.container("manage", "StatefulSet", root)
+        (files,) = (
+            each["data"] for each in overlays.objects("manage", root) if "nats.conf" in each.get("data", ())
+        )
+        (mount,) = (each["mountPath"] for each in container["volumeMounts"] if each["name"] == "data")
+        config = self._folder / name
+        config.mkdir(exist_ok=True)
+        (config / "users.conf").write_text(files["users.conf"])
+        text = files["nats.conf"].replace(f"store_dir: {mount}", f"store_dir: {self.volume(name)}")
+        for key, port in (("port", 4222), ("port", 6222), ("http", 8222)):
+            assert f"{key}: {port}" in text
+            here = f"127.0.0.1:{self._ports[name][port]}"
+            text = text.replace(f"{key}: {port}", f'{"listen" if key == "port" else key}: "{here}"')
+        assert str(self.volume(name)) in text
+        (config / "nats.conf").write_text(text)
+        env = {each["name"]: self._on_loopback(each.get("value", name)) for each in container["env"]}
+        assert ".svc" not in str(env)
+        argv = [nats_server(), "-c", config / "nats.conf"]
+        self.servers[name] = Child(argv, self._folder / f"{name}.log", env | self._passwords)
+
+    def ask(self, name, path):
+        """The answer of its monitoring port, if that is a success."""
+        try:
+            answer = urllib3.request(
+                "GET", f"http://127.0.0.1:{self._ports[name][8222]}{path}", retries=False
+            )
+        except urllib3.exceptions.HTTPError:
+            return None
+        return answer.json() if answer.status == 200 else None
+
+    def stop(self):
+        for each in self.servers.values():
+            each.kill()
+
+    def _on_loopback(self, value):
+        for name, ports in self._ports.items():
+            value = value.replace(f"{name}.nats-peers.machinelog.svc:6222", f"127.0.0.1:{ports[6222]}")
+        return value.replace("$(PEER_PASSWORD)", self._passwords["PEER_PASSWORD"])

@@ -1,14 +1,21 @@
-"""What the overlays hold besides RBAC, which every other test here runs under."""
+"""The daemon and NATS, run as the overlays set them up. Every other test here runs under their RBAC too."""
 
 import json
 import re
-import subprocess
+import shutil
+from functools import partial
 
 import pytest
-import yaml
 
-from engine.log.binary import nats_server
-from tests.e2e.driver import allowed_in_aws
+from engine import clock
+from engine.sandbox import manifests
+from engine.sandbox.kube import CSRS, HEALTH_CHECKS, LEASES, NODES, POOLS, SECRETS, SETS
+from engine.sandbox.waiting import until
+from statecharts.model.names import REPAIR_IMAGE_ANNOTATION
+from tests.e2e import overlays
+from tests.e2e.driver import allowed_in_aws, name_of, phase
+from tests.e2e.nats_cluster import OverlayNats
+from tests.e2e.overlays import rendered
 from tests.places import ROOT
 
 OVERLAYS = ROOT / "deploy" / "overlays"
@@ -23,11 +30,6 @@ IMPLIED = {
 PASSWORDS = {f"{name}_PASSWORD": f"p{name.lower()}" for name in ("MACHINELOG", "EVENTS", "PEER")}
 
 
-def rendered(cluster, overlay, kind):
-    objects = yaml.safe_load_all(cluster.sandbox.run_kubectl("kustomize", str(OVERLAYS / overlay)).stdout)
-    return next(each for each in objects if each["kind"] == kind)
-
-
 def test_the_manage_policy_allows_what_the_engine_calls_and_what_a_launch_implies():
     source = "".join(
         path.read_text()
@@ -38,39 +40,138 @@ def test_the_manage_policy_allows_what_the_engine_calls_and_what_a_launch_implie
     assert allowed_in_aws("manage") - IMPLIED == {each.title().replace("_", "") for each in calls}
 
 
-@pytest.mark.parametrize("overlay", ["observe", "manage"])
-def test_the_credentials_request_is_the_policy(cluster, overlay):
-    entries = rendered(cluster, overlay, "CredentialsRequest")["spec"]["providerSpec"]["statementEntries"]
+@pytest.mark.parametrize("overlay", overlays.NAMES)
+def test_the_credentials_request_is_the_policy(overlay):
+    request = rendered(overlay, "CredentialsRequest")["spec"]
     statements = json.loads((OVERLAYS / overlay / "iam-policy.json").read_text())["Statement"]
-    assert [(e["action"], e.get("policyCondition")) for e in entries] == [
+    assert [(e["action"], e.get("policyCondition")) for e in request["providerSpec"]["statementEntries"]] == [
         (s["Action"], s.get("Condition")) for s in statements
     ]
+    assert request["serviceAccountNames"] == [overlays.pod(overlay)["serviceAccountName"]]
 
 
-def test_the_deployments_arguments_nats_users_and_alerts_fit_the_daemon(cluster, monkeypatch):
-    server = rendered(cluster, "manage", "StatefulSet")["spec"]["template"]["spec"]["containers"][0]
-    env = {
-        each["name"]: each.get("value", "nats-0").replace("$(PEER_PASSWORD)", "p") for each in server["env"]
-    }
-    checked = subprocess.run(
-        [nats_server(), "-t", "-c", ROOT / "deploy/base/nats.conf"], env=env | PASSWORDS, check=False
+def test_every_overlay_has_the_same_objects_outside_its_namespace():
+    """Else one would be left behind by the next overlay, or by uninstalling."""
+
+    def outside(overlay):
+        found = ((each["kind"], each["metadata"]) for each in overlays.objects(overlay))
+        return {(kind, meta["name"]) for kind, meta in found if meta.get("namespace") != "machinelog"}
+
+    for path in OVERLAYS.rglob("kustomization.yaml"):
+        assert outside(str(path.parent.relative_to(OVERLAYS))) == outside("observe")
+
+
+def start_as(cluster, overlay, *more, root=ROOT, **values):
+    """With the overlay's account, arguments and MACHINELOG_ variables. `values` replace its addresses."""
+    daemon, container = cluster.daemon, overlays.container(overlay, root=root)
+    env = {each["name"]: each["value"] for each in container["env"] if each["name"].startswith("MACHINELOG_")}
+    assert values.keys() <= env.keys()
+    account = overlays.pod(overlay, root=root)["serviceAccountName"].removeprefix("machinelog-")
+    daemon.env |= env | values | {"KUBECONFIG": cluster.sandbox.accounts[account], "PYTHONPATH": str(root)}
+    command, *flags = container["args"]
+    assert command == "run"
+    daemon.start(*flags, "--listen", daemon.address, *more)
+
+
+def test_one_pod_does_every_duty_of_assist_with_its_permissions_and_has_the_metrics_of_its_alerts(cluster):
+    kube, sandbox = cluster.kube, cluster.sandbox
+    sandbox.install_history("4.1.41", "4.12.5")
+    cluster.account.set_dhcp_domain("example.com")
+    sandbox.kubelets.set_provider_id = False
+    stub = {"userData": json.dumps(manifests.OLD_STUB)}
+    kube.create(SECRETS, {"metadata": {"name": "old-user-data"}, "stringData": stub})
+    old = {"ami": {"id": cluster.account.old_image}, "userDataSecret": {"name": "old-user-data"}}
+    stock = cluster.another_daemon()
+    stock.start("--manage", "machines")
+    cluster.add_machine("new")
+    cluster.add_set("old", 1, cluster.provider(**old))
+    until(lambda: list(map(phase, cluster.machines())) == ["Provisioned"] * 2, "two instances")
+    until(lambda: cluster.machine("new")["status"].get("addresses") and kube.list(CSRS), "a CSR")
+    stock.stop()
+    (stalled,) = {*map(name_of, cluster.machines())} - {"new"}
+    kube.patch(f"{SETS}/old", {"metadata": {"annotations": {REPAIR_IMAGE_ANNOTATION: "true"}}})
+    kube.create(POOLS, manifests.pool("infra"))
+    kube.create(NODES, manifests.pool_node("a", "infra"))
+    kube.patch(f"{POOLS}/infra/status", {"status": {"machineCount": 5, "observedGeneration": 1}})
+    held = {"holderIdentity": "stock", "leaseDurationSeconds": 3600, "renewTime": f"{clock.now():%FT%T.%fZ}"}
+    kube.create(LEASES, {"metadata": {"name": "cluster-api-provider-aws-leader"}, "spec": held})
+    kube.create(
+        HEALTH_CHECKS,
+        {
+            "apiVersion": "machine.openshift.io/v1beta1",
+            "kind": "MachineHealthCheck",
+            "metadata": {"name": "all"},
+            "spec": {"selector": {}},
+        },
     )
-    assert checked.returncode == 0
+    calls = len(cluster.ec2.calls)
 
-    for name, value in PASSWORDS.items():
-        monkeypatch.setenv(name, value)
-    cluster.restart_nats("-c", str(ROOT / "deploy/base/users.conf"))
-    cluster.daemon.env["MACHINELOG_NATS"] = cluster.sandbox.nats_url.replace(
-        "//", "//machinelog:pmachinelog@"
+    data = str(cluster.daemon.data_dir)
+    start_as(cluster, "single-pod/assist", "--join-deadline", "1s", MACHINELOG_DATA_DIR=data)
+    until(
+        lambda: any(each["spec"].get("providerID") for each in kube.list(NODES)), "a Node, and its providerID"
     )
-    _, *flags = rendered(cluster, "manage", "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"]
-    here = ["--listen", cluster.daemon.address, "--nats-replicas", "1", "--snapshot-every", "20"]
-    cluster.daemon.start(*flags, *here)
-    cluster.add_set("web", 2)
-    cluster.stage.until_ready(2)
-    cluster.until_said("Stored a snapshot")
-    assert "Permissions Violation" not in (cluster.sandbox.folder / "nats-server.log").read_text()
+    until(lambda: "deletionTimestamp" in cluster.machine(stalled)["metadata"], "the boot image repair")
+    until(lambda: kube.get(f"{POOLS}/infra")["status"]["machineCount"] == 1, "the pool's count")
+    assert {call.action for call in cluster.ec2.calls[calls:]} <= allowed_in_aws("assist")
+    assert all(each.startswith(("Describe", "Get")) for each in allowed_in_aws("assist"))
 
-    rules = rendered(cluster, "manage", "PrometheusRule")["spec"]["groups"][0]["rules"]
-    served = set(re.findall(r"# TYPE (\w+)", cluster.daemon.get("/metrics")[1]))
-    assert {name for each in rules for name in re.findall(r"machinelog_\w+", each["expr"])} <= served
+    metrics = cluster.daemon.get("/metrics")[1]
+    rules = rendered("single-pod/assist", "PrometheusRule")["spec"]["groups"][0]["rules"]
+    expressions = " ".join(each["expr"] for each in rules)
+    assert set(re.findall(r"machinelog_\w+", expressions)) <= set(re.findall(r"# TYPE (\w+)", metrics))
+    named = re.findall(r"`(Machinelog\w+)`", (ROOT / "docs/deploying.md").read_text())
+    assert named and set(named) <= {each["alert"] for each in rules}
+
+
+def test_three_servers_keep_the_first_releases_log_and_refill_an_empty_volume(cluster, tmp_path):
+    old, servers = overlays.check_out("17cc217", tmp_path), OverlayNats(tmp_path, PASSWORDS)
+    names = ["nats-0", "nats-1", "nats-2"]
+    server = overlays.container("manage", "StatefulSet")
+    startup = server["startupProbe"]
+    assert startup["periodSeconds"] * startup["failureThreshold"] >= 15 * 60
+
+    def until_ready(name):
+        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+            until(partial(servers.ask, name, server[probe]["httpGet"]["path"]), f"the {probe} of {name}")
+
+    def stored(name):
+        accounts = (servers.ask(name, "/jsz?streams=true") or {}).get("account_details", [])
+        streams = (each for account in accounts for each in account.get("stream_detail", []))
+        return sum(each["state"]["messages"] for each in streams if each["name"] == "MACHINELOG_demo")
+
+    try:
+        for name in names:
+            servers.start(name, old)
+        for name in names:
+            until_ready(name)
+        urls = ",".join(f"nats://machinelog:pmachinelog@{each}" for each in servers.addresses)
+        start_as(cluster, "manage", root=old, MACHINELOG_NATS=urls)
+        cluster.add_set("web", 1)
+        cluster.until_running(1)
+        cluster.daemon.stop()
+        before = cluster.records()
+
+        for name in names:
+            servers.servers[name].stop()
+        shutil.rmtree(servers.volume("nats-1"))
+        for name in ("nats-0", "nats-2"):
+            servers.start(name)
+        until_ready("nats-0")
+        servers.start("nats-1")
+        until_ready("nats-1")
+        until(lambda: stored("nats-1") == stored("nats-0") > 0, "the empty server to catch up")
+
+        start_as(cluster, "manage", "--snapshot-every", "20", MACHINELOG_NATS=urls)
+        cluster.scale("web", 2)
+        cluster.until_running(2)
+        cluster.until_said("Stored a snapshot")
+        cluster.daemon.stop()  # an earlier release may have decided otherwise, so its log is not verified
+        kept = [(each["seq"], each["type"], each["time"]) for each in cluster.records()]
+        assert before and kept[: len(before)] == [
+            (each["seq"], each["type"], each["time"]) for each in before
+        ]
+        assert len(cluster.ec2.hosts()) == 2
+        assert not any("Permissions Violation" in each.log.read_text() for each in servers.servers.values())
+    finally:
+        servers.stop()

@@ -24,11 +24,14 @@ def test_unhealthy_machines_are_replaced_within_max_unhealthy(cluster):
     check = until(lambda: (found := cluster.kube.list(HEALTH_CHECKS)[0]).get("status") and found, "a status")
     assert (check["status"]["expectedMachines"], check["status"]["currentHealthy"]) == (3, 1)
     assert condition(check, "RemediationAllowed")["reason"] == "TooManyUnhealthy"
+    restricted = f'machinelog_health_check_restricted{{name="{name_of(check)}"}}'
+    assert cluster.metric(restricted) == 1
     assert not any("deletionTimestamp" in each["metadata"] for each in cluster.machines())
 
     frozen.remove(node_of(second))
     cluster.until_gone(name_of(first))
     assert name_of(second) in map(name_of, cluster.until_running(3))
+    assert cluster.metric(restricted) == 0
 
 
 def test_a_template_hands_the_machine_to_another_remediator(cluster):

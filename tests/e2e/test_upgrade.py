@@ -1,24 +1,17 @@
 """A daemon of an earlier release is replaced in the middle of its work."""
 
-import subprocess
-
 import pytest
 
 from engine.sandbox.waiting import until
 from tests.e2e.driver import BUDGETS, node_of
-from tests.places import ROOT
+from tests.e2e.overlays import check_out
 
 RELEASES = {1: "17cc217"}  # by the format that each writes
 
 
 @pytest.mark.parametrize("format", RELEASES)
 def test_it_is_replaced_in_the_middle_of_a_launch_and_of_two_deletions(cluster, tmp_path, format):
-    packages = ["engine", "statecharts", "projections"]
-    archive = subprocess.run(["git", "archive", RELEASES[format], *packages], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("this checkout lacks the history")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
-    cluster.daemon.env["PYTHONPATH"] = str(tmp_path)
+    cluster.daemon.env["PYTHONPATH"] = str(check_out(RELEASES[format], tmp_path))
     cluster.manage()
     for name in ("draining", "ending"):
         cluster.add_machine(name)

@@ -1,6 +1,6 @@
 # Only watches and records, beside the stock controllers.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../../base, credentials-request.yaml]
+resources: [../../base, rbac.yaml, credentials-request.yaml]
 images:
   - {name: machinelog, newName: registry.example/machinelog, newTag: 0.1.0}

@@ -1,0 +1,5 @@
+# The overlay `assist`, as one Pod with one volume.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../assist]
+components: [../../../components/single-pod]

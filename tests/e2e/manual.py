@@ -1,0 +1,34 @@
+"""Runs the commands of docs/deploying.md as they are written, with kubectl in oc's place."""
+
+import os
+import re
+import subprocess
+
+from tests.places import ROOT
+
+
+def block(heading, number=0):
+    """That shell block of the text under this heading."""
+    page = (ROOT / "docs" / "deploying.md").read_text()
+    (text,) = re.findall(rf"^#+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", page, re.M | re.S)
+    return re.findall(r"```sh\n(.*?)```", text, re.S)[number]
+
+
+class Terminal:
+    def __init__(self, folder, kubectl, kubeconfig):
+        programs = folder / "bin"
+        programs.mkdir()
+        (programs / "oc").symlink_to(kubectl)
+        path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+        self._env = {"PATH": path, "HOME": str(folder), "KUBECONFIG": str(kubeconfig)}
+
+    def attempt(self, *blocks, **variables):
+        """As when they are pasted, a command that fails does not stop the next."""
+        argv = ["bash", "-c", "\n".join(blocks)]
+        return subprocess.run(argv, cwd=ROOT, env=self._env | variables, capture_output=True, text=True)
+
+    def paste(self, *blocks, **variables):
+        """Fails on any error or warning."""
+        done = self.attempt(*blocks, **variables)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout

@@ -1,0 +1,93 @@
+"""Stand-ins for the operators that undo a take-over, and for the kubelets that run their Pods."""
+
+import threading
+from collections import Counter
+
+from engine.sandbox import admission
+from engine.sandbox.kube import CAPI_NAMESPACE, CLUSTER_VERSIONS, NAMESPACE, ApiError
+
+VERSION = f"{CLUSTER_VERSIONS}/version"
+MACHINE_API = {(NAMESPACE, "machine-api-operator"): [(NAMESPACE, "machine-api-controllers")]}
+PROVIDERS = [(CAPI_NAMESPACE, "capi-controller-manager"), (CAPI_NAMESPACE, "capa-controller-manager")]
+# By release: the Deployments that the Cluster Version Operator keeps, each with those that it keeps in turn.
+RELEASES = {
+    "4.21": MACHINE_API | {(CAPI_NAMESPACE, "cluster-capi-operator"): PROVIDERS},
+    "4.22": MACHINE_API
+    | {(f"{CAPI_NAMESPACE}-operator", "capi-operator"): PROVIDERS, (CAPI_NAMESPACE, "capi-controllers"): []},
+}
+PASSES_TO_STOP = 8  # for which an operator's Pod goes on working after its deletion
+
+
+def deployments(namespace):
+    return f"/apis/apps/v1/namespaces/{namespace}/deployments"
+
+
+class Operators:
+    """A context manager, for a control plane whose controller manager makes Pods from Deployments."""
+
+    def __init__(self, kube, release, webhooks):
+        self._kube, self._kept, self._webhooks = kube, RELEASES[release], webhooks
+        self.all = {*self._kept, *(each for group in self._kept.values() for each in group)}
+        self._ending, self._stopping = Counter(), threading.Event()
+        self._thread = threading.Thread(target=self._work)
+
+    def __enter__(self):
+        for namespace, name in self.all:
+            labels = {"k8s-app": name}
+            finalizers = ["machinelog.io/running"] * ((namespace, name) in self._kept)
+            template = {
+                "metadata": {"labels": labels, "finalizers": finalizers},
+                "spec": {"containers": [{"name": "main", "image": "none"}]},
+            }
+            spec = {"selector": {"matchLabels": labels}, "template": template}
+            self._kube.create(deployments(namespace), {"metadata": {"name": name}, "spec": spec})
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._thread.join()
+        for namespace, name in self.all:
+            self._kube.delete(f"{deployments(namespace)}/{name}", propagationPolicy="Foreground")
+        while self.running() or any(self._kube.get(f"{deployments(ns)}/{name}") for ns, name in self.all):
+            self._end_pods()
+
+    def running(self):
+        """The Deployments that have a Pod."""
+        return {(each["namespace"], each["labels"]["k8s-app"]) for each in self._pods()}
+
+    def scaled_up(self):
+        scales = {(ns, name): self._kube.get(f"{deployments(ns)}/{name}/scale") for ns, name in self.all}
+        return {key for key, scale in scales.items() if scale["spec"].get("replicas")}
+
+    def _work(self):
+        while not self._stopping.wait(0.05):
+            overrides = self._kube.get(VERSION)["spec"].get("overrides", [])
+            left_alone = {(each["namespace"], each["name"]) for each in overrides if each["unmanaged"]}
+            running = self.running()
+            for operator, controllers in self._kept.items():
+                wanted = [operator] * (operator not in left_alone) + controllers * (operator in running)
+                for namespace, name in wanted:
+                    self._kube.patch(f"{deployments(namespace)}/{name}/scale", {"spec": {"replicas": 1}})
+                if operator in running and controllers == PROVIDERS:
+                    self._restore_webhooks()
+            self._end_pods()
+
+    def _restore_webhooks(self):
+        for each in self._webhooks:
+            path = admission.PATHS[each["kind"]]
+            if not self._kube.get(f"{path}/{each['metadata']['name']}"):
+                self._kube.create(path, each)
+
+    def _end_pods(self):
+        for pod in self._pods():
+            self._ending[pod["uid"]] += "deletionTimestamp" in pod
+            if self._ending[pod["uid"]] > PASSES_TO_STOP:
+                path = f"/api/v1/namespaces/{pod['namespace']}/pods/{pod['name']}"
+                try:
+                    self._kube.patch(path, {"metadata": {"finalizers": None}})
+                except ApiError as error:
+                    assert error.status == 404
+
+    def _pods(self):
+        return [each["metadata"] for each in self._kube.list("/api/v1/pods?labelSelector=k8s-app")]
