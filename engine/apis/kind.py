@@ -1,7 +1,7 @@
 """What machinelog knows about one kind of Kubernetes object: where it is, how to read it, what to write."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from engine.apis.meta import Raw
@@ -12,6 +12,17 @@ from statecharts.model.views import ObjectView
 class Namespaces(NamedTuple):
     machine_api: str = "openshift-machine-api"
     cluster_api: str = "openshift-cluster-api"
+
+
+@dataclass(frozen=True)
+class Version:
+    """A later version of a kind. Manifests are made in the first version, and moved to the one in use."""
+
+    api_version: str
+    view: Callable[[Raw], Any]
+    status_patch: Callable[[Raw, Any, str], Raw] = lambda raw, desired, now: {}
+    to_first: Callable[[Raw], Raw] = lambda raw: raw
+    from_first: Callable[[Raw], Raw] = lambda manifest: manifest
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +42,32 @@ class Kind:
     # The merge patches that make an object say what its projection does. The second is given the time too.
     patch: Callable[[Raw, Any], Raw] = lambda raw, desired: {}
     status_patch: Callable[[Raw, Any, str], Raw] = lambda raw, desired, now: {}
+    later_versions: tuple[Version, ...] = ()  # newest first
+
+    def with_version(self, later: Version) -> "Kind":
+        """Each object is then read and patched by its own apiVersion."""
+
+        def of(raw: Raw) -> Any:
+            return later if raw.get("apiVersion") == later.api_version else self
+
+        return replace(
+            self,
+            view=lambda raw: of(raw).view(raw),
+            status_patch=lambda raw, desired, now: of(raw).status_patch(raw, desired, now),
+            later_versions=(later, *self.later_versions),
+        )
+
+    def version_of(self, raw: Raw) -> str:
+        return later.api_version if (later := self._later(raw.get("apiVersion"))) else self.api_version
+
+    def to_first_version(self, raw: Raw) -> Raw:
+        return later.to_first(raw) if (later := self._later(raw.get("apiVersion"))) else raw
+
+    def to_version(self, manifest: Raw, api_version: str) -> Raw:
+        return later.from_first(manifest) if (later := self._later(api_version)) else manifest
+
+    def _later(self, api_version: object) -> Version | None:
+        return next((each for each in self.later_versions if each.api_version == api_version), None)
 
     @property
     def manifest_kind(self) -> str:
@@ -52,10 +89,10 @@ class Kind:
         is_capi = self.group.endswith("cluster.x-k8s.io")
         return self.fixed_namespace or (namespaces.cluster_api if is_capi else namespaces.machine_api)
 
-    def path(self, namespaces: Namespaces, name: str = "") -> str:
+    def path(self, namespaces: Namespaces, name: str = "", api_version: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
         scope = f"/namespaces/{self.namespace(namespaces)}" if self.namespaced else ""
-        return f"{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+        return f"{root}/{api_version or self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
 
 
 def reference(kind: Kind, view: ObjectView, controller: bool = True) -> Raw:
@@ -63,5 +100,10 @@ def reference(kind: Kind, view: ObjectView, controller: bool = True) -> Raw:
 
 
 def owner_reference(api_version: str, kind: str, view: ObjectView, controller: bool = True) -> Raw:
-    identity = {"apiVersion": api_version, "kind": kind, "name": view.name, "uid": view.uid}
+    identity = {
+        "apiVersion": view.api_version or api_version,
+        "kind": kind,
+        "name": view.name,
+        "uid": view.uid,
+    }
     return identity | {"controller": controller, "blockOwnerDeletion": True}

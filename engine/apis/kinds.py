@@ -1,17 +1,15 @@
-"""Every kind that is watched, in the API version that is used. Other layers import kinds from here."""
+"""Every kind that is watched, in every API version that is spoken. Other layers import kinds from here."""
 
 from typing import NamedTuple
 
 from engine.apis.certificates_v1.csrs import CSRS
-from engine.apis.cluster_v1beta1 import kinds as cluster_api
+from engine.apis.cluster_v1beta1 import kinds as v1beta1
 from engine.apis.cluster_v1beta1.kinds import (
     AWS_CLUSTERS,
     AWS_MACHINES,
-    CAPI_CLUSTERS,
-    CAPI_MACHINES,
-    CAPI_SETS,
     TEMPLATES,
 )
+from engine.apis.cluster_v1beta2 import kinds as v1beta2
 from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
 from engine.apis.config_v1.infrastructure import INFRASTRUCTURE
 from engine.apis.core_v1.config_maps import APPROVER_CONFIG, BOOT_IMAGES, PAUSE_SWITCH
@@ -21,8 +19,11 @@ from engine.apis.machine_v1beta1.kinds import HEALTH_CHECKS, machine_sets, machi
 from engine.apis.machineconfiguration_v1.pools import OS_BUILDS, OS_CONFIGS, POOLS
 from engine.apis.operator_v1.machine_configuration import MACHINE_CONFIGURATION
 
-MACHINES = machines(cluster_api.why_machine_cannot_convert)
-SETS = machine_sets(cluster_api.why_set_cannot_convert)
+MACHINES = machines(v1beta1.why_machine_cannot_convert)
+SETS = machine_sets(v1beta1.why_set_cannot_convert)
+CAPI_MACHINES = v1beta1.CAPI_MACHINES.with_version(v1beta2.MACHINES)
+CAPI_SETS = v1beta1.CAPI_SETS.with_version(v1beta2.SETS)
+CAPI_CLUSTERS = v1beta1.CAPI_CLUSTERS.with_version(v1beta2.CLUSTERS)
 
 KINDS = (
     PAUSE_SWITCH,

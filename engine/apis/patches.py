@@ -2,6 +2,8 @@
 
 from engine.apis.meta import Raw
 
+NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy", "machineNaming")
+
 
 def difference(present: Raw, wanted: Raw) -> Raw:
     """The part of the merge patch `wanted` that would change something."""
@@ -23,3 +25,25 @@ def with_finalizer(raw: Raw, finalizer: str) -> Raw:
     return (
         {} if meta.get("deletionTimestamp") or finalizer in present else {"finalizers": [*present, finalizer]}
     )
+
+
+def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
+    """The merge patch that turns one into the other. An empty field is as good as none, but not in a map."""
+    changes: Raw = {
+        key: None
+        for key, value in old.items()
+        if key not in new and (is_map or key == "spotMarketOptions" or _says_something(key, value))
+    }
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            if inner := replacement(
+                old[key], value, key in ("labels", "annotations", "matchLabels", "additionalTags")
+            ):
+                changes[key] = inner
+        elif old.get(key) != value:
+            changes[key] = value
+    return changes
+
+
+def _says_something(key: str, value: object) -> bool:
+    return key not in NEVER_REMOVED and value not in (None, "", [], {})

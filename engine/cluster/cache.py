@@ -28,6 +28,7 @@ class Entry:
     version: int = 0
     tick: int = 0
     text: bytes = b""  # as JSON, an object takes a fifth of the memory
+    api_version: str = ""
 
     @property
     def raw(self) -> Raw | None:
@@ -37,6 +38,7 @@ class Entry:
 class Cache:
     def __init__(self, kind: Kind, known: Iterable[ObjectView], report: Callable[[Fact], None]) -> None:
         self.kind = kind
+        self.api_version = ""  # the one to speak, once discovery has told
         self.entries = {view.name: Entry(view) for view in known}
         self.on_change: Callable[[str], None] = lambda uid: None
         self._report = report
@@ -62,9 +64,14 @@ class Cache:
                 return
             del self._tombstones[uid]
         entry = self.entries.get(name)
-        if entry and entry.tick > listed_at and entry.version >= version:
+        api_version = self.kind.version_of(raw)
+        # After an upgrade, the same resourceVersion comes again in the new shape.
+        is_reshaped = (
+            entry and entry.version == version and entry.api_version != api_version == self.api_version
+        )
+        if entry and entry.tick > listed_at and entry.version >= version and not is_reshaped:
             return
-        if entry and (entry.view.uid, entry.version) == (uid, version):
+        if entry and (entry.view.uid, entry.version) == (uid, version) and not is_reshaped:
             entry.tick = next(self._ticks)
             return
         if entry and entry.view.uid != uid:
@@ -74,7 +81,7 @@ class Cache:
         is_same = entry is not None and entry.view == fact.view
         view = entry.view if entry and is_same else fact.view
         text = _encoded(raw) if self.kind.keeps_raw else b""
-        self.entries[name] = Entry(view, version, next(self._ticks), text)
+        self.entries[name] = Entry(view, version, next(self._ticks), text, api_version)
         if isinstance(view, MachineView | InfraView):
             hosts = [each.address for each in view.addresses if not each.type.endswith("IP")]
             hosts += [view.node.name] if isinstance(view, MachineView) and view.node else []

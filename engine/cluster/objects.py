@@ -11,6 +11,7 @@ from engine.apis.kinds import FAMILIES, INFRASTRUCTURE, KINDS
 from engine.apis.meta import Raw
 from engine.clients.kube import ApiError, Kube
 from engine.cluster.cache import Cache
+from engine.cluster.discovery import served_version
 from statecharts.model.records import Fact
 from statecharts.model.views import InfrastructureView, Ref
 from statecharts.state.fleet import Fleet
@@ -40,11 +41,23 @@ class Cluster:
         entry = self.caches[INFRASTRUCTURE].entries.get("cluster")
         return service_endpoints(raw) if entry and not entry.view.set_aside and (raw := entry.raw) else {}
 
+    async def discover(self, kind: Kind) -> bool:
+        """Whether the version to speak has changed."""
+        cache = self.caches[kind]
+        before, cache.api_version = cache.api_version, await served_version(self.kube, kind)
+        return before != cache.api_version
+
+    async def path(self, kind: Kind, name: str = "") -> str:
+        """In the version that the cluster serves."""
+        if not self.caches[kind].api_version:
+            await self.discover(kind)
+        return kind.path(self.namespaces, name, self.caches[kind].api_version)
+
     async def relist(self, kind: Kind, keep: Callable[[Raw], object] = lambda raw: None) -> str:
         """Lists all of a kind afresh, and gives the version to watch from."""
         cache, version = self.caches[kind], ""
         mark = cache.mark()
-        async for page in self.kube.pages(kind.path(self.namespaces), **kind.query):
+        async for page in self.kube.pages(await self.path(kind), **kind.query):
             version = page["metadata"]["resourceVersion"]
             for raw in page["items"]:
                 cache.saw(raw, mark)
@@ -72,7 +85,7 @@ class Cluster:
     async def fresh(self, kind: Kind, ref: Ref) -> Raw | None:
         """The object as it is now; None if it is gone, or its name is another's. An empty UID fits any."""
         known = self.caches[kind].entries.get(ref.name)
-        raw = await self.kube.get(kind.path(self.namespaces, ref.name))
+        raw = await self.kube.get(await self.path(kind, ref.name))
         if raw is None:
             if uid := ref.uid or (known.view.uid if known else ""):
                 self.caches[kind].lost(ref.name, uid)
@@ -88,19 +101,24 @@ class Cluster:
         meta = raw["metadata"]
         entry = self.caches[kind].entries.get(meta["name"])
         is_that = entry and (entry.view.uid, str(entry.version)) == (meta["uid"], meta["resourceVersion"])
+        is_that = is_that and entry and entry.api_version == kind.version_of(raw)
         return entry.view if entry and is_that else kind.view(raw)
 
     async def create(self, kind: Kind, body: Raw) -> Raw:
-        return self._note(kind, await self.kube.write("POST", kind.path(self.namespaces), body))
+        """`body` is in the kind's first version."""
+        path = await self.path(kind)
+        body = kind.to_version(body, self.caches[kind].api_version)
+        return self._note(kind, await self.kube.write("POST", path, body))
 
     async def patch(self, kind: Kind, base: Raw, changes: Raw, subresource: str = "") -> Raw:
-        path = kind.path(self.namespaces, base["metadata"]["name"]) + subresource
+        """In the version of `base`, since `changes` have its shape."""
+        path = kind.path(self.namespaces, base["metadata"]["name"], kind.version_of(base)) + subresource
         return self._note(kind, await self.kube.patch(path, base, changes))
 
     async def delete(self, kind: Kind, base: Raw, **options: str) -> Raw | None:
         """Gives the object, if finalizers keep it."""
         meta = base["metadata"]
-        answer = await self.kube.delete(kind.path(self.namespaces, meta["name"]), base, **options)
+        answer = await self.kube.delete(await self.path(kind, meta["name"]), base, **options)
         if answer.get("kind") != "Status" and answer["metadata"].get("finalizers"):
             return self._note(kind, answer)
         self.caches[kind].lost(meta["name"], meta["uid"])

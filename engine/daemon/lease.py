@@ -1,5 +1,6 @@
 """The Lease that a managing run must hold, and the stock controllers' Leases that it must respect."""
 
+from engine.cluster.discovery import served_version
 import contextlib
 import time
 from datetime import datetime, timedelta
@@ -89,7 +90,8 @@ class Lease:
     async def _may_list_capi_machines(self) -> bool:
         """If not, we cannot act there either, and its Leases are nothing to us."""
         try:
-            await self._request("GET", CAPI_MACHINES.path(self._namespaces), query={"limit": "1"})
+            version = await served_version(self._kube, CAPI_MACHINES)
+            await self._request("GET", CAPI_MACHINES.path(self._namespaces, "", version), query={"limit": "1"})
         except ApiError as error:
             return error.status not in (403, 404)
         return True

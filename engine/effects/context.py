@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from engine.clients.aws import Aws
 from engine.clients.batching import Batcher, Memo
@@ -43,7 +44,7 @@ class DrainProgress:
     is_blocked: bool = False
     was_blocked: bool = False
     is_ending: bool = False  # its last sweep is made
-    detaching_since: float = 0
+    started: dict[str, datetime] = field(default_factory=dict)  # by field of status.deletion
 
 
 @dataclass
@@ -66,6 +67,7 @@ class Memory:
     entity: str = ""
     request: int = 0  # its seq
     attempts: int = 0
+    refusals: int = 0
     refused_since: float | None = None  # by an answer that AWS's eventual consistency may explain
     drain: DrainProgress = field(default_factory=DrainProgress)
     launch: LaunchProgress = field(default_factory=LaunchProgress)

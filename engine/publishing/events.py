@@ -34,11 +34,12 @@ class Events:
             if is_ours and (notice := notice_for(fleet, record)) and fleet.manages(notice.duty):
                 kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
                 is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
+                api_version = view.api_version or (CAPI if is_capi else MAPI)
                 identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
                 self._waiting.put_nowait(
                     {
                         "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-                        "involvedObject": {"apiVersion": CAPI if is_capi else MAPI, "kind": kind, **identity},
+                        "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
                         "reason": notice.reason,
                         "message": notice.message[:1024],
                         "type": "Warning" if notice.is_warning else "Normal",

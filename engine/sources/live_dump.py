@@ -3,6 +3,7 @@
 from engine.apis.kind import Namespaces
 from engine.apis.kinds import KINDS
 from engine.clients.kube import ApiError, connect
+from engine.cluster.discovery import served_version
 from engine.errors import UserError
 from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
@@ -16,7 +17,8 @@ async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[
         name, _ = await identify(kube)
         for kind in KINDS:
             try:
-                async for page in kube.pages(kind.path(namespaces), **kind.query):
+                path = kind.path(namespaces, api_version=await served_version(kube, kind))
+                async for page in kube.pages(path, **kind.query):
                     for raw in page["items"]:
                         dump.add(kind, raw)
                 dump.listed.add(kind)

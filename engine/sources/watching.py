@@ -22,11 +22,15 @@ async def watch(
         state: SourceState = "lost"
         was_lacking, lacking = lacking, False
         try:
+            await cluster.discover(kind)
             version = await cluster.relist(kind)
             report(SourceChanged(kind=kind.name, state="complete"))
             while True:
                 version = await _follow(cluster, kind, version, room)
                 failures = 0
+                if await cluster.discover(kind):  # the API server ends all watches when a CRD changes
+                    break
+            continue
         except ApiError as error:
             failures += 1
             reason = f"Cannot watch {kind.plural} at {cluster.kube.address}: {error}"
@@ -53,7 +57,7 @@ async def watch(
 
 async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:
     cache = cluster.caches[kind]
-    async for event in cluster.kube.watch(kind.path(cluster.namespaces), version, **kind.query):
+    async for event in cluster.kube.watch(await cluster.path(kind), version, **kind.query):
         meta = event["object"]["metadata"]
         version = meta["resourceVersion"]
         if event["type"] == "DELETED":

@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
+from projections.status.capi_conditions import capi_conditions
 from projections.status.join_summary import stall_in_short
 from statecharts.charts.chart import is_within
 from statecharts.charts.machine import is_overdue
 from statecharts.model import names
 from statecharts.model.effects import Drain, Launch, Resolve
+from statecharts.model.pairing import object_in
 from statecharts.model.views import Address, Condition, Hook, Ref
 from statecharts.policies.machine_addresses import addresses
 from statecharts.policies.machine_scope import Failure, MachineScope
@@ -33,6 +35,7 @@ class MachineStatus(Struct, frozen=True):
     conditions: tuple[Condition, ...]
     creation: Condition | None
     diagnostics: tuple[Condition, ...]  # each is added only once it is False
+    capi_conditions: tuple[Condition, ...] = ()  # only where it has a v1beta2 object
 
 
 def machine_status(s: MachineScope) -> MachineStatus:
@@ -50,21 +53,27 @@ def machine_status(s: MachineScope) -> MachineStatus:
         _instance_exists(s),
         _drained(s),
     ]
+    instance_state = "Unknown" if phase == "Failed" else instance.state if instance else s.view.instance_state
+    creation, capi = _creation(s), object_in(s.view, "ClusterAPI")
+    error = (
+        s.failure.message
+        if s.failure
+        else creation.message
+        if creation and creation.status == "False"
+        else ""
+    )
     return MachineStatus(
         phase=phase,
         failure=s.failure if phase == "Failed" else None,
         provider_id=s.view.provider_id or (instance.provider_id if instance else ""),
         instance_id=instance.id if instance else s.view.instance_id,
-        instance_state="Unknown"
-        if phase == "Failed"
-        else instance.state
-        if instance
-        else s.view.instance_state,
+        instance_state=instance_state,
         labels=labels,
         addresses=addresses(s.fleet, s.machine),
         node=s.machine.node,
         conditions=tuple(each for each in conditions if each),
-        creation=_creation(s),
+        creation=creation,
+        capi_conditions=capi_conditions(s, instance_state, error) if capi and capi.api_version else (),
         diagnostics=tuple(filter(None, [_joined(s), _initialized(s)])),
     )
 

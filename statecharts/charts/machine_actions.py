@@ -6,8 +6,8 @@ from statecharts.charts.chart import Action
 from statecharts.model import effects, names
 from statecharts.model.pairing import finalizers_of
 from statecharts.model.states import MachineState, Phase
-from statecharts.model.views import Ref, abridged
-from statecharts.policies import join_failures, provider_id
+from statecharts.model.views import Ref
+from statecharts.policies import join_failures, propagation, provider_id
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import instance_tags
 
@@ -54,21 +54,16 @@ def join_load_balancers(s: MachineScope) -> effects.JoinLoadBalancers | None:
 
 def label_node(s: MachineScope) -> effects.LabelNode | None:
     node = s.node
-    if node is None or node.deleted or node.set_aside:
+    return None if node is None or node.deleted or node.set_aside else propagation.node_changes(s, node)
+
+
+def propagate_template(s: MachineScope) -> effects.PropagateTemplate | None:
+    """The stock controller leaves no such hash, so beside it we cannot tell that this is due."""
+    if s.view.api != "ClusterAPI" or s.machine_set is None or not s.is_managed:
         return None
-    is_mapi, labels, annotations = s.view.api == "MachineAPI", s.view.node_labels, s.view.node_annotations
-    if s.instance and s.instance.spot:
-        labels = labels | {names.INTERRUPTIBLE_LABEL if is_mapi else names.CAPI_INTERRUPTIBLE_LABEL: ""}
-    if is_mapi:
-        annotations = {names.NODE_MACHINE_ANNOTATION: f"{s.view.namespace}/{s.view.name}"} | annotations
-    present = {(taint.key, taint.effect) for taint in node.taints}
-    effect = effects.LabelNode(
-        Ref(node.name, node.uid),
-        {key: value for key, value in labels.items() if node.labels.get(key) != value},
-        {key: value for key, value in annotations.items() if node.annotations.get(key) != abridged(value)},
-        tuple(taint for taint in s.view.node_taints if (taint.key, taint.effect) not in present),
-    )
-    return effect if effect.labels or effect.annotations or effect.taints else None
+    of = s.machine_set.view
+    is_due = of.template_hash not in ("", s.view.template_hash) and propagation.follows_template(s.view, of)
+    return effects.PropagateTemplate(s.machine.ref, of.template_hash) if is_due else None
 
 
 def inspect_boot(s: MachineScope) -> effects.InspectBoot | None:
@@ -125,7 +120,7 @@ def release(s: MachineScope) -> effects.Release | None:
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)
 
 
-UPKEEP = (tag_instance, join_load_balancers, label_node, evacuate)
+UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate)
 ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Provisioning.Waiting": (create_infra,),
     "Provisioning.Resolving": (resolve,),
@@ -133,8 +128,8 @@ ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Provisioned": (*UPKEEP, inspect_boot),
     "Running": UPKEEP,
     "Running.Initializing": (set_provider_id,),
-    "Deleting.Draining": (drain,),
+    "Deleting.Draining": (drain, propagate_template),
     "Deleting.Terminating": (launch, terminate),
-    "Deleting.RemovingNode": (remove_node,),
+    "Deleting.RemovingNode": (remove_node, propagate_template),
     "Deleting.Releasing": (release,),
 }

@@ -63,6 +63,16 @@ class LabelNode(BaseEffect, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    removed_labels: tuple[str, ...] = ()
+    removed_annotations: tuple[str, ...] = ()
+    removed_taints: tuple[Taint, ...] = ()
+
+
+class PropagateTemplate(BaseEffect, frozen=True):
+    """Give a Cluster API Machine the labels, annotations, timeouts and taints of its set's template."""
+
+    machine: Ref
+    template_hash: str
 
 
 class Drain(BaseEffect, frozen=True):
@@ -264,6 +274,7 @@ Effect = (
     | TagInstance
     | JoinLoadBalancers
     | LabelNode
+    | PropagateTemplate
     | Drain
     | Terminate
     | RemoveNode

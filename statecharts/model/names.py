@@ -40,6 +40,8 @@ ARCH_LABEL = "kubernetes.io/arch"
 LAUNCH_ANNOTATION = "machinelog.io/launch"
 # On a Machine whose Node is drained; holds that Node's UID, or those of several, separated by commas.
 DRAINED_ANNOTATION = "machinelog.io/drained"
+# On a Cluster API Machine: a hash of what it has from its set's template, and the keys of that.
+PROPAGATED_ANNOTATION = "machinelog.io/from-template"
 # "true" on a set lets the duty `repairs` move it to a current boot image.
 REPAIR_IMAGE_ANNOTATION = "machinelog.io/repair-boot-image"
 # On a set that was so moved: the AMI and the user data Secret that it had.
@@ -79,6 +81,11 @@ CAPI_SKIP_DRAIN_ANNOTATION = "machine.cluster.x-k8s.io/exclude-node-draining"
 SKIP_REMEDIATION_ANNOTATION = "cluster.x-k8s.io/skip-remediation"
 SKIP_VOLUME_WAIT_ANNOTATION = "machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach"
 REMEDIATION_STRATEGY_ANNOTATION = "machine.openshift.io/remediation-strategy"
+DISABLE_CREATE_ANNOTATION = "cluster.x-k8s.io/disable-machine-create"
+LABELS_FROM_MACHINE = "cluster.x-k8s.io/labels-from-machine"
+ANNOTATIONS_FROM_MACHINE = "cluster.x-k8s.io/annotations-from-machine"
+TAINTS_FROM_MACHINE = "cluster.x-k8s.io/taints-from-machine"
+CAPI_UNINITIALIZED_TAINT = "node.cluster.x-k8s.io/uninitialized"
 POD_DRAIN_LABEL = "cluster.x-k8s.io/drain"
 CAPI_HOOK_PREFIXES = {
     "preDrain": "pre-drain.delete.hook.machine.cluster.x-k8s.io/",

@@ -66,6 +66,7 @@ class ObjectView(Value, frozen=True, kw_only=True):
     namespace: str = ""
     deleted: datetime | None = None
     set_aside: str = ""  # why only its metadata could be read; nothing acts on such an object
+    api_version: str = ""  # only if that is a later one than the first that machinelog spoke
 
 
 class InfraView(ObjectView, frozen=True, kw_only=True):
@@ -110,11 +111,12 @@ class ApiObjectView(ObjectView, frozen=True, kw_only=True):
     synchronized: Condition | None = None  # this and the next two only under the Machine API
     synchronized_from: Literal["", "MachineAPI", "ClusterAPI"] = ""  # the side that was last copied
     synchronized_generation: int = 0
-    paused: bool = False  # this and the next four only under the Cluster API
+    paused: bool = False  # this and the next five only under the Cluster API
     cluster_name: str = ""
     infra_name: str = ""
     bootstrap_secret: str = ""
     failure_domain: str = ""
+    template_hash: str = ""  # of what a set passes on to its Machines; on a Machine, of what it was given
     # These three and `mirror` are in no record: `pairing` fills them in.
     resolved_authority: str = field(default="", name="ruler")
     infra: InfraView | None = None
@@ -137,7 +139,16 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
     node_annotations: dict[str, str] = {}
     node_taints: tuple[Taint, ...] = ()
     launch: LaunchPlan | None = None
-    detach_timeout: float = 0  # seconds for which volumes are waited for; 0 is no limit
+    # From here to `unmet_gate`, only under the Cluster API. A timeout is in seconds, and 0 is no limit.
+    synced_annotations: dict[str, str] = {}
+    initial_taints: tuple[Taint, ...] = ()  # set once, and never restored
+    drain_timeout: float = 0
+    detach_timeout: float = 0
+    node_deletion_timeout: float = 0
+    drain_started: datetime | None = None
+    detach_started: datetime | None = None
+    min_ready_seconds: int = 0
+    unmet_gate: Condition | None = None  # another's condition that keeps it from being Ready
     phase: str = ""
     error_reason: str = ""
     error_message: str = ""

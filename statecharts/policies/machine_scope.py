@@ -4,8 +4,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from statecharts.model.aws import Access, LaunchPlan
-from statecharts.model.effects import Launch, Resolve
-from statecharts.model.pairing import goes_with_mirror_set, is_stray, is_unnamed, keeps_instance, may_act_on
+from statecharts.model.effects import Launch, RemoveNode, Resolve
+from statecharts.model.pairing import (
+    goes_with_mirror_set,
+    is_stray,
+    is_unnamed,
+    keeps_instance,
+    may_act_on,
+    object_in,
+)
 from statecharts.model.value import Value
 from statecharts.model.views import InstanceView, NodeView, instance_in
 from statecharts.policies import node_drain, node_link, ownership
@@ -106,7 +113,25 @@ class MachineScope:
             if (id := instance_in(node.provider_id)) and node not in self.nodes
             if id not in self.fleet.instances or self.fleet.instances[id].is_ending
         ]
-        return [node for node in self.nodes if instance_in(node.provider_id) or node is self.node] + others
+        found = [node for node in self.nodes if instance_in(node.provider_id) or node is self.node] + others
+        return [node for node in found if not self._is_given_up(node)]
+
+    def _is_given_up(self, node: NodeView) -> bool:
+        """Past its nodeDeletionTimeout, a Machine goes even if a finalizer or a refusal keeps its Node."""
+        if (due := node_drain.node_deletion_due(self.view)) is None or self.fleet.now < due:
+            return False
+        last = self.machine.last_outcome(RemoveNode)
+        is_refused = last is not None and last.result == "failed"
+        return node.deleted is not None or is_refused
+
+    @property
+    def available_at(self) -> datetime | None:
+        """When its Node will have been Ready for minReadySeconds."""
+        capi = object_in(self.view, "ClusterAPI")
+        if capi is None or not capi.min_ready_seconds or self.node is None or not self.node.is_ready:
+            return None
+        since = self.node.condition("Ready").since or self.node.created
+        return since + timedelta(seconds=capi.min_ready_seconds)
 
     @property
     def keeps_instance(self) -> bool:

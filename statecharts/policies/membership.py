@@ -93,5 +93,7 @@ def _entry(fleet: Fleet, machine: Machine, of: SetView) -> Entry | None:
     return Entry(
         is_owned(view),
         of.template_labels.items() <= (object_in(view, of.api) or view).labels.items(),
-        node.condition("Ready").since or node.created if node and node.is_ready else None,
+        node.condition("Ready").since or node.created
+        if node and node.is_ready and not view.unmet_gate
+        else None,
     )

@@ -4,7 +4,7 @@ Doubt about a link withholds labels and certificates. It never withholds a drain
 """
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from statecharts.model import names
@@ -58,3 +58,9 @@ def skips_drain(view: MachineView) -> bool:
 def skips_pre_drain_hooks(view: MachineView) -> bool:
     """The Cluster API waits for them even where it does not drain."""
     return skips_drain(view) and view.api == "MachineAPI"
+
+
+def node_deletion_due(view: MachineView) -> datetime | None:
+    if not view.deleted or not view.node_deletion_timeout:
+        return None
+    return view.deleted + timedelta(seconds=view.node_deletion_timeout)

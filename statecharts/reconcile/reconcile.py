@@ -18,6 +18,7 @@ from statecharts.policies import (
     csr_approval,
     health,
     join_failures,
+    node_drain,
     node_link,
     ownership,
     pool_trust,
@@ -113,6 +114,9 @@ def _decide_machine(this: Round, machine: Machine) -> None:
         times.append(machine.view.mirror.deleted + PATIENCE)
     if machine.phase == "Provisioned":
         times += [scope.join_due, join_failures.inspected_at(scope)]
+    if machine.state == "Deleting.RemovingNode":
+        times.append(node_drain.node_deletion_due(machine.view))
+    times.append(scope.available_at)
     this.warn(machine, _spec_warnings(machine))
     this.set_timer(machine, times)
 

@@ -7,7 +7,6 @@ from typing import Any
 from engine.apis.cluster_v1beta1 import machines, status, to_cluster_api
 from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, Unconvertible
 from engine.apis.kind import Kind
-from engine.apis.machine_v1beta1.status import set_changes
 from engine.apis.meta import Raw
 from statecharts.model.records import ConfigSeen, InfraSeen, MachineSeen, ObjectSeen, SetSeen
 
@@ -15,7 +14,7 @@ from statecharts.model.records import ConfigSeen, InfraSeen, MachineSeen, Object
 def _kind(
     name: str, version: str, view: Callable[[Raw], Any], record: type[ObjectSeen], **writing: Any
 ) -> Kind:
-    written, part = name.removeprefix("Capi"), f"Cluster API ({CAPI}, {CAPA})"
+    written, part = name.removeprefix("Capi"), "Cluster API"
     shared: dict[str, Any] = {"namespaced": True, "keeps_raw": True, "written": written, "part": part}
     return Kind(name, version, f"{written.lower()}s", view, record, **shared, **writing)
 
@@ -33,7 +32,7 @@ CAPI_SETS = _kind(
     CAPI,
     machines.set_view,
     SetSeen,
-    patch=set_changes,
+    patch=status.set_changes,
     status_patch=status.set_status_changes,
 )
 CAPI_CLUSTERS = _kind("CapiCluster", CAPI, machines.cluster_view, ConfigSeen)

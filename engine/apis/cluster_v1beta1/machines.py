@@ -1,10 +1,12 @@
 """Views of the Cluster API's objects (v1beta1), and of its AWS provider's (v1beta2)."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
 
-from engine.apis.cluster_v1beta1 import aws_spec, metadata, to_machine_api
+from engine.apis.cluster_v1beta1 import aws_spec, metadata, propagation, to_machine_api
+from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import Count, Labelled, launch_of, shared_fields
@@ -14,19 +16,39 @@ from engine.apis.meta import (
     Wire,
     WireCondition,
     WireSelector,
+    WireTaint,
     digest,
     holds,
     read,
     reader,
     seconds_in,
+    utc,
     view_or_set_aside,
 )
 from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
 from statecharts.model.selectors import Selector
-from statecharts.model.views import Address, Hook, InfraView, MachineView, Ref, SetView, instance_in
+from statecharts.model.views import (
+    Address,
+    Condition,
+    Hook,
+    InfraView,
+    MachineView,
+    Ref,
+    SetView,
+    instance_in,
+)
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
+DRAINING = ("DrainingNode", "WaitingForVolumeDetach")
+PAST_DRAINING = (
+    "WaitingForPreTerminateHook",
+    "WaitingForInfrastructureDeletion",
+    "WaitingForBootstrapDeletion",
+    "DeletingNode",
+    "DeletionCompleted",
+)
+LONGEST_SYNCED_VALUE = 4096
 PHASES = {"Pending": "", "Unknown": "", "Deleted": "Deleting"}
 
 
@@ -40,6 +62,15 @@ class Bootstrap(Wire, frozen=True):
     config_ref: Reference | None = None
 
 
+class MachineTaint(WireTaint, frozen=True):
+    propagation: Literal["Always", "OnInitialization"] = "Always"
+
+
+class ReadinessGate(Wire, frozen=True):
+    condition_type: str
+    polarity: Literal["Positive", "Negative"] = "Positive"
+
+
 class MachineSpec(Wire, frozen=True):
     cluster_name: str = ""
     bootstrap: Bootstrap = Bootstrap()
@@ -48,6 +79,15 @@ class MachineSpec(Wire, frozen=True):
     provider_id: str = msgspec.field(default="", name="providerID")
     node_drain_timeout: str = ""
     node_volume_detach_timeout: str = ""
+    node_deletion_timeout: str = NODE_DELETION_TIMEOUT
+    min_ready_seconds: Count = 0
+    readiness_gates: tuple[ReadinessGate, ...] = ()
+    taints: tuple[MachineTaint, ...] = ()
+
+
+class Deletion(Wire, frozen=True):
+    node_drain_start_time: datetime | None = None
+    wait_for_node_volume_detach_start_time: datetime | None = None
 
 
 class Conditions(Wire, frozen=True):
@@ -62,6 +102,11 @@ class Status(Conditions, frozen=True):
     node_ref: Ref | None = None
     addresses: tuple[Address, ...] = ()
     instance_state: str = ""
+    deletion: Deletion = Deletion()
+
+    def newer(self, type: str) -> Condition:
+        found = (each.view() for each in self.v1beta2.conditions if each.type == type)
+        return next(found, Condition(type, ""))
 
     def error(self, *reasons: str) -> str:
         return next((each.view().message for each in self.conditions if each.reason in reasons), "")
@@ -95,12 +140,12 @@ class ClusterSpec(Wire, frozen=True):
 
 def machine_view(raw: Raw) -> MachineView:
     return view_or_set_aside(
-        raw, _machine, lambda meta, why: MachineView(**_shared_fields(meta), set_aside=why)
+        raw, read_machine, lambda meta, why: MachineView(**capi_fields(meta), set_aside=why)
     )
 
 
 def set_view(raw: Raw) -> SetView:
-    return view_or_set_aside(raw, _set, lambda meta, why: SetView(**_shared_fields(meta), set_aside=why))
+    return view_or_set_aside(raw, read_set, lambda meta, why: SetView(**capi_fields(meta), set_aside=why))
 
 
 def aws_machine_view(raw: Raw) -> InfraView:
@@ -117,15 +162,19 @@ def template_view(raw: Raw) -> InfraView:
     )
 
 
-def _machine(raw: Raw, meta: Metadata) -> MachineView:
+def read_machine(raw: Raw, meta: Metadata) -> MachineView:
     spec, status = read(raw.get("spec"), MachineSpec, "spec"), read(raw.get("status"), Status, "status")
     has_failed = bool(status.failure_reason or status.failure_message) and not meta.deletion_timestamp
     drained = [each.view() for each in status.conditions if holds([each], "DrainingSucceeded")]
+    deleting, deletion = status.newer("Deleting"), status.deletion
+    if not drained and deleting.reason in PAST_DRAINING and deletion.node_drain_start_time:
+        drained = [msgspec.structs.replace(deleting, message="")]
+    drain_error = " ".join(deleting.message.split()) if deleting.reason in DRAINING else ""
     about = {"machine": meta.name, "cluster-name": spec.cluster_name, "cluster-namespace": meta.namespace}
     if owner := meta.controller:
         about |= {"owner-kind": owner.kind, "owner-name": owner.name}
     return MachineView(
-        **_shared_fields(meta),
+        **capi_fields(meta),
         **_shared(raw, raw, meta, spec, status, ""),
         provider_id=spec.provider_id,
         pre_drain=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preDrain")),
@@ -135,18 +184,45 @@ def _machine(raw: Raw, meta: Metadata) -> MachineView:
         },
         node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
         launch=launch_of(meta),
+        node_taints=tuple(each.view() for each in spec.taints if each.propagation == "Always"),
+        initial_taints=tuple(each.view() for each in spec.taints if each.propagation != "Always"),
+        template_hash=propagation.last_propagated(meta.annotations).hash[:64],
+        drain_timeout=seconds_in(spec.node_drain_timeout or "0", "spec.nodeDrainTimeout"),
         detach_timeout=seconds_in(spec.node_volume_detach_timeout or "0", "spec.nodeVolumeDetachTimeout"),
+        node_deletion_timeout=seconds_in(spec.node_deletion_timeout or "0", "spec.nodeDeletionTimeout"),
+        drain_started=(time := deletion.node_drain_start_time) and utc(time),
+        detach_started=(time := deletion.wait_for_node_volume_detach_start_time) and utc(time),
+        min_ready_seconds=spec.min_ready_seconds,
+        unmet_gate=_unmet_gate(spec, status),
         phase="Failed" if has_failed else PHASES.get(status.phase, status.phase),
         error_reason=status.failure_reason,
         error_message=status.failure_message[:2000],
         addresses=status.addresses,
         node=status.node_ref,
         drained=next((each.since for each in drained if "skipped" not in each.message), None),
-        last_error=status.error("DrainError", "Draining", "DrainingFailed"),
+        last_error=drain_error or status.error("DrainError", "Draining", "DrainingFailed"),
     )
 
 
-def _set(raw: Raw, meta: Metadata) -> SetView:
+def synced_annotations(meta: Metadata) -> dict[str, str]:
+    """Those that may be copied to its Node."""
+    own = {key: value for key, value in meta.annotations.items() if key not in metadata.PRIVATE}
+    return {key: value for key, value in own.items() if len(value) <= LONGEST_SYNCED_VALUE}
+
+
+def _unmet_gate(spec: MachineSpec, status: Status) -> Condition | None:
+    """Others' conditions that keep it from being Ready: a health check's, and its readiness gates."""
+    unmet = [check] if (check := status.newer("HealthCheckSucceeded")).status not in ("", "True") else []
+    for gate in spec.readiness_gates:
+        found = status.newer(gate.condition_type)
+        good, bad = ("True", "False") if gate.polarity == "Positive" else ("False", "True")
+        if found.status != good:
+            verdict = "False" if found.status == bad else "Unknown"
+            unmet.append(Condition(found.type, verdict, found.reason or "NotReported", found.message))
+    return min(unmet, key=lambda each: each.status, default=None)
+
+
+def read_set(raw: Raw, meta: Metadata) -> SetView:
     spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), Status, "status")
     template = (raw.get("spec") or {}).get("template") or {}
     shared = _shared(raw, template, meta, spec.template.spec, status, "spec.template.")
@@ -157,17 +233,18 @@ def _set(raw: Raw, meta: Metadata) -> SetView:
     if not selector.matches(labels):
         shared["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(
-        **_shared_fields(meta),
+        **capi_fields(meta),
         **shared,
         replicas=spec.replicas,
         min_ready_seconds=spec.min_ready_seconds,
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        template_hash=propagation.template_hash(template),
     )
 
 
-def _shared_fields(meta: Metadata) -> Raw:
+def capi_fields(meta: Metadata) -> Raw:
     """Its marks go by the Machine API's names, so that the core knows only one."""
     annotations = meta.annotations | metadata.annotations_to_mapi(meta.annotations)
     found = shared_fields(msgspec.structs.replace(meta, annotations=annotations))
@@ -194,8 +271,6 @@ def _shared(raw: Raw, machine: Raw, meta: Metadata, spec: MachineSpec, status: S
         found["invalid"] = (
             f"{prefix}spec.bootstrap.dataSecretName: is needed, since no bootstrap provider is run"
         )
-    if spec.node_drain_timeout:
-        found["warnings"] = (f"{prefix}spec.nodeDrainTimeout is ignored: a drain is never cut short",)
     return found
 
 

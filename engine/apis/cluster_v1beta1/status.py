@@ -1,5 +1,7 @@
 """The merge patches that make a Cluster API object (v1beta1, AWS v1beta2) say what its projection does."""
 
+from typing import Any
+
 from msgspec import to_builtins
 from msgspec.structs import replace
 
@@ -7,22 +9,15 @@ from engine.apis.cluster_v1beta1.conversion import CAPI
 from engine.apis.conditions import merged, with_diagnostics
 from engine.apis.desired_status import DesiredStatus
 from engine.apis.kind import owner_reference
+from engine.apis.machine_v1beta1 import status as machine_api
 from engine.apis.machine_v1beta1.status import selector_of, set_counts
 from engine.apis.meta import Raw
 from engine.apis.patches import difference, with_finalizer
+from projections.status.capi_conditions import infrastructure_ready
 from projections.status.machine_status import MachineStatus
 from projections.status.set_status import SetStatus
 from statecharts.model import names
 from statecharts.model.views import Condition, SetView
-
-INSTANCE_REASONS = {
-    "pending": "InstanceNotReady",
-    "stopping": "InstanceStopped",
-    "stopped": "InstanceStopped",
-    "shutting-down": "InstanceTerminated",
-    "terminated": "InstanceTerminated",
-    "Unknown": "InstanceTerminated",
-}
 
 
 def machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
@@ -32,13 +27,26 @@ def machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
     if status.instance_id and status.provider_id:
         spec["providerID"] = status.provider_id
         metadata["annotations"] = {names.LAUNCH_ANNOTATION: None}
-    return difference(raw, {"metadata": metadata, "spec": spec})
+    return difference(raw, {"metadata": metadata | _current_owners(raw, desired), "spec": spec})
+
+
+def set_changes(raw: Raw, desired: DesiredStatus[SetStatus]) -> Raw:
+    changes = machine_api.set_changes(raw, desired).get("metadata", {})
+    changes |= _current_owners(raw, desired) if desired.status else {}
+    return {"metadata": changes} if changes else {}
+
+
+def _current_owners(raw: Raw, desired: DesiredStatus[Any]) -> Raw:
+    """The garbage collector asks for an owner in the version that names it, which may no longer work."""
+    owners, version = raw["metadata"].get("ownerReferences") or [], desired.obj.api_version
+    current = [each | {"apiVersion": version} if each.get("apiVersion") == CAPI else each for each in owners]
+    return {"ownerReferences": current} if version and current != owners else {}
 
 
 def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now: str) -> Raw:
     present, status = raw.get("status") or {}, desired.status
     if status is None:
-        return difference(present, _next_version(present, _paused(desired.paused), now))
+        return difference(present, _next_version(present, paused_condition(desired.paused), now))
     phase = status.phase or "Pending"
     is_up, is_running = phase in ("Provisioned", "Running", "Deleting"), phase == "Running"
     wanted: Raw = {
@@ -46,7 +54,7 @@ def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now:
         "bootstrapReady": phase in ("Running", "Deleting") or None,
         "infrastructureReady": is_up or present.get("infrastructureReady"),
         "observedGeneration": raw["metadata"].get("generation"),
-        **_outcome(status),
+        **outcome_fields(status),
     }
     if status.node:
         node = {"name": status.node.name, "uid": status.node.uid or None}
@@ -62,7 +70,8 @@ def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now:
         for type in ("Available", "Ready")
     ]
     return changes | difference(
-        present, {"conditions": conditions} | _next_version(present, newer + _paused(desired.paused), now)
+        present,
+        {"conditions": conditions} | _next_version(present, newer + paused_condition(desired.paused), now),
     )
 
 
@@ -71,6 +80,7 @@ def aws_machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
         return {}
     metadata, spec = with_finalizer(raw, names.AWS_MACHINE_FINALIZER) if status.phase else {}, {}
     owners = raw["metadata"].get("ownerReferences") or []
+    metadata |= _current_owners(raw, desired)
     if not any(each["kind"] == "Machine" for each in owners):
         others = [each for each in owners if not each.get("controller")]
         metadata["ownerReferences"] = [*others, owner_reference(CAPI, "Machine", desired.obj)]
@@ -82,15 +92,13 @@ def aws_machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
 def aws_machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now: str) -> Raw:
     present, status = raw.get("status") or {}, desired.status
     wanted: Raw = {}
-    ours = _paused(desired.paused)
+    ours = paused_condition(desired.paused)
     if status and status.phase:
         state = status.instance_state if status.instance_id else ""
         error = status.creation.message if status.creation and status.creation.status == "False" else ""
-        reason = INSTANCE_REASONS.get(
-            state, "InstanceProvisionFailed" if error else "InstanceProvisionStarted"
-        )
+        reason = infrastructure_ready(state, error).reason
         ours += [_verdict(type, state == "running", reason, error) for type in ("InstanceReady", "Ready")]
-        wanted = _outcome(status) | {"ready": state == "running"}
+        wanted = outcome_fields(status) | {"ready": state == "running"}
         if state:
             wanted["instanceState"] = state
         if names.INTERRUPTIBLE_LABEL in status.labels:
@@ -100,7 +108,7 @@ def aws_machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], 
 
 def set_status_changes(raw: Raw, desired: DesiredStatus[SetStatus], now: str) -> Raw:
     present, status = raw.get("status") or {}, desired.status
-    wanted = _next_version(present, _paused(desired.paused), now)
+    wanted = _next_version(present, paused_condition(desired.paused), now)
     if status and isinstance(desired.obj, SetView):
         size = desired.obj.replicas
         ours = [
@@ -119,7 +127,7 @@ def set_status_changes(raw: Raw, desired: DesiredStatus[SetStatus], now: str) ->
     return difference(present, wanted)
 
 
-def _outcome(status: MachineStatus) -> Raw:
+def outcome_fields(status: MachineStatus) -> Raw:
     failure = status.failure
     return {
         "failureReason": failure and (failure.reason or "UpdateError"),
@@ -132,7 +140,7 @@ def _verdict(type: str, holds: bool, reason: str, message: str = "") -> Conditio
     return Condition(type, "True") if holds else Condition(type, "False", reason, message)
 
 
-def _paused(paused: bool | None) -> list[Condition]:
+def paused_condition(paused: bool | None) -> list[Condition]:
     return [] if paused is None else [Condition("Paused", str(paused), "Paused" if paused else "NotPaused")]
 
 

@@ -1,6 +1,7 @@
 """The Machine and the AWSMachine that a set makes from its templates."""
 
 from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI
+from engine.apis.cluster_v1beta1.propagation import receipt
 from engine.apis.kind import owner_reference
 from engine.apis.machine_v1beta1.templates import from_template
 from engine.apis.meta import Raw
@@ -11,6 +12,9 @@ from statecharts.model.views import MachineView, SetView
 def new_machine(machine_set: Raw, view: SetView, name: str) -> Raw:
     machine = from_template(CAPI, machine_set, view, name)
     machine["metadata"]["finalizers"] = [names.CAPI_MACHINE_FINALIZER]
+    machine["metadata"]["annotations"] = machine["metadata"]["annotations"] | receipt(
+        machine_set["spec"]["template"]
+    )
     own = {"apiVersion": CAPA, "kind": "AWSMachine", "name": name, "namespace": view.namespace}
     return machine | {"spec": machine["spec"] | {"infrastructureRef": own}}
 

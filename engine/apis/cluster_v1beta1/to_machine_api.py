@@ -66,7 +66,7 @@ def machine_set(raw: Raw, template: Raw, region: str, present: Raw | None = None
 def obstacles(raw: Raw, prefix: str) -> Iterator[str]:
     """Those in a Machine or a set's template, without its AWS half."""
     meta, spec = raw.get("metadata") or {}, raw.get("spec") or {}
-    for field in ("version", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "readinessGates"):
+    for field in ("version", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "readinessGates", "taints"):
         if spec.get(field):
             yield f"{prefix}spec.{field}: the Machine API has nothing like it"
     if spec.get("nodeDeletionTimeout") not in (None, NODE_DELETION_TIMEOUT):

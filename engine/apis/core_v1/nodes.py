@@ -4,9 +4,14 @@ import msgspec
 
 from engine.apis.kind import Kind
 from engine.apis.meta import Metadata, Raw, Wire, WireCondition, WireTaint, read, view_or_set_aside
-from statecharts.model.names import CONFIG_REASON_ANNOTATION
+from statecharts.model import names
 from statecharts.model.records import NodeSeen
 from statecharts.model.views import Address, NodeView, abridged
+
+# Other annotations are only compared, so a hash will do for a long one.
+KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(
+    (names.LABELS_FROM_MACHINE, names.ANNOTATIONS_FROM_MACHINE, names.TAINTS_FROM_MACHINE), 32_000
+)
 
 
 class NodeSpec(Wire, frozen=True):
@@ -38,7 +43,7 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
         provider_id=spec.provider_id,
         labels=meta.labels,
         annotations={
-            key: value[:1000] if key == CONFIG_REASON_ANNOTATION else abridged(value)
+            key: value[: KEPT_LENGTHS[key]] if key in KEPT_LENGTHS else abridged(value)
             for key, value in meta.annotations.items()
         },
         taints=tuple(each.view() for each in spec.taints),

@@ -45,6 +45,7 @@ KEPT_ANNOTATIONS = {
     names.REPAIR_IMAGE_ANNOTATION,
     names.FORMER_IMAGE_ANNOTATION,
     names.CAPACITY_LABELS_ANNOTATION,
+    names.DISABLE_CREATE_ANNOTATION,
 }
 ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]

@@ -1,4 +1,4 @@
-"""Cordons a Node and evicts its pods. Nothing is ever deleted past a PodDisruptionBudget.
+"""Cordons a Node and evicts its pods. No pod is ever deleted past a PodDisruptionBudget.
 
 Like the stock drain, it evicts the pods that it found, and is done when those have gone. A pod that tolerates
 the cordon may come back, and is no reason to go on. Only a drain that is held up looks for new pods: after
@@ -15,6 +15,7 @@ from engine.apis.kinds import MACHINES, NODES
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.effects.context import Context, Declined, Done, DrainProgress, Memory, NotYet
 from engine.effects.kube.drain_rules import Treatment, pod_name, treatments
+from engine.effects.kube.timeouts import drain_has_timed_out
 from engine.effects.kube.volumes import wait_for_detach
 from engine.effects.preconditions import deleting_machine, node_of
 from engine.effects.registry import handles
@@ -39,14 +40,17 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
     if not node.cordoned:
         await _cordon(context, raw, node, drained_nodes(view))
         memory.drain = DrainProgress()
-    staying = await _empty(context, view, node, memory.drain)
-    await wait_for_detach(context.cluster.kube, view, raw, staying, memory.drain)
+    is_late = await drain_has_timed_out(context, view, memory.drain)
+    staying, left = await _empty(context, view, node, memory.drain, is_late)
+    await wait_for_detach(context, view, raw, staying, memory.drain)
     async with context.cluster.editing(MACHINES, view.name):
         machine = await deleting_machine(context, effect.machine, to_write=True)
         receipt = ",".join(dict.fromkeys([*drained_nodes(machine.view), node.uid]))
         await context.cluster.patch(
             machine.kind, machine.raw, {"metadata": {"annotations": {DRAINED_ANNOTATION: receipt}}}
         )
+    if left:
+        return Done(f"Gave up draining Node {node.name} after nodeDrainTimeout, with {some(left)} on it")
     return Done(f"Drained Node {node.name}")
 
 
@@ -70,17 +74,20 @@ def _is_control_plane(node: Raw) -> bool:
     return any(label in (node["metadata"].get("labels") or {}) for label in CONTROL_PLANE_LABELS)
 
 
-async def _empty(context: Context, view: MachineView, node: NodeView, progress: DrainProgress) -> list[Raw]:
-    """Gives the pods that stay."""
+async def _empty(
+    context: Context, view: MachineView, node: NodeView, progress: DrainProgress, is_late: bool
+) -> tuple[list[Raw], list[str]]:
+    """Gives the pods that may stay, and the names of those that had to go but outlasted the timeout."""
     kube, is_unreachable = context.cluster.kube, node.condition("Ready").status == "Unknown"
     listed = await kube.list_all("/api/v1/pods", fieldSelector=f"spec.nodeName={node.name}")
     treated = list(zip(listed, await treatments(context, view, listed), strict=True))
     present = [(pod, how) for pod, how in treated if how and not (is_unreachable and _is_long_deleted(pod))]
     _take_in({pod["metadata"]["uid"] for pod, _ in present}, progress)
     left = [(pod, how) for pod, how in present if pod["metadata"]["uid"] in progress.pods]
-    if left:
+    if left and not is_late:
         await _evict_next(kube, left, is_unreachable, progress)
-    return listed
+    staying = [pod for pod in listed if pod["metadata"]["uid"] not in progress.pods]
+    return staying, sorted(pod_name(pod) for pod, _ in left)
 
 
 def _take_in(present: set[str], progress: DrainProgress) -> None:

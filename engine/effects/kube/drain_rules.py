@@ -78,7 +78,7 @@ async def _rules_for(context: Context, view: MachineView) -> list[Rule]:
     """In the order of their names."""
     try:
         listed = await context.cluster.kube.list_all(
-            f"/apis/{CAPI}/namespaces/{view.namespace}/machinedrainrules"
+            f"/apis/{view.api_version or CAPI}/namespaces/{view.namespace}/machinedrainrules"
         )
     except ApiError as error:
         if error.status != 404:  # they came with Cluster API 1.9

@@ -1,33 +1,41 @@
 """Puts a Machine's labels, annotations and taints on its Node, and removes the Node at the end."""
 
+from engine import clock
 from engine.apis.kinds import NODES
-from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, Memory
+from engine.clients.kube import ApiError, Raw
+from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.preconditions import deleting_machine, node_of
 from engine.effects.registry import handles
 from statecharts.model.effects import LabelNode, RemoveNode
 from statecharts.model.views import instance_in
+from statecharts.policies.node_drain import node_deletion_due
+
+MOST_REFUSALS = 3  # the default timeout has nearly always passed, and one error must not leave a Node behind
 
 
 @handles(LabelNode)
 async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Done:
-    watched = context.cluster.caches[NODES].entries.get(effect.node.name)
+    watched, is_tainting = (
+        context.cluster.caches[NODES].entries.get(effect.node.name),
+        effect.taints or effect.removed_taints,
+    )
     raw: Raw | None
-    if watched and watched.view.uid == effect.node.uid and memory.attempts == 1 and not effect.taints:
+    if watched and watched.view.uid == effect.node.uid and memory.attempts == 1 and not is_tainting:
         raw = {"metadata": {"name": effect.node.name, "resourceVersion": str(watched.version)}}
     elif (raw := await context.cluster.fresh(NODES, effect.node)) is None:
         raise Declined(f"Node {effect.node.name} is gone")
-    changes: Raw = {"metadata": {"labels": effect.labels, "annotations": effect.annotations}}
-    taints = raw.get("spec", {}).get("taints") or []
-    present = {(each["key"], each["effect"]) for each in taints}
-    lacking = {
-        (t.key, t.effect): t.value for t in reversed(effect.taints) if (t.key, t.effect) not in present
-    }
-    if lacking:
-        added = [
-            {"key": key, "effect": how, "value": value} for (key, how), value in reversed(lacking.items())
-        ]
-        changes["spec"] = {"taints": taints + added}
+    labels = dict.fromkeys(effect.removed_labels) | effect.labels
+    annotations = dict.fromkeys(effect.removed_annotations) | effect.annotations
+    changes: Raw = {"metadata": {"labels": labels, "annotations": annotations}}
+    before = raw.get("spec", {}).get("taints") or []
+    removed = {(each.key, each.effect) for each in effect.removed_taints}
+    taints = {key: each for each in before if (key := (each["key"], each["effect"])) not in removed}
+    for each in effect.taints:
+        taints.setdefault(
+            (each.key, each.effect), {"key": each.key, "effect": each.effect, "value": each.value}
+        )
+    if list(taints.values()) != before:
+        changes["spec"] = {"taints": list(taints.values())}
     await context.cluster.patch(NODES, raw, changes)
     return Done()
 
@@ -45,5 +53,14 @@ async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> D
         known = context.cluster.fleet.instances.get(id)
         if instance is None and node.is_ready and not (known and known.is_ending):
             raise Declined(f"Node {node.name} is Ready, though EC2 does not list its instance {id}")
-    await context.cluster.delete(NODES, raw)
+    try:
+        await context.cluster.delete(NODES, raw)
+    except ApiError as error:
+        memory.refusals += error.status not in (404, 409, 429)
+        due = node_deletion_due(view)
+        if due and clock.now() >= due and memory.refusals >= MOST_REFUSALS:
+            raise Refused(
+                "NodeNotDeleted", f"Node {node.name} is left, after nodeDeletionTimeout: {error}"
+            ) from None
+        raise
     return Done()

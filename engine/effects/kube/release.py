@@ -13,7 +13,7 @@ from engine.effects.preconditions import (
 )
 from engine.effects.registry import handles
 from statecharts.model.aws import Access
-from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet
+from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet, RemoveNode
 from statecharts.model.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
 from statecharts.model.pairing import keeps_instance, may_act_on
 from statecharts.model.views import InfraView, InstanceView, MachineView, Ref, instance_in
@@ -97,9 +97,17 @@ def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
 
 async def _confirm_no_node(context: Context, view: MachineView, instance: str) -> None:
     """The watch may lag."""
+    machine = next(iter(context.cluster.fleet.machines.find(("uid", view.uid))), None)
+    if machine and (last := machine.last_outcome(RemoveNode)) and last.result == "failed":
+        return  # its nodeDeletionTimeout has passed
     for name in sorted(host_names(view, context.cluster.fleet.instances.get(instance))):
         raw = await context.cluster.fresh(NODES, Ref(name))
-        if raw and instance_in(node_view(raw).provider_id) == instance:
+        node = node_view(raw) if raw else None
+        if (
+            node
+            and instance_in(node.provider_id) == instance
+            and not (node.deleted and view.node_deletion_timeout)
+        ):
             raise Declined(f"its Node {name} is still there")
 
 

@@ -35,7 +35,8 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
         if is_unnamed(view):  # the core does not wait where there is no Cluster API, but one may come
             raise NotYet("AuthorityUnnamed", f"Waiting for {NAMING}", 1, is_routine=True)
         templates = mapi_templates if view.api == "MachineAPI" else capi_templates
-        await context.cluster.create(kind, templates.new_machine(found.raw, view, effect.name))
+        machine_set = found.kind.to_first_version(found.raw)
+        await context.cluster.create(kind, templates.new_machine(machine_set, view, effect.name))
         return Done()
     finally:
         context.creating -= Counter([effect.machine_set.name])

@@ -7,13 +7,14 @@ from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.cluster_v1beta1.to_cluster_api import Destination, label_for
 from engine.apis.kind import reference
 from engine.apis.kinds import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
+from engine.apis.patches import replacement
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
 from engine.effects.registry import handles
 from engine.effects.sync.deleting import delete_templates, discard
 from engine.effects.sync.locking import locked_pair
-from engine.effects.sync.writing import MirrorWriter, replacement
+from engine.effects.sync.writing import MirrorWriter
 from projections.status.sync_status import not_convertible
 from statecharts.model import names
 from statecharts.model.effects import Mirror
@@ -104,7 +105,9 @@ class _Job:
 
     async def machine_to_mapi(self) -> None:
         assert self._capi is not None and self._infra is not None
-        machine = to_machine_api.machine(self._capi, self._infra, self._destination.region)
+        machine = to_machine_api.machine(
+            CAPI_MACHINES.to_first_version(self._capi), self._infra, self._destination.region
+        )
         self._confirm_one_instance()
         owners = await self._owners(0)
         if owners and (machine_set := self._cluster.cached(SETS, owners[0]["name"])):
@@ -142,7 +145,9 @@ class _Job:
         assert self._capi is not None and self._infra is not None
         if self._mapi is None:
             raise Declined("a Cluster API set gets no mirror unless someone makes one")
-        wanted = to_machine_api.machine_set(self._capi, self._infra, self._destination.region, self._mapi)
+        wanted = to_machine_api.machine_set(
+            CAPI_SETS.to_first_version(self._capi), self._infra, self._destination.region, self._mapi
+        )
         await self.writer.apply(SETS, self._mapi, wanted, None)
 
     def _capi_is_running(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from engine.apis.kind import Kind
+from engine.apis.patches import replacement
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.effects.context import NotYet
@@ -16,7 +17,6 @@ IN_CONDITIONS = {
     "AWSMachine": "CAPIInfraMachine",
     "AWSMachineTemplate": "CAPIInfraMachineTemplate",
 }
-NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy")
 
 
 class MirrorWriter:
@@ -42,7 +42,9 @@ class MirrorWriter:
             if present is None:
                 meta |= {"ownerReferences": owners or [], "finalizers": list(finalizers)}
                 present = await self._cluster.create(kind, wanted | {"metadata": meta})
-            elif changes := _changes(present, meta, wanted["spec"], owners):
+            elif changes := _changes(
+                present, meta, kind.to_version(wanted, kind.version_of(present))["spec"], owners
+            ):
                 present = await self._cluster.patch(kind, present, changes)
             else:
                 return present
@@ -71,25 +73,3 @@ def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Ra
         for key, value in {"metadata": metadata, "spec": replacement(present.get("spec") or {}, spec)}.items()
         if value
     }
-
-
-def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
-    """The merge patch that turns one into the other. An empty field is as good as none, but not in a map."""
-    changes: Raw = {
-        key: None
-        for key, value in old.items()
-        if key not in new and (is_map or key == "spotMarketOptions" or _says_something(key, value))
-    }
-    for key, value in new.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            if inner := replacement(
-                old[key], value, key in ("labels", "annotations", "matchLabels", "additionalTags")
-            ):
-                changes[key] = inner
-        elif old.get(key) != value:
-            changes[key] = value
-    return changes
-
-
-def _says_something(key: str, value: object) -> bool:
-    return key not in NEVER_REMOVED and value not in (None, "", [], {})
