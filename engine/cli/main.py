@@ -104,13 +104,16 @@ def run(
 def demo(
     story: Annotated[str, typer.Argument(help="Which story to run.")] = "scale",
     keep: Annotated[bool, option("--keep", "Leave the sandbox up for kubectl, until Ctrl-C.")] = False,
+    capi: Annotated[
+        str | None, option("--capi", "Install the Cluster API too, as v1beta1 or v1beta2.", "VERSION")
+    ] = None,
 ) -> None:
     """Start a sandbox cluster and the daemon, and run a demo story."""
     try:
         from engine.demo.stories import play
     except ModuleNotFoundError as error:
         raise UserError(f"The demo needs {error.name}: install machinelog with its extra [sandbox]") from None
-    play(story, keep)
+    play(story, keep, capi)
 
 
 @app.command()

@@ -38,6 +38,11 @@ class ApiError(Exception):
         super().__init__(f"the API server answered {status}: {str(body.get('message', ''))[:1000]}")
 
     @property
+    def is_server_fault(self) -> bool:
+        """A 429 is also the answer for a kind whose cache in the API server cannot be filled."""
+        return self.status >= 500 or self.status == 429
+
+    @property
     def object_is_absent(self) -> bool:
         """A 404 without a name is about the path: it says nothing of the object."""
         return self.status == 404 and bool(self.details.get("name"))

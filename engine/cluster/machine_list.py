@@ -1,5 +1,7 @@
 """A fresh list of all Machines. A list that could not be read is never taken for an empty one."""
 
+from collections.abc import Callable
+
 from engine.apis.kinds import FAMILIES
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
@@ -17,17 +19,20 @@ class MachineList:
     def __init__(self, found: list[Pair[MachineView]], unread: dict[Api, ApiError]) -> None:
         self._found, self._unread = found, unread
 
-    def complete_under(self, api: Api, *more: Api) -> list[Pair[MachineView]]:
+    def complete_under(
+        self, api: Api, *more: Api, where: Callable[[MachineView], bool] = lambda view: True
+    ) -> list[Pair[MachineView]]:
         """Raises if one of those was not read, or the other one was not and holds the mirror of a Machine."""
+        found = [each for each in self._found if where(each.view)]
         has_mirrors = any(
             SYNC_FINALIZER in each.view.finalizers
             or effective_authority(each.view) not in ("", each.view.api)
-            for each in self._found
+            for each in found
         )
         for unread, error in self._unread.items():
             if has_mirrors or unread in (api, *more):
                 raise error
-        return self._found
+        return found
 
 
 async def list_machines(cluster: Cluster) -> MachineList:

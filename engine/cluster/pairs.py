@@ -56,7 +56,7 @@ async def read_pair(
         is_alone = (
             view and effective_authority(view) == "MachineAPI" and SYNC_FINALIZER not in view.finalizers
         )
-        if error.status != 403 or not is_alone:
+        if not is_alone or not (error.status == 403 or error.is_server_fault):
             raise
         capi = infra = None
     if view and capi and not are_counterparts(view, cluster.view_of(family.capi, capi)):

@@ -7,7 +7,6 @@ from engine.sandbox.waiting import until
 
 
 def double_machine(stage: Stage) -> None:
-    stage.sandbox.install_capi_cluster()
     stage.restart("--manage", "all")
     stage.tell("A Cluster API set, web, with one Machine")
     stage.apply_capi_set("web", 1)

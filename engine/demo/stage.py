@@ -66,7 +66,7 @@ class Stage:
 
     def apply_capi_set(self, name: str, replicas: int) -> None:
         self.kube.create(TEMPLATES, capi_manifests.template(name, self.sandbox.account.image))
-        self.kube.create(CAPI_SETS, capi_manifests.machine_set(name, replicas))
+        self.kube.create(CAPI_SETS, capi_manifests.machine_set(name, replicas, self.kube.capi_version))
 
     def count_instances(self) -> None:
         self.console.print(f"  EC2 has {counted(len(self.sandbox.ec2.living()), 'instance')}")

@@ -20,6 +20,7 @@ from engine.demo.scale import scale
 from engine.demo.stage import Stage
 from engine.demo.undeletable_machine import undeletable_machine
 from engine.errors import UserError
+from engine.sandbox.capi_manifests import VERSIONS
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
 
@@ -34,9 +35,16 @@ STORIES: dict[str, Callable[[Stage], None]] = {
 WITH_CAPI = (double_machine, undeletable_machine)
 
 
-def play(story: str, keep: bool) -> None:
+def capi_version_for(story: str, chosen: str | None = None) -> str | None:
+    return chosen or ("v1beta2" if STORIES[story] in WITH_CAPI else None)
+
+
+def play(story: str, keep: bool, capi: str | None = None) -> None:
     if story not in STORIES:
         raise UserError(f"There is no story {story!r}. Choose from: {', '.join(STORIES)}.")
+    if capi not in (None, *VERSIONS):
+        raise UserError(f"--capi takes {' or '.join(VERSIONS)}, not {capi!r}.")
+    capi = capi_version_for(story, capi)
     console = Console(highlight=False)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -45,10 +53,12 @@ def play(story: str, keep: bool) -> None:
         sandbox = stack.enter_context(
             Sandbox(
                 folder,
-                has_capi=STORIES[story] in WITH_CAPI,
+                capi_version=capi,
                 progress=lambda line: console.print(Text(line, "dim")),
             )
         )
+        if capi:
+            sandbox.install_capi_cluster()
         daemon = Daemon(folder / "machinelog", sandbox.env())
         stack.callback(daemon.stop)
         stage = Stage(sandbox, daemon, console)

@@ -9,7 +9,6 @@ from statecharts.model import names
 
 def undeletable_machine(stage: Stage) -> None:
     kube, provider = stage.kube, manifests.provider_spec(stage.sandbox.account.image)
-    stage.sandbox.install_capi_cluster()
     stage.restart("--manage", "all")
     stage.tell(
         "The set web-2bc is for the Cluster API, and labels its Nodes web-2b. Converted, it selects nothing"

@@ -1,31 +1,47 @@
 """The Cluster API's types, the objects that OpenShift makes for them, and sets to go with those."""
 
+from engine.sandbox.admission import closed_client_config
 from engine.sandbox.kube import Object
 from engine.sandbox.manifests import CLUSTER, CLUSTER_LABEL, REGION, ZONES, loose_crd
 
+VERSIONS = ("v1beta1", "v1beta2")
 CAPI, CAPA = "cluster.x-k8s.io/v1beta1", "infrastructure.cluster.x-k8s.io/v1beta2"
 SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
 PHASE = {"name": "Phase", "type": "string", "jsonPath": ".status.phase"}
-CRDS = (
-    loose_crd(CAPI, "Machine", "Namespaced", subresources={"status": {}}, additionalPrinterColumns=[PHASE]),
-    loose_crd(CAPI, "MachineSet", "Namespaced", subresources={"status": {}, "scale": SCALE}),
-    loose_crd(CAPI, "Cluster", "Namespaced"),
+AWS_CRDS = (
     loose_crd(CAPA, "AWSMachine", "Namespaced", subresources={"status": {}}),
     loose_crd(CAPA, "AWSMachineTemplate", "Namespaced"),
     loose_crd(CAPA, "AWSCluster", "Namespaced"),
 )
-CLUSTER_OBJECT = {
-    "apiVersion": CAPI,
-    "kind": "Cluster",
-    "metadata": {"name": CLUSTER},
-    "spec": {"infrastructureRef": {"apiVersion": CAPA, "kind": "AWSCluster", "name": CLUSTER}},
-}
 AWS_CLUSTER = {
     "apiVersion": CAPA,
     "kind": "AWSCluster",
     "metadata": {"name": CLUSTER},
     "spec": {"region": REGION},
 }
+
+
+def core_crds(version: str) -> list[Object]:
+    """With v1beta2 they are as in OpenShift 4.21 once the stock controllers are stopped.
+
+    v1beta1 is then still offered, but nothing answers at the webhook that converts to it.
+    """
+    fields: dict[str, Object] = {
+        "Machine": {"subresources": {"status": {}}, "additionalPrinterColumns": [PHASE]},
+        "MachineSet": {"subresources": {"status": {}, "scale": SCALE}},
+        "Cluster": {},
+    }
+    crds = [loose_crd(f"cluster.x-k8s.io/{version}", kind, "Namespaced", **fields[kind]) for kind in fields]
+    for spec in (each["spec"] for each in crds if version == "v1beta2"):
+        spec["versions"].append(spec["versions"][0] | {"name": "v1beta1", "storage": False})
+        webhook = {"clientConfig": closed_client_config(), "conversionReviewVersions": ["v1"]}
+        spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    return crds
+
+
+def cluster(version: str = "v1beta1") -> Object:
+    spec = {"infrastructureRef": _reference("AWSCluster", CLUSTER, version)}
+    return _object(version, "Cluster", CLUSTER, spec)
 
 
 def template(name: str, image: str, **changes: object) -> Object:
@@ -49,13 +65,13 @@ def template(name: str, image: str, **changes: object) -> Object:
     }
 
 
-def machine_set(name: str, replicas: int) -> Object:
+def machine_set(name: str, replicas: int, version: str = "v1beta1") -> Object:
     """Its template has its name."""
     labels = {CLUSTER_LABEL: CLUSTER, "machine.openshift.io/cluster-api-machineset": name}
     machine = {
         "clusterName": CLUSTER,
         "bootstrap": {"dataSecretName": "worker-user-data"},
-        "infrastructureRef": {"apiVersion": CAPA, "kind": "AWSMachineTemplate", "name": name},
+        "infrastructureRef": _reference("AWSMachineTemplate", name, version),
     }
     spec = {
         "clusterName": CLUSTER,
@@ -66,4 +82,18 @@ def machine_set(name: str, replicas: int) -> Object:
             "spec": machine,
         },
     }
-    return {"apiVersion": CAPI, "kind": "MachineSet", "metadata": {"name": name}, "spec": spec}
+    return _object(version, "MachineSet", name, spec)
+
+
+def _object(version: str, kind: str, name: str, spec: Object) -> Object:
+    return {
+        "apiVersion": f"cluster.x-k8s.io/{version}",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": spec,
+    }
+
+
+def _reference(kind: str, name: str, version: str) -> Object:
+    api = {"apiVersion": CAPA} if version == "v1beta1" else {"apiGroup": CAPA.partition("/")[0]}
+    return api | {"kind": kind, "name": name}

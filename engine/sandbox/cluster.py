@@ -34,6 +34,7 @@ from engine.sandbox.kube import (
     SECRETS,
     ApiError,
     Mirror,
+    Object,
 )
 from engine.sandbox.kubelets import Approver, Kubelets
 from engine.sandbox.programs import control_plane_programs
@@ -53,13 +54,13 @@ class Sandbox:
     def __init__(
         self,
         folder: Path,
-        crds: Iterable[Path] = (),
-        has_capi: bool = True,
+        crds: Iterable[Path | Object] = (),
+        capi_version: str | None = "v1beta2",
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.folder = folder
         self._crds = list(crds) or own_crds()
-        self._loose_crds = [*manifests.LOOSE_CRDS, *(capi_manifests.CRDS if has_capi else ())]
+        self._capi_version = capi_version
         self._progress = progress
         self._stopping = threading.Event()
         self._nats_port = reserved_port()
@@ -75,12 +76,13 @@ class Sandbox:
             self._progress("Starting etcd, kube-apiserver, nats-server and the simulated EC2")
             self.control_plane = ControlPlane(self.folder, programs)
             self.kube = self.control_plane.kube
+            self.kube.capi_version = self._capi_version or self.kube.capi_version
             stack.callback(self.control_plane.stop)
             stack.callback(self.stop_nats)
             self.control_plane.start_etcd()
             self.start_nats()
             self.control_plane.start_api_server()
-            self._install_crds()
+            self._install_crds(self._all_crds())
             self.control_plane.start_controller_manager()
             self._install()
             self._play_along(stack)
@@ -143,17 +145,35 @@ class Sandbox:
     def install_capi_cluster(self) -> None:
         """From now on there is somewhere to mirror to."""
         self.kube.create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
-        self.kube.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+        self.kube.create(CAPI_CLUSTERS, capi_manifests.cluster(self.kube.capi_version))
+
+    def replace_capi_crds(self, version: str, crds: list[Object]) -> None:
+        """The Cluster API's objects go with the old CRDs, so none may have a finalizer."""
+        paths = [f"{CRDS}/{each['metadata']['name']}" for each in crds]
+        for path in paths:
+            self.kube.delete(path)
+        until(lambda: not any(map(self.kube.get, paths)), "the old CRDs to go")
+        self._install_crds(crds)
+        self.kube.capi_version = version
+        self.control_plane.restart_controller_manager()
 
     def install_history(self, *versions: str) -> None:
         """Makes it a cluster that went through these versions, and now boots the account's image."""
         self.kube.create(CLUSTER_VERSIONS, manifests.cluster_version(*versions))
         self.kube.create(OPERATOR_CONFIG_MAPS, manifests.boot_images(self.account.image))
 
-    def _install_crds(self) -> None:
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        given = [*self._loose_crds, *(yaml.load(path.read_bytes(), loader) for path in self._crds)]
-        for crd in {each["metadata"]["name"]: each for each in given}.values():
+    def _all_crds(self) -> list[Object]:
+        """One that was given takes the place of the sandbox's own."""
+        loader, own = getattr(yaml, "CSafeLoader", yaml.SafeLoader), list(manifests.LOOSE_CRDS)
+        if self._capi_version:
+            own += [*capi_manifests.core_crds(self._capi_version), *capi_manifests.AWS_CRDS]
+        given = (
+            yaml.load(each.read_bytes(), loader) if isinstance(each, Path) else each for each in self._crds
+        )
+        return list({each["metadata"]["name"]: each for each in (*own, *given)}.values())
+
+    def _install_crds(self, crds: list[Object]) -> None:
+        for crd in crds:
             self.kube.create(CRDS, crd)
 
         def all_served() -> bool:

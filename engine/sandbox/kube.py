@@ -19,9 +19,9 @@ SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
 CAPI_NAMESPACE = "openshift-cluster-api"
+CAPI = "/apis/cluster.x-k8s.io/v1beta1/"  # in a path, it stands for the version that the sandbox stores
 CAPI_MACHINES, CAPI_SETS, CAPI_CLUSTERS = (
-    f"/apis/cluster.x-k8s.io/v1beta1/namespaces/{CAPI_NAMESPACE}/{plural}"
-    for plural in ("machines", "machinesets", "clusters")
+    f"{CAPI}namespaces/{CAPI_NAMESPACE}/{plural}" for plural in ("machines", "machinesets", "clusters")
 )
 AWS_MACHINES, TEMPLATES, AWS_CLUSTERS = (
     f"/apis/infrastructure.cluster.x-k8s.io/v1beta2/namespaces/{CAPI_NAMESPACE}/{plural}"
@@ -49,6 +49,7 @@ class Kube:
     def __init__(self, url: str, ca: Path, token: str) -> None:
         self._url = url
         self._token = token
+        self.capi_version = "v1beta1"
         self._http = urllib3.PoolManager(maxsize=16, ca_certs=str(ca), retries=False)
 
     def get(self, path: str) -> Object | None:
@@ -100,6 +101,7 @@ class Kube:
         sent.setdefault("Content-Type", "application/json")
         sent["Authorization"] = f"Bearer {self._token}"
         data = None if body is None else json.dumps(body)
+        path = path.replace(CAPI, f"/apis/cluster.x-k8s.io/{self.capi_version}/")
         return self._http.request(
             method, self._url + path, body=data, headers=sent, preload_content=preload, timeout=30
         )

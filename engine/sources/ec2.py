@@ -160,7 +160,8 @@ class Observer:
                     del self._scopes[scope.access, scope.cluster]
                     self._say(scope, "retired")
                     return
-                self._say(scope, "unavailable" if is_denied else "lost", str(error))
+                code = error.code if isinstance(error, AwsError) else ""
+                self._say(scope, "unavailable" if is_denied else "lost", str(error), code)
                 next_slow, slow_polls = 0, 0
             await asyncio.sleep(
                 backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
@@ -232,5 +233,5 @@ class Observer:
                 ids.update(each.id for each in s.living_instances)
         return {id for id in ids if id and not fleet.instances.is_gone(id)}
 
-    def _say(self, scope: Scope, state: SourceState, reason: str = "") -> None:
-        self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason))
+    def _say(self, scope: Scope, state: SourceState, reason: str = "", code: str = "") -> None:
+        self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason, code=code))

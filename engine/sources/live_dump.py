@@ -7,6 +7,7 @@ from engine.cluster.discovery import served_version
 from engine.errors import UserError
 from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
+from statecharts.state.sources import CAPI_KINDS
 
 
 async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[str, Dump]:
@@ -23,9 +24,12 @@ async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[
                         dump.add(kind, raw)
                 dump.listed.add(kind)
             except ApiError as error:
-                if error.status not in (403, 404):
+                is_down = error.is_server_fault and kind.name in CAPI_KINDS
+                if error.status not in (403, 404) and not is_down:
                     raise
                 dump.gaps[kind] = "these credentials may not list them"
+                if is_down:
+                    dump.gaps[kind], dump.codes[kind] = str(error), f"Http{error.status}"
                 if error.status == 404:
                     dump.lacking.add(kind)
         return name, dump

@@ -10,8 +10,9 @@ from engine.clients.kube import ApiError
 from engine.cluster.objects import Cluster
 from engine.errors import UserError
 from statecharts.model.records import Fact, SourceChanged, SourceState
+from statecharts.state.sources import CAPI_KINDS
 
-RECHECK_SECONDS = 15  # for a kind that the cluster lacks or forbids
+RECHECK_SECONDS = 15  # for a kind that the cluster lacks, forbids or cannot serve
 
 
 async def watch(
@@ -20,6 +21,7 @@ async def watch(
     failures, lacking = 0, False
     while True:
         state: SourceState = "lost"
+        code = ""
         was_lacking, lacking = lacking, False
         try:
             await cluster.discover(kind)
@@ -43,16 +45,22 @@ async def watch(
                     cluster.caches[kind].listed(cluster.caches[kind].mark())
                 reason = f"The cluster has no {kind.part or f'{kind.plural} in {kind.api_version}'}"
             # An API server that is starting forbids everything for a moment.
-            elif error.status == 403 and failures > 3:
-                state = "unavailable"
+            elif failures > 3:
+                code = f"Http{error.status}"
+                state = "unavailable" if _can_do_without(kind, error) else "lost"
         except UserError as error:
             failures += 1
             reason = str(error)
         except Exception as error:
             failures += 1
             reason = f"Cannot watch {kind.plural}: {isolation.report_fault('a watch', error)}"
-        report(SourceChanged(kind=kind.name, state=state, reason=reason, lacking=lacking))
+        report(SourceChanged(kind=kind.name, state=state, reason=reason, lacking=lacking, code=code))
         await asyncio.sleep(RECHECK_SECONDS if state == "unavailable" else backoff(failures, 0.25, 3))
+
+
+def _can_do_without(kind: Kind, error: ApiError) -> bool:
+    """A kind of the Cluster API fails by itself when its conversion webhook is down. Others fail together."""
+    return error.status == 403 or (kind.name in CAPI_KINDS and error.is_server_fault)
 
 
 async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:

@@ -6,7 +6,18 @@ from typing import get_args
 
 from msgspec import Struct
 
-from projections.findings import blocked, csrs, deleting, instances, joining, nodes, pools, provisioning, sync
+from projections.findings import (
+    access,
+    blocked,
+    csrs,
+    deleting,
+    instances,
+    joining,
+    nodes,
+    pools,
+    provisioning,
+    sync,
+)
 from projections.findings.finding import Code, Finding, Keyed
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import effective_authority
@@ -84,6 +95,7 @@ def _each(fleet: Fleet) -> Iterator[Keyed]:
             blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, explained)
         )
     for kind, found in {
+        "API": access.of_sources(fleet),
         "CertificateSigningRequest": _of_csrs(fleet, explained),
         "Instance": instances.orphans(fleet),
         "MachineConfigPool": pools.of_fleet(fleet),
@@ -105,7 +117,7 @@ def _of(
     if entity.fault:
         yield blocked.at_fault(blocked.KINDS[type(entity)], entity.name, entity.fault)
         return
-    own: list[Keyed] = []
+    own = list(access.of_entity(fleet, entity))
     match entity:
         case Machine():
             own += _of_machine(MachineScope(fleet, entity), peers, explained)

@@ -6,6 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 Code = Literal[
+    "APIUnavailable",
+    "CredentialsRefused",
+    "WriteRefused",
     "InvalidSpec",
     "SetAside",
     "InstanceNotListed",

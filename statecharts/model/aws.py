@@ -80,3 +80,21 @@ class LaunchPlan(Value, frozen=True):
     root_device: str = ""
     carrier_ip: bool = False
     spec_hash: str = ""
+
+
+# The codes of the errors that last until someone corrects the credentials, or what they may do.
+REFUSED_CREDENTIALS = frozenset(
+    {
+        "AuthFailure",
+        "ExpiredToken",
+        "IncompleteSignature",
+        "InvalidClientTokenId",
+        "NoCredentials",
+        "RequestExpired",
+        "RoleNotAssumed",
+        "SecretMalformed",
+        "SecretMissing",
+        "SignatureDoesNotMatch",
+        "UnauthorizedOperation",
+    }
+)

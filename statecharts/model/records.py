@@ -93,6 +93,7 @@ class SourceChanged(BaseRecord, frozen=True, kw_only=True):
     reason: str = ""
     lacking: bool = False  # the cluster has no such API, and so no such object
     outdated: bool = False  # the objects that we have are from an earlier dump
+    code: str = ""  # of a refusal that has lasted, such as Http500 or AuthFailure
 
 
 class MachineSeen(BaseRecord, frozen=True, kw_only=True):

@@ -85,10 +85,8 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             )
         case r.SourceChanged():
             source = fleet.sources.get(fact.kind, {}).get(fact.scope)
-            return ((source.state, source.lacking) if source else ("retired", False)) != (
-                fact.state,
-                fact.lacking,
-            )
+            said = (source.state, source.lacking, source.code) if source else ("retired", False, "")
+            return said != (fact.state, fact.lacking, fact.code)
         case r.TimerFired():
             return entity is not None and entity.timer is not None
         case r.EffectFailed():

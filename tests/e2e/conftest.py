@@ -4,6 +4,9 @@ import yaml
 from engine.sandbox.cluster import Sandbox
 from tests.crds import strictest_crds
 from tests.e2e import overlays
+from engine.sandbox.kube import CRDS
+from engine.sandbox.waiting import until
+from tests.crds import strictest_capi_crds, strictest_crds
 from tests.e2e.driver import Driver
 from tests.places import ROOT
 
@@ -45,3 +48,18 @@ def cluster(sandbox, tmp_path):
         driver.check_every_run()
     finally:
         driver.clear_up()
+
+
+@pytest.fixture
+def v1beta1(sandbox):
+    """The Cluster API as up to OpenShift 4.20. Name it before `cluster`, so that it is undone after it."""
+    sandbox.replace_capi_crds("v1beta1", strictest_capi_crds("v1beta1"))
+    yield
+    sandbox.replace_capi_crds("v1beta2", strictest_capi_crds("v1beta2"))
+
+
+@pytest.fixture(params=["v1beta1", "v1beta2"])
+def each_capi(request):
+    if request.param == "v1beta1":
+        request.getfixturevalue("v1beta1")
+    return request.param

@@ -13,7 +13,7 @@ def running(cluster, count):
     return cluster.kube.list(CAPI_MACHINES)
 
 
-def test_a_set_is_launched_linked_drained_and_deleted(cluster):
+def test_a_set_is_launched_linked_drained_and_deleted(each_capi, cluster):
     kube = cluster.kube
     cluster.sandbox.install_capi_cluster()
     cluster.manage()
@@ -30,7 +30,11 @@ def test_a_set_is_launched_linked_drained_and_deleted(cluster):
         == cluster.node(node_of(kept))["spec"]["providerID"]
     )
     assert aws["metadata"]["ownerReferences"][0]["uid"] == kept["metadata"]["uid"]
-    assert condition(aws, "InstanceReady")["status"] == "True" and kept["status"]["infrastructureReady"]
+    assert condition(aws, "InstanceReady")["status"] == "True"
+    if each_capi == "v1beta1":
+        assert kept["status"]["infrastructureReady"]
+    else:
+        assert kept["status"]["initialization"]["infrastructureProvisioned"]
     assert {host.user_data for host in cluster.ec2.living()} == {b'{"ignition": {"version": "3.2.0"}}'}
     assert kube.list(MACHINES) == kube.list(SETS) == []
 

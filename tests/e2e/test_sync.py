@@ -32,7 +32,8 @@ def is_paused(cluster, path):
     return PAUSED in cluster.kube.get(path)["metadata"].get("annotations", {})
 
 
-def test_the_double_machine_story(cluster):
+def test_the_double_machine_story(each_capi, cluster):
+    cluster.sandbox.install_capi_cluster()
     double_machine(cluster.stage)
     (mirror,), (real,) = cluster.machines(), cluster.kube.list(CAPI_MACHINES)
     assert name_of(mirror) == name_of(real) and mirror["spec"]["providerID"] == real["spec"]["providerID"]
@@ -48,7 +49,8 @@ def test_the_double_machine_story(cluster):
     assert cluster.ec2.count("RunInstances") == 1
 
 
-def test_the_undeletable_machine_story(cluster):
+def test_the_undeletable_machine_story(each_capi, cluster):
+    cluster.sandbox.install_capi_cluster()
     undeletable_machine(cluster.stage)
     told = cluster.stage.console.file.getvalue()
     assert (
@@ -100,7 +102,7 @@ def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster
     assert kube.list(SETS) == kube.list(CAPI_SETS) == kube.list(TEMPLATES) == []
 
 
-def test_authority_passes_both_ways_and_no_instance_is_touched(cluster, mirrored):
+def test_authority_passes_both_ways_and_no_instance_is_touched(each_capi, cluster, mirrored):
     kube = cluster.kube
     migrate(cluster, f"{SETS}/web", "ClusterAPI")
     migrate(cluster, f"{MACHINES}/{mirrored}", "ClusterAPI")

@@ -12,7 +12,7 @@ from pathlib import Path
 from rich.console import Console
 
 from engine.demo.stage import Stage
-from engine.demo.stories import STORIES, WITH_CAPI
+from engine.demo.stories import STORIES, capi_version_for
 from engine.log.exports import read_export, writer
 from engine.sandbox.cluster import Sandbox
 from engine.sandbox.daemon import Daemon
@@ -30,8 +30,10 @@ def records_in(path):
 def record(story, folder):
     with (
         tempfile.TemporaryDirectory() as scratch,
-        Sandbox(Path(scratch), has_capi=STORIES[story] in WITH_CAPI) as sandbox,
+        Sandbox(Path(scratch), capi_version=capi_version_for(story)) as sandbox,
     ):
+        if capi_version_for(story):
+            sandbox.install_capi_cluster()
         daemon = Daemon(Path(scratch) / "daemon", sandbox.env())
         STORIES[story](Stage(sandbox, daemon, Console()))
         daemon.stop()

@@ -8,8 +8,11 @@ import msgspec
 
 from engine import clock
 from engine.clients.kube import ApiError
+from engine.sandbox.kube import CAPI
+from tests.capi_conversion import breaches_of_v1beta2, to_v1beta2
 
 NAMESPACES = "/api/v1/namespaces"
+V1BETA2 = "/apis/cluster.x-k8s.io/v1beta2"
 WITHOUT_STATUS = ("nodes", "pods", "leases", "secrets", "configmaps", "events")
 
 
@@ -48,7 +51,9 @@ class ApiServer:
         self.lacking, self.forbidden = (), set()
         self.unwatchable = set()
         self.closed = set()  # the collections whose CRD or namespace is being deleted
+        self.failing = set()  # the collections that get a 500
         self.knows_authority = True
+        self.capi_version = "v1beta1"  # the one that is stored. Its collections keep their v1beta1 paths
         self.version = 0
         self._uids = itertools.count(1)
 
@@ -63,9 +68,36 @@ class ApiServer:
             raise ApiError(404, {})
         if collection in self.forbidden:
             raise ApiError(403, {"message": "forbidden"})
+        if collection in self.failing:
+            raise ApiError(500, {"message": "storage error"})
+
+    def stored_path(self, path):
+        """Once v1beta2 is stored, the webhook that would convert to v1beta1 is down."""
+        if self.capi_version == "v1beta1":
+            if path.startswith(V1BETA2):
+                raise ApiError(404, {})
+        elif path.startswith(CAPI):
+            raise ApiError(500, {"message": "conversion webhook for cluster.x-k8s.io/v1beta2 failed"})
+        return path.replace(f"{V1BETA2}/", CAPI)
+
+    def upgrade_capi(self):
+        """Each object keeps its resourceVersion, and every watch ends."""
+        self.capi_version = "v1beta2"
+        for collection in [each for each in self.objects if each.startswith(CAPI)]:
+            self.objects[collection] = {name: to_v1beta2(e) for name, e in self.objects[collection].items()}
+            self.history[collection][:] = [(t, to_v1beta2(e), at) for t, e, at in self.history[collection]]
+            self.wake(collection)
 
     def handle(self, method, path, body=None, query={}):  # noqa: B006
-        collection, name, part = split(path)
+        stored = self.stored_path(path)
+        if path == V1BETA2:
+            plurals = ("machines", "machinesets", "clusters")
+            paths = {each: f"{CAPI}namespaces/openshift-cluster-api/{each}" for each in plurals}
+            served = [each for each in plurals if not any(gone in paths[each] for gone in self.lacking)]
+            return {"resources": [{"name": each} for each in served]}
+        if method == "POST" and stored.startswith(CAPI):
+            assert body["apiVersion"] in path, f"a {body['apiVersion']} object was sent to {path}"
+        collection, name, part = split(stored)
         self.check(collection)
         if method == "GET" and not name:
             return {
@@ -125,6 +157,8 @@ class ApiServer:
 
     def restore(self, collection, earlier):
         """As from a backup of etcd."""
+        if collection.startswith(CAPI) and self.capi_version == "v1beta2":
+            earlier = to_v1beta2(earlier)
         self._publish(collection, self.get(collection, earlier["metadata"]["name"]), earlier)
 
     def _list(self, collection, query):
@@ -139,6 +173,9 @@ class ApiServer:
     def _store(self, collection, old, new):
         if "machine.openshift.io" in collection and not collection.endswith("checks"):
             new = self._as_the_crd_has_it(old, new)
+        if collection.startswith(CAPI) and self.capi_version == "v1beta2":
+            new = to_v1beta2(new)
+            assert not (breaches := list(breaches_of_v1beta2(new))), f"{new['metadata']['name']}: {breaches}"
         if new == old:
             return old
         meta = dict(new["metadata"])

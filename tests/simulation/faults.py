@@ -1,6 +1,6 @@
 """What goes wrong with machinelog's own processes and wires."""
 
-from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, CSRS, MACHINES, NODES, SETS
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, CSRS, MACHINES, NODES, SETS
 from tests.simulation.people import Undoing
 from tests.simulation.process import Process
 
@@ -93,9 +93,11 @@ class Faults(Undoing):
                 del nats.streams["MACHINELOG_demo"]
 
     def forbid(self):
-        path = self.random.choice([NODES, CSRS])
-        self.api.forbidden.add(path)
+        """Or a kind of the Cluster API fails, as when its conversion webhook is down."""
+        path = self.random.choice([NODES, CSRS, NODES, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES])
+        refused = self.api.forbidden if path in (NODES, CSRS) else self.api.failing
+        refused.add(path)
         self.api.wake(path)
-        self.for_a_while(lambda: self.api.forbidden.discard(path), 20)
+        self.for_a_while(lambda: refused.discard(path), 20)
         if self.random.random() < 0.5:
             self.lose_log()

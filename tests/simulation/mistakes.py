@@ -326,7 +326,7 @@ class Mistakes(RoughPeople):
                     api.delete(path, name_of(each))
                 await self.world.wait(self.random.choice([0, 0.2]))
         if not paths and self.random.random() < 0.5:  # as its operator would
-            api.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+            api.create(CAPI_CLUSTERS, capi_manifests.cluster())
             await self.world.wait(60)
         else:
             left = lambda: [e for path in everything for e in api.all(path) if e["metadata"]["uid"] in doomed]  # noqa: E731
@@ -340,7 +340,7 @@ class Mistakes(RoughPeople):
             api.lacking = ()
             api.create(home, {"metadata": {"name": name}})
         if not api.get(CAPI_CLUSTERS, "demo"):
-            api.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+            api.create(CAPI_CLUSTERS, capi_manifests.cluster())
         assert not any(map(is_deleted, api.all(MACHINES) + api.all(SETS))), "a mirror took its source with it"
 
     async def pause_and_delete(self):

@@ -115,6 +115,7 @@ class SimulatedKube(Kube):
     async def watch(self, path, version, **query):
         """Each kind lags by itself, so events of different kinds overtake each other."""
         world, loop = self.world, asyncio.get_running_loop()
+        asked, path = path, world.api.stored_path(path)
         history = world.api.history[path]
         at = bisect.bisect(
             history, int(version), key=lambda each: int(each[1]["metadata"]["resourceVersion"])
@@ -123,7 +124,7 @@ class SimulatedKube(Kube):
             await self.process.awake()
             if "api" in world.away or path in world.api.unwatchable:
                 raise Unreachable("Cannot reach the API server")
-            world.api.check(path)
+            world.api.check(world.api.stored_path(asked))
             if at == len(history):
                 world.api.waiters[path].append(waiter := loop.create_future())
                 await waiter

@@ -74,6 +74,7 @@ class World:
         self.mirrors = seed % 10 < 7
         self.api.lacking = ("cluster.x-k8s.io",) if seed % 10 == 8 else ()
         self.api.knows_authority = seed % 10 != 9
+        self.api.capi_version = "v1beta2" if seed % 7 in (1, 4, 5) else "v1beta1"
         self.mishaps = self.random.choice([0, 0.02, 0.08])  # the share of answers that are lost or stale
         self.ec2.search_lag = self.random.choice([0, 3, 20])
         self.longest_lag = self.random.choice([0.01, 0.5, 3])
@@ -175,6 +176,8 @@ class World:
 
     async def _with_a_daemon(self):
         self._install()
+        if self.seed % 7 == 6:
+            asyncio.get_running_loop().call_later(self.seed % 41, self.api.upgrade_capi)
         self.processes = [Process(self, "first")]
         try:
             await self.play()
@@ -207,7 +210,7 @@ class World:
         for name in ("worker", "perf", "canary"):
             create(POOLS, manifests.pool(name))
         if not self.api.lacking:
-            create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+            create(CAPI_CLUSTERS, capi_manifests.cluster())
             create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
 
     async def _make_a_mistake(self):

@@ -80,19 +80,20 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
     if raw is None or (check := health_check_view(raw)).paused or check.deleted:
         raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
     nodes = {each.name: each for each in await fresh_nodes(context)}
-    machines = (await list_machines(context.cluster)).complete_under("MachineAPI")
+    listed = await list_machines(context.cluster)
+    machines = listed.complete_under("MachineAPI", where=lambda view: health.is_target(check, view))
     # A Node that has just registered, or could not be linked, is not in its Machine's status.
     by_instance: dict[str, list[NodeView]] = {}
     for each in nodes.values():
         by_instance.setdefault(instance_in(each.provider_id) or each.name, []).append(each)
     targets, now = [], clock.now()
     for machine in machines:
-        if health.is_target(check, view := machine.view):
-            node = nodes.get(view.node.name) if view.node else None
-            if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
-                node = None  # its name has passed to another instance
-            node = node or health.likeliest(by_instance.get(view.named_instance, []))
-            targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
+        view = machine.view
+        node = nodes.get(view.node.name) if view.node else None
+        if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
+            node = None  # its name has passed to another instance
+        node = node or health.likeliest(by_instance.get(view.named_instance, []))
+        targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
     return check, targets
 
 

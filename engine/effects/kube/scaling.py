@@ -15,7 +15,7 @@ from engine.effects.preconditions import confirm_cluster_not_paused, fresh_nodes
 from engine.effects.registry import handles
 from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
 from statecharts.model.pairing import NAMING, is_unnamed, object_in
-from statecharts.model.views import MachineView, Ref
+from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
 
@@ -80,8 +80,7 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
     machine_set = (await our_set(context, effect.machine_set)).view
     await confirm_cluster_not_paused(context, machine_set)
-    machines = (await list_machines(context.cluster)).complete_under(machine_set.api)
-    listed = {each.view.uid: each for each in machines if is_member(each.view, machine_set)}
+    listed = await fresh_members(context, machine_set)
     is_choosing = machine_set.replicas and any(each.view.node is None for each in listed.values())
     nodes = await fresh_nodes(context) if is_choosing else []
     chosen = victims((each.view for each in listed.values()), machine_set, nodes)
@@ -90,6 +89,12 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
         raise Declined("a fresh list shows other Machines to remove, or none")
     await delete_machines(context, [listed[each.uid] for each in confirmed])
     return Done(f"Deleted {', '.join(each.name for each in confirmed)}")
+
+
+async def fresh_members(context: Context, of: SetView) -> dict[str, Pair[MachineView]]:
+    """By UID."""
+    machines = await list_machines(context.cluster)
+    return {each.view.uid: each for each in machines.complete_under(of.api, where=lambda m: is_member(m, of))}
 
 
 async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -> None:

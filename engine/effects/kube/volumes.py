@@ -1,6 +1,5 @@
 """The last step of a drain under the Cluster API: waits for the Node's volumes to be detached."""
 
-
 from engine.apis.core_v1.nodes import node_view
 from engine.clients.kube import Kube, Raw
 from engine.effects.context import Context, DrainProgress, NotYet

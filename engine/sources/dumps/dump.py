@@ -21,6 +21,7 @@ class Dump:
     objects: dict[Kind, dict[Key, tuple[int, ObjectSeen]]] = field(default_factory=dict)
     listed: set[Kind] = field(default_factory=set)  # the kinds that it means to hold all of
     gaps: dict[Kind, str] = field(default_factory=dict)
+    codes: dict[Kind, str] = field(default_factory=dict)  # of the gaps that are the cluster's own fault
     lacking: set[Kind] = field(default_factory=set)
     stamped: datetime | None = None  # by its collector
     newest: tuple[datetime, str] | None = None
@@ -53,7 +54,8 @@ class Dump:
         if kind not in self.gaps and (kind in self.listed or len(applied) > 1 or (applied and kind.only)):
             return SourceChanged(kind=kind.name, state="complete")
         reason = self.gaps.get(kind) or ("all but the one in the dump" if applied else "not in the dump")
-        return SourceChanged(kind=kind.name, state="unavailable", reason=reason, lacking=kind in self.lacking)
+        lacking, code = kind in self.lacking, self.codes.get(kind, "")
+        return SourceChanged(kind=kind.name, state="unavailable", reason=reason, lacking=lacking, code=code)
 
     @property
     def taken(self) -> tuple[datetime, str] | None:

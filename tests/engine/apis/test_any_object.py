@@ -64,7 +64,7 @@ def examples():
             "web", 1, dumped.PROVIDER, authoritativeAPI="MachineAPI", minReadySeconds=1
         ),
         "Machine": machine,
-        "CapiCluster": capi_manifests.CLUSTER_OBJECT,
+        "CapiCluster": capi_manifests.cluster(),
         "AWSCluster": capi_manifests.AWS_CLUSTER,
         "AWSMachineTemplate": template,
         "AWSMachine": {"spec": template["spec"]["template"]["spec"], "status": status},

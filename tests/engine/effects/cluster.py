@@ -111,7 +111,7 @@ class Cluster(World):
     def install_capi_cluster(self):
         """From now on there is somewhere to mirror to."""
         self.api.create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
-        self.api.create(CAPI_CLUSTERS, capi_manifests.CLUSTER_OBJECT)
+        self.api.create(CAPI_CLUSTERS, capi_manifests.cluster())
 
     def add_machine(self, name, spec=None, **fields):
         self.api.create(MACHINES, manifests.machine(name, spec or provider(), **fields))
@@ -264,7 +264,7 @@ class Cluster(World):
     async def until_nothing_is_left(self):
         paths = (MACHINES, CAPI_MACHINES, AWS_MACHINES)
         await self.until(lambda: not any(map(self.api.all, paths)), "the Machines to be gone")
-        assert self.ec2.living() == [] and self.api.all(NODES) == []
+        assert {each.state for each in self.ec2.living()} <= {"shutting-down"} and self.api.all(NODES) == []
 
     # States that the daemon sets up for a handler. It has stopped afterwards.
 

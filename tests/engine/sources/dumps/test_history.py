@@ -153,6 +153,21 @@ def test_double_machine():
     assert codes(text=as_list([machine_set, stray, real, node(1)])) == [("StrayMirror", "web-2bc-left")]
 
 
+def test_a_stuck_drain_under_v1beta2_names_its_pod():
+    blocked = {"type": "Deleting", "status": "True", "reason": "DrainingNode", "lastTransitionTime": at(3)}
+    blocked["message"] = "Drain not completed yet: pod shop/db-0 is held by the disruption budget db"
+    found = capi_manifests.machine_set("web", 1, "v1beta2")["spec"]["template"]
+    found["spec"] |= {"providerID": node(1)["spec"]["providerID"]}
+    found["spec"]["infrastructureRef"] |= {"kind": "AWSMachine"}
+    meta = {"name": "web-1", "finalizers": ["machine.cluster.x-k8s.io"]}
+    found |= {"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Machine", "metadata": meta}
+    link = {"name": node(1)["metadata"]["name"]}
+    found = applied(found, phase="Deleting", nodeRef=link, conditions=[blocked])
+    found["metadata"]["deletionTimestamp"] = at(3)
+    (finding,) = answer("diagnose", text=as_list([found, node(1)]))["findings"]
+    assert finding["code"] == "DeletionStuck" and "shop/db-0" in finding["message"]
+
+
 def test_undeletable_machine():
     machine_set, left = of_a_capi_set()
     assert codes(text=json.dumps(mismatched_set(PROVIDER))) == [("SyncFailed", "web-2bc")]
