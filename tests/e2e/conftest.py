@@ -5,6 +5,7 @@ from engine.sandbox.cluster import Sandbox
 from tests.crds import strictest_crds
 from tests.e2e import overlays
 from engine.sandbox.kube import CRDS
+from engine.sandbox.kube import CRDS, EVENTS, ApiError
 from engine.sandbox.waiting import until
 from tests.crds import strictest_capi_crds, strictest_crds
 from tests.e2e.driver import Driver
@@ -15,9 +16,20 @@ def pytest_itemcollected(item):
     item.add_marker("servers")
 
 
+def pytest_collection_modifyitems(items):
+    """A change of the Cluster API's version is slow, so the tests that need one run together."""
+    items.sort(
+        key=lambda item: (
+            "[v1beta1" in item.name and "e2e" in item.nodeid,
+            "test_capi_upgrade" in item.nodeid,
+        )
+    )
+
+
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("sandbox"), strictest_crds()) as sandbox:
+        sandbox.installed_capi = "v1beta2"
         deploy(sandbox)
         yield sandbox
 
@@ -41,25 +53,37 @@ def deploy(sandbox):
 
 
 @pytest.fixture
-def cluster(sandbox, tmp_path):
+def capi_version():
+    """As from OpenShift 4.21. A test chooses another by a parameter of this name."""
+    return "v1beta2"
+
+
+def serve_capi(sandbox, version):
+    sandbox.replace_capi_crds(version, strictest_capi_crds(version))
+    sandbox.installed_capi = version
+    owner = {"apiVersion": f"cluster.x-k8s.io/{version}", "kind": "MachineSet", "name": "a", "uid": "a"}
+    probe = {"metadata": {"name": "probe", "ownerReferences": [owner | {"blockOwnerDeletion": True}]}}
+
+    def takes_it_as_an_owner():
+        """The API server's admission plugins learn of a new version only every 30 s."""
+        try:
+            sandbox.kube.create(
+                f"{EVENTS}?dryRun=All", probe, "system:serviceaccount:machinelog:machinelog-manage"
+            )
+        except ApiError as error:
+            return "RESTMapping" not in str(error)
+        return True
+
+    until(takes_it_as_an_owner, f"{version} to be known", timeout=90)
+
+
+@pytest.fixture
+def cluster(sandbox, capi_version, tmp_path):
+    if sandbox.installed_capi != capi_version:
+        serve_capi(sandbox, capi_version)
     driver = Driver(sandbox, tmp_path)
     try:
         yield driver
         driver.check_every_run()
     finally:
         driver.clear_up()
-
-
-@pytest.fixture
-def v1beta1(sandbox):
-    """The Cluster API as up to OpenShift 4.20. Name it before `cluster`, so that it is undone after it."""
-    sandbox.replace_capi_crds("v1beta1", strictest_capi_crds("v1beta1"))
-    yield
-    sandbox.replace_capi_crds("v1beta2", strictest_capi_crds("v1beta2"))
-
-
-@pytest.fixture(params=["v1beta1", "v1beta2"])
-def each_capi(request):
-    if request.param == "v1beta1":
-        request.getfixturevalue("v1beta1")
-    return request.param

@@ -7,12 +7,13 @@ import shlex
 import shutil
 
 import nats
+import pytest
 from rich.console import Console
 
 from engine.demo.stage import Stage
 from engine.log.exports import read_export
 from engine.ports import reserved_port
-from engine.sandbox import manifests
+from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import (
     APPROVER_CONFIG_MAPS,
@@ -330,3 +331,6 @@ def condition(each, type):
 
 def commands(lines):
     return [line for line in lines if line.startswith("oc ")]
+
+
+each_capi_version = pytest.mark.parametrize("capi_version", capi_manifests.VERSIONS)

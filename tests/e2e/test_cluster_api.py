@@ -2,7 +2,7 @@
 
 from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
 from engine.sandbox.waiting import until
-from tests.e2e.driver import CAPI_LEASES, condition, name_of, node_of, phase
+from tests.e2e.driver import CAPI_LEASES, condition, each_capi_version, name_of, node_of, phase
 
 HOOK = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup"
 
@@ -13,7 +13,8 @@ def running(cluster, count):
     return cluster.kube.list(CAPI_MACHINES)
 
 
-def test_a_set_is_launched_linked_drained_and_deleted(each_capi, cluster):
+@each_capi_version
+def test_a_set_is_launched_linked_drained_and_deleted(cluster, capi_version):
     kube = cluster.kube
     cluster.sandbox.install_capi_cluster()
     cluster.manage()
@@ -31,7 +32,7 @@ def test_a_set_is_launched_linked_drained_and_deleted(each_capi, cluster):
     )
     assert aws["metadata"]["ownerReferences"][0]["uid"] == kept["metadata"]["uid"]
     assert condition(aws, "InstanceReady")["status"] == "True"
-    if each_capi == "v1beta1":
+    if capi_version == "v1beta1":
         assert kept["status"]["infrastructureReady"]
     else:
         assert kept["status"]["initialization"]["infrastructureProvisioned"]

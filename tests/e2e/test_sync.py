@@ -6,7 +6,7 @@ from engine.demo.double_machine import double_machine
 from engine.demo.undeletable_machine import leftover, undeletable_machine
 from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
 from engine.sandbox.waiting import until
-from tests.e2e.driver import authority, commands, condition, name_of, phase
+from tests.e2e.driver import authority, commands, condition, each_capi_version, name_of, phase
 
 PAUSED = "cluster.x-k8s.io/paused"
 
@@ -32,7 +32,8 @@ def is_paused(cluster, path):
     return PAUSED in cluster.kube.get(path)["metadata"].get("annotations", {})
 
 
-def test_the_double_machine_story(each_capi, cluster):
+@each_capi_version
+def test_the_double_machine_story(cluster):
     cluster.sandbox.install_capi_cluster()
     double_machine(cluster.stage)
     (mirror,), (real,) = cluster.machines(), cluster.kube.list(CAPI_MACHINES)
@@ -49,7 +50,8 @@ def test_the_double_machine_story(each_capi, cluster):
     assert cluster.ec2.count("RunInstances") == 1
 
 
-def test_the_undeletable_machine_story(each_capi, cluster):
+@each_capi_version
+def test_the_undeletable_machine_story(cluster):
     cluster.sandbox.install_capi_cluster()
     undeletable_machine(cluster.stage)
     told = cluster.stage.console.file.getvalue()
@@ -102,7 +104,8 @@ def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster
     assert kube.list(SETS) == kube.list(CAPI_SETS) == kube.list(TEMPLATES) == []
 
 
-def test_authority_passes_both_ways_and_no_instance_is_touched(each_capi, cluster, mirrored):
+@each_capi_version
+def test_authority_passes_both_ways_and_no_instance_is_touched(cluster, mirrored):
     kube = cluster.kube
     migrate(cluster, f"{SETS}/web", "ClusterAPI")
     migrate(cluster, f"{MACHINES}/{mirrored}", "ClusterAPI")

@@ -8,6 +8,8 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from engine.sandbox.kube import CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, CRDS, ApiError
 from engine.sandbox.waiting import until
 from tests.capi_conversion import to_v1beta2
@@ -57,7 +59,7 @@ def upgrade(cluster, webhook=None):
         if webhook:
             spec["conversion"]["webhook"]["clientConfig"] = webhook
         cluster.kube.patch(f"{CRDS}/{name_of(crd)}", {"spec": spec})
-    cluster.kube.capi_version = "v1beta2"
+    cluster.kube.capi_version, cluster.sandbox.installed_capi = "v1beta2", None
 
 
 def until_listed(cluster):
@@ -70,8 +72,9 @@ def until_listed(cluster):
     until(can_list, "v1beta2 to be served")
 
 
-def test_an_upgrade_under_a_running_daemon_loses_nothing(v1beta1, cluster):
-    kube = cluster.kube
+@pytest.mark.parametrize("capi_version", ["v1beta1"])
+def test_an_upgrade_under_a_running_daemon_loses_nothing(cluster):
+    kube, cluster.expects_refusals = cluster.kube, True  # until the admission plugins know v1beta2
     cluster.sandbox.install_capi_cluster()
     cluster.manage()
     cluster.stage.apply_capi_set("new", 1)
