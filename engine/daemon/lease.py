@@ -1,6 +1,5 @@
 """The Lease that a managing run must hold, and the stock controllers' Leases that it must respect."""
 
-from engine.cluster.discovery import served_version
 import contextlib
 import time
 from datetime import datetime, timedelta
@@ -10,6 +9,7 @@ from engine import clock
 from engine.apis.kind import Namespaces
 from engine.apis.kinds import CAPI_MACHINES
 from engine.clients.kube import ApiError, Kube, Raw
+from engine.cluster.discovery import served_version
 from engine.errors import UserError
 
 NAME = "machinelog-leader"
@@ -42,7 +42,7 @@ class Lease:
     def __init__(self, kube: Kube, namespaces: Namespaces, identity: str, duties: tuple[str, ...]) -> None:
         # Waiting out an overloaded API server would cost us the Lease.
         self._request = partial(kube.request, timeout=5, is_urgent=True)
-        self._identity, self._duties = identity, duties
+        self._kube, self._identity, self._duties = kube, identity, duties
         self._namespaces = namespaces
         self._path = _leases(namespaces.machine_api)
         self._safe_until = 0.0
@@ -91,7 +91,9 @@ class Lease:
         """If not, we cannot act there either, and its Leases are nothing to us."""
         try:
             version = await served_version(self._kube, CAPI_MACHINES)
-            await self._request("GET", CAPI_MACHINES.path(self._namespaces, "", version), query={"limit": "1"})
+            await self._request(
+                "GET", CAPI_MACHINES.path(self._namespaces, "", version), query={"limit": "1"}
+            )
         except ApiError as error:
             return error.status not in (403, 404)
         return True

@@ -2,12 +2,10 @@ import pytest
 import yaml
 
 from engine.sandbox.cluster import Sandbox
-from tests.crds import strictest_crds
-from tests.e2e import overlays
-from engine.sandbox.kube import CRDS
-from engine.sandbox.kube import CRDS, EVENTS, ApiError
+from engine.sandbox.kube import EVENTS, ApiError
 from engine.sandbox.waiting import until
 from tests.crds import strictest_capi_crds, strictest_crds
+from tests.e2e import overlays
 from tests.e2e.driver import Driver
 from tests.places import ROOT
 
