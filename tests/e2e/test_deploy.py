@@ -120,6 +120,7 @@ def test_one_pod_does_every_duty_of_assist_with_its_permissions_and_has_the_metr
     rules = rendered("single-pod/assist", "PrometheusRule")["spec"]["groups"][0]["rules"]
     expressions = " ".join(each["expr"] for each in rules)
     assert set(re.findall(r"machinelog_\w+", expressions)) <= set(re.findall(r"# TYPE (\w+)", metrics))
+    assert [each for each in re.findall(r'\w+="\w+"', expressions) if each not in metrics] == []
     named = re.findall(r"`(Machinelog\w+)`", (ROOT / "docs/deploying.md").read_text())
     assert named and set(named) <= {each["alert"] for each in rules}
 
