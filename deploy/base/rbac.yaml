@@ -23,6 +23,19 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachines, awsmachinetemplates, awsclusters]
     verbs: [list, watch]
+  # The rest is only for `machinelog preflight`.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+    verbs: [list]
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+  - {apiGroups: [config.openshift.io], resources: [proxies], resourceNames: [cluster], verbs: [get]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+  - {apiGroups: [machine.openshift.io], resources: [controlplanemachinesets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

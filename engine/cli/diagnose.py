@@ -35,7 +35,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()
-        _show(finding, now)
+        show(finding, now)
     for machine in fleet.machines.find(("name", name)) if name and not found.findings else ():
         lack = waits_for(MachineScope(fleet, machine))
         say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
@@ -48,7 +48,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     return not found.findings
 
 
-def _show(finding: Finding, now: datetime) -> None:
+def show(finding: Finding, now: datetime) -> None:
     age = f" ({span(now - finding.since)})" if finding.since else ""
     say(f"{finding.severity.upper()} {finding.code}  {finding.headline}{age}")
     parts = {

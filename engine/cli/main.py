@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from engine.cli import values
-from engine.cli.options import At, Output, Replicas, Servers, Source, option, sharing
+from engine.cli.options import At, Cluster, Output, Replicas, Servers, Source, option, sharing
 from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
@@ -149,6 +149,25 @@ def diagnose(
 
     fleet, origin = read_fleet(source, values.point(at, "--at"))
     is_fine = diagnose(fleet, origin, name, as_json=output == "json", is_live=not source.file and at is None)
+    raise typer.Exit(0 if is_fine else 1)
+
+
+@app.command()
+@sharing
+def preflight(
+    cluster: Cluster,
+    manage: Annotated[
+        str, option("--manage", "The duties to check for: all, or some with commas. Default: none.", "DUTIES")
+    ] = "",
+    as_user: Annotated[
+        str, option("--as", "Check this user or service account in place of yourself, as with oc.", "USER")
+    ] = "",
+    output: Output = "text",
+) -> None:
+    """Say what would not work in this cluster, and how to fix it. Changes nothing."""
+    from engine.cli.preflight import preflight
+
+    is_fine = preflight(cluster, values.duties(manage), as_user, as_json=output == "json")
     raise typer.Exit(0 if is_fine else 1)
 
 

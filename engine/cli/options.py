@@ -26,23 +26,9 @@ At = Annotated[str | None, option("--at", "As of a record, an RFC 3339 time, or 
 
 
 @dataclasses.dataclass(frozen=True)
-class Servers:
-    """Where the log and the cluster are."""
+class Cluster:
+    """Where the cluster is."""
 
-    nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
-    cluster: Annotated[str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME")] = (
-        None
-    )
-    nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
-    nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
-    nats_cert: Annotated[Path | None, option("--nats-cert", "A client certificate for NATS.", "PATH")] = None
-    nats_key: Annotated[Path | None, option("--nats-key", "That certificate's key.", "PATH")] = None
-    data_dir: Annotated[
-        Path | None,
-        option(
-            "--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"
-        ),
-    ] = None
     kubeconfig: Annotated[
         str | None,
         option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"),
@@ -59,6 +45,26 @@ class Servers:
         return values.namespace(self.namespace, "--namespace"), values.namespace(
             self.capi_namespace, "--capi-namespace"
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class Servers(Cluster):
+    """Where the log and the cluster are."""
+
+    nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
+    cluster: Annotated[str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME")] = (
+        None
+    )
+    nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
+    nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
+    nats_cert: Annotated[Path | None, option("--nats-cert", "A client certificate for NATS.", "PATH")] = None
+    nats_key: Annotated[Path | None, option("--nats-key", "That certificate's key.", "PATH")] = None
+    data_dir: Annotated[
+        Path | None,
+        option(
+            "--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"
+        ),
+    ] = None
 
     @property
     def nats_files(self) -> tuple[Path | None, ...]:

@@ -175,7 +175,7 @@ class Aws:
             try:
                 client = session.client(service)
                 address = client.meta.endpoint_url
-                if not operation.startswith(("describe_", "get_")):
+                if not operation.startswith(("describe_", "get_")) and params.get("DryRun") is not True:
                     self.before_write()
                 metrics.AWS_CALLS.labels(name).inc()
                 return dict(getattr(client, operation)(**params))

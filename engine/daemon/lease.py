@@ -44,7 +44,7 @@ class Lease:
         self._request = partial(kube.request, timeout=5, is_urgent=True)
         self._kube, self._identity, self._duties = kube, identity, duties
         self._namespaces = namespaces
-        self._path = _leases(namespaces.machine_api)
+        self._path = leases_in(namespaces.machine_api)
         self._safe_until = 0.0
         self._last_change: tuple[str, float] = ("", 0)  # by our clock, since the holder's may differ
         self._ours: Raw | None = None
@@ -62,7 +62,7 @@ class Lease:
         leases = (await self._request("GET", self._path))["items"]
         if capi != own and {"machines", "sync"}.intersection(self._duties):
             try:
-                leases = leases + (await self._request("GET", _leases(capi)))["items"]
+                leases = leases + (await self._request("GET", leases_in(capi)))["items"]
             except ApiError as error:
                 if error.status != 403 or await self._may_list_capi_machines():
                     raise
@@ -72,7 +72,7 @@ class Lease:
                 stock_duty(meta["name"], meta["namespace"] == capi),
                 f"{meta['namespace']}/{meta['name']}",
             )
-            if duty in self._duties and _is_held(spec):
+            if duty in self._duties and is_held(spec):
                 self.conflicts[duty] = (
                     f"The duty {duty} is refused: a stock controller holds the Lease {name}"
                 )
@@ -130,11 +130,11 @@ class Lease:
                 await self._request("PUT", f"{self._path}/{NAME}", lease, timeout=2)
 
 
-def _leases(namespace: str) -> str:
+def leases_in(namespace: str) -> str:
     return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
 
-def _is_held(spec: Raw) -> bool:
+def is_held(spec: Raw) -> bool:
     if not spec.get("holderIdentity") or not (renewed := spec.get("renewTime") or spec.get("acquireTime")):
         return False
     lasts = timedelta(seconds=spec.get("leaseDurationSeconds") or 0)

@@ -18,7 +18,7 @@ from projections.findings import (
     provisioning,
     sync,
 )
-from projections.findings.finding import Code, Finding, Keyed
+from projections.findings.finding import Code, Finding, Keyed, completed
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import effective_authority
 from statecharts.policies.join_failures import Peers
@@ -67,11 +67,9 @@ def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
             )
             if shown is not finding:
                 shown.others.append(finding.name)
-    for finding in first.values():
-        finding.related = sorted(set(finding.related) - {""})
-        finding.message = f"{finding.headline}. {finding.cause}"
-        finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
-    return sorted(first.values(), key=lambda each: (each.severity, CODES.index(each.code), each.name))
+    return sorted(
+        map(completed, first.values()), key=lambda each: (each.severity, CODES.index(each.code), each.name)
+    )
 
 
 def not_checked(fleet: Fleet) -> list[str]:

@@ -28,12 +28,19 @@ Code = Literal[
     "NodeInSeveralPools",
     "PoolCountStale",
 ]
+PreflightCode = Literal[
+    "PermissionMissing",
+    "ProxyMisconfigured",
+    "WebhookWouldStop",
+    "StockControllerRunning",
+    "TemplateReliesOnDefaults",
+]
 
 
 class Finding(Struct, kw_only=True, rename="camel"):
     """A line of `confirm` or `fix` is prose, or a whole command that starts with oc, aws or machinelog."""
 
-    code: Code
+    code: Code | PreflightCode
     severity: Literal["error", "warning"] = "error"
     kind: str
     name: str
@@ -48,6 +55,13 @@ class Finding(Struct, kw_only=True, rename="camel"):
     related: list[str] = []  # the names by which `diagnose NAME` finds it too
     message: str = ""  # headline and cause, filled in last
     advice: str = ""  # confirm, fix and prevent, likewise
+
+
+def completed(finding: Finding) -> Finding:
+    finding.related = sorted(set(finding.related) - {""})
+    finding.message = f"{finding.headline}. {finding.cause}"
+    finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
+    return finding
 
 
 # A finding, with what it shares with others of the same cause; None if it stands alone.

@@ -255,6 +255,7 @@ class Driver:
         assert {call.action for call in self.ec2.calls} <= allowed_in_aws("manage") | {
             "AssumeRoleWithWebIdentity",
             "AssumeRole",
+            "GetCallerIdentity",  # needs no permission
         }
         refused = [each for each in self.requests() if each["responseStatus"]["code"] == 403]
         assert self.expects_refusals or [(each["verb"], each["requestURI"]) for each in refused] == []

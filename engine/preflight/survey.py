@@ -1,0 +1,112 @@
+"""What all the checks start from: who asks, for which duties, and one listing of the cluster."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from engine import clock
+from engine.apis.kind import Kind, Namespaces
+from engine.apis.kinds import KINDS
+from engine.clients.kube import ApiError, Kube, Raw
+from engine.cluster.discovery import served_version
+from engine.errors import Unreachable
+from engine.preflight.permissions import Permission, permissions
+from engine.sources.dumps.dump import Dump
+from engine.sources.dumps.history import play
+from statecharts.model.records import Record
+from statecharts.model.views import MachineView, SetView
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+TAKING_OVER = "See docs/deploying.md, Taking over from the stock controllers."
+
+
+@dataclass
+class Survey:
+    kube: Kube  # the caller's, which reads
+    subject: Kube  # that of the user who is checked, which asks for access reviews and dry runs
+    namespaces: Namespaces
+    duties: tuple[str, ...]
+    is_in_pod: bool
+    user: str = ""
+    aws_identities: list[str] = field(default_factory=list)
+    needed: dict[Permission, list[str]] = field(default_factory=dict)
+    versions: dict[Kind, str] = field(default_factory=dict)
+    objects: dict[Kind, list[Raw]] = field(default_factory=dict)
+    failures: dict[Kind, ApiError | Unreachable] = field(default_factory=dict)
+    fleet: Fleet = field(default_factory=Fleet)
+    not_checked: list[str] = field(default_factory=list)
+
+    def has(self, *duties: str) -> bool:
+        return not set(duties).isdisjoint(self.duties)
+
+    def skip(self, what: str, why: object) -> None:
+        is_forbidden = isinstance(why, ApiError) and why.status == 403
+        line = f"{what} ({'these credentials may not read that' if is_forbidden else why})"
+        if line not in self.not_checked:
+            self.not_checked.append(line)
+
+    async def read(self, path: str, what: str) -> Raw | None:
+        """Empty if there is no such object or API. None if that is unknown, which is noted about `what`."""
+        try:
+            return await self.kube.get(path) or {}
+        except (ApiError, Unreachable) as error:
+            if is_missing(error):
+                return {}
+            self.skip(what, error)
+            return None
+
+    async def read_all(self, path: str, what: str, **query: str) -> list[Raw] | None:
+        """Likewise."""
+        try:
+            return await self.kube.list_all(path, **query)
+        except (ApiError, Unreachable) as error:
+            if is_missing(error):
+                return []
+            self.skip(what, error)
+            return None
+
+    async def begin(self) -> None:
+        groups = {each["name"] for each in (await self.kube.request("GET", "/apis"))["groups"]}
+        self.needed = permissions(self.duties, self.namespaces, groups)
+        try:
+            review = await self.subject.request("POST", REVIEWS, {"kind": "SelfSubjectReview"})
+            self.user = review["status"]["userInfo"]["username"]
+        except ApiError as error:
+            if error.status != 404:  # before Kubernetes 1.28
+                raise
+        await asyncio.gather(*(self._list(kind) for kind in KINDS if kind.group in {"", *groups}))
+        dump = Dump("the cluster", listed=set(self.objects))
+        for kind, raws in self.objects.items():
+            for raw in raws:
+                dump.add(kind, raw)
+        play([dump], (clock.now(), "the clock"), self._take)
+        self.fleet.run = replace(self.fleet.run, duties=self.duties)
+
+    @property
+    def machines_and_sets(self) -> list[MachineView | SetView]:
+        machines, sets = self.fleet.machines.values(), self.fleet.sets.values()
+        return [*(each.view for each in machines), *(each.view for each in sets)]
+
+    @property
+    def who(self) -> str:
+        return self.user or "the kubeconfig's user"
+
+    async def _list(self, kind: Kind) -> None:
+        try:
+            version = self.versions[kind] = await served_version(self.kube, kind)
+            path = kind.path(self.namespaces, api_version=version)
+            self.objects[kind] = await self.kube.list_all(path, **kind.query)
+        except (ApiError, Unreachable) as error:
+            if not is_missing(error):
+                self.failures[kind] = error
+
+    def _take(self, record: Record) -> bool:
+        apply(self.fleet, record)
+        return True
+
+
+def is_missing(error: Exception) -> bool:
+    return isinstance(error, ApiError) and error.status == 404

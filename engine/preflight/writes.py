@@ -1,0 +1,127 @@
+"""The writes that the duties make, as admission sees them, and dry runs of those that have a safe one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.apis.kind import Kind
+from engine.apis.kinds import CSRS, FAMILIES
+from engine.apis.meta import WireSelector, read
+from engine.clients.kube import ApiError, Raw
+from engine.errors import Unreachable
+from engine.preflight.permissions import Permission
+from engine.preflight.survey import Survey
+from projections.findings.access import POLICY_DENIES, WEBHOOK_DENIES, WEBHOOK_IS_DOWN
+
+OPERATIONS = {"create": "CREATE", "patch": "UPDATE", "update": "UPDATE", "delete": "DELETE"}
+NAME = "machinelog-preflight"
+# With the prefix of those that we write, which the policies on mirrors guard.
+ANNOTATION = f"machine.openshift.io/{NAME}"
+REFUSALS = {"down": WEBHOOK_IS_DOWN, "webhook": WEBHOOK_DENIES, "policy": POLICY_DENIES}
+NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+
+
+class Refusal(NamedTuple):
+    by: str  # down, webhook or policy
+    name: str
+    evidence: str
+
+
+@dataclass
+class Writes:
+    needed: list[Permission]
+    labels: dict[str, dict[str, str]]  # of the namespaces, as far as they could be read
+    admitted: set[Permission] = field(default_factory=set)
+    refusals: list[Refusal] = field(default_factory=list)
+
+    def matching(self, rules: list[Raw] | None, *scopes: Raw) -> list[Permission]:
+        """`scopes` may hold a namespaceSelector. Versions are ignored, as under matchPolicy Equivalent."""
+        selectors = [read(each.get("namespaceSelector"), WireSelector, "selector").view() for each in scopes]
+        return [
+            write
+            for write in self.needed
+            if any(_covers(rule, write) for rule in rules or ())
+            if not write.namespace or all(each.matches(self.labels[write.namespace]) for each in selectors)
+        ]
+
+    def refused(self, by: str, name: str) -> list[str]:
+        return [each.evidence for each in self.refusals if (each.by, each.name) == (by, name)]
+
+
+async def try_writes(survey: Survey) -> Writes:
+    needed = [each for each in survey.needed if each.verb in OPERATIONS]
+    writes = Writes([each for each in needed if not each.resource.endswith("/finalizers")], {})
+    for namespace in {each.namespace for each in needed} - {""}:
+        writes.labels[namespace] = await _labels(survey, namespace)
+    kinds = {(kind.group, kind.plural): kind for kind in survey.objects if kind is not CSRS}
+    for write in writes.needed:
+        if kind := kinds.get((write.group, write.resource.partition("/")[0])):
+            outcomes = [await _try(survey, writes, write, *each) for each in _requests(survey, kind, write)]
+            if outcomes and all(outcomes):
+                writes.admitted.add(write)
+    return writes
+
+
+def _covers(rule: Raw, write: Permission) -> bool:
+    plural, _, subresource = write.resource.partition("/")
+    resources = {write.resource, f"{plural}/*", "*/*", f"*/{subresource}" if subresource else "*"}
+    offered = {"apiGroups": {write.group, "*"}, "operations": {OPERATIONS[write.verb], "*"}}
+    return not resources.isdisjoint(rule.get("resources") or ()) and all(
+        not values.isdisjoint(rule.get(key) or ()) for key, values in offered.items()
+    )
+
+
+async def _labels(survey: Survey, namespace: str) -> dict[str, str]:
+    try:
+        found = await survey.kube.get(f"/api/v1/namespaces/{namespace}")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        found = None
+    return {NAMESPACE_LABEL: namespace} | ((found and found["metadata"].get("labels")) or {})
+
+
+def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[str, str, Raw]]:
+    """None is a DELETE, whose dryRun the API server ignores if it is given in the wrong place."""
+    living = [each for each in survey.objects[kind] if not each["metadata"].get("deletionTimestamp")]
+    version, subresource = survey.versions[kind], write.resource.partition("/")[2]
+
+    def path(raw: Raw) -> str:
+        return kind.path(survey.namespaces, raw["metadata"]["name"], version)
+
+    if not living or write.verb == "delete":
+        return
+    if subresource:
+        yield "PATCH", f"{path(living[0])}/{subresource}", {}
+    elif write.verb == "create":
+        spec = {k: v for k, v in living[0].get("spec", {}).items() if k not in ("providerID", "instanceID")}
+        metadata = {"name": NAME, "labels": living[0]["metadata"].get("labels", {})}
+        body = {"apiVersion": version, "kind": kind.manifest_kind, "metadata": metadata, "spec": spec}
+        yield "POST", kind.path(survey.namespaces, api_version=version), body
+    else:
+        mirrors = _mirrors(survey, kind)
+        samples = {each["metadata"]["uid"] in mirrors: each for each in living}
+        for is_mirror, raw in samples.items():
+            if survey.has("sync") or not is_mirror:
+                yield "PATCH", path(raw), {"metadata": {"annotations": {ANNOTATION: ""}}}
+
+
+def _mirrors(survey: Survey, kind: Kind) -> set[str]:
+    if not any(kind in family for family in FAMILIES.values()):
+        return set()
+    return {each.mirror.uid for each in survey.machines_and_sets if each.mirror}
+
+
+async def _try(survey: Survey, writes: Writes, write: Permission, method: str, path: str, body: Raw) -> bool:
+    try:
+        await survey.subject.request(method, path, body, {"dryRun": "All"})
+    except (ApiError, Unreachable) as error:
+        for by, pattern in REFUSALS.items():
+            if found := pattern.search(str(error)):
+                words = f"Dry run of {write}: {str(error)[found.start() :]}"
+                writes.refusals.append(Refusal(by, found[1], words))
+                return False
+        if not (isinstance(error, ApiError) and error.status == 403 and " cannot " in str(error)):  # RBAC
+            survey.skip(f"the admission of {write}", error)
+        return False
+    return True

@@ -1,0 +1,69 @@
+"""The table of permissions and the overlays say the same."""
+
+import json
+from itertools import product
+
+import pytest
+import yaml
+
+from engine.apis.kind import Namespaces
+from engine.preflight.permissions import BY_DUTY, FOR_PREFLIGHT, actions, expanded, permissions
+from engine.preflight.rbac import overlay_for
+from statecharts.model.effects import DUTIES
+from tests.places import ROOT
+
+OVERLAYS = {"observe": (), "assist": ("csrs", "repairs", "pools"), "manage": DUTIES}
+
+
+def granted(overlay):
+    """Each as verb, group, resource, namespace and name. An empty namespace or name is any."""
+    files = [ROOT / "deploy/base/rbac.yaml", *(ROOT / "deploy/overlays" / overlay).glob("rbac.yaml")]
+    roles = [each for path in files for each in yaml.safe_load_all(path.read_text()) if "rules" in each]
+    return {
+        each
+        for role in roles
+        for rule in role["rules"]
+        for each in product(
+            rule["verbs"],
+            rule["apiGroups"],
+            rule["resources"],
+            [role["metadata"].get("namespace", "")],
+            rule.get("resourceNames", [""]),
+        )
+    }
+
+
+def needed(overlay):
+    own = (each for rule in FOR_PREFLIGHT for each in expanded(rule, Namespaces()))
+    return {*permissions(OVERLAYS[overlay], Namespaces()), *own}
+
+
+def allows(grant, need):
+    return grant[:3] == need[:3] and grant[3] in ("", need[3]) and grant[4] in ("", need[4])
+
+
+def test_every_duty_has_its_permissions():
+    assert BY_DUTY.keys() == set(DUTIES)
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_overlay_grants_what_its_duties_need(overlay):
+    grants = granted(overlay)
+    assert [str(need) for need in needed(overlay) if not any(allows(each, need) for each in grants)] == []
+    assert overlay_for(OVERLAYS[overlay]) == overlay
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_overlay_grants_no_more(overlay):
+    """But whoever may list an object may as well get it."""
+    needs = needed(overlay)
+    needs |= {("get", *each[1:]) for each in needs if each.verb == "list"}
+    needs |= {(verb, *each[1:]) for each in needs if each[2] == "configmaps" for verb in ("list", "watch")}
+    assert [grant for grant in granted(overlay) if not any(allows(grant, each) for each in needs)] == []
+
+
+@pytest.mark.parametrize("overlay", OVERLAYS)
+def test_an_overlays_iam_policy_has_the_actions_of_its_duties(overlay):
+    policy = json.loads((ROOT / "deploy/overlays" / overlay / "iam-policy.json").read_text())
+    allowed = sorted(action for each in policy["Statement"] for action in each["Action"])
+    assert allowed == actions(OVERLAYS[overlay])
