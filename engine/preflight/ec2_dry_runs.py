@@ -97,7 +97,7 @@ class DryRuns:
                 self._is_honoured = True
             elif error.code == "UnauthorizedOperation":
                 words = str(error).partition(" Encoded authorization failure message")[0]
-                self.denied[PASS_ROLE if PASS_ROLE in words else action] = words
+                self.denied[PASS_ROLE if PASS_ROLE in words else action] = words.partition(": ")[2]
             elif action == "ec2:DescribeInstances":  # the first call
                 raise
             else:

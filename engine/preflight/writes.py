@@ -12,6 +12,7 @@ from engine.errors import Unreachable
 from engine.preflight.permissions import Permission
 from engine.preflight.survey import Survey
 from projections.findings.access import POLICY_DENIES, WEBHOOK_DENIES, WEBHOOK_IS_DOWN
+from statecharts.model.selectors import Selector
 
 OPERATIONS = {"create": "CREATE", "patch": "UPDATE", "update": "UPDATE", "delete": "DELETE"}
 NAME = "machinelog-preflight"
@@ -30,7 +31,7 @@ class Refusal(NamedTuple):
 @dataclass
 class Writes:
     needed: list[Permission]
-    labels: dict[str, dict[str, str]]  # of the namespaces, as far as they could be read
+    labels: dict[str, dict[str, str] | None]  # by namespace
     admitted: set[Permission] = field(default_factory=set)
     refusals: list[Refusal] = field(default_factory=list)
 
@@ -41,7 +42,8 @@ class Writes:
             write
             for write in self.needed
             if any(_covers(rule, write) for rule in rules or ())
-            if not write.namespace or all(each.matches(self.labels[write.namespace]) for each in selectors)
+            if not (where := write.namespace)
+            or all(_may_select(s, where, self.labels[where]) for s in selectors)
         ]
 
     def refused(self, by: str, name: str) -> list[str]:
@@ -71,14 +73,25 @@ def _covers(rule: Raw, write: Permission) -> bool:
     )
 
 
-async def _labels(survey: Survey, namespace: str) -> dict[str, str]:
+async def _labels(survey: Survey, namespace: str) -> dict[str, str] | None:
     try:
         found = await survey.kube.get(f"/api/v1/namespaces/{namespace}")
     except ApiError as error:
         if error.status != 403:
             raise
-        found = None
-    return {NAMESPACE_LABEL: namespace} | ((found and found["metadata"].get("labels")) or {})
+        return None
+    return dict(found["metadata"].get("labels", {})) if found else None
+
+
+def _may_select(selector: Selector, namespace: str, labels: dict[str, str] | None) -> bool:
+    """Of a namespace that could not be read, only the label with its name is known."""
+    if labels is not None:
+        return selector.matches(labels)
+    return selector.match_labels.get(NAMESPACE_LABEL, namespace) == namespace and all(
+        each.holds({NAMESPACE_LABEL: namespace})
+        for each in selector.match_expressions
+        if each.key == NAMESPACE_LABEL
+    )
 
 
 def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[str, str, Raw]]:

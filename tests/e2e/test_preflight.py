@@ -1,10 +1,15 @@
 """`machinelog preflight` finds each obstacle, finds none once it is gone, and changes nothing."""
 
 import asyncio
+import base64
 import json
 import os
-from contextlib import ExitStack
+import ssl
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import msgspec
@@ -12,9 +17,11 @@ import pytest
 from werkzeug.wrappers import Response
 
 from engine.apis.kind import Namespaces
+from engine.preflight import iam
 from engine.preflight.checks import preflight
-from engine.sandbox import admission, manifests
+from engine.sandbox import admission, capi_manifests, manifests
 from engine.sandbox.kube import (
+    AWS_CLUSTERS,
     CAPI_MACHINES,
     CAPI_NAMESPACE,
     CRDS,
@@ -22,6 +29,7 @@ from engine.sandbox.kube import (
     MACHINES,
     NAMESPACE,
     SECRETS,
+    ApiError,
 )
 from engine.sandbox.proxy import Proxy, proxy_env
 from engine.sandbox.waiting import until
@@ -34,13 +42,25 @@ IN_POD = {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}
 OWN_KEY, MACHINES_KEY = "sandbox-from-environment", "sandbox-from-secret"
 
 
-def check(cluster, *duties, account="manage", as_user="", **env):
+def check(cluster, *duties, account="manage", as_user="", with_aws=False, **env):
     """In that account's Pod. With no account, on an administrator's own machine."""
     sandbox = cluster.sandbox
     kubeconfig = sandbox.accounts[account] if account else str(sandbox.control_plane.daemon_kubeconfig)
     env = sandbox.env() | (IN_POD if account else {}) | env
-    with mock.patch.dict(os.environ, {name: value for name, value in env.items() if value}, clear=True):
+    with (
+        mock.patch.dict(os.environ, {name: value for name, value in env.items() if value}, clear=True),
+        mock.patch.object(iam, "check", iam.check if with_aws else no_findings),
+    ):
         return msgspec.to_builtins(asyncio.run(preflight(kubeconfig, Namespaces(), duties, as_user)))
+
+
+async def no_findings(survey):
+    """In place of the calls to AWS, which take most of a check's time."""
+    for each in ():
+        yield each
+
+
+check_with_aws = partial(check, with_aws=True)
 
 
 def found(report):
@@ -102,6 +122,7 @@ def test_it_tries_every_kind_of_write_and_changes_nothing(cluster):
     run_a_mirrored_machine(cluster)
     with cluster.sandbox.playing:
         before, asked, called = state(), len(cluster.writes()), len(cluster.ec2.calls)
+        cluster.daemon.env |= IN_POD
         done = cluster.daemon.command("preflight", "--manage", "all", "-o", "json")
         assert state() == before
     report = json.loads(done.stdout)
@@ -129,14 +150,14 @@ def test_it_tries_every_kind_of_write_and_changes_nothing(cluster):
 def test_iam_is_asked_by_dry_runs_with_the_credentials_that_a_run_would_use(cluster):
     run_a_mirrored_machine(cluster)
     cluster.ec2.iam.deny(MACHINES_KEY, "ec2:TerminateInstances", "ec2:DescribeSubnets", "iam:PassRole")
-    (finding,) = check(cluster, "machines")["findings"]
+    (finding,) = check_with_aws(cluster, "machines")["findings"]
     assert (finding["code"], finding["severity"]) == ("PermissionMissing", "error")
     denied = [line.split()[2] for line in finding["evidence"]]
     assert denied == ["ec2:DescribeSubnets:", "ec2:TerminateInstances:", "iam:PassRole:"]
-    assert found(check(cluster, "repairs")) == []
+    assert found(check_with_aws(cluster, "repairs")) == []
 
     cluster.ec2.iam.revoked_keys.add(OWN_KEY)
-    (finding,) = check(cluster, account="observe")["findings"]
+    (finding,) = check_with_aws(cluster, account="observe")["findings"]
     assert (finding["code"], finding["severity"]) == ("CredentialsRefused", "warning")
     assert "the Pod's own credentials" in finding["headline"]
 
@@ -144,7 +165,7 @@ def test_iam_is_asked_by_dry_runs_with_the_credentials_that_a_run_would_use(clus
     cluster.ec2.iam.deny(MACHINES_KEY)
     called = len(cluster.ec2.calls)
     with mock.patch.object(cluster.ec2, "_dry_run", empty_answer):
-        report = check(cluster, "machines")
+        report = check_with_aws(cluster, "machines")
     assert all(each.action.startswith(("Describe", "GetCaller")) for each in cluster.ec2.calls[called:])
     assert "ec2:TerminateInstances" in not_checked(report, "honours dry runs")[0]
 
@@ -162,9 +183,9 @@ def test_credentials_that_only_the_pod_has_are_no_finding_elsewhere(cluster):
     )
     cluster.kube.patch(f"{SECRETS}/aws-cloud-credentials", {"stringData": {"credentials": role}})
     for duties in ((), ("machines",)):
-        report = check(cluster, *duties, account="", **none)
+        report = check_with_aws(cluster, *duties, account="", **none)
         assert found(report) == report["checked"]["aws"] == [] and not_checked(report, "AWS with")
-    assert [code for code, _ in found(check(cluster, "machines", **none))] == ["CredentialsRefused"]
+    assert [code for code, _ in found(check_with_aws(cluster, "machines", **none))] == ["CredentialsRefused"]
 
 
 def test_it_says_whose_permissions_it_checked(cluster):
@@ -260,6 +281,37 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
         assert (finding["code"], finding["name"]) == ("WriteRefused", "guard")
         assert "connection refused" in finding["evidence"][0] and commands(finding["fix"]) == []
         assert found(check(cluster, "csrs")) == []
+    with (
+        judging_webhook(cluster.sandbox.folder) as server,
+        admission.installed(cluster.kube, [webhook("guard", "machinesets", server.client_config)]),
+    ):
+        assert found(check(cluster, "repairs")) == []
+        server.allows = False
+        (finding,) = check(cluster, "repairs")["findings"]
+        assert finding["name"] == "guard.example.test" and "ask the platform team" in finding["evidence"][0]
+
+
+@contextmanager
+def judging_webhook(folder):
+    class Judge(BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            verdict = {"allowed": server.allows, "status": {"message": "ask the platform team"}}
+            review["response"] = verdict | {"uid": review.pop("request")["uid"]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(review).encode())
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "server.crt", folder / "server.key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Judge) as server:
+        server.socket, server.allows = context.wrap_socket(server.socket, server_side=True), True
+        bundle = base64.b64encode((folder / "ca.crt").read_bytes()).decode()
+        server.client_config = {"url": f"https://127.0.0.1:{server.server_port}/", "caBundle": bundle}
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def webhook(name, resource, client_config, **more):
@@ -300,6 +352,8 @@ def test_webhooks_that_are_down_or_that_the_take_over_would_stop(cluster, add):
         add_endpoint(add, "default", "other")
         assert found(check(cluster, "machines")) == [("WebhookWouldStop", "stock")]
         assert found(check(cluster, "csrs", "repairs", "pools")) == []
+        cluster.expects_refusals = True  # this account may not read the namespaces' labels
+        assert found(check(cluster, "machines", account="observe"))[1:] == [("WebhookWouldStop", "stock")]
 
 
 def test_openshifts_own_webhooks_are_found_and_the_fix_works(cluster):
@@ -312,6 +366,16 @@ def test_openshifts_own_webhooks_are_found_and_the_fix_works(cluster):
 
 
 def test_a_conversion_webhook_counts_only_if_what_is_stored_needs_it(cluster, add):
+    def can_list():
+        try:
+            return cluster.kube.list(AWS_CLUSTERS) is not None
+        except ApiError:
+            return False
+
+    def stores_one():
+        with suppress(ApiError):
+            return cluster.kube.create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
+
     name = "awsclusters.infrastructure.cluster.x-k8s.io"
     path, before = f"{CRDS}/{name}", cluster.kube.get(f"{CRDS}/{name}")["spec"]
     (spoken,) = (each for each in before["versions"] if each["name"] == "v1beta2")
@@ -328,13 +392,20 @@ def test_a_conversion_webhook_counts_only_if_what_is_stored_needs_it(cluster, ad
         add_endpoint(add, CAPI_NAMESPACE, "capa-webhook-service")
         assert found(check(cluster, account="observe")) == []
         assert found(check(cluster, "machines")) == [("WebhookWouldStop", name)]
+        cluster.kube.patch(path, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+        until(stores_one, "an AWSCluster to be stored")
+        hook["clientConfig"] = admission.closed_client_config()
+        cluster.kube.patch(path, {"spec": {"conversion": {"strategy": "Webhook", "webhook": hook}}})
+        until(lambda: not can_list(), "the conversion to fail")
+        assert found(check(cluster, account="observe")) == [("APIUnavailable", name)]
     finally:
-        cluster.kube.patch(
-            path, {"spec": {"versions": [spoken, spoken | {"name": "v1beta3", "storage": False}]}}
-        )
+        cluster.kube.patch(path, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+        until(can_list, "the conversion to end")
+        cluster.kube.delete(AWS_CLUSTERS)
+        versions = [spoken, spoken | {"name": "v1beta3", "storage": False}]
+        cluster.kube.patch(path, {"spec": {"versions": versions}})
         cluster.kube.patch(f"{path}/status", {"status": {"storedVersions": ["v1beta2"]}})
-        conversion = {"strategy": "None", "webhook": None}
-        cluster.kube.patch(path, {"spec": {"versions": before["versions"], "conversion": conversion}})
+        cluster.kube.patch(path, {"spec": {"versions": before["versions"]}})
 
 
 def test_a_control_plane_template_must_spell_out_the_defaults(cluster, add):
@@ -377,9 +448,9 @@ def test_the_pods_proxy_settings_are_compared_with_the_clusters(cluster, add):
         cluster.kube.create(path, body | {"status": status})
         assert kinds() == kinds(account="") == [("ProxyMisconfigured", "Proxy")]
         assert kinds(**proxy_env(url, ".svc")) == [("ProxyMisconfigured", "ConfigMap")]
-        assert kinds(**proxy_env(url, api_server)) == []
+        assert kinds(with_aws=True, **proxy_env(url, api_server)) == []
         proxy.refused_ports.add(int(cluster.ec2.url.rpartition(":")[2]))
-        assert kinds(**proxy_env(url, api_server)) == [("APIUnavailable", "API")]
+        assert kinds(with_aws=True, **proxy_env(url, api_server)) == [("APIUnavailable", "API")]
 
     settings = {"metadata": {"name": "proxy"}, "data": {"HTTPS_PROXY": url, "NO_PROXY": ".svc"}}
     config_map = add("/api/v1/namespaces/machinelog/configmaps", settings)
