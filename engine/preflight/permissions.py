@@ -117,7 +117,6 @@ BY_DUTY = {
             "elasticloadbalancing:DescribeTargetHealth",
             "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
             "elasticloadbalancing:RegisterTargets",
-            "iam:CreateServiceLinkedRole",
             "iam:PassRole",
             "kms:CreateGrant",
             "kms:Decrypt",
