@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ from engine.clients.rate_limit import RateLimiter
 from engine.clients.secrets import Credentials, SecretError, read_credentials
 from engine.errors import UserError, cause_of, without_password
 from statecharts.model.aws import Access
+from statecharts.model.names import CREDENTIALS_SECRET
 
 THROTTLES = {
     "RequestLimitExceeded",
@@ -46,13 +48,21 @@ LAGS = {
     "InvalidPlacementGroup.Unknown": LONG_LAG,
     "InvalidCapacityReservationId.NotFound": LONG_LAG,
     "InvalidIamInstanceProfile.NotFound": LONG_LAG,
+    "InvalidHostID.NotFound": LONG_LAG,
     "NoSuchEntity": LONG_LAG,
     "UnauthorizedOperation": LONG_LAG,
     "AuthFailure.ServiceLinkedRoleCreationNotPermitted": LONG_LAG,
     "InvalidAMIID.NotFound": SHORT_LAG,
 }
 ABOUT_A_PROFILE = re.compile(r"instance ?profile|no associated IAM roles", re.IGNORECASE)
-ANSWERS = {"run_instances": "Instances", "terminate_instances": "TerminatingInstances"}
+ANSWERS = {
+    "run_instances": "Instances",
+    "terminate_instances": "TerminatingInstances",
+    "allocate_hosts": "HostIds",
+}
+# The stock controller's IAM policy lacks these, in some releases or in all.
+BEYOND_STOCK_POLICY = {"get_console_output", "allocate_hosts", "describe_hosts", "release_hosts"}
+RETRY_SIGN_IN_SECONDS = 600
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
 
 
@@ -86,7 +96,18 @@ class AwsError(Exception):
     def denies_access(self) -> bool:
         """No retry will help until someone fixes the credentials or the region."""
         lasting = {"SecretMissing", "SecretMalformed", "NoCredentials", "BadRegion", "UnauthorizedOperation"}
-        return self.code in BAD_CREDENTIALS | lasting
+        return self.code in BAD_CREDENTIALS | lasting or self.code == "RoleNotAssumed"
+
+    @property
+    def is_server_error(self) -> bool:
+        return self.status >= 500 and self.code not in THROTTLES
+
+
+class SignInError(AwsError):
+    """There are no keys to sign a call with."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message, unsent=True)
 
 
 class Forbidden(RuntimeError):
@@ -102,14 +123,45 @@ class Aws:
         self._limiters: defaultdict[tuple[str, str], RateLimiter] = defaultdict(RateLimiter)
         self._secrets: Memo[Credentials] = Memo(10)
         self._bundles: Memo[str] = Memo(300)
+        self._unusable: dict[Access, tuple[float, SignInError]] = {}  # until when, and why
         self.before_write: Callable[[], None] = _refuse_writes
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     async def call(self, access: Access, service: str, operation: str, **params: object) -> Raw:
+        """The cluster's default Secret and our own credentials stand in for each other.
+
+        With STS, the role in that Secret trusts only the stock controller's service account.
+        """
         if not access.region:
             raise AwsError("BadRegion", "No AWS region: set providerSpec placement.region", unsent=True)
+        if (substitute := _substitute(access)) is None:
+            return await self._call(access, service, operation, params)
+        until, refusal = self._unusable.get(access, (0, None))
+        if refusal is None or time.monotonic() >= until:
+            try:
+                return await self._call(access, service, operation, params)
+            except SignInError as error:
+                self._unusable[access] = time.monotonic() + RETRY_SIGN_IN_SECONDS, error
+                refusal = error
+            except AwsError as error:
+                if error.code != "UnauthorizedOperation" or operation not in BEYOND_STOCK_POLICY:
+                    raise
+                try:
+                    return await self._call(substitute, service, operation, params)
+                except AwsError as second:
+                    raise error if second.denies_access else second from None
+        try:
+            return await self._call(substitute, service, operation, params)
+        except AwsError as error:
+            if error.denies_access:  # whichever of the two is fixed first is used at once
+                self._unusable.pop(access, None)
+            if isinstance(error, SignInError) or error.code == "SecretMissing":
+                raise SignInError(refusal.code, f"{refusal}. {error}") from None
+            raise
+
+    async def _call(self, access: Access, service: str, operation: str, params: Raw) -> Raw:
         limiter = self._limiters[access.region, operation]
         async with limiter:
             try:
@@ -198,21 +250,20 @@ class Aws:
             keys = session.sign_in()
         except exceptions.ClientError as error:
             code = error.response.get("Error", {}).get("Code") or "Unknown"
-            raise AwsError(
-                "RoleNotAssumed", f"Cannot assume the role in {whose}: {code}", unsent=True
-            ) from None
+            message = f"Cannot assume the role in {whose}: {code}"
+            if code in THROTTLES or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500:
+                raise AwsError("Unreachable", message, unsent=True) from None
+            raise SignInError("RoleNotAssumed", message) from None
         except exceptions.InvalidRegionError:
             raise AwsError("BadRegion", f"{access.region!r} is not an AWS region", unsent=True) from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError, NotFromAws):
             raise AwsError("Unreachable", f"Cannot reach STS for the role in {whose}", unsent=True) from None
         except (OSError, UnicodeError):
-            raise AwsError("SecretMalformed", f"Cannot read the token file of {whose}", unsent=True) from None
+            raise SignInError("SecretMalformed", f"Cannot read the token file of {whose}") from None
         except Exception as error:  # its text may quote a line of the file
-            raise AwsError(
-                "NoCredentials", f"Cannot use {whose}: {type(error).__name__}", unsent=True
-            ) from None
+            raise SignInError("NoCredentials", f"Cannot use {whose}: {type(error).__name__}") from None
         if not keys:
-            raise AwsError("NoCredentials", "No AWS credentials were found", unsent=True)
+            raise SignInError("NoCredentials", "No AWS credentials were found for machinelog itself")
         return keys
 
     async def _ca_bundle(self) -> str:
@@ -223,6 +274,14 @@ class Aws:
                 raise
             return ""
         return str(((found or {}).get("data") or {}).get("ca-bundle.pem", ""))
+
+
+def _substitute(access: Access) -> Access | None:
+    """Any other Secret may be for another AWS account, so nothing stands in for it."""
+    if access.secret == CREDENTIALS_SECRET:
+        return Access(access.region)
+    names_none = access.namespace and not access.secret
+    return Access(access.region, access.namespace, CREDENTIALS_SECRET) if names_none else None
 
 
 def _explain(

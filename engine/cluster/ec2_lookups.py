@@ -1,5 +1,6 @@
 """Asks EC2 about instances and VPCs, and reports every answer as a fact."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -47,8 +48,27 @@ class Lookups:
         return found
 
     async def with_id(self, access: Access, id: str) -> InstanceView | None:
-        found = await self._batches.get((access, "id"), id, lambda ids: self.with_ids(access, ids))
+        try:
+            found = await self._batches.get((access, "id"), id, lambda ids: self.with_ids(access, ids))
+        except AwsError as error:
+            if not error.is_server_error:
+                raise
+            found = await self.by_id_alone(access, [id])
         return next((each for each in found if each.id == id), None)
+
+    async def by_id_alone(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
+        """Without a filter: the only call that EC2 answers while another zone is disrupted."""
+        listed, found = sorted(ids), []
+        while asked := listed[:MOST_FILTER_VALUES]:
+            try:
+                found += await self._instances(access, InstanceIds=asked)
+                settled = set(asked)
+            except AwsError as error:
+                settled = set(re.findall(r"i-\w+", str(error))).intersection(asked)
+                if not (error.code.startswith("InvalidInstanceID.") and settled):
+                    raise
+            listed = [id for id in listed if id not in settled]
+        return found
 
     async def with_token(self, access: Access, token: str) -> list[InstanceView]:
         found = await self._batches.get(
@@ -102,9 +122,10 @@ class Lookups:
 
     async def _describe(self, access: Access, filters: dict[str, list[str]]) -> list[InstanceView]:
         sent = [{"Name": name, "Values": values} for name, values in filters.items()]
-        found = await self._aws.paged(
-            access, "describe_instances", "Reservations", Filters=sent, MaxResults=1000
-        )
+        return await self._instances(access, Filters=sent, MaxResults=1000)
+
+    async def _instances(self, access: Access, **params: object) -> list[InstanceView]:
+        found = await self._aws.paged(access, "describe_instances", "Reservations", **params)
         try:
             return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
         except KeyError as error:

@@ -32,6 +32,7 @@ STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 4
 XMLNS = 'xmlns="http://ec2.amazonaws.com/doc/2016-11-15/"'
 SIGNED_BY = re.compile(r"Credential=([^/]+)/[^/]*/[^/]*/([^/]+)/")  # the access key and the service
 OPERATOR_KEY = "sandbox-operator"
+XEN_TYPES = ("m4.", "c4.", "r4.", "t2.")
 
 Params = dict[str, str]
 
@@ -133,7 +134,9 @@ class Ec2:
             self.search_lag = 0.0
             self.omitted: set[str] = set()
             self.next_private_ip = ""
-            self.consoles: dict[str, str] = {}
+            self.consoles: dict[str, str] = {}  # by instance: the present text
+            self.saved_consoles: dict[str, str] = {}  # what a call without Latest gives, where that differs
+            self.disrupted_zone = ""
             self._refused: dict[str, Params] = {}  # by client token, which a capacity refusal uses up
 
     def start(self, tls: tuple[str, str] | None = None) -> None:
@@ -239,13 +242,17 @@ class Ec2:
                 case "DescribeInstances":
                     return self._describe(params, moto)
                 case "GetConsoleOutput":
-                    text = base64.b64encode(self.consoles.get(params["InstanceId"], "").encode()).decode()
-                    return Response(
-                        "<GetConsoleOutputResponse "
-                        f"{XMLNS}><output>{text}</output></GetConsoleOutputResponse>"
-                    )
+                    return self._console(params)
                 case _:
                     return moto(params)
+
+    def _console(self, params: Params) -> Response:
+        id, is_latest = params["InstanceId"], params.get("Latest") == "true"
+        if is_latest and id in self._hosts and self._hosts[id].params["InstanceType"].startswith(XEN_TYPES):
+            return _error("UnsupportedOperation", "This instance type does not support the latest output.")
+        text = (self.consoles | ({} if is_latest else self.saved_consoles)).get(id, "")
+        output = f"<output>{base64.b64encode(text.encode()).decode()}</output>"
+        return Response(f"<GetConsoleOutputResponse {XMLNS}>{output}</GetConsoleOutputResponse>")
 
     def _dry_run(self, params: Params) -> Response:
         """EC2 may complain of what a request names before it says that the request is allowed."""
@@ -301,6 +308,8 @@ class Ec2:
             if unknown := ids - self._hosts.keys():
                 return _no_such_instance(min(unknown))
             filters["instance-id"] = ids
+        if self.disrupted_zone and (not ids or any(self._hosts[id].zone == self.disrupted_zone for id in ids)):
+            return _error("Unavailable", "The service is unavailable. Please try again shortly.", 503)
         newest = time.monotonic() - (0 if "instance-id" in filters else self.search_lag)
         found = [
             host

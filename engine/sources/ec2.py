@@ -7,6 +7,7 @@ that are not running, which is enough to notice a loss, and one in every few min
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -50,6 +51,7 @@ class Scope:
     moving: set[str] = field(default_factory=set)
     due_once: set[str] = field(default_factory=set)  # instances
     unclaimed: set[str] = field(default_factory=set)
+    next_by_zone: float = 0  # when all are next asked for, zone by zone
     wakeup: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -162,6 +164,8 @@ class Observer:
                     return
                 code = error.code if isinstance(error, AwsError) else ""
                 self._say(scope, "unavailable" if is_denied else "lost", str(error), code)
+                if isinstance(error, AwsError) and error.is_server_error:
+                    await self._poll_by_zone(scope)
                 next_slow, slow_polls = 0, 0
             await asyncio.sleep(
                 backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
@@ -171,6 +175,26 @@ class Observer:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(scope.wakeup.wait(), max(next_slow - time.monotonic(), 0))
                     await asyncio.sleep(0.1)  # for the rest of a burst
+
+    async def _poll_by_zone(self, scope: Scope) -> None:
+        """While a zone is disrupted, EC2 answers only calls that name instances of other zones, by id.
+
+        What it shows is reported. Nothing is concluded from what it does not show.
+        """
+        is_full = time.monotonic() >= scope.next_by_zone
+        if is_full:
+            scope.next_by_zone = time.monotonic() + self._slow_seconds
+        due_once, scope.due_once = scope.due_once, set()
+        by_zone: defaultdict[str, set[str]] = defaultdict(set)
+        for machine in filter(None, map(self._fleet.machines.get, scope.machines)):
+            for id in self._instances_of({machine.id}):
+                if is_full or machine.id in scope.moving or id in due_once:
+                    known = self._fleet.instances.get(id)
+                    by_zone[known.zone if known else machine.view.provider_id.rpartition("/")[0]].add(id)
+        for ids in by_zone.values():
+            with contextlib.suppress(AwsError):
+                found = await self._lookups.by_id_alone(scope.access, ids)
+                await self._conclude(scope, set(), found, found)
 
     async def _poll_stopped(self, scope: Scope) -> None:
         instances = self._fleet.instances

@@ -8,7 +8,8 @@ from statecharts.model.value import Value
 class Access(Value, frozen=True):
     """Where and as whom to call AWS. With no Secret named, the SDK's default chain applies.
 
-    A Secret with no namespace is the Machine API's, and is used only if it is there.
+    A Secret with no namespace is the Machine API's, and is used only if it is there. A namespace with no
+    Secret is where the cluster's default Secret is looked for, if that chain finds nothing.
     """
 
     region: str = ""

@@ -292,4 +292,4 @@ Effect = (
     | DelegateRemediation
 )
 # These remove Machines of the engine's own accord, and are held to the disruption limit.
-Removal = Remediate | DelegateRemediation | ReplaceMachines | Evacuate
+Removal = Remediate | DelegateRemediation | ReplaceMachines

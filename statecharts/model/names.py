@@ -49,6 +49,8 @@ FORMER_IMAGE_ANNOTATION = "machinelog.io/former-boot-image"
 FORMER_USER_DATA_ANNOTATION = "machinelog.io/former-user-data"
 
 UNINITIALIZED_TAINT = "node.cloudprovider.kubernetes.io/uninitialized"
+# The stock termination handler sets it on a Node whose spot instance is being taken back.
+TERMINATING_CONDITION = "Terminating"
 
 CLUSTER_TAG_PREFIX = "kubernetes.io/cluster/"
 TOKEN_PREFIX = "machinelog-"

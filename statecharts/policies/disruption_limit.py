@@ -1,4 +1,7 @@
-"""Limits how many Machines the engine removes of its own accord. What a user asks for is not limited."""
+"""Limits how many Machines the engine removes of its own accord. 
+
+What a user asks for is not limited, and neither is a spot instance that AWS takes back.
+"""
 
 from datetime import datetime, timedelta
 
@@ -6,7 +9,7 @@ from msgspec.structs import replace
 
 from statecharts.model.effects import DelegateRemediation, Effect, Removal
 from statecharts.state.fleet import Fleet
-from statecharts.state.removals import recent_removals
+from statecharts.state.removals import chosen, recent_removals
 
 
 def limited(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
@@ -14,7 +17,7 @@ def limited(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
     if not isinstance(effect, Removal):
         return effect, ""
     recent, settings = recent_removals(fleet), fleet.run.settings
-    new = [each for each in effect.victims if each.uid not in recent]
+    new = [each for each in chosen(fleet, effect) if each.uid not in recent]
     held = new[max(settings.removal_limit - len(recent), 0) :]
     if not held:
         return effect, ""

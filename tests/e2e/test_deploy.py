@@ -21,6 +21,7 @@ from tests.places import ROOT
 OVERLAYS = ROOT / "deploy" / "overlays"
 IMPLIED = {
     "PassRole",
+    "CreateServiceLinkedRole",
     "CreateGrant",
     "Decrypt",
     "DescribeKey",

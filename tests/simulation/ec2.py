@@ -31,6 +31,8 @@ class Instance:
     token: str = ""
     type: str = "m6i.xlarge"
     spot: bool = False
+    zone: str = ZONES[0]
+    reason: str = ""
     state: str = "running"
     was: str = "pending"
     launched: datetime = field(default_factory=clock.now)
@@ -41,14 +43,15 @@ class Instance:
     def __post_init__(self):
         self.id, self.ip = f"i-{self.number:017x}", f"10.1.{self.number // 250}.{self.number % 250 + 1}"
         self.host = f"ip-{self.ip.replace('.', '-')}.ec2.internal"
-        self.provider_id = f"aws:///{ZONES[0]}/{self.id}"
+        self.provider_id = f"aws:///{self.zone}/{self.id}"
 
     def described(self, state=None):
         return {
             "InstanceId": self.id,
             "State": {"Name": state or self.state},
             "LaunchTime": self.launched,
-            "Placement": {"AvailabilityZone": ZONES[0]},
+            "Placement": {"AvailabilityZone": self.zone},
+            "StateReason": {"Message": self.reason},
             "InstanceType": self.type,
             "ImageId": "ami-1",
             "ClientToken": self.token,
@@ -98,6 +101,7 @@ class Ec2:
         self.instances, self.calls = {}, Counter()
         self.search_lag = 0
         self.refusal = None
+        self.disrupted_zone = ""
         self.is_throttling = self.lists_nothing = self.answers_garbage = False
         self._requests = {}  # by token: its parameters, even if they were refused, and its instance
         self._numbers = itertools.count(1)
@@ -174,8 +178,14 @@ class Ec2:
         size = {"VCpuInfo": {"DefaultVCpus": 4}, "MemoryInfo": {"SizeInMiB": 16384}}
         return {"InstanceTypes": [{"InstanceType": InstanceTypes[0], **size}]}
 
-    def describe_instances(self, Filters, MaxResults=1000, NextToken=0):
+    def describe_instances(self, Filters=(), InstanceIds=(), MaxResults=1000, NextToken=0):
         filters, found = {each["Name"]: set(each["Values"]) for each in Filters}, []
+        if unknown := [id for id in InstanceIds if id not in self.instances]:
+            raise AwsError("InvalidInstanceID.NotFound", f"The ID '{unknown[0]}' does not exist", 400)
+        zones = {self.instances[id].zone for id in InstanceIds}
+        if self.disrupted_zone and (not zones or self.disrupted_zone in zones):
+            raise AwsError("Unavailable", "The service is unavailable", 503)
+        filters |= {"instance-id": set(InstanceIds)} if InstanceIds else {}
         matching = () if self.lists_nothing else self.instances.values()
         for name, values in filters.items():
             matching = [each for each in matching if each.field(name) in values]

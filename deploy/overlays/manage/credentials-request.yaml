@@ -37,6 +37,11 @@ spec:
           - iam:PassRole
       - effect: Allow
         resource: "*"
+        policyCondition: {"StringEquals": {"iam:AWSServiceName": "spot.amazonaws.com"}}
+        action:
+          - iam:CreateServiceLinkedRole
+      - effect: Allow
+        resource: "*"
         policyCondition: {"StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"}}
         action:
           - kms:CreateGrant

@@ -116,8 +116,7 @@ def read_access(value: Raw, namespace: str) -> Access:
         found = value[section].get(key) if isinstance(value.get(section), dict) else None
         return found if isinstance(found, str) else ""
 
-    secret = text("credentialsSecret", "name")
-    return Access(text("placement", "region"), namespace if secret else "", secret)
+    return Access(text("placement", "region"), namespace, text("credentialsSecret", "name"))
 
 
 def read_spec(value: Raw, path: str) -> AwsSpec:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from engine.clients.aws import THROTTLES, AwsError
 from engine.clients.secrets import SecretError
@@ -36,10 +37,7 @@ async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) ->
     except AwsError as error:
         note("the image", error)
     try:
-        answer = await context.aws.call(
-            effect.access, "ec2", "get_console_output", InstanceId=effect.instance
-        )
-        signs = tuple(signs_in(answer.get("Output") or ""))
+        signs = tuple(signs_in(await _console(context, effect)))
     except AwsError as error:
         note("the console", error)
     try:
@@ -49,6 +47,18 @@ async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) ->
         note("the user data", error)
     context.report(BootSeen(entity=memory.entity, view=BootView(image, ignition, signs, tuple(unread))))
     return Done()
+
+
+async def _console(context: Context, effect: InspectBoot) -> str:
+    """Only Nitro types give the present text. The others give what was saved soon after their start."""
+    read = partial(context.aws.call, effect.access, "ec2", "get_console_output", InstanceId=effect.instance)
+    try:
+        answer = await read(Latest=True)
+    except AwsError as error:
+        if not error.is_terminal or error.denies_access:
+            raise
+        answer = await read()
+    return str(answer.get("Output") or "")
 
 
 def signs_in(console: str) -> Iterator[Sign]:
