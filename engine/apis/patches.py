@@ -2,6 +2,7 @@
 
 from engine.apis.meta import Raw
 
+MEANT_IF_EMPTY = ("spotMarketOptions", "dynamicHostAllocation")
 NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy", "machineNaming")
 
 
@@ -32,7 +33,7 @@ def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
     changes: Raw = {
         key: None
         for key, value in old.items()
-        if key not in new and (is_map or key == "spotMarketOptions" or _says_something(key, value))
+        if key not in new and (is_map or key in MEANT_IF_EMPTY or _says_something(key, value))
     }
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):

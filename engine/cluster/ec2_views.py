@@ -31,6 +31,7 @@ def instance_view(raw: Raw, region: str) -> InstanceView:
         public_ip=raw.get("PublicIpAddress", ""),
         private_dns=raw.get("PrivateDnsName", ""),
         public_dns=raw.get("PublicDnsName", ""),
+        host=raw.get("Placement", {}).get("HostId", ""),
     )
 
 

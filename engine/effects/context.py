@@ -13,7 +13,7 @@ from engine.cluster.ec2_lookups import Lookups
 from engine.cluster.machine_list import MachineList
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
-from statecharts.model.aws import LaunchPlan
+from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.records import Fact
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.views import NodeView, SetView
@@ -53,6 +53,7 @@ class LaunchProgress:
     recorded: LaunchPlan | None = None  # the plan that we wrote or found on the Machine
     unseen_since: float | None = None  # the first lookup that found nothing, after the last uncertain answer
     token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
+    host: HostAllocation | None = None  # as we last wrote it, or found it in EC2
     last_error: str = ""
 
     @property

@@ -1,7 +1,7 @@
 """The simulated EC2: moto, behind a front that adds what moto lacks and injects faults.
 
-Added: client tokens that are idempotent per zone, the client-token filter, time spent `pending` and
-`shutting-down`, searches that lag, console output, refusal of unknown images, permissions and dry runs.
+Added: idempotent client tokens and their filter, time spent `pending` and `shutting-down`, searches that lag,
+a disrupted zone, console output, refusal of unknown images, permissions and dry runs.
 """
 
 import base64
@@ -137,6 +137,7 @@ class Ec2:
             self.consoles: dict[str, str] = {}  # by instance: the present text
             self.saved_consoles: dict[str, str] = {}  # what a call without Latest gives, where that differs
             self.disrupted_zone = ""
+            self._allocations: dict[str, str] = {}  # by client token: the answer to AllocateHosts
             self._refused: dict[str, Params] = {}  # by client token, which a capacity refusal uses up
 
     def start(self, tls: tuple[str, str] | None = None) -> None:
@@ -243,8 +244,24 @@ class Ec2:
                     return self._describe(params, moto)
                 case "GetConsoleOutput":
                     return self._console(params)
+                case "AllocateHosts":
+                    return self._allocate_host(params, moto)
+                case "DescribeHosts" if params.get("Filter.1.Name") == "client-token":
+                    return self._describe_host(params, moto)
                 case _:
                     return moto(params)
+
+    def _allocate_host(self, params: Params, moto: Callable[[Params], Response]) -> Response:
+        if params["ClientToken"] not in self._allocations:
+            self._allocations[params["ClientToken"]] = moto(params).get_data(as_text=True)
+        return Response(self._allocations[params["ClientToken"]])
+
+    def _describe_host(self, params: Params, moto: Callable[[Params], Response]) -> Response:
+        token = params["Filter.1.Value.1"]
+        if not (id := re.search(r"\bh-[0-9a-f]+", self._allocations.get(token, ""))):
+            return Response(f"<DescribeHostsResponse {XMLNS}><hostSet/></DescribeHostsResponse>")
+        text = moto({"Action": "DescribeHosts", "Version": "2016-11-15", "HostId.1": id[0]}).get_data(as_text=True)
+        return Response(text.replace("<hostId>", f"<clientToken>{escape(token)}</clientToken><hostId>"))
 
     def _console(self, params: Params) -> Response:
         id, is_latest = params["InstanceId"], params.get("Latest") == "true"

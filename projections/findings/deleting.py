@@ -235,6 +235,16 @@ def _finalizers(s: MachineScope, finding: Finding) -> None:
             commands.aws("terminate-instances", region, "--instance-ids", *living),
         ]
         return
+    elif view.host:
+        only = f"Name=client-token,Values={view.host.token}"
+        finding.cause = finding.cause or "Its dedicated host has not been released."
+        finding.confirm = [commands.aws("describe-hosts", view.host.region, "--filter", only)]
+        finding.fix = [
+            "Leave the finalizers: the host is billed until it is released. Fix that cause.",
+            "Only if that cannot be done, release the host yourself, and then:",
+            commands.on("annotate", view, f"{names.HOST_ANNOTATION}-"),
+        ]
+        return
     finding.cause = finding.cause or f"Nothing removes the finalizer {some(view.finalizers)}."
     finding.fix = [
         "Start or fix the controller that owns that finalizer.",

@@ -29,6 +29,7 @@ class MachineStatus(Struct, frozen=True):
     provider_id: str
     instance_id: str
     instance_state: str
+    dedicated_host: str  # if it was allocated for this Machine
     labels: dict[str, str]
     addresses: tuple[Address, ...]
     node: Ref | None
@@ -68,6 +69,7 @@ def machine_status(s: MachineScope) -> MachineStatus:
         provider_id=s.view.provider_id or (instance.provider_id if instance else ""),
         instance_id=instance.id if instance else s.view.instance_id,
         instance_state=instance_state,
+        dedicated_host=s.view.host.id if s.view.host and instance else "",
         labels=labels,
         addresses=addresses(s.fleet, s.machine),
         node=s.machine.node,

@@ -5,6 +5,7 @@ from msgspec import Struct
 from projections.status.join_summary import in_short
 from statecharts.model import names
 from statecharts.model.views import Condition
+from statecharts.policies.defaults import instance_type
 from statecharts.policies.membership import available_times, members_of
 from statecharts.policies.scaling import why_held
 from statecharts.state.entities import MachineSet
@@ -45,7 +46,7 @@ def _verdict(type: str, reason: str, objection: str) -> Condition:
 
 def _capacity(fleet: Fleet, machine_set: MachineSet) -> dict[str, str]:
     view = machine_set.view
-    size = fleet.instance_types.get(view.aws.instance_type) if view.aws else None
+    size = fleet.instance_types.get(instance_type(fleet, view.aws)) if view.aws else None
     if size is None:
         return {}
     pairs = list(filter(None, view.annotations.get(names.CAPACITY_LABELS_ANNOTATION, "").split(",")))

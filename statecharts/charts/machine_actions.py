@@ -24,7 +24,7 @@ def create_infra(s: MachineScope) -> effects.CreateInfra | None:
 
 
 def resolve(s: MachineScope) -> effects.Resolve | None:
-    if s.view.aws is None or s.view.invalid:
+    if s.view.aws is None or s.view.invalid or s.view.host:
         return None
     return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws, s.machine.dropped_plans)
 
@@ -113,7 +113,16 @@ def remove_node(s: MachineScope) -> effects.RemoveNode | None:
     return next((effects.RemoveNode(s.machine.ref, s.access, each) for each in nodes), None)
 
 
+def release_host(s: MachineScope) -> effects.ReleaseHost | None:
+    """After a launch that came to nothing, or the end of the instance."""
+    if s.view.host is None or s.living_instances or s.launch_is_unresolved or s.keeps_instance:
+        return None
+    return effects.ReleaseHost(s.machine.ref, s.access, s.view.host.token, s.machine.instance_id)
+
+
 def release(s: MachineScope) -> effects.Release | None:
+    if s.view.host and not s.keeps_instance:
+        return None
     is_left_behind = s.view.infra is not None and not s.machine.objects[s.view.api].deleted
     if finalizers_of(s.view).isdisjoint(names.NATIVE_FINALIZERS) and not is_left_behind:
         return None
@@ -123,7 +132,7 @@ def release(s: MachineScope) -> effects.Release | None:
 UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate)
 ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Provisioning.Waiting": (create_infra,),
-    "Provisioning.Resolving": (resolve,),
+    "Provisioning.Resolving": (release_host, resolve),
     "Provisioning.Launching": (launch,),
     "Provisioned": (*UPKEEP, inspect_boot),
     "Running": UPKEEP,
@@ -131,5 +140,6 @@ ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Deleting.Draining": (drain, propagate_template),
     "Deleting.Terminating": (launch, terminate),
     "Deleting.RemovingNode": (remove_node, propagate_template),
-    "Deleting.Releasing": (release,),
+    "Deleting.Releasing": (release_host, release),
+    "Failed": (release_host,),
 }

@@ -42,9 +42,16 @@ class LoadBalancer(Value, frozen=True):
     type: Literal["classic", "network"]
 
 
+class HostNames(Value, frozen=True):
+    type: str = ""
+    a_record: bool | None = None
+    aaaa_record: bool | None = None
+
+
 class AwsSpec(Value, frozen=True):
     image: Reference = Reference()
     instance_type: str = ""
+    type_is_omitted: bool = False  # so `instance_type` is only the usual default
     key_name: str = ""
     profile: str = ""
     user_data_secret: str = ""
@@ -55,6 +62,10 @@ class AwsSpec(Value, frozen=True):
     interface_type: str = ""
     zone: str = ""
     tenancy: str = ""
+    host_affinity: str = ""
+    host_id: str = ""  # of a dedicated host that the user provides
+    allocates_host: bool = False
+    host_tags: dict[str, str] | None = None
     placement_group: str = ""
     partition: int | None = None
     volumes: tuple[Volume, ...] = ()
@@ -62,6 +73,10 @@ class AwsSpec(Value, frozen=True):
     http_endpoint: str = ""
     http_hop_limit: int | None = None
     metadata_tags: str = ""
+    # Only an AWSMachine can set these three. Otherwise the cluster's IP family decides.
+    metadata_ipv6: bool = False
+    primary_ipv6: bool | None = None
+    host_names: HostNames | None = None
     market: Literal["on-demand", "spot", "capacity-block"] = "on-demand"
     max_price: str = ""
     capacity_reservation: str = ""
@@ -81,6 +96,17 @@ class LaunchPlan(Value, frozen=True):
     root_device: str = ""
     carrier_ip: bool = False
     spec_hash: str = ""
+    instance_type: str = ""  # where the spec omits it
+    host_zone: str = ""  # where a dedicated host is to be allocated
+
+
+class HostAllocation(Value, frozen=True):
+    """A dedicated host that may have been allocated for a Machine."""
+
+    token: str
+    region: str
+    spec_hash: str
+    id: str = ""  # once EC2 has said. Nothing is launched on the host before this is on the Machine
 
 
 # The codes of the errors that last until someone corrects the credentials, or what they may do.

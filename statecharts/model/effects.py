@@ -101,6 +101,15 @@ class Release(BaseEffect, frozen=True):
     instance: str = ""
 
 
+class ReleaseHost(BaseEffect, frozen=True):
+    """Release the dedicated host that was allocated under this client token, if any was."""
+
+    machine: Ref
+    access: Access
+    token: str
+    instance: str = ""
+
+
 class CreateMachine(BaseEffect, frozen=True):
     machine_set: Ref
     name: str
@@ -279,6 +288,7 @@ Effect = (
     | Terminate
     | RemoveNode
     | Release
+    | ReleaseHost
     | CreateMachine
     | AdoptMachine
     | ScaleDown

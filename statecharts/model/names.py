@@ -38,6 +38,8 @@ ARCH_LABEL = "kubernetes.io/arch"
 
 # On a Machine from before RunInstances is sent until its providerID is written.
 LAUNCH_ANNOTATION = "machinelog.io/launch"
+# On a Machine from before AllocateHosts is sent until that host is released.
+HOST_ANNOTATION = "machinelog.io/dedicated-host"
 # On a Machine whose Node is drained; holds that Node's UID, or those of several, separated by commas.
 DRAINED_ANNOTATION = "machinelog.io/drained"
 # On a Cluster API Machine: a hash of what it has from its set's template, and the keys of that.
@@ -95,4 +97,5 @@ CAPI_HOOK_PREFIXES = {
 }
 CREDENTIALS_SECRET = "aws-cloud-credentials"
 WORKER_USER_DATA = "worker-user-data"
+DEFAULT_INSTANCE_TYPE, DEFAULT_ARM_INSTANCE_TYPE = "m5.large", "m6g.large"
 CAPI_MACHINE_NOT_FOUND_REASON = "CAPIMachineNotFound"

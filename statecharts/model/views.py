@@ -12,7 +12,7 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from statecharts.model import names
-from statecharts.model.aws import Access, AwsSpec, LaunchPlan
+from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
 from statecharts.model.selectors import Selector
 from statecharts.model.value import Value
 
@@ -104,6 +104,7 @@ class ApiObjectView(ObjectView, frozen=True, kw_only=True):
     invalid: str = ""  # why there is no usable spec; the object can still be deleted
     other_cloud: str = ""  # the kind of a providerSpec that is not AWS's; such an object is only followed
     warnings: tuple[str, ...] = ()
+    spellings: dict[str, str] = {}  # the providerSpec's top-level keys that are in another letter case
     generation: int = 0
     digest: str = ""  # of all that is mirrored
     unconvertible: str = ""
@@ -130,6 +131,10 @@ class ApiObjectView(ObjectView, frozen=True, kw_only=True):
     def flaw(self) -> str:
         return self.set_aside or self.invalid
 
+    def as_spelled(self, fields: dict[str, object]) -> dict[str, object]:
+        """For a patch of its providerSpec, where a key in another letter case could outrank ours."""
+        return {self.spellings.get(name, name): value for name, value in fields.items()}
+
 
 class MachineView(ApiObjectView, frozen=True, kw_only=True):
     provider_id: str = ""
@@ -139,6 +144,7 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
     node_annotations: dict[str, str] = {}
     node_taints: tuple[Taint, ...] = ()
     launch: LaunchPlan | None = None
+    host: HostAllocation | None = None
     # From here to `unmet_gate`, only under the Cluster API. A timeout is in seconds, and 0 is no limit.
     synced_annotations: dict[str, str] = {}
     initial_taints: tuple[Taint, ...] = ()  # set once, and never restored
@@ -321,6 +327,7 @@ class InstanceView(Value, frozen=True):
     public_ip: str = ""
     private_dns: str = ""
     public_dns: str = ""
+    host: str = ""  # its dedicated host
 
     @property
     def is_ending(self) -> bool:

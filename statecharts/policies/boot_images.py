@@ -12,6 +12,7 @@ from statecharts.model.evidence import JoinEvidence
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies import health, images, join_failures
+from statecharts.policies.defaults import instance_type
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import is_member, members
 from statecharts.state.entities import MachineSet
@@ -85,7 +86,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     peers = join_failures.Peers(fleet) if stalled else None
     failures = [join_failures.evidence(MachineScope(fleet, each), peers) for each in stalled if peers]
     for failure in filter(None, [*failures, machine_set.join_failure]):
-        target = join_failures.current_image(fleet, failure.boot, view.aws.instance_type, access.region)
+        target = join_failures.current_image(fleet, failure.boot, instance_type(fleet, view.aws), access.region)
         if (
             failure.image == view.aws.image.id
             and target not in ("", failure.image)

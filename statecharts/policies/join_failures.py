@@ -8,6 +8,7 @@ from statecharts.model.configs import BootImagesView, ClusterVersionView
 from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
 from statecharts.policies import csr_approval, images
 from statecharts.policies.health import is_target
+from statecharts.policies.defaults import instance_type
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
@@ -77,7 +78,7 @@ def evidence(s: MachineScope, peers: Peers) -> JoinEvidence:
         instance=s.instance_id,
         region=s.access.region,
         image=s.image,
-        instance_type=spec.instance_type,
+        instance_type=instance_type(s.fleet, spec),
         user_data_secret=spec.user_data_secret,
         boot=s.machine.boot,
         csrs=tuple(csr.name for csr in pending[:5]),
@@ -117,7 +118,7 @@ def _likely_cause(s: MachineScope, spec: AwsSpec, peers: int, differences: tuple
         return "NoImdsV2"
     # Age alone proves nothing: a host that joined from the same image clears it.
     is_cleared = peers and "ami" not in (each.field for each in differences)
-    if is_cleared or s.image == current_image(s.fleet, boot, spec.instance_type, s.access.region):
+    if is_cleared or s.image == current_image(s.fleet, boot, instance_type(s.fleet, spec), s.access.region):
         return "Unknown"
     version = s.fleet.configs.one(ClusterVersionView)
     born, now = (images.minor(version.born), images.minor(version.current)) if version else (None, None)

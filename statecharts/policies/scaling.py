@@ -14,6 +14,7 @@ from statecharts.model.effects import (
 )
 from statecharts.model.pairing import NAMING, goes_with_mirror_set, is_unnamed, may_act_on, object_in
 from statecharts.model.views import MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.policies.defaults import instance_type
 from statecharts.policies.membership import is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
 from statecharts.state.fleet import Fleet
@@ -62,8 +63,9 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
         and not why_held(fleet, machine_set)
     ):
         wanted.extend(_creates(fleet, machine_set, view.replicas - size))
-    if view.aws and view.aws.instance_type not in fleet.instance_types and fleet.manages("machines"):
-        wanted.append(DescribeInstanceType(view.aws.instance_type, fleet.access(view)))
+    type = instance_type(fleet, view.aws) if view.aws else ""
+    if type and type not in fleet.instance_types and fleet.manages("machines"):
+        wanted.append(DescribeInstanceType(type, fleet.access(view)))
     return wanted
 
 

@@ -1,5 +1,7 @@
 """The tags of a Machine's instance."""
 
+from msgspec.structs import replace
+
 from statecharts.model.names import CLUSTER_TAG_PREFIX
 from statecharts.model.views import InfrastructureView, MachineView
 
@@ -9,3 +11,9 @@ def instance_tags(view: MachineView, infrastructure: InfrastructureView | None) 
     supplied = (infrastructure.tags if infrastructure else {}) | (view.aws.tags if view.aws else {})
     tags = {k: v for k, v in supplied.items() if k != "Name" and not k.startswith(CLUSTER_TAG_PREFIX)}
     return dict(sorted((tags | {"Name": view.name, CLUSTER_TAG_PREFIX + view.cluster: "owned"}).items()))
+
+
+def host_tags(view: MachineView, infrastructure: InfrastructureView | None) -> dict[str, str]:
+    """Those of a dedicated host that is allocated for the Machine."""
+    spec = view.aws and replace(view.aws, tags=view.aws.tags | (view.aws.host_tags or {}))
+    return instance_tags(replace(view, aws=spec), infrastructure)

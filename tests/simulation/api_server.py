@@ -106,6 +106,8 @@ class ApiServer:
             }
         if method == "POST" and collection in self.closed:
             raise ApiError(403, {"message": "it is terminating"})
+        if method == "POST" and query.get("dryRun"):
+            return body
         if method == "POST" and not name:
             return {} if collection.endswith("/events") else self.create(collection, body)
         if (old := self.get(collection, name)) is None:

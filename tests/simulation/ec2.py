@@ -33,6 +33,7 @@ class Instance:
     spot: bool = False
     zone: str = ZONES[0]
     reason: str = ""
+    dedicated_host: str = ""
     state: str = "running"
     was: str = "pending"
     launched: datetime = field(default_factory=clock.now)
@@ -50,7 +51,7 @@ class Instance:
             "InstanceId": self.id,
             "State": {"Name": state or self.state},
             "LaunchTime": self.launched,
-            "Placement": {"AvailabilityZone": self.zone},
+            "Placement": {"AvailabilityZone": self.zone, "HostId": self.dedicated_host},
             "StateReason": {"Message": self.reason},
             "InstanceType": self.type,
             "ImageId": "ami-1",
@@ -65,6 +66,19 @@ class Instance:
         if filter.startswith("tag:"):
             return self.tags.get(filter[4:])
         return {"instance-id": self.id, "client-token": self.token, "instance-state-name": self.state}[filter]
+
+
+@dataclass
+class DedicatedHost:
+    id: str
+    tags: dict
+    token: str = ""
+    state: str = "available"
+    allocated: float = field(default_factory=lambda: time.monotonic())
+
+    def described(self):
+        tags = [{"Key": key, "Value": value} for key, value in self.tags.items()]
+        return {"HostId": self.id, "ClientToken": self.token, "State": self.state, "Tags": tags}
 
 
 @dataclass
@@ -99,6 +113,7 @@ class Ec2:
 
     def __init__(self):
         self.instances, self.calls = {}, Counter()
+        self.dedicated_hosts = {}
         self.search_lag = 0
         self.refusal = None
         self.disrupted_zone = ""
@@ -153,8 +168,12 @@ class Ec2:
             raise error
         if found is None:
             tags = {each["Key"]: each["Value"] for each in params["TagSpecifications"][0]["Tags"]}
+            host = params.get("Placement", {}).get("HostId", "")
+            if host and host not in [each.id for each in self.allocated_hosts()]:
+                raise AwsError("InvalidHostID.NotFound", f"InvalidHostID.NotFound: {host}", 400)
             self.launching(tags["Name"])
-            found = self.launch(tags, token=token, type=type, spot="InstanceMarketOptions" in params)
+            spot = "InstanceMarketOptions" in params
+            found = self.launch(tags, token=token, type=type, spot=spot, dedicated_host=host)
             self._requests[token] = params, found
         if refusal and refusal.after_acting:
             raise error
@@ -170,9 +189,40 @@ class Ec2:
         return {"TerminatingInstances": states}
 
     def create_tags(self, Resources, Tags):
-        self.touching(self.instances[Resources[0]], "tagged")
-        self.instances[Resources[0]].tags |= {each["Key"]: each["Value"] for each in Tags}
+        (id,) = Resources
+        if id in self.instances:
+            self.touching(self.instances[id], "tagged")
+        elif id not in self.dedicated_hosts:
+            raise AwsError("InvalidID", f"InvalidID: {id}", 400)
+        (self.instances.get(id) or self.dedicated_hosts[id]).tags |= {e["Key"]: e["Value"] for e in Tags}
         return {}
+
+    def allocated_hosts(self):
+        return [each for each in self.dedicated_hosts.values() if each.state != "released"]
+
+    def add_dedicated_host(self, tags, token=""):
+        host = DedicatedHost(f"h-{len(self.dedicated_hosts) + 1:017x}", tags, token)
+        self.dedicated_hosts[host.id] = host
+        return host
+
+    def allocate_hosts(self, ClientToken, TagSpecifications, **_):
+        """A token gives its first host again, even one that has been released."""
+        earlier = next((each for each in self.dedicated_hosts.values() if each.token == ClientToken), None)
+        tags = {each["Key"]: each["Value"] for each in TagSpecifications[0]["Tags"]}
+        return {"HostIds": [(earlier or self.add_dedicated_host(tags, ClientToken)).id]}
+
+    def describe_hosts(self, Filter):
+        (tokens,) = (each["Values"] for each in Filter if each["Name"] == "client-token")
+        shown = (e for e in self.dedicated_hosts.values() if time.monotonic() - e.allocated >= self.search_lag)
+        return {"Hosts": [each.described() for each in shown if each.token in tokens]}
+
+    def release_hosts(self, HostIds):
+        (id,) = HostIds
+        if any(each.dedicated_host == id and each.state != "stopped" for each in self.living()):
+            error = {"Code": "Client.InvalidHost.Occupied", "Message": "it has instances"}
+            return {"Successful": [], "Unsuccessful": [{"ResourceId": id, "Error": error}]}
+        self.dedicated_hosts[id].state = "released"
+        return {"Successful": [id], "Unsuccessful": []}
 
     def describe_instance_types(self, InstanceTypes):
         size = {"VCpuInfo": {"DefaultVCpus": 4}, "MemoryInfo": {"SizeInMiB": 16384}}

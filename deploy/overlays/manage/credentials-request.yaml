@@ -12,9 +12,11 @@ spec:
       - effect: Allow
         resource: "*"
         action:
+          - ec2:AllocateHosts
           - ec2:CreateTags
           - ec2:DescribeAvailabilityZones
           - ec2:DescribeDhcpOptions
+          - ec2:DescribeHosts
           - ec2:DescribeImages
           - ec2:DescribeInstanceTypes
           - ec2:DescribeInstances
@@ -22,6 +24,7 @@ spec:
           - ec2:DescribeSubnets
           - ec2:DescribeVpcs
           - ec2:GetConsoleOutput
+          - ec2:ReleaseHosts
           - ec2:RunInstances
           - ec2:TerminateInstances
           - elasticloadbalancing:DeregisterTargets

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from engine.apis.cluster_v1beta1.conversion import compact
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import MAPI
-from engine.apis.machine_v1beta1.provider_spec import BlockDevice, ProviderConfig, Resource, SpotOptions
+from engine.apis.machine_v1beta1.provider_spec import BlockDevice, Placement, ProviderConfig, Resource, SpotOptions
 from engine.apis.meta import Raw, Wire, read
+from statecharts.model.aws import AwsSpec, HostNames
 from statecharts.model.names import CREDENTIALS_SECRET
 
 DEFAULT_VOLUME_SIZE = 120
@@ -20,11 +22,21 @@ UNSUPPORTED = (
     "securityGroupOverrides",
     "networkInterfaces",
     "uncompressedUserData",
-    "privateDnsName",
     "elasticIpPool",
-    "hostID",
+    "hostResourceGroupArn",
     "capacityReservationPreference",
 )
+DUAL_STACK_NAMES = {
+    "hostnameType": "resource-name",
+    "enableResourceNameDnsARecord": True,
+    "enableResourceNameDnsAAAARecord": True,
+}
+# By the Infrastructure's ipFamily: what an AWSMachine says, and a providerSpec leaves to the cluster.
+DUAL_STACK: dict[str, Raw] = {
+    "DualStackIPv4Primary": {"privateDnsName": DUAL_STACK_NAMES, "assignPrimaryIPv6": "disabled"},
+    "DualStackIPv6Primary": {"privateDnsName": DUAL_STACK_NAMES, "assignPrimaryIPv6": "enabled"},
+}
+NEWER_FIELDS = ("cpuOptions", "hostAffinity", "hostID", "dynamicHostAllocation")  # an older CRD drops them
 
 
 class AwsVolume(Wire, frozen=True):
@@ -44,6 +56,25 @@ class MetadataOptions(Wire, frozen=True):
     instance_metadata_tags: str = "disabled"
 
 
+class WireMetadataOptions(MetadataOptions, frozen=True):
+    http_protocol_ipv6: str = "disabled"  # never written, since older CRDs lack it
+
+
+class CpuOptions(Wire, frozen=True):
+    confidential_compute: str = ""
+    nested_virtualization: str = ""
+
+
+class HostAllocation(Wire, frozen=True):
+    tags: dict[str, str] = {}
+
+
+class PrivateDnsName(Wire, frozen=True):
+    hostname_type: str = ""
+    a_record: bool | None = msgspec.field(default=None, name="enableResourceNameDnsARecord")
+    aaaa_record: bool | None = msgspec.field(default=None, name="enableResourceNameDnsAAAARecord")
+
+
 class AwsMachineSpec(Wire, frozen=True):
     provider_id: str = msgspec.field(default="", name="providerID")
     instance_id: str = msgspec.field(default="", name="instanceID")
@@ -56,6 +87,12 @@ class AwsMachineSpec(Wire, frozen=True):
     additional_security_groups: tuple[Resource, ...] = ()
     additional_tags: dict[str, str] = {}
     tenancy: str = ""
+    host_affinity: str = ""
+    host_id: str = msgspec.field(default="", name="hostID")
+    dynamic_host_allocation: HostAllocation | None = None
+    cpu_options: CpuOptions = CpuOptions()
+    private_dns_name: PrivateDnsName = PrivateDnsName()
+    assign_primary_ipv6: str = msgspec.field(default="", name="assignPrimaryIPv6")
     placement_group_name: str = ""
     placement_group_partition: int | None = None
     capacity_reservation_id: str = ""
@@ -64,19 +101,49 @@ class AwsMachineSpec(Wire, frozen=True):
     spot_market_options: SpotOptions | None = None
     market_type: str = ""
     network_interface_type: str = ""
-    instance_metadata_options: MetadataOptions | None = None
+    instance_metadata_options: WireMetadataOptions | None = None
     ignition: Raw = {}
     cloud_init: Raw = {}
 
+    @property
+    def names_a_host(self) -> bool:
+        return bool(self.host_id) or self.dynamic_host_allocation is not None
 
-def to_aws_machine(config: ProviderConfig) -> Raw:
+
+def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
+    # The zone is the Machine's to give, and a subnet is enough without one.
+    found = provider_spec.neutral_spec(read(to_provider_config(spec, zone="any"), ProviderConfig, path), path)
+    refusals = [found.refused, *(f"{path}.{each}" for each in obstacles_to_launch(raw, spec))]
+    named = HostNames(*msgspec.structs.astuple(spec.private_dns_name))
+    found = replace(
+        found,
+        zone="",
+        refused="; ".join(filter(None, refusals)),
+        host_affinity="host" if _is_pinned_anywhere(spec) else found.host_affinity,
+        host_names=None if named == HostNames() else named,
+        primary_ipv6={"enabled": True, "disabled": False}.get(spec.assign_primary_ipv6),
+    )
+    if (options := spec.instance_metadata_options) is None:
+        return found
+    return replace(
+        found,
+        http_endpoint=options.http_endpoint,
+        http_hop_limit=options.http_put_response_hop_limit,
+        metadata_tags=options.instance_metadata_tags,
+        metadata_ipv6=options.http_protocol_ipv6 == "enabled",
+    )
+
+
+def to_aws_machine(config: ProviderConfig, default_type: str, ip_family: str) -> Raw:
     volumes = [_volume_to_capi(each) for each in config.block_devices if each.ebs]
     tokens = "required" if config.metadata_service_options.authentication == "Required" else "optional"
-    return _with_spot(
+    return _host_to_capi(config.placement) | _with_spot(
         config.spot_market_options,
         {
             "ami": {"id": config.ami.id},
-            "instanceType": config.instance_type or provider_spec.DEFAULT_INSTANCE_TYPE,
+            "instanceType": config.instance_type or default_type,
+            "cpuOptions": compact({"confidentialCompute": config.cpu_options.confidential_compute}),
+            **DUAL_STACK.get(ip_family, {}),
             "sshKeyName": config.key_name,
             "iamInstanceProfile": config.iam_instance_profile.id,
             "publicIP": config.public_ip,
@@ -113,7 +180,8 @@ def to_provider_config(spec: AwsMachineSpec, region: str = "", zone: str = "", s
             "subnet": _reference(spec.subnet),
             "securityGroups": list(filter(None, map(_reference, spec.additional_security_groups))),
             "tags": [{"name": name, "value": value} for name, value in sorted(spec.additional_tags.items())],
-            "placement": compact({"region": region, "availabilityZone": zone, "tenancy": spec.tenancy}),
+            "placement": compact({"region": region, "availabilityZone": zone, "tenancy": spec.tenancy, "host": _host_to_mapi(spec)}),
+            "cpuOptions": compact({"confidentialCompute": spec.cpu_options.confidential_compute}),
             "placementGroupName": spec.placement_group_name,
             "placementGroupPartition": spec.placement_group_partition or None,
             "capacityReservationId": spec.capacity_reservation_id,
@@ -135,8 +203,6 @@ def obstacles_to_capi(config: ProviderConfig, region: str) -> Iterator[str]:
         "loadBalancers": config.load_balancers,
         "deviceIndex": config.device_index,
         "metadata": any(config.metadata.values()),
-        "cpuOptions": config.cpu_options.confidential_compute,
-        "placement.host": config.placement.host is not None,
         "iamInstanceProfile": not config.iam_instance_profile.id
         and config.iam_instance_profile != Resource(),
         "subnet.arn": config.subnet.arn and not _reference(config.subnet),
@@ -157,12 +223,14 @@ def obstacles_to_capi(config: ProviderConfig, region: str) -> Iterator[str]:
     if region and config.placement.region not in ("", region):
         yield f"placement.region: must be the cluster's, {region}"
     yield from provider_spec.unknown_choices(config)
+    yield from provider_spec.host_refusals(config.placement)
 
 
 def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     used = [field for field in UNSUPPORTED if raw.get(field)]
     used += [f"ignition.{field}" for field in ("proxy", "tls") if spec.ignition.get(field)]
     used += ["ami.eksLookupType"] if spec.ami.get("eksLookupType") else []
+    used += ["cpuOptions.nestedVirtualization"] if spec.cpu_options.nested_virtualization == "enabled" else []
     yield from (f"{field}: is not supported" for field in used)
     if spec.network_interface_type not in ("", *INTERFACES.values()):
         yield "networkInterfaceType: is not one of interface, efa"
@@ -172,11 +240,67 @@ def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     yield from obstacles_to_launch(raw, spec)
     if any(spec.cloud_init.values()):
         yield "cloudInit: the Machine API has nothing like it"
+    if _is_pinned_anywhere(spec):
+        yield "hostAffinity: the Machine API has host only with a hostID or a dynamicHostAllocation"
     options, usual = spec.instance_metadata_options or MetadataOptions(), MetadataOptions()
     for field in msgspec.structs.fields(usual):
         if field.name != "http_tokens" and getattr(options, field.name) != field.default:
             yield f"instanceMetadataOptions.{field.encode_name}: the Machine API has only {field.default}"
-    yield from provider_spec.unknown_choices(read(to_provider_config(spec), ProviderConfig))
+    config = read(to_provider_config(spec), ProviderConfig)
+    yield from provider_spec.unknown_choices(config)
+    yield from provider_spec.host_refusals(config.placement)
+
+
+def obstacles_of_ip_family(spec: AwsMachineSpec, ip_family: str) -> Iterator[str]:
+    """A providerSpec has none of these fields, so each must say what the cluster would choose."""
+    implied = read(DUAL_STACK.get(ip_family, {}), AwsMachineSpec)
+    options = spec.instance_metadata_options or WireMetadataOptions()
+    differing = {
+        "privateDnsName": spec.private_dns_name not in (PrivateDnsName(), implied.private_dns_name),
+        "assignPrimaryIPv6": spec.assign_primary_ipv6 not in ("", implied.assign_primary_ipv6 or "disabled"),
+        "instanceMetadataOptions.httpProtocolIpv6": options.http_protocol_ipv6 == "enabled"
+        and ip_family not in DUAL_STACK,
+    }
+    for field in filter(differing.get, differing):
+        yield f"{field}: the Machine API has only what the cluster's ipFamily, {ip_family or 'IPv4'}, implies"
+
+
+def in_terms_of(present: Raw, wanted: Raw) -> Raw:
+    """`wanted`, less the differences from a stored spec that mean nothing. Such a spec is immutable.
+
+    A newer CRD adds defaults. An older CRD, or an earlier release, leaves out what the IP family implies.
+    """
+    implied = DUAL_STACK["DualStackIPv4Primary"]
+    found = {key: value for key, value in wanted.items() if key in present or key not in implied}
+    if "hostAffinity" in present and "hostAffinity" not in wanted:
+        if present["hostAffinity"] == "default" or wanted.get("tenancy") != "host":
+            found["hostAffinity"] = present["hostAffinity"]
+    if (present.get("instanceMetadataOptions") or {}).get("httpProtocolIpv6") == "disabled":
+        found["instanceMetadataOptions"] = found["instanceMetadataOptions"] | {"httpProtocolIpv6": "disabled"}
+    return found
+
+
+def _is_pinned_anywhere(spec: AwsMachineSpec) -> bool:
+    return spec.tenancy == "host" and spec.host_affinity == "host" and not spec.names_a_host
+
+
+def _host_to_capi(placement: Placement) -> Raw:
+    """An empty allocation still means that a host is allocated."""
+    host = placement.dedicated_host
+    allocation = {"dynamicHostAllocation": compact({"tags": host.tags})} if host.is_dynamic else {}
+    return compact({"hostAffinity": placement.host_affinity, "hostID": host.id}) | allocation
+
+
+def _host_to_mapi(spec: AwsMachineSpec) -> Raw:
+    """With no host named, the tenancy says it all: any available host is EC2's own default."""
+    if not spec.names_a_host:
+        return {}
+    host: Raw = compact({"allocationStrategy": "UserProvided", "id": spec.host_id})
+    if (allocation := spec.dynamic_host_allocation) is not None:
+        tags = [{"name": name, "value": value} for name, value in sorted(allocation.tags.items())]
+        host |= compact({"allocationStrategy": "Dynamic", "dynamicHostAllocation": compact({"tags": tags})})
+    affinity = "DedicatedHost" if spec.host_affinity == "host" else "AnyAvailable"
+    return {"affinity": affinity, "dedicatedHost": host}
 
 
 def _with_spot(spot: SpotOptions | None, fields: Raw) -> Raw:

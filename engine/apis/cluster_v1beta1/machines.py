@@ -9,7 +9,7 @@ from engine.apis.cluster_v1beta1 import aws_spec, metadata, propagation, to_mach
 from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
 from engine.apis.machine_v1beta1 import provider_spec
-from engine.apis.machine_v1beta1.machines import Count, Labelled, launch_of, shared_fields
+from engine.apis.machine_v1beta1.machines import Count, Labelled, host_of, launch_of, shared_fields
 from engine.apis.meta import (
     Metadata,
     Raw,
@@ -184,6 +184,7 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         },
         node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
         launch=launch_of(meta),
+        host=host_of(meta),
         node_taints=tuple(each.view() for each in spec.taints if each.propagation == "Always"),
         initial_taints=tuple(each.view() for each in spec.taints if each.propagation != "Always"),
         template_hash=propagation.last_propagated(meta.annotations).hash[:64],
@@ -308,19 +309,8 @@ def _template(raw: Raw, meta: Metadata) -> InfraView:
 
 def _aws(raw: Raw, path: str) -> Raw:
     spec = read(raw, aws_spec.AwsMachineSpec, path)
-    # The zone is the Machine's to give, and a subnet is enough without one.
-    neutral = provider_spec.read_spec(aws_spec.to_provider_config(spec, zone="any"), path)
-    refusals = [neutral.refused, *(f"{path}.{each}" for each in aws_spec.obstacles_to_launch(raw, spec))]
-    neutral = msgspec.structs.replace(neutral, zone="", refused="; ".join(filter(None, refusals)))
-    if options := spec.instance_metadata_options:
-        neutral = msgspec.structs.replace(
-            neutral,
-            http_endpoint=options.http_endpoint,
-            http_hop_limit=options.http_put_response_hop_limit,
-            metadata_tags=options.instance_metadata_tags,
-        )
     return {
-        "aws": neutral,
+        "aws": aws_spec.neutral_spec(raw, spec, path),
         "unconvertible": "; ".join(f"{path}.{each}" for each in aws_spec.obstacles_to_mapi(raw, spec)),
     }
 

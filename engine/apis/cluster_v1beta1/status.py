@@ -101,6 +101,8 @@ def aws_machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], 
         wanted = outcome_fields(status) | {"ready": state == "running"}
         if state:
             wanted["instanceState"] = state
+        if status.dedicated_host:
+            wanted["dedicatedHost"] = {"id": status.dedicated_host}
         if names.INTERRUPTIBLE_LABEL in status.labels:
             wanted["interruptible"] = True
     return difference(present, wanted | {"conditions": merged(present.get("conditions") or [], ours, now)})

@@ -6,8 +6,8 @@ import msgspec
 
 from engine.apis.cluster_v1beta1 import aws_spec, metadata
 from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, NODE_DELETION_TIMEOUT, Unconvertible, compact
-from engine.apis.machine_v1beta1.provider_spec import ProviderConfig, is_for_aws
-from engine.apis.meta import Raw, Unreadable, read, without_nulls
+from engine.apis.machine_v1beta1.provider_spec import ProviderConfig, other_kind, read_config
+from engine.apis.meta import Raw, Unreadable, without_nulls
 from statecharts.model import names
 from statecharts.model.views import instance_in
 
@@ -16,6 +16,8 @@ class Destination(NamedTuple):
     cluster: str
     namespace: str = ""
     region: str = ""
+    ip_family: str = ""
+    default_type: str = names.DEFAULT_INSTANCE_TYPE
 
 
 def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
@@ -90,9 +92,9 @@ def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str
         problems.append(f"{prefix}spec.taints: the Cluster API has nothing like it")
     value, config = spec.get("providerSpec", {}).get("value"), ProviderConfig()
     try:
-        if not isinstance(value, dict) or not is_for_aws(value):
+        if not isinstance(value, dict) or other_kind(value):
             raise Unreadable(f"{path}: must hold an AWSMachineProviderConfig")
-        config = read(value, ProviderConfig, path)
+        config = read_config(value, path)
         problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_capi(config, destination.region))
     except Unreadable as error:
         problems.append(str(error))
@@ -104,11 +106,13 @@ def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str
     }
     converted = {
         "clusterName": destination.cluster,
-        "bootstrap": compact({"dataSecretName": config.user_data_secret.name}),
+        "bootstrap": {"dataSecretName": config.user_data_secret.name or names.WORKER_USER_DATA},
         "nodeDeletionTimeout": NODE_DELETION_TIMEOUT,
         **compact({"failureDomain": config.placement.availability_zone}),
     }
-    return labelled, converted, aws_spec.to_aws_machine(config)
+    launched_as = meta.get("labels", {}).get(names.INSTANCE_TYPE_LABEL) if spec.get("providerID") else None
+    aws = aws_spec.to_aws_machine(config, launched_as or destination.default_type, destination.ip_family)
+    return labelled, converted, aws
 
 
 def _labels(labels: dict[str, str], destination: Destination) -> dict[str, str]:

@@ -9,11 +9,11 @@ from engine.apis.meta import Raw, Unreadable, read, without_nulls
 from statecharts.model import names
 
 
-def machine(raw: Raw, aws_machine: Raw, region: str) -> Raw:
+def machine(raw: Raw, aws_machine: Raw, region: str, ip_family: str = "") -> Raw:
     meta, spec = without_nulls(raw["metadata"]), without_nulls(raw["spec"])
     problems = list(obstacles(raw, ""))
     labelled, converted = _machine(
-        meta, spec, aws_machine.get("spec") or {}, region, "AWSMachine spec", problems
+        meta, spec, aws_machine.get("spec") or {}, region, ip_family, "AWSMachine spec", problems
     )
     if problems:
         raise Unconvertible(problems)
@@ -27,14 +27,14 @@ def machine(raw: Raw, aws_machine: Raw, region: str) -> Raw:
     }
 
 
-def machine_set(raw: Raw, template: Raw, region: str, present: Raw | None = None) -> Raw:
+def machine_set(raw: Raw, template: Raw, region: str, present: Raw | None = None, ip_family: str = "") -> Raw:
     """The set that is `present` keeps its selector, and the template labels that go with it."""
     meta, given = without_nulls(raw["metadata"]), without_nulls(raw["spec"])
     kept = without_nulls(present["spec"]) if present else {}
     own, aws = given.get("template", {}), template["spec"]["template"].get("spec") or {}
     problems = list(obstacles(own, "spec.template."))
     path = "AWSMachineTemplate spec.template.spec"
-    labelled, spec = _machine(own.get("metadata", {}), own.get("spec", {}), aws, region, path, problems)
+    labelled, spec = _machine(own.get("metadata", {}), own.get("spec", {}), aws, region, ip_family, path, problems)
     selector = given.get("selector", {})
     selector = kept.get("selector") or compact(
         selector | {"matchLabels": metadata.labels_to_mapi(selector.get("matchLabels", {}))}
@@ -82,19 +82,21 @@ def obstacles(raw: Raw, prefix: str) -> Iterator[str]:
     yield from problems
 
 
-def _machine(meta: Raw, spec: Raw, aws: Raw, region: str, path: str, problems: list[str]) -> tuple[Raw, Raw]:
+def _machine(meta: Raw, spec: Raw, aws: Raw, region: str, ip_family: str, path: str, problems: list[str]) -> tuple[Raw, Raw]:
     labels, annotations = meta.get("labels", {}), meta.get("annotations", {})
     try:
         shape = read(aws, aws_spec.AwsMachineSpec, path)
     except Unreadable as error:
         raise Unconvertible([*problems, str(error)]) from None
     problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_mapi(aws, shape))
+    problems += (f"{path}.{each}" for each in aws_spec.obstacles_of_ip_family(shape, ip_family))
     secret = spec.get("bootstrap", {}).get("dataSecretName", "")
     labelled = {
         "labels": {names.CLUSTER_LABEL: spec.get("clusterName", "")} | metadata.labels_to_mapi(labels),
         "annotations": metadata.annotations_to_mapi(annotations),
     }
     for_node = {"labels": metadata.without_capi(labels), "annotations": metadata.without_capi(annotations)}
+    for_node["annotations"].pop(names.HOST_ANNOTATION, None)  # a stale copy would outrank the Machine's own
     converted = {
         "metadata": compact(for_node),
         "lifecycleHooks": metadata.hooks_to_mapi(annotations, "", []),

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from engine.apis.machine_v1beta1 import provider_spec
+from engine.apis.machine_v1beta1.field_names import other_spellings
 from engine.apis.meta import (
     Metadata,
     Raw,
@@ -21,7 +22,7 @@ from engine.apis.meta import (
     view_or_set_aside,
 )
 from statecharts.model import names
-from statecharts.model.aws import LaunchPlan
+from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.views import (
     Address,
     Condition,
@@ -137,6 +138,7 @@ def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
         node_annotations=spec.metadata.annotations,
         node_taints=tuple(each.view() for each in spec.taints),
         launch=launch_of(meta),
+        host=host_of(meta),
         phase=status.phase,
         error_reason=status.error_reason,
         error_message=status.error_message[:2000],
@@ -209,9 +211,10 @@ def _provider(spec: MachineSpec, namespace: str, labels: dict[str, str], prefix:
     value, path = spec.provider_spec.value, f"{prefix}spec.providerSpec.value"
     if not value or not isinstance(value, dict):
         return {"invalid": f"{path}: must hold an AWSMachineProviderConfig"}
-    if not provider_spec.is_for_aws(value):
-        return {"other_cloud": str(value["kind"])[:100]}
+    if kind := provider_spec.other_kind(value):
+        return {"other_cloud": kind[:100]}
     found: Raw = {"access": provider_spec.read_access(value, namespace)}
+    found["spellings"] = other_spellings(value, provider_spec.ProviderConfig)
     try:
         found["aws"] = provider_spec.read_spec(value, path)
     except Unreadable as error:
@@ -233,3 +236,13 @@ def launch_of(meta: Metadata) -> LaunchPlan | None:
         raise Unreadable(f"metadata.annotations.{names.LAUNCH_ANNOTATION}: not as we wrote it") from None
     # Under another UID it came with a copied manifest, and says nothing about this Machine.
     return plan if first_token(plan.token) == names.TOKEN_PREFIX + meta.uid else None
+
+
+def host_of(meta: Metadata) -> HostAllocation | None:
+    """Under any UID, since it passes to a mirror. Whose host it is, is for EC2 to say."""
+    if names.HOST_ANNOTATION not in meta.annotations:
+        return None
+    try:
+        return msgspec.json.decode(meta.annotations[names.HOST_ANNOTATION], type=HostAllocation)
+    except msgspec.DecodeError:
+        raise Unreadable(f"metadata.annotations.{names.HOST_ANNOTATION}: not as we wrote it") from None

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import inspect
+from msgspec.structs import replace
 
+from engine.apis.machine_v1beta1.field_names import respelled, unknown_keys
 from engine.apis.meta import Raw, Wire, read
 from statecharts.model.aws import Access, AwsSpec, Filter, LoadBalancer, Reference, Volume
+from statecharts.model.names import DEFAULT_INSTANCE_TYPE, WORKER_USER_DATA
 
-DEFAULT_INSTANCE_TYPE = "m5.large"
+AFFINITIES = {"AnyAvailable": "default", "DedicatedHost": "host"}
 INTERFACE_TYPES = {"": "", "ENA": "interface", "EFA": "efa"}
 HTTP_TOKENS = {"": "", "Required": "required", "Optional": "optional"}
 SEV_SNP = {"": "", "AMDEncryptedVirtualizationNestedPaging": "enabled", "Disabled": "disabled"}
@@ -33,11 +35,42 @@ class Tag(Wire, frozen=True):
     value: str = ""
 
 
+class DynamicAllocation(Wire, frozen=True):
+    tags: tuple[Tag, ...] = ()
+
+
+class DedicatedHost(Wire, frozen=True):
+    allocation_strategy: str = ""
+    id: str = ""
+    dynamic_host_allocation: DynamicAllocation | None = None
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.allocation_strategy == "Dynamic"
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return _tags(self.dynamic_host_allocation.tags) if self.dynamic_host_allocation else {}
+
+
+class Host(Wire, frozen=True):
+    affinity: str = ""
+    dedicated_host: DedicatedHost | None = None
+
+
 class Placement(Wire, frozen=True):
     region: str = ""
     availability_zone: str = ""
     tenancy: str = ""
-    host: dict[str, Any] | None = None
+    host: Host | None = None
+
+    @property
+    def host_affinity(self) -> str:
+        return AFFINITIES.get(self.host.affinity, "") if self.host else ""
+
+    @property
+    def dedicated_host(self) -> DedicatedHost:
+        return (self.host and self.host.dedicated_host) or DedicatedHost()
 
 
 class Ebs(Wire, frozen=True):
@@ -74,6 +107,10 @@ class WireLoadBalancer(Wire, frozen=True):
     type: str
 
 
+class Typed(Wire, frozen=True):
+    kind: str = ""
+
+
 class ProviderConfig(Wire, frozen=True):
     api_version: str = ""
     kind: str = ""
@@ -102,15 +139,19 @@ class ProviderConfig(Wire, frozen=True):
     market_type: str = ""
 
 
-SHAPE = inspect.type_info(ProviderConfig)
+def other_kind(value: Raw) -> str:
+    """The kind of a providerSpec that is not for AWS, or nothing."""
+    kind = respelled(value, Typed).get("kind", "")
+    return "" if kind in ("", "AWSMachineProviderConfig") else str(kind)
 
 
-def is_for_aws(value: Raw) -> bool:
-    return value.get("kind") in (None, "", "AWSMachineProviderConfig")
+def read_config(value: Raw, path: str) -> ProviderConfig:
+    return read(respelled(value, ProviderConfig), ProviderConfig, path)
 
 
 def read_access(value: Raw, namespace: str) -> Access:
     """Lenient, so that a Machine whose spec is otherwise broken can still be deleted."""
+    value = respelled(value, ProviderConfig)
 
     def text(section: str, key: str) -> str:
         found = value[section].get(key) if isinstance(value.get(section), dict) else None
@@ -120,7 +161,21 @@ def read_access(value: Raw, namespace: str) -> Access:
 
 
 def read_spec(value: Raw, path: str) -> AwsSpec:
-    config = read(value, ProviderConfig, path)
+    """With the defaults of the stock webhook, which stops with the stock controllers."""
+    config = read_config(value, path)
+    spec = neutral_spec(config, path)
+    lacks_groups = not spec.security_groups and not any(each.arn for each in config.security_groups)
+    refusal = f"{path}.securityGroups: needs an id or filters" if lacks_groups else ""
+    return replace(
+        spec,
+        user_data_secret=spec.user_data_secret or WORKER_USER_DATA,
+        refused="; ".join(filter(None, (spec.refused, refusal))),
+    )
+
+
+def neutral_spec(config: ProviderConfig, path: str) -> AwsSpec:
+    """By the rules that hold under both APIs."""
+    host = config.placement.dedicated_host
     is_spot = config.market_type == "Spot" or (
         not config.market_type and config.spot_market_options is not None
     )
@@ -128,6 +183,7 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
     return AwsSpec(
         image=config.ami.reference(),
         instance_type=config.instance_type or DEFAULT_INSTANCE_TYPE,
+        type_is_omitted=not config.instance_type,
         key_name=config.key_name,
         profile=config.iam_instance_profile.id,
         user_data_secret=config.user_data_secret.name,
@@ -138,6 +194,10 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
         interface_type=INTERFACE_TYPES.get(config.network_interface_type, ""),
         zone=config.placement.availability_zone,
         tenancy=config.placement.tenancy,
+        host_affinity=config.placement.host_affinity,
+        host_id=host.id,
+        allocates_host=host.is_dynamic,
+        host_tags=host.tags or None,
         placement_group=config.placement_group_name,
         partition=config.placement_group_partition or None,
         volumes=tuple(
@@ -152,7 +212,7 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
         max_price=config.spot_market_options.max_price if config.spot_market_options else "",
         capacity_reservation=config.capacity_reservation_id,
         sev_snp=SEV_SNP.get(config.cpu_options.confidential_compute, ""),
-        tags={tag.name: tag.value for tag in reversed(config.tags)},  # the first duplicate wins
+        tags=_tags(config.tags),
         load_balancers=tuple(
             LoadBalancer(each.name, "classic" if each.type == "classic" else "network")
             for each in config.load_balancers
@@ -162,19 +222,12 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
     )
 
 
-def unknown_fields(raw: object, path: str, shape: inspect.Type = SHAPE) -> Iterator[str]:
-    if isinstance(shape, inspect.UnionType):
-        shape = shape.types[0]
-    if isinstance(shape, inspect.StructType) and isinstance(raw, dict):
-        known = {each.encode_name: each.type for each in shape.fields}
-        for key, value in raw.items():
-            if key in known:
-                yield from unknown_fields(value, f"{path}.{key}", known[key])
-            else:
-                yield f"{path}.{key}"
-    elif isinstance(shape, inspect.VarTupleType) and isinstance(raw, list):
-        for number, each in enumerate(raw):
-            yield from unknown_fields(each, f"{path}[{number}]", shape.item_type)
+def unknown_fields(value: Raw, path: str) -> Iterator[str]:
+    return unknown_keys(value, ProviderConfig, path)
+
+
+def _tags(tags: tuple[Tag, ...]) -> dict[str, str]:
+    return {tag.name: tag.value for tag in reversed(tags)}  # the first duplicate wins
 
 
 def _volume(device: str, ebs: Ebs) -> Volume:
@@ -207,10 +260,33 @@ def unknown_choices(config: ProviderConfig) -> Iterator[str]:
             yield f"{name}: {value!r} is not one of {', '.join(filter(None, allowed))}"
 
 
+def host_refusals(placement: Placement) -> Iterator[str]:
+    if (host := placement.host) is None:
+        return
+    if placement.tenancy != "host":
+        yield "placement.host: needs placement.tenancy host"
+    if host.affinity not in AFFINITIES:
+        yield f"placement.host.affinity: {host.affinity!r} is not one of {', '.join(AFFINITIES)}"
+    path = "placement.host.dedicatedHost"
+    if (dedicated := host.dedicated_host) is None:
+        if host.affinity == "DedicatedHost":
+            yield f"{path}: is needed with the affinity DedicatedHost"
+    elif dedicated.is_dynamic:
+        if dedicated.id:
+            yield f"{path}.id: cannot be used with the allocationStrategy Dynamic"
+    elif dedicated.allocation_strategy not in ("", "UserProvided"):
+        yield f"{path}.allocationStrategy: {dedicated.allocation_strategy!r} is not one of UserProvided, Dynamic"
+    elif dedicated.dynamic_host_allocation is not None:
+        yield f"{path}.dynamicHostAllocation: needs the allocationStrategy Dynamic"
+    elif not re.fullmatch(r"h-([0-9a-f]{8}|[0-9a-f]{17})", dedicated.id):
+        yield f"{path}.id: must be h- and 8 or 17 lowercase hex digits"
+
+
 def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
     yield from unknown_choices(config)
-    if config.placement.host is not None:
-        yield "placement.host: dedicated hosts are not supported"
+    yield from host_refusals(config.placement)
+    if is_spot and config.placement.host:
+        yield "placement.host: cannot be used with spot instances"
     if not (config.ami.id or config.ami.filters):
         yield "ami: needs an id or filters"
     if not (config.subnet.id or config.subnet.filters or config.placement.availability_zone):

@@ -51,6 +51,8 @@ def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now:
         provider["instanceId"] = status.instance_id
     if status.instance_state:
         provider["instanceState"] = status.instance_state
+    if status.dedicated_host:
+        provider["dedicatedHost"] = {"id": status.dedicated_host}
     if status.creation:
         conditions = (present.get("providerStatus") or {}).get("conditions") or []
         provider["conditions"] = merged(conditions, [status.creation], now, severities=False)

@@ -14,9 +14,10 @@ import msgspec
 
 from engine.apis.kinds import MACHINES
 from engine.clients.aws import AwsError
-from engine.clients.kube import ApiError, Raw
+from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
 from engine.cluster.pairs import watched_machine
+from engine.effects.aws.dedicated_hosts import host_for
 from engine.effects.aws.resolve import spec_hash, wait_for_consistency
 from engine.effects.aws.run_request import run_request
 from engine.effects.context import Context, Declined, Done, LaunchProgress, Memory, NotYet, Refused
@@ -50,11 +51,23 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
             failure = f"{progress.last_error}; EC2 shows no instance under that token"
             await _give_up(context, effect, memory, Refused(TOKEN_IS_USED[0], failure))
         await _give_up(context, effect, memory, Declined(reason or "EC2 shows no instance under its token"))
-    if not progress.in_doubt and reason:
+    host = progress.host or view.host
+    cannot_have_launched = bool(plan.host_zone) and not (host and host.id)
+    if reason and (cannot_have_launched or not progress.in_doubt):
         await _give_up(context, effect, memory, Declined(reason))
     if spec is None or progress.outcome == "Searching":
         raise NotYet("LaunchInDoubt", _searching(progress.last_error), LOOKUP_SECONDS)
-    params = await _request(context, view, spec, plan)
+    planned = msgspec.structs.replace(view, aws=spec)
+    data = await _user_data(context, planned.namespace, spec)
+    try:
+        host_id = await host_for(context, effect, planned, plan, progress)
+    except AwsError as error:
+        if error.may_have_acted:  # but it has launched no instance
+            raise
+        await _after_error(context, effect, memory, error, is_wanted=not reason)
+    infrastructure = context.cluster.infrastructure
+    family = infrastructure.ip_family if infrastructure else ""
+    params = run_request(spec, plan, instance_tags(planned, infrastructure), data, family, host_id)
     try:
         answer = await context.aws.call(effect.access, "ec2", "run_instances", **params)
         instance = context.lookups.saw(answer["Instances"][0] | {"ClientToken": plan.token}, effect.access)
@@ -166,6 +179,8 @@ def _reason_against(view: MachineView, plan: LaunchPlan) -> str:
     is_own = first_token(plan.token) == view.token
     if view.aws is None or view.invalid or not is_own or plan.spec_hash != spec_hash(view.aws):
         return "the Machine's spec has changed"
+    if view.host and view.host.spec_hash != plan.spec_hash:
+        return "the dedicated host of an earlier plan must be released first"
     return ""
 
 
@@ -189,13 +204,8 @@ def _is_long_unseen(progress: LaunchProgress) -> bool:
     return since is not None and time.monotonic() - since >= CONSISTENCY_WINDOW.total_seconds()
 
 
-async def _request(context: Context, view: MachineView, spec: AwsSpec, plan: LaunchPlan) -> Raw:
+async def _user_data(context: Context, namespace: str, spec: AwsSpec) -> bytes:
     try:
-        data = (
-            await user_data(context, view.namespace, spec.user_data_secret) if spec.user_data_secret else b""
-        )
+        return await user_data(context, namespace, spec.user_data_secret) if spec.user_data_secret else b""
     except SecretError as error:
         raise NotYet(error.code, str(error), 10) from None
-    infrastructure = context.cluster.infrastructure
-    tags = instance_tags(msgspec.structs.replace(view, aws=spec), infrastructure)
-    return run_request(spec, plan, tags, data, infrastructure.ip_family if infrastructure else "")

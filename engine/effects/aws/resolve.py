@@ -16,6 +16,7 @@ from statecharts.model.aws import AwsSpec, Filter, LaunchPlan, Reference
 from statecharts.model.effects import Resolve
 from statecharts.model.records import EPOCH
 from statecharts.model.views import MachineView, nth_token
+from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.ownership import cluster_name_is_known
 
 _fields = cache(msgspec.structs.fields)
@@ -28,8 +29,8 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
     if spec.refused:
         raise Refused("InvalidSpec", spec.refused)
     try:
-        (image, root_device), (subnet, carrier_ip), groups = await asyncio.gather(
-            references.image(), references.subnet(), references.security_groups()
+        (image, root_device), (subnet, carrier_ip), groups, host_zone = await asyncio.gather(
+            references.image(), references.subnet(), references.security_groups(), references.host_zone()
         )
     except Refused as error:  # a search does not show a new resource or tag at once
         context.descriptions.forget()
@@ -41,7 +42,9 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
             raise Refused(error.code, str(error)) from None
         raise
     token = nth_token(effect.machine.uid, effect.dropped_plans)
-    return Done(plan=LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec)))
+    type = default_instance_type(context.cluster.fleet) if spec.type_is_omitted else ""
+    plan = LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec), type, host_zone)
+    return Done(plan=plan)
 
 
 def wait_for_consistency(memory: Memory, code: str, message: str, seconds: float) -> None:
@@ -72,7 +75,9 @@ async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory
 
 
 def spec_hash(spec: AwsSpec) -> str:
-    return hashlib.sha256(msgspec.json.encode(_essence(spec), order="sorted")).hexdigest()[:16]
+    """The plan holds an omitted instance type, and plans of format 1 were hashed without that mark."""
+    essence = _essence(msgspec.structs.replace(spec, type_is_omitted=False))
+    return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:16]
 
 
 def _essence(value: object) -> object:
@@ -103,9 +108,20 @@ class _References:
 
     async def subnet(self) -> tuple[str, bool]:
         """With whether a public IP there is a carrier's."""
+        if self._spec.subnet.id and self._spec.public_ip is None:
+            return self._spec.subnet.id, False
+        found = await self._subnet()
+        if self._spec.public_ip is None:
+            return found["SubnetId"], False
+        names = [found["AvailabilityZone"]]
+        zones = await self._describe("describe_availability_zones", "AvailabilityZones", ZoneNames=names)
+        return found["SubnetId"], any(each.get("ZoneType") == "wavelength-zone" for each in zones)
+
+    async def host_zone(self) -> str:
+        return str((await self._subnet())["AvailabilityZone"]) if self._spec.allocates_host else ""
+
+    async def _subnet(self) -> Raw:
         subnet, zone = self._spec.subnet, self._spec.zone
-        if subnet.id and self._spec.public_ip is None:
-            return subnet.id, False
         if subnet.id:
             subnet = Reference(filters=(Filter("subnet-id", (subnet.id,)),))
         elif zone:
@@ -113,11 +129,7 @@ class _References:
         found = await self._describe("describe_subnets", "Subnets", Filters=_filters(subnet.filters))
         if not found:
             raise Refused("SubnetNotFound", f"subnet: none in {self._access.region} has {_words(subnet)}")
-        if self._spec.public_ip is None:
-            return found[0]["SubnetId"], False
-        names = [found[0]["AvailabilityZone"]]
-        zones = await self._describe("describe_availability_zones", "AvailabilityZones", ZoneNames=names)
-        return found[0]["SubnetId"], any(each.get("ZoneType") == "wavelength-zone" for each in zones)
+        return found[0]
 
     async def security_groups(self) -> tuple[str, ...]:
         """One entry may match nothing, as in manifests that serve several releases."""

@@ -1,13 +1,14 @@
 """The parameters of RunInstances for one Machine."""
 
 from engine.clients.kube import Raw
-from statecharts.model.aws import AwsSpec, LaunchPlan, Volume
+from statecharts.model.aws import AwsSpec, HostNames, LaunchPlan, Volume
 
 
 def run_request(
-    spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data: bytes, ip_family: str
+    spec: AwsSpec, plan: LaunchPlan, tags: dict[str, str], user_data: bytes, ip_family: str, host: str = ""
 ) -> Raw:
-    dual_stack, ipv6_first = ip_family.startswith("DualStack"), ip_family == "DualStackIPv6Primary"
+    dual_stack = ip_family.startswith("DualStack")
+    ipv6_first = ip_family == "DualStackIPv6Primary" if spec.primary_ipv6 is None else spec.primary_ipv6
     tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
     interface = {
         "DeviceIndex": spec.device_index,
@@ -20,13 +21,16 @@ def run_request(
     placement = {
         "AvailabilityZone": "" if spec.subnet.id else spec.zone,
         "Tenancy": spec.tenancy,
+        "Affinity": spec.host_affinity,
+        "HostId": host,
         "GroupName": spec.placement_group,
         "PartitionNumber": spec.partition if spec.placement_group else None,
     }
+    named = spec.host_names or (HostNames("resource-name", True, True) if dual_stack else HostNames())
     host_names = {
-        "HostnameType": "resource-name",
-        "EnableResourceNameDnsARecord": True,
-        "EnableResourceNameDnsAAAARecord": True,
+        "HostnameType": named.type,
+        "EnableResourceNameDnsARecord": named.a_record,
+        "EnableResourceNameDnsAAAARecord": named.aaaa_record,
     }
     return _without_blanks(
         {
@@ -34,7 +38,7 @@ def run_request(
             "MinCount": 1,
             "MaxCount": 1,
             "ImageId": plan.image,
-            "InstanceType": spec.instance_type,
+            "InstanceType": plan.instance_type or spec.instance_type,
             "KeyName": spec.key_name,
             "IamInstanceProfile": {"Name": spec.profile},
             "UserData": user_data,  # boto3 encodes it
@@ -46,9 +50,9 @@ def run_request(
                 "HttpEndpoint": spec.http_endpoint,
                 "HttpPutResponseHopLimit": spec.http_hop_limit,
                 "InstanceMetadataTags": spec.metadata_tags,
-                "HttpProtocolIpv6": "enabled" if dual_stack else "",
+                "HttpProtocolIpv6": "enabled" if dual_stack or spec.metadata_ipv6 else "",
             },
-            "PrivateDnsNameOptions": host_names if dual_stack else {},
+            "PrivateDnsNameOptions": host_names,
             "InstanceMarketOptions": _market(spec),
             "CapacityReservationSpecification": {
                 "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation}

@@ -38,7 +38,11 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
             context.lookups.saw_state(instance, states.get(instance.id, instance.state))
     if unlisted := [id for id, instance in zip(effect.instances, instances, strict=True) if instance is None]:
         raise NotYet("InstanceUnlisted", f"EC2 does not list {', '.join(unlisted)} at present", 5)
-    return Done(f"Terminated instance {', '.join(ids)}" if ids else "")
+    notes = [f"Terminated instance {', '.join(ids)}"] if ids else []
+    if view.aws and view.aws.allocates_host and not view.host:
+        hosts = (each.host for each in living if each.host)
+        notes += (f"machinelog did not allocate its dedicated host {id}, so release that yourself" for id in hosts)
+    return Done("; ".join(notes))
 
 
 def _confirm_drained(

@@ -34,7 +34,8 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
         names.FORMER_IMAGE_ANNOTATION: spec.image.id,
         names.FORMER_USER_DATA_ANNOTATION: spec.user_data_secret,
     }
-    provider = {"providerSpec": {"value": {"ami": {"id": image}, "userDataSecret": {"name": secret}}}}
+    value = view.as_spelled({"ami": {"id": image}, "userDataSecret": {"name": secret}})
+    provider = {"providerSpec": {"value": value}}
     changes = {"metadata": {"annotations": annotations}, "spec": {"template": {"spec": provider}}}
     await context.cluster.patch(SETS, raw, changes)
     return Done(f"Moved from {spec.image.id} to {image}, with the user data Secret {secret}")

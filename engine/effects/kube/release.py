@@ -75,11 +75,17 @@ async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) 
 
 
 async def confirm_no_instance(context: Context, access: Access, view: MachineView, bound: str) -> set[str]:
-    """Gives the ids that were looked into."""
+    """Before the finalizers go. Gives the ids that were looked into."""
+    if view.host and may_act_on(view) and not keeps_instance(view):
+        raise Declined("its dedicated host has not been released")
+    return await confirm_instances_ended(context, access, view, bound, keeps_instance(view))
+
+
+async def confirm_instances_ended(context: Context, access: Access, view: MachineView, bound: str, may_keep: bool = False) -> set[str]:
     ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
     belongs = await ownership_check(context)
     found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
-    is_kept = keeps_instance(view) and any(
+    is_kept = may_keep and any(
         e.id in (bound, view.named_instance) and not e.is_ending for e in found
     )
     for instance in () if is_kept else found:

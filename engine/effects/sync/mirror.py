@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine.apis.cluster_v1beta1 import to_cluster_api, to_machine_api
+from engine.apis.cluster_v1beta1.aws_spec import NEWER_FIELDS, in_terms_of
 from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.cluster_v1beta1.to_cluster_api import Destination, label_for
 from engine.apis.kind import reference
@@ -20,6 +21,7 @@ from statecharts.model import names
 from statecharts.model.effects import Mirror
 from statecharts.model.pairing import by_api, effective_authority, is_stray
 from statecharts.model.views import MachineView, Ref, SetView, instance_in
+from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.sync_scope import source_of
 
 SYNC = [names.SYNC_FINALIZER]
@@ -62,7 +64,7 @@ class _Job:
                 "FailedToGetCAPIInfraResources", "There is no Cluster named after the Infrastructure"
             )
         region = cluster.fleet.cluster_api_context(infrastructure.cluster).region or infrastructure.region
-        self._destination = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region)
+        self._destination = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region, infrastructure.ip_family, default_instance_type(cluster.fleet))
         self._of_cluster = [reference(CAPI_CLUSTERS, owner.view, controller=False)]
         self._pauses = effective_authority(found.view) == "MachineAPI"
         # In a migration the pause is the chart's to set, and a new AWSMachine is as its Machine.
@@ -90,8 +92,11 @@ class _Job:
         owners = await self._owners(1)
         if owners and owners[0]["kind"] == "MachineSet":
             machine["metadata"]["labels"][names.CAPI_SET_LABEL] = label_for(owners[0]["name"])
+        kept = self._infra and self._capi and _update_of(self._infra, aws)
+        if not kept:
+            await self.writer.confirm_kept(AWS_MACHINES, aws, NEWER_FIELDS)
         await self.tie()
-        if self._infra and (self._capi is None or not _can_become(self._infra, aws)):
+        if self._infra and not kept:
             await discard(self._cluster, self._infra)
             self._infra = None
         apply, is_new = self.writer.apply, self._capi is None
@@ -101,12 +106,12 @@ class _Job:
         )
         owner = [reference(CAPI_MACHINES, self._cluster.view_of(CAPI_MACHINES, made))]
         own, pause = [names.AWS_MACHINE_FINALIZER, *SYNC], self._pauses if self._infra else self._pauses_new
-        await apply(AWS_MACHINES, self._infra, aws, owner, own, pause)
+        await apply(AWS_MACHINES, self._infra, kept or aws, owner, own, pause)
 
     async def machine_to_mapi(self) -> None:
         assert self._capi is not None and self._infra is not None
         machine = to_machine_api.machine(
-            CAPI_MACHINES.to_first_version(self._capi), self._infra, self._destination.region
+            CAPI_MACHINES.to_first_version(self._capi), self._infra, self._destination.region, self._destination.ip_family
         )
         self._confirm_one_instance()
         owners = await self._owners(0)
@@ -125,11 +130,10 @@ class _Job:
         await self.tie()
         present = self._infra if self._capi else None
         is_usable = present and not present["metadata"].get("deletionTimestamp")
-        if not (
-            present
-            and is_usable
-            and not replacement(present["spec"]["template"]["spec"], template["spec"]["template"]["spec"])
-        ):
+        stored = present["spec"]["template"]["spec"] if present else {}
+        wanted = in_terms_of(stored, template["spec"]["template"]["spec"])
+        if not present or not is_usable or replacement(stored, wanted):
+            await self.writer.confirm_kept(TEMPLATES, template, NEWER_FIELDS)
             name = template["metadata"]["name"]
             present = await self._cluster.fresh(TEMPLATES, Ref(name)) or await self.writer.apply(
                 TEMPLATES, None, template, self._of_cluster, pause=self._pauses
@@ -146,7 +150,7 @@ class _Job:
         if self._mapi is None:
             raise Declined("a Cluster API set gets no mirror unless someone makes one")
         wanted = to_machine_api.machine_set(
-            CAPI_SETS.to_first_version(self._capi), self._infra, self._destination.region, self._mapi
+            CAPI_SETS.to_first_version(self._capi), self._infra, self._destination.region, self._mapi, self._destination.ip_family
         )
         await self.writer.apply(SETS, self._mapi, wanted, None)
 
@@ -182,7 +186,8 @@ class _Job:
         return None if target and target.owner and not set_is_mirrored else [[], self._of_cluster][side]
 
 
-def _can_become(present: Raw, wanted: Raw) -> bool:
-    """Most of an AWSMachine's spec cannot be changed."""
-    is_going = present["metadata"].get("deletionTimestamp")
-    return not is_going and replacement(present.get("spec") or {}, wanted["spec"]).keys() <= MUTABLE
+def _update_of(present: Raw, wanted: Raw) -> Raw | None:
+    """None if it has to be made anew: most of an AWSMachine's spec cannot be changed."""
+    stored, is_going = present.get("spec") or {}, present["metadata"].get("deletionTimestamp")
+    spec = in_terms_of(stored, wanted["spec"])
+    return wanted | {"spec": spec} if not is_going and replacement(stored, spec).keys() <= MUTABLE else None

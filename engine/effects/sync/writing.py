@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.kind import Kind
 from engine.apis.patches import replacement
 from engine.clients.kube import ApiError, Raw
@@ -54,6 +55,23 @@ class MirrorWriter:
             raise NotYet(f"FailedTo{verb}{IN_CONDITIONS[kind.name]}", str(error)) from None
         self.done.append(f"{verb.lower()}d {IN_CONDITIONS[kind.name]} {meta['name']}")
         return present
+
+    async def confirm_kept(self, kind: Kind, wanted: Raw, fields: Sequence[str]) -> None:
+        """By a dry run, since the API server drops without a word the fields that its CRD lacks."""
+        if not (used := [each for each in fields if each in _aws_part(wanted)]):
+            return
+        trial = wanted | {"metadata": {"generateName": "machinelog-"}}
+        path = kind.path(self._cluster.namespaces)
+        try:
+            stored = await self._cluster.kube.request("POST", path, trial, {"dryRun": "All"})
+        except ApiError as error:
+            raise NotYet(f"FailedToCreate{IN_CONDITIONS[kind.name]}", str(error)) from None
+        if lost := [each for each in used if each not in _aws_part(stored)]:
+            raise Unconvertible([f"{each}: this cluster's {kind.name} has no such field" for each in lost])
+
+
+def _aws_part(raw: Raw) -> Raw:
+    return dict(raw["spec"].get("template", raw)["spec"])
 
 
 def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Raw:

@@ -1,0 +1,81 @@
+"""Matches the keys of a providerSpec to its fields as Go's JSON decoding does: in any letter case.
+
+A providerSpec has no schema, so the API server keeps each key as it was written, and serves them sorted.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from msgspec import inspect
+
+from engine.apis.meta import Raw
+
+Fields = dict[str, tuple[str, Any]]  # by folded name: the API's own spelling, and the fields inside
+
+
+def respelled(raw: Any, shape: type) -> Any:
+    """With each known key as the API spells it. Of two spellings the later wins, and objects are merged."""
+    return _respelled(raw, _fields_of(shape))
+
+
+def unknown_keys(raw: object, shape: type, path: str) -> Iterator[str]:
+    return _unknown(raw, _fields_of(shape), path)
+
+
+def other_spellings(raw: Raw, shape: type) -> dict[str, str]:
+    """For each top-level field that is spelled otherwise, the key that a patch must write to take effect."""
+    fields = _fields_of(shape)
+    last = {fields[_fold(key)][0]: key for key in sorted(raw, key=str) if _fold(key) in fields}
+    return {name: key for name, key in last.items() if name != key}
+
+
+def _respelled(raw: Any, fields: Fields) -> Any:
+    if isinstance(raw, list) and fields:
+        return [_respelled(each, fields) for each in raw]
+    if not isinstance(raw, dict) or not fields:
+        return raw
+    found: Raw = {}
+    for key in sorted(raw, key=str):
+        if raw[key] is not None and (field := fields.get(_fold(key))):
+            name, inner = field
+            found[name] = _merged(found.get(name), _respelled(raw[key], inner))
+    return found
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+
+
+def _unknown(raw: object, fields: Fields, path: str) -> Iterator[str]:
+    if isinstance(raw, list) and fields:
+        for number, each in enumerate(raw):
+            yield from _unknown(each, fields, f"{path}[{number}]")
+    elif isinstance(raw, dict) and fields:
+        for key, value in raw.items():
+            if field := fields.get(_fold(key)):
+                yield from _unknown(value, field[1], f"{path}.{key}")
+            else:
+                yield f"{path}.{key}"
+
+
+def _fold(key: object) -> str:
+    return str(key).lower()
+
+
+@cache
+def _fields_of(shape: type) -> Fields:
+    return _fields(inspect.type_info(shape))
+
+
+def _fields(shape: inspect.Type) -> Fields:
+    match shape:
+        case inspect.UnionType():
+            return _fields(shape.types[0])
+        case inspect.VarTupleType():
+            return _fields(shape.item_type)
+        case inspect.StructType():
+            return {_fold(each.encode_name): (each.encode_name, _fields(each.type)) for each in shape.fields}
+    return {}

@@ -1,0 +1,146 @@
+"""Gives a launch its dedicated host, and releases a host that we allocated once its Machine is done with it.
+
+A host costs money by the hour. So its client token goes on the Machine before AllocateHosts is sent, and
+comes off only when EC2 has certainly allocated nothing, or has released the host. Only a host that EC2
+lists under that token is ever released.
+"""
+
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from engine.apis.kinds import MACHINES
+from engine.clients.aws import AwsError
+from engine.clients.kube import Raw
+from engine.effects.context import Context, Declined, Done, LaunchProgress, Memory, NotYet
+from engine.effects.kube.release import confirm_instances_ended
+from engine.effects.preconditions import our_machine, ownership_check
+from engine.effects.registry import handles
+from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
+from statecharts.model.effects import Launch, ReleaseHost
+from statecharts.model.names import CLUSTER_TAG_PREFIX, HOST_ANNOTATION, TOKEN_PREFIX
+from statecharts.model.records import EPOCH
+from statecharts.model.views import InstanceView, MachineView, Ref, first_token
+from statecharts.policies.tags import host_tags
+from statecharts.state.instances import CONSISTENCY_WINDOW
+
+LOOKUP_SECONDS = 10
+
+
+async def host_for(
+    context: Context, effect: Launch, view: MachineView, plan: LaunchPlan, progress: LaunchProgress
+) -> str:
+    """The id of the host to launch on, if any. `view` has the spec that the plan was made from."""
+    spec = view.aws
+    assert spec is not None
+    if spec.allocates_host:
+        return await _allocated(context, effect, view, spec, plan, progress)
+    if spec.host_id and not progress.in_doubt:  # else it was tagged before that attempt
+        shared = [{"Key": CLUSTER_TAG_PREFIX + view.cluster, "Value": "shared"}]
+        await context.aws.call(effect.access, "ec2", "create_tags", Resources=[spec.host_id], Tags=shared)
+    return spec.host_id
+
+
+async def _allocated(
+    context: Context,
+    effect: Launch,
+    view: MachineView,
+    spec: AwsSpec,
+    plan: LaunchPlan,
+    progress: LaunchProgress,
+) -> str:
+    known = progress.host or view.host
+    # A token is never used again once it has come off, since EC2 would answer with the released host.
+    token = f"{view.token}.{time.time_ns() // 10**6:x}"
+    allocation = known or HostAllocation(token, effect.access.region, plan.spec_hash)
+    # Asked even for a new token, so that nothing is allocated with credentials that could not find it.
+    host = await _find(context, effect.access, allocation)
+    if not (host or allocation.id):
+        await _record(context, effect.machine, allocation)
+        progress.host = allocation
+        tags = host_tags(view, context.cluster.infrastructure)
+        request = {
+            "ClientToken": allocation.token,
+            "InstanceType": plan.instance_type or spec.instance_type,
+            "AvailabilityZone": plan.host_zone,
+            "Quantity": 1,
+            "AutoPlacement": "off",
+            "TagSpecifications": [
+                {"ResourceType": "dedicated-host", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}
+            ],
+        }
+        try:
+            answer = await context.aws.call(effect.access, "ec2", "allocate_hosts", **request)
+        except AwsError as error:
+            # Had an earlier attempt allocated a host, that host would be the answer, not a lack of capacity.
+            if error.lacks_capacity or not (known or error.may_have_acted):
+                progress.host = None
+                await _record(context, effect.machine, None)
+            raise
+        allocation = progress.host = replace(allocation, id=answer["HostIds"][0])
+        host = await _find(context, effect.access, allocation)
+    allocation = progress.host = replace(allocation, id=host["HostId"]) if host else allocation
+    if allocation != view.host:
+        await _record(context, effect.machine, allocation)
+    if host and host["State"] in ("pending", "configuring"):
+        raise NotYet("HostPending", f"Dedicated host {allocation.id} is {host['State']}", LOOKUP_SECONDS)
+    return allocation.id
+
+
+@handles(ReleaseHost)
+async def release_host(context: Context, effect: ReleaseHost, memory: Memory) -> Done:
+    view = (await our_machine(context, effect.machine)).view
+    if (allocation := view.host) is None or allocation.token != effect.token:
+        raise Declined("the Machine no longer names that dedicated host")
+    access = replace(effect.access, region=allocation.region)
+    await confirm_instances_ended(context, access, view, effect.instance)
+    host, note = await _find(context, access, allocation), ""
+    if host is None:
+        memory.refused_since = memory.refused_since or time.monotonic()
+        is_early = time.monotonic() < memory.refused_since + CONSISTENCY_WINDOW.total_seconds()
+        if is_early and _is_own_token(view, allocation.token):
+            message = "A dedicated host may have been allocated, so EC2 is searched for five minutes"
+            raise NotYet("HostInDoubt", message, LOOKUP_SECONDS)
+    elif not await _was_allocated_for(context, view, host):
+        note = f"Left dedicated host {host['HostId']} alone: machinelog did not allocate it for this Machine"
+    elif not host["State"].startswith("released"):
+        await _release(context, access, host["HostId"])
+        note = f"Released dedicated host {host['HostId']}"
+    await _record(context, effect.machine, None)
+    return Done(note)
+
+
+async def _release(context: Context, access: Access, id: str) -> None:
+    """EC2 itself refuses while an instance runs on the host, or within a Mac host's first day."""
+    answer = await context.aws.call(access, "ec2", "release_hosts", HostIds=[id])
+    if id not in answer.get("Successful", ()):
+        errors = (each.get("Error", {}) for each in answer.get("Unsuccessful", ()))
+        why = "; ".join(f"{each.get('Code')}: {each.get('Message')}" for each in errors)
+        raise NotYet("HostNotReleased", f"Cannot release dedicated host {id}: {why or 'EC2 gave no reason'}")
+
+
+async def _find(context: Context, access: Access, allocation: HostAllocation) -> Raw | None:
+    only = [{"Name": "client-token", "Values": [allocation.token]}]
+    found = await context.aws.paged(access, "describe_hosts", "Hosts", Filter=only)
+    return next((each for each in found if each.get("ClientToken") == allocation.token), None)
+
+
+def _is_own_token(view: MachineView, token: str) -> bool:
+    return any(each and each.token == first_token(token) for each in (view, view.mirror))
+
+
+async def _was_allocated_for(context: Context, view: MachineView, host: Raw) -> bool:
+    """The annotation travels with a copied manifest. So a host is held to the same rule as an instance."""
+    token, tags = host["ClientToken"], {each["Key"]: each.get("Value", "") for each in host.get("Tags", [])}
+    as_instance = InstanceView(host["HostId"], "running", EPOCH, token=token, tags=tags)
+    return token.startswith(TOKEN_PREFIX) and (await ownership_check(context))(as_instance, view)
+
+
+async def _record(context: Context, machine: Ref, allocation: HostAllocation | None) -> None:
+    async with context.cluster.editing(MACHINES, machine.name):
+        found = await our_machine(context, machine)
+        value = msgspec.json.encode(allocation).decode() if allocation else None
+        await context.cluster.patch(
+            found.kind, found.raw, {"metadata": {"annotations": {HOST_ANNOTATION: value}}}
+        )
