@@ -251,7 +251,10 @@ class Aws:
         except exceptions.ClientError as error:
             code = error.response.get("Error", {}).get("Code") or "Unknown"
             message = f"Cannot assume the role in {whose}: {code}"
-            if code in THROTTLES or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500:
+            if (
+                code in THROTTLES
+                or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
+            ):
                 raise AwsError("Unreachable", message, unsent=True) from None
             raise SignInError("RoleNotAssumed", message) from None
         except exceptions.InvalidRegionError:

@@ -260,7 +260,9 @@ class Ec2:
         token = params["Filter.1.Value.1"]
         if not (id := re.search(r"\bh-[0-9a-f]+", self._allocations.get(token, ""))):
             return Response(f"<DescribeHostsResponse {XMLNS}><hostSet/></DescribeHostsResponse>")
-        text = moto({"Action": "DescribeHosts", "Version": "2016-11-15", "HostId.1": id[0]}).get_data(as_text=True)
+        text = moto({"Action": "DescribeHosts", "Version": "2016-11-15", "HostId.1": id[0]}).get_data(
+            as_text=True
+        )
         return Response(text.replace("<hostId>", f"<clientToken>{escape(token)}</clientToken><hostId>"))
 
     def _console(self, params: Params) -> Response:
@@ -325,7 +327,9 @@ class Ec2:
             if unknown := ids - self._hosts.keys():
                 return _no_such_instance(min(unknown))
             filters["instance-id"] = ids
-        if self.disrupted_zone and (not ids or any(self._hosts[id].zone == self.disrupted_zone for id in ids)):
+        if self.disrupted_zone and (
+            not ids or any(self._hosts[id].zone == self.disrupted_zone for id in ids)
+        ):
             return _error("Unavailable", "The service is unavailable. Please try again shortly.", 503)
         newest = time.monotonic() - (0 if "instance-id" in filters else self.search_lag)
         found = [

@@ -175,7 +175,9 @@ def _change_image(fleet: Fleet, evidence: JoinEvidence, view: SetView | None) ->
         yield commands.on(
             "patch",
             view,
-            *commands.patch({"spec": {"template": {"spec": {"providerSpec": {"value": view.as_spelled(value)}}}}}),
+            *commands.patch(
+                {"spec": {"template": {"spec": {"providerSpec": {"value": view.as_spelled(value)}}}}}
+            ),
         )
 
 

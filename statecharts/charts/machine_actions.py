@@ -8,6 +8,7 @@ from statecharts.model.pairing import finalizers_of
 from statecharts.model.states import MachineState, Phase
 from statecharts.model.views import Ref
 from statecharts.policies import join_failures, propagation, provider_id
+from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import instance_tags
 
@@ -21,6 +22,10 @@ def create_infra(s: MachineScope) -> effects.CreateInfra | None:
         is_alone and view.infra is None and s.fleet.sources.is_synced("AWSMachine") and not view.provider_id
     )
     return effects.CreateInfra(s.machine.ref) if is_missing and s.machine_set else None
+
+
+def set_cluster_label(s: MachineScope) -> effects.SetClusterLabel | None:
+    return effects.SetClusterLabel(s.machine.ref) if cluster_label(s.view, s.fleet.infrastructure) else None
 
 
 def resolve(s: MachineScope) -> effects.Resolve | None:
@@ -131,7 +136,7 @@ def release(s: MachineScope) -> effects.Release | None:
 
 UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate)
 ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
-    "Provisioning.Waiting": (create_infra,),
+    "Provisioning.Waiting": (set_cluster_label, create_infra),
     "Provisioning.Resolving": (release_host, resolve),
     "Provisioning.Launching": (launch,),
     "Provisioned": (*UPKEEP, inspect_boot),

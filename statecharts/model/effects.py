@@ -27,6 +27,10 @@ class BaseEffect(Value, frozen=True, tag=True):
         return self.stored_name()
 
 
+class SetClusterLabel(BaseEffect, frozen=True):
+    machine: Ref
+
+
 class Resolve(BaseEffect, frozen=True):
     """Look for an instance that exists already; else turn the spec's references into a plan."""
 
@@ -278,6 +282,7 @@ Effect = (
     | PropagateDeletion
     | DetachMirror
     | RemoveSyncFinalizers
+    | SetClusterLabel
     | Resolve
     | Launch
     | TagInstance

@@ -86,7 +86,9 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     peers = join_failures.Peers(fleet) if stalled else None
     failures = [join_failures.evidence(MachineScope(fleet, each), peers) for each in stalled if peers]
     for failure in filter(None, [*failures, machine_set.join_failure]):
-        target = join_failures.current_image(fleet, failure.boot, instance_type(fleet, view.aws), access.region)
+        target = join_failures.current_image(
+            fleet, failure.boot, instance_type(fleet, view.aws), access.region
+        )
         if (
             failure.image == view.aws.image.id
             and target not in ("", failure.image)

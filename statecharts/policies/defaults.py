@@ -1,7 +1,8 @@
-"""What the stock webhook would fill into a providerSpec, where that depends on the cluster."""
+"""What the stock webhook would fill in, where that depends on the cluster."""
 
 from statecharts.model.aws import AwsSpec
 from statecharts.model.names import ARCH_LABEL, DEFAULT_ARM_INSTANCE_TYPE, DEFAULT_INSTANCE_TYPE
+from statecharts.model.views import InfrastructureView, MachineView
 from statecharts.state.fleet import Fleet
 
 
@@ -13,3 +14,10 @@ def default_instance_type(fleet: Fleet) -> str:
 
 def instance_type(fleet: Fleet, spec: AwsSpec) -> str:
     return default_instance_type(fleet) if spec.type_is_omitted else spec.instance_type
+
+
+def cluster_label(view: MachineView, infrastructure: InfrastructureView | None) -> str:
+    """The value that a new Machine's missing cluster label should get, or nothing."""
+    is_new = not (view.provider_id or view.instance_id or view.phase or view.deleted)
+    is_due = is_new and view.api == "MachineAPI" and view.aws is not None and not view.cluster
+    return infrastructure.cluster if infrastructure and is_due else ""

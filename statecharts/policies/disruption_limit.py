@@ -1,4 +1,4 @@
-"""Limits how many Machines the engine removes of its own accord. 
+"""Limits how many Machines the engine removes of its own accord.
 
 What a user asks for is not limited, and neither is a spot instance that AWS takes back.
 """

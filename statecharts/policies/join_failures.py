@@ -7,8 +7,8 @@ from statecharts.model.aws import AwsSpec, Reference
 from statecharts.model.configs import BootImagesView, ClusterVersionView
 from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
 from statecharts.policies import csr_approval, images
-from statecharts.policies.health import is_target
 from statecharts.policies.defaults import instance_type
+from statecharts.policies.health import is_target
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 

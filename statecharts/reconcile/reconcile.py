@@ -25,6 +25,7 @@ from statecharts.policies import (
     replacement_backoff,
     scaling,
 )
+from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
 from statecharts.policies.sync_scope import SyncScope
@@ -117,7 +118,8 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     if machine.state == "Deleting.RemovingNode":
         times.append(node_drain.node_deletion_due(machine.view))
     times.append(scope.available_at)
-    this.warn(machine, _spec_warnings(machine))
+    if not (scope.is_managed and cluster_label(machine.view, this.fleet.infrastructure)):
+        this.warn(machine, _spec_warnings(machine))
     this.set_timer(machine, times)
 
 

@@ -72,7 +72,7 @@ def test_a_notice_is_checked_against_ec2_and_a_bad_one_is_dropped(cluster):
     cluster.until_phase("a", "Failed")
 
 
-def test_spot_warnings_wait_for_the_daemon_and_drain_within_the_limit(cluster):
+def test_spot_warnings_wait_for_the_daemon_and_drain_whatever_the_limit(cluster):
     manage(cluster)
     cluster.add_set("web", 2, cluster.provider(spotMarketOptions={}))
     first, second = cluster.until_running(2)
@@ -82,10 +82,8 @@ def test_spot_warnings_wait_for_the_daemon_and_drain_within_the_limit(cluster):
         send(cluster, SPOT, instance_of(each))
     manage(cluster, "--removal-limit", "1/1h")
     cluster.until_gone(name_of(first))
-    until(lambda: cluster.metric("machinelog_removals_limited") == 1, "the limit to hold the second")
-    assert (
-        cluster.pod("app") is None and "deletionTimestamp" not in cluster.machine(name_of(second))["metadata"]
-    )
+    cluster.until_gone(name_of(second))
+    assert cluster.pod("app") is None
 
 
 def test_the_pause_switch(cluster):

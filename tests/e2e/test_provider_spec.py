@@ -1,14 +1,17 @@
 """What reaches AWS from a providerSpec, and as whom."""
 
 import base64
+import json
 
 import pytest
 
 from engine.sandbox import manifests
+from engine.sandbox.booting import NO_AFTERBURN
 from engine.sandbox.ec2 import REGION
-from engine.sandbox.kube import INFRASTRUCTURES, SECRETS
+from engine.sandbox.kube import AWS_MACHINES, CRDS, INFRASTRUCTURES, SECRETS
 from engine.sandbox.waiting import until
-from tests.e2e.driver import node_of
+from tests.e2e.driver import instance_of, node_of
+from tests.places import ROOT
 
 INTERRUPTIBLE = "machine.openshift.io/interruptible-instance"
 
@@ -130,3 +133,72 @@ def test_load_balancers_are_joined_and_ip_targets_left(cluster):
     cluster.delete("a")
     cluster.until_nothing_is_left()
     assert targets("ip") == []
+
+
+def test_with_sts_our_own_role_launches_a_first_spot_instance_and_no_other_secret_gets_it(cluster):
+    (token := cluster.folder / "token").write_text("web-identity-token")
+    stock, ours = (f"arn:aws:iam::123456789012:role/{name}" for name in ("machine-api", "machinelog"))
+    profile = "[default]\nrole_arn = {}\nweb_identity_token_file = {}\n".format
+    (config := cluster.folder / "credentials").write_text(profile(ours, token))
+    cluster.kube.delete(f"{SECRETS}/aws-cloud-credentials")
+    for name in ("aws-cloud-credentials", "other"):
+        secret = {"metadata": {"name": name}, "stringData": {"credentials": profile(stock, token)}}
+        cluster.kube.create(SECRETS, secret)
+    iam, policy = cluster.ec2.iam, json.loads((ROOT / "deploy/overlays/manage/iam-policy.json").read_text())
+    iam.refused_roles, iam.has_spot_role = {stock}, False
+    iam.allow_only(ours, [action for each in policy["Statement"] for action in each["Action"]])
+    cluster.daemon.env |= {
+        "AWS_CONFIG_FILE": str(config),
+        "AWS_ACCESS_KEY_ID": "",
+        "AWS_SECRET_ACCESS_KEY": "",
+    }
+    cluster.manage()
+    cluster.add_machine("a", cluster.provider(spotMarketOptions={}))
+    cluster.until_phase("a", "Running")
+    cluster.add_machine("b", cluster.provider(credentialsSecret={"name": "other"}))
+    cluster.until_condition(
+        "b", "InstanceExists", "Cannot assume the role in Secret openshift-machine-api/other"
+    )
+    assert [iam.principal(each.access_key) for each in launches(cluster)] == [ours]
+
+
+def test_the_console_is_read_with_our_own_keys_and_at_its_latest_where_the_type_allows(cluster):
+    def signs():
+        seen = (each["view"] for each in cluster.records() if each["type"] == "BootSeen")
+        return {sign for view in seen for sign in view.get("signs", ())}
+
+    cluster.ec2.iam.deny("sandbox-from-secret", "ec2:GetConsoleOutput")
+    held = cluster.ec2.hold("GetConsoleOutput")
+    cluster.daemon.start("--manage", "machines", "--join-deadline", "2s")  # nobody approves their CSRs
+    for name, type, saved, sign in (
+        ("nitro", "m6i.large", "", "NoAfterburn"),
+        ("xen", "m4.large", "unsupported config version", "UnsupportedConfig"),
+    ):
+        cluster.add_machine(name, cluster.provider(instanceType=type))
+        id = instance_of(cluster.until_phase(name, "Provisioned"))
+        cluster.ec2.consoles[id], cluster.ec2.saved_consoles[id] = NO_AFTERBURN, saved
+        held.release()
+        until(lambda sign=sign: sign in signs(), f"the console of {name} to be read")
+        held = cluster.ec2.hold("GetConsoleOutput")
+
+
+def test_a_dedicated_host_is_allocated_and_released_and_a_crd_that_lacks_the_field_is_named(cluster):
+    host = {"affinity": "DedicatedHost", "dedicatedHost": {"allocationStrategy": "Dynamic"}}
+    cluster.ec2.iam.deny("sandbox-from-secret", "ec2:*Hosts")
+    cluster.sandbox.install_capi_cluster()
+    cluster.manage()
+    cluster.add_machine("a", cluster.provider(placement={"tenancy": "host", "host": host}))
+    id = cluster.until_phase("a", "Running")["status"]["providerStatus"]["dedicatedHost"]["id"]
+    assert launches(cluster)[0].params["Placement.HostId"] == id
+    crd = cluster.kube.get(f"{CRDS}/awsmachines.infrastructure.cluster.x-k8s.io")
+    if "hostID" in str(crd) and "dynamicHostAllocation" not in str(crd):  # as in OpenShift 4.20
+        cluster.until_condition(
+            "a", "Synchronized", "dynamicHostAllocation: this cluster's AWSMachine has no"
+        )
+        assert cluster.kube.list(AWS_MACHINES) == []
+    else:
+        (mirror,) = until(lambda: cluster.kube.list(AWS_MACHINES), "the mirror")
+        assert mirror["spec"]["dynamicHostAllocation"] == {}
+    cluster.delete("a")
+    cluster.until_nothing_is_left()
+    assert cluster.account.ec2.describe_hosts(HostIds=[id])["Hosts"][0]["State"] == "released"

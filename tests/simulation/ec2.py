@@ -213,7 +213,9 @@ class Ec2:
 
     def describe_hosts(self, Filter):
         (tokens,) = (each["Values"] for each in Filter if each["Name"] == "client-token")
-        shown = (e for e in self.dedicated_hosts.values() if time.monotonic() - e.allocated >= self.search_lag)
+        shown = (
+            e for e in self.dedicated_hosts.values() if time.monotonic() - e.allocated >= self.search_lag
+        )
         return {"Hosts": [each.described() for each in shown if each.token in tokens]}
 
     def release_hosts(self, HostIds):

@@ -8,7 +8,13 @@ from msgspec.structs import replace
 from engine.apis.cluster_v1beta1.conversion import compact
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import MAPI
-from engine.apis.machine_v1beta1.provider_spec import BlockDevice, Placement, ProviderConfig, Resource, SpotOptions
+from engine.apis.machine_v1beta1.provider_spec import (
+    BlockDevice,
+    Placement,
+    ProviderConfig,
+    Resource,
+    SpotOptions,
+)
 from engine.apis.meta import Raw, Wire, read
 from statecharts.model.aws import AwsSpec, HostNames
 from statecharts.model.names import CREDENTIALS_SECRET
@@ -180,7 +186,14 @@ def to_provider_config(spec: AwsMachineSpec, region: str = "", zone: str = "", s
             "subnet": _reference(spec.subnet),
             "securityGroups": list(filter(None, map(_reference, spec.additional_security_groups))),
             "tags": [{"name": name, "value": value} for name, value in sorted(spec.additional_tags.items())],
-            "placement": compact({"region": region, "availabilityZone": zone, "tenancy": spec.tenancy, "host": _host_to_mapi(spec)}),
+            "placement": compact(
+                {
+                    "region": region,
+                    "availabilityZone": zone,
+                    "tenancy": spec.tenancy,
+                    "host": _host_to_mapi(spec),
+                }
+            ),
             "cpuOptions": compact({"confidentialCompute": spec.cpu_options.confidential_compute}),
             "placementGroupName": spec.placement_group_name,
             "placementGroupPartition": spec.placement_group_partition or None,
@@ -272,9 +285,9 @@ def in_terms_of(present: Raw, wanted: Raw) -> Raw:
     """
     implied = DUAL_STACK["DualStackIPv4Primary"]
     found = {key: value for key, value in wanted.items() if key in present or key not in implied}
-    if "hostAffinity" in present and "hostAffinity" not in wanted:
-        if present["hostAffinity"] == "default" or wanted.get("tenancy") != "host":
-            found["hostAffinity"] = present["hostAffinity"]
+    affinity = present.get("hostAffinity")
+    if affinity == "default" or (affinity and wanted.get("tenancy") != "host"):
+        found.setdefault("hostAffinity", affinity)
     if (present.get("instanceMetadataOptions") or {}).get("httpProtocolIpv6") == "disabled":
         found["instanceMetadataOptions"] = found["instanceMetadataOptions"] | {"httpProtocolIpv6": "disabled"}
     return found

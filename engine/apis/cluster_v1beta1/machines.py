@@ -8,7 +8,6 @@ import msgspec
 from engine.apis.cluster_v1beta1 import aws_spec, metadata, propagation, to_machine_api
 from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
-from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import Count, Labelled, host_of, launch_of, shared_fields
 from engine.apis.meta import (
     Metadata,

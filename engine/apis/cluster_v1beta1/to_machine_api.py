@@ -34,7 +34,9 @@ def machine_set(raw: Raw, template: Raw, region: str, present: Raw | None = None
     own, aws = given.get("template", {}), template["spec"]["template"].get("spec") or {}
     problems = list(obstacles(own, "spec.template."))
     path = "AWSMachineTemplate spec.template.spec"
-    labelled, spec = _machine(own.get("metadata", {}), own.get("spec", {}), aws, region, ip_family, path, problems)
+    labelled, spec = _machine(
+        own.get("metadata", {}), own.get("spec", {}), aws, region, ip_family, path, problems
+    )
     selector = given.get("selector", {})
     selector = kept.get("selector") or compact(
         selector | {"matchLabels": metadata.labels_to_mapi(selector.get("matchLabels", {}))}
@@ -82,7 +84,9 @@ def obstacles(raw: Raw, prefix: str) -> Iterator[str]:
     yield from problems
 
 
-def _machine(meta: Raw, spec: Raw, aws: Raw, region: str, ip_family: str, path: str, problems: list[str]) -> tuple[Raw, Raw]:
+def _machine(
+    meta: Raw, spec: Raw, aws: Raw, region: str, ip_family: str, path: str, problems: list[str]
+) -> tuple[Raw, Raw]:
     labels, annotations = meta.get("labels", {}), meta.get("annotations", {})
     try:
         shape = read(aws, aws_spec.AwsMachineSpec, path)

@@ -125,7 +125,9 @@ def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
         read(raw.get("spec"), MachineSpec, "spec"),
         read(raw.get("status"), MachineStatus, "status"),
     )
-    provider = _provider(spec, meta.namespace, meta.labels, "")
+    provider = _provider(spec, meta.namespace, "")
+    if "aws" in provider and not meta.labels.get(names.CLUSTER_LABEL):
+        provider["invalid"] = f"metadata.labels: {names.CLUSTER_LABEL} must name the cluster"
     conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
     return MachineView(
         **shared_fields(meta),
@@ -168,7 +170,7 @@ def _says_drained(condition: Condition) -> bool:
 def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
     spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), Status, "status")
     selector, labels = spec.selector.view(), spec.template.metadata.labels
-    provider = _provider(spec.template.spec, meta.namespace, labels, "spec.template.")
+    provider = _provider(spec.template.spec, meta.namespace, "spec.template.")
     if selector.is_empty:
         provider["invalid"] = "spec.selector: must not be empty"
     elif not selector.matches(labels):
@@ -207,7 +209,7 @@ def shared_fields(meta: Metadata) -> Raw:
     return meta.identity() | more | {"owner": meta.controller}
 
 
-def _provider(spec: MachineSpec, namespace: str, labels: dict[str, str], prefix: str) -> Raw:
+def _provider(spec: MachineSpec, namespace: str, prefix: str) -> Raw:
     value, path = spec.provider_spec.value, f"{prefix}spec.providerSpec.value"
     if not value or not isinstance(value, dict):
         return {"invalid": f"{path}: must hold an AWSMachineProviderConfig"}
@@ -222,8 +224,6 @@ def _provider(spec: MachineSpec, namespace: str, labels: dict[str, str], prefix:
     found["warnings"] = tuple(
         f"{each} is unknown, and ignored" for each in provider_spec.unknown_fields(value, path)
     )
-    if not labels.get(names.CLUSTER_LABEL):
-        found["invalid"] = f"{prefix}metadata.labels: {names.CLUSTER_LABEL} must name the cluster"
     return found
 
 

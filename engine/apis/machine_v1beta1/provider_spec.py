@@ -275,7 +275,7 @@ def host_refusals(placement: Placement) -> Iterator[str]:
         if dedicated.id:
             yield f"{path}.id: cannot be used with the allocationStrategy Dynamic"
     elif dedicated.allocation_strategy not in ("", "UserProvided"):
-        yield f"{path}.allocationStrategy: {dedicated.allocation_strategy!r} is not one of UserProvided, Dynamic"
+        yield f"{path}.allocationStrategy: must be UserProvided or Dynamic"
     elif dedicated.dynamic_host_allocation is not None:
         yield f"{path}.dynamicHostAllocation: needs the allocationStrategy Dynamic"
     elif not re.fullmatch(r"h-([0-9a-f]{8}|[0-9a-f]{17})", dedicated.id):

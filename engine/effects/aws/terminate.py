@@ -41,7 +41,9 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
     notes = [f"Terminated instance {', '.join(ids)}"] if ids else []
     if view.aws and view.aws.allocates_host and not view.host:
         hosts = (each.host for each in living if each.host)
-        notes += (f"machinelog did not allocate its dedicated host {id}, so release that yourself" for id in hosts)
+        notes += (
+            f"machinelog did not allocate its dedicated host {id}, so release that yourself" for id in hosts
+        )
     return Done("; ".join(notes))
 
 

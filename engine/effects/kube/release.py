@@ -81,13 +81,13 @@ async def confirm_no_instance(context: Context, access: Access, view: MachineVie
     return await confirm_instances_ended(context, access, view, bound, keeps_instance(view))
 
 
-async def confirm_instances_ended(context: Context, access: Access, view: MachineView, bound: str, may_keep: bool = False) -> set[str]:
+async def confirm_instances_ended(
+    context: Context, access: Access, view: MachineView, bound: str, may_keep: bool = False
+) -> set[str]:
     ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
     belongs = await ownership_check(context)
     found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
-    is_kept = may_keep and any(
-        e.id in (bound, view.named_instance) and not e.is_ending for e in found
-    )
+    is_kept = may_keep and any(e.id in (bound, view.named_instance) and not e.is_ending for e in found)
     for instance in () if is_kept else found:
         if instance.state != "terminated":
             raise Declined(f"instance {instance.id} is {instance.state}")

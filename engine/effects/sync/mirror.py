@@ -64,7 +64,13 @@ class _Job:
                 "FailedToGetCAPIInfraResources", "There is no Cluster named after the Infrastructure"
             )
         region = cluster.fleet.cluster_api_context(infrastructure.cluster).region or infrastructure.region
-        self._destination = Destination(infrastructure.cluster, cluster.namespaces.cluster_api, region, infrastructure.ip_family, default_instance_type(cluster.fleet))
+        self._destination = Destination(
+            infrastructure.cluster,
+            cluster.namespaces.cluster_api,
+            region,
+            infrastructure.ip_family,
+            default_instance_type(cluster.fleet),
+        )
         self._of_cluster = [reference(CAPI_CLUSTERS, owner.view, controller=False)]
         self._pauses = effective_authority(found.view) == "MachineAPI"
         # In a migration the pause is the chart's to set, and a new AWSMachine is as its Machine.

@@ -48,14 +48,14 @@ def server():
         served.shutdown()
 
 
-def caller(server, **secret):
+def caller(server, name="keys", **secret):
     async def get(path):
         data = {key: base64.b64encode(str(value).encode()).decode() for key, value in secret.items()}
         return {"data": data} if "/secrets/" in path else None
 
     endpoints = dict.fromkeys(("ec2", "sts"), f"http://127.0.0.1:{server.server_port}")
     aws = Aws(SimpleNamespace(get=get), "machines", lambda: endpoints)
-    access = Access("us-east-1", "machines", "keys") if secret else Access("us-east-1")
+    access = Access("us-east-1", "machines", name) if secret else Access("us-east-1")
     return lambda: aws.paged(access, "describe_instances", "Reservations")
 
 
@@ -109,5 +109,29 @@ def test_our_own_keys_may_arrive_late_and_be_replaced(server, tmp_path, monkeypa
             file.write_text(f"[default]\naws_access_key_id = {key}\naws_secret_access_key = secret\n")
             await call()
         assert [key for _, key in server.calls] == ["FIRST", "ROTATED"]
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("named", ["aws-cloud-credentials", ""])
+def test_the_default_secret_and_our_own_keys_stand_in_for_each_other(server, tmp_path, monkeypatch, named):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(file := tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
+    (token := tmp_path / "token").write_text("token")
+
+    async def run():
+        call, server.refuses = caller(server, named, role_arn=ROLE, web_identity_token_file=token), True
+        with pytest.raises(AwsError, match="aws-cloud-credentials: AccessDenied") as caught:
+            await call()
+        assert "No AWS credentials" in str(caught.value) and caught.value.denies_access
+        if named:
+            file.write_text("[default]\naws_access_key_id = OWN\naws_secret_access_key = secret\n")
+        server.refuses = bool(named)
+        server.calls.clear()
+        await call()
+        await call()
+        assert [key for _, key in server.calls] == ["token", *["OWN" if named else "ROLE1"] * 2]
 
     asyncio.run(run())

@@ -45,6 +45,17 @@ VOLUMES = st.builds(
     st.lists(EBS, max_size=2),
 )
 TAGS = st.dictionaries(WORDS, st.just("") | WORDS, min_size=1, max_size=3)
+PAIRS = TAGS.map(lambda tags: [{"name": k, "value": v} for k, v in sorted(tags.items())])
+HOSTS = st.fixed_dictionaries(
+    {
+        "affinity": st.sampled_from(["AnyAvailable", "DedicatedHost"]),
+        "dedicatedHost": st.just({"allocationStrategy": "UserProvided", "id": "h-0123456789abcdef0"})
+        | st.fixed_dictionaries(
+            {"allocationStrategy": st.just("Dynamic")},
+            optional={"dynamicHostAllocation": st.fixed_dictionaries({"tags": PAIRS})},
+        ),
+    }
+)
 PROVIDERS = st.fixed_dictionaries(
     {
         "apiVersion": st.just(manifests.API_VERSION),
@@ -63,14 +74,18 @@ PROVIDERS = st.fixed_dictionaries(
                 "availabilityZone": WORDS,
                 "tenancy": st.sampled_from(["default", "dedicated", "host"]),
             },
-        ),
+        )
+        | st.fixed_dictionaries({"region": st.just("us-east-1"), "tenancy": st.just("host"), "host": HOSTS}),
+        "securityGroups": st.lists(REFERENCES, min_size=1, max_size=3),
+        "userDataSecret": st.fixed_dictionaries({"name": WORDS}),
     },
     optional={
         "keyName": WORDS,
         "publicIp": st.booleans(),
-        "securityGroups": st.lists(REFERENCES, min_size=1, max_size=3),
-        "tags": TAGS.map(lambda tags: [{"name": k, "value": v} for k, v in sorted(tags.items())]),
-        "userDataSecret": st.fixed_dictionaries({"name": WORDS}),
+        "tags": PAIRS,
+        "cpuOptions": st.fixed_dictionaries(
+            {"confidentialCompute": st.sampled_from(["Disabled", "AMDEncryptedVirtualizationNestedPaging"])}
+        ),
         "blockDevices": VOLUMES,
         "spotMarketOptions": st.fixed_dictionaries({}, optional={"maxPrice": st.just("0.10")}),
         "networkInterfaceType": st.sampled_from(["ENA", "EFA"]),
@@ -141,6 +156,24 @@ def fields(convert, *arguments):
         each.partition(":")[0].removeprefix("spec.providerSpec.value.")
         for each in str(caught.value).split("; ")
     }
+
+
+@pytest.mark.parametrize(
+    ("family", "primary"), [("DualStackIPv4Primary", "disabled"), ("DualStackIPv6Primary", "enabled")]
+)
+def test_dual_stack_is_spelled_out_on_the_aws_machine_and_goes_back_only_in_such_a_cluster(family, primary):
+    machine, aws = to_cluster_api.machine(manifests.machine("a", PROVIDER), HOME._replace(ip_family=family))
+    assert aws["spec"]["assignPrimaryIPv6"] == primary
+    assert aws["spec"]["privateDnsName"] == {
+        "hostnameType": "resource-name",
+        "enableResourceNameDnsARecord": True,
+        "enableResourceNameDnsAAAARecord": True,
+    }
+    back = to_machine_api.machine(machine, aws, "us-east-1", family)["spec"]["providerSpec"]["value"]
+    assert PROVIDER.items() <= back.items()
+    assert "AWSMachine spec.privateDnsName" in fields(
+        to_machine_api.machine, machine, aws, "us-east-1", "IPv4"
+    )
 
 
 def test_every_field_that_cannot_go_to_the_cluster_api_is_named():

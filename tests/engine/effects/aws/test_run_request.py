@@ -5,6 +5,7 @@ import msgspec
 import pytest
 from botocore.validate import validate_parameters
 
+from engine.apis.cluster_v1beta1.machines import aws_machine_view
 from engine.apis.machine_v1beta1.provider_spec import read_spec, unknown_fields
 from engine.effects.aws.resolve import spec_hash
 from engine.effects.aws.run_request import run_request
@@ -12,10 +13,16 @@ from statecharts.model.aws import AwsSpec, LaunchPlan
 
 SHAPE = botocore.session.get_session().get_service_model("ec2").operation_model("RunInstances").input_shape
 BASE = {"ami": {"id": "ami-1"}, "instanceType": "m6i.large", "subnet": {"id": "subnet-1"}}
+BASE["securityGroups"] = [{"id": "sg-1"}]
 PLAN = LaunchPlan("token", "subnet-1", "ami-1", ("sg-1",), "/dev/xvda")
 INTERFACE = {"DeviceIndex": 0, "SubnetId": "subnet-1", "Groups": ["sg-1"]}
 RESERVATION = "cr-0123456789abcdef0"
 SPOT = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
+
+
+def on_host(affinity, **dedicated):
+    host = {"affinity": affinity, "dedicatedHost": dedicated or None}
+    return {"placement": {"tenancy": "host", "host": host}}
 
 
 def request(fields, ip_family=""):
@@ -71,6 +78,8 @@ def request(fields, ip_family=""):
             "CapacityReservationSpecification",
             {"CapacityReservationTarget": {"CapacityReservationId": RESERVATION}},
         ),
+        (on_host("AnyAvailable"), "Placement", {"Tenancy": "host", "Affinity": "default"}),
+        ({"publicIP": True}, "NetworkInterfaces", [INTERFACE | {"AssociatePublicIpAddress": True}]),
         ({"cpuOptions": {"confidentialCompute": "Disabled"}}, "CpuOptions", {"AmdSevSnp": "disabled"}),
     ],
 )
@@ -111,7 +120,15 @@ def test_dual_stack():
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"placement": {"host": {}}}, "placement.host"),
+        ({"placement": {"host": {"affinity": "AnyAvailable"}}}, "placement.host"),
+        (on_host("Any"), "placement.host.affinity"),
+        (on_host("DedicatedHost"), "placement.host.dedicatedHost"),
+        (on_host("DedicatedHost", id="h-1"), "dedicatedHost.id"),
+        (on_host("DedicatedHost", id="h-0123abcd", allocationStrategy="Dynamic"), "dedicatedHost.id"),
+        (on_host("DedicatedHost", id="h-0123abcd", dynamicHostAllocation={}), "dynamicHostAllocation"),
+        (on_host("DedicatedHost", allocationStrategy="dynamic"), "allocationStrategy"),
+        (on_host("AnyAvailable") | {"spotMarketOptions": {}}, "placement.host"),
+        ({"securityGroups": [{}]}, "securityGroups"),
         ({"placement": {"tenancy": "shared"}}, "placement.tenancy"),
         ({"ami": {}}, "ami"),
         ({"capacityReservationId": RESERVATION, "spotMarketOptions": {}}, "capacityReservationId"),
@@ -126,3 +143,26 @@ def test_a_specs_hash_survives_the_log():
     spec = read_spec(BASE | {"blockDevices": [{"ebs": {"volumeSize": 1}}]}, "value")
     assert spec_hash(msgspec.json.decode(msgspec.json.encode(spec), type=AwsSpec)) == spec_hash(spec)
     assert spec_hash(read_spec(BASE, "value")) != spec_hash(spec)
+
+
+def test_an_aws_machine_has_its_own_word_on_ipv6_and_host_names():
+    fields = {
+        "assignPrimaryIPv6": "enabled",
+        "privateDnsName": {"hostnameType": "ip-name", "enableResourceNameDnsARecord": False},
+        "instanceMetadataOptions": {"httpProtocolIpv6": "enabled"},
+        "cpuOptions": {"confidentialCompute": "AMDEncryptedVirtualizationNestedPaging"},
+        "rootVolume": {"size": 9, "type": "gp3", "throughput": 300},
+        "tenancy": "host",
+        "hostAffinity": "host",
+    }
+    spec = aws_machine_view({"metadata": {"name": "a"}, "spec": BASE | fields}).aws
+    params = run_request(spec, PLAN, {}, b"", "")
+    validate_parameters(params, SHAPE)
+    assert spec.refused == "" and params["NetworkInterfaces"][0]["PrimaryIpv6"]
+    assert params["PrivateDnsNameOptions"] == {
+        "HostnameType": "ip-name",
+        "EnableResourceNameDnsARecord": False,
+    }
+    assert params["MetadataOptions"]["HttpProtocolIpv6"] == params["CpuOptions"]["AmdSevSnp"] == "enabled"
+    assert params["BlockDeviceMappings"][0]["Ebs"]["Throughput"] == 300
+    assert params["Placement"] == {"Tenancy": "host", "Affinity": "host"}

@@ -31,6 +31,16 @@ def user_data(cluster, name):
     return json.loads(base64.b64decode(cluster.api.get(SECRETS, name)["data"]["userData"]))
 
 
+async def test_a_key_in_another_letter_case_is_the_one_that_is_patched(cluster):
+    web, _ = set_up(cluster)
+    value = {"userDataSecret": None, "userdatasecret": {"name": "old-user-data"}}
+    cluster.edit("web", SETS, template={"spec": {"providerSpec": {"value": value}}})
+    opt_in(cluster)
+    await cluster.handler.done(RepairBootImage(ref(web), ACCESS, "ami-old"))
+    now = cluster.api.get(SETS, "web")["spec"]["template"]["spec"]["providerSpec"]["value"]
+    assert now["userdatasecret"]["name"].startswith("web-user-data-") and "userDataSecret" not in now
+
+
 async def test_the_image_and_the_user_data_move_together_and_then_the_machine_is_replaced(cluster):
     web, _ = set_up(cluster)
     machine, _ = cluster.add_provisioned_machine("a", web, OLD)

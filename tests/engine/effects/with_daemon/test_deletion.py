@@ -151,3 +151,20 @@ async def test_a_cluster_api_drain_honours_labels_rules_and_volumes(cluster):
     assert cluster.names(PODS) == ["job", "skipped"] and instance.state == "running"
     cluster.edit_status(instance.host, NODES, volumesAttached=None)
     await cluster.until_nothing_is_left()
+
+
+async def test_a_blocked_drain_leaves_an_operators_new_pod_alone_for_long_enough(cluster):
+    await cluster.start_daemon()
+    cluster.add_machine("a")
+    await cluster.until_running(1)
+    node, installers = cluster.instance_of("a").host, 0
+    cluster.add_pod("guard", node, labels={"budget": ""})
+    cluster.delete("a")
+    while not cluster.api.get(PODS, "installer"):  # until one has had its 30 s
+        installers += 1
+        assert installers < 10
+        cluster.add_pod("installer", node)
+        await cluster.wait(30)
+    assert installers > 1 and cluster.is_cordoned(node)
+    cluster.edit_metadata("guard", PODS, labels=None)
+    await cluster.until_nothing_is_left()

@@ -1,10 +1,11 @@
 """EC2 throttles, omits, refuses, or ends an instance unasked."""
 
-from engine.sandbox.kube import MACHINES
+from engine.sandbox.kube import MACHINES, NODES
 from statecharts.model.records import InstanceMissed
 from tests.engine.effects.cluster import condition
 from tests.simulation.checks import phase_of
 from tests.simulation.ec2 import Refusal
+from tests.simulation.hosts import ready
 
 
 async def test_throttling_slows_a_scale_up_and_fails_nothing(cluster):
@@ -86,3 +87,21 @@ async def test_a_machine_that_waits_for_capacity_launches_once_with_its_new_type
     cluster.ec2.refusal = None
     await cluster.until_running(1)
     assert [each.type for each in cluster.ec2.instances.values()] == ["m5.xlarge"]
+
+
+async def test_while_a_zone_is_disrupted_the_others_are_followed_and_nothing_is_taken_for_gone(cluster):
+    zones = {"cut-off": "us-east-1b", "lost": "us-east-1a", "deleted": "us-east-1a", "expired": "us-east-1a"}
+    made = {name: cluster.add_running_machine(name, zone=zone)[1] for name, zone in zones.items()}
+    del cluster.ec2.instances[made["expired"].id]  # an id that EC2 does not know fails a whole call
+    cluster.edit_status(made["cut-off"].host, NODES, **ready("Unknown"))
+    cluster.ec2.disrupted_zone = "us-east-1b"
+    await cluster.start_daemon()
+    cluster.ec2.end(made["lost"])
+    cluster.delete("deleted")
+    await cluster.until_phase("lost", "Failed")
+    await cluster.until(lambda: made["deleted"].state == "terminated", "the termination")
+    await cluster.wait(400)
+    assert phase_of(cluster.machine("cut-off")) == "Running"
+    assert not any(isinstance(each, InstanceMissed) for each in await cluster.records())
+    cluster.ec2.disrupted_zone = ""
+    await cluster.until_gone("deleted")

@@ -1,14 +1,19 @@
 """A MachineHealthCheck on a set that is itself the trouble."""
 
+import json
+
 from prometheus_client import REGISTRY
 
+from engine import clock
 from engine.daemon import http
 from engine.sandbox import manifests
 from engine.sandbox.kube import HEALTH_CHECKS, NODES, SETS
 from statecharts.model.effects import CreateMachine
-from statecharts.model.records import Requested
-from tests.engine.effects.cluster import condition
+from statecharts.model.records import Requested, Settings
+from tests.engine.effects.cluster import condition, provider
 from tests.simulation.ec2 import Refusal
+from tests.simulation.hosts import ready
+from tests.simulation.process import OPTIONS
 
 
 async def start(cluster, **spec):
@@ -64,3 +69,38 @@ async def test_a_node_dated_far_ahead_is_set_aside_and_the_rest_carry_on(cluster
         await cluster.until_phase(each, "Running")
     cluster.scale("web", 0)
     await cluster.until_nothing_is_left()
+
+
+async def test_spot_reclaims_are_neither_counted_nor_held(cluster, monkeypatch):
+    def report(name, type):
+        found = {"type": type, "status": "True", "lastTransitionTime": clock.stamp()}
+        cluster.edit_status(
+            cluster.instance_of(name).host, NODES, conditions=[*ready("True")["conditions"], found]
+        )
+
+    monkeypatch.setitem(OPTIONS, "settings", Settings(removal_limit=1))
+    rules = [{"type": each, "status": "True", "timeout": "0s"} for each in ("Terminating", "Broken")]
+    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", unhealthyConditions=rules))
+    await cluster.start_daemon()
+    cluster.add_set("spot", 11, provider(spotMarketOptions={}))
+    cluster.add_set("web", 1)
+    *spot, broken, held, on_demand = await cluster.until_running(12)
+    for name in spot[:3]:
+        detail = {"instance-id": cluster.instance_of(name).id}
+        notice = {"detail-type": "EC2 Spot Instance Interruption Warning", "detail": detail}
+        cluster.nats.publish("machinelog.demo.inbox", json.dumps(notice).encode())
+    for name in spot[3:6]:
+        report(name, "Terminating")
+    for instance in map(cluster.instance_of, spot[6:]):
+        instance.reason = "Server.SpotInstanceTermination: Spot instance termination"
+        cluster.ec2.end(instance)
+    await cluster.until(lambda: set(spot).isdisjoint(cluster.names()), "the reclaimed Machines to go")
+    report(broken, "Broken")
+    await cluster.until_gone(broken)
+    report(held, "Broken")
+    report(on_demand, "Terminating")
+    await cluster.until(lambda: "--removal-limit allows 1" in str(cluster.api.events), "the limit")
+    await cluster.wait(60)
+    assert {held, on_demand} <= set(cluster.names())
+    http._measure(cluster.processes[0].leader)
+    assert REGISTRY.get_sample_value("machinelog_removals_limited") == 1
