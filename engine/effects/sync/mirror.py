@@ -117,7 +117,10 @@ class _Job:
     async def machine_to_mapi(self) -> None:
         assert self._capi is not None and self._infra is not None
         machine = to_machine_api.machine(
-            CAPI_MACHINES.to_first_version(self._capi), self._infra, self._destination.region, self._destination.ip_family
+            CAPI_MACHINES.to_first_version(self._capi),
+            self._infra,
+            self._destination.region,
+            self._destination.ip_family,
         )
         self._confirm_one_instance()
         owners = await self._owners(0)
@@ -156,7 +159,11 @@ class _Job:
         if self._mapi is None:
             raise Declined("a Cluster API set gets no mirror unless someone makes one")
         wanted = to_machine_api.machine_set(
-            CAPI_SETS.to_first_version(self._capi), self._infra, self._destination.region, self._mapi, self._destination.ip_family
+            CAPI_SETS.to_first_version(self._capi),
+            self._infra,
+            self._destination.region,
+            self._mapi,
+            self._destination.ip_family,
         )
         await self.writer.apply(SETS, self._mapi, wanted, None)
 

@@ -114,9 +114,7 @@ def test_a_manifest_is_validated():
 
     assert cause(PROVIDER) == []
     assert cause(PROVIDER | {"ami": {}}) == [("InvalidSpec", "error", "ami: needs an id or filters")]
-    assert cause(PROVIDER | {"keynam": "x"}) == [
-        ("InvalidSpec", "warning", "keynam is unknown, and ignored")
-    ]
+    assert cause(PROVIDER | {"keynam": "x"}) == [("InvalidSpec", "warning", "keynam is unknown, and ignored")]
 
 
 def test_another_clouds_machines_are_read():
