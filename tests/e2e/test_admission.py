@@ -1,5 +1,7 @@
 """OpenShift's webhooks and admission policies after a take-over, and the manual's step against them."""
 
+import shlex
+
 import pytest
 
 from engine.sandbox import admission
@@ -76,9 +78,8 @@ def test_the_policies_hold_a_mirror_until_machinelog_is_exempt_and_then_still_ho
             lambda: cluster.machine("a")["spec"].get("lifecycleHooks", {}).get("preDrain"),
             "the hook's mirror",
         )
-        refused = terminal.attempt(
-            """oc patch machines.machine.openshift.io a --type merge -p '{"spec": {"lifecycleHooks": null}}'"""
-        )
+        change = shlex.quote('{"spec": {"lifecycleHooks": null}}')
+        refused = terminal.attempt(f"oc patch machines.machine.openshift.io a --type merge -p {change}")
         assert "machine-api-machine-vap" in refused.stderr
         kube.patch(CAPI, {"metadata": {"annotations": {HOOK: None}}})
         kube.delete(CAPI)
