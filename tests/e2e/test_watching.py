@@ -31,7 +31,7 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     assert "would request Drain" in watcher.read("replay", name_of(machine))
     asked = [each for each in cluster.requests() if each["user"]["username"].endswith("-observe")]
     assert {each["verb"] for each in asked} == {"get", "list", "watch"}
-    assert not {"secrets", "leases"} & {each["objectRef"]["resource"] for each in asked}
+    assert not {"secrets", "leases"} & {each.get("objectRef", {}).get("resource") for each in asked}
     assert watcher.output().count("No AWS credentials were found") == 1
 
 
