@@ -161,6 +161,10 @@ class Aws:
                 raise SignInError(refusal.code, f"{refusal}. {error}") from None
             raise
 
+    def is_substituted(self, access: Access) -> bool:
+        """Whether other credentials stand in for these just now."""
+        return self._unusable.get(access, (0, None))[0] > time.monotonic()
+
     async def _call(self, access: Access, service: str, operation: str, params: Raw) -> Raw:
         limiter = self._limiters[access.region, operation]
         async with limiter:

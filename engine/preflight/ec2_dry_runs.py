@@ -87,7 +87,8 @@ class DryRuns:
             plan = LaunchPlan("", instance["SubnetId"], instance["ImageId"], groups, root)
             family = self._infrastructure.ip_family if self._infrastructure else ""
             tags = instance_tags(view, self._infrastructure)
-            yield "ec2:RunInstances", "run_instances", run_request(view.aws, plan, tags, b"", family)
+            host = instance.get("Placement", {}).get("HostId", "")
+            yield "ec2:RunInstances", "run_instances", run_request(view.aws, plan, tags, b"", family, host)
 
     async def _try(self, action: str, operation: str, params: Raw) -> None:
         try:

@@ -16,6 +16,7 @@ from engine.preflight.survey import Survey
 from projections.findings.finding import Finding
 from projections.wording import counted, sentence
 from statecharts.model.aws import Access
+from statecharts.model.names import CREDENTIALS_SECRET
 from statecharts.model.views import MachineView
 
 REFUSALS = {"RoleNotAssumed", "SecretMissing", "SecretMalformed", "NoCredentials", *BAD_CREDENTIALS}
@@ -54,14 +55,16 @@ def _endpoints(survey: Survey) -> dict[str, str]:
 
 
 async def _check(survey: Survey, aws: Aws, access: Access, machines: list[MachineView]) -> Finding | None:
-    whose = "the Pod's own credentials" if survey.is_in_pod else "your own credentials"
-    if access.secret:
-        whose = f"the credentials for Machines that name Secret {access.secret}"
+    own = "the Pod's own credentials" if survey.is_in_pod else "your own credentials"
+    whose = f"the credentials in Secret {access.secret}" if access.secret else own
     runs = DryRuns(aws, access, machines, survey.fleet.infrastructure)
     try:
         await runs.try_all(actions(survey.duties))
     except AwsError as error:
         return _unusable(survey, error, f"{whose} in {access.region}")
+    if aws.is_substituted(access):
+        default = f"the credentials in Secret {CREDENTIALS_SECRET}"
+        whose = f"{own}, in place of Secret {access.secret}," if access.secret else default
     identity = await runs.identity()
     label = f"{whose} in {access.region}" + (identity and f" ({identity})")
     if label not in survey.aws_identities:
@@ -77,7 +80,7 @@ async def _check(survey: Survey, aws: Aws, access: Access, machines: list[Machin
         code="PermissionMissing",
         severity="warning" if list(runs.denied) == [CONSOLE] else _severity(survey),
         kind="Credentials",
-        name=identity or whose,
+        name=identity or whose.rstrip(","),
         headline=f"AWS denies {counted(len(runs.denied), 'action')} to {label}",
         cause="No IAM policy allows them, or a permissions boundary or a service control policy denies them.",
         evidence=[f"May not {action}: {words}" for action, words in runs.denied.items()],

@@ -186,6 +186,9 @@ def test_credentials_that_only_the_pod_has_are_no_finding_elsewhere(cluster):
         report = check_with_aws(cluster, *duties, account="", **none)
         assert found(report) == report["checked"]["aws"] == [] and not_checked(report, "AWS with")
     assert [code for code, _ in found(check_with_aws(cluster, "machines", **none))] == ["CredentialsRefused"]
+    report = check_with_aws(cluster, "machines")
+    assert found(report) == []
+    assert "the Pod's own credentials, in place of Secret aws-cloud" in report["checked"]["aws"][0]
 
 
 def test_it_says_whose_permissions_it_checked(cluster):
