@@ -9,7 +9,10 @@ def test_terminal_errors_fail_with_the_reason_and_the_machines_delete(cluster):
         "image": ({"ami": {"id": "ami-0000000000000dead"}, "blockDevices": []}, "InvalidAMIID.NotFound"),
         "subnet": ({"subnet": nowhere}, "subnet: none in us-east-1 has tag:Name=nowhere"),
         "groups": ({"securityGroups": [nowhere]}, "securityGroups: none in us-east-1"),
-        "host": ({"placement": {"region": "us-east-1", "host": {}}}, "placement.host: needs placement.tenancy"),
+        "host": (
+            {"placement": {"region": "us-east-1", "host": {}}},
+            "placement.host: needs placement.tenancy",
+        ),
     }
     cluster.manage()
     for name, (changes, _) in cases.items():
