@@ -6,7 +6,7 @@ import pytest
 
 from engine.clients.aws import AwsError
 from engine.sandbox import manifests
-from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, MACHINES
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, TEMPLATES
 from tests.engine.effects.cluster import FINALIZER, provider
 from tests.simulation.ec2 import Refusal
 
@@ -181,3 +181,37 @@ async def test_the_host_follows_its_machine_to_the_cluster_api(cluster):
     cluster.delete("a", CAPI_MACHINES)
     await cluster.until_nothing_is_left()
     assert states(cluster) == ["released"]
+
+
+async def test_a_cluster_api_set_allocates_and_releases_too(cluster):
+    cluster.install_capi_cluster()
+    cluster.add_capi_set("web", 1)
+    cluster.edit("web", TEMPLATES, template={"spec": {"tenancy": "host", "dynamicHostAllocation": {}}})
+    await cluster.start_daemon()
+    await cluster.until_running(1, CAPI_MACHINES)
+    (instance,), (host,) = cluster.ec2.living(), cluster.ec2.allocated_hosts()
+    assert instance.dedicated_host == host.id
+    cluster.edit("web", CAPI_SETS, replicas=0)
+    await cluster.until_nothing_is_left()
+    assert states(cluster) == ["released"]
+
+
+async def test_no_mirror_is_made_whose_crd_would_drop_the_allocation(cluster):
+    handle = cluster.api.handle
+
+    def pruning(method, path, body=None, query={}):  # noqa: B006
+        if method == "POST" and path == AWS_MACHINES:
+            body = body | {"spec": {k: v for k, v in body["spec"].items() if k != "dynamicHostAllocation"}}
+        return handle(method, path, body, query)
+
+    cluster.api.handle = pruning
+    cluster.install_capi_cluster()
+    await cluster.start_daemon()
+    cluster.add_machine("a", DYNAMIC)
+    cluster.add_machine("b", on_host(id=cluster.ec2.add_dedicated_host({}).id))
+    await cluster.until_running(2)
+    await cluster.until_condition(
+        "a", "Synchronized", "dynamicHostAllocation: this cluster's AWSMachine has no"
+    )
+    await cluster.until_synchronized("b", "MachineAPI")
+    assert cluster.names(AWS_MACHINES) == cluster.names(CAPI_MACHINES) == ["b"]
