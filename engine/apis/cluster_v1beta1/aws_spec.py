@@ -285,9 +285,10 @@ def in_terms_of(present: Raw, wanted: Raw) -> Raw:
     """
     implied = DUAL_STACK["DualStackIPv4Primary"]
     found = {key: value for key, value in wanted.items() if key in present or key not in implied}
-    affinity = present.get("hostAffinity")
-    if affinity == "default" or (affinity and wanted.get("tenancy") != "host"):
+    if affinity := present.get("hostAffinity"):
         found.setdefault("hostAffinity", affinity)
+    elif found.get("hostAffinity") == "default":
+        del found["hostAffinity"]
     if (present.get("instanceMetadataOptions") or {}).get("httpProtocolIpv6") == "disabled":
         found["instanceMetadataOptions"] = found["instanceMetadataOptions"] | {"httpProtocolIpv6": "disabled"}
     return found
@@ -301,7 +302,9 @@ def _host_to_capi(placement: Placement) -> Raw:
     """An empty allocation still means that a host is allocated."""
     host = placement.dedicated_host
     allocation = {"dynamicHostAllocation": compact({"tags": host.tags})} if host.is_dynamic else {}
-    return compact({"hostAffinity": placement.host_affinity, "hostID": host.id}) | allocation
+    # Spelled out, since the CRD of OpenShift 4.21 would pin the instance to its first host.
+    affinity = placement.host_affinity or ("default" if placement.tenancy == "host" else "")
+    return compact({"hostAffinity": affinity, "hostID": host.id}) | allocation
 
 
 def _host_to_mapi(spec: AwsMachineSpec) -> Raw:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from engine.apis.cluster_v1beta1 import machines, to_cluster_api, to_machine_api
+from engine.apis.cluster_v1beta1.aws_spec import in_terms_of
 from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.cluster_v1beta1.to_cluster_api import Destination
 from engine.apis.kinds import MACHINES
@@ -231,3 +232,12 @@ def test_the_reported_set_is_refused_with_the_label_and_both_values():
         Unconvertible, match=r"cluster-api-machineset as '.*-2bc', and the template gives it '.*-2b',"
     ):
         to_cluster_api.machine_set(reported, Destination("demo"))
+
+
+def test_host_tenancy_alone_pins_no_instance_whatever_the_crds_default():
+    machine = manifests.machine("a", PROVIDER | {"placement": {"tenancy": "host"}})
+    wanted = to_cluster_api.machine(machine, HOME)[1]["spec"]
+    assert wanted["hostAffinity"] == "default"
+    earlier = {key: value for key, value in wanted.items() if key != "hostAffinity"}
+    assert in_terms_of(earlier, wanted) == earlier
+    assert in_terms_of(earlier | {"hostAffinity": "host"}, wanted) == wanted
