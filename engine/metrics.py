@@ -23,6 +23,8 @@ LIMITED = Gauge("machinelog_removals_limited", "1 while --removal-limit holds a 
 RESTRICTED = Gauge(
     "machinelog_health_check_restricted", "1 while a MachineHealthCheck is past maxUnhealthy", ["name"]
 )
+OUTDATED = Gauge("machinelog_machines_outdated", "Machines that are due for replacement", ["machine_set"])
+ROLLOUTS = Gauge("machinelog_rollouts", "MachineSets in each state of the rollout chart", ["state"])
 INBOX = Counter("machinelog_inbox_messages", "Messages taken from the inbox", ["result"])
 SET_ASIDE = Gauge("machinelog_set_aside", "Objects that cannot be read, decided about or published", ["kind"])
 FAULTS = Counter("machinelog_faults", "Unexpected exceptions that a job of the daemon outlived", ["job"])

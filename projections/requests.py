@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from projections.wording import some
 from statecharts.model import effects as e
 
 RENAMED: dict[str, str] = {each.stored_name(): each.__name__ for each in get_args(e.Effect)}
@@ -15,6 +16,11 @@ def request(effect: e.Effect) -> str:
             return f"{effect.key} {effect.node.name}"
         case e.ScaleDown() | e.ReplaceMachines() | e.Remediate() | e.DelegateRemediation():
             return f"{effect.key} {', '.join(each.name for each in effect.victims)}".strip()
+        case e.CreateReplacements() | e.SwapMachines():
+            pairs = [f"{each.new.name} for {each.old.name}" for each in effect.replacements]
+            return f"{effect.key} {some(pairs)}"
+        case e.UnmarkMachines() | e.DeleteReplacements() | e.CreateReplacementInfra() | e.InspectPods():
+            return f"{effect.key} {some([each.name for each in effect.machines])}"
         case e.ApproveCsr():
             return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
         case e.SetAuthority():

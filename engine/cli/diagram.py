@@ -47,23 +47,24 @@ def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point
             taken.append(record)
 
     def state(entity: Machine | MachineSet) -> str:
+        if chart == "rollout" and isinstance(entity, MachineSet):
+            return entity.rollout_state
         if chart == "authority" or not isinstance(entity, Machine):
             return entity.authority
         return entity.state if chart == "machine" else entity.launch_state
 
     read(source, note, at, skips=not name)
     fleet = index.fleet
-    title, in_state = (
-        f"as of {moment(fleet.now)}",
-        Counter(map(state, fleet.machines.values() if counts else ())),
-    )
+    counted: list[Machine | MachineSet] = [*(fleet.sets if chart == "rollout" else fleet.machines).values()]
+    title, in_state = f"as of {moment(fleet.now)}", Counter(map(state, counted if counts else ()))
     if name is None:
         return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=in_state)
-    kinds = (Machine, MachineSet) if chart == "authority" else Machine
+    kinds = {"authority": (Machine, MachineSet), "rollout": (MachineSet,)}.get(chart, (Machine,))
     found = [
         each.entity for each in index.choose(name) if name in each.names and isinstance(each.entity, kinds)
     ]
     if not found or not isinstance(entity := found[-1], Machine | MachineSet):
-        raise UserError(f"The log knows no Machine named {name}.{did_you_mean(name, index.names - {name})}")
+        kind = kinds[0].__name__
+        raise UserError(f"The log knows no {kind} named {name}.{did_you_mean(name, index.names - {name})}")
     path = [each for each in taken if each.entity == entity.id]
     return diagrams.Marks(f"{entity.name} {title}", path, state(entity), in_state)

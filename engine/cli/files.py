@@ -15,12 +15,15 @@ from engine.sources.dumps.collecting import Collector
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.history import in_order, play
 from engine.sources.dumps.texts import COLLECT
+from projections.status.rollout_plan import Workloads
 from statecharts.model.records import Record
 
 MOST_WARNINGS = 20
 
 
-def read_files(paths: list[str], now: datetime | None, take: Callable[[Record], bool]) -> str:
+def read_files(
+    paths: list[str], now: datetime | None, take: Callable[[Record], bool], workloads: Workloads | None = None
+) -> str:
     """Says what they were."""
     parts: list[Dump] = []
     problems: list[str] = []
@@ -28,7 +31,7 @@ def read_files(paths: list[str], now: datetime | None, take: Callable[[Record], 
         progress = stack.enter_context(Progress())
         for path in dict.fromkeys(paths):
             name = "standard input" if path == "-" else path
-            collector = Collector(name, progress.show)
+            collector = Collector(name, progress.show, workloads)
             try:
                 if path != "-" and Path(path).is_dir():
                     collector.read_all(opening.in_folder(Path(path)))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from engine.cli import values
+from engine.cli import rollout, values
 from engine.cli.options import At, Cluster, Output, Replicas, Servers, Source, option, sharing
 from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
@@ -16,6 +16,9 @@ from statecharts.model.records import Record, Settings, Transitioned
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
+
+
+app.add_typer(rollout.app, name="rollout")
 
 
 def _show_version(wanted: bool) -> None:
@@ -254,12 +257,12 @@ def schema(
 @sharing
 def diagram(
     source: Source,
-    chart: Annotated[str, typer.Argument(help="machine, launch or authority.")] = "machine",
+    chart: Annotated[str, typer.Argument(help="machine, launch, authority or rollout.")] = "machine",
     format: Annotated[
         Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
     ] = "mermaid",
     machine: Annotated[
-        str | None, option("--machine", "Highlight the states that this Machine went through.", "NAME")
+        str | None, option("--machine", "Highlight the states that this Machine or set went through.", "NAME")
     ] = None,
     counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,
     at: At = None,

@@ -71,6 +71,13 @@ def heading(fleet: Fleet, origin: str) -> str:
     return ", ".join(filter(None, [fleet.run.cluster, origin, f"as of {moment(fleet.now)} ({note})"]))
 
 
+def lists_the_cluster(source: Source) -> bool:
+    from engine.log import server
+
+    is_named = source.file or source.nats or source.data_dir
+    return not is_named and bool(source.kubeconfig or not server.holds_a_log(source.folder))
+
+
 async def _read_live(
     source: Source, take: Take, at_end: Callable[[str], None] | None, skips: bool, until: Point
 ) -> str:
@@ -79,7 +86,7 @@ async def _read_live(
     from engine.log.opening import open_existing
 
     folder = source.folder
-    if not source.nats and not source.data_dir and (source.kubeconfig or not server.holds_a_log(folder)):
+    if lists_the_cluster(source):
         if at_end:
             raise UserError("--follow needs the log of a daemon: name it with --nats or --data-dir")
         return await _list_once(source, take)

@@ -22,9 +22,17 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     if gaps := not_checked(fleet):
         say(f"Not checked: {'; '.join(gaps)}")
     _table(
-        "SET DESIRED CURRENT READY AVAILABLE AUTHORITY",
+        "SET DESIRED CURRENT READY AVAILABLE OUTDATED AUTHORITY",
         [
-            [s.name, s.desired_replicas, s.replicas, s.ready_replicas, s.available_replicas, s.authority]
+            [
+                s.name,
+                s.desired_replicas,
+                s.replicas,
+                s.ready_replicas,
+                s.available_replicas,
+                s.outdated_replicas,
+                s.authority,
+            ]
             for s in found.machine_sets
         ],
     )
@@ -41,6 +49,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         [[s.kind, s.name, s.authority, s.wanted, s.synchronized, s.reason] for s in found.sync],
     )
     notes = [f"{each.name}: {each.problem}" for each in found.machine_sets if each.problem]
+    notes += [f"{s.name}: its rollout is in {s.rollout}" for s in found.machine_sets if s.rollout != "Idle"]
     for machine in found.machines:
         if machine.problem or machine.overdue:
             notes.append(f"{machine.name}: {machine.problem or f'overdue; it waits for {machine.waits_for}'}")

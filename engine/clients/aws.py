@@ -61,7 +61,13 @@ ANSWERS = {
     "allocate_hosts": "HostIds",
 }
 # The stock controller's IAM policy lacks these, in some releases or in all.
-BEYOND_STOCK_POLICY = {"get_console_output", "allocate_hosts", "describe_hosts", "release_hosts"}
+BEYOND_STOCK_POLICY = {
+    "get_console_output",
+    "describe_instance_status",
+    "allocate_hosts",
+    "describe_hosts",
+    "release_hosts",
+}
 RETRY_SIGN_IN_SECONDS = 600
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"
 

@@ -20,7 +20,7 @@ MOST_FILTER_VALUES = 199  # EC2 takes 200 a call, and the cluster's tag may be o
 
 class Lookups:
     def __init__(self, aws: Aws, report: Callable[[Fact], None]) -> None:
-        self._aws = aws
+        self.aws = aws
         self._report = report
         self._batches: Batcher[list[InstanceView]] = Batcher(MOST_FILTER_VALUES, 0.1)
         self._dhcp_options: Memo[Raw] = Memo(24 * 3600)  # an option set never changes
@@ -88,7 +88,7 @@ class Lookups:
     async def image(self, access: Access, id: str) -> ImageView | None:
         try:
             found = await self._images.get(
-                (access, id), lambda: self._aws.paged(access, "describe_images", "Images", ImageIds=[id])
+                (access, id), lambda: self.aws.paged(access, "describe_images", "Images", ImageIds=[id])
             )
         except AwsError as error:
             if not error.code.startswith("InvalidAMIID"):
@@ -100,7 +100,7 @@ class Lookups:
         """Reports the DHCP domains. Where they may not be read, that is the fact."""
         try:
             filters = [{"Name": "vpc-id", "Values": sorted(ids)}]
-            found = await self._aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
+            found = await self.aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
             views = [
                 vpc_view(each["VpcId"], await self._options(access, each["DhcpOptionsId"])) for each in found
             ]
@@ -116,7 +116,7 @@ class Lookups:
         if id == "default":  # stands for no option set, and cannot be described
             return None
         answer = await self._dhcp_options.get(
-            id, lambda: self._aws.call(access, "ec2", "describe_dhcp_options", DhcpOptionsIds=[id])
+            id, lambda: self.aws.call(access, "ec2", "describe_dhcp_options", DhcpOptionsIds=[id])
         )
         return next(iter(answer["DhcpOptions"]), None)
 
@@ -125,7 +125,7 @@ class Lookups:
         return await self._instances(access, Filters=sent, MaxResults=1000)
 
     async def _instances(self, access: Access, **params: object) -> list[InstanceView]:
-        found = await self._aws.paged(access, "describe_instances", "Reservations", **params)
+        found = await self.aws.paged(access, "describe_instances", "Reservations", **params)
         try:
             return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
         except KeyError as error:

@@ -13,8 +13,10 @@ from engine.errors import UserError, cause_of
 from projections.findings import blocked
 from projections.findings.diagnosis import CODES, findings
 from projections.status.overview import MachineRow, machine_row
+from projections.status.rollout_status import outdated_count
 from projections.status.withheld import withheld_requests
 from statecharts.charts.machine import MACHINE
+from statecharts.charts.rollout import ROLLOUT
 from statecharts.model.effects import DUTIES
 from statecharts.policies.health import restriction
 
@@ -73,6 +75,12 @@ def _measure(leader: Leader) -> None:
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(found[code, severity])
+    rolling = Counter[str](each.rollout_state for each in fleet.sets.values())
+    for path in ROLLOUT.states:
+        metrics.ROLLOUTS.labels(path).set(rolling[path])
+    metrics.OUTDATED.clear()
+    for machine_set in fleet.sets.values():
+        metrics.OUTDATED.labels(machine_set.name).set(outdated_count(fleet, machine_set))
     left = Counter(each.duty for each in withheld_requests(fleet))
     for duty in DUTIES:
         metrics.UNDONE.labels(duty).set(left[duty])

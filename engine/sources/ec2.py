@@ -17,6 +17,7 @@ from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.cluster.ec2_lookups import Lookups
 from engine.errors import UserError
+from engine.sources import scheduled_events
 from statecharts.model.aws import Access
 from statecharts.model.records import (
     Fact,
@@ -37,6 +38,7 @@ from statecharts.state.fleet import Fleet
 QUICK_SECONDS = 1.0
 LARGE_FLEET = 200
 SLOW_POLLS_PER_FULL = 20
+SLOW_POLLS_PER_EVENTS = 10  # AWS announces those days ahead
 NOT_RUNNING = ["pending", "shutting-down", "terminated", "stopping", "stopped"]
 IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
 
@@ -145,9 +147,13 @@ class Observer:
                 if time.monotonic() >= next_slow:
                     is_brief = len(scope.machines) > LARGE_FLEET and slow_polls % SLOW_POLLS_PER_FULL
                     await (self._poll_stopped if is_brief else self._poll_all)(scope)
+                    wants_events = slow_polls % SLOW_POLLS_PER_EVENTS == 0 and bool(scope.machines)
                     slow_polls += 1
                     next_slow = time.monotonic() + self._slow_seconds
                     self._say(scope, "complete")
+                    if wants_events:
+                        aws = self._lookups.aws
+                        await scheduled_events.poll(aws, scope.access, scope.name, self._fleet, self._report)
                 else:
                     await self._poll_moving(scope)
                 failures = 0

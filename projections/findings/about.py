@@ -47,4 +47,5 @@ def replace_it(s: MachineScope) -> list[str]:
     if s.view.is_control_plane:
         return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
     after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
+    after = "The rollout then makes a new one." if s.view.replacement_for else after
     return [commands.on("delete", s.view), after]

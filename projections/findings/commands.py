@@ -13,6 +13,10 @@ def oc(*words: str) -> str:
     return shlex.join(["oc", *words])
 
 
+def word(value: str) -> str:
+    return shlex.quote(value)
+
+
 def on(verb: str, view: ObjectView, *more: str) -> str:
     """With the API group, since `machine` alone means another type where Cluster API is installed."""
     if isinstance(view, PoolView):

@@ -16,6 +16,7 @@ from projections.findings import (
     nodes,
     pools,
     provisioning,
+    rollouts,
     sync,
 )
 from projections.findings.finding import Code, Finding, Keyed, completed
@@ -122,6 +123,9 @@ def _of(
         case MachineSet():
             own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
             own += (*sync.of_entity(SyncScope(fleet, entity)), *deleting.of_set(fleet, entity))
+            own += rollouts.of_set(
+                fleet, entity, lambda m: [f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, {})]
+            )
         case HealthCheck(view=view) if view.set_aside:
             own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
     yield from own
@@ -170,6 +174,9 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
         elif not fleet.sources.can_trust_absence(kind) and not any(each.lacking for each in gaps):
             unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
     yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
+    if any(each.view.rollout.is_auto for each in fleet.sets.values()):
+        gaps = [each for each in fleet.sources.get("ScheduledEvent", {}).values() if each.reason]
+        yield from (f"scheduled retirements of instances ({each.reason})" for each in gaps[:1])
     for pool in fleet.pools.values():
         if fleet.sources.can_trust_absence("Node") and not can_trust_updates(fleet, pool):
             yield f"the update counts of pool {pool.name} (its MachineOSConfig and builds were not seen)"

@@ -20,6 +20,7 @@ Code = Literal[
     "NodeUninitialized",
     "NodeNotReady",
     "DeletionStuck",
+    "RolloutStalled",
     "RequestBlocked",
     "OrphanInstance",
     "SyncFailed",

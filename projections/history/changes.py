@@ -64,7 +64,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return "machinelog stopped"
         case r.SourceChanged() if record.state == "lost":
             return f"lost the watch on {record.kind} objects: {record.reason}"
-        case r.Requested(effect=e.Mirror()):
+        case r.Requested(effect=e.Mirror() | e.InspectPods()):
             return ""  # requested after every change, and mostly finds nothing to do
         case r.Requested():
             return f"requested {request(record.effect)}"
@@ -97,6 +97,10 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return f"inspected its boot: {', '.join(filter(None, found)) or 'nothing learnt'}"
         case r.Assessed(health="Unhealthy"):
             return f"unhealthy by {record.check.name}: {record.reason}"
+        case r.PodsSeen():
+            return f"saw {some(record.pods, 2)} asking not to be disrupted" if record.pods else ""
+        case r.TypeRefused():
+            return f"its set passes over {record.instance_type} for three minutes"
         case r.NodeLinked():
             return f"linked Node {record.node.name}"
     return ""
@@ -157,6 +161,7 @@ def _object_changes(old: ApiObjectView, new: ApiObjectView) -> Iterator[str]:
 def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:
     if old is None:
         yield f"already {new.phase}" if new.phase and new.named_instance else "created"
+        yield from [f"as a replacement for the set {new.replacement_for}"] if new.replacement_for else ()
         return
     yield from _object_changes(old, new)
     for kind, was, now in (
@@ -165,6 +170,12 @@ def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]
     ):
         yield from (f"{kind} hook {hook.name} added" for hook in now if hook not in was)
         yield from (f"{kind} hook {hook.name} removed" for hook in was if hook not in now)
+    for key, words in (
+        (names.REPLACED_BY_ANNOTATION, "replaced by"),
+        (names.REPLACES_ANNOTATION, "replacing"),
+    ):
+        if key in new.annotations and key not in old.annotations:
+            yield f"{words} {new.annotations[key]}"
     for key in (*names.DELETE_ANNOTATIONS, names.SKIP_DRAIN_ANNOTATION):
         if key in new.annotations and key not in old.annotations:
             yield f"annotated {key}"
@@ -177,6 +188,11 @@ def _set_changes(old: SetView | None, new: SetView) -> Iterator[str]:
     yield from _object_changes(old, new)
     if old.replicas != new.replicas:
         yield f"replicas {old.replicas} -> {new.replicas}"
+    was, now = old.rollout, new.rollout
+    if now.request not in ("", was.request) or (now.is_auto and not was.is_auto):
+        yield "asking for a rollout"
+    if (was.is_paused, was.is_aborted) != (now.is_paused, now.is_aborted):
+        yield f"with its rollout {'aborted' if now.is_aborted else 'paused' if now.is_paused else 'resumed'}"
 
 
 def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:

@@ -12,10 +12,16 @@ from statecharts.charts.authority import AUTHORITY
 from statecharts.charts.chart import Chart, is_within
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE
+from statecharts.charts.rollout import ROLLOUT
 from statecharts.model.records import Transitioned
 
 AnyChart = Chart[Any, Any]
-CHARTS: dict[str, AnyChart] = {"machine": MACHINE, "launch": LAUNCH, "authority": AUTHORITY}
+CHARTS: dict[str, AnyChart] = {
+    "machine": MACHINE,
+    "launch": LAUNCH,
+    "authority": AUTHORITY,
+    "rollout": ROLLOUT,
+}
 REGIONS: dict[str, list[AnyChart]] = {"machine": [LAUNCH]}  # each is drawn beside its chart
 TINTS = {
     "Provisioning": "#fdf3d0",
@@ -24,6 +30,8 @@ TINTS = {
     "Deleting": "#eee2f6",
     "Launch": "#fdf3d0",
     "Migrating": "#fdf3d0",
+    "Replacing": "#dcf3df",
+    "Waiting": "#fdf3d0",
     "Failed": "#fbdcdc",
 }
 LIT, VISITED, CURRENT = "#c2410c", "#fed7aa", "#fb923c"

@@ -5,11 +5,13 @@ from typing import Any
 
 from projections.findings import blocked
 from projections.requests import effect_name, request
+from projections.status.rollout_status import rollout_status
 from projections.wording import span
 from statecharts.charts.authority import AUTHORITY
 from statecharts.charts.chart import Chart
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE, is_overdue, waits_for
+from statecharts.charts.rollout import ROLLOUT
 from statecharts.model.pairing import is_paused
 from statecharts.policies import scaling
 from statecharts.policies.machine_scope import MachineScope
@@ -31,6 +33,11 @@ def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str
         yield "Held", why
     elif lack := scaling.waits_for(fleet, entity):
         yield "Held", f"it creates no Machine, and waits for {lack}"
+    if isinstance(entity, MachineSet) and entity.rollout_state != "Idle":
+        found = rollout_status(fleet, entity)
+        yield "Now", f"rollout {found.state}, waiting for {found.waits_for}"
+        yield from _ways_forward(ROLLOUT, entity.rollout_state)
+        yield from [("Held", found.problem)] if found.problem else ()
     if is_paused(entity.view):
         yield "Held", "it is paused, by its annotation or by its Cluster"
     if lack := AUTHORITY.states[entity.authority].waits_for:

@@ -26,6 +26,10 @@ SUCCESS_REASONS = _by_stored_name(
         e.SetProviderId: "ProviderIDSet",
         e.RepairBootImage: "BootImageRepaired",
         e.ReplaceMachines: "MachineReplaced",
+        e.CreateReplacements: "ReplacementCreated",
+        e.SwapMachines: "MachineReplaced",
+        e.DeleteReplacements: "ReplacementDeleted",
+        e.CompleteRollout: "RolloutComplete",
     }
 )
 FAILURE_REASONS = _by_stored_name(
@@ -80,6 +84,8 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
         case r.Assessed(health="Unhealthy") if machine:
             reason = "DetectedUnhealthy" if machine.view.owner else "SkippedNoController"
             return Notice(reason, f"Unhealthy by {record.check.name}: {record.reason}", True, "health")
+        case r.Warned() if record.message and record.reason.startswith("Rollout"):
+            return Notice(record.reason, record.message, True, "rollouts")
         case r.Warned() if record.message:
             reason = "FailedValidate" if record.reason == "InvalidSpec" else record.reason
             return Notice(

@@ -5,12 +5,14 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from projections.status import pool_status
+from projections.status.rollout_status import outdated_count
 from projections.status.set_status import SetStatus, set_status
 from projections.status.sync_status import as_it_stands
 from projections.status.withheld import WithheldRequest, withheld_requests
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.faults import fault_in
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.rollout_scope import invalid_request
 from statecharts.policies.scaling import why_held
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, Machine, MachineSet, Pool
@@ -42,6 +44,8 @@ class SetRow(Row, frozen=True):
     desired_replicas: int
     available_replicas: int
     problem: str | None
+    outdated_replicas: int
+    rollout: str
 
 
 class ConditionRow(Row, frozen=True):
@@ -173,12 +177,13 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
 
 def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
     try:
+        outdated = outdated_count(fleet, machine_set)
         counts, problem = (
             set_status(fleet, machine_set),
             _problem(machine_set) or why_held(fleet, machine_set),
         )
     except Exception as error:
-        counts, problem = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error)
+        counts, problem, outdated = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error), 0
     return SetRow(
         name=machine_set.name,
         replicas=counts.replicas,
@@ -186,7 +191,9 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         authority=machine_set.authority.partition(".")[0],
         desired_replicas=machine_set.view.replicas,
         available_replicas=counts.available,
-        problem=problem or None,
+        problem=problem or invalid_request(machine_set.view) or None,
+        outdated_replicas=outdated,
+        rollout=machine_set.rollout_state,
     )
 
 

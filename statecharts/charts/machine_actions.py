@@ -7,7 +7,7 @@ from statecharts.model import effects, names
 from statecharts.model.pairing import finalizers_of
 from statecharts.model.states import MachineState, Phase
 from statecharts.model.views import Ref
-from statecharts.policies import join_failures, propagation, provider_id
+from statecharts.policies import fallback, join_failures, propagation, provider_id
 from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import instance_tags
@@ -31,7 +31,8 @@ def set_cluster_label(s: MachineScope) -> effects.SetClusterLabel | None:
 def resolve(s: MachineScope) -> effects.Resolve | None:
     if s.view.aws is None or s.view.invalid or s.view.host:
         return None
-    return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws, s.machine.dropped_plans)
+    type = fallback.fallback_type(s.fleet, s.view)
+    return effects.Resolve(s.machine.ref, s.view.cluster, s.access, s.view.aws, s.machine.dropped_plans, type)
 
 
 def launch(s: MachineScope) -> effects.Launch | None:
@@ -103,6 +104,17 @@ def evacuate(s: MachineScope) -> effects.Evacuate | None:
     return effects.Evacuate(s.access, (s.machine.ref,)) if is_due and not s.view.is_control_plane else None
 
 
+def delete_leftover(s: MachineScope) -> effects.DeleteReplacements | None:
+    """A replacement has no owner, so the garbage collector leaves it when its set goes."""
+    name, sources = s.view.replacement_for, s.fleet.sources
+    if not name or names.REPLACES_ANNOTATION in s.view.annotations or s.fleet.set_of(s.view):
+        return None
+    is_known = all(
+        sources.is_synced(e) or sources.api_is_missing(e) for e in ("MachineSet", "CapiMachineSet")
+    )
+    return effects.DeleteReplacements(Ref(name), (s.machine.ref,)) if is_known else None
+
+
 def drain(s: MachineScope) -> effects.Drain | None:
     """One Node at a time."""
     return next((effects.Drain(s.machine.ref, Ref(each.name, each.uid)) for each in s.undrained_nodes), None)
@@ -134,8 +146,9 @@ def release(s: MachineScope) -> effects.Release | None:
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)
 
 
-UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate)
+UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate, delete_leftover)
 ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
+    "Provisioning": (delete_leftover,),
     "Provisioning.Waiting": (set_cluster_label, create_infra),
     "Provisioning.Resolving": (release_host, resolve),
     "Provisioning.Launching": (launch,),
@@ -146,5 +159,5 @@ ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Deleting.Terminating": (launch, terminate),
     "Deleting.RemovingNode": (remove_node, propagate_template),
     "Deleting.Releasing": (release_host, release),
-    "Failed": (release_host,),
+    "Failed": (release_host, delete_leftover),
 }

@@ -96,7 +96,7 @@ class LaunchPlan(Value, frozen=True):
     root_device: str = ""
     carrier_ip: bool = False
     spec_hash: str = ""
-    instance_type: str = ""  # where the spec omits it
+    instance_type: str = ""  # where the spec omits it, or a fallback type takes its place
     host_zone: str = ""  # where a dedicated host is to be allocated
 
 

@@ -17,6 +17,7 @@ class ClusterVersionView(BaseConfig, frozen=True, kw_only=True):
     born: str = ""
     current: str = ""
     upgraded: datetime | None = None  # when the move to the current version began
+    is_updating: bool = False
 
 
 class BootImagesView(BaseConfig, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from statecharts.model.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
 from statecharts.model.value import Value
 from statecharts.model.views import Api, Ref, Taint
 
-Duty = Literal["", "machines", "sync", "health", "csrs", "repairs", "pools"]  # reading needs none
-DUTIES: tuple[Duty, ...] = ("machines", "sync", "health", "csrs", "repairs", "pools")
+Duty = Literal["", "machines", "sync", "health", "csrs", "repairs", "pools", "rollouts"]  # reading needs none
+DUTIES: tuple[Duty, ...] = ("machines", "sync", "health", "csrs", "repairs", "pools", "rollouts")
 
 
 class BaseEffect(Value, frozen=True, tag=True):
@@ -39,6 +39,7 @@ class Resolve(BaseEffect, frozen=True):
     access: Access
     spec: AwsSpec
     dropped_plans: int = 0
+    fallback_type: str = ""  # in place of the spec's instance type
 
 
 class Launch(BaseEffect, frozen=True):
@@ -270,8 +271,63 @@ class RemoveSyncFinalizers(SyncEffect, frozen=True, tag="ReleaseTwins"):
     instance: str = ""
 
 
+class Replacement(Value, frozen=True):
+    new: Ref  # without a UID until it exists
+    old: Ref
+
+
+class RolloutEffect(BaseEffect, frozen=True):
+    duty: ClassVar[Duty] = "rollouts"
+    machine_set: Ref
+
+
+class CreateReplacements(RolloutEffect, frozen=True):
+    """Create Machines from the template that the set does not count yet."""
+
+    replacements: tuple[Replacement, ...]
+
+
+class CreateReplacementInfra(RolloutEffect, frozen=True):
+    machines: tuple[Ref, ...]
+
+
+class SwapMachines(RolloutEffect, frozen=True):
+    """Mark each old Machine for deletion, then let the set count the new one. The set does the rest."""
+
+    replacements: tuple[Replacement, ...]
+
+
+class UnmarkMachines(RolloutEffect, frozen=True):
+    machines: tuple[Ref, ...]
+
+
+class DeleteReplacements(RolloutEffect, frozen=True):
+    """Of a set that is gone, only the name is given."""
+
+    machines: tuple[Ref, ...]
+
+
+class InspectPods(RolloutEffect, frozen=True):
+    """Look again whether pods still ask that these Machines be left alone."""
+
+    repeats_after: ClassVar[float] = 30
+
+    machines: tuple[Ref, ...]
+
+
+class CompleteRollout(RolloutEffect, frozen=True):
+    request: str
+
+
 Effect = (
-    Evacuate
+    CreateReplacements
+    | CreateReplacementInfra
+    | SwapMachines
+    | UnmarkMachines
+    | DeleteReplacements
+    | InspectPods
+    | CompleteRollout
+    | Evacuate
     | CreateInfra
     | ReleaseSet
     | ReleaseInfra

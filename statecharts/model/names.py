@@ -99,3 +99,23 @@ CREDENTIALS_SECRET = "aws-cloud-credentials"
 WORKER_USER_DATA = "worker-user-data"
 DEFAULT_INSTANCE_TYPE, DEFAULT_ARM_INSTANCE_TYPE = "m5.large", "m6g.large"
 CAPI_MACHINE_NOT_FOUND_REASON = "CAPIMachineNotFound"
+
+# On a set, from its users.
+ROLLOUT_ANNOTATION = "machinelog.io/rollout"
+MAX_SURGE_ANNOTATION = "machinelog.io/max-surge"
+MAX_AGE_ANNOTATION = "machinelog.io/max-age"
+WINDOW_ANNOTATION = "machinelog.io/window"
+FALLBACK_ANNOTATION = "machinelog.io/fallback-types"
+ROLLOUT_START_ANNOTATION = "machinelog.io/rollout-start"
+ROLLOUT_PAUSED_ANNOTATION = "machinelog.io/rollout-paused"
+ROLLOUT_ABORTED_ANNOTATION = "machinelog.io/rollout-aborted"
+# On a set, from us: the value of ROLLOUT_START_ANNOTATION whose rollout is complete.
+ROLLOUT_DONE_ANNOTATION = "machinelog.io/rollout-done"
+DO_NOT_DISRUPT_ANNOTATION = "machinelog.io/do-not-disrupt"
+# On a new Machine: the name of its set, and from when it joins that set, the name of the old Machine.
+REPLACEMENT_FOR_ANNOTATION = "machinelog.io/replacement-for"
+REPLACES_ANNOTATION = "machinelog.io/replaces"
+TEMPLATE_HASH_ANNOTATION = "machinelog.io/template-hash"  # of the template that it was made from
+# On that old Machine: the name of the new one.
+REPLACED_BY_ANNOTATION = "machinelog.io/replaced-by"
+OUR_DELETE_MARK = "machinelog"  # the value of a delete-machine annotation that a rollout has set

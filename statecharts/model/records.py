@@ -13,6 +13,7 @@ from statecharts.model.aws import LaunchPlan
 from statecharts.model.configs import Config
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence
+from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.value import Value
 from statecharts.model.views import (
@@ -167,6 +168,25 @@ class BootSeen(BaseRecord, frozen=True, kw_only=True):
     view: BootView
 
 
+class TypeRefused(BaseRecord, frozen=True, kw_only=True):
+    """EC2 would not launch this instance type for the Machine `entity`, whose set permits others."""
+
+    instance_type: str
+
+
+class PodsSeen(BaseRecord, frozen=True, kw_only=True):
+    """The pods on the Node of the Machine `entity` that ask not to be disrupted."""
+
+    pods: tuple[str, ...]
+
+
+class ScheduledEventsSeen(BaseRecord, frozen=True, kw_only=True):
+    """All the retirements and stops that AWS has scheduled for the instances of one `scope` of EC2."""
+
+    scope: str
+    events: dict[str, ScheduledEvent]  # by instance
+
+
 class TimerFired(BaseRecord, frozen=True, kw_only=True):
     pass
 
@@ -292,6 +312,9 @@ Fact = (
     | VpcSeen
     | InstanceTypeSeen
     | BootSeen
+    | PodsSeen
+    | TypeRefused
+    | ScheduledEventsSeen
     | TimerFired
     | Outcome
     | LaunchAttempted

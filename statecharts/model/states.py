@@ -41,6 +41,17 @@ AuthorityState = Literal[
     "Migrating.Resuming",
     "Migrating.Committing",
 ]
+RolloutState = Literal[
+    "Idle",
+    "Replacing.Launching",
+    "Replacing.Swapping",
+    "Replacing.Draining",
+    "Waiting.Paused",
+    "Waiting.Stalled",
+    "Waiting.Blocked",
+    "Waiting.Scheduled",
+    "Finishing",
+]
 # What only the handler of a launch can know, and reports.
 LaunchOutcome = Literal["", "Refused", "InDoubt", "Searching"]
 
@@ -55,6 +66,10 @@ def is_machine_state(path: str) -> TypeGuard[MachineState]:
 
 def is_launch_state(path: str) -> TypeGuard[LaunchState]:
     return path in _LAUNCH
+
+
+def is_rollout_state(path: str) -> TypeGuard[RolloutState]:
+    return path in get_args(RolloutState)
 
 
 def is_authority_state(path: str) -> TypeGuard[AuthorityState]:

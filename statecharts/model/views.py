@@ -13,6 +13,7 @@ from msgspec.structs import force_setattr
 
 from statecharts.model import names
 from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
+from statecharts.model.rollouts import RolloutSettings
 from statecharts.model.selectors import Selector
 from statecharts.model.value import Value
 
@@ -21,6 +22,7 @@ Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine t
 
 
 UNAPPLIED = "unapplied/"  # how the UID of a manifest begins
+LONGEST_PREFIX = 58  # of the name that a set gives a Machine
 PROVIDER_ID = re.compile(r"(?:aws://(?:.*/)?)?(i-[0-9a-z]{1,32})")
 
 
@@ -184,6 +186,13 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
         return names.TOKEN_PREFIX + self.uid
 
     @property
+    def replacement_for(self) -> str:
+        """The set that a rollout made it for, while no set owns it. A copy under another name is none."""
+        name = self.annotations.get(names.REPLACEMENT_FOR_ANNOTATION, "")
+        is_free = self.owner is None and (self.mirror is None or self.mirror.owner is None)
+        return name if name and is_free and self.name.startswith(name[:LONGEST_PREFIX]) else ""
+
+    @property
     def named_instance(self) -> str:
         return self.instance_id or instance_in(self.provider_id)
 
@@ -195,6 +204,7 @@ class SetView(ApiObjectView, frozen=True, kw_only=True):
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
     template_authority: str = ""
+    rollout: RolloutSettings = RolloutSettings()
     mirror: "SetView | None" = field(default=None, name="twin")
 
     @property

@@ -13,7 +13,7 @@ from statecharts.model.effects import (
     ScaleDown,
 )
 from statecharts.model.pairing import NAMING, goes_with_mirror_set, is_unnamed, may_act_on, object_in
-from statecharts.model.views import MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView, instance_in
 from statecharts.policies.defaults import instance_type
 from statecharts.policies.membership import is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
@@ -21,7 +21,6 @@ from statecharts.state.fleet import Fleet
 
 MOST_CREATES_AT_ONCE = 100
 SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: no vowels, so no words
-LONGEST_PREFIX = 58
 
 
 def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]) -> list[MachineView]:
@@ -142,9 +141,13 @@ def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect
 
 
 def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:
-    digest = hashlib.sha256(f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}".encode()).digest()
+    return machine_name(machine_set.name, f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}")
+
+
+def machine_name(set_name: str, seed: str) -> str:
+    digest = hashlib.sha256(seed.encode()).digest()
     suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
-    return f"{machine_set.name}-"[:LONGEST_PREFIX] + suffix
+    return f"{set_name}-"[:LONGEST_PREFIX] + suffix
 
 
 def _marks(node: NodeView) -> tuple[str, ...]:

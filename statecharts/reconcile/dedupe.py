@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from statecharts.model import records as r
 from statecharts.model.views import InstanceView
+from statecharts.policies.fallback import PASSED_OVER_FOR
 from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.state.fleet import Fleet
@@ -20,6 +21,8 @@ ABOUT_AN_ENTITY = (
     | r.TimerFired
     | r.PublishFailed
     | r.BootSeen
+    | r.PodsSeen
+    | r.TypeRefused
     | r.NoticeReceived
     | r.LogDamaged
 )
@@ -33,6 +36,7 @@ def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[
     is_blind = None
     for fact in reported:
         subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
+        subject = f"events/{fact.scope}" if isinstance(fact, r.ScheduledEventsSeen) else subject
         if _is_change(fleet, fact, latest.get(subject), time):
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
@@ -73,6 +77,13 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             return fleet.configs.get(fact.view.kind, {}).get(fact.view.name) != fact.view
         case r.BootSeen():
             return isinstance(entity, Machine) and not entity.node and entity.boot != fact.view
+        case r.TypeRefused():
+            of = fleet.set_of(entity.view) if isinstance(entity, Machine) else None
+            return of is not None and now >= of.no_capacity.get(fact.instance_type, r.EPOCH) + PASSED_OVER_FOR
+        case r.PodsSeen():
+            return isinstance(entity, Machine) and entity.holding_pods != fact.pods
+        case r.ScheduledEventsSeen():
+            return fleet.scheduled_events.get(fact.scope, {}) != fact.events
         case r.VpcSeen():  # a failed lookup does not erase what an earlier one found
             known = fleet.vpcs.get(fact.view.id)
             return known != fact.view and not (fact.view.error and known and not known.error)

@@ -19,7 +19,8 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
         case r.ObjectGone(kind="Machine" | "CapiMachine"):
             return _around_machines(fleet, fleet.machines.find(("uid", fact.uid)))
         case r.SetSeen() | r.ObjectGone(kind="MachineSet" | "CapiMachineSet"):
-            return _around_set(fleet, fact.entity)
+            name = fact.view.name if isinstance(fact, r.SetSeen) else fact.name
+            return [*_around_set(fleet, fact.entity), *fleet.machines.find(("replacement", name))]
         case r.InfraSeen() | r.ObjectGone(kind="AWSMachine" | "AWSMachineTemplate"):
             return _around_infra(fleet, fleet.infras.get(fact.entity))
         case r.NodeSeen(view=view):
@@ -39,7 +40,7 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             return fleet.machines.find(("vpc", view.id))
         case r.PoolSeen() | r.ObjectGone(kind="MachineConfigPool"):
             return fleet.pools.values()
-        case r.InstanceTypeSeen():
+        case r.InstanceTypeSeen() | r.ScheduledEventsSeen():
             return fleet.sets.values()
         case (
             r.SourceChanged() | r.InfrastructureSeen() | r.HealthCheckSeen() | r.ConfigSeen() | r.ObjectGone()
@@ -53,7 +54,11 @@ def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
     view = machine.view
     if view.owner or (view.mirror and view.mirror.owner):
         return filter(None, [fleet.sets.owner_of(view)])
-    return [each for each in fleet.sets.values() if is_selected(view, each.view)]
+    return [
+        each
+        for each in fleet.sets.values()
+        if is_selected(view, each.view) or each.name == view.replacement_for
+    ]
 
 
 def _around_set(fleet: Fleet, uid: str) -> Iterable[Entity]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
+from statecharts.charts import rollout
 from statecharts.charts.authority import AUTHORITY, PATIENCE
 from statecharts.charts.authority_actions import release_infra
 from statecharts.charts.chart import Chart, P, S
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE, due_at
+from statecharts.charts.rollout import ROLLOUT
 from statecharts.model import records as r
 from statecharts.model.effects import ApproveCsr, Effect, Launch, SetAuthority
 from statecharts.model.faults import fault_in
@@ -28,6 +30,7 @@ from statecharts.policies import (
 from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
+from statecharts.policies.rollout_scope import RolloutScope, invalid_request, may_roll
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.reconcile.enqueue import affected, sets_of
 from statecharts.reconcile.round import Round
@@ -49,6 +52,8 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
         return this
     for machine in [fleet.machines[id] for id in this.enqueued if id in fleet.machines]:
         _or_set_aside(_decide_machine, this, machine)
+    if causes := [cause for id, cause in this.enqueued.items() if id in fleet.pools]:  # one may be updating
+        this.enqueue([each for each in fleet.sets.values() if each.rollout_state != "Idle"], max(causes))
     for id in list(this.enqueued):
         if (entity := fleet.entity(id)) and not isinstance(entity, Machine):
             _or_set_aside(_decide_other, this, entity)
@@ -163,8 +168,10 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
     fleet = this.fleet
     sync = _decide_authority(this, machine_set)
     wanted = scaling.wanted_effects(fleet, machine_set) + boot_images.wanted_effects(fleet, machine_set)
+    rolling, rollout_times = _decide_rollout(this, machine_set)
     times = [
-        *this.request(machine_set, wanted + _sync_effects(sync)),
+        *this.request(machine_set, wanted + rolling + _sync_effects(sync)),
+        *rollout_times,
         _migration_due(machine_set),
         *(obj.deleted + PATIENCE for obj in machine_set.objects.values() if obj.deleted),
         machine_set.losses.held_until if machine_set.losses else None,
@@ -175,6 +182,20 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
         times += available_times(fleet, machine_set)
     this.warn(machine_set, _spec_warnings(machine_set) | {"BackingOff": scaling.why_held(fleet, machine_set)})
     this.set_timer(machine_set, times)
+
+
+def _decide_rollout(this: Round, machine_set: MachineSet) -> tuple[list[Effect], list[datetime | None]]:
+    if not may_roll(this.fleet, machine_set):
+        return [], []
+    scope = RolloutScope.of(this.fleet, machine_set)
+    _step(this, machine_set, ROLLOUT, machine_set.rollout_state, scope)
+    state = machine_set.rollout_state
+    blocked = f"The rollout waits: {scope.obstacle}" if state == "Waiting.Blocked" else ""
+    stalled = (
+        f"Its replacement {scope.stalled[0].name} does not come up" if state == "Waiting.Stalled" else ""
+    )
+    this.warn(machine_set, {"RolloutBlocked": blocked, "RolloutStalled": stalled})
+    return ROLLOUT.effects(state, scope), [*scope.times(), rollout.due_at(machine_set)]
 
 
 def _decide_check(this: Round, check: HealthCheck) -> None:
@@ -225,4 +246,5 @@ def _step(this: Round, entity: Entity, chart: Chart[P, S], path: P, scope: S) ->
 
 
 def _spec_warnings(entity: Machine | MachineSet) -> dict[str, str]:
-    return {"InvalidSpec": entity.view.flaw, "IgnoredFields": "; ".join(entity.view.warnings)}
+    request = invalid_request(entity.view) if isinstance(entity, MachineSet) else ""
+    return {"InvalidSpec": entity.view.flaw or request, "IgnoredFields": "; ".join(entity.view.warnings)}

@@ -12,7 +12,15 @@ from statecharts.model.aws import LaunchPlan
 from statecharts.model.effects import BaseEffect, Effect
 from statecharts.model.evidence import BootView, JoinEvidence
 from statecharts.model.records import MemberLost
-from statecharts.model.states import PHASES, AuthorityState, LaunchOutcome, LaunchState, MachineState, Phase
+from statecharts.model.states import (
+    PHASES,
+    AuthorityState,
+    LaunchOutcome,
+    LaunchState,
+    MachineState,
+    Phase,
+    RolloutState,
+)
 from statecharts.model.views import (
     Api,
     CsrView,
@@ -87,6 +95,7 @@ class Machine(Entity, kw_only=True):
     boot: BootView | None = None
     interrupted: datetime | None = None  # when a spot warning came
     is_lost: bool = False  # to its set
+    holding_pods: tuple[str, ...] = ()  # as a rollout last saw them
 
     @property
     def ref(self) -> Ref:
@@ -120,6 +129,10 @@ class MachineSet(Entity, kw_only=True):
     unsettled_since: datetime | None = None
     losses: Losses | None = None
     join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
+    rollout_state: RolloutState = "Idle"
+    rollout_since: datetime | None = None  # when it entered that state
+    rollout_began: datetime | None = None  # when it last left Idle
+    no_capacity: dict[str, datetime] = {}  # by instance type: when EC2 last had none for one of its Machines
 
     @property
     def ref(self) -> Ref:

@@ -10,19 +10,21 @@ from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwit
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
 from statecharts.model.records import EPOCH, RunStarted
+from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import (
     Api,
     ApiObjectView,
     InfrastructureView,
     InstanceTypeView,
     InstanceView,
+    MachineView,
     NodeView,
     ObjectView,
     VpcView,
     instance_in,
 )
 from statecharts.state.configs import Configs
-from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, Pool
+from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, MachineSet, Pool
 from statecharts.state.index import Key, Store
 from statecharts.state.instances import Instances
 from statecharts.state.machines import Machines, Sets
@@ -56,6 +58,7 @@ class Fleet:
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
+        self.scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}  # by scope, then instance
         self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
 
     @property
@@ -141,6 +144,12 @@ class Fleet:
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",
         )
+
+    def set_of(self, view: MachineView) -> MachineSet | None:
+        """The one that owns it, or that it is to join."""
+        if name := view.replacement_for:
+            return next((each for each in self.sets.find(("name", name)) if not each.view.deleted), None)
+        return self.sets.owner_of(view)
 
     def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
         return next(reversed(self.infras.find(("template" if is_template else "machine", name))), None)

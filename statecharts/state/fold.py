@@ -6,7 +6,7 @@ from typing import assert_never
 from statecharts.model import records as r
 from statecharts.model.effects import Launch, Removal
 from statecharts.model.faults import fault_in
-from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state
+from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
 from statecharts.model.views import InstanceView, PoolView, VpcView
 from statecharts.state import fold_machines, fold_pools, removals, snapshot
 from statecharts.state.entities import (
@@ -26,7 +26,16 @@ from statecharts.state.sources import CAPI_KINDS
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
 
-AboutAnEntity = r.Decision | r.Outcome | r.LaunchAttempted | r.TimerFired | r.PublishFailed | r.BootSeen
+AboutAnEntity = (
+    r.Decision
+    | r.Outcome
+    | r.LaunchAttempted
+    | r.TimerFired
+    | r.PublishFailed
+    | r.BootSeen
+    | r.PodsSeen
+    | r.TypeRefused
+)
 
 
 def apply(fleet: Fleet, record: r.Record) -> None:
@@ -81,6 +90,8 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             _see_vpc(fleet, record.view)
         case r.InstanceTypeSeen():
             fleet.instance_types[record.view.name] = record.view
+        case r.ScheduledEventsSeen():
+            fleet.scheduled_events[record.scope] = record.events
         case r.RunStarted():
             fleet.run, fleet.running = record, True
             fleet.sources.clear()
@@ -138,6 +149,11 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             fleet.machines[entity.id].certified = True
         case r.BootSeen():
             fleet.machines[entity.id].boot = record.view
+        case r.TypeRefused():
+            if machine_set := fleet.set_of(fleet.machines[entity.id].view):
+                machine_set.no_capacity[record.instance_type] = record.time
+        case r.PodsSeen():
+            fleet.machines[entity.id].holding_pods = record.pods
         case r.Assessed():
             if check := fleet.checks.get(record.check.uid):  # its own record may have been lost
                 _count_health(check, record)
@@ -258,6 +274,10 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
         entity.authority = dest
         if isinstance(entity, Machine):
             entity.first_seen = entity.first_seen or record.time
+    elif isinstance(entity, MachineSet) and is_rollout_state(dest):
+        entity.rollout_state, entity.rollout_since = dest, record.time
+        if record.source == "Idle":
+            entity.rollout_began = record.time
     elif isinstance(entity, Machine) and is_launch_state(dest):
         entity.launch_state = dest
     elif isinstance(entity, Machine) and is_machine_state(dest):

@@ -1,7 +1,7 @@
 """The Machines and sets of a fleet, and how each is found."""
 
 from statecharts.model.hostnames import first_label
-from statecharts.model.names import DRAINED_ANNOTATION
+from statecharts.model.names import DRAINED_ANNOTATION, REPLACED_BY_ANNOTATION
 from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.index import Index, Key, Store
@@ -13,7 +13,7 @@ IDENTITIES = frozenset(("uid", "name", "token", "instance", "infra"))
 
 
 class Machines(Store[Machine]):
-    """Found by IDENTITIES, which the fold looks up too, and by owner, node, ip, vpc, host and drained."""
+    """Found by IDENTITIES, which the fold looks up too, and by owner, node, ip, vpc, host and others."""
 
     def __init__(self, instances: Instances, sets: "Sets") -> None:
         super().__init__(self._other_keys)
@@ -66,6 +66,9 @@ class Machines(Store[Machine]):
 
     def _other_keys(self, machine: Machine) -> list[Key]:
         keys = [("owner", obj.owner.uid if obj.owner else NO_OWNER) for obj in machine.objects.values()]
+        keys.append(("replacement", machine.view.replacement_for))
+        if REPLACED_BY_ANNOTATION in machine.view.annotations and machine.view.owner:
+            keys.append(("marked", machine.view.owner.uid))
         keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
         keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
         keys += [("drained", uid) for uid in machine.view.annotations.get(DRAINED_ANNOTATION, "").split(",")]

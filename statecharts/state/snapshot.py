@@ -6,6 +6,7 @@ import msgspec
 
 from statecharts.model.configs import Config
 from statecharts.model.records import Restored, RunStarted, SourceChanged
+from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import InfrastructureView, InstanceTypeView, InstanceView, NodeView, VpcView
 from statecharts.state import fold_pools
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, MachineSet, Pool
@@ -34,6 +35,7 @@ class Snapshot(msgspec.Struct, rename="camel"):
     removals: dict[str, datetime]
     infrastructure: InfrastructureView | None
     unlisted: dict[str, datetime] = {}
+    scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}
 
 
 def state_of(fleet: Fleet) -> Snapshot:

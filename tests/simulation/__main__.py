@@ -10,12 +10,14 @@ from pathlib import Path
 from statecharts.charts.authority import AUTHORITY
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE
+from statecharts.charts.rollout import ROLLOUT
+from tests.simulation.rollouts import RolloutWorld
 from tests.simulation.world import World
 
 
 def simulate(seed, folder=None):
     """The transitions that it took, and a report if it failed."""
-    world = World(seed)
+    world = (RolloutWorld if seed % 13 == 12 else World)(seed)
     try:
         world.run()
     except Exception as error:
@@ -33,7 +35,7 @@ def never_taken(taken):
     """The arrows of the diagrams that none of these transitions follows."""
     return [
         f"{source} -> {edge.dest}: {edge.guard.name}"
-        for chart in (MACHINE, LAUNCH, AUTHORITY)
+        for chart in (MACHINE, LAUNCH, AUTHORITY, ROLLOUT)
         for edge in chart.edges
         for source in edge.sources
         if not any(

@@ -30,6 +30,7 @@ class Instance:
     tags: dict
     token: str = ""
     type: str = "m6i.xlarge"
+    image: str = "ami-1"
     spot: bool = False
     zone: str = ZONES[0]
     reason: str = ""
@@ -54,7 +55,7 @@ class Instance:
             "Placement": {"AvailabilityZone": self.zone, "HostId": self.dedicated_host},
             "StateReason": {"Message": self.reason},
             "InstanceType": self.type,
-            "ImageId": "ami-1",
+            "ImageId": self.image,
             "ClientToken": self.token,
             "VpcId": "vpc-1",
             "Tags": [{"Key": key, "Value": value} for key, value in self.tags.items()],
@@ -88,7 +89,7 @@ class Refusal:
     code: str
     status: int
     message: str = ""
-    type: str = ""  # the only instance type that it is for
+    type: str = ""  # the only instance types that it is for, with spaces between them
     after_acting: bool = False
 
 
@@ -114,6 +115,7 @@ class Ec2:
     def __init__(self):
         self.instances, self.calls = {}, Counter()
         self.dedicated_hosts = {}
+        self.events = {}  # by instance: what is scheduled for it
         self.search_lag = 0
         self.refusal = None
         self.disrupted_zone = ""
@@ -157,7 +159,7 @@ class Ec2:
 
     def run_instances(self, **params):
         token, type = params.get("ClientToken"), params.get("InstanceType", "m6i.xlarge")
-        refusal = self.refusal if self.refusal and self.refusal.type in ("", type) else None
+        refusal = self.refusal if self.refusal and type in (self.refusal.type or type).split() else None
         error = refusal and AwsError(refusal.code, f"{refusal.code}: {refusal.message}", refusal.status)
         if refusal and "Capacity" not in refusal.code and not refusal.after_acting:
             raise error  # before the token is looked at
@@ -174,6 +176,7 @@ class Ec2:
             self.launching(tags["Name"])
             spot = "InstanceMarketOptions" in params
             found = self.launch(tags, token=token, type=type, spot=spot, dedicated_host=host)
+            found.image = params.get("ImageId", found.image)
             self._requests[token] = params, found
         if refusal and refusal.after_acting:
             raise error
@@ -225,6 +228,11 @@ class Ec2:
             return {"Successful": [], "Unsuccessful": [{"ResourceId": id, "Error": error}]}
         self.dedicated_hosts[id].state = "released"
         return {"Successful": [id], "Unsuccessful": []}
+
+    def describe_instance_status(self, Filters):
+        (codes,) = (each["Values"] for each in Filters if each["Name"] == "event.code")
+        found = ({"InstanceId": id, "Events": [event]} for id, event in self.events.items())
+        return {"InstanceStatuses": [each for each in found if each["Events"][0]["Code"] in codes]}
 
     def describe_instance_types(self, InstanceTypes):
         size = {"VCpuInfo": {"DefaultVCpus": 4}, "MemoryInfo": {"SizeInMiB": 16384}}

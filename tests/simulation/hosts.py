@@ -12,6 +12,7 @@ from engine.sandbox.kube import CSRS, NODES
 from statecharts.model import names
 
 PODS = "/api/v1/namespaces/default/pods"
+BROKEN_IMAGE = "ami-broken"  # no host joins from it
 TAINT = {"key": names.UNINITIALIZED_TAINT, "effect": "NoSchedule"}
 
 
@@ -69,7 +70,7 @@ class Hosts:
                     CSRS, csr["metadata"]["name"], {"status": {"certificate": "c2lnbmVk"}}, "status"
                 )
         for instance in self.world.ec2.living():
-            if instance.state == "running" and not instance.is_planted:
+            if instance.state == "running" and not instance.is_planted and instance.image != BROKEN_IMAGE:
                 self._step(instance)
 
     def _step(self, instance):

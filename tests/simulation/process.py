@@ -16,12 +16,10 @@ from engine.daemon.options import Options
 from engine.errors import Unreachable
 from engine.log.connection import Security
 from engine.log.opening import open_for_cluster
-from statecharts.model.effects import DUTIES
 from statecharts.model.records import Settings
 from tests.simulation.api_server import copied
 
 OPTIONS = {
-    "duties": DUTIES,
     "nats": "simulated",
     "data_dir": Path(),
     "kubeconfig": None,
@@ -45,8 +43,8 @@ class Process:
         self.is_dead, self.thawed = False, asyncio.Event()
         self.thawed.set()
         self.dies_after = None  # so many more messages
-        kube, client, options = SimulatedKube(self), SimulatedNats(self), Options(**OPTIONS)
-        self.leader = Leader(options, kube, Lease(kube, options.namespaces, identity, DUTIES), identity)
+        kube, client, options = SimulatedKube(self), SimulatedNats(self), Options(world.duties, **OPTIONS)
+        self.leader = Leader(options, kube, Lease(kube, options.namespaces, identity, world.duties), identity)
         serving = self.leader.serve(
             lambda: open_for_cluster(client, "nats", "demo", "uid", False), asyncio.Event()
         )

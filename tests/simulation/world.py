@@ -28,6 +28,7 @@ from engine.sandbox.kube import (
     SECRETS,
 )
 from projections.history.verify import first_divergence
+from statecharts.model.effects import DUTIES
 from statecharts.model.faults import fault_in
 from statecharts.model.records import Transitioned
 from statecharts.state import snapshot
@@ -62,6 +63,7 @@ class WatchedEc2(Ec2):
 
 class World:
     tolerates_faults = False  # of machinelog's own, which it would outlive
+    duties = DUTIES
 
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)

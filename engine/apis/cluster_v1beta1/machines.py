@@ -24,6 +24,7 @@ from engine.apis.meta import (
     utc,
     view_or_set_aside,
 )
+from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
 from statecharts.model.selectors import Selector
@@ -240,6 +241,7 @@ def read_set(raw: Raw, meta: Metadata) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        rollout=rollout_settings(meta.annotations),
         template_hash=propagation.template_hash(template),
     )
 

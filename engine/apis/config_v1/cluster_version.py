@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Wire, read, reader, utc
+from engine.apis.meta import Raw, Wire, WireCondition, holds, read, reader, utc
 from statecharts.model.configs import (
     ClusterVersionView,
 )
@@ -11,20 +11,24 @@ from statecharts.model.configs import (
 
 class Update(Wire, frozen=True):
     version: str = ""
+    state: str = ""
     started_time: datetime | None = None
 
 
 class VersionStatus(Wire, frozen=True):
     history: tuple[Update, ...] = ()  # newest first
+    conditions: tuple[WireCondition, ...] = ()
 
 
 def _cluster_version(raw: Raw) -> Raw:
-    history = read(raw.get("status"), VersionStatus, "status").history or (Update(),)
+    status = read(raw.get("status"), VersionStatus, "status")
+    history = status.history or (Update(),)
     upgraded = history[0].started_time if len(history) > 1 else None
     return {
         "born": history[-1].version,
         "current": history[0].version,
         "upgraded": upgraded and utc(upgraded),
+        "is_updating": history[0].state == "Partial" or holds(status.conditions, "Progressing"),
     }
 
 

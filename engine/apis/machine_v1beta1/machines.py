@@ -21,6 +21,7 @@ from engine.apis.meta import (
     read,
     view_or_set_aside,
 )
+from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.views import (
@@ -47,6 +48,11 @@ KEPT_ANNOTATIONS = {
     names.FORMER_IMAGE_ANNOTATION,
     names.CAPACITY_LABELS_ANNOTATION,
     names.DISABLE_CREATE_ANNOTATION,
+    names.DO_NOT_DISRUPT_ANNOTATION,
+    names.REPLACEMENT_FOR_ANNOTATION,
+    names.REPLACES_ANNOTATION,
+    names.TEMPLATE_HASH_ANNOTATION,
+    names.REPLACED_BY_ANNOTATION,
 }
 ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
@@ -185,6 +191,7 @@ def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        rollout=rollout_settings(meta.annotations),
     )
 
 

@@ -17,6 +17,7 @@ from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
 from engine.cluster.pairs import watched_machine
+from engine.effects.aws import fallback
 from engine.effects.aws.dedicated_hosts import host_for
 from engine.effects.aws.resolve import spec_hash, wait_for_consistency
 from engine.effects.aws.run_request import run_request
@@ -104,6 +105,9 @@ async def _after_error(
     await _withdraw_plan(context, effect)
     if not is_wanted:
         raise Declined("EC2 launched nothing, and the Machine no longer wants that launch")
+    view, plan = watched_machine(context.cluster, effect.machine.name), progress.recorded
+    if view and plan and (why := fallback.after_refusal(context, memory.entity, view, plan, error)):
+        raise Declined(why)
     if error.lacks_capacity:
         raise error
     wait_for_consistency(memory, error.code, str(error), error.lag)
@@ -136,7 +140,8 @@ async def _record_plan(context: Context, effect: Launch, memory: Memory) -> tupl
             plan = (
                 memory.launch.recorded if memory.launch.in_doubt and memory.launch.recorded else effect.plan
             )
-            if not memory.launch.in_doubt and (reason := _reason_against(view, plan)):
+            reason = _reason_against(view, plan) or fallback.before_sending(context, view, plan)
+            if reason and not memory.launch.in_doubt:
                 raise Declined(reason)
             native = MACHINE_FINALIZER if view.api == "MachineAPI" else CAPI_MACHINE_FINALIZER
             finalizers = view.finalizers if view.deleted else {*view.finalizers, native}

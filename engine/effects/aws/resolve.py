@@ -42,7 +42,9 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
             raise Refused(error.code, str(error)) from None
         raise
     token = nth_token(effect.machine.uid, effect.dropped_plans)
-    type = default_instance_type(context.cluster.fleet) if spec.type_is_omitted else ""
+    type = effect.fallback_type or (
+        default_instance_type(context.cluster.fleet) if spec.type_is_omitted else ""
+    )
     plan = LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec), type, host_zone)
     return Done(plan=plan)
 

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 
 from engine.apis.cluster_v1beta1.conversion import Unconvertible
+from engine.apis.cluster_v1beta1.metadata import PRIVATE
 from engine.apis.kind import Kind
 from engine.apis.patches import replacement
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.effects.context import NotYet
-from statecharts.model.names import CAPI_HOOK_PREFIXES, PAUSED_ANNOTATION
+from statecharts.model.names import (
+    CAPI_DELETE_ANNOTATION,
+    CAPI_HOOK_PREFIXES,
+    DELETE_ANNOTATIONS,
+    OUR_DELETE_MARK,
+    PAUSED_ANNOTATION,
+)
 
 IN_CONDITIONS = {
     "Machine": "MAPIMachine",
@@ -75,11 +82,11 @@ def _aws_part(raw: Raw) -> Raw:
 
 
 def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Raw:
-    """Labels and annotations are merged. A hook that stayed would hold up a deletion after a migration."""
+    """Labels and annotations are merged, but for those that would still act after a migration."""
     old, changed = present["metadata"], {}
     for key in ("labels", "annotations"):
         had = old.get(key) or {}
-        stale = {k: None for k in had if k.startswith(tuple(CAPI_HOOK_PREFIXES.values()))}
+        stale = {k: None for k, v in had.items() if _goes_with_its_source(k, v)}
         changed[key] = {k: v for k, v in (stale | meta.get(key, {})).items() if had.get(k) != v}
     metadata: Raw = {key: value for key, value in changed.items() if value}
     if owners is not None and [each["uid"] for each in owners] != [
@@ -91,3 +98,10 @@ def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Ra
         for key, value in {"metadata": metadata, "spec": replacement(present.get("spec") or {}, spec)}.items()
         if value
     }
+
+
+def _goes_with_its_source(key: str, value: str) -> bool:
+    is_our_mark = key in (*DELETE_ANNOTATIONS, CAPI_DELETE_ANNOTATION) and value == OUR_DELETE_MARK
+    return is_our_mark or (
+        key.startswith((*CAPI_HOOK_PREFIXES.values(), "machinelog.io/")) and key not in PRIVATE
+    )

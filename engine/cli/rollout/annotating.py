@@ -1,0 +1,115 @@
+"""`machinelog rollout start`, `pause`, `resume` and `abort`. Each only annotates the set."""
+
+import asyncio
+import contextlib
+import shlex
+from collections.abc import Callable
+from datetime import timedelta
+
+from engine import clock
+from engine.apis.kind import Kind, Namespaces
+from engine.apis.kinds import CAPI_SETS, SETS
+from engine.cli.options import Cluster
+from engine.cli.rollout.choosing import bare, no_such_set
+from engine.cli.terminal import say, warn
+from engine.clients.kube import ApiError, Kube, Raw, connect
+from engine.cluster.discovery import served_version
+from engine.daemon.lease import NAME as LEASE
+from engine.errors import UserError
+from statecharts.model import names
+from statecharts.model.pairing import ClusterApiContext, paired
+from statecharts.model.views import SetView
+from statecharts.policies.rollout_scope import refusal
+
+Changes = dict[str, str | None]
+RELEASED: Changes = {names.ROLLOUT_PAUSED_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: None}
+MOST_CONFLICTS = 5
+
+
+def start(cluster: Cluster, name: str, replaces_all: bool) -> None:
+    def changes(view: SetView) -> Changes:
+        if why := refusal(view) or view.flaw:
+            raise UserError(f"MachineSet {view.name} gets no rollout: {why}")
+        # Creation times are whole seconds, and a Machine of this very second is an old one too.
+        time = f"{clock.now() + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
+        return RELEASED | {names.ROLLOUT_START_ANNOTATION: f"{time} all" if replaces_all else time}
+
+    view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
+    which = "every Machine" if replaces_all else "the outdated Machines"
+    say(f"MachineSet {view.name} now asks for a rollout of {which}. To follow it:")
+    say(f"machinelog rollout status {shlex.quote(view.name)} --watch")
+
+
+def pause(cluster: Cluster, name: str) -> None:
+    view = asyncio.run(_annotate(cluster, name, lambda _: {names.ROLLOUT_PAUSED_ANNOTATION: "true"}))
+    say(f"Rollouts of MachineSet {view.name} are paused. A Machine that is being drained still goes.")
+
+
+def resume(cluster: Cluster, name: str) -> None:
+    view = asyncio.run(_annotate(cluster, name, lambda _: RELEASED))
+    if view.rollout.is_auto or view.rollout.request:
+        say(f"The rollout of MachineSet {view.name} may go on.")
+    else:
+        say(f"MachineSet {view.name} is not paused, but asks for no rollout. `rollout start` asks for one.")
+
+
+def abort(cluster: Cluster, name: str) -> None:
+    changes = RELEASED | {names.ROLLOUT_START_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: "true"}
+    view = asyncio.run(_annotate(cluster, name, lambda _: changes))
+    say(f"The rollout of MachineSet {view.name} is aborted. Machines that it has replaced stay replaced.")
+    if view.rollout.is_auto:
+        say("No automatic rollout begins until you resume or start one.")
+
+
+async def _annotate(
+    cluster: Cluster, name: str, changes: Callable[[SetView], Changes], needs_a_daemon: bool = False
+) -> SetView:
+    """Gives the set as it was."""
+    namespaces, kube = Namespaces(*cluster.namespaces), await connect(cluster.kubeconfig)
+    kube.before_write = lambda: None
+    try:
+        for attempt in range(1, MOST_CONFLICTS + 1):
+            view, kind, raw = await _find(kube, namespaces, bare(name))
+            try:
+                path = kind.path(namespaces, view.name, kind.version_of(raw))
+                await kube.patch(path, raw, {"metadata": {"annotations": changes(view)}})
+                break
+            except ApiError as error:
+                if error.status != 409 or attempt == MOST_CONFLICTS:
+                    raise
+        if needs_a_daemon:
+            await _warn_without_a_daemon(kube, namespaces)
+        return view
+    except ApiError as error:
+        raise UserError(kube.explain(error)) from None
+    finally:
+        await kube.close()
+
+
+async def _find(kube: Kube, namespaces: Namespaces, name: str) -> tuple[SetView, Kind, Raw]:
+    """The authoritative object. The other API may be missing or forbidden, unless it has the authority."""
+    found: dict[Kind, Raw] = {}
+    known: list[str] = []
+    errors: list[ApiError] = []
+    for kind in (SETS, CAPI_SETS):
+        try:
+            for raw in await kube.list_all(kind.path(namespaces, "", await served_version(kube, kind))):
+                known.append(raw["metadata"]["name"])
+                found |= {kind: raw} if known[-1] == name else {}
+        except ApiError as error:
+            errors += [error] * (error.status != 404)
+    mapi, capi = (kind.view(found[kind]) if kind in found else None for kind in (SETS, CAPI_SETS))
+    if errors and not (mapi and "ClusterAPI" not in (mapi.authority, mapi.wanted_authority)):
+        raise errors[0]
+    if not found:
+        raise no_such_set(name, known, f"the cluster at {kube.address}")
+    view: SetView = paired(mapi, capi, None, ClusterApiContext())
+    kind = SETS if view.api == "MachineAPI" else CAPI_SETS
+    return view, kind, found[kind]
+
+
+async def _warn_without_a_daemon(kube: Kube, namespaces: Namespaces) -> None:
+    with contextlib.suppress(ApiError):
+        path = f"/apis/coordination.k8s.io/v1/namespaces/{namespaces.machine_api}/leases/{LEASE}"
+        if not ((await kube.get(path)) or {}).get("spec", {}).get("holderIdentity"):
+            warn("warning: no daemon manages this cluster. It waits for `machinelog run --manage rollouts`.")

@@ -1,0 +1,76 @@
+"""`machinelog rollout status`."""
+
+import sys
+import time
+from datetime import timedelta
+
+import typer
+
+from engine.cli import values
+from engine.cli.options import Source
+from engine.cli.reading import heading, lists_the_cluster, read, read_fleet
+from engine.cli.rollout.choosing import chosen_sets
+from engine.cli.terminal import say, say_json
+from engine.errors import UserError
+from projections.status.rollout_status import RolloutStatus, rollout_status
+from projections.wording import counted, span
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+BAR_WIDTH = 20
+POLL_SECONDS = 5  # where there is no log to follow
+
+
+def show_progress(source: Source, name: str | None, watch: bool, at: str | None, as_json: bool) -> None:
+    if not watch:
+        fleet, origin = read_fleet(source, values.point(at, "--at"))
+        Printer(name, as_json, indent=2).show(fleet, origin)
+        return
+    if source.file or at:
+        raise UserError("--watch follows a live cluster or log, so it does not go with -f or --at")
+    printer, fleet = Printer(name, as_json, indent=0), Fleet()
+    if not lists_the_cluster(source):
+        read(source, lambda each: apply(fleet, each), at_end=lambda at: printer.follow(fleet, at), skips=True)
+    while True:
+        printer.follow(*read_fleet(source))
+        time.sleep(POLL_SECONDS)
+
+
+class Printer:
+    """Says only what has changed since it last spoke."""
+
+    def __init__(self, name: str | None, as_json: bool, indent: int) -> None:
+        self._name, self._as_json, self._indent = name, as_json, indent
+        self._said: dict[str, object] = {}
+
+    def follow(self, fleet: Fleet, origin: str) -> None:
+        states = {each.state for each in self.show(fleet, origin)}
+        if states <= {"Idle", "Waiting.Stalled"}:
+            raise typer.Exit(1 if "Waiting.Stalled" in states else 0)
+
+    def show(self, fleet: Fleet, origin: str) -> list[RolloutStatus]:
+        found = [rollout_status(fleet, each) for each in chosen_sets(fleet, self._name, origin)]
+        now: dict[str, object] = {
+            e.name: (e.state, e.replaced, e.total, e.waits_for, e.problem) for e in found
+        }
+        if self._as_json and now != self._said:
+            say_json({"machineSets": found}, self._indent)
+        elif not self._as_json:
+            if not self._said:
+                say(heading(fleet, origin))
+            for each in (each for each in found if now[each.name] != self._said.get(each.name)):
+                say(f"{each.name.ljust(max(len(name) for name in now))}  {_line(each)}")
+        self._said = now
+        sys.stdout.flush()
+        return found
+
+
+def _line(found: RolloutStatus) -> str:
+    if found.state == "Idle":
+        words = f"No rollout is under way; {counted(found.outdated, 'Machine')} outdated"
+        return f"{words}; {found.problem}" if found.problem else words
+    filled = BAR_WIDTH * found.replaced // found.total if found.total else BAR_WIDTH
+    words = f"[{'#' * filled:.<{BAR_WIDTH}}] {found.replaced} of {found.total} replaced"
+    if found.seconds_left:
+        words += f", about {span(timedelta(seconds=found.seconds_left))} left"
+    return f"{words}  {found.state}: {found.problem or f'it waits for {found.waits_for}'}"

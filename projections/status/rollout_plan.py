@@ -1,0 +1,117 @@
+"""The answer of `machinelog rollout plan`: what a rollout would replace now, and in which order."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from projections.wording import moment
+from statecharts.model.selectors import Selector
+from statecharts.policies.outdated import Reason
+from statecharts.policies.rollout_scope import RolloutScope, refusal
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+
+
+class Pod(NamedTuple):
+    namespace: str
+    name: str
+    labels: dict[str, str]
+    is_evicted: bool  # by a drain
+    asks_to_stay: bool
+
+
+class Budget(NamedTuple):
+    name: str
+    selector: Selector
+    allowed: int
+
+
+class Workloads(Struct):
+    pods: dict[str, dict[tuple[str, str], Pod]] = {}  # by Node, then namespace and name
+    budgets: dict[str, dict[str, Budget]] = {}  # by namespace, then name
+
+
+class Why(Struct, rename="camel"):
+    code: str
+    message: str
+    field: str | None
+    old: str | None
+    new: str | None
+    time: datetime | None
+
+
+class Blocker(Struct, rename="camel"):
+    pod: str
+    budgets: list[str]
+
+
+class PlannedMachine(Struct, rename="camel"):
+    order: int | None  # none for one that is held back
+    name: str
+    node: str | None
+    reasons: list[Why]
+    held_by: str | None
+    blocked_by: list[Blocker]
+
+
+class Plan(Struct, rename="camel"):
+    name: str
+    replicas: int
+    max_surge: int
+    refusal: str | None  # why the set cannot have a rollout at all
+    waits_because: str | None
+    machines: list[PlannedMachine]
+
+
+def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_all: bool = False) -> Plan:
+    settings = replace(machine_set.view.rollout, is_auto=True, is_aborted=False)
+    if replaces_all:
+        settings = replace(settings, start=fleet.now + timedelta(seconds=1), replaces_all=True)
+    r = RolloutScope.of(fleet, machine_set, replace(machine_set.view, rollout=settings))
+    pods = {
+        each.name: list(workloads.pods.get(each.node.name, {}).values()) for each in r.machines if each.node
+    }
+    for each in r.machines:
+        staying = (f"{pod.namespace}/{pod.name}" for pod in pods.get(each.name, ()) if pod.asks_to_stay)
+        each.holding_pods = tuple(sorted(staying)) or each.holding_pods
+    why_not, order = refusal(r.view), {each.name: n for n, each in enumerate(r.candidates, 1)}
+    machines = [
+        PlannedMachine(
+            order=None if why_not else order.get(each.name),
+            name=each.name,
+            node=each.node.name if each.node else None,
+            reasons=list(map(_why, each.due_by)),
+            held_by=each.hold or None,
+            blocked_by=list(_blockers(pods.get(each.name, []), workloads)),
+        )
+        for each in sorted(r.due, key=lambda each: each.name not in order)
+    ]
+    waits = "" if why_not or not machines else "it is paused" if settings.is_paused else r.obstacle
+    if not waits and machines and r.window and r.window[0] > fleet.now:
+        waits = f"its window opens at {moment(r.window[0])}"
+    return Plan(machine_set.name, r.view.replicas, r.surge, why_not or None, waits or None, machines)
+
+
+def _why(reason: Reason) -> Why:
+    when = moment(reason.time) if reason.time else ""
+    message = {
+        "Drifted": f"{reason.field}: {reason.old or '(default)'} -> {reason.new or '(default)'}",
+        "Expired": f"it fell due by its age at {when}",
+        "ScheduledEvent": f"AWS has scheduled an {reason.field} for {when}",
+        "Requested": "every Machine is to be replaced",
+    }[reason.code]
+    if reason.code == "Drifted":
+        return Why(reason.code, message, reason.field, reason.old, reason.new, None)
+    return Why(reason.code, message, None, None, None, reason.time)
+
+
+def _blockers(pods: list[Pod], workloads: Workloads) -> Iterator[Blocker]:
+    """The API server also refuses to evict a pod that has two budgets."""
+    for pod in sorted((each for each in pods if each.is_evicted), key=lambda each: each[:2]):
+        budgets = workloads.budgets.get(pod.namespace, {}).values()
+        own = [each for each in budgets if each.selector.matches(pod.labels)]
+        if len(own) > 1 or any(each.allowed < 1 for each in own):
+            yield Blocker(f"{pod.namespace}/{pod.name}", sorted(each.name for each in own))

@@ -1,0 +1,90 @@
+"""The answer of `machinelog rollout status`: how far each set's rollout has come."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from projections.wording import moment, some
+from statecharts.charts.rollout import ROLLOUT
+from statecharts.policies.rollout_scope import RolloutScope, invalid_request
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+
+
+class RolloutStatus(Struct, rename="camel"):
+    name: str
+    state: str
+    auto: bool
+    outdated: int
+    replaced: int
+    total: int  # those, and the Machines that are still due
+    replacements: list[str]  # not in the set yet
+    leaving: list[str]
+    began: datetime | None
+    seconds_left: int | None
+    waits_for: str | None
+    problem: str | None
+
+
+def outdated_count(fleet: Fleet, machine_set: MachineSet) -> int:
+    return sum(bool(each.outdated_by) for each in RolloutScope.of(fleet, machine_set).members)
+
+
+def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
+    r, state = RolloutScope.of(fleet, machine_set), machine_set.rollout_state
+    began = None if state == "Idle" else _began(r, machine_set)
+    done = [e for e in (*r.members, *r.joining) if e.has_joined and began and e.view.created >= began]
+    left = None
+    if done and state.startswith("Replacing"):
+        spent = fleet.now - min(each.view.created for each in done)
+        left = round(spent.total_seconds() / len(done) * len(r.due))
+    return RolloutStatus(
+        name=machine_set.name,
+        state=state,
+        auto=r.settings.is_auto,
+        outdated=sum(bool(each.outdated_by) for each in r.members),
+        replaced=len(done),
+        total=len(done) + len(r.due),
+        replacements=[each.name for each in (*r.replacements, *r.needless)],
+        leaving=[each.name for each in (*r.swapped_out, *r.leaving)],
+        began=began,
+        seconds_left=left,
+        waits_for=waits_for(r, machine_set) or None,
+        problem=_problem(r, machine_set) or None,
+    )
+
+
+def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
+    match machine_set.rollout_state:
+        case "Waiting.Scheduled" if r.settings.start and r.settings.start > r.fleet.now:
+            return f"its start at {moment(r.settings.start)}"
+        case "Waiting.Scheduled" if r.window:
+            return f"its window, which opens at {moment(r.window[0])}"
+        case "Replacing.Launching" if r.replacements:
+            return f"{some([each.name for each in r.replacements], 3)} to become available"
+        case "Replacing.Draining" | "Finishing" if r.leaving:
+            return f"{some([each.name for each in r.leaving], 3)} to be drained and gone"
+    return ROLLOUT.states[machine_set.rollout_state].waits_for
+
+
+def _problem(r: RolloutScope, machine_set: MachineSet) -> str:
+    state, fleet = machine_set.rollout_state, r.fleet
+    if state == "Waiting.Blocked":
+        return r.obstacle
+    if state == "Waiting.Stalled" and r.stalled:
+        return f"its replacement {r.stalled[0].name} does not come up; `machinelog diagnose` says why"
+    if state == "Idle":
+        is_held = r.settings.is_aborted and r.settings.is_auto
+        return invalid_request(r.view) or ("it is aborted until it is resumed or started" if is_held else "")
+    if not fleet.is_dump and not (fleet.running and "rollouts" in fleet.run.duties):
+        return "no daemon runs with the duty rollouts"
+    return next((each.error for each in machine_set.requests.values() if each.effect.duty == "rollouts"), "")
+
+
+def _began(r: RolloutScope, machine_set: MachineSet) -> datetime | None:
+    """Creation times are whole seconds. Without a log, it began no earlier than its youngest old Machine."""
+    if r.settings.start:
+        return r.settings.start
+    if r.fleet.is_dump:
+        return max((each.view.created for each in (*r.due, *r.swapped_out, *r.leaving)), default=None)
+    return machine_set.rollout_began and machine_set.rollout_began.replace(microsecond=0)

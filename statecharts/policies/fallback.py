@@ -1,0 +1,32 @@
+"""Which instance type to launch, where a set permits others for when EC2 has no capacity."""
+
+from datetime import datetime, timedelta
+
+from statecharts.model.records import EPOCH
+from statecharts.model.views import MachineView
+from statecharts.policies.defaults import instance_type
+from statecharts.state.fleet import Fleet
+
+PASSED_OVER_FOR = timedelta(minutes=3)
+
+
+def permitted_types(fleet: Fleet, view: MachineView) -> list[str]:
+    """Its own first. Empty if there is no choice, as on a host or a reservation, which is for one type."""
+    spec, machine_set = view.aws, fleet.set_of(view)
+    if spec is None or machine_set is None or not (others := machine_set.view.rollout.fallback_types):
+        return []
+    is_bound = spec.allocates_host or spec.host_id or spec.capacity_reservation
+    return [] if is_bound else list(dict.fromkeys([instance_type(fleet, spec), *others]))
+
+
+def open_types(fleet: Fleet, view: MachineView, now: datetime) -> list[str]:
+    """Those of them that have not lately been refused to a Machine of its set."""
+    types, machine_set = permitted_types(fleet, view), fleet.set_of(view)
+    refused = machine_set.no_capacity if machine_set else {}
+    return [each for each in types if now >= refused.get(each, EPOCH) + PASSED_OVER_FOR]
+
+
+def fallback_type(fleet: Fleet, view: MachineView) -> str:
+    """Empty for its own type, to which it returns when all are refused."""
+    types = open_types(fleet, view, fleet.now)
+    return types[0] if types and types[0] != permitted_types(fleet, view)[0] else ""

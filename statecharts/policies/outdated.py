@@ -1,0 +1,49 @@
+"""Why a Machine is due for replacement."""
+
+import hashlib
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from statecharts.model.views import InstanceView, MachineView, SetView
+from statecharts.policies.drift import drift
+from statecharts.state.fleet import Fleet
+
+SPREAD = 0.1  # the share of the maximum age by which a Machine may fall due early
+
+
+class Reason(NamedTuple):
+    code: Literal["Drifted", "Expired", "ScheduledEvent", "Requested"]
+    field: str = ""  # of the template, or the event's code
+    old: str = ""
+    new: str = ""
+    time: datetime | None = None  # of the expiry or the event
+
+
+def expires_at(view: MachineView, of: SetView) -> datetime | None:
+    """Each Machine has its own share of the spread, so that those of one day do not all go together."""
+    if not of.rollout.max_age:
+        return None
+    share = hashlib.sha256(view.name.encode()).digest()[0] / 255
+    return view.created + timedelta(seconds=round(of.rollout.max_age * (1 - SPREAD * share)))
+
+
+def reasons(fleet: Fleet, view: MachineView, of: SetView, instance: InstanceView | None) -> list[Reason]:
+    found = [Reason("Drifted", *each) for each in drift(view, of, instance)]
+    if (expiry := expires_at(view, of)) and expiry <= fleet.now:
+        found.append(Reason("Expired", time=expiry))
+    for events in fleet.scheduled_events.values():
+        if event := events.get(instance.id if instance else view.named_instance):
+            found.append(Reason("ScheduledEvent", event.code, time=event.not_before))
+    return found
+
+
+def reasons_to_replace(found: list[Reason], view: MachineView, of: SetView) -> list[Reason]:
+    """Those of `found` that the set has asked us to act on. One rollout covers only what was there."""
+    settings, start = of.rollout, of.rollout.start
+    if settings.is_aborted:
+        return []
+    if start is None or view.created >= start:
+        return found if settings.is_auto else []
+    if not settings.is_auto:
+        found = [each for each in found if each.code != "Expired" or (each.time and each.time <= start)]
+    return found or ([Reason("Requested")] if settings.replaces_all else [])

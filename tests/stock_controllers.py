@@ -1,0 +1,103 @@
+"""Small stand-ins for the Machine API's set and Machine controllers, written from their observed behaviour.
+
+`api` has `list`, `create`, `patch` and `delete`, as the sandbox's client does.
+"""
+
+import itertools
+
+from engine.sandbox.kube import MACHINES, NODES, SETS
+
+FINALIZER = "machine.machine.openshift.io"
+MARK = "machine.openshift.io/delete-machine"
+
+
+def name_of(each):
+    return each["metadata"]["name"]
+
+
+class SetController:
+    def __init__(self, api):
+        self.api, self._numbers = api, itertools.count(1)
+
+    def tick(self):
+        for machine_set in self.api.list(SETS):
+            if "deletionTimestamp" not in machine_set["metadata"]:
+                self._reconcile(machine_set)
+
+    def _reconcile(self, machine_set):
+        spec, own = machine_set["spec"], {key: machine_set["metadata"][key] for key in ("name", "uid")}
+        own |= {"apiVersion": machine_set["apiVersion"], "kind": "MachineSet", "controller": True}
+        members = []
+        for machine in sorted(self.api.list(MACHINES), key=name_of):
+            meta = machine["metadata"]
+            owners = [each["uid"] for each in meta.get("ownerReferences", []) if each.get("controller")]
+            is_selected = spec["selector"]["matchLabels"].items() <= meta.get("labels", {}).items()
+            if is_selected and "deletionTimestamp" not in meta and owners in ([], [own["uid"]]):
+                members.append(machine)
+                if not owners:
+                    self.api.patch(f"{MACHINES}/{meta['name']}", {"metadata": {"ownerReferences": [own]}})
+        for _ in range(spec["replicas"] - len(members)):
+            meta = spec["template"]["metadata"] | {"name": f"{own['name']}-stock{next(self._numbers)}"}
+            made = {"apiVersion": own["apiVersion"], "kind": "Machine", "spec": spec["template"]["spec"]}
+            self.api.create(MACHINES, made | {"metadata": meta | {"ownerReferences": [own]}})
+        for victim in _ranked(members, spec.get("deletePolicy"))[: max(len(members) - spec["replicas"], 0)]:
+            self.api.delete(f"{MACHINES}/{name_of(victim)}")
+        if machine_set.get("status", {}).get("replicas") != len(members):
+            self.api.patch(f"{SETS}/{own['name']}/status", {"status": {"replicas": len(members)}})
+
+
+def _ranked(members, policy):
+    if policy in ("Newest", "Oldest"):
+        members = sorted(
+            members, key=lambda m: m["metadata"]["creationTimestamp"], reverse=policy == "Newest"
+        )
+    else:
+        members = sorted(members, key=lambda each: "nodeRef" in each.get("status", {}))
+
+    def is_marked(each):
+        return each["metadata"].get("annotations", {}).get(MARK) or each.get("status", {}).get("errorMessage")
+
+    return sorted(members, key=lambda each: not is_marked(each))
+
+
+class MachineController:
+    """It does not drain. `cloud.launch` gives an id, an IP and a host name, or None for a bad spec."""
+
+    def __init__(self, api, cloud):
+        self.api, self.cloud = api, cloud
+
+    def tick(self):
+        nodes = {each["spec"].get("providerID"): each for each in self.api.list(NODES)}
+        for machine in self.api.list(MACHINES):
+            path, status = f"{MACHINES}/{name_of(machine)}", machine.get("status", {})
+            node = nodes.get(machine["spec"].get("providerID", "none"))
+            if "deletionTimestamp" in machine["metadata"]:
+                self._delete(path, status.get("providerStatus", {}).get("instanceId"), node)
+            elif "phase" not in status:
+                self._launch(path, machine)
+            elif node and "nodeRef" not in status:
+                link = {"kind": "Node", "name": name_of(node), "uid": node["metadata"]["uid"]}
+                self.api.patch(f"{path}/status", {"status": {"phase": "Running", "nodeRef": link}})
+
+    def _launch(self, path, machine):
+        self.api.patch(path, {"metadata": {"finalizers": [FINALIZER]}})
+        launched = self.cloud.launch(name_of(machine), machine["spec"]["providerSpec"]["value"])
+        status = {"phase": "Failed", "errorReason": "InvalidConfiguration", "errorMessage": "no such type"}
+        if launched:
+            id, ip, host = launched
+            self.api.patch(path, {"spec": {"providerID": f"aws:///us-east-1a/{id}"}})
+            status = {
+                "phase": "Provisioned",
+                "providerStatus": {"instanceId": id, "instanceState": "running"},
+                "addresses": [
+                    {"type": "InternalIP", "address": ip},
+                    {"type": "InternalDNS", "address": host},
+                ],
+            }
+        self.api.patch(f"{path}/status", {"status": status})
+
+    def _delete(self, path, instance, node):
+        if instance is None or self.cloud.terminate(instance):
+            if node:
+                self.api.delete(f"{NODES}/{name_of(node)}")
+            self.api.patch(path, {"metadata": {"finalizers": None}})
