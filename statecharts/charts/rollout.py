@@ -30,7 +30,7 @@ def states() -> list[State[Path]]:
 
 
 def edges() -> list[Edge[Path, RolloutScope]]:
-    anywhere: list[Path] = ["Idle", "Replacing", "Waiting", "Finishing"]
+    anywhere: list[Path] = ["Idle", "Replacing", "Waiting"]
     return [
         forward(["Replacing", "Waiting"], "Finishing", nothing_is_due),
         forward(["Finishing"], "Idle", nothing_is_left),
@@ -39,7 +39,7 @@ def edges() -> list[Edge[Path, RolloutScope]]:
         detour(anywhere, "Waiting.Stalled", replacement_has_stalled),
         detour(anywhere, "Waiting.Blocked", rollout_is_blocked),
         detour(anywhere, "Waiting.Scheduled", it_is_not_the_time),
-        forward(["Idle", "Waiting", "Finishing"], "Replacing.Launching", rollout_may_go_on),
+        forward(["Idle", "Waiting"], "Replacing.Launching", rollout_may_go_on),
         forward(
             ["Replacing.Launching", "Replacing.Draining"], "Replacing.Swapping", replacement_is_available
         ),
@@ -64,9 +64,9 @@ def nothing_is_due(r: RolloutScope) -> bool:
     return not _is_under_way(r)
 
 
-@when("nothing of the rollout is left")
+@when("nothing is left, or another rollout begins")
 def nothing_is_left(r: RolloutScope) -> bool:
-    return nothing_is_due(r) and not something_is_left_over(r)
+    return not something_is_left_over(r)
 
 
 @when("a rollout has left something behind")

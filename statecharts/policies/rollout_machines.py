@@ -4,10 +4,9 @@ import hashlib
 from datetime import datetime, timedelta
 from functools import cached_property
 
-import msgspec
-
 from statecharts.model import names
 from statecharts.model.pairing import may_act_on, object_in
+from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView, NodeView, Ref, SetView
 from statecharts.policies import outdated
 from statecharts.policies.drift import Difference, drift
@@ -41,8 +40,13 @@ def replacement_labels(of: SetView) -> dict[str, str]:
 
 
 def replacement_annotations(of: SetView) -> dict[str, str]:
-    template = msgspec.json.encode([of.aws, of.access, of.rollout.fallback_types], order="sorted")
-    digest = hashlib.sha256(template).hexdigest()[:12]
+    parts = [
+        spec_hash(of.aws) if of.aws else "",
+        of.access.region,
+        of.access.secret,
+        *of.rollout.fallback_types,
+    ]
+    digest = hashlib.sha256("/".join(parts).encode()).hexdigest()[:12]
     return {names.REPLACEMENT_FOR_ANNOTATION: of.name, names.TEMPLATE_HASH_ANNOTATION: digest}
 
 

@@ -76,7 +76,7 @@ class ApiServer:
         if self.capi_version == "v1beta1":
             if path.startswith(V1BETA2):
                 raise ApiError(404, {})
-        elif path.startswith(CAPI):
+        elif path.startswith(CAPI) and not any(gone in path for gone in self.lacking):
             raise ApiError(500, {"message": "conversion webhook for cluster.x-k8s.io/v1beta2 failed"})
         return path.replace(f"{V1BETA2}/", CAPI)
 

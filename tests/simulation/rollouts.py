@@ -9,7 +9,16 @@ from functools import partial
 from engine import clock
 from engine.clients.kube import ApiError
 from engine.sandbox import capi_manifests, manifests
-from engine.sandbox.kube import CAPI_SETS, CLUSTER_VERSIONS, NODES, POOLS, SETS, TEMPLATES
+from engine.sandbox.kube import (
+    CAPI_MACHINES,
+    CAPI_SETS,
+    CLUSTER_VERSIONS,
+    MACHINES,
+    NODES,
+    POOLS,
+    SETS,
+    TEMPLATES,
+)
 from projections.findings.diagnosis import findings
 from tests.simulation.api_server import split
 from tests.simulation.checks import authority_of, name_of
@@ -81,6 +90,8 @@ class RolloutWorld(World):
     def stored(self, collection, old, new):
         super().stored(collection, old, new)
         self.judge.stored(collection, old, new)
+        if collection in (MACHINES, CAPI_MACHINES) and not new and not self.checks.objects(name_of(old)):
+            self.checks.launched.discard(name_of(old))  # the next attempt has the same name
 
     async def play(self):
         stock = asyncio.create_task(Stock(self).run()) if self.is_beside_stock else None
@@ -102,6 +113,8 @@ class RolloutWorld(World):
         self._create_sets()
         await self._until(self.checks.unsettled, lambda: None)
         old = {name_of(each) for each in self.judge.members()}
+        for _ in range(self.random.choice([0, 0, 1, 2])):
+            self._move([self.pause, self.update, self.close_window])
         ask = self._move([self.change_template] * 3 + [self.start_once, self.replace_all, self.retire_all])
         meddling = [
             self.scale,
@@ -292,8 +305,8 @@ class RolloutWorld(World):
         def release():
             del self.judge.held[name_of(machine)]
             if undo:
-                return undo()
-            for path in (where[0], self.judge.machines):
+                undo()
+            for path in (where[0], self.judge.machines) if where else ():
                 self.people.patch(
                     path, self.api.get(path, name_of(where[1])), {"metadata": {"annotations": {HOLD: None}}}
                 )
@@ -302,7 +315,7 @@ class RolloutWorld(World):
         self.people.for_a_while(release, 70)
 
     def block_drain(self):
-        machine, node = self._pick_node()
+        _, node = self._pick_node()
         if node and not self.is_beside_stock and not node["spec"].get("unschedulable"):
             self.people.for_a_while(self._pod(node, labels={"budget": ""}), 70)
 
@@ -324,7 +337,7 @@ class RolloutWorld(World):
             if "RolloutStalled" in [each.code for each in findings(self.faults.leader().leader.fleet)]:
                 break
         for _ in range(self.random.randint(0, 2)):
-            self._move([self.pause, self.update, self.abort, self.close_window])
+            self._move([self.pause, self.update, self.abort, self.close_window, self.faults.lose_log])
             await self.wait(self.random.uniform(0, 40))
         self._template(good)
         self.after_faults.append(self._remove_the_broken)

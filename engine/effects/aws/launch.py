@@ -19,7 +19,7 @@ from engine.clients.secrets import SecretError
 from engine.cluster.pairs import watched_machine
 from engine.effects.aws import fallback
 from engine.effects.aws.dedicated_hosts import host_for
-from engine.effects.aws.resolve import spec_hash, wait_for_consistency
+from engine.effects.aws.resolve import wait_for_consistency
 from engine.effects.aws.run_request import run_request
 from engine.effects.context import Context, Declined, Done, LaunchProgress, Memory, NotYet, Refused
 from engine.effects.preconditions import our_machine
@@ -30,6 +30,7 @@ from statecharts.model.aws import AwsSpec, LaunchPlan
 from statecharts.model.effects import Launch, Resolve
 from statecharts.model.names import CAPI_MACHINE_FINALIZER, LAUNCH_ANNOTATION, MACHINE_FINALIZER
 from statecharts.model.records import LaunchAttempted
+from statecharts.model.spec_hash import spec_hash
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.views import MachineView, first_token
 from statecharts.policies.ownership import ec2_seems_blind

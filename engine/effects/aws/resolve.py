@@ -1,25 +1,20 @@
 """Looks for an instance that a Machine has already; else turns its spec's references into a launch plan."""
 
 import asyncio
-import hashlib
 import time
-from functools import cache
-
-import msgspec
 
 from engine.clients.aws import SHORT_LAG, AwsError
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
 from engine.effects.preconditions import ownership_check
 from engine.effects.registry import handles
-from statecharts.model.aws import AwsSpec, Filter, LaunchPlan, Reference
+from statecharts.model.aws import Filter, LaunchPlan, Reference
 from statecharts.model.effects import Resolve
 from statecharts.model.records import EPOCH
+from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView, nth_token
 from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.ownership import cluster_name_is_known
-
-_fields = cache(msgspec.structs.fields)
 
 
 @handles(Resolve)
@@ -74,20 +69,6 @@ async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory
             f"instance {namesake.id} has this Machine's name, but belongs to the cluster {effect.cluster}, "
             "and is left alone; was the Machine copied from there?",
         )
-
-
-def spec_hash(spec: AwsSpec) -> str:
-    """The plan holds an omitted instance type, and plans of format 1 were hashed without that mark."""
-    essence = _essence(msgspec.structs.replace(spec, type_is_omitted=False))
-    return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:16]
-
-
-def _essence(value: object) -> object:
-    """Equal values give the same, which msgspec's own omission of defaults, by identity, does not."""
-    if isinstance(value, msgspec.Struct):
-        pairs = ((field, getattr(value, field.name)) for field in _fields(type(value)))
-        return {field.name: _essence(each) for field, each in pairs if each != field.default}
-    return [_essence(each) for each in value] if isinstance(value, tuple) else value
 
 
 class _References:

@@ -1,0 +1,24 @@
+"""A hash of an AwsSpec, by which a plan or a Machine tells that its spec or template has changed."""
+
+import hashlib
+from functools import cache
+
+import msgspec
+
+from statecharts.model.aws import AwsSpec
+
+_fields = cache(msgspec.structs.fields)
+
+
+def spec_hash(spec: AwsSpec) -> str:
+    """The plan holds an omitted instance type, and plans of format 1 were hashed without that mark."""
+    essence = _essence(msgspec.structs.replace(spec, type_is_omitted=False))
+    return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:16]
+
+
+def _essence(value: object) -> object:
+    """Equal values give the same, which msgspec's own omission of defaults, by identity, does not."""
+    if isinstance(value, msgspec.Struct):
+        pairs = ((field, getattr(value, field.name)) for field in _fields(type(value)))
+        return {field.name: _essence(each) for field, each in pairs if each != field.default}
+    return [_essence(each) for each in value] if isinstance(value, tuple) else value
