@@ -40,6 +40,11 @@ spec:
           for: 30m
           labels: {severity: warning}
           annotations: {summary: "{{ $labels.effect }} keeps failing with {{ $labels.code }}."}
+        - alert: MachinelogRolloutStalled
+          expr: max(machinelog_findings{code="RolloutStalled"}) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: "A rollout has stopped. `machinelog diagnose` says why."}
         - alert: MachinelogLogBehind
           expr: machinelog_log_lag > 1000 or machinelog_log_up == 0
           for: 5m

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from engine.apis.meta import Raw, utc
+from engine.apis.meta import Raw, Unreadable, utc
 from projections.wording import UNITS
 from statecharts.model import names
-from statecharts.model.records import EPOCH, LAST_YEAR
+from statecharts.model.records import EPOCH
 from statecharts.model.rollouts import RolloutSettings, Window
 
 PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
@@ -66,9 +66,9 @@ def _fallbacks(text: str) -> Raw:
 def _start(text: str) -> Raw:
     try:
         start = utc(datetime.fromisoformat(text.upper().removesuffix(" ALL")))
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, Unreadable):
         start = EPOCH
-    if not EPOCH.year < start.year < LAST_YEAR:
+    if start.year <= EPOCH.year:
         raise ValueError("must be a time such as 2026-02-17T10:42:00Z, with or without the word all after it")
     return {"request": text, "start": start, "replaces_all": text.lower().endswith(" all")}
 

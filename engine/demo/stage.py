@@ -38,6 +38,12 @@ class Stage:
         self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
         self.console.print(Text(self.daemon.read(*argv).rstrip()), soft_wrap=True)
 
+    def run(self, *argv: str) -> None:
+        """Likewise for one that goes to the cluster, and not to the log."""
+        self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
+        done = self.daemon.command(*argv, "--kubeconfig", str(self.sandbox.control_plane.kubeconfig))
+        self.console.print(Text((done.stdout + done.stderr).rstrip()), soft_wrap=True)
+
     def until_findings(self, *codes: str) -> list[Object]:
         """Waits until `diagnose` gives exactly these."""
         found: list[Object] = []

@@ -16,6 +16,7 @@ from engine.demo.custom_dhcp import custom_dhcp
 from engine.demo.double_machine import double_machine
 from engine.demo.old_boot_image import old_boot_image
 from engine.demo.pool_move import pool_move
+from engine.demo.rollout import rollout
 from engine.demo.scale import scale
 from engine.demo.stage import Stage
 from engine.demo.undeletable_machine import undeletable_machine
@@ -26,6 +27,7 @@ from engine.sandbox.daemon import Daemon
 
 STORIES: dict[str, Callable[[Stage], None]] = {
     "scale": scale,
+    "rollout": rollout,
     "custom-dhcp": custom_dhcp,
     "old-boot-image": old_boot_image,
     "pool-move": pool_move,

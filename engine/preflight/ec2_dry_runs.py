@@ -11,6 +11,7 @@ from statecharts.policies.tags import instance_tags
 
 DESCRIPTIONS = {
     "ec2:DescribeInstances": "describe_instances",
+    "ec2:DescribeInstanceStatus": "describe_instance_status",
     "ec2:DescribeAvailabilityZones": "describe_availability_zones",
     "ec2:DescribeDhcpOptions": "describe_dhcp_options",
     "ec2:DescribeImages": "describe_images",

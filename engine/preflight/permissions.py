@@ -50,6 +50,7 @@ ALWAYS = Needs(
     (
         "ec2:DescribeDhcpOptions",
         "ec2:DescribeImages",
+        "ec2:DescribeInstanceStatus",
         "ec2:DescribeInstances",
         "ec2:DescribeVpcs",
         "ec2:GetConsoleOutput",
@@ -180,6 +181,22 @@ BY_DUTY = {
             Rule("get", "operator.openshift.io", "machineconfigurations", names="cluster"),
             Rule("patch", MAPI, "machinesets", IN_MAPI),
             Rule("delete", MAPI, "machines", IN_MAPI),
+        )
+    ),
+    "rollouts": Needs(
+        (
+            *_READ_MACHINES,
+            *_READ_SETS,
+            *_EVENTS,
+            Rule("get", "", "nodes"),
+            Rule("list", "", "pods"),
+            Rule("create patch delete", MAPI, "machines", IN_MAPI),
+            Rule("patch", MAPI, "machinesets", IN_MAPI),
+            Rule("update", MAPI, "machinesets/finalizers", IN_MAPI),
+            Rule("create patch delete", CAPI, "machines", IN_CAPI),
+            Rule("patch", CAPI, "machinesets", IN_CAPI),
+            Rule("update", CAPI, "machines/finalizers machinesets/finalizers", IN_CAPI),
+            Rule("create", CAPA, "awsmachines", IN_CAPI),
         )
     ),
     "pools": Needs((Rule("get", MCO, "machineconfigpools"), Rule("patch", MCO, "machineconfigpools/status"))),

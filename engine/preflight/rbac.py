@@ -10,7 +10,7 @@ from projections.findings.finding import Finding
 from projections.wording import counted
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-OVERLAYS = {"observe": set(), "assist": {"csrs", "repairs", "pools"}}  # `manage` has every duty
+OVERLAYS = {"observe": set(), "assist": {"csrs", "repairs", "pools", "rollouts"}}  # `manage` has every duty
 
 
 async def check(survey: Survey) -> AsyncIterator[Finding]:

@@ -1,7 +1,7 @@
 """The simulated EC2: moto, behind a front that adds what moto lacks and injects faults.
 
 Added: idempotent client tokens and their filter, time spent `pending` and `shutting-down`, searches that lag,
-a disrupted zone, console output, refusal of unknown images, permissions and dry runs.
+a disrupted zone, console output, scheduled events, refusal of unknown images, permissions and dry runs.
 """
 
 import base64
@@ -137,6 +137,7 @@ class Ec2:
             self.consoles: dict[str, str] = {}  # by instance: the present text
             self.saved_consoles: dict[str, str] = {}  # what a call without Latest gives, where that differs
             self.disrupted_zone = ""
+            self.scheduled: dict[str, tuple[str, str]] = {}  # by instance: an event's code and time
             self._allocations: dict[str, str] = {}  # by client token: the answer to AllocateHosts
             self._refused: dict[str, Params] = {}  # by client token, which a capacity refusal uses up
 
@@ -242,6 +243,8 @@ class Ec2:
                     return self._terminate(params, moto)
                 case "DescribeInstances":
                     return self._describe(params, moto)
+                case "DescribeInstanceStatus":
+                    return self._statuses()
                 case "GetConsoleOutput":
                     return self._console(params)
                 case "AllocateHosts":
@@ -264,6 +267,15 @@ class Ec2:
             as_text=True
         )
         return Response(text.replace("<hostId>", f"<clientToken>{escape(token)}</clientToken><hostId>"))
+
+    def _statuses(self) -> Response:
+        items = "".join(
+            f"<item><instanceId>{id}</instanceId><eventsSet><item><code>{code}</code>"
+            f"<notBefore>{time}</notBefore></item></eventsSet></item>"
+            for id, (code, time) in self.scheduled.items()
+        )
+        body = f"<instanceStatusSet>{items}</instanceStatusSet>"
+        return Response(f"<DescribeInstanceStatusResponse {XMLNS}>{body}</DescribeInstanceStatusResponse>")
 
     def _console(self, params: Params) -> Response:
         id, is_latest = params["InstanceId"], params.get("Latest") == "true"

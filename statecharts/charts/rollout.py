@@ -40,11 +40,10 @@ def edges() -> list[Edge[Path, RolloutScope]]:
         detour(anywhere, "Waiting.Blocked", rollout_is_blocked),
         detour(anywhere, "Waiting.Scheduled", it_is_not_the_time),
         forward(["Idle", "Waiting"], "Replacing.Launching", rollout_may_go_on),
-        forward(
-            ["Replacing.Launching", "Replacing.Draining"], "Replacing.Swapping", replacement_is_available
-        ),
+        forward(["Replacing.Launching"], "Replacing.Swapping", replacement_is_available),
         forward(["Replacing.Launching", "Replacing.Swapping"], "Replacing.Draining", only_removals_are_left),
-        forward(["Replacing.Swapping", "Replacing.Draining"], "Replacing.Launching", replacement_is_awaited),
+        forward(["Replacing.Swapping"], "Replacing.Launching", replacement_is_awaited),
+        forward(["Replacing.Draining"], "Replacing.Launching", there_is_room_for_more),
     ]
 
 
@@ -112,6 +111,11 @@ def replacement_is_awaited(r: RolloutScope) -> bool:
 @when("only Machines that are going are left")
 def only_removals_are_left(r: RolloutScope) -> bool:
     return not replacement_is_available(r) and not replacement_is_awaited(r)
+
+
+@when("the surge has room for the next")
+def there_is_room_for_more(r: RolloutScope) -> bool:
+    return not only_removals_are_left(r)
 
 
 ROLLOUT = Chart("rollout", states(), edges(), ACTIONS)

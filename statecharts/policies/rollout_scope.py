@@ -17,7 +17,12 @@ from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies import outdated, window
 from statecharts.policies.membership import is_member, is_owned
-from statecharts.policies.rollout_machines import RolloutMachine, replacement_labels, withheld_labels
+from statecharts.policies.rollout_machines import (
+    RolloutMachine,
+    replacement_annotations,
+    replacement_labels,
+    withheld_labels,
+)
 from statecharts.policies.scaling import machine_name, members_are_synced
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
@@ -116,7 +121,8 @@ class RolloutScope:
     def joining(self) -> list[RolloutMachine]:
         """Swapped in, but the labels have not reached the object that the set reads."""
         keys = withheld_labels(self.view) - {names.CAPI_SET_LABEL} or {names.CAPI_SET_LABEL}
-        return [each for each in self._outside if each.has_joined and keys <= each.view.labels.keys()]
+        found = (each for each in self.machines if each.has_joined and keys <= each.view.labels.keys())
+        return [each for each in found if not each.view.deleted and not is_member(each.view, self.view)]
 
     @cached_property
     def swapped_out(self) -> list[RolloutMachine]:
@@ -181,12 +187,18 @@ class RolloutScope:
     def to_create(self) -> list[Replacement]:
         """A name follows from the objects alone, so a creation that outlives a crash is not doubled."""
         room = max(self.surge - self.in_flight, 0) if self.may_start else 0
-        taken, found = {each.name for each in self.machines}, []
+        template = replacement_annotations(self.view)[names.TEMPLATE_HASH_ANNOTATION]
+        found = []
         for old in self.candidates[len(self.replacements) :][:room]:
-            choices = (machine_name(self.view.name, f"{old.view.uid}/{n}") for n in itertools.count())
-            name = next(e for e in choices if e not in taken and not self.fleet.machines.find(("name", e)))
-            found.append(Replacement(Ref(name), old.ref))
+            choices = (
+                machine_name(self.view.name, f"{old.view.uid}/{template}/{n}") for n in itertools.count()
+            )
+            found.append(Replacement(Ref(next(filter(self._is_free, choices))), old.ref))
         return found
+
+    def _is_free(self, name: str) -> bool:
+        is_used = self.fleet.machines.find(("name", name)) or self.fleet.instances.find(("name", name))
+        return not is_used and all(each.name != name for each in self.machines)
 
     @cached_property
     def pairs(self) -> list[tuple[RolloutMachine, RolloutMachine]]:

@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import large, outage, reading, rebuilding, scaling
+from tests.bench import large, outage, reading, rebuilding, rolling, scaling
 
 BENCHMARKS = {
     each.__name__: each
@@ -16,6 +16,7 @@ BENCHMARKS = {
         scaling.limited,
         scaling.loss,
         scaling.takeover,
+        rolling.rollout,
         large.large,
         outage.outage,
         rebuilding.rebuild,

@@ -19,6 +19,7 @@ def xml(**fields):
 SIZE = xml(vCpuInfo=xml(defaultVCpus=4), memoryInfo=xml(sizeInMiB=16384))
 FIXED = {
     "DescribeImages": xml(imagesSet=xml(item=xml(imageId="ami-1", rootDeviceName="/dev/xvda"))),
+    "DescribeInstanceStatus": xml(instanceStatusSet=""),
     "DescribeSubnets": xml(subnetSet=xml(item=xml(subnetId="subnet-1"))),
     "DescribeSecurityGroups": xml(securityGroupInfo=xml(item=xml(groupId="sg-1"))),
     "DescribeVpcs": xml(vpcSet=xml(item=xml(vpcId="vpc-1", dhcpOptionsId="default"))),

@@ -211,7 +211,7 @@ def test_it_says_whose_permissions_it_checked(cluster):
     report = check(cluster, *DUTIES, account="")
     assert found(report) == [] and report["checked"]["user"] == "machinelog"
     assert not_checked(report, f"--as {MANAGER}")
-    assert found(check(cluster, "csrs", "repairs", "pools", account="assist")) == []
+    assert found(check(cluster, "csrs", "repairs", "pools", "rollouts", account="assist")) == []
     assert found(check(cluster, "machines", account="assist")) == [
         ("PermissionMissing", MANAGER.replace("manage", "assist"))
     ]

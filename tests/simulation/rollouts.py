@@ -123,6 +123,7 @@ class RolloutWorld(World):
             self.hold,
             self.update,
             self.close_window,
+            self.close_window,
             self.upset_node,
             self.break_template,
             self.misspell,

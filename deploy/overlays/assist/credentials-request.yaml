@@ -14,6 +14,7 @@ spec:
         action:
           - ec2:DescribeDhcpOptions
           - ec2:DescribeImages
+          - ec2:DescribeInstanceStatus
           - ec2:DescribeInstances
           - ec2:DescribeVpcs
           - ec2:GetConsoleOutput

@@ -8,4 +8,4 @@ patches:
   - target: {kind: Deployment, name: machinelog}
     patch: |
       - {op: replace, path: /spec/template/spec/serviceAccountName, value: machinelog-assist}
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--manage=csrs,repairs,pools"}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--manage=csrs,repairs,pools,rollouts"}

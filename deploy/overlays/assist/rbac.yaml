@@ -25,6 +25,12 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinesets], verbs: [get]}
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [awsmachinetemplates], verbs: [get]}
+  # rollouts, which also needs what repairs and csrs may get
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [create, patch, delete]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinesets], verbs: [patch]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machines/finalizers, machinesets/finalizers], verbs: [update]}
+  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [awsmachines], verbs: [create]}
   # pools
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [get]}
   - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools/status], verbs: [patch]}
@@ -42,6 +48,9 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, create]}
   - {apiGroups: [machine.openshift.io], resources: [machines], verbs: [delete]}
   - {apiGroups: [machine.openshift.io], resources: [machinesets], verbs: [get, patch]}
+  # rollouts
+  - {apiGroups: [machine.openshift.io], resources: [machines], verbs: [create, patch]}
+  - {apiGroups: [machine.openshift.io], resources: [machinesets/finalizers], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -19,6 +19,7 @@ spec:
           - ec2:DescribeHosts
           - ec2:DescribeImages
           - ec2:DescribeInstanceTypes
+          - ec2:DescribeInstanceStatus
           - ec2:DescribeInstances
           - ec2:DescribeSecurityGroups
           - ec2:DescribeSubnets

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Iterable
 
 from engine.apis.cluster_v1beta1 import templates as capi_templates
-from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, FAMILIES, MACHINES, NODES
+from engine.apis.kind import reference
+from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES, SETS
 from engine.apis.machine_v1beta1 import templates as mapi_templates
 from engine.clients.kube import Raw
 from engine.cluster.machine_list import list_machines
@@ -111,7 +112,9 @@ async def _let_in(context: Context, fresh: FreshRollout, new: RolloutMachine, ol
     found = fresh.objects[new.name]
     sides = filter(None, (fresh.view, object_in(fresh.view, new.view.api)))
     labels = {key: side.template_labels[key] for side in sides for key in withheld_labels(side)}
-    changes = {"labels": labels, "annotations": {names.REPLACES_ANNOTATION: old.name}}
+    changes: Raw = {"labels": labels, "annotations": {names.REPLACES_ANNOTATION: old.name}}
+    if owner := object_in(fresh.view, new.view.api):  # in the same write, so that it cannot outlive the set
+        changes["ownerReferences"] = [reference(SETS if owner.api == "MachineAPI" else CAPI_SETS, owner)]
     await context.cluster.patch(found.kind, found.raw, {"metadata": changes})
 
 

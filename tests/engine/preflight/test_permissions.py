@@ -12,7 +12,7 @@ from engine.preflight.rbac import overlay_for
 from statecharts.model.effects import DUTIES
 from tests.places import ROOT
 
-OVERLAYS = {"observe": (), "assist": ("csrs", "repairs", "pools"), "manage": DUTIES}
+OVERLAYS = {"observe": (), "assist": ("csrs", "repairs", "pools", "rollouts"), "manage": DUTIES}
 
 
 def granted(overlay):

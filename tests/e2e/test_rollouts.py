@@ -1,0 +1,118 @@
+"""Rollouts on a real API server: under `--manage all`, and beside stand-ins for the stock controllers."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+
+from engine.demo.rollout import rollout
+from engine.sandbox import capi_manifests
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, SETS, TEMPLATES, ApiError
+from engine.sandbox.manifests import ZONES
+from engine.sandbox.waiting import until
+from tests.e2e.driver import BUDGETS, instance_of, name_of, node_of
+from tests.stock_controllers import MachineController, SetController
+
+
+class Cloud:
+    def __init__(self, cluster):
+        self.account, self.ec2 = cluster.account, cluster.ec2
+
+    def launch(self, name, spec):
+        tags = [{"Key": "Name", "Value": name}, {"Key": "kubernetes.io/cluster/demo", "Value": "owned"}]
+        (made,) = self.account.ec2.run_instances(
+            ImageId=spec["ami"]["id"],
+            InstanceType=spec["instanceType"],
+            MinCount=1,
+            MaxCount=1,
+            SubnetId=self.account.subnets[ZONES[0]],
+            TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
+        )["Instances"]
+        return made["InstanceId"], made["PrivateIpAddress"], made["PrivateDnsName"]
+
+    def terminate(self, id):
+        self.ec2.terminate([id] if id in [each.id for each in self.ec2.living()] else [])
+        return True
+
+
+@contextmanager
+def stock_controllers(cluster):
+    controllers, done = (
+        [SetController(cluster.kube), MachineController(cluster.kube, Cloud(cluster))],
+        threading.Event(),
+    )
+
+    def run():
+        while not done.wait(0.1):
+            for each in controllers:
+                with suppress(ApiError):
+                    each.tick()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def as_user(cluster, *argv):
+    return cluster.daemon.command(
+        "rollout", *argv, "--kubeconfig", str(cluster.sandbox.control_plane.kubeconfig)
+    )
+
+
+def test_the_rollout_story(cluster):
+    rollout(cluster.stage)
+    assert [each.params["InstanceType"] for each in cluster.ec2.living()] == ["m7i.xlarge"] * 3
+    assert len(cluster.ec2.hosts()) == 6
+
+
+def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluster):
+    daemon = cluster.daemon
+    daemon.env["KUBECONFIG"] = cluster.sandbox.accounts["assist"]
+    with stock_controllers(cluster):
+        cluster.add_set("web", 2, deletePolicy="Newest")
+        assert "no daemon manages" in as_user(cluster, "start", "machineset/web").stderr
+        assert as_user(cluster, "abort", "web").returncode == 0
+        daemon.start("--manage", "csrs,rollouts", "--ec2-poll", "1s")
+        cluster.stage.until_ready(2)
+        kept, retired = cluster.until_running(2)
+        cluster.ec2.scheduled[instance_of(retired)] = "instance-retirement", "2031-01-01T00:00:00Z"
+        until(lambda: cluster.metric('machinelog_machines_outdated{machine_set="web"}') == 1, "the event")
+
+        cluster.add_pod("db", node_of(retired), labels={"app": "db"})
+        cluster.add_budget("db", {"app": "db"})
+        admin = {"KUBECONFIG": str(cluster.sandbox.control_plane.kubeconfig)}
+        daemon.env |= admin
+        (planned,) = json.loads(daemon.read("rollout", "plan", "-o", "json"))["machineSets"][0]["machines"]
+        assert (planned["name"], planned["reasons"][0]["code"]) == (name_of(retired), "ScheduledEvent")
+        assert planned["blockedBy"] == [{"pod": "default/db", "budgets": ["db"]}]
+        cluster.kube.delete(f"{BUDGETS}/db")
+
+        assert "Did you mean web?" in as_user(cluster, "start", "wbe").stderr
+        assert as_user(cluster, "start", "web").returncode == 0
+        watched = daemon.command("rollout", "status", "web", "--watch")
+        assert watched.returncode == 0 and "0 of 1 replaced" in watched.stdout
+        names = list(map(name_of, cluster.machines()))
+    assert len(names) == 2 and name_of(kept) in names and name_of(retired) not in names
+    assert cluster.machine_set("web")["metadata"]["generation"] == 1
+    assert len(cluster.ec2.hosts()) == 3
+
+
+def test_a_cluster_api_set_is_rolled_out_across_a_crash(cluster):
+    kube = cluster.kube
+    cluster.sandbox.install_capi_cluster()
+    cluster.manage()
+    cluster.stage.apply_capi_set("web", 1)
+    cluster.stage.until_ready(1)
+    kube.create(TEMPLATES, capi_manifests.template("next", cluster.account.image, instanceType="m7i.xlarge"))
+    kube.patch(f"{CAPI_SETS}/web", {"spec": {"template": {"spec": {"infrastructureRef": {"name": "next"}}}}})
+    launch = cluster.ec2.hold("RunInstances", after_acting=True)
+    assert as_user(cluster, "start", "web").returncode == 0
+    until(launch.reached.is_set, "the launch")
+    cluster.crash_and_restart()
+    assert cluster.daemon.command("rollout", "status", "--watch").returncode == 0
+    (machine,) = kube.list(CAPI_MACHINES)
+    assert machine["metadata"]["ownerReferences"][0]["name"] == "web" and kube.list(SETS) == []
+    assert [each.params["InstanceType"] for each in cluster.ec2.hosts()] == ["m6i.xlarge", "m7i.xlarge"]

@@ -1,0 +1,215 @@
+"""What the simulation's rollouts leave to chance, or do not judge."""
+
+import time
+from datetime import timedelta
+
+import pytest
+
+from engine import clock
+from engine.clients.aws import AwsError
+from engine.sandbox import manifests
+from engine.sandbox.kube import NODES, POOLS, SETS
+from projections.status.overview import overview
+from projections.status.rollout_status import rollout_status
+from tests.simulation.ec2 import Refusal
+from tests.simulation.hosts import PODS, ready
+
+NO_CAPACITY = "InsufficientInstanceCapacity"
+
+
+def annotate(cluster, **given):
+    for key, value in given.items():
+        cluster.annotate("web", f"machinelog.io/{key.replace('_', '-')}", value, SETS)
+
+
+def retype(cluster, type="m7i.xlarge"):
+    cluster.edit("web", SETS, template={"spec": {"providerSpec": {"value": {"instanceType": type}}}})
+
+
+def status(cluster):
+    return rollout_status(cluster.fleet, *cluster.fleet.sets.find(("name", "web")))
+
+
+def launched(cluster):
+    return [each["InstanceType"] for each in cluster.ec2.sent("run_instances")]
+
+
+async def running(cluster, count=2, **annotations):
+    cluster.add_set("web", count)
+    annotate(cluster, **annotations)
+    await cluster.start_daemon()
+    return await cluster.until_running(count)
+
+
+async def until_replaced(cluster, old, within=900):
+    await cluster.until(lambda: not set(old) & set(cluster.names()), f"{old} to be gone", within)
+    await cluster.until(lambda: status(cluster).state == "Idle", "the end of the rollout")
+
+
+async def test_nothing_is_replaced_unasked_and_one_rollout_covers_one_change(cluster):
+    old = await running(cluster)
+    retype(cluster)
+    await cluster.wait(600)
+    assert cluster.names() == old and overview(cluster.fleet).machine_sets[0].outdated_replicas == 2
+    annotate(cluster, rollout_start=clock.stamp())
+    await until_replaced(cluster, old)
+    new = cluster.names()
+    retype(cluster, "m5.large")
+    await cluster.wait(600)
+    assert cluster.names() == new and status(cluster).outdated == 2
+
+
+async def test_a_complete_rollout_is_not_taken_up_again_for_the_machines_that_it_left(cluster):
+    old = await running(cluster)
+    await cluster.wait(2)
+    annotate(cluster, rollout_start=clock.stamp())
+    await cluster.wait(10)
+    retype(cluster)
+    cluster.lose_log()
+    await cluster.start_daemon()
+    await cluster.wait(600)
+    assert cluster.names() == old
+
+
+async def test_machines_of_one_age_fall_due_apart_and_by_the_maximum(cluster):
+    old, start, due = (
+        await running(cluster, 4, rollout="auto", max_age="2000s", max_surge="4"),
+        time.monotonic(),
+        {},
+    )
+    while len(due) < 4:
+        await cluster.wait(5)
+        due |= {
+            each: time.monotonic() - start for each in old if each not in due and not cluster.machine(each)
+        }
+    assert min(due.values()) > 1780 and max(due.values()) < 2030
+    assert max(due.values()) - min(due.values()) > 30
+
+
+async def test_replacements_start_only_in_the_window(cluster):
+    opens = clock.now() + timedelta(minutes=10)
+    old = await running(cluster, rollout="auto", window=f"{opens.minute} {opens.hour} * * * 10m UTC")
+    retype(cluster)
+    await cluster.wait(500)
+    assert cluster.names() == old and f"opens at {opens:%Y-%m-%d %H:%M}" in status(cluster).waits_for
+    await until_replaced(cluster, old, 200)
+
+
+@pytest.mark.parametrize(("description", "is_due"), [("It is degraded", True), ("[Completed] It was", False)])
+async def test_a_scheduled_retirement_makes_one_machine_due(cluster, description, is_due):
+    first, second = await running(cluster, rollout="auto")
+    event = {"Code": "instance-retirement", "NotBefore": clock.now(), "Description": description}
+    cluster.ec2.events[cluster.instance_of(second).id] = event
+    await cluster.wait(400)
+    assert cluster.machine(first) and bool(cluster.machine(second)) != is_due
+
+
+@pytest.mark.parametrize("obstacle", ["pool", "unready", "pod", "switch", "marked"])
+async def test_it_waits_and_says_why(cluster, obstacle):
+    old = await running(cluster)
+    nodes = [cluster.instance_of(each).host for each in old]
+    switch = "/api/v1/namespaces/openshift-machine-api/configmaps"
+
+    def put(is_on):
+        if obstacle == "pool":
+            cluster.edit("worker", POOLS, configuration={"name": "next" if is_on else "rendered-worker"})
+        if obstacle == "switch":
+            made = {"metadata": {"name": "machinelog"}, "data": {"paused": "true"}}
+            cluster.api.create(switch, made) if is_on else cluster.delete("machinelog", switch)
+        if obstacle == "marked":
+            for key in ("machine.openshift.io/delete-machine", "machinelog.io/do-not-disrupt"):
+                cluster.annotate(old[0], key, "true" if is_on else None)
+        for node in nodes:
+            if obstacle == "unready":
+                cluster.api.patch(NODES, node, {"status": ready("Unknown" if is_on else "True")})
+            if obstacle == "pod":
+                hold = {"machinelog.io/do-not-disrupt": "true"}
+                cluster.add_pod(node, node, annotations=hold) if is_on else cluster.delete(node, PODS)
+
+    put(True)
+    await cluster.wait(1)
+    retype(cluster)
+    annotate(cluster, rollout="auto")
+    await cluster.wait(200)
+    words = {
+        "pool": "MachineConfigPool worker is updating",
+        "unready": "is not Ready",
+        "pod": "pod default/ip-",
+        "switch": "paused by its ConfigMap",
+        "marked": "would remove it instead",
+    }
+    assert len(launched(cluster)) == 2 and words[obstacle] in status(cluster).problem
+    put(False)
+    await until_replaced(cluster, old)
+
+
+async def test_the_removal_limit_does_not_count_a_rollout(cluster):
+    old = await running(cluster, 3, rollout="auto", max_surge="100%")
+    retype(cluster)
+    await until_replaced(cluster, old)
+    assert cluster.fleet.removals == {} and len(launched(cluster)) == 6
+
+
+async def test_a_blocked_drain_holds_the_next_replacement(cluster):
+    old = await running(cluster, rollout="auto")
+    for each in old:
+        cluster.add_pod(each, cluster.instance_of(each).host, labels={"budget": ""})
+    retype(cluster)
+    await cluster.wait(300)
+    assert len(launched(cluster)) == 3 and status(cluster).state == "Replacing.Draining"
+    assert (status(cluster).replaced, status(cluster).total) == (1, 2)
+
+
+async def test_a_set_whose_selector_would_take_a_replacement_stops_the_rollout(cluster):
+    old = await running(cluster, rollout="auto")
+    wide = manifests.machine_set("wide", 0, manifests.provider_spec("ami-1"))
+    wide["spec"]["selector"] = {"matchLabels": {manifests.CLUSTER_LABEL: "demo"}}
+    cluster.api.create(SETS, wide)
+    await cluster.wait(1)
+    retype(cluster)
+    await cluster.wait(60)
+    assert cluster.names() == old and "MachineSet wide would adopt" in status(cluster).problem
+    cluster.delete("wide", SETS)
+    await until_replaced(cluster, old)
+
+
+async def test_a_set_passes_over_a_type_without_capacity_for_three_minutes(cluster):
+    cluster.ec2.refusal = Refusal(NO_CAPACITY, 500, type="m6i.xlarge m6a.xlarge")
+    (name,) = await running(cluster, 1, rollout="auto", fallback_types="m6a.xlarge,m5.xlarge")
+    assert launched(cluster) == ["m6i.xlarge", "m6a.xlarge", "m5.xlarge"]
+    assert len({each["ClientToken"] for each in cluster.ec2.sent("run_instances")}) == 3
+    assert cluster.machine(name)["metadata"]["labels"]["machine.openshift.io/instance-type"] == "m5.xlarge"
+    cluster.ec2.refusal = None
+    for replicas, pause in ((2, 180), (3, 60)):
+        cluster.scale("web", replicas)
+        await cluster.until_running(replicas)
+        await cluster.wait(pause)
+    assert launched(cluster)[3:] == ["m5.xlarge", "m6i.xlarge"]
+    assert name in cluster.names() and status(cluster).outdated == 0
+
+
+async def test_no_other_type_is_tried_while_a_launch_may_have_happened(cluster):
+    cluster.ec2.refusal = Refusal("InternalError", 500, type="m6i.xlarge")
+    cluster.add_set("web", 1)
+    annotate(cluster, fallback_types="m5.xlarge")
+    await cluster.start_daemon()
+    await cluster.wait(280)
+    assert set(launched(cluster)) == {"m6i.xlarge"}
+    cluster.ec2.refusal = Refusal(NO_CAPACITY, 500, type="m6i.xlarge")
+    await cluster.until_running(1)
+    assert [each.type for each in cluster.ec2.instances.values()] == ["m5.xlarge"]
+
+
+async def test_a_wrong_fallback_type_fails_no_machine(cluster):
+    def refuse(**params):
+        is_wrong = params["InstanceType"] == "m6g.xlarge"
+        raise AwsError("InvalidParameterValue", "arm64", 400) if is_wrong else AwsError(NO_CAPACITY, "", 500)
+
+    cluster.ec2.answers["run_instances"] = refuse
+    cluster.add_set("web", 1)
+    annotate(cluster, fallback_types="m6g.xlarge")
+    await cluster.start_daemon()
+    await cluster.wait(400)
+    assert 1 < launched(cluster).count("m6g.xlarge") < 5
+    cluster.ec2.answers.clear()
+    await cluster.until_running(1)
