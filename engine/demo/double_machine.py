@@ -14,7 +14,8 @@ def double_machine(stage: Stage) -> None:
     stage.count_instances()
 
     stage.tell(
-        "A Machine API set web is created, with authority ClusterAPI. The stock controllers made two Machines"
+        "A Machine API set web is added as its mirror. Where the stock controllers' bug makes a second "
+        "Machine, there is still one"
     )
     mirror = manifests.machine_set("web", 1, manifests.provider_spec(stage.sandbox.account.image))
     mirror["spec"]["authoritativeAPI"] = mirror["spec"]["template"]["spec"]["authoritativeAPI"] = "ClusterAPI"

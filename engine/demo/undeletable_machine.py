@@ -11,7 +11,7 @@ def undeletable_machine(stage: Stage) -> None:
     kube, provider = stage.kube, manifests.provider_spec(stage.sandbox.account.image)
     stage.restart("--manage", "all")
     stage.tell(
-        "The set web-2bc is for the Cluster API, and labels its Nodes web-2b. Converted, it selects nothing"
+        "The set web-2bc asks for the Cluster API, but has a Node label that conflicts with its selector there"
     )
     made = kube.create(SETS, mismatched_set(provider))
     until(lambda: "FailedToConvert" in str(kube.get(f"{SETS}/web-2bc")), "the set to be refused")
@@ -20,7 +20,7 @@ def undeletable_machine(stage: Stage) -> None:
     stage.count_instances()
 
     stage.tell(
-        "The stock controllers made a Machine all the same, and it outlived its set. Here is such a Machine"
+        "The stock controllers would make a Machine all the same, which outlives its set. We plant such a one"
     )
     stage.restart()
     kube.create(MACHINES, leftover(provider, made))

@@ -147,7 +147,7 @@ class Observer:
                 if time.monotonic() >= next_slow:
                     is_brief = len(scope.machines) > LARGE_FLEET and slow_polls % SLOW_POLLS_PER_FULL
                     await (self._poll_stopped if is_brief else self._poll_all)(scope)
-                    wants_events = slow_polls % SLOW_POLLS_PER_EVENTS == 0 and bool(scope.machines)
+                    wants_events = slow_polls % SLOW_POLLS_PER_EVENTS == 0
                     slow_polls += 1
                     next_slow = time.monotonic() + self._slow_seconds
                     self._say(scope, "complete")

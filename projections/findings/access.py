@@ -120,13 +120,14 @@ def _credentials(name: str, code: str, error: str, action: str) -> Keyed:
 
 
 def _refusal(entity: Entity, action: str, error: str) -> Keyed | None:
-    confirm = [commands.oc("get", CONFIGURATIONS, "-o", "yaml")]
+    columns = "custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name"
+    confirm = [commands.oc("get", CONFIGURATIONS, "-o", columns), "That shows which configuration has it."]
     if found := WEBHOOK_IS_DOWN.search(error):
         headline = f"The webhook {found[1]} is down, and blocks machinelog's writes"
         fix = [
             "Start the controller that serves it.",
-            "If machinelog has replaced that controller, delete the webhook's configuration instead, as the "
-            "manual's take-over does.",
+            "If machinelog has replaced that controller, delete the webhook's configuration instead, as "
+            "docs/deploying.md shows.",
         ]
     elif found := WEBHOOK_DENIES.search(error):
         headline = f"The webhook {found[1]} refuses machinelog's writes"
@@ -136,8 +137,8 @@ def _refusal(entity: Entity, action: str, error: str) -> Keyed | None:
         confirm = [commands.oc("get", f"validatingadmissionpolicy/{found[1]}", "-o", "yaml")]
         fix = [
             "Correct what it objects to.",
-            "If it protects mirrors, add machinelog's service account to its exemptions, as the manual's "
-            "take-over does.",
+            "If it protects mirrors, add machinelog's service account to its exemptions, as "
+            "docs/deploying.md shows.",
         ]
     else:
         return None

@@ -14,6 +14,7 @@ def _by_stored_name(reasons: dict[type[e.BaseEffect], str]) -> dict[str, str]:
     return {type.stored_name(): reason for type, reason in reasons.items()}
 
 
+GAVE_UP = "Gave up draining"
 SUCCESS_REASONS = _by_stored_name(
     {
         e.Launch: "Create",
@@ -60,6 +61,8 @@ class Notice(Struct, frozen=True):
 def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
     machine = fleet.machines.get(record.entity)
     match record:
+        case r.EffectSucceeded() if record.note.startswith(GAVE_UP):
+            return Notice("DrainTimedOut", record.note, is_warning=True, duty="")
         case r.EffectSucceeded() if record.key in SUCCESS_REASONS and record.note:
             return Notice(SUCCESS_REASONS[record.key], record.note, duty="")
         case r.EffectFailed() if (

@@ -11,6 +11,7 @@ from projections.status.sync_status import as_it_stands
 from projections.status.withheld import WithheldRequest, withheld_requests
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.faults import fault_in
+from statecharts.model.pairing import is_paused_by_user
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.rollout_scope import invalid_request
 from statecharts.policies.scaling import why_held
@@ -191,10 +192,17 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         authority=machine_set.authority.partition(".")[0],
         desired_replicas=machine_set.view.replicas,
         available_replicas=counts.available,
-        problem=problem or invalid_request(machine_set.view) or None,
+        problem=problem or invalid_request(machine_set.view) or _pause(machine_set, counts) or None,
         outdated_replicas=outdated,
         rollout=machine_set.rollout_state,
     )
+
+
+def _pause(machine_set: MachineSet, counts: SetStatus) -> str:
+    view = machine_set.view
+    if counts.replicas == view.replicas or not is_paused_by_user(view):
+        return ""
+    return f"it does not scale, since {'its Cluster' if view.cluster_paused else 'it'} is paused"
 
 
 def _problem(entity: Machine | MachineSet) -> str | None:

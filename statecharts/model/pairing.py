@@ -24,6 +24,7 @@ class ClusterApiContext(NamedTuple):
     region: str = ""
     is_paused: bool = False
     identity: str = ""
+    is_misnamed: bool = False  # there are Clusters, and none has the name that it gives
 
 
 def effective_authority(obj: ApiObjectView) -> str:
@@ -167,6 +168,8 @@ def _completed(obj: V, infra: InfraView | None, context: ClusterApiContext) -> V
     if context.identity:
         problem = f"AWSCluster spec.identityRef: {context.identity} is not the default identity"
         obj = replace(obj, invalid=obj.invalid or problem, unconvertible=problem)
+    if context.is_misnamed:
+        obj = replace(obj, invalid=obj.invalid or f"spec.clusterName: there is no Cluster {obj.cluster_name}")
     if infra is None:
         return _without_infra(obj) if context.infra_is_synced and not obj.other_cloud else obj
     obj = replace(

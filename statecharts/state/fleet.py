@@ -143,6 +143,9 @@ class Fleet:
             region=aws.region if aws else "",
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",
+            is_misnamed=cluster is None
+            and sources.is_synced("CapiCluster")
+            and bool(self.configs.get("CapiCluster")),
         )
 
     def set_of(self, view: MachineView) -> MachineSet | None:

@@ -19,7 +19,8 @@ from engine.effects.kube.timeouts import drain_has_timed_out
 from engine.effects.kube.volumes import wait_for_detach
 from engine.effects.preconditions import deleting_machine, node_of
 from engine.effects.registry import handles
-from projections.wording import some
+from projections.status.events import GAVE_UP
+from projections.wording import moment, some
 from statecharts.model.effects import Drain
 from statecharts.model.names import CONTROL_PLANE_LABELS, DRAINED_ANNOTATION
 from statecharts.model.views import MachineView, NodeView
@@ -41,7 +42,14 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
         await _cordon(context, raw, node, drained_nodes(view))
         memory.drain = DrainProgress()
     is_late = await drain_has_timed_out(context, view, memory.drain)
-    staying, left = await _empty(context, view, node, memory.drain, is_late)
+    try:
+        staying, left = await _empty(context, view, node, memory.drain, is_late)
+    except NotYet as wait:
+        if not (view.drain_timeout and view.drain_started and wait.code == "DrainBlocked"):
+            raise
+        end = moment(view.drain_started + timedelta(seconds=view.drain_timeout))
+        warning = f"At {end} its nodeDrainTimeout is up, and the instance is terminated all the same"
+        raise NotYet(wait.code, f"{str(wait).rstrip('.')}. {warning}", wait.within) from None
     await wait_for_detach(context, view, raw, staying, memory.drain)
     async with context.cluster.editing(MACHINES, view.name):
         machine = await deleting_machine(context, effect.machine, to_write=True)
@@ -50,7 +58,7 @@ async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
             machine.kind, machine.raw, {"metadata": {"annotations": {DRAINED_ANNOTATION: receipt}}}
         )
     if left:
-        return Done(f"Gave up draining Node {node.name} after nodeDrainTimeout, with {some(left)} on it")
+        return Done(f"{GAVE_UP} Node {node.name} after nodeDrainTimeout, with {some(left)} on it")
     return Done(f"Drained Node {node.name}")
 
 

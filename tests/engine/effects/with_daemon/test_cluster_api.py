@@ -115,7 +115,10 @@ async def test_a_timeout_set_on_the_template_frees_a_stuck_drain(cluster, versio
     await cluster.start_daemon()  # the timeout runs from the start of the drain, even so
     await cluster.wait(80)
     assert instance.state == "running"
+    assert "its nodeDrainTimeout is up" in str(cluster.api.get(CAPI_MACHINES, name)["status"])
     await cluster.until(lambda: instance.state != "running", "the end of the instance", within=60)
+    await cluster.wait(6)
+    assert [each["type"] for each in cluster.api.events if each["reason"] == "DrainTimedOut"] == ["Warning"]
     assert cluster.api.get(PODS, "held")
 
 
@@ -158,6 +161,18 @@ async def test_a_machine_deployments_set_is_served_as_its_controller_asks(cluste
     assert cluster.names(CAPI_MACHINES) == [second] and cluster.findings() == []
     assert cluster.api.get(home, "md") == made
     assert cluster.api.get(CAPI_SETS, "web")["metadata"]["ownerReferences"] == owners
+
+
+async def test_a_set_with_a_mistyped_cluster_launches_nothing(cluster):
+    cluster.install_capi_cluster()
+    cluster.add_capi_set("web", 1)
+    cluster.edit("web", CAPI_SETS, clusterName="dmeo")
+    await cluster.start_daemon()
+    (finding,) = await cluster.until_findings("InvalidSpec")
+    await cluster.wait(60)
+    assert "there is no Cluster dmeo" in finding.cause and cluster.names(CAPI_MACHINES) == []
+    cluster.edit("web", CAPI_SETS, clusterName="demo")
+    await cluster.until_running(1, CAPI_MACHINES)
 
 
 async def test_an_upgrade_of_the_cluster_api_changes_no_machine(cluster):
