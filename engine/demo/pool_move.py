@@ -23,9 +23,7 @@ def pool_move(stage: Stage) -> None:
     _until_counts(stage, 1, 1, 0)
     stage.show("diagnose")
 
-    stage.tell(
-        "It loses its first label. The counts follow at once, where the stock controller's can lag for half an hour"
-    )
+    stage.tell("It loses its first label. The counts follow at once; the stock controller's can lag for long")
     _label(stage, "worker-perf", None)
     _until_counts(stage, 1, 1, 1)
     stage.show("status")

@@ -11,7 +11,7 @@ def undeletable_machine(stage: Stage) -> None:
     kube, provider = stage.kube, manifests.provider_spec(stage.sandbox.account.image)
     stage.restart("--manage", "all")
     stage.tell(
-        "The set web-2bc asks for the Cluster API, but has a Node label that conflicts with its selector there"
+        "The set web-2bc asks for the Cluster API, where one of its Node labels conflicts with its selector"
     )
     made = kube.create(SETS, mismatched_set(provider))
     until(lambda: "FailedToConvert" in str(kube.get(f"{SETS}/web-2bc")), "the set to be refused")

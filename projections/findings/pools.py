@@ -138,7 +138,7 @@ def _contested(fleet: Fleet, name: str, pools: list[str]) -> Finding:
         name=name,
         related=list(pools),
         headline=f"Node {name} matches the pools {' and '.join(pools)}, so it counts in none",
-        cause="A Node may be in one custom pool. Until then it gets no updates.",
+        cause="A Node may be in only one custom pool. While it is in several, it gets no updates.",
         evidence=[f"Pool {pool} selects {each}" for pool, each in zip(pools, selectors, strict=True)],
         fix=fix or ["Change its labels, or the pools' selectors, until it matches only one."],
     )
