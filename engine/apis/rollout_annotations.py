@@ -1,7 +1,8 @@
 """Reads the annotations by which a MachineSet of either API asks for rollouts."""
 
+import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -14,6 +15,7 @@ from statecharts.model.records import EPOCH
 from statecharts.model.rollouts import RolloutSettings, Window
 
 PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
+PREFIX = "machinelog.io/"
 LONGEST = 3650 * 86400
 MOST_FALLBACKS = 20
 WINDOW = "a cron schedule, a duration and a time zone, such as '0 2 * * SAT 4h Europe/Berlin'"
@@ -94,9 +96,21 @@ READERS: dict[str, Callable[[str], Raw]] = {
 }
 
 
+def _mistyped(annotations: dict[str, str]) -> Iterator[str]:
+    """A pause or a window that is silently ignored would cost Machines."""
+    known = {key.removeprefix(PREFIX) for key in READERS}
+    for key in annotations.keys() - READERS.keys() - {names.ROLLOUT_DONE_ANNOTATION}:
+        if key.startswith(names.DO_NOT_DISRUPT_PREFIX):
+            yield f"metadata.annotations.{key}: belongs on a Machine, a Node or a pod"
+        elif key.startswith(PREFIX) and (
+            near := difflib.get_close_matches(key.removeprefix(PREFIX), known, 1)
+        ):
+            yield f"metadata.annotations.{key}: is unknown; did you mean {PREFIX}{near[0]}?"
+
+
 def rollout_settings(annotations: dict[str, str]) -> RolloutSettings:
     fields: Raw = {}
-    problems = []
+    problems = sorted(_mistyped(annotations))
     for key in (each for each in READERS if each in annotations):
         text = annotations[key][:1000].strip()
         if key == names.ROLLOUT_START_ANNOTATION and annotations.get(names.ROLLOUT_DONE_ANNOTATION) == text:

@@ -42,7 +42,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet, causes_of: CausesOf) -> Iterat
         kind="MachineSet",
         name=view.name,
         headline=f"The rollout of MachineSet {view.name} has stopped",
-        cause=sentence(r.obstacle or f"it waits for {waits_for(r, machine_set)}"),
+        cause=sentence(r.stall or r.obstacle or f"it waits for {waits_for(r, machine_set)}"),
         since=machine_set.rollout_since,
         evidence=[f"{len(r.due)} of its {len(r.members)} Machines are still to be replaced"],
         confirm=[f"machinelog rollout status {commands.word(view.name)}"],

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from projections.wording import moment, some
 from statecharts.charts.rollout import ROLLOUT
+from statecharts.model.effects import Drain
+from statecharts.policies.rollout_machines import RolloutMachine
 from statecharts.policies.rollout_scope import RolloutScope, invalid_request
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
@@ -15,6 +17,8 @@ class RolloutStatus(Struct, rename="camel"):
     name: str
     state: str
     auto: bool
+    aborted: bool
+    invalid: bool
     outdated: int
     replaced: int
     total: int  # those, and the Machines that are still due
@@ -34,14 +38,16 @@ def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
     r, state = RolloutScope.of(fleet, machine_set), machine_set.rollout_state
     began = None if state == "Idle" else _began(r, machine_set)
     done = [e for e in (*r.members, *r.joining) if e.has_joined and began and e.view.created >= began]
-    left = None
-    if done and state.startswith("Replacing"):
+    left, problem = None, _problem(r, machine_set)
+    if done and state.startswith("Replacing") and not problem:
         spent = fleet.now - min(each.view.created for each in done)
         left = round(spent.total_seconds() / len(done) * len(r.due))
     return RolloutStatus(
         name=machine_set.name,
         state=state,
         auto=r.settings.is_auto,
+        aborted=r.settings.is_aborted,
+        invalid=bool(invalid_request(r.view)),
         outdated=sum(bool(each.outdated_by) for each in r.members),
         replaced=len(done),
         total=len(done) + len(r.due),
@@ -50,7 +56,7 @@ def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
         began=began,
         seconds_left=left,
         waits_for=waits_for(r, machine_set) or None,
-        problem=_problem(r, machine_set) or None,
+        problem=problem or None,
     )
 
 
@@ -71,14 +77,23 @@ def _problem(r: RolloutScope, machine_set: MachineSet) -> str:
     state, fleet = machine_set.rollout_state, r.fleet
     if state == "Waiting.Blocked":
         return r.obstacle
-    if state == "Waiting.Stalled" and r.stalled:
-        return f"its replacement {r.stalled[0].name} does not come up; `machinelog diagnose` says why"
+    if state == "Waiting.Stalled":
+        return f"{r.stall}; see `machinelog diagnose`"
     if state == "Idle":
-        is_held = r.settings.is_aborted and r.settings.is_auto
-        return invalid_request(r.view) or ("it is aborted until it is resumed or started" if is_held else "")
+        return invalid_request(r.view) or ("the last one was aborted" if r.settings.is_aborted else "")
     if not fleet.is_dump and not (fleet.running and "rollouts" in fleet.run.duties):
         return "no daemon runs with the duty rollouts"
-    return next((each.error for each in machine_set.requests.values() if each.effect.duty == "rollouts"), "")
+    errors = [each.error for each in machine_set.requests.values() if each.effect.duty == "rollouts"]
+    return next(filter(None, [*errors, *map(_blocked_drain, r.leaving)]), "")
+
+
+def _blocked_drain(machine: RolloutMachine) -> str:
+    if machine.scope is None or machine.scope.machine.state != "Deleting.Draining":
+        return ""
+    own = machine.scope.machine.request_for(Drain)
+    error = own.error if own and own.error_code == "DrainBlocked" else ""
+    error = error if machine.scope.is_managed else machine.view.last_error
+    return error and f"the drain of {machine.name} is blocked: {error}"
 
 
 def _began(r: RolloutScope, machine_set: MachineSet) -> datetime | None:

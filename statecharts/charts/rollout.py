@@ -80,12 +80,12 @@ def rollout_is_paused(r: RolloutScope) -> bool:
 
 @when("a replacement fails or never joins")
 def replacement_has_stalled(r: RolloutScope) -> bool:
-    return _is_under_way(r) and not r.settings.is_paused and bool(r.stalled)
+    return _is_under_way(r) and not r.settings.is_paused and r.has_stalled
 
 
 @when("an update, an unready Machine or a hold is in the way")
 def rollout_is_blocked(r: RolloutScope) -> bool:
-    return _is_under_way(r) and not r.settings.is_paused and not r.stalled and bool(r.obstacle)
+    return _is_under_way(r) and not r.settings.is_paused and not r.has_stalled and bool(r.obstacle)
 
 
 @when("its window is closed")

@@ -112,6 +112,7 @@ ROLLOUT_ABORTED_ANNOTATION = "machinelog.io/rollout-aborted"
 # On a set, from us: the value of ROLLOUT_START_ANNOTATION whose rollout is complete.
 ROLLOUT_DONE_ANNOTATION = "machinelog.io/rollout-done"
 DO_NOT_DISRUPT_ANNOTATION = "machinelog.io/do-not-disrupt"
+DO_NOT_DISRUPT_PREFIX = "machinelog.io/do"  # so that a mistyped key holds too
 # On a new Machine: the name of its set, and from when it joins that set, the name of the old Machine.
 REPLACEMENT_FOR_ANNOTATION = "machinelog.io/replacement-for"
 REPLACES_ANNOTATION = "machinelog.io/replaces"

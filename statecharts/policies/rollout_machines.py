@@ -19,7 +19,8 @@ NOT_IN_SERVICE = (names.UNINITIALIZED_TAINT, names.CAPI_UNINITIALIZED_TAINT)
 
 
 def asks_not_to_be_disrupted(annotations: dict[str, str]) -> bool:
-    return annotations.get(names.DO_NOT_DISRUPT_ANNOTATION, "false").strip().lower() != "false"
+    given = (value for key, value in annotations.items() if key.startswith(names.DO_NOT_DISRUPT_PREFIX))
+    return any(each.strip().lower() != "false" for each in given)
 
 
 def withheld_labels(of: SetView) -> set[str]:

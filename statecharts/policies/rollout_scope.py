@@ -7,12 +7,12 @@ so that a rollout survives the loss of the log, and a handler can repeat it on f
 import itertools
 import math
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from statecharts.model import names
 from statecharts.model.configs import ClusterVersionView
-from statecharts.model.effects import Replacement
+from statecharts.model.effects import CreateReplacements, Replacement
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies import outdated, window
@@ -26,6 +26,9 @@ from statecharts.policies.rollout_machines import (
 from statecharts.policies.scaling import machine_name, members_are_synced
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
+
+MOST_LOST = 3
+BACKOFF = timedelta(minutes=15)
 
 
 def is_involved(view: MachineView, of: SetView) -> bool:
@@ -168,7 +171,20 @@ class RolloutScope:
 
     @property
     def may_proceed(self) -> bool:
-        return not (self.settings.is_paused or self.obstacle or self.stalled)
+        return not (self.settings.is_paused or self.obstacle or self.has_stalled)
+
+    @property
+    def has_stalled(self) -> bool:
+        return bool(self.stalled or (self.backs_off_until and not self.replacements))
+
+    @cached_property
+    def backs_off_until(self) -> datetime | None:
+        """Whatever keeps removing replacements before their swap, it must not become a loop of launches."""
+        for entity in self.fleet.sets.find(("uid", self.view.uid)):
+            last = entity.last_outcome(CreateReplacements)
+            if last and entity.unswapped - len(self._outside) >= MOST_LOST * self.surge:
+                return last.time + BACKOFF if self.fleet.now < last.time + BACKOFF else None
+        return None
 
     @cached_property
     def window(self) -> tuple[datetime, datetime] | None:
@@ -186,7 +202,7 @@ class RolloutScope:
     @cached_property
     def to_create(self) -> list[Replacement]:
         """A name follows from the objects alone, so a creation that outlives a crash is not doubled."""
-        room = max(self.surge - self.in_flight, 0) if self.may_start else 0
+        room = max(self.surge - self.in_flight, 0) if self.may_start and not self.backs_off_until else 0
         template = replacement_annotations(self.view)[names.TEMPLATE_HASH_ANNOTATION]
         found = []
         for old in self.candidates[len(self.replacements) :][:room]:
@@ -242,8 +258,9 @@ class RolloutScope:
 
     def _set_obstacle(self) -> str:
         if self.due and not self.candidates and not self.swapped_out and not self.leaving:
-            first = self.due[0]
-            return f"Machine {first.name} is held back, since {first.hold or 'the set does not own it yet'}"
+            first, more = self.due[0], f" (so are {len(self.due) - 1} more)" if self.due[1:] else ""
+            why = first.hold or "the set does not own it yet"
+            return f"Machine {first.name} is held back, since {why}{more}"
         staying = [each for each in self.members if each not in self.swapped_out]
         # Replacing an unready Machine does no harm. But many at once are likelier an outage than many faults.
         unready = [each for each in staying if not each.is_ready]
@@ -261,9 +278,20 @@ class RolloutScope:
                 return f"MachineSet {other.name} would adopt a replacement, since its selector matches"
         return ""
 
+    @property
+    def stall(self) -> str:
+        if self.stalled:
+            return f"its replacement {self.stalled[0].name} does not come up"
+        until = self.backs_off_until
+        return (
+            f"its replacements keep being deleted before their swap; the next comes at {until:%H:%M:%SZ}"
+            if until
+            else ""
+        )
+
     def times(self) -> list[datetime | None]:
         """When the clock alone may change something."""
-        found = [self.settings.start, *(self.window or () if self.due else ())]
+        found = [self.settings.start, self.backs_off_until, *(self.window or () if self.due else ())]
         found += (outdated.expires_at(each.view, self.view) for each in self.members if self.settings.is_auto)
         return found + [time for each in self.replacements for time in (each.available_at, each.given_up_at)]
 

@@ -191,9 +191,7 @@ def _decide_rollout(this: Round, machine_set: MachineSet) -> tuple[list[Effect],
     _step(this, machine_set, ROLLOUT, machine_set.rollout_state, scope)
     state = machine_set.rollout_state
     blocked = f"The rollout waits: {scope.obstacle}" if state == "Waiting.Blocked" else ""
-    stalled = (
-        f"Its replacement {scope.stalled[0].name} does not come up" if state == "Waiting.Stalled" else ""
-    )
+    stalled = f"The rollout has stopped: {scope.stall}" if state == "Waiting.Stalled" else ""
     this.warn(machine_set, {"RolloutBlocked": blocked, "RolloutStalled": stalled})
     return ROLLOUT.effects(state, scope), [*scope.times(), rollout.due_at(machine_set)]
 

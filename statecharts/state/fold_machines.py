@@ -82,7 +82,7 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
         else:
             before, entity.view = entity.view, _authoritative(fleet, entity.objects) or entity.view
             if (before.aws, before.template_labels) != (entity.view.aws, entity.view.template_labels):
-                entity.losses = None  # a corrected template is tried at once
+                entity.losses, entity.unswapped = None, 0  # a corrected template is tried at once
             fleet.sets.reindex(entity.id)
         mapi = entity.objects.get("MachineAPI")
         is_unsettled = (

@@ -153,6 +153,10 @@ class RolloutWorld(World):
         spec = {"minReadySeconds": judge.min_ready, "deletePolicy": choose(["Random", "Newest", "Oldest"])}
         if judge.sets == SETS:
             made = manifests.machine_set("web", judge.replicas, manifests.provider_spec("ami-1"), **spec)
+            if choose([True, False]):  # its Nodes get the selector's labels too
+                made["spec"]["template"]["spec"]["metadata"] = {
+                    "labels": made["spec"]["selector"]["matchLabels"]
+                }
             if self.mirrors:
                 made["spec"]["template"]["spec"]["authoritativeAPI"] = self.people.desired_api()
         else:
@@ -336,9 +340,11 @@ class RolloutWorld(World):
         for _ in range(60):
             await self.wait(2)
             if "RolloutStalled" in [each.code for each in findings(self.faults.leader().leader.fleet)]:
+                self._move([self.faults.lose_log, self.faults.crash])
+                await self.wait(15)
                 break
         for _ in range(self.random.randint(0, 2)):
-            self._move([self.pause, self.update, self.abort, self.close_window, self.faults.lose_log])
+            self._move([self.pause, self.update, self.abort, self.close_window])
             await self.wait(self.random.uniform(0, 40))
         self._template(good)
         self.after_faults.append(self._remove_the_broken)

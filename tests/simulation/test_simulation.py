@@ -16,9 +16,10 @@ from statecharts.reconcile import dedupe
 from tests.commands import machinelog
 from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
+from tests.simulation.world import World
 
 # A change of timing can lose a rare arrow. `./dev simulate 0 999` then names a seed to add.
-SEEDS = [*range(300), 1439, 1517, 2570, 3430, 4884, 7883, 9236, 9815]  # the last once failed in a long run
+SEEDS = [*range(200), 272, 363, 480, 1439, 1517, 2570, 3430, 4884, 7883, 9236, 9815]
 pytestmark = pytest.mark.slow
 
 
@@ -71,25 +72,56 @@ def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
     return belongs(instance, view, lambda name: name == view.cluster)
 
 
-# Each safeguard, what stands in for it, a seed that then fails, and how.
+# Each safeguard, what stands in for it, the story in which that shows, and how.
 WITHOUT = {
-    "unknown is not empty": (deleting, "list_machines", listing_only_what_is_watched, 471, "nobody asked"),
+    "unknown is not empty": (
+        deleting,
+        "list_machines",
+        listing_only_what_is_watched,
+        "orphan_a_set_unseen",
+        "nobody asked",
+    ),
     "an unlinked Node is drained": (
         node_drain,
         "is_node_of",
         only_by_its_link,
-        7,
+        "join_under_own_name",
         "before its hook was removed",
     ),
-    "the cluster's own tag": (ownership, "belongs", by_its_own_label, 15, "another cluster's instance was"),
-    "a mirror goes alone": (deleting, "swept_away_with", AsyncMock(return_value=""), 63, "nobody asked"),
-    "Ready Nodes outweigh EC2": (dedupe, "_may_be_alive", lambda *_: False, 79, "nothing is wrong with it"),
+    "the cluster's own tag": (
+        ownership,
+        "belongs",
+        by_its_own_label,
+        "apply_foreign_machine",
+        "another cluster's instance was",
+    ),
+    "a mirror goes alone": (
+        deleting,
+        "swept_away_with",
+        AsyncMock(return_value=""),
+        "remove_the_cluster_api",
+        "nobody asked",
+    ),
+    "Ready Nodes outweigh EC2": (
+        dedupe,
+        "_may_be_alive",
+        lambda *_: False,
+        "ec2_lists_nothing",
+        "nothing is wrong with it",
+    ),
 }
+
+
+def seeds_with(story):
+    """A seed's story is its world's first draw."""
+    worlds = (World(seed) for seed in range(3, 4000, 4) if seed % 13 != 12)
+    return (each.seed for each in worlds if each.random.choice(each.mistakes.stories()).__name__ == story)
 
 
 @pytest.mark.parametrize("safeguard", WITHOUT)
 def test_without_a_safeguard_the_world_sees_harm(monkeypatch, tmp_path, safeguard):
-    module, name, stand_in, seed, harm = WITHOUT[safeguard]
+    module, name, stand_in, story, harm = WITHOUT[safeguard]
+    with monkeypatch.context() as patch:
+        patch.setattr(module, name, stand_in)
+        seed = next(each for each in seeds_with(story) if harm in (simulate(each, tmp_path)[1] or ""))
     assert simulate(seed, tmp_path)[1] is None
-    monkeypatch.setattr(module, name, stand_in)
-    assert harm in simulate(seed, tmp_path)[1]

@@ -48,7 +48,6 @@ KEPT_ANNOTATIONS = {
     names.FORMER_IMAGE_ANNOTATION,
     names.CAPACITY_LABELS_ANNOTATION,
     names.DISABLE_CREATE_ANNOTATION,
-    names.DO_NOT_DISRUPT_ANNOTATION,
     names.REPLACEMENT_FOR_ANNOTATION,
     names.REPLACES_ANNOTATION,
     names.TEMPLATE_HASH_ANNOTATION,
@@ -211,7 +210,11 @@ def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, check: 
 
 
 def shared_fields(meta: Metadata) -> Raw:
-    annotations = {key: value[:4096] for key, value in meta.annotations.items() if key in KEPT_ANNOTATIONS}
+    annotations = {
+        key: value[:4096]
+        for key, value in meta.annotations.items()
+        if key in KEPT_ANNOTATIONS or key.startswith(names.DO_NOT_DISRUPT_PREFIX)
+    }
     more = {"labels": meta.labels, "annotations": annotations, "finalizers": meta.finalizers}
     return meta.identity() | more | {"owner": meta.controller}
 

@@ -36,7 +36,10 @@ def start(cluster: Cluster, name: str, replaces_all: bool) -> None:
 
     view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     which = "every Machine" if replaces_all else "the outdated Machines"
-    say(f"MachineSet {view.name} now asks for a rollout of {which}. To follow it:")
+    if view.rollout.is_paused or view.rollout.request:
+        say(f"This {'ends its pause' if view.rollout.is_paused else 'replaces its earlier request'}.")
+    api = "Cluster API " * (view.api == "ClusterAPI")
+    say(f"The {api}MachineSet {view.name} now asks for a rollout of {which}. To follow it:")
     say(f"machinelog rollout status {shlex.quote(view.name)} --watch")
 
 
@@ -50,13 +53,16 @@ def resume(cluster: Cluster, name: str) -> None:
     if view.rollout.is_auto or view.rollout.request:
         say(f"The rollout of MachineSet {view.name} may go on.")
     else:
-        say(f"MachineSet {view.name} is not paused, but asks for no rollout. `rollout start` asks for one.")
+        say(f"MachineSet {view.name} has no rollout to go on with. `rollout start` asks for one.")
 
 
 def abort(cluster: Cluster, name: str) -> None:
     changes = RELEASED | {names.ROLLOUT_START_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: "true"}
     view = asyncio.run(_annotate(cluster, name, lambda _: changes))
-    say(f"The rollout of MachineSet {view.name} is aborted. Machines that it has replaced stay replaced.")
+    if view.rollout.is_auto or view.rollout.request:
+        say(f"The rollout of MachineSet {view.name} is aborted. Machines that it has replaced stay replaced.")
+    else:
+        say(f"MachineSet {view.name} had no rollout to abort.")
     if view.rollout.is_auto:
         say("No automatic rollout begins until you resume or start one.")
 

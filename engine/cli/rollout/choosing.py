@@ -15,7 +15,7 @@ def bare(name: str) -> str:
 
 
 def no_such_set(name: str, known: Iterable[str], where: str) -> UserError:
-    return UserError(f"There is no MachineSet {name} in {where}.{did_you_mean(name, known)}")
+    return UserError(f"There is no MachineSet {name} in {where}.{did_you_mean(name, set(known))}")
 
 
 def chosen_sets(fleet: Fleet, name: str | None, origin: str) -> list[MachineSet]:

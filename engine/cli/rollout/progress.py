@@ -44,9 +44,9 @@ class Printer:
         self._said: dict[str, object] = {}
 
     def follow(self, fleet: Fleet, origin: str) -> None:
-        states = {each.state for each in self.show(fleet, origin)}
-        if states <= {"Idle", "Waiting.Stalled"}:
-            raise typer.Exit(1 if "Waiting.Stalled" in states else 0)
+        found = self.show(fleet, origin)
+        if all(each.state in ("Idle", "Waiting.Stalled") or each.invalid for each in found):
+            raise typer.Exit(int(any(each.state != "Idle" or each.aborted or each.invalid for each in found)))
 
     def show(self, fleet: Fleet, origin: str) -> list[RolloutStatus]:
         found = [rollout_status(fleet, each) for each in chosen_sets(fleet, self._name, origin)]
@@ -69,6 +69,8 @@ def _line(found: RolloutStatus) -> str:
     if found.state == "Idle":
         words = f"No rollout is under way; {counted(found.outdated, 'Machine')} outdated"
         return f"{words}; {found.problem}" if found.problem else words
+    if found.aborted:
+        return f"The rollout is aborted, and waits for {found.waits_for}"
     filled = BAR_WIDTH * found.replaced // found.total if found.total else BAR_WIDTH
     words = f"[{'#' * filled:.<{BAR_WIDTH}}] {found.replaced} of {found.total} replaced"
     if found.seconds_left:

@@ -57,11 +57,21 @@ async def create_replacements(context: Context, effect: e.CreateReplacements, me
         meta = machine["metadata"]
         meta["annotations"] = meta["annotations"] | replacement_annotations(view)
         meta["labels"] = replacement_labels(view)
+        if given := _node_labels(machine["spec"], view):  # a conversion would make them the Machine's labels
+            own = machine["spec"]["metadata"]
+            kept = {key: value for key, value in own["labels"].items() if key not in given}
+            machine["spec"] = machine["spec"] | {"metadata": own | {"labels": kept}}
         del meta["ownerReferences"]  # with one, the cluster autoscaler would take it for a replica
         await context.cluster.create(CAPI_MACHINES if is_capi else MACHINES, machine)
 
     await _all(map(create, wanted))
     return Done(f"Created {some(wanted)} from the current template")
+
+
+def _node_labels(spec: Raw, of: SetView) -> dict[str, str]:
+    """Those of the withheld labels that a template gives its Nodes too."""
+    labels = (spec.get("metadata") or {}).get("labels") or {}
+    return {key: labels[key] for key in withheld_labels(of) if key in labels}
 
 
 @handles(e.CreateReplacementInfra)
@@ -115,7 +125,11 @@ async def _let_in(context: Context, fresh: FreshRollout, new: RolloutMachine, ol
     changes: Raw = {"labels": labels, "annotations": {names.REPLACES_ANNOTATION: old.name}}
     if owner := object_in(fresh.view, new.view.api):  # in the same write, so that it cannot outlive the set
         changes["ownerReferences"] = [reference(SETS if owner.api == "MachineAPI" else CAPI_SETS, owner)]
-    await context.cluster.patch(found.kind, found.raw, {"metadata": changes})
+    patch: Raw = {"metadata": changes}
+    template = fresh.machine_set.raw["spec"]["template"]
+    if new.view.api == "MachineAPI" and (for_node := _node_labels(template["spec"], fresh.view)):
+        patch["spec"] = {"metadata": {"labels": for_node}}
+    await context.cluster.patch(found.kind, found.raw, patch)
 
 
 @handles(e.UnmarkMachines)

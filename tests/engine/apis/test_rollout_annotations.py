@@ -61,3 +61,9 @@ def test_a_window_follows_its_time_zone(now, opens, closes):
     assert current_or_next(window, datetime.fromisoformat(now)) == tuple(
         map(datetime.fromisoformat, (opens, closes))
     )
+
+
+def test_a_mistyped_key_is_invalid_and_our_other_keys_are_not():
+    assert "did you mean machinelog.io/rollout-paused?" in settings("rollout-pause", "true").invalid
+    for key in ("rollout-done", "repair-boot-image", "former-boot-image", "former-user-data"):
+        assert settings(key, "x").invalid == ""

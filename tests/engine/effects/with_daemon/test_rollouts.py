@@ -158,6 +158,29 @@ async def test_a_blocked_drain_holds_the_next_replacement(cluster):
     await cluster.wait(300)
     assert len(launched(cluster)) == 3 and status(cluster).state == "Replacing.Draining"
     assert (status(cluster).replaced, status(cluster).total) == (1, 2)
+    assert "Cannot evict pod default/web-" in status(cluster).problem and not status(cluster).seconds_left
+
+
+async def test_a_mistyped_hold_still_holds(cluster):
+    held, other = await running(cluster, rollout="auto")
+    cluster.annotate(held, "machinelog.io/do-not-distrupt", "true")
+    cluster.annotate(other, "machinelog.io/do-not-disrupt", "false")
+    retype(cluster)
+    await cluster.wait(300)
+    assert cluster.machine(held) and not cluster.machine(other)
+
+
+async def test_replacements_that_keep_being_deleted_do_not_become_a_loop_of_launches(cluster):
+    old = await running(cluster, rollout="auto")
+    retype(cluster)
+    for _ in range(600):
+        await cluster.wait(0.5)
+        for name in set(cluster.names()) - set(old):
+            cluster.delete(name)
+        cluster.checks.launched &= set(cluster.names())  # a later attempt may have the same name
+    assert len(launched(cluster)) <= 2 + 3
+    assert "keep being deleted" in (await cluster.until_findings("RolloutStalled"))[0].cause
+    await until_replaced(cluster, old)
 
 
 async def test_a_set_whose_selector_would_take_a_replacement_stops_the_rollout(cluster):
