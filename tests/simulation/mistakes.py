@@ -38,6 +38,7 @@ class Mistakes(RoughPeople):
             self.join_under_own_name,
             self.apply_foreign_machine,
             self.ec2_lists_nothing,
+            self.start_anew_without_nodes,
             self.terminate_in_mid_drain,
             self.tolerate_the_cordon,
             self.recreate_a_pod_behind_a_budget,
@@ -133,6 +134,18 @@ class Mistakes(RoughPeople):
         ec2.refusal = None
         await self.until(lambda: "InstanceNotListed" in self.codes(), "a finding", 300)
         self.world.ec2.lists_nothing = False
+
+    async def start_anew_without_nodes(self):
+        """With no log and no permission to list Nodes, only a Machine's status says that it has one."""
+        (name,), faults = await self.running(), self.world.faults
+        self.api.forbidden.add(NODES)
+        self.world.nats.streams.clear()
+        for each in list(self.world.processes):
+            faults.restart(each)
+        await self.world.wait(60)
+        self.api.forbidden.discard(NODES)
+        await self.world.wait(30)
+        assert phase_of(self.api.get(MACHINES, name)) == "Running"
 
     async def terminate_in_mid_drain(self):
         (name,) = await self.running()
