@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from projections.findings import blocked, commands
+from projections.findings import blocked, commands, drains
 from projections.findings.about import about, instance_line
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence, some
@@ -172,9 +172,6 @@ def _hooks(s: MachineScope, finding: Finding) -> None:
 def _drain(s: MachineScope, finding: Finding) -> None:
     skip = names.SKIP_DRAIN_ANNOTATION if s.view.api == "MachineAPI" else names.CAPI_SKIP_DRAIN_ANNOTATION
     node = next((each.name for each in (*s.undrained_nodes, s.machine.node) if each), "")
-    finding.cause = (
-        finding.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs."
-    )
     finding.confirm = [
         commands.oc("get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node}"),
         commands.oc("get", "poddisruptionbudgets.policy", "-A"),
@@ -184,6 +181,11 @@ def _drain(s: MachineScope, finding: Finding) -> None:
         "To give up on those pods, which then die with the instance:",
         commands.on("annotate", s.view, f"{skip}="),
     ]
+    if found := drains.explain(s.fleet, [node], finding):
+        finding.cause = finding.cause or f"{found[0].words}."
+    finding.cause = (
+        finding.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs."
+    )
 
 
 def _node(s: MachineScope, finding: Finding) -> None:

@@ -11,6 +11,7 @@ from projections.findings import (
     blocked,
     csrs,
     deleting,
+    drains,
     instances,
     joining,
     nodes,
@@ -183,5 +184,6 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
     for node in fleet.nodes.values():
         if node.set_aside:
             yield f"Node {node.name} ({node.set_aside})"
+    yield from drains.not_checked(fleet)
     for first, last in fleet.gaps:
         yield f"what records {first} to {last} said (NATS has lost them)"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from projections.findings import commands
+from projections.findings import commands, drains
 from projections.findings.finding import Finding, Keyed
 from projections.findings.provisioning import invalid
 from projections.status import pool_status
@@ -116,6 +116,7 @@ def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
             commands.oc(*OPERATOR, "get", "pods", "-l", "k8s-app=machine-config-daemon", where),
             commands.oc(*OPERATOR, "logs", "deployment/machine-config-controller", "--tail=50"),
         ]
+        drains.explain(fleet, (name for name, why in reasons.items() if "drain" in why), finding)
     elif "RenderDegraded" in degraded_conditions:
         finding.cause, finding.evidence = "Its MachineConfigs cannot be rendered.", ["RenderDegraded=True"]
     elif pool_status.build_has_failed(fleet, pool):

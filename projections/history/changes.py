@@ -99,6 +99,9 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return f"unhealthy by {record.check.name}: {record.reason}"
         case r.PodsSeen():
             return f"saw {some(record.pods, 2)} asking not to be disrupted" if record.pods else ""
+        case r.DrainSeen(view=drain) if drain and drain.pods:
+            pods = [f"{each.namespace}/{each.name}" for each in drain.pods]
+            return f"saw {some(pods, 2)} in the way of a drain of Node {record.node}"
         case r.TypeRefused():
             return f"its set passes over {record.instance_type} for three minutes"
         case r.NodeLinked():

@@ -73,6 +73,8 @@ CURRENT_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/currentImage"
 DESIRED_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/desiredImage"
 CONFIG_STATE_ANNOTATION = "machineconfiguration.openshift.io/state"
 CONFIG_REASON_ANNOTATION = "machineconfiguration.openshift.io/reason"
+DESIRED_DRAIN_ANNOTATION = "machineconfiguration.openshift.io/desiredDrain"
+APPLIED_DRAIN_ANNOTATION = "machineconfiguration.openshift.io/lastAppliedDrain"
 
 SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 NODE_ROLE_PREFIX = "node-role.kubernetes.io/"

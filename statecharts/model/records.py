@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from statecharts.model.aws import LaunchPlan
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence
@@ -180,6 +181,21 @@ class PodsSeen(BaseRecord, frozen=True, kw_only=True):
     pods: tuple[str, ...]
 
 
+class DrainSeen(BaseRecord, frozen=True, kw_only=True):
+    """What holds up the drain of a Node, or would. It counts until the next run starts."""
+
+    node: str
+    view: DrainView | None  # none once that drain is over
+
+
+class ErrorLogged(BaseRecord, frozen=True, kw_only=True):
+    """The last error about an object in the stock controllers' logs of a must-gather."""
+
+    kind: str
+    name: str
+    error: LoggedError
+
+
 class ScheduledEventsSeen(BaseRecord, frozen=True, kw_only=True):
     """All the retirements and stops that AWS has scheduled for the instances of one `scope` of EC2."""
 
@@ -313,6 +329,8 @@ Fact = (
     | InstanceTypeSeen
     | BootSeen
     | PodsSeen
+    | DrainSeen
+    | ErrorLogged
     | TypeRefused
     | ScheduledEventsSeen
     | TimerFired

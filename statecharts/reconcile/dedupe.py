@@ -22,6 +22,8 @@ ABOUT_AN_ENTITY = (
     | r.PublishFailed
     | r.BootSeen
     | r.PodsSeen
+    | r.DrainSeen
+    | r.ErrorLogged
     | r.TypeRefused
     | r.NoticeReceived
     | r.LogDamaged
@@ -82,6 +84,8 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             return of is not None and now >= of.no_capacity.get(fact.instance_type, r.EPOCH) + PASSED_OVER_FOR
         case r.PodsSeen():
             return isinstance(entity, Machine) and entity.holding_pods != fact.pods
+        case r.DrainSeen():
+            return fleet.drains.get(fact.node) != fact.view
         case r.ScheduledEventsSeen():
             return fleet.scheduled_events.get(fact.scope, {}) != fact.events
         case r.VpcSeen():  # a failed lookup does not erase what an earlier one found

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from statecharts.model.aws import Access
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
@@ -59,6 +60,8 @@ class Fleet:
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
         self.scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}  # by scope, then instance
+        self.drains: dict[str, DrainView] = {}  # by Node
+        self.logged_errors: dict[str, dict[str, LoggedError]] = {}  # by kind, then name
         self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
 
     @property

@@ -92,9 +92,16 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.instance_types[record.view.name] = record.view
         case r.ScheduledEventsSeen():
             fleet.scheduled_events[record.scope] = record.events
+        case r.DrainSeen():
+            fleet.drains.pop(record.node, None)
+            fleet.drains.update({record.node: record.view} if record.view else {})
+        case r.ErrorLogged():
+            fleet.logged_errors.setdefault(record.kind, {})[record.name] = record.error
         case r.RunStarted():
             fleet.run, fleet.running = record, True
             fleet.sources.clear()
+            fleet.drains.clear()
+            fleet.logged_errors.clear()
             fleet.instances.restart_misses()
         case r.Restored():
             snapshot.load(fleet, record)

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
 from statecharts.model.records import Restored, RunStarted, SourceChanged
 from statecharts.model.rollouts import ScheduledEvent
@@ -36,6 +37,8 @@ class Snapshot(msgspec.Struct, rename="camel"):
     infrastructure: InfrastructureView | None
     unlisted: dict[str, datetime] = {}
     scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}
+    drains: dict[str, DrainView] = {}
+    logged_errors: dict[str, dict[str, LoggedError]] = {}
 
 
 def state_of(fleet: Fleet) -> Snapshot:

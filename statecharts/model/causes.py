@@ -1,0 +1,44 @@
+"""What lies behind a finding: the pods that hold a drain up, and the errors that controllers logged.
+
+Of a pod there is only its name and why it stays, so that its environment and arguments are in no log.
+"""
+
+from datetime import datetime
+
+from statecharts.model.value import Value
+
+
+class BudgetView(Value, frozen=True):
+    """A PodDisruptionBudget."""
+
+    name: str
+    min_available: str = ""
+    max_unavailable: str = ""
+    allowed: int = 0
+    expected: int = 0
+    healthy: int = 0
+    needed: int = 0
+    failure: str = ""  # why the disruption controller cannot count its pods
+    unscheduled: str = ""  # one of its pods that finds no Node, and why
+
+
+class BlockingPod(Value, frozen=True):
+    namespace: str
+    name: str
+    budgets: tuple[BudgetView, ...] = ()  # none for a pod that is evicted and does not end
+    is_ready: bool = False
+    deleted: datetime | None = None  # the end of its grace period
+    finalizers: tuple[str, ...] = ()
+    event: str = ""
+
+
+class DrainView(Value, frozen=True):
+    pods: tuple[BlockingPod, ...] = ()
+    more: int = 0  # how many further pods block it
+    event: str = ""  # the last that the Machine's controller said of it
+
+
+class LoggedError(Value, frozen=True):
+    container: str
+    line: str
+    time: datetime | None = None
