@@ -1,4 +1,4 @@
-"""Which Nodes are being drained or are due to be, by anyone: a Machine's controller or the config operator."""
+"""Which Nodes are being drained or are due to be, for a deletion or for an update."""
 
 from statecharts.model import names
 from statecharts.model.views import NodeView
