@@ -23,6 +23,11 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachines, awsmachinetemplates, awsclusters]
     verbs: [list, watch]
+  # These are only for findings. The daemon runs without them.
+  - {apiGroups: [machine.openshift.io], resources: [controlplanemachinesets], verbs: [list, watch]}
+  - {apiGroups: [autoscaling.openshift.io], resources: [machineautoscalers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, events], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   # The rest is only for `machinelog preflight`.
   - apiGroups: [admissionregistration.k8s.io]
     resources:
@@ -35,7 +40,6 @@ rules:
   - {apiGroups: [config.openshift.io], resources: [proxies], resourceNames: [cluster], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
-  - {apiGroups: [machine.openshift.io], resources: [controlplanemachinesets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

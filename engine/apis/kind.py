@@ -38,6 +38,7 @@ class Kind:
     fixed_namespace: str = ""  # its namespace, if that is not the Machines'
     written: str = ""  # its `kind` in a manifest, if that is not `name`
     part: str = ""  # what it belongs to, where a cluster has all of several kinds or none
+    is_optional: bool = False  # only findings read it, so a failure to watch it is no finding itself
     matters: Callable[[Raw], bool] = lambda raw: True
     # The merge patches that make an object say what its projection does. The second is given the time too.
     patch: Callable[[Raw, Any], Raw] = lambda raw, desired: {}

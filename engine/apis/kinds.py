@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from engine.apis.autoscaling_v1beta1.machine_autoscalers import AUTOSCALERS
 from engine.apis.certificates_v1.csrs import CSRS
 from engine.apis.cluster_v1beta1 import kinds as v1beta1
 from engine.apis.cluster_v1beta1.kinds import (
@@ -15,6 +16,7 @@ from engine.apis.config_v1.infrastructure import INFRASTRUCTURE
 from engine.apis.core_v1.config_maps import APPROVER_CONFIG, BOOT_IMAGES, PAUSE_SWITCH
 from engine.apis.core_v1.nodes import NODES
 from engine.apis.kind import Kind
+from engine.apis.machine_v1.control_plane_sets import CONTROL_PLANE_SETS
 from engine.apis.machine_v1beta1.kinds import HEALTH_CHECKS, machine_sets, machines
 from engine.apis.machineconfiguration_v1.pools import OS_BUILDS, OS_CONFIGS, POOLS
 from engine.apis.operator_v1.machine_configuration import MACHINE_CONFIGURATION
@@ -32,6 +34,8 @@ KINDS = (
     MACHINE_CONFIGURATION,
     BOOT_IMAGES,
     APPROVER_CONFIG,
+    AUTOSCALERS,
+    CONTROL_PLANE_SETS,
     HEALTH_CHECKS,
     CSRS,
     OS_CONFIGS,

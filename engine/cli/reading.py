@@ -118,10 +118,11 @@ async def _read_live(
 
 async def _list_once(source: Source, take: Take) -> str:
     from engine.apis.kind import Namespaces
-    from engine.sources.dumps.history import play
-    from engine.sources.live_dump import list_cluster
+    from engine.sources.dumps.history import play, play_round
+    from engine.sources.live_dump import list_cluster, list_drains
 
     now = values.time(source.now, "--now")
     name, dump = await list_cluster(source.kubeconfig, Namespaces(*source.namespaces))
-    play([dump], (now, "--now") if now else (clock.now(), "the clock"), take, name)
+    if fleet := play([dump], (now, "--now") if now else (clock.now(), "the clock"), take, name):
+        play_round(fleet, await list_drains(source.kubeconfig, fleet), fleet.now, take)
     return dump.origin

@@ -201,6 +201,8 @@ BY_DUTY = {
     ),
     "pools": Needs((Rule("get", MCO, "machineconfigpools"), Rule("patch", MCO, "machineconfigpools/status"))),
 }
+# To name what holds a drain up. The daemon runs without these, and `diagnose` then says so.
+FOR_DRAINS = (Rule("list", "", "pods events"), Rule("list", "policy", "poddisruptionbudgets"))
 # What preflight itself reads. The daemon runs without these.
 FOR_PREFLIGHT = (
     Rule("list", ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations"),
@@ -208,7 +210,6 @@ FOR_PREFLIGHT = (
     Rule("get", "apiextensions.k8s.io", "customresourcedefinitions"),
     Rule("list", "discovery.k8s.io", "endpointslices"),
     Rule("get", "config.openshift.io", "proxies", names="cluster"),
-    Rule("list", MAPI, "controlplanemachinesets", IN_MAPI),
     Rule("list", COORDINATION, "leases"),
 )
 

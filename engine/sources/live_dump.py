@@ -5,8 +5,12 @@ from engine.apis.kinds import KINDS
 from engine.clients.kube import ApiError, connect
 from engine.cluster.discovery import served_version
 from engine.errors import UserError
+from engine.sources import drains
 from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
+from statecharts.model.records import Fact
+from statecharts.policies.drains import due
+from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS
 
 
@@ -24,16 +28,27 @@ async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[
                         dump.add(kind, raw)
                 dump.listed.add(kind)
             except ApiError as error:
-                is_down = error.is_server_fault and kind.name in CAPI_KINDS
+                is_down = error.is_server_fault and (kind.name in CAPI_KINDS or kind.is_optional)
                 if error.status not in (403, 404) and not is_down:
                     raise
                 dump.gaps[kind] = "these credentials may not list them"
                 if is_down:
-                    dump.gaps[kind], dump.codes[kind] = str(error), f"Http{error.status}"
+                    dump.gaps[kind] = str(error)
+                    dump.codes[kind] = "" if kind.is_optional else f"Http{error.status}"
                 if error.status == 404:
                     dump.lacking.add(kind)
         return name, dump
     except ApiError as error:
         raise UserError(kube.explain(error)) from None
+    finally:
+        await kube.close()
+
+
+async def list_drains(kubeconfig: str | None, fleet: Fleet) -> list[Fact]:
+    if not (nodes := due(fleet)):
+        return []
+    kube = await connect(kubeconfig)
+    try:
+        return await drains.read(kube, fleet, nodes)
     finally:
         await kube.close()

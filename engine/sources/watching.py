@@ -13,6 +13,7 @@ from statecharts.model.records import Fact, SourceChanged, SourceState
 from statecharts.state.sources import CAPI_KINDS
 
 RECHECK_SECONDS = 15  # for a kind that the cluster lacks, forbids or cannot serve
+OPTIONAL_RECHECK_SECONDS = 300
 
 
 async def watch(
@@ -46,7 +47,7 @@ async def watch(
                 reason = f"The cluster has no {kind.part or f'{kind.plural} in {kind.api_version}'}"
             # An API server that is starting forbids everything for a moment.
             elif failures > 3:
-                code = f"Http{error.status}"
+                code = "" if kind.is_optional else f"Http{error.status}"
                 state = "unavailable" if _can_do_without(kind, error) else "lost"
         except UserError as error:
             failures += 1
@@ -55,12 +56,13 @@ async def watch(
             failures += 1
             reason = f"Cannot watch {kind.plural}: {isolation.report_fault('a watch', error)}"
         report(SourceChanged(kind=kind.name, state=state, reason=reason, lacking=lacking, code=code))
-        await asyncio.sleep(RECHECK_SECONDS if state == "unavailable" else backoff(failures, 0.25, 3))
+        pause = OPTIONAL_RECHECK_SECONDS if kind.is_optional else RECHECK_SECONDS
+        await asyncio.sleep(pause if state == "unavailable" else backoff(failures, 0.25, 3))
 
 
 def _can_do_without(kind: Kind, error: ApiError) -> bool:
     """A kind of the Cluster API fails by itself when its conversion webhook is down. Others fail together."""
-    return error.status == 403 or (kind.name in CAPI_KINDS and error.is_server_fault)
+    return kind.is_optional or error.status == 403 or (kind.name in CAPI_KINDS and error.is_server_fault)
 
 
 async def _follow(cluster: Cluster, kind: Kind, version: str, room: Callable[[], Awaitable[None]]) -> str:

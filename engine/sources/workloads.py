@@ -1,37 +1,112 @@
-"""Pods and PodDisruptionBudgets, which only `rollout plan` reads. They are in no log."""
+"""Takes from a Pod, a PodDisruptionBudget or an Event the little that explains a drain."""
 
 import contextlib
+from datetime import datetime
 
-from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireSelector, read
-from projections.status.rollout_plan import Budget, Pod, Workloads
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, WireSelector, holds, read, utc
+from engine.sources.quoting import quoted
+from statecharts.model.causes import BudgetView, DrainView
 from statecharts.model.names import MIRROR_POD_ANNOTATION
+from statecharts.model.records import EPOCH, DrainSeen
+from statecharts.policies.evictions import Budget, Pod, Workloads
 from statecharts.policies.rollout_machines import asks_not_to_be_disrupted
+from statecharts.state.entities import Machine
+from statecharts.state.fleet import Fleet
 
-KINDS = ("Pod", "PodDisruptionBudget")
+KINDS = ("Pod", "PodDisruptionBudget", "Event")
+# No others, since those about a probe or a hook quote the pod's command.
+REASONS = ("FailedScheduling", "FailedKillPod", "DrainRequeued", "FailedDrainNode")
+LONGEST_NAME = 253
 
 
 class Spec(Wire, frozen=True):
     node_name: str = ""
     selector: WireSelector | None = None
+    min_available: int | str = ""
+    max_unavailable: int | str = ""
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class Status(Wire, frozen=True):
     phase: str = ""
+    conditions: tuple[WireCondition, ...] = ()
     disruptions_allowed: int = 0
+    expected_pods: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class Involved(Wire, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class Event(Wire, frozen=True):
+    involved_object: Involved = Involved()
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
 
 
 def add(workloads: Workloads, kind: str, raw: Raw) -> None:
     with contextlib.suppress(Unreadable):  # it can then only be missing from the blockers
+        if kind == "Event":
+            _add_event(workloads, read(raw, Event))
+            return
         meta, spec = read(raw.get("metadata"), Metadata, "metadata"), read(raw.get("spec"), Spec, "spec")
         status = read(raw.get("status"), Status, "status")
+        if max(len(meta.name), len(meta.namespace)) > LONGEST_NAME:
+            return
         if kind == "PodDisruptionBudget" and spec.selector:
-            budget = Budget(meta.name, spec.selector.view(), status.disruptions_allowed)
+            budget = _budget(meta, spec, spec.selector, status)
             workloads.budgets.setdefault(meta.namespace, {})[meta.name] = budget
-        elif kind == "Pod" and status.phase not in ("Succeeded", "Failed") and not meta.deletion_timestamp:
-            is_of_its_node = MIRROR_POD_ANNOTATION in meta.annotations or (
-                meta.controller is not None and meta.controller.kind == "DaemonSet"
-            )
-            is_evicted = not is_of_its_node and status.phase != "Pending"  # no budget holds a pending pod
-            stays = asks_not_to_be_disrupted(meta.annotations)
-            pod = Pod(meta.namespace, meta.name, meta.labels, is_evicted, stays)
-            workloads.pods.setdefault(spec.node_name, {})[pod[:2]] = pod
+        elif kind == "Pod" and status.phase not in ("Succeeded", "Failed"):
+            workloads.pods.setdefault(spec.node_name, {})[meta.namespace, meta.name] = _pod(meta, status)
+
+
+def seen(fleet: Fleet, found: Workloads, node: str, machine: Machine | None, now: datetime) -> DrainSeen:
+    event = found.event("Machine", machine.view.namespace, machine.name) if machine else ""
+    view = found.drain_of(node, now, event)
+    uid = fleet.nodes[node].uid if node in fleet.nodes else ""
+    return DrainSeen(entity=uid, node=node, view=None if view == DrainView() else view)
+
+
+def _pod(meta: Metadata, status: Status) -> Pod:
+    is_of_its_node = MIRROR_POD_ANNOTATION in meta.annotations or (
+        meta.controller is not None and meta.controller.kind == "DaemonSet"
+    )
+    return Pod(
+        namespace=meta.namespace,
+        name=meta.name,
+        labels=meta.labels,
+        is_drained=not is_of_its_node,
+        is_pending=status.phase == "Pending",
+        is_ready=holds(status.conditions, "Ready"),
+        asks_to_stay=asks_not_to_be_disrupted(meta.annotations) and not meta.deletion_timestamp,
+        deleted=meta.deletion_timestamp and utc(meta.deletion_timestamp),
+        finalizers=tuple(each[:LONGEST_NAME] for each in meta.finalizers[:3]),
+    )
+
+
+def _budget(meta: Metadata, spec: Spec, selector: WireSelector, status: Status) -> Budget:
+    view = BudgetView(
+        name=meta.name,
+        min_available=str(spec.min_available)[:20],
+        max_unavailable=str(spec.max_unavailable)[:20],
+        allowed=status.disruptions_allowed,
+        expected=status.expected_pods,
+        healthy=status.current_healthy,
+        needed=status.desired_healthy,
+        failure=next((quoted(each.message) for each in status.conditions if each.reason == "SyncFailed"), ""),
+    )
+    lets_unready_go = spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or 0 < view.needed <= view.healthy
+    return Budget(view, selector.view(), lets_unready_go)
+
+
+def _add_event(workloads: Workloads, event: Event) -> None:
+    if event.reason in REASONS:
+        about, time = event.involved_object, utc(event.last_timestamp or event.event_time or EPOCH)
+        key, said = (about.kind, about.namespace, about.name), f"{event.reason}: {quoted(event.message)}"
+        workloads.events[key] = max(workloads.events.get(key, (time, said)), (time, said))

@@ -2,36 +2,16 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from projections.wording import moment
-from statecharts.model.selectors import Selector
+from statecharts.policies.evictions import Pod, Workloads
 from statecharts.policies.outdated import Reason
 from statecharts.policies.rollout_scope import RolloutScope, refusal
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
-
-
-class Pod(NamedTuple):
-    namespace: str
-    name: str
-    labels: dict[str, str]
-    is_evicted: bool  # by a drain
-    asks_to_stay: bool
-
-
-class Budget(NamedTuple):
-    name: str
-    selector: Selector
-    allowed: int
-
-
-class Workloads(Struct):
-    pods: dict[str, dict[tuple[str, str], Pod]] = {}  # by Node, then namespace and name
-    budgets: dict[str, dict[str, Budget]] = {}  # by namespace, then name
 
 
 class Why(Struct, rename="camel"):
@@ -71,9 +51,7 @@ def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_a
     if replaces_all:
         settings = replace(settings, start=fleet.now + timedelta(seconds=1), replaces_all=True)
     r = RolloutScope.of(fleet, machine_set, replace(machine_set.view, rollout=settings))
-    pods = {
-        each.name: list(workloads.pods.get(each.node.name, {}).values()) for each in r.machines if each.node
-    }
+    pods = {each.name: workloads.on(each.node.name) for each in r.machines if each.node}
     for each in r.machines:
         staying = (f"{pod.namespace}/{pod.name}" for pod in pods.get(each.name, ()) if pod.asks_to_stay)
         each.holding_pods = tuple(sorted(staying)) or each.holding_pods
@@ -109,9 +87,6 @@ def _why(reason: Reason) -> Why:
 
 
 def _blockers(pods: list[Pod], workloads: Workloads) -> Iterator[Blocker]:
-    """The API server also refuses to evict a pod that has two budgets."""
-    for pod in sorted((each for each in pods if each.is_evicted), key=lambda each: each[:2]):
-        budgets = workloads.budgets.get(pod.namespace, {}).values()
-        own = [each for each in budgets if each.selector.matches(pod.labels)]
-        if len(own) > 1 or any(each.allowed < 1 for each in own):
-            yield Blocker(f"{pod.namespace}/{pod.name}", sorted(each.name for each in own))
+    for pod in pods:
+        if budgets := workloads.refusing(pod):
+            yield Blocker(f"{pod.namespace}/{pod.name}", [each.view.name for each in budgets])

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from statecharts.model.selectors import Selector
-from statecharts.model.views import ObjectView
+from statecharts.model.views import Condition, ObjectView
 
 
 class BaseConfig(ObjectView, frozen=True, kw_only=True, tag=True):
@@ -84,6 +84,25 @@ class PauseSwitchView(BaseConfig, frozen=True, kw_only=True, tag="BrakesView"):
     paused: bool = False
 
 
+class AutoscalerView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "MachineAutoscaler"
+    target_kind: str = ""
+    target_group: str = ""
+    target: str = ""
+    min_replicas: int = 0
+    max_replicas: int = 0
+
+
+class ControlPlaneSetView(BaseConfig, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "ControlPlaneMachineSet"
+    is_active: bool = False
+    strategy: str = ""
+    replicas: int = 0
+    ready: int = 0
+    updated: int = 0
+    conditions: tuple[Condition, ...] = ()  # those of Error, Degraded and Progressing that are True
+
+
 Config = (
     PauseSwitchView
     | CapiClusterView
@@ -94,4 +113,6 @@ Config = (
     | MachineConfigurationView
     | OsConfigView
     | OsBuildView
+    | AutoscalerView
+    | ControlPlaneSetView
 )

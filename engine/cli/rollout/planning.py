@@ -8,13 +8,12 @@ from engine.cli.reading import heading, read_fleet
 from engine.cli.rollout.choosing import chosen_sets
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
-from projections.status.rollout_plan import Plan, Workloads, plan
+from projections.status.rollout_plan import Plan, plan
 from projections.wording import counted
 from statecharts.model.records import Record
+from statecharts.policies.evictions import Workloads
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-
-LISTS = {"Pod": "/api/v1/pods", "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets"}
 
 
 def show_plan(source: Source, name: str | None, replaces_all: bool, as_json: bool) -> None:
@@ -73,19 +72,29 @@ def _other_gaps(fleet: Fleet) -> list[str]:
 
 def _read_files(source: Source, workloads: Workloads) -> tuple[Fleet, str]:
     from engine.cli.files import read_files
+    from engine.sources.dumps import pods
+    from engine.sources.dumps.dump import Dump
+
+    def read_pods(dump: Dump) -> None:
+        pods.Reader(dump, _nodes(fleet)).read()
+        workloads.absorb(dump.workloads)
 
     def take(record: Record) -> bool:
         apply(fleet, record)
         return True
 
     fleet, now = Fleet(), values.time(source.now, "--now")
-    return fleet, read_files(source.file or [], now, take, workloads)
+    return fleet, read_files(source.file or [], now, take, read_pods)
+
+
+def _nodes(fleet: Fleet) -> list[str]:
+    return [each.node.name for each in fleet.machines.values() if each.node]
 
 
 async def _list_workloads(source: Source, fleet: Fleet, found: Workloads) -> str:
     """Gives what was not checked, if they cannot be listed."""
     from engine.clients.kube import ApiError, connect
-    from engine.sources import workloads
+    from engine.sources import drains
     from engine.sources.identity import identify
 
     try:
@@ -93,10 +102,7 @@ async def _list_workloads(source: Source, fleet: Fleet, found: Workloads) -> str
         try:
             if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
                 raise UserError("the kubeconfig leads to another cluster than the log's")
-            for kind, path in LISTS.items():
-                async for page in kube.pages(path):
-                    for raw in page["items"]:
-                        workloads.add(found, kind, raw)
+            await drains.list_pods(kube, found, _nodes(fleet))
         finally:
             await kube.close()
     except (ApiError, UserError) as error:

@@ -14,7 +14,6 @@ from engine.sources.dumps import layouts, texts
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
 from engine.sources.dumps.plain_yaml import TOO_DEEP, Broken
-from projections.status.rollout_plan import Workloads
 
 MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
 MENTION = re.compile(rf"""kind["']? *: *["']?({MANIFEST_KINDS})(?:List)?["']? *(?:[,}}#]|$)""", re.M)
@@ -23,10 +22,8 @@ TOO_LARGE = f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB a file"
 
 
 class Collector:
-    def __init__(self, origin: str, progress: Callable[[str], None], found: Workloads | None = None) -> None:
-        """With `found`, pods and their budgets are read into that too."""
-        self._workloads = found
-        self.dump = Dump(origin)
+    def __init__(self, origin: str, progress: Callable[[str], None]) -> None:
+        self.dump = Dump(origin, is_of_files=True)
         self.problems: list[str] = []
         self._progress = progress
 
@@ -49,8 +46,7 @@ class Collector:
 
     def _consider(self, member: Member) -> None:
         is_stamp = member.path.rpartition("/")[2] == "timestamp" and member.size < 4096
-        has_workloads = self._workloads is not None and layouts.WORKLOADS.search(member.path)
-        if not is_stamp and not has_workloads and not layouts.is_worth_a_look(member.path):
+        if not is_stamp and not layouts.is_worth_a_look(member.path):
             return
         kind = layouts.kind_at(member.path)
         try:
@@ -62,7 +58,7 @@ class Collector:
             return
         if is_stamp:
             self._stamp(text)
-        elif kind or MENTION.search(text) or texts.TABLE.match(text) or (self._workloads and "Pod" in text):
+        elif kind or MENTION.search(text) or texts.TABLE.match(text):
             self._read(member.path, text, kind, is_alone=False)
 
     def _stamp(self, text: str) -> None:
@@ -99,8 +95,8 @@ class Collector:
             return
         if "items" in document:
             self._take_list(document, expected)
-        elif self._workloads is not None and document.get("kind") in workloads.KINDS:
-            workloads.add(self._workloads, document["kind"], document)
+        elif document.get("kind") in workloads.KINDS:
+            workloads.add(self.dump.workloads, document["kind"], document)
         elif kind := _kind_of(document, expected):
             meta = document.get("metadata")
             if isinstance(meta, dict) and not meta.get("name") and meta.get("generateName"):

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Kind
@@ -10,6 +11,7 @@ from engine.apis.meta import Raw, utc
 from statecharts.model.names import CLUSTER_LABEL
 from statecharts.model.records import ObjectSeen, SourceChanged
 from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
+from statecharts.policies.evictions import Workloads
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
 
@@ -25,6 +27,10 @@ class Dump:
     lacking: set[Kind] = field(default_factory=set)
     stamped: datetime | None = None  # by its collector
     newest: tuple[datetime, str] | None = None
+    is_of_files: bool = False
+    paths: list[Path] = field(default_factory=list)  # its folders and archives, which can be read again
+    is_piped: bool = False  # it has an archive that cannot
+    workloads: Workloads = field(default_factory=Workloads)
 
     def add(self, kind: Kind, raw: Raw) -> None:
         """Of two copies of an object, the later version counts."""
@@ -91,6 +97,9 @@ class Dump:
             self.objects.setdefault(kind, {}).update(held)
         self.origin, self.sort = f"{self.origin}, {other.origin}", self.sort or other.sort
         self.listed |= other.listed
+        self.paths += other.paths
+        self.is_piped |= other.is_piped
+        self.workloads.absorb(other.workloads)
         self.gaps |= other.gaps
         self.stamped = max(filter(None, (self.stamped, other.stamped)), default=None)
         self.newest = max(filter(None, (self.newest, other.newest)), default=None)

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from engine import clock
 from engine.apis.kinds import KINDS, NODES
 from engine.errors import UserError
+from engine.sources.dumps import causes
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.stages import stages
 from statecharts.model import records as r
@@ -45,16 +46,24 @@ def play(
     now: tuple[datetime, str] | None,
     take: Callable[[r.Record], bool],
     cluster: str = "",
-) -> None:
-    """`now` is when the last dump was taken, and how that is known. It stops once `take` has had enough."""
+) -> Fleet | None:
+    """`now` is when the last dump was taken, and how that is known. Gives None if `take` has had enough."""
     fleet = Fleet()
     cluster = cluster or next((each.clusters[0] for each in dumps if each.clusters), "")
     for dump in dumps:
         taken, how = (dump is dumps[-1] and now) or dump.taken or (clock.now(), "the clock")
         opening = r.RunStarted(version=version("machinelog"), cluster=cluster, taken=taken, taken_by=how)
         for time, facts in _rounds(fleet, dump, opening, taken):
-            if not all(map(take, decide(fleet, next_round(fleet, facts, time)).records)):
-                return
+            if not play_round(fleet, facts, time, take):
+                return None
+        if dump.is_of_files and not play_round(fleet, causes.facts(fleet, dump), taken, take):
+            return None
+    return fleet
+
+
+def play_round(fleet: Fleet, facts: list[r.Fact], time: datetime, take: Callable[[r.Record], bool]) -> bool:
+    changes = next_round(fleet, facts, time)
+    return not changes or all(map(take, decide(fleet, changes).records))
 
 
 def _rounds(

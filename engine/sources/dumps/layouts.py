@@ -14,9 +14,6 @@ ELSEWHERE = re.compile(
     r"(?:^|/)(?:cluster-scoped-resources|namespaces/[^/]+/(?:pods|core|apps|batch|policy)|__MACOSX|secrets)/"
     r"|(?:^|/)(?:\._[^/]*|secrets\.[a-z]+)$"
 )
-WORKLOADS = re.compile(
-    r"(?:^|/)(?:namespaces/[^/]+/(?:core/pods|policy/poddisruptionbudgets(?:/[^/]+)?)|config/pdbs/.+)\.(?:yaml|json)$"
-)
 INSIGHTS = {
     re.compile(rf"(?:^|/){pattern}\.json$"): kind
     for pattern, kind in {

@@ -56,6 +56,13 @@ def examples():
         "ApproverConfig": {"data": {"config.yaml": "nodeClientCert: {disabled: true}"}},
         "MachineHealthCheck": manifests.health_check("all", maxUnhealthy="50%", nodeStartupTimeout="1m"),
         "CertificateSigningRequest": dumped.serving_csr("csr", NODE),
+        "MachineAutoscaler": {
+            "spec": {"maxReplicas": 2, "scaleTargetRef": {"kind": "MachineSet", "name": "web"}}
+        },
+        "ControlPlaneMachineSet": {
+            "spec": {"state": "Active", "strategy": {"type": "OnDelete"}},
+            "status": status,
+        },
         "MachineOSConfig": layer,
         "MachineOSBuild": layer,
         "MachineConfigPool": dumped.pool("worker", 1),

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from engine.apis.kind import Namespaces
-from engine.preflight.permissions import BY_DUTY, FOR_PREFLIGHT, actions, expanded, permissions
+from engine.preflight.permissions import BY_DUTY, FOR_DRAINS, FOR_PREFLIGHT, actions, expanded, permissions
 from engine.preflight.rbac import overlay_for
 from statecharts.model.effects import DUTIES
 from tests.places import ROOT
@@ -34,7 +34,7 @@ def granted(overlay):
 
 
 def needed(overlay):
-    own = (each for rule in FOR_PREFLIGHT for each in expanded(rule, Namespaces()))
+    own = (each for rule in (*FOR_PREFLIGHT, *FOR_DRAINS) for each in expanded(rule, Namespaces()))
     return {*permissions(OVERLAYS[overlay], Namespaces()), *own}
 
 

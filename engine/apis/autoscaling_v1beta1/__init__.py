@@ -1,0 +1,1 @@
+"""`autoscaling.openshift.io/v1beta1`."""

@@ -1,0 +1,1 @@
+"""`machine.openshift.io/v1`."""

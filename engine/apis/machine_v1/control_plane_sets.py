@@ -1,0 +1,45 @@
+"""The ControlPlaneMachineSet, which is only followed."""
+
+from engine.apis.kind import Kind
+from engine.apis.meta import Raw, Wire, WireCondition, read, reader
+from statecharts.model.configs import ControlPlaneSetView
+
+TELLING = ("Error", "Degraded", "Progressing")
+
+
+class Strategy(Wire, frozen=True):
+    type: str = "RollingUpdate"
+
+
+class Spec(Wire, frozen=True):
+    state: str = ""
+    replicas: int = 3
+    strategy: Strategy = Strategy()
+
+
+class Status(Wire, frozen=True):
+    ready_replicas: int = 0
+    updated_replicas: int = 0
+    conditions: tuple[WireCondition, ...] = ()
+
+
+def _control_plane_set(raw: Raw) -> Raw:
+    spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
+    return {
+        "is_active": spec.state == "Active",
+        "strategy": spec.strategy.type,
+        "replicas": spec.replicas,
+        "ready": status.ready_replicas,
+        "updated": status.updated_replicas,
+        "conditions": tuple(e.view() for e in status.conditions if e.type in TELLING and e.status == "True"),
+    }
+
+
+CONTROL_PLANE_SETS = Kind(
+    "ControlPlaneMachineSet",
+    "machine.openshift.io/v1",
+    "controlplanemachinesets",
+    reader(ControlPlaneSetView, _control_plane_set),
+    namespaced=True,
+    is_optional=True,
+)

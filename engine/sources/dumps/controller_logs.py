@@ -1,0 +1,85 @@
+"""Finds the last error about each troubled object in the stock controllers' logs of a must-gather."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+
+from engine.apis.meta import Unreadable, utc
+from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
+from engine.sources.quoting import quoted
+from statecharts.model import names
+from statecharts.model.causes import LoggedError
+from statecharts.model.records import ErrorLogged
+from statecharts.policies.drains import draining
+from statecharts.state.fleet import Fleet
+
+CSR = "CertificateSigningRequest"
+# What each container's errors are about. A Node may have the name of its Machine.
+CONTAINERS = {
+    "openshift-machine-api/machine-controller": "Machine",
+    "openshift-machine-api/nodelink-controller": "Node",
+    "openshift-cluster-api/manager": "Machine",
+    "openshift-cluster-machine-approver/machine-approver-controller": CSR,
+    "openshift-machine-config-operator/machine-config-controller": "Node",
+}
+PLACE = re.compile(r"(?:^|/)namespaces/([^/]+)/pods/([^/]+)/([^/]+)/\3/logs/(?:current|previous)\.log$")
+# The kubelet's time and klog's header. Some failures are logged as information.
+ERROR = re.compile(
+    r"(?P<time>\d{4}-\d\d-\d\dT[\d:]{8})[\d.]*(?P<zone>Z|[+-]\d\d:\d\d) (?P<level>[IWEF])\d{4} [^\]]{,120}\] "
+)
+FAILURE = re.compile(r"not authorized: |[Dd]rain failed|error when (?:evicting|waiting)")
+NAME = re.compile(r"[a-z0-9][a-z0-9.-]*[a-z0-9]")
+TAIL = 16 * 2**20  # of each log
+LONGEST_LINE = 4096
+RECENT = timedelta(hours=2)  # a controller tries a drain or an update again well within this
+
+Wanted = dict[str, dict[str, datetime]]  # by kind, then name: since when an error can be of its trouble
+
+
+def troubled(fleet: Fleet) -> Wanted:
+    nodes = dict.fromkeys(draining(fleet), fleet.now - RECENT)
+    for name, node in fleet.nodes.items():
+        if not node.is_ready:
+            nodes[name] = node.condition("Ready").since or node.created
+        elif node.annotations.get(names.CONFIG_STATE_ANNOTATION) in ("Degraded", "Unreconcilable"):
+            nodes[name] = fleet.now - RECENT
+    machines = [each for each in fleet.machines.values() if each.phase != "Running"]
+    return {
+        "Machine": {each.name: each.view.deleted or each.view.created for each in machines},
+        CSR: {each.name: each.view.created for each in fleet.csrs.values() if not each.view.verdict},
+        "Node": nodes,
+    }
+
+
+def last_errors(members: Iterable[Member], wanted: Wanted) -> list[ErrorLogged]:
+    last: dict[tuple[str, str], tuple[datetime, str, str]] = {}
+    for member in members:
+        at = PLACE.search(member.path)
+        kind = CONTAINERS.get(f"{at[1]}/{at[3]}", "") if at else ""
+        if at and wanted.get(kind) and member.size <= LARGEST_FILE:
+            container = at[2].rsplit("-", 2)[0] if at[3] == "manager" else at[3]
+            with contextlib.suppress(*DAMAGE):  # the first reading has warned of it
+                for name, time, line in _errors(member.read(), wanted[kind]):
+                    found = time, container, line
+                    last[kind, name] = max(last.get((kind, name), found), found)
+    return [
+        ErrorLogged(kind=kind, name=name, error=LoggedError(container[:63], line, time))
+        for (kind, name), (time, container, line) in sorted(last.items())
+    ]
+
+
+def _errors(log: bytes, wanted: dict[str, datetime]) -> Iterator[tuple[str, datetime, str]]:
+    left = set(wanted)
+    for data in reversed(log[-TAIL:].splitlines()):
+        head = ERROR.match(line := data[:LONGEST_LINE].decode(errors="replace"))
+        if head is None or (head["level"] == "I" and not FAILURE.search(line)):
+            continue
+        for name in left.intersection(NAME.findall(line, head.end())):
+            with contextlib.suppress(ValueError, OverflowError, Unreadable):
+                time = utc(datetime.fromisoformat(head["time"] + head["zone"]))
+                left.remove(name)
+                if time >= wanted[name]:
+                    yield name, time, quoted(line[head.end() :])
+        if not left:
+            return
