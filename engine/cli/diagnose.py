@@ -17,7 +17,8 @@ from statecharts.state.fleet import Fleet
 
 def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
     """Whether all is well."""
-    found = diagnosis(fleet, name)
+    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
+    found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
     if (
@@ -30,7 +31,6 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     if as_json:
         say_json(found)
         return not found.findings
-    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
@@ -42,6 +42,13 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         for label, line in next_steps(fleet, machine):
             if label == "Held":
                 say(f"  {label:9} {line}")
+    if found.waiting:
+        say()
+        say("Waiting")
+    for wait in found.waiting:
+        say(f"  {wait.message}" + (f" ({span(now - wait.since)})" if wait.since else ""))
+        for line in wait.evidence:
+            say(f"    {line}")
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")

@@ -123,18 +123,23 @@ def demo(
 @sharing
 def status(
     source: Source,
+    pool: Annotated[str | None, typer.Argument(help="Only this MachineConfigPool.")] = None,
+    nodes: Annotated[bool, option("--nodes", "Show each Node's step in its pool's update.")] = False,
     at: At = None,
     output: Output = "text",
 ) -> None:
     """Show Machines, sets, pools and sync status, now or at a past point."""
-    from engine.cli.status import show_status
+    from engine.cli.status import show_pool, show_status
     from projections.status.overview import overview
 
     fleet, origin = read_fleet(source, values.point(at, "--at"))
-    if output == "json":
+    is_live = not source.file and at is None
+    if pool is not None or nodes:
+        show_pool(fleet, origin, pool, nodes, as_json=output == "json", is_live=is_live)
+    elif output == "json":
         say_json(overview(fleet))
     else:
-        show_status(fleet, origin, is_live=not source.file and at is None)
+        show_status(fleet, origin, is_live)
 
 
 @app.command()

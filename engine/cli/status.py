@@ -1,14 +1,18 @@
 """`machinelog status`, as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine import clock
 from engine.cli.reading import heading
-from engine.cli.terminal import say, say_table
+from engine.cli.terminal import say, say_json, say_table
+from engine.errors import UserError
 from projections.findings.diagnosis import not_checked
-from projections.status.overview import PoolRow, overview
-from projections.wording import span
+from projections.status.node_updates import node_updates
+from projections.status.overview import Overview, PoolRow, overview, pool_rows
+from projections.wording import did_you_mean, span
 from statecharts.state.fleet import Fleet
+
+POOL_COLUMNS = "POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG"
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
@@ -43,20 +47,12 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     if not found.machines and fleet.sources.can_trust_absence("Machine"):
         say()
         say("No Machines")
-    _table("POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG", list(map(_pool, found.pools)))
+    _table(POOL_COLUMNS, list(map(_pool, found.pools)))
     _table(
         "SYNC NAME AUTHORITY WANTED SYNCHRONIZED REASON",
         [[s.kind, s.name, s.authority, s.wanted, s.synchronized, s.reason] for s in found.sync],
     )
-    notes = [f"{each.name}: {each.problem}" for each in found.machine_sets if each.problem]
-    notes += [f"{s.name}: its rollout is in {s.rollout}" for s in found.machine_sets if s.rollout != "Idle"]
-    for machine in found.machines:
-        if machine.problem or machine.overdue:
-            notes.append(f"{machine.name}: {machine.problem or f'overdue; it waits for {machine.waits_for}'}")
-    notes += [f"{each.name}: {each.message}" for each in found.sync if each.synchronized is False]
-    for pool in found.pools:
-        updating = [each.message for each in pool.conditions if each.type == "Updating"]
-        notes += [f"{pool.name}: {line}" for line in (pool.problem, *updating) if line]
+    notes = _once(_notes(found), [each.problem for each in found.machine_sets if each.problem])
     for line in ["", *notes] if notes else ():
         say(line)
     if found.undone:
@@ -66,6 +62,72 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
             ["FOR", "WANTED", "DUTY", "ACTION"],
             [[u.name, span(now - u.since), u.duty, u.action] for u in found.undone],
         )
+
+
+def show_pool(
+    fleet: Fleet, origin: str, name: str | None, with_nodes: bool, as_json: bool, is_live: bool
+) -> None:
+    """That pool, or all of them."""
+    if name is not None and name not in fleet.pools_by_name:
+        raise UserError(
+            f"{origin} has no MachineConfigPool named {name}.{did_you_mean(name, fleet.pools_by_name)}"
+        )
+    pools = [each for each in pool_rows(fleet) if name in (None, each.name)]
+    nodes = [row for each in pools for row in node_updates(fleet, fleet.pools_by_name[each.name])]
+    if as_json:
+        say_json({"seq": fleet.seq, "pools": pools} | ({"nodes": nodes} if with_nodes else {}))
+        return
+    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
+    say(heading(fleet, origin))
+    if gaps := not_checked(fleet):
+        say(f"Not checked: {'; '.join(gaps)}")
+    _table(POOL_COLUMNS, list(map(_pool, pools)))
+    _table(
+        "NODE POOL STEP FOR CONFIG NOTE",
+        [
+            [
+                n.name,
+                n.pool,
+                n.step,
+                n.since and span(now - n.since),
+                n.current,
+                "; ".join(filter(None, (n.unavailable, n.reason))) or None,
+            ]
+            for n in nodes
+            if with_nodes
+        ],
+    )
+    notes = _once(_pool_notes(pools))
+    for line in ["", *notes] if notes else ():
+        say(line)
+
+
+def _notes(found: Overview) -> Iterator[tuple[str, str]]:
+    """Each with the name of its object."""
+    yield from ((each.name, each.problem) for each in found.machine_sets if each.problem)
+    yield from ((s.name, f"its rollout is in {s.rollout}") for s in found.machine_sets if s.rollout != "Idle")
+    for machine in found.machines:
+        if machine.problem or machine.overdue:
+            yield machine.name, machine.problem or f"overdue; it waits for {machine.waits_for}"
+    yield from (
+        (each.name, each.message) for each in found.sync if each.synchronized is False and each.message
+    )
+    yield from _pool_notes(found.pools)
+
+
+def _pool_notes(pools: list[PoolRow]) -> Iterator[tuple[str, str]]:
+    for pool in pools:
+        updating = [each.message for each in pool.conditions if each.type == "Updating"]
+        yield from ((pool.name, line) for line in (pool.problem, *updating) if line)
+
+
+def _once(notes: Iterable[tuple[str, str]], of_sets: Sequence[str] = ()) -> list[str]:
+    """Objects with one message share a line, also where a set's message quotes that of its Machines."""
+    names: dict[str, dict[str, None]] = {}
+    for name, message in notes:
+        line = next((each for each in of_sets if message.rstrip(".") in each), message)
+        names.setdefault(line, {})[name] = None
+    return [f"{', '.join(each)}: {message}" for message, each in names.items()]
 
 
 def _table(header: str, rows: Sequence[Sequence[object]]) -> None:

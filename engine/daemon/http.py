@@ -71,7 +71,7 @@ def _measure(leader: Leader) -> None:
         metrics.LONGEST_STAY.labels(state).set(
             (now - min((s.since for s in there), default=now)).total_seconds()
         )
-    found = Counter[tuple[str, str]]((each.code, each.severity) for each in findings(fleet))
+    found = Counter[tuple[str, str]]((each.code, each.severity) for each in findings(fleet, now=clock.now()))
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(found[code, severity])

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from engine.clients.kube import Raw
 from engine.preflight.permissions import ADMISSION
-from engine.preflight.rbac import account_for
+from engine.preflight.rbac import account_for, ask_to_admit
 from engine.preflight.survey import TAKING_OVER, Survey
 from engine.preflight.writes import Writes
 from projections.findings.commands import oc, patch
@@ -41,7 +41,7 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
     if untried:
         survey.skip(f"the admission policies {some(untried, 10)}", "a write that they guard had no dry run")
     for name, evidence in refusing.items():
-        cause, fix = "It denied a dry run.", [f"Ask its owner to admit the writes of {survey.who}."]
+        cause, fix = "It denied a dry run.", ask_to_admit(survey)
         if name in guarding_mirrors:
             cause = (
                 "It lets only the stock controllers change a mirror, so no mirror could follow its source."

@@ -31,6 +31,17 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
             survey.skip(f"RBAC for the remediationTemplate of {each.name}", "no overlay grants it")
 
 
+def ask_to_admit(survey: Survey) -> list[str]:
+    """An administrator who runs the check is not who will write."""
+    if survey.user.startswith("system:serviceaccount:"):
+        return [f"Ask its owner to admit the writes of {survey.user}."]
+    account = account_for(survey.duties)
+    return [
+        f"Ask its owner to admit the writes of machinelog's service account, {account}.",
+        f"This dry run was made as {survey.who}. To make it as that account, add --as {account}",
+    ]
+
+
 def _finding(survey: Survey, lacking: list[Permission]) -> Finding:
     verbs: dict[tuple[Permission, str], list[str]] = {}
     for each in lacking:

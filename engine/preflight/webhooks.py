@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from engine.clients.kube import Raw
 from engine.preflight.permissions import ADMISSION
+from engine.preflight.rbac import ask_to_admit
 from engine.preflight.services import is_stopped_by_take_over, why_down
 from engine.preflight.survey import TAKING_OVER, Survey
 from engine.preflight.writes import Writes
@@ -26,8 +27,8 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
                 yield finding
     for by, name in dict.fromkeys((each.by, each.name) for each in writes.refusals):
         if by == "webhook":
-            cause, fix = "It denied a dry run.", f"Ask its owner to admit the writes of {survey.who}."
-            yield _refused("Webhook", name, cause, writes.refused(by, name), [fix])
+            cause, fix = "It denied a dry run.", ask_to_admit(survey)
+            yield _refused("Webhook", name, cause, writes.refused(by, name), fix)
         elif by == "down" and name not in explained:
             yield _down("Webhook", name, writes.refused(by, name), ["Start its server."])
 

@@ -87,6 +87,8 @@ class Observer:
             if scope := self._scope_of.pop(id, None):
                 scope.machines.discard(id)
                 scope.moving.discard(id)
+                if id not in fleet.machines:
+                    self._look_again(scope)
             if machine := fleet.machines.get(id):
                 with isolation.contained("the EC2 observer"):
                     self._place(machine)
@@ -110,6 +112,14 @@ class Observer:
     def _poll_soon(self, machine: str, instance: str) -> None:
         if scope := self._scope_of.get(machine):
             scope.due_once.add(instance)
+            scope.wakeup.set()
+
+    def _look_again(self, scope: Scope) -> None:
+        """An instance whose Machine has gone is an orphan only if EC2 still shows it afterwards."""
+        instances = self._fleet.instances
+        ids = [id for id, time in instances.released.items() if time == self._fleet.now]
+        if here := {id for id in ids if instances[id].region == scope.access.region}:
+            scope.due_once |= here
             scope.wakeup.set()
 
     def _place(self, machine: Machine) -> None:

@@ -4,6 +4,9 @@ from typing import TypedDict
 
 from projections.findings import commands
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.state.fleet import Fleet
+
+DISKS = "the data on its own disks is lost"
 
 
 class About(TypedDict):
@@ -44,8 +47,30 @@ def instance_line(s: MachineScope) -> str:
 
 
 def replace_it(s: MachineScope) -> list[str]:
+    """Only for a Machine of which something shows that it is broken."""
     if s.view.is_control_plane:
         return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
     after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
     after = "The rollout then makes a new one." if s.view.replacement_for else after
-    return [commands.on("delete", s.view), after]
+    return [commands.on("delete", s.view), f"{loss(s)} {after}"]
+
+
+def loss(s: MachineScope) -> str:
+    """What deleting the Machine costs."""
+    if s.names_a_foreign_instance:
+        return f"That leaves instance {s.instance_id} running, and nothing on it is lost."
+    if s.instance_id and s.instance_is_gone:
+        return "Its instance is gone already, so nothing more is lost."
+    if not (s.instance_id or s.view.provider_id or s.view.node or s.launch_is_unresolved):
+        return "It names no instance, so no data is lost."
+    return f"That terminates its instance{': its pods are evicted, and' if s.has_node else ', and'} {DISKS}."
+
+
+def if_really_absent(fleet: Fleet, name: str, what: str, fix: list[str]) -> list[str]:
+    """A file can lack an object that the cluster has, so only the cluster's own list can justify harm."""
+    if not fleet.is_dump or fleet.run.is_listing:
+        return fix
+    return [
+        f"Change nothing yet: {what} may only be missing from this dump. Ask the cluster itself:",
+        f"machinelog diagnose {commands.word(name)}",
+    ]

@@ -117,7 +117,7 @@ def unreadable(fleet: Fleet) -> Iterator[Keyed]:
                     headline=f"{kind} {view.name} cannot be read, and is set aside",
                     cause=view.set_aside,
                     evidence=["No health check acts on it, and no pool is counted"] if is_node else [],
-                    confirm=[commands.oc("get", "node", view.name, "-o", "yaml")] if is_node else [],
+                    confirm=[commands.on_node("get", view.name, "-o", "yaml")] if is_node else [],
                     fix=["Correct that field, or whatever writes it."],
                 ),
             )

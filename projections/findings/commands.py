@@ -1,32 +1,64 @@
-"""Commands that can be pasted. Every value is quoted, since names and labels come from the cluster."""
+"""Commands that can be pasted. Whatever comes from the cluster passes `value`, and is quoted."""
 
 import json
 import shlex
 
+from statecharts.model.effects import DUTIES, Duty
 from statecharts.model.names import PAUSED_ANNOTATION
 from statecharts.model.views import ApiObjectView, HealthCheckView, ObjectView, PoolView, SetView
+from statecharts.state.fleet import Fleet
 
 AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
+INVALID = "INVALID_NAME"  # no object can be called so, and the command fails
+NO_NAMES = ("-", "file://", "fileb://", "http://", "https://")  # an option, or what aws would load
+
+
+def value(text: str) -> str:
+    """Text from a cluster, as a word that no program takes for more than a name."""
+    return INVALID if not text or text.startswith(NO_NAMES) else text
 
 
 def oc(*words: str) -> str:
     return shlex.join(["oc", *words])
 
 
-def word(value: str) -> str:
-    return shlex.quote(value)
+def word(text: str) -> str:
+    return shlex.quote(value(text))
+
+
+def on_node(verb: str, name: str, *more: str) -> str:
+    return oc(verb, "node", value(name), *more)
+
+
+def in_namespace(namespace: str, *words: str) -> str:
+    """A manifest may name none."""
+    return oc(*(("-n", value(namespace)) if namespace else ()), *words)
+
+
+def describe_csrs(*names: str) -> str:
+    return oc("describe", "csr", *map(value, names))
+
+
+def approve(*names: str) -> str:
+    return oc("adm", "certificate", "approve", *map(value, names))
+
+
+def run_with(fleet: Fleet, *duties: Duty) -> str:
+    """With the duties that are on, since --manage names them all. Nothing if these are on too."""
+    wanted = [each for each in DUTIES if each in duties or each in fleet.run.duties]
+    return "" if set(duties) <= set(fleet.run.duties) else f"machinelog run --manage {','.join(wanted)}"
 
 
 def on(verb: str, view: ObjectView, *more: str) -> str:
     """With the API group, since `machine` alone means another type where Cluster API is installed."""
     if isinstance(view, PoolView):
-        return oc(verb, "machineconfigpools.machineconfiguration.openshift.io", view.name, *more)
+        return oc(verb, "machineconfigpools.machineconfiguration.openshift.io", value(view.name), *more)
     plural = "machinesets" if isinstance(view, SetView) else "machines"
     if isinstance(view, HealthCheckView):
         plural = "machinehealthchecks"
     is_capi = isinstance(view, ApiObjectView) and view.api == "ClusterAPI"
     group = "cluster.x-k8s.io" if is_capi else "machine.openshift.io"
-    return oc("-n", view.namespace, verb, f"{plural}.{group}", view.name, *more)
+    return in_namespace(view.namespace, verb, f"{plural}.{group}", value(view.name), *more)
 
 
 def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
@@ -34,27 +66,31 @@ def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
 
 
 def drain(node: str) -> str:
-    return oc("adm", "drain", node, "--ignore-daemonsets")
+    return oc("adm", "drain", value(node), "--ignore-daemonsets")
 
 
 def unpause(view: ApiObjectView) -> list[str]:
     """With its AWSMachine, whose own annotation pauses it too."""
     if view.cluster_paused:
-        cluster = ("clusters.cluster.x-k8s.io", view.cluster_name)
-        return [oc("-n", view.namespace, "patch", *cluster, *patch({"spec": {"paused": False}}))]
+        cluster = ("clusters.cluster.x-k8s.io", value(view.cluster_name))
+        return [in_namespace(view.namespace, "patch", *cluster, *patch({"spec": {"paused": False}}))]
     removal = f"{PAUSED_ANNOTATION}-"
-    lines = [on("annotate", view, removal)]
-    if view.infra and not view.infra.is_template:
-        lines.append(oc("-n", view.namespace, "annotate", AWS_MACHINES, view.infra_name, removal))
+    lines = [on("annotate", view, removal)] if view.paused else []
+    if view.infra and view.infra.paused and not view.infra.is_template:
+        lines.append(in_namespace(view.namespace, "annotate", AWS_MACHINES, value(view.infra_name), removal))
     return lines
 
 
 def aws(operation: str, region: str, *more: str) -> str:
-    return shlex.join(["aws", "ec2", operation, *(("--region", region) if region else ()), *more])
+    return shlex.join(["aws", "ec2", operation, *(("--region", value(region)) if region else ()), *more])
+
+
+def on_instances(verb: str, region: str, *ids: str) -> str:
+    return aws(f"{verb}-instances", region, "--instance-ids", *map(value, ids))
 
 
 def describe_instance(region: str, id: str) -> str:
-    return aws("describe-instances", region, "--instance-ids", id, *_summary())
+    return aws("describe-instances", region, "--instance-ids", value(id), *_summary())
 
 
 def search_instances(region: str, name: str) -> str:
@@ -62,14 +98,14 @@ def search_instances(region: str, name: str) -> str:
 
 
 def console(region: str, id: str) -> str:
-    return aws("get-console-output", region, "--instance-id", id, "--output", "text")
+    return aws("get-console-output", region, "--instance-id", value(id), "--output", "text")
 
 
 def controller_logs(view: ApiObjectView) -> str:
     if view.api == "ClusterAPI":
-        return oc("-n", view.namespace, "logs", "deployment/capa-controller-manager", "--tail=50")
+        return in_namespace(view.namespace, "logs", "deployment/capa-controller-manager", "--tail=50")
     container = ("deployment/machine-api-controllers", "-c", "machine-controller")
-    return oc("-n", view.namespace, "logs", *container, "--tail=50")
+    return in_namespace(view.namespace, "logs", *container, "--tail=50")
 
 
 def _summary() -> tuple[str, ...]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from projections.findings import blocked, commands, drains
-from projections.findings.about import about, instance_line
+from projections.findings.about import DISKS, about, instance_line
 from projections.findings.finding import Finding, Keyed
+from projections.findings.waiting import drain_ends, timeout_line
 from projections.wording import counted, sentence, some
 from statecharts.charts.authority import PATIENCE
 from statecharts.charts.machine import is_overdue
@@ -52,7 +53,7 @@ def of_machine(s: MachineScope) -> Iterator[Keyed]:
             f"Its authority is {effective_authority(s.view)}, so the Machine API's controller leaves its "
             "finalizer alone, and no Cluster API Machine is there to end it."
         )
-        finding.prevent = "" if s.fleet.manages("machines") else "machinelog run --manage machines,sync"
+        finding.prevent = commands.run_with(s.fleet, "machines", "sync")
         explain = _finalizers
     explain(s, finding)
     _explain_pause(s.view, finding)
@@ -108,8 +109,8 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         ],
         fix=["Find out why the controller that owns that finalizer does not remove it."],
     )
-    if set(obj.finalizers) <= set(names.OUR_FINALIZERS) and not fleet.manages("sync"):
-        finding.prevent = "machinelog run --manage machines,sync"
+    if set(obj.finalizers) <= set(names.OUR_FINALIZERS):
+        finding.prevent = commands.run_with(fleet, "machines", "sync")
     _explain_pause(view, finding)
     yield None, finding
 
@@ -154,19 +155,19 @@ def _hooks(s: MachineScope, finding: Finding) -> None:
     finding.fix = ["Its owner removes a hook when its work is done: find out why it has not."]
     if s.view.is_control_plane:
         finding.fix.append("Do not remove it by hand: on the control plane it guards etcd's quorum.")
-    elif hooks and s.view.api == "ClusterAPI":
-        key = (names.CAPI_HOOK_PREFIXES[stage] + hooks[0].name).removesuffix("/")
-        finding.fix += ["Only if that owner is gone for good:", commands.on("annotate", s.view, f"{key}-")]
-    elif hooks:
-        path = f"/spec/lifecycleHooks/{stage}/0"
-        steps = [
-            {"op": "test", "path": f"{path}/name", "value": hooks[0].name},
-            {"op": "remove", "path": path},
-        ]
-        finding.fix += [
-            "Only if that owner is gone for good:",
-            commands.on("patch", s.view, *commands.patch(steps, "json")),
-        ]
+        return
+    for number, hook in reversed(list(enumerate(hooks))):  # so that one removal does not move the next
+        finding.fix.append(f"Only if the owner of {hook.name} is gone for good, since its work is then lost:")
+        if s.view.api == "ClusterAPI":
+            key = (names.CAPI_HOOK_PREFIXES[stage] + hook.name).removesuffix("/")
+            finding.fix.append(commands.on("annotate", s.view, f"{key}-"))
+        else:
+            path = f"/spec/lifecycleHooks/{stage}/{number}"
+            steps = [
+                {"op": "test", "path": f"{path}/name", "value": hook.name},
+                {"op": "remove", "path": path},
+            ]
+            finding.fix.append(commands.on("patch", s.view, *commands.patch(steps, "json")))
 
 
 def _drain(s: MachineScope, finding: Finding) -> None:
@@ -178,7 +179,7 @@ def _drain(s: MachineScope, finding: Finding) -> None:
     ]
     finding.fix = [
         "Give the workload room elsewhere, or relax its budget. The drain goes on by itself.",
-        "To give up on those pods, which then die with the instance:",
+        "To give up on those pods, which then die with the instance, so that their local data is lost:",
         commands.on("annotate", s.view, f"{skip}="),
     ]
     if found := drains.explain(s.fleet, [node], finding):
@@ -186,6 +187,8 @@ def _drain(s: MachineScope, finding: Finding) -> None:
     finding.cause = (
         finding.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs."
     )
+    if (end := drain_ends(s)) and "nodeDrainTimeout" not in finding.cause:
+        finding.evidence.append(timeout_line(end))
 
 
 def _node(s: MachineScope, finding: Finding) -> None:
@@ -201,11 +204,11 @@ def _node(s: MachineScope, finding: Finding) -> None:
     finding.cause = (
         finding.cause or f"Node {node} is still there{', held by a finalizer' if is_held else ''}."
     )
-    finding.confirm = [commands.oc("get", "node", node, "-o", "jsonpath={.metadata.finalizers}")]
+    finding.confirm = [commands.on_node("get", node, "-o", "jsonpath={.metadata.finalizers}")]
     finding.fix = (
         ["Find out why the controller that owns that finalizer does not remove it."]
         if is_held
-        else [commands.oc("delete", "node", node)]
+        else ["Its instance has ended, so only the Node object is lost:", commands.on_node("delete", node)]
     )
     if any(blocked.declined(s.fleet, s.machine)):
         finding.fix = [TRIES_AGAIN]
@@ -234,7 +237,8 @@ def _finalizers(s: MachineScope, finding: Finding) -> None:
         finding.cause = finding.cause or "Its instance has not ended."
         finding.fix = [
             "Leave the finalizers. Fix that cause, or end the instance yourself:",
-            commands.aws("terminate-instances", region, "--instance-ids", *living),
+            commands.on_instances("terminate", region, *living),
+            f"Whatever still runs on it then stops, and {DISKS}.",
         ]
         return
     elif view.host:
@@ -252,4 +256,5 @@ def _finalizers(s: MachineScope, finding: Finding) -> None:
         "Start or fix the controller that owns that finalizer.",
         "Only if that cannot be done, and the AWS check above shows no instance:",
         release_by_hand(view, view.finalizers),
+        "Whatever that controller was to clean up stays behind, and the Machine's record of it is lost.",
     ]

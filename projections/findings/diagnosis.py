@@ -1,7 +1,9 @@
 """The answer of `machinelog diagnose`: one finding per cause. It depends on the log alone."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import cache
+from itertools import chain
 from typing import get_args
 
 from msgspec import Struct
@@ -12,17 +14,23 @@ from projections.findings import (
     csrs,
     deleting,
     drains,
+    health,
     instances,
     joining,
     nodes,
     pools,
     provisioning,
+    readiness,
     rollouts,
     sync,
+    updates,
+    waiting,
 )
-from projections.findings.finding import Code, Finding, Keyed, completed
+from projections.findings.finding import Code, Finding, Keyed, Waiting, completed
+from projections.findings.merging import merged
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import effective_authority
+from statecharts.model.views import CsrView
 from statecharts.policies.join_failures import Peers
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.pool_trust import can_trust_updates
@@ -46,32 +54,72 @@ CAPI_CHECKED = {
     "CapiMachineSet": "Cluster API sets",
     "AWSMachine": "AWSMachines",
 }
+# The findings that a wait turns into, with the kind that waits.
+OVERDUE = {
+    "DeletionStuck": "Machine",
+    "RolloutStalled": "MachineSet",
+    "RemediationRestricted": "MachineHealthCheck",
+    "NodeNotReady": "Node",
+    "CSRPending": "Node",
+}
+Asking = Callable[[], dict[str, list[CsrView]]]  # the Nodes whose certificates have expired
 
 
 class Diagnosis(Struct, rename="camel"):
     findings: list[Finding]
     not_checked: list[str]
+    waiting: list[Waiting]
 
 
-def diagnosis(fleet: Fleet, name: str | None = None) -> Diagnosis:
-    return Diagnosis(findings(fleet, name), not_checked(fleet))
+def diagnosis(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> Diagnosis:
+    found = findings(fleet, name, now)
+    return Diagnosis(found, not_checked(fleet), _waiting(fleet, name, now or fleet.now, found))
 
 
-def findings(fleet: Fleet, name: str | None = None) -> list[Finding]:
-    first: dict[object, Finding] = {}
-    outdated = {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
-    for key, finding in _each(fleet):
-        if finding.kind in outdated:
-            continue
-        if name is None or name == finding.name or name in finding.related:
-            shown = first.setdefault(
-                id(finding) if key is None else (finding.code, finding.kind, key), finding
-            )
-            if shown is not finding:
-                shown.others.append(finding.name)
+def findings(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> list[Finding]:
+    """Nodes have no timers to move a quiet log's time on, so a reader of a live log gives the present."""
+    groups: dict[object, list[Finding]] = {}
+    outdated = _outdated(fleet)
+    for key, finding in _each(fleet, now or fleet.now):
+        if finding.kind not in outdated and _is_about(finding, name):
+            group = id(finding) if key is None else (finding.code, finding.kind, key)
+            groups.setdefault(group, []).append(finding)
     return sorted(
-        map(completed, first.values()), key=lambda each: (each.severity, CODES.index(each.code), each.name)
+        (completed(merged(each)) for each in groups.values()),
+        key=lambda each: (each.severity, CODES.index(each.code), each.name),
     )
+
+
+def _outdated(fleet: Fleet) -> set[str]:
+    return {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
+
+
+def _is_about(said: Finding | Waiting, name: str | None) -> bool:
+    return name is None or name == said.name or name in said.related
+
+
+def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]) -> list[Waiting]:
+    told = {
+        (OVERDUE[each.code], one)
+        for each in found
+        if each.code in OVERDUE
+        for one in (each.name, *each.others, *each.related)
+    }
+    entities = sorted((each for each in fleet.entities() if not each.fault), key=lambda e: (e.name, e.id))
+    sources = [waiting.of_entity(fleet, each) for each in entities]
+    waits: list[Waiting] = []
+    for source in (*sources, updates.waiting(fleet, now), waiting.of_nodes(fleet, now)):
+        try:
+            waits += source
+        except Exception as error:
+            message = f"What an object waits for cannot be told: {fault_in(error)}"
+            waits.append(Waiting(kind="", name="(unknown)", message=message))
+    outdated = _outdated(fleet)
+    for each in waits:
+        each.related = sorted(set(each.related))
+    return [
+        e for e in waits if _is_about(e, name) and e.kind not in outdated and (e.kind, e.name) not in told
+    ]
 
 
 def not_checked(fleet: Fleet) -> list[str]:
@@ -87,19 +135,19 @@ def known_names(fleet: Fleet) -> set[str]:
     } - {""}
 
 
-def _each(fleet: Fleet) -> Iterator[Keyed]:
-    peers = cache(lambda: Peers(fleet))
+def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
+    peers, asking = cache(lambda: Peers(fleet)), cache(lambda: csrs.locked_out(fleet))
     explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
     for entity in sorted(fleet.entities(), key=lambda each: (each.name, each.id)):
         yield from _whatever_happens(
-            blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, explained)
+            blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, asking, explained)
         )
     for kind, found in {
         "API": access.of_sources(fleet),
-        "CertificateSigningRequest": _of_csrs(fleet, explained),
+        "CertificateSigningRequest": _of_csrs(fleet, asking, explained),
         "Instance": instances.orphans(fleet),
-        "MachineConfigPool": pools.of_fleet(fleet),
-        "Node": blocked.unreadable(fleet),
+        "MachineConfigPool": chain(pools.of_fleet(fleet), updates.of_fleet(fleet, now)),
+        "Node": _of_nodes(fleet, now, asking, explained),
     }.items():
         yield from _whatever_happens(kind, "(unknown)", found)
 
@@ -112,7 +160,7 @@ def _whatever_happens(kind: str, name: str, found: Iterable[Keyed]) -> Iterator[
 
 
 def _of(
-    fleet: Fleet, entity: Entity, peers: Callable[[], Peers], explained: dict[str, Finding]
+    fleet: Fleet, entity: Entity, peers: Callable[[], Peers], asking: Asking, explained: dict[str, Finding]
 ) -> Iterator[Keyed]:
     if entity.fault:
         yield blocked.at_fault(blocked.KINDS[type(entity)], entity.name, entity.fault)
@@ -120,22 +168,26 @@ def _of(
     own = list(access.of_entity(fleet, entity))
     match entity:
         case Machine():
-            own += _of_machine(MachineScope(fleet, entity), peers, explained)
+            own += _of_machine(MachineScope(fleet, entity), peers, asking, explained)
         case MachineSet():
             own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
             own += (*sync.of_entity(SyncScope(fleet, entity)), *deleting.of_set(fleet, entity))
             own += rollouts.of_set(
-                fleet, entity, lambda m: [f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, {})]
+                fleet,
+                entity,
+                lambda m: [f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, dict, {})],
             )
         case HealthCheck(view=view) if view.set_aside:
             own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
+        case HealthCheck():
+            own += health.of_check(fleet, entity)
     yield from own
     if entity.id not in fleet.csrs:  # CSRPending has its reasons
         yield from blocked.explain(fleet, entity, [finding for _, finding in own])
 
 
 def _of_machine(
-    s: MachineScope, peers: Callable[[], Peers], explained: dict[str, Finding]
+    s: MachineScope, peers: Callable[[], Peers], asking: Asking, explained: dict[str, Finding]
 ) -> Iterator[Keyed]:
     machine = s.machine
     if stray := sync.stray(s):
@@ -148,15 +200,24 @@ def _of_machine(
     own = list(nodes.conflicts(s))
     if not own and machine.state == "Provisioned.Stalled":
         own.append(joining.of_machine(s, peers()))
-    if s.node or not own:
-        own += nodes.of_machine(s)
-    if own and own[-1][1].code != "NodeNotReady":
+    is_reported = bool(own) and not s.node
+    own += () if is_reported else nodes.of_machine(s)
+    if own:
         explained[machine.id] = own[-1][1]
+    if not is_reported and not (s.node and not s.node.is_ready and s.node.name in asking()):
+        own += readiness.of_machine(s)
     yield from (*own, *instances.not_listed(s), *provisioning.of_machine(s), *deleting.of_machine(s))
 
 
-def _of_csrs(fleet: Fleet, explained: dict[str, Finding]) -> Iterator[Keyed]:
-    for machines, (key, finding) in csrs.pending(fleet):
+def _of_nodes(fleet: Fleet, now: datetime, asking: Asking, explained: dict[str, Finding]) -> Iterator[Keyed]:
+    yield from blocked.unreadable(fleet)
+    named = {name for each in explained.values() for name in each.related}
+    yield from readiness.without_machines(fleet, now, named | asking().keys())
+
+
+def _of_csrs(fleet: Fleet, asking: Asking, explained: dict[str, Finding]) -> Iterator[Keyed]:
+    yield from csrs.expired(fleet, asking())
+    for machines, (key, finding) in csrs.pending(fleet, asking()):
         cause = next((explained[each.id] for each in machines if each.id in explained), None)
         if cause is None or finding.severity == "warning":
             yield key, finding

@@ -51,7 +51,9 @@ def not_checked(fleet: Fleet) -> Iterator[str]:
 def _by_budget(pod: BlockingPod) -> Blocker:
     budget, start = pod.budgets[0], f"Pod {pod.namespace}/{pod.name} cannot be evicted"
     names = [each.name for each in pod.budgets]
-    confirm = commands.oc("-n", pod.namespace, "get", "poddisruptionbudgets.policy", *names)
+    confirm = commands.in_namespace(
+        pod.namespace, "get", "poddisruptionbudgets.policy", *map(commands.value, names)
+    )
     if len(names) > 1:
         why = f"the PodDisruptionBudgets {some(names)} select it, and no pod with several is ever evicted"
         fix = f"Change the selectors of {some(names)} in {pod.namespace}, so that only one matches a pod."
@@ -92,4 +94,6 @@ def _not_ending(pod: BlockingPod) -> Blocker:
         words += f", and has the finalizer {some(pod.finalizers)}"
         fix = f"Find out why the controller that owns the finalizer of pod {name} does not remove it."
     words += f". Event {pod.event.rstrip('.')}" if pod.event else ""
-    return Blocker(words, False, commands.oc("-n", pod.namespace, "describe", "pod", pod.name), fix)
+    return Blocker(
+        words, False, commands.in_namespace(pod.namespace, "describe", "pod", commands.value(pod.name)), fix
+    )

@@ -19,6 +19,7 @@ Code = Literal[
     "NodeConflict",
     "NodeUninitialized",
     "NodeNotReady",
+    "RemediationRestricted",
     "DeletionStuck",
     "RolloutStalled",
     "RequestBlocked",
@@ -26,6 +27,7 @@ Code = Literal[
     "SyncFailed",
     "StrayMirror",
     "PoolDegraded",
+    "PoolStalled",
     "NodeInSeveralPools",
     "PoolCountStale",
 ]
@@ -56,6 +58,18 @@ class Finding(Struct, kw_only=True, rename="camel"):
     related: list[str] = []  # the names by which `diagnose NAME` finds it too
     message: str = ""  # headline and cause, filled in last
     advice: str = ""  # confirm, fix and prevent, likewise
+
+
+class Waiting(Struct, kw_only=True, rename="camel"):
+    """Something that is held up, and is no problem yet or was asked for."""
+
+    kind: str
+    name: str
+    message: str
+    since: datetime | None = None
+    until: datetime | None = None  # when the wait ends by itself
+    evidence: list[str] = []
+    related: list[str] = []
 
 
 def completed(finding: Finding) -> Finding:

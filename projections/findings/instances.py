@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from projections.findings import commands
-from projections.findings.about import about
+from projections.findings.about import DISKS, about
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, some
 from statecharts.model import names
@@ -12,6 +12,7 @@ from statecharts.model.views import InstanceView
 from statecharts.policies import ownership
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
+from statecharts.state.instances import CONSISTENCY_WINDOW
 
 PATIENCE = timedelta(minutes=1)
 
@@ -46,8 +47,16 @@ def orphans(fleet: Fleet) -> Iterator[Keyed]:
         is_here = any(ownership.is_this_cluster(fleet, name) for name in instance.clusters)
         is_there = is_here and not instance.is_ending and instance.id not in fleet.instances.missed
         is_unclaimed = is_there and not fleet.machines.find(("instance", instance.id))
-        if is_unclaimed and (finding := _orphan(fleet, instance)):
+        if is_unclaimed and not _may_be_stale(fleet, instance) and (finding := _orphan(fleet, instance)):
             yield None, finding
+
+
+def _may_be_stale(fleet: Fleet, instance: InstanceView) -> bool:
+    """Earlier releases did not record the second look. Polls that have gone on for a while stand for it."""
+    released = fleet.instances.released.get(instance.id)
+    if released is None:
+        return False
+    return fleet.now < released + CONSISTENCY_WINDOW or not fleet.sources.is_synced("Instance")
 
 
 def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
@@ -84,8 +93,9 @@ def _orphan(fleet: Fleet, instance: InstanceView) -> Finding | None:
         ],
         confirm=[commands.describe_instance(instance.region, instance.id)],
         fix=[
-            "machinelog never ends such an instance. If nobody needs it:",
+            "machinelog never ends such an instance. Find out who uses it. Only if nobody needs it:",
             *drains,
-            commands.aws("terminate-instances", instance.region, "--instance-ids", instance.id),
+            commands.on_instances("terminate", instance.region, instance.id),
+            f"Whatever runs on it then stops, and {DISKS}.",
         ],
     )

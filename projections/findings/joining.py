@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from projections.findings import commands
-from projections.findings.about import about, replace_it
+from projections.findings.about import about, if_really_absent, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.status.join_summary import cause_of, last_step
 from projections.wording import counted, moment, some
@@ -48,12 +48,13 @@ def of_machine(s: MachineScope, peers: join_failures.Peers) -> Keyed:
     )
     _explain(finding, s.fleet, evidence, s.machine_set)
     if evidence.cause == "InstanceStopped":
-        finding.fix = [commands.aws("start-instances", evidence.region, "--instance-ids", evidence.instance)]
+        finding.fix = [commands.on_instances("start", evidence.region, evidence.instance)]
     elif evidence.cause != "CsrUnapproved":
-        finding.fix += [
-            "If it still does not join, replace it:" if evidence.step != "Launched" else "Then replace it:",
-            *replace_it(s),
-        ]
+        when = "If it still does not join, replace it:" if evidence.step != "Launched" else "Then replace it:"
+        replace = [when, *replace_it(s)]
+        if s.view.phase != "Provisioned":  # only then does its own status say that it has no Node
+            replace = if_really_absent(s.fleet, s.machine.name, "its Node", replace)
+        finding.fix += replace
     is_own = evidence.cause in ("InstanceStopped", "CsrRefused", "CsrUnapproved")
     return None if is_own else (evidence.cause, evidence.image, s.view.owner), finding
 
@@ -92,14 +93,14 @@ def _explain(finding: Finding, fleet: Fleet, evidence: JoinEvidence, machine_set
         finding.confirm = [commands.console(evidence.region, evidence.instance)]
     if evidence.csrs:
         finding.confirm = [
-            commands.oc("describe", "csr", evidence.csrs[0]),
+            commands.describe_csrs(evidence.csrs[0]),
             commands.describe_instance(evidence.region, evidence.instance),
         ]
         finding.fix = [
             "Only if that instance is the one that asks:",
-            commands.oc("adm", "certificate", "approve", evidence.csrs[0]),
+            commands.approve(evidence.csrs[0]),
         ]
-        finding.prevent = "" if fleet.manages("csrs") or evidence.refusal else "machinelog run --manage csrs"
+        finding.prevent = "" if evidence.refusal else commands.run_with(fleet, "csrs")
     if evidence.cause in boot_images.IMAGE_CAUSES:
         finding.fix = list(_change_image(fleet, evidence, machine_set.view if machine_set else None))
         if machine_set:
@@ -171,7 +172,7 @@ def _change_image(fleet: Fleet, evidence: JoinEvidence, view: SetView | None) ->
             managed = evidence.user_data_secret.removesuffix("-managed") + "-managed"
             value["userDataSecret"] = {"name": managed}
             yield "The machine config operator keeps such user data. Patch only if this finds it:"
-            yield commands.oc("-n", view.namespace, "get", "secret", managed)
+            yield commands.in_namespace(view.namespace, "get", "secret", commands.value(managed))
         yield commands.on(
             "patch",
             view,
@@ -189,8 +190,7 @@ def _offer_repair(finding: Finding, fleet: Fleet, machine_set: MachineSet) -> No
         finding.evidence.append(f"The repair was refused: {last.message}")
     elif not boot_images.has_opted_in(view):
         opt_in = commands.on("annotate", view, f"{names.REPAIR_IMAGE_ANNOTATION}=true")
-        finding.prevent = opt_in + (
-            "" if fleet.manages("repairs") else "  # and machinelog run --manage repairs"
-        )
-    elif not fleet.manages("repairs"):
-        finding.prevent = "machinelog run --manage repairs"
+        run = commands.run_with(fleet, "repairs")
+        finding.prevent = opt_in + (run and f"  # and {run}")
+    else:
+        finding.prevent = commands.run_with(fleet, "repairs")

@@ -1,9 +1,9 @@
-"""NodeUninitialized, NodeNotReady and NodeConflict: a Node is there, and of no use."""
+"""NodeUninitialized and NodeConflict: a Node is there, and of no use."""
 
 from collections.abc import Iterator
 
 from projections.findings import commands
-from projections.findings.about import about, instance_line, replace_it
+from projections.findings.about import about, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, sentence, some
 from statecharts.charts.machine import is_overdue
@@ -28,8 +28,6 @@ def of_machine(s: MachineScope) -> Iterator[Keyed]:
         )
         if is_hopeless or is_overdue(s):
             yield _uninitialized(s, s.node)
-    elif s.machine.state == "Running.NotReady" and is_overdue(s) and not (s.node and s.node.set_aside):
-        yield None, _not_ready(s)
 
 
 def conflicts(s: MachineScope) -> Iterator[Keyed]:
@@ -77,7 +75,8 @@ def _uninitialized(s: MachineScope, node: NodeView) -> Keyed:
     provider_id = s.instance.provider_id if s.instance else s.view.provider_id
     if why := objection_to_provider_id(s) or ("" if provider_id else "the Machine has no providerID either"):
         finding.evidence.append(f"It is not safe to fill in: {why}")
-        finding.confirm, finding.fix = [], [*replace_it(s), KEEP_THE_TAINT]
+        finding.confirm = [commands.on_node("describe", node.name)]
+        finding.fix = [KEEP_THE_TAINT, "If that doubt cannot be cleared up, replace it:", *replace_it(s)]
         return None, finding
     finding.evidence.append(f"Only this Machine has {some(node.ips)}, and it lists the Node's name too")
     finding.confirm = [
@@ -85,76 +84,25 @@ def _uninitialized(s: MachineScope, node: NodeView) -> Keyed:
         f"Expect running, {node.ips[0]}. A providerID cannot be changed once set.",
     ]
     finding.fix = [
-        commands.oc("patch", "node", node.name, *commands.patch({"spec": {"providerID": provider_id}})),
+        commands.on_node("patch", node.name, *commands.patch({"spec": {"providerID": provider_id}})),
         KEEP_THE_TAINT,
     ]
-    finding.prevent = "" if s.fleet.manages("repairs") else "machinelog run --manage repairs"
+    finding.prevent = commands.run_with(s.fleet, "repairs")
     return None, finding
-
-
-def _not_ready(s: MachineScope) -> Finding:
-    node, name = s.node, s.machine.node.name if s.machine.node else ""
-    ready = node.condition("Ready") if node else None
-    region, state = s.access.region, s.instance.state if s.instance else s.view.instance_state
-    fix = ["If it does not come back, replace it:", *replace_it(s)]
-    if state in ("stopping", "stopped"):
-        cause, fix = (
-            "Its instance is stopped.",
-            [commands.aws("start-instances", region, "--instance-ids", s.instance_id)],
-        )
-    elif ready is None:
-        cause = "The Node object is gone. A kubelet registers again only when it restarts."
-        fix = [commands.aws("reboot-instances", region, "--instance-ids", s.instance_id), *fix]
-    elif ready.status == "False":
-        cause = f"Its kubelet reports {ready.reason or 'that it is not ready'}."
-    else:
-        cause = "Its kubelet has stopped reporting. Likely the host hangs, or is cut off."
-    troubles = (
-        [each for each in node.conditions if (each.status == "True") != (each.type == "Ready")]
-        if node
-        else []
-    )
-    checks = [check for check in s.fleet.checks.values() if s.machine.id in check.targets]
-    return Finding(
-        code="NodeNotReady",
-        **about(s),
-        headline=f"Node {name} of Machine {s.machine.name} is {'not Ready' if node else 'gone'}",
-        cause=cause,
-        since=s.since,
-        evidence=[
-            *(
-                [f"Conditions: {some([f'{each.type}={each.status}' for each in troubles])}"]
-                if troubles
-                else []
-            ),
-            instance_line(s),
-            *(
-                f"Health check {each.name}: {why}"
-                for each in checks
-                if (why := each.warnings.get("RemediationRestricted") or each.warnings.get("RemovalsLimited"))
-            ),
-        ],
-        confirm=[
-            *([commands.oc("describe", "node", name)] if node else []),
-            *(
-                [commands.console(region, s.instance_id)]
-                if instance_in(s.view.provider_id) or s.instance
-                else []
-            ),
-        ],
-        fix=fix,
-    )
 
 
 def _conflict(s: MachineScope, node: NodeView, why: str, owners: list[str]) -> Finding:
     theirs = instance_in(node.provider_id)
-    remove = commands.oc("delete", "node", node.name)
+    remove = [commands.on_node("delete", node.name), "Its labels and any pods that it still has are lost."]
+    is_dead = node.condition("Ready").status == "Unknown" or s.fleet.instances.is_gone(theirs)
     confirm = [commands.describe_instance(s.access.region, theirs or s.instance_id)]
-    if theirs and theirs != s.instance_id:
+    if not is_dead:
+        fix = ["Nothing shows that Node's host to be dead. Find out which host it is, and keep the Node."]
+    elif theirs and theirs != s.instance_id:
         confirm.append("Expect terminated, or not found: the Node is then left over from a dead instance.")
-        fix = ["If so, remove it. The new host can then register:", remove]
+        fix = ["If so, remove it. The new host can then register:", *remove]
     else:
-        fix = ["Find out which host registered that Node. If it is not this instance, remove it:", remove]
+        fix = ["Find out which host registered that Node. If it is not this instance, remove it:", *remove]
     finding = Finding(
         code="NodeConflict",
         severity="warning" if s.node else "error",

@@ -68,7 +68,7 @@ def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
         evidence=evidence,
         confirm=[
             commands.on("get", pool.view),
-            commands.oc("get", "nodes", "-l", str(pool.view.selector or "")),
+            commands.oc("get", "nodes", "-l", commands.value(str(pool.view.selector or ""))),
         ],
         fix=[
             "Any change to the pool makes it count again:",
@@ -76,7 +76,7 @@ def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
                 "annotate", pool.view, "--overwrite", f"machinelog.io/recount={fleet.now:%Y%m%dT%H%M%S}"
             ),
         ],
-        prevent="" if fleet.manages("pools") else "machinelog run --manage pools",
+        prevent=commands.run_with(fleet, "pools"),
     )
     if recorded.machine_count == computed.machine_count:
         finding.headline = f"Pool {pool.name} has update counts that its Nodes do not bear out"
@@ -132,7 +132,10 @@ def _contested(fleet: Fleet, name: str, pools: list[str]) -> Finding:
     fix = []
     for pool, own in zip(pools, labels, strict=True):
         if only := sorted(own.difference(*(each for each in labels if each is not own))):
-            fix += [f"To take it out of {pool}:", commands.oc("label", "node", name, f"{only[0]}-")]
+            fix += [
+                f"To take it out of {pool}:",
+                commands.on_node("label", name, commands.value(f"{only[0]}-")),
+            ]
     return Finding(
         code="NodeInSeveralPools",
         kind="Node",

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from projections.findings import blocked, commands
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
-from projections.wording import counted, sentence
+from projections.wording import counted, sentence, some
 from statecharts.charts.authority import PATIENCE
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.effects import CreateMachine
 from statecharts.model.pairing import effective_authority
 from statecharts.model.views import UNAPPLIED, ApiObjectView, ObjectView
 from statecharts.policies import scaling
+from statecharts.policies.drift import drift
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import members
 from statecharts.state.entities import MachineSet
@@ -52,10 +53,12 @@ def invalid(kind: str, view: ObjectView, flaw: str) -> Keyed:
 
 
 def misspelt(kind: str, view: ApiObjectView) -> Iterator[Keyed]:
-    """Only for a manifest. An object in a cluster may be of a newer release, and has had its Event."""
-    if view.warnings and view.uid.startswith(UNAPPLIED):
+    """A set's Machines only repeat what its template says, or once said."""
+    if view.warnings and not view.deleted and not (kind == "Machine" and view.owner):
         _, finding = invalid(kind, view, "; ".join(view.warnings))
         finding.severity, finding.headline = "warning", f"{kind} {view.name} has fields that do nothing"
+        if not view.uid.startswith(UNAPPLIED):
+            finding.fix[0] = "Correct that field, unless it is of a newer OpenShift than machinelog knows:"
         yield None, finding
 
 
@@ -65,7 +68,7 @@ def of_machine(s: MachineScope) -> Iterator[Keyed]:
     yield from misspelt("Machine", view)
     if machine.phase == "Failed" and s.failure:
         if not any(each.view.flaw and each.view.flaw in s.failure.message for each in owners):
-            yield _failed(s, s.failure.message or s.failure.reason or "Its status gives no reason", owners)
+            yield _failed(s, s.failure.message or s.failure.reason or "Its status gives no reason")
     elif view.flaw and not (view.deleted and not view.set_aside):
         yield invalid("Machine", view, view.flaw)
     elif view.aws and view.aws.refused and not (s.instance_id or s.is_managed or view.deleted):
@@ -99,7 +102,9 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
             if fleet.manages("machines") and scaling.why_held(fleet, machine_set):
                 finding.evidence.append(f"It backs off until {losses.held_until:%H:%M:%SZ}")
             finding.fix = ["Fix the cause. A changed template is tried at once:", commands.on("edit", view)]
-            finding.confirm = [commands.oc("-n", view.namespace, "get", "events", "--sort-by=.lastTimestamp")]
+            finding.confirm = [
+                commands.in_namespace(view.namespace, "get", "events", "--sort-by=.lastTimestamp")
+            ]
             yield None, finding
     elif failing := [
         each
@@ -119,8 +124,8 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         finding.fix = ["Start or fix the controller that keeps the two APIs in sync."]
         if fleet.is_paused:
             finding.fix = ["machinelog is paused. It goes on once that switch is off."]
-        elif not (fleet.manages("machines") and fleet.manages("sync")):
-            finding.prevent = "machinelog run --manage machines,sync"
+        else:
+            finding.prevent = commands.run_with(fleet, "machines", "sync")
         yield lack, finding
 
 
@@ -133,16 +138,19 @@ def _is_anothers(s: MachineScope) -> bool:
     )
 
 
-def _failed(s: MachineScope, error: str, owners: list[MachineSet]) -> Keyed:
-    fix = replace_it(s)
-    if s.names_a_foreign_instance:
-        fix.append(f"Deleting it leaves instance {s.instance_id} running.")
-    if not s.instance_id and owners:
+def _failed(s: MachineScope, error: str) -> Keyed:
+    is_serving = s.node is not None and s.node.is_ready and not s.instance_is_gone
+    if not s.instance_id:
+        fix = [*_correct_the_source(s), *replace_it(s)]
+    elif is_serving:
         fix = [
-            "Correct the set's template first, or the next one fails too:",
-            commands.on("edit", owners[0].view),
-            *fix,
+            "Its Node is Ready, so there is no hurry. Move what it holds, then replace it:",
+            *replace_it(s),
         ]
+    elif s.instance_is_gone or s.names_a_foreign_instance:
+        fix = replace_it(s)
+    else:
+        fix = ["If that shows the instance, save what you need from it. Then replace it:", *replace_it(s)]
     return None if s.instance_id else (error, s.view.owner), Finding(
         code="MachineFailed",
         **about(s),
@@ -152,6 +160,22 @@ def _failed(s: MachineScope, error: str, owners: list[MachineSet]) -> Keyed:
         confirm=[commands.describe_instance(s.access.region, s.instance_id)] if s.instance_id else [],
         fix=fix,
     )
+
+
+def _correct_the_source(s: MachineScope) -> list[str]:
+    """Of a Machine that never had an instance: its successor is made from the same spec."""
+    machine_set, owner = s.fleet.set_of(s.view), s.view.owner
+    if machine_set is None and owner:
+        return [f"Correct the template of {owner.kind} {owner.name} first, or the next one fails too."]
+    if machine_set is None:
+        return ["Save its manifest and correct it, since a copy fails too. Apply that once this one is gone:"]
+    view = machine_set.view
+    changed = [each.field for each in drift(s.view, view)]
+    was_refused = bool(s.view.invalid or (s.view.aws and s.view.aws.refused))
+    if not view.flaw and (was_refused or changed):
+        what = f" ({some(changed)})" if changed else ""
+        return [f"The set's template has changed since{what}. If that was the correction, only this is left:"]
+    return ["Correct the set's template first, or the next one fails too:", commands.on("edit", view)]
 
 
 def _stalled(s: MachineScope, error: str) -> Keyed:
@@ -166,6 +190,12 @@ def _stalled(s: MachineScope, error: str) -> Keyed:
         confirm = [commands.describe_instance(s.access.region, s.instance_id)]
     else:
         confirm = [] if s.is_managed else [commands.controller_logs(view)]
+    if hint or not error:
+        fix = [hint or "Find out why its controller does not go on with it."]
+    elif s.instance_id or view.provider_id or view.node:
+        fix = ["Fix that cause. It is tried again by itself."]
+    else:
+        fix = ["Fix that cause. Only if that cannot be done for this Machine, replace it:", *replace_it(s)]
     return (waits_for(s), re.sub(r"[0-9a-f-]{36}", "", error), view.owner), Finding(  # less its request id
         code="ProvisioningStalled",
         **about(s),
@@ -174,5 +204,5 @@ def _stalled(s: MachineScope, error: str) -> Keyed:
         since=s.since,
         evidence=[instance_line(s)],
         confirm=confirm,
-        fix=[hint] if hint else ["Fix that cause, or replace it:", *replace_it(s)],
+        fix=fix,
     )

@@ -57,11 +57,12 @@ def of_set(fleet: Fleet, machine_set: MachineSet, causes_of: CausesOf) -> Iterat
             "Correct or revert the template. The attempt is then cleared away:",
             commands.on("edit", view),
             "If the cause was elsewhere and is gone, delete the attempt, and another is made:",
-            commands.on("delete", first.view),
+            *(commands.on("delete", each.view) for each in r.stalled),
+            "Its instance is lost with it, and the Machine that it was to replace stays.",
         ]
     elif not fleet.is_dump and "rollouts" not in fleet.run.duties:
         finding.cause, finding.severity = "No daemon runs with the duty rollouts.", "warning"
-        finding.fix, finding.prevent = [], "machinelog run --manage rollouts"
+        finding.fix, finding.prevent = [], commands.run_with(fleet, "rollouts")
     yield None, finding
 
 

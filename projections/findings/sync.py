@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from projections.findings import commands
-from projections.findings.about import about, instance_line
+from projections.findings.about import about, if_really_absent, instance_line, loss
 from projections.findings.finding import Finding, Keyed
 from projections.status.sync_status import CAPI_MACHINE_NOT_FOUND, as_it_stands
 from projections.wording import sentence
@@ -21,6 +21,11 @@ def stray(s: MachineScope) -> Finding | None:
     is_said = view.synchronized is not None and view.synchronized.reason == CAPI_MACHINE_NOT_FOUND.reason
     if view.deleted or not s.is_stray or not (s.fleet.sources.is_synced("CapiMachine") or is_said):
         return None
+    fix = [
+        "If the first command does not list it, delete it. Should it stay, diagnose again:",
+        commands.on("delete", view, "--wait=false"),
+        loss(s),
+    ]
     return Finding(
         code="StrayMirror",
         severity="error" if s.instance_id else "warning",
@@ -36,11 +41,8 @@ def stray(s: MachineScope) -> Finding | None:
             commands.oc("get", "machines.cluster.x-k8s.io", "-A"),
             commands.search_instances(s.access.region, view.name),
         ],
-        fix=[
-            "Delete it. If it then stays, `machinelog diagnose` says what holds it:",
-            commands.on("delete", view, "--wait=false"),
-        ],
-        prevent="" if s.fleet.manages("machines") else "machinelog run --manage machines,sync",
+        fix=fix if is_said else if_really_absent(s.fleet, view.name, "its Cluster API Machine", fix),
+        prevent=commands.run_with(s.fleet, "machines", "sync"),
     )
 
 
@@ -49,6 +51,12 @@ def _orphaned_mirror(t: SyncScope) -> Finding | None:
     view = t.view
     if not is_orphaned_mirror(view) or not t.fleet.sources.is_synced(t.kind):
         return None
+    fix = [
+        "To keep it, under the Cluster API:",
+        *commands.unpause(view),
+        f"Or delete it. {'Its instance is' if t.kind == 'Machine' else 'Its Machines are'} then lost too:",
+        commands.on("delete", view, "--wait=false"),
+    ]
     return Finding(
         code="StrayMirror",
         kind=t.kind,
@@ -57,12 +65,7 @@ def _orphaned_mirror(t: SyncScope) -> Finding | None:
         headline=f"Cluster API {t.kind} {view.name} mirrors nothing, and is paused",
         cause="Its Machine API object is gone, so nothing runs it. Likely a finalizer was removed by hand.",
         evidence=[f"It still has the finalizer {SYNC_FINALIZER}"],
-        fix=[
-            "To keep it, under the Cluster API:",
-            *commands.unpause(view),
-            f"Or delete it, and {'its instance' if t.kind == 'Machine' else 'its Machines'} with it:",
-            commands.on("delete", view, "--wait=false"),
-        ],
+        fix=if_really_absent(t.fleet, view.name, "its Machine API object", fix),
     )
 
 
@@ -112,7 +115,7 @@ def of_entity(t: SyncScope) -> Iterator[Keyed]:
             "Remove that cause, or set spec.authoritativeAPI back:",
             _set_authority(mapi, t.view.api),
         ]
-        finding.prevent = "" if t.fleet.manages("sync") else "machinelog run --manage machines,sync"
+        finding.prevent = commands.run_with(t.fleet, "machines", "sync")
         yield (waits_for, mapi.owner), finding
 
 

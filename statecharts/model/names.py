@@ -121,3 +121,11 @@ TEMPLATE_HASH_ANNOTATION = "machinelog.io/template-hash"  # of the template that
 # On that old Machine: the name of the new one.
 REPLACED_BY_ANNOTATION = "machinelog.io/replaced-by"
 OUR_DELETE_MARK = "machinelog"  # the value of a delete-machine annotation that a rollout has set
+UPDATE_ANNOTATIONS = (
+    CURRENT_CONFIG_ANNOTATION,
+    DESIRED_CONFIG_ANNOTATION,
+    DESIRED_IMAGE_ANNOTATION,
+    CONFIG_STATE_ANNOTATION,
+    DESIRED_DRAIN_ANNOTATION,
+    APPLIED_DRAIN_ANNOTATION,
+)

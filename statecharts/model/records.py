@@ -64,6 +64,7 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     seed: str = ""  # for the suffixes of new names
     taken: datetime | None = None  # of a dump or a listing. The times of its earlier records are inferred
     taken_by: str = ""  # how that time is known
+    is_listing: bool = False  # the objects came straight from the API server, so none was left out
 
 
 class RunStopped(BaseRecord, frozen=True, kw_only=True):

@@ -228,7 +228,8 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     ips: tuple[str, ...] = ()
-    conditions: tuple[Condition, ...] = ()
+    conditions: tuple[Condition, ...] = ()  # without messages, but for that of Ready while it is not True
+    cordoned_since: datetime | None = None  # by its taint
 
     def condition(self, type: str) -> Condition:
         return next((each for each in self.conditions if each.type == type), Condition(type, ""))
@@ -304,6 +305,8 @@ class PoolView(ObjectView, frozen=True, kw_only=True):
     recorded: Counts | None = None  # this and the next two as its status has them
     configuration: str = ""
     degraded_conditions: tuple[str, ...] = field(default=(), name="troubles")  # the types of the True ones
+    max_unavailable: str = ""  # a number or a percentage
+    updating_since: datetime | None = None  # by its conditions
 
     @property
     def gets_a_status(self) -> bool:

@@ -1,5 +1,6 @@
 """Which reported facts are worth a record. Sources repeat themselves freely; the log does not."""
 
+import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -7,13 +8,14 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from statecharts.model import records as r
-from statecharts.model.views import InstanceView
+from statecharts.model.views import InstanceView, NodeView
 from statecharts.policies.fallback import PASSED_OVER_FOR
 from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.state.fleet import Fleet
 
 MISS_SPACING = timedelta(seconds=15)
+FIGURE = re.compile(r"\w*\d[\w.:+-]*")
 # These hold no view, so a later one does not stand for an earlier one.
 ABOUT_AN_ENTITY = (
     r.Outcome
@@ -70,7 +72,7 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
         case r.SetSeen():
             return not any(fact.view in s.objects.values() for s in fleet.sets.find(("uid", fact.view.uid)))
         case r.NodeSeen():
-            return fleet.nodes.get(fact.view.name) != fact.view
+            return _is_node_change(fact.view, fleet.nodes.get(fact.view.name))
         case r.InfrastructureSeen():
             return fleet.infrastructure != fact.view
         case r.CsrSeen() | r.HealthCheckSeen() | r.PoolSeen() | r.InfraSeen():
@@ -114,6 +116,18 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
     return True
 
 
+def _is_node_change(view: NodeView, before: NodeView | None) -> bool:
+    """A kubelet's message may hold a count or a time, which would make a record of each heartbeat."""
+    if before is None or view.is_ready:
+        return view != before
+    return _without_figures(view) != _without_figures(before)
+
+
+def _without_figures(view: NodeView) -> NodeView:
+    conditions = tuple(replace(each, message=FIGURE.sub("", each.message)) for each in view.conditions)
+    return replace(view, conditions=conditions)
+
+
 def _is_instance_change(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
     if before is None:
         return view.state != "terminated" or fleet.machines.claims(view.id, view.launcher)
@@ -123,8 +137,9 @@ def _is_instance_change(fleet: Fleet, view: InstanceView, before: InstanceView |
         or (before.is_ending and not view.is_ending)
         or (view.state == "pending" != before.state and view.launched <= before.launched)
     )
-    was_missed = view.id in fleet.instances.missed or view.id in fleet.instances.unlisted
-    return not went_back and (was_missed or _with_last_addresses(view, before) != before)
+    instances = fleet.instances
+    is_awaited = view.id in instances.missed or view.id in instances.unlisted or view.id in instances.released
+    return not went_back and (is_awaited or _with_last_addresses(view, before) != before)
 
 
 def _with_last_addresses(view: InstanceView, before: InstanceView | None) -> InstanceView:

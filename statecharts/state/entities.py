@@ -157,3 +157,4 @@ class Pool(Entity, kw_only=True):
     view: PoolView
     configuration: str = ""  # the last target that all of its Nodes reached
     differs_since: datetime | None = None  # its recorded counts, from its Nodes
+    target_since: datetime | None = None  # when it was seen to get its target, or to be paused or resumed

@@ -56,6 +56,9 @@ class Fleet:
         self.pools: dict[str, Pool] = {}
         self.pools_by_name: dict[str, Pool] = {}
         self.pool_counts = PoolCounts()
+        self.node_changes: dict[
+            str, datetime
+        ] = {}  # by Node: when it was last seen to take a step in an update
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}

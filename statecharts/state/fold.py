@@ -58,6 +58,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
         case r.MachineSeen():
             fold_machines.see_machine(fleet, record.view)
         case r.NodeSeen():
+            fold_pools.note_step(fleet, record.view)
             fleet.nodes.put(record.view.name, record.view)
             fleet.machines.touch_node(record.view.name)
             fold_pools.count_node(fleet, record.view.name)
@@ -188,6 +189,8 @@ def _see_pool(fleet: Fleet, view: PoolView) -> None:
         pool.configuration = view.configuration
     if view.recorded != pool.view.recorded:
         pool.differs_since = None  # somebody is counting, and gets the usual time to catch up
+    if (view.target, view.paused) != (pool.view.target, pool.view.paused) and not fleet.is_dump:
+        pool.target_since = fleet.now
     pool.view = view
     fleet.pools[view.uid] = fleet.pools_by_name[view.name] = pool
     fold_pools.recount(fleet)
@@ -201,6 +204,7 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
             fold_machines.lose_infra(fleet, gone.uid)
         case "Node" if gone.name in fleet.nodes and fleet.nodes[gone.name].uid == gone.uid:
             fleet.nodes.drop(gone.name)
+            fleet.node_changes.pop(gone.name, None)
             fleet.machines.touch_node(gone.name)
             fold_pools.count_node(fleet, gone.name)
         case "MachineConfigPool" if pool := fleet.pools.pop(gone.uid, None):
@@ -267,6 +271,14 @@ def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
         fleet.instances.clear_misses(instance_id)
 
 
+def _release(fleet: Fleet, machine: Machine) -> None:
+    """Another controller may have terminated its instances since EC2 was last asked."""
+    named = map(fleet.instances.get, (machine.instance_id, machine.view.named_instance))
+    for each in (*named, *fleet.instances.find(("name", machine.name))):
+        if each and not each.is_ending:
+            fleet.instances.released[each.id] = fleet.now
+
+
 def _see_vpc(fleet: Fleet, view: VpcView) -> None:
     former = fleet.former_domains.setdefault(view.id, {})
     for domain in fleet.vpcs.get(view.id, view).domains:
@@ -293,6 +305,7 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
             fleet.machines.drop(entity.id)
             _forget_if_done(fleet, entity.instance_id)
             _forget_if_done(fleet, entity.view.named_instance)
+            _release(fleet, entity)
 
 
 def _settle(entity: Entity, outcome: r.Outcome) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from statecharts.model import names
 from statecharts.model.configs import OsBuildView, OsConfigView
-from statecharts.model.views import Counts, PoolView
+from statecharts.model.views import Counts, NodeView, PoolView
 from statecharts.state.fleet import Fleet
 from statecharts.state.pool_counts import Rule
 
@@ -32,6 +33,17 @@ def follow_rules(fleet: Fleet) -> None:
             image = None if config is None else config.image if build else ""
             rules[name] = Rule(pool.view.selector, pool.view.target, image)
     fleet.pool_counts.follow_rules(rules, fleet.nodes.values())
+
+
+def note_step(fleet: Fleet, node: NodeView) -> None:
+    """For before the Node is stored. Its annotations do not say when they changed."""
+    before = fleet.nodes.get(node.name) if fleet.pools and not fleet.is_dump else None
+    if before and _progress(before) != _progress(node):
+        fleet.node_changes[node.name] = fleet.now
+
+
+def _progress(node: NodeView) -> tuple[object, ...]:
+    return node.cordoned, *map(node.annotations.get, names.UPDATE_ANNOTATIONS)
 
 
 def count_node(fleet: Fleet, name: str) -> None:

@@ -16,6 +16,7 @@ class Instances(Store[InstanceView]):
         super().__init__(_keys)
         self.missed: dict[str, tuple[datetime, datetime]] = {}  # first and last of an unbroken row of misses
         self.unlisted: dict[str, datetime] = {}  # the first miss, even while a Ready Node speaks against it
+        self.released: dict[str, datetime] = {}  # when its Machine went, until EC2 has been asked again
 
     def is_missing(self, id: str) -> bool:
         misses = self.missed.get(id)
@@ -32,6 +33,7 @@ class Instances(Store[InstanceView]):
     def clear_misses(self, id: str) -> None:
         self.missed.pop(id, None)
         self.unlisted.pop(id, None)
+        self.released.pop(id, None)
 
     def restart_misses(self) -> None:
         """Time without successful lookups does not count towards calling an instance gone."""

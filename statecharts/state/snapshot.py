@@ -39,6 +39,8 @@ class Snapshot(msgspec.Struct, rename="camel"):
     scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}
     drains: dict[str, DrainView] = {}
     logged_errors: dict[str, dict[str, LoggedError]] = {}
+    released: dict[str, datetime] = {}
+    node_changes: dict[str, datetime] = {}
 
 
 def state_of(fleet: Fleet) -> Snapshot:
@@ -46,7 +48,7 @@ def state_of(fleet: Fleet) -> Snapshot:
 
 
 def _holder(fleet: Fleet, field: str) -> object:
-    return fleet.instances if field in ("missed", "unlisted") else fleet
+    return fleet.instances if field in ("missed", "unlisted", "released") else fleet
 
 
 def take(fleet: Fleet) -> Restored:

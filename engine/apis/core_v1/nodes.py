@@ -1,9 +1,21 @@
 """Views of Nodes."""
 
+import contextlib
+from datetime import datetime
+
 import msgspec
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Metadata, Raw, Wire, WireCondition, WireTaint, read, view_or_set_aside
+from engine.apis.meta import (
+    Metadata,
+    Raw,
+    Unreadable,
+    Wire,
+    WireCondition,
+    WireTaint,
+    read,
+    view_or_set_aside,
+)
 from statecharts.model import names
 from statecharts.model.records import NodeSeen
 from statecharts.model.views import Address, NodeView, abridged
@@ -14,10 +26,14 @@ KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(
 )
 
 
+class NodeTaint(WireTaint, frozen=True):
+    time_added: object = None  # it only dates a cordon, so a bad one is no reason to set the Node aside
+
+
 class NodeSpec(Wire, frozen=True):
     provider_id: str = msgspec.field(default="", name="providerID")
     unschedulable: bool = False
-    taints: tuple[WireTaint, ...] = ()
+    taints: tuple[NodeTaint, ...] = ()
 
 
 class NodeStatus(Wire, frozen=True):
@@ -49,9 +65,20 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
         taints=tuple(each.view() for each in spec.taints),
         cordoned=spec.unschedulable,
         ips=tuple(each.address for each in status.addresses if each.type == "InternalIP"),
-        # Some messages carry a running count or a time, and would make a record of every heartbeat.
-        conditions=tuple(each.view(with_message=False) for each in status.conditions),
+        cordoned_since=_cordoned_since(spec),
+        conditions=tuple(
+            each.view(with_message=each.type == "Ready" and each.status != "True")
+            for each in status.conditions
+        ),
     )
+
+
+def _cordoned_since(spec: NodeSpec) -> datetime | None:
+    for each in spec.taints:
+        if each.key == "node.kubernetes.io/unschedulable":
+            with contextlib.suppress(Unreadable):
+                return read({"lastTransitionTime": each.time_added}, WireCondition, "timeAdded").view().since
+    return None
 
 
 NODES = Kind("Node", "v1", "nodes", node_view, NodeSeen)

@@ -25,6 +25,7 @@ class PoolSpec(Wire, frozen=True):
     node_selector: WireSelector | None = None
     configuration: Named = Named()
     paused: bool = False
+    max_unavailable: int | str = ""
 
 
 class Status(Wire, frozen=True):
@@ -54,6 +55,15 @@ def _pool(raw: Raw) -> Raw:
         "target": spec.configuration.name,
         "paused": spec.paused,
         "recorded": read(raw["status"], Counts, "status") if is_counted else None,
+        "max_unavailable": str(spec.max_unavailable)[:20],
+        "updating_since": next(
+            (
+                each.view().since
+                for each in status.conditions
+                if (each.type, each.status) == ("Updating", "True")
+            ),
+            None,
+        ),
         "configuration": status.configuration.name,
         "degraded_conditions": tuple(each for each in status.holding if each.endswith("Degraded")),
     }

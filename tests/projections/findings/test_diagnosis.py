@@ -23,7 +23,7 @@ def test_names_from_the_cluster_stay_one_word_in_a_command():
     world, name = World(), "a; touch $(x)"
     world.machine(name, phase="Failed")
     (finding,) = findings(world.fleet)
-    assert shlex.split(finding.fix[0]) == [
+    assert shlex.split(finding.fix[1]) == [
         *("oc", "-n", "openshift-machine-api", "delete", "machines.machine.openshift.io", name)
     ]
 

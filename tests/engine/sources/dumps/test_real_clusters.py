@@ -18,7 +18,7 @@ FINDINGS = {
     "lists/4.16.0-compact": [],
     "lists/4.14.1-paused-worker-pool": [],
     "lists/to-multi-arch": [],
-    "lists/62-nodes": [("PoolDegraded", "worker"), ("PoolCountStale", "worker")],
+    "lists/62-nodes": [("NodeNotReady", "build0-gstfj-ci-tests-worker-b-d9vz2"), ("PoolDegraded", "worker"), ("PoolCountStale", "worker")],
     "insights": [],
 }
 pytestmark = pytest.mark.skipif(not DUMPS.is_dir(), reason="the dumps are not beside this checkout")
@@ -48,7 +48,7 @@ def test_our_counts_are_theirs(name):
 
 
 def test_degraded_nodes_are_named_and_drift_is_a_warning():
-    degraded, drift = answer("diagnose", DUMPS / "lists/62-nodes")["findings"]
+    _, degraded, drift = answer("diagnose", DUMPS / "lists/62-nodes")["findings"]
     assert len(degraded["evidence"]) == 7 and all("failed to drain" in each for each in degraded["evidence"])
     assert drift["severity"] == "warning"
 

@@ -1,0 +1,137 @@
+"""NodeNotReady, for a Node with a Machine or without one."""
+
+from collections.abc import Container, Iterator
+from datetime import datetime, timedelta
+
+from projections.findings import commands
+from projections.findings.about import about, if_really_absent, instance_line, replace_it
+from projections.findings.finding import Finding, Keyed
+from projections.status.node_updates import is_updating
+from projections.wording import moment, some
+from statecharts.charts.machine import MACHINE, is_overdue
+from statecharts.model.views import NodeView, instance_in
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.node_link import linked_node
+from statecharts.state.fleet import Fleet
+
+PATIENCE = timedelta(seconds=MACHINE.states["Running.NotReady"].deadline or 0)
+REGION_LABEL = "topology.kubernetes.io/region"
+LOOK_FIRST = "Look for the cause on the host first: in its console, and in the kubelet's journal."
+
+
+def is_not_ready(node: NodeView) -> bool:
+    """By its own status. A Node without the condition says nothing."""
+    return node.condition("Ready").status in ("False", "Unknown")
+
+
+def not_ready_since(node: NodeView) -> datetime:
+    return node.condition("Ready").since or node.created
+
+
+def ready_line(node: NodeView) -> str:
+    ready = node.condition("Ready")
+    since = f" since {moment(ready.since)}" if ready.since else ""
+    return f"Ready={ready.status}{since}" + (f', "{ready.message}"' if ready.message else "")
+
+
+def of_machine(s: MachineScope) -> Iterator[Keyed]:
+    if s.machine.state == "Running.NotReady" and is_overdue(s) and not (s.node and s.node.set_aside):
+        yield None, _of_machine(s)
+
+
+def without_machines(fleet: Fleet, now: datetime, explained: Container[str]) -> Iterator[Keyed]:
+    """A Machine's state speaks for its Node, and `explained` names the Nodes of other findings."""
+    for name, node in sorted(fleet.nodes.items()):
+        if not is_not_ready(node) or now < not_ready_since(node) + PATIENCE or name in explained:
+            continue
+        if any(linked_node(fleet, each) is node for each in fleet.machines.find(("node", name))):
+            continue
+        ready, id = node.condition("Ready"), instance_in(node.provider_id)
+        region = fleet.infrastructure.region if fleet.infrastructure else node.labels.get(REGION_LABEL, "")
+        has_none = fleet.sources.can_trust_absence("Machine")
+        yield (
+            (ready.status, ready.reason, ready.message),
+            Finding(
+                code="NodeNotReady",
+                kind="Node",
+                name=name,
+                related=[id],
+                headline=f"Node {name} is not Ready",
+                cause=_cause(node),
+                since=not_ready_since(node),
+                evidence=[
+                    *_evidence(node),
+                    "It has no Machine, so nothing replaces it" if has_none else "No Machine of it was seen",
+                ],
+                confirm=[commands.on_node("describe", name), *([commands.console(region, id)] if id else [])],
+                fix=[
+                    "Check that its host runs and reaches the API server, and read its kubelet's journal."
+                ],
+            ),
+        )
+
+
+def _cause(node: NodeView) -> str:
+    ready = node.condition("Ready")
+    if ready.status == "False":
+        said = f': "{ready.message}"' if ready.message else ""
+        return f"Its kubelet reports {ready.reason or 'that it is not ready'}{said}."
+    if ready.status == "Unknown":
+        return "Its kubelet has stopped reporting. Likely the host hangs, or is cut off."
+    return "Its Node has no Ready condition."
+
+
+def _evidence(node: NodeView) -> Iterator[str]:
+    if node.condition("Ready").status == "Unknown":
+        yield ready_line(node)
+    if troubles := [each for each in node.conditions if (each.status == "True") != (each.type == "Ready")]:
+        yield f"Conditions: {some([f'{each.type}={each.status}' for each in troubles])}"
+    if is_updating(node):
+        yield "It is in the middle of an update of its pool, which reboots it"
+
+
+def _of_machine(s: MachineScope) -> Finding:
+    node, name = s.node, s.machine.node.name if s.machine.node else ""
+    region, state = s.access.region, s.instance.state if s.instance else s.view.instance_state
+    is_on_ec2 = bool(instance_in(s.view.provider_id) or s.instance)
+    restart = (
+        [
+            "Then reboot it. Any pods that still run there are interrupted, and their memory is lost:",
+            commands.on_instances("reboot", region, s.instance_id),
+        ]
+        if is_on_ec2 and not s.view.is_control_plane
+        else []
+    )
+    fix = [LOOK_FIRST, *restart, "If it does not come back, replace it:", *replace_it(s)]
+    if state in ("stopping", "stopped"):
+        cause, fix = "Its instance is stopped.", [commands.on_instances("start", region, s.instance_id)]
+    elif node is None and name in s.fleet.nodes:
+        cause, fix = "The Node of that name is not the one that it was linked to.", [LOOK_FIRST]
+    elif node is None:
+        cause = "The Node object is gone. A kubelet registers again only when it restarts."
+        fix[0] = "If you can reach the host, restart its kubelet. If that does not help, read its console."
+        fix = if_really_absent(s.fleet, s.machine.name, "the Node", fix)
+    else:
+        cause, fix = _cause(node), fix if is_not_ready(node) else [LOOK_FIRST]
+    checks = [check for check in s.fleet.checks.values() if s.machine.id in check.targets]
+    return Finding(
+        code="NodeNotReady",
+        **about(s),
+        headline=f"Node {name} of Machine {s.machine.name} is {'not Ready' if node else 'gone'}",
+        cause=cause,
+        since=s.since,
+        evidence=[
+            *(_evidence(node) if node else ()),
+            instance_line(s),
+            *(
+                f"Health check {each.name}: {why}"
+                for each in checks
+                if (why := each.warnings.get("RemediationRestricted") or each.warnings.get("RemovalsLimited"))
+            ),
+        ],
+        confirm=[
+            commands.on_node("describe" if node else "get", name),
+            *([commands.console(region, s.instance_id)] if is_on_ec2 else []),
+        ],
+        fix=fix,
+    )
