@@ -64,9 +64,7 @@ def without_machines(fleet: Fleet, now: datetime, explained: Container[str]) -> 
                     "It has no Machine, so nothing replaces it" if has_none else "No Machine of it was seen",
                 ],
                 confirm=[commands.on_node("describe", name), *([commands.console(region, id)] if id else [])],
-                fix=[
-                    "Check that its host runs and reaches the API server, and read its kubelet's journal."
-                ],
+                fix=["Check that its host runs and reaches the API server, and read its kubelet's journal."],
             ),
         )
 

@@ -52,7 +52,13 @@ def play(
     cluster = cluster or next((each.clusters[0] for each in dumps if each.clusters), "")
     for dump in dumps:
         taken, how = (dump is dumps[-1] and now) or dump.taken or (clock.now(), "the clock")
-        opening = r.RunStarted(version=version("machinelog"), cluster=cluster, taken=taken, taken_by=how, is_listing=not dump.is_of_files)
+        opening = r.RunStarted(
+            version=version("machinelog"),
+            cluster=cluster,
+            taken=taken,
+            taken_by=how,
+            is_listing=not dump.is_of_files,
+        )
         for time, facts in _rounds(fleet, dump, opening, taken):
             if not play_round(fleet, facts, time, take):
                 return None

@@ -7,9 +7,13 @@ import shlex
 
 import pytest
 
+from engine.cli.files import read_files
 from engine.sandbox import manifests
 from projections.findings.diagnosis import findings
-from tests.manifests import PROVIDER, applied, at, machine, node, pool
+from statecharts.model.names import SYNC_FINALIZER
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+from tests.manifests import PROVIDER, applied, as_list, at, machine, node, pool
 from tests.projections.findings.dumped import (
     NAMESPACE,
     client_csr,
@@ -63,11 +67,24 @@ def test_no_part_that_is_cut_out_of_a_healthy_dump_leads_to_harm():
     assert {"NodeNotReady", "JoinStalled", "ProvisioningStalled"} <= codes
 
 
-def test_a_node_that_the_cluster_itself_lacks_is_evidence():
+def test_a_node_that_the_cluster_itself_lacks_is_evidence(tmp_path):
     objects = list(without(cluster(), {(host(1),), ("worker",)}).values())
-    (in_file,), (listed,) = findings(fleet_of(objects)), findings(fleet_of(objects, is_listing=True))
+    path, fleet = tmp_path / "dump.yaml", Fleet()
+    path.write_text(as_list(objects))
+    read_files([str(path)], None, lambda record: apply(fleet, record) or True)
+    (in_file,), (listed,) = findings(fleet), findings(fleet_of(objects, is_listing=True))
     assert in_file.fix[-1] == "machinelog diagnose web-1"
     assert ["reboot-instances" in each for each in harm([listed])] == [True, False]
+
+
+@pytest.mark.parametrize("is_listing", [False, True])
+def test_a_mirror_is_deleted_or_unpaused_only_if_the_cluster_itself_lacks_its_machine(is_listing):
+    world = World(duties=None)
+    world.run((), taken=world.now, is_listing=is_listing)
+    world.running("a", 1, api="ClusterAPI", paused=True, finalizers=[SYNC_FINALIZER])
+    (finding,) = findings(world.fleet)
+    assert finding.code == "StrayMirror"
+    assert bool(harm([finding])) == ("paused-" in finding.advice) == is_listing
 
 
 def broken():
@@ -78,7 +95,9 @@ def broken():
     objects["web-3"]["metadata"] |= {"deletionTimestamp": at(50), "finalizers": ["example.com/keep"]}
     objects["web-3"]["spec"]["lifecycleHooks"] = {"preDrain": [{"name": "backup", "owner": "storage"}]}
     objects[host(4)]["spec"]["unschedulable"] = True
-    objects[host(5)]["metadata"]["labels"] |= {f"node-role.kubernetes.io/{each}": "" for each in ("red", "blue")}
+    objects[host(5)]["metadata"]["labels"] |= {
+        f"node-role.kubernetes.io/{each}": "" for each in ("red", "blue")
+    }
     objects[host(6)]["spec"]["providerID"] = "aws:///us-east-1a/i-66"
     silence(objects[host(6)])
     objects["worker"]["spec"]["configuration"]["name"] = "rendered-new"
@@ -92,7 +111,13 @@ def broken():
 
 def test_harm_comes_after_a_gentler_step_and_says_what_is_lost():
     harmful = [each for each in findings(fleet_of(broken())) if harm([each])]
-    assert {each.code for each in harmful} == {"MachineFailed", "JoinStalled", "NodeConflict", "NodeNotReady", "DeletionStuck"}
+    assert {each.code for each in harmful} == {
+        "MachineFailed",
+        "JoinStalled",
+        "NodeConflict",
+        "NodeNotReady",
+        "DeletionStuck",
+    }
     for finding in harmful:
         for line in harm([finding]):
             place = finding.fix.index(line)

@@ -69,13 +69,17 @@ def test_a_running_time_in_a_kubelets_message_makes_no_record():
     assert records_for("container runtime is down") == 1
 
 
-@pytest.mark.parametrize(("change", "words"), [({"cordoned": True}, "cordoned"), ({"ready": False}, "not Ready")])
+@pytest.mark.parametrize(
+    ("change", "words"), [({"cordoned": True}, "cordoned"), ({"ready": False}, "not Ready")]
+)
 def test_a_node_that_uses_up_max_unavailable_stalls_its_pool(change, words):
     world = updating()
     world.member("b", "worker", **change)
     assert "The update of pool worker waits" in said(world)[1]
     world.wait(601)
-    (finding,) = (each for each in diagnosis(world.fleet, now=world.now).findings if each.code == "PoolStalled")
+    (finding,) = (
+        each for each in diagnosis(world.fleet, now=world.now).findings if each.code == "PoolStalled"
+    )
     assert "used up by Node b," in finding.cause and finding.evidence[0].endswith(words)
     assert ("oc adm uncordon b" in finding.fix) == ("cordoned" in change)
 
@@ -144,7 +148,9 @@ def test_status_shows_a_pools_nodes(capsys):
     world = updating()
     world.member("a", "worker", cordoned=True)
     show_pool(world.fleet, "a log", "worker", with_nodes=True, as_json=False, is_live=False)
-    assert ["a", "worker", "Pending", "0s", "v1", "cordoned"] in map(str.split, capsys.readouterr().out.split("\n"))
+    assert ["a", "worker", "Pending", "0s", "v1", "cordoned"] in map(
+        str.split, capsys.readouterr().out.split("\n")
+    )
     with pytest.raises(UserError, match="Did you mean worker"):
         show_pool(world.fleet, "a log", "workers", with_nodes=True, as_json=False, is_live=False)
 
@@ -203,7 +209,10 @@ def test_a_paused_set_waits_only_while_it_has_the_wrong_size():
     ("settings", "words"),
     [
         ({"isPaused": True}, "is paused"),
-        ({"window": {"schedule": "0 3 * * *", "seconds": 3600}}, "waits for its window, which opens at 2026-01-01 03"),
+        (
+            {"window": {"schedule": "0 3 * * *", "seconds": 3600}},
+            "waits for its window, which opens at 2026-01-01 03",
+        ),
         ({}, "is blocked"),
     ],
 )

@@ -14,7 +14,7 @@ async def test_the_instance_of_a_machine_that_another_controller_removed(cluster
     await cluster.until(lambda: instance.id in cluster.fleet.instances, "the first poll")
     if is_terminated:
         cluster.ec2.end(instance)
-        cluster.delete(instance.host, NODES)
+    cluster.delete(instance.host, NODES)
     cluster.edit_metadata("a", finalizers=None)
     cluster.delete("a")
     accused = []

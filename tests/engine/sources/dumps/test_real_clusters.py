@@ -18,7 +18,11 @@ FINDINGS = {
     "lists/4.16.0-compact": [],
     "lists/4.14.1-paused-worker-pool": [],
     "lists/to-multi-arch": [],
-    "lists/62-nodes": [("NodeNotReady", "build0-gstfj-ci-tests-worker-b-d9vz2"), ("PoolDegraded", "worker"), ("PoolCountStale", "worker")],
+    "lists/62-nodes": [
+        ("NodeNotReady", "build0-gstfj-ci-tests-worker-b-d9vz2"),
+        ("PoolDegraded", "worker"),
+        ("PoolCountStale", "worker"),
+    ],
     "insights": [],
 }
 pytestmark = pytest.mark.skipif(not DUMPS.is_dir(), reason="the dumps are not beside this checkout")
