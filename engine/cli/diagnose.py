@@ -6,7 +6,7 @@ from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
-from projections.findings.diagnosis import diagnosis, known_names
+from projections.findings.diagnosis import diagnosis, has_anything_to_check, known_names
 from projections.findings.finding import Finding
 from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
@@ -21,17 +21,14 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
-    if (
-        not any(map(fleet.sources.can_trust_absence, ("Machine", "MachineSet", "Node")))
-        and not found.findings
-        and not any(fleet.entities())
-        and not fleet.nodes
-    ):
+    if not found.findings and not has_anything_to_check(fleet):
         raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
         say_json(found)
         return not found.findings
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
+    if fleet.run.is_damaged and not found.findings:
+        count = "nothing found, but some of it could not be read"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()

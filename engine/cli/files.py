@@ -7,13 +7,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from engine.cli.terminal import Progress, warn
+from engine.apis.kind import Namespaces
+from engine.cli.terminal import Progress, plain, warn
 from engine.errors import UserError, cause_of
 from engine.log.exports import is_export, read_export
 from engine.sources.dumps import opening
+from engine.sources.dumps.clusters import refuse_several
 from engine.sources.dumps.collecting import Collector
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.history import in_order, play
+from engine.sources.dumps.identities import tell_apart
+from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
 from statecharts.model.records import Record
 
@@ -25,18 +29,18 @@ def read_files(
     now: datetime | None,
     take: Callable[[Record], bool],
     with_last: Callable[[Dump], None] = lambda dump: None,
+    namespaces: tuple[str, ...] = (),
 ) -> str:
     """Says what they were."""
-    parts: list[Dump] = []
-    problems: list[str] = []
+    collectors: list[Collector] = []
     with ExitStack() as stack:
         progress = stack.enter_context(Progress())
         for path in dict.fromkeys(paths):
-            name = "standard input" if path == "-" else path
+            name = "standard input" if path == "-" else plain(path)
             collector = Collector(name, progress.show)
             try:
                 if path != "-" and Path(path).is_dir():
-                    collector.read_all(opening.in_folder(Path(path)))
+                    collector.read_all(opening.in_folder(Path(path)), Path(path).absolute().as_posix())
                     collector.dump.paths.append(Path(path))
                 else:
                     file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
@@ -53,33 +57,44 @@ def read_files(
                     else:
                         break
             except opening.DAMAGE as error:
-                raise UserError(f"Cannot read {name}: {cause_of(error)}") from None
-            parts.append(collector.dump)
-            problems += collector.problems
+                why = (
+                    cause_of(error)
+                    if getattr(error, "errno", 0)
+                    else f"it is damaged or cut off ({cause_of(error)})"
+                )
+                raise UserError(f"Cannot read {name}: {why}") from None
+            collectors.append(collector)
         else:
             progress.clear()
-            return _play(parts, problems, now, take, with_last)
+            return _play(collectors, now, take, with_last, Namespaces(*namespaces))
         all(map(take, read_export(stream.buffered(), name, warn)))
         return name
 
 
 def _play(
-    parts: list[Dump],
-    problems: list[str],
+    collectors: list[Collector],
     now: datetime | None,
     take: Callable[[Record], bool],
     with_last: Callable[[Dump], None],
+    namespaces: Namespaces,
 ) -> str:
+    parts = [each.dump for each in collectors]
+    problems = [problem for each in collectors for problem in each.problems]
     if not any(held for each in parts for held in each.objects.values()):
         names = ", ".join(each.origin for each in parts)
+        skipped = "".join(f" Skipped: {words}." for each in parts for words in each.skipped_in_words)
         raise UserError(
-            problems[0] if problems else f"{names} holds no Machine, Node, pool or CSR. {COLLECT}"
+            problems[0] if problems else f"{names} holds no Machine, Node, pool or CSR.{skipped} {COLLECT}"
         )
     for problem in problems[:MOST_WARNINGS]:
         warn(f"warning: {problem}")
     if len(problems) > MOST_WARNINGS:
-        warn(f"warning: {len(problems) - MOST_WARNINGS} more files are broken")
+        warn(f"warning: {len(problems) - MOST_WARNINGS} more files or objects are broken")
+    refuse_several([part for each in collectors for part in each.parts])
     dumps = in_order(parts)
+    tell_apart(dumps)
+    for dump in dumps:
+        take_out_misplaced(dump, namespaces)
     play(dumps, (now, "--now") if now else None, take)
     with_last(dumps[-1])
     return "; then ".join(f"{each.sort} {each.origin}".strip() for each in dumps)

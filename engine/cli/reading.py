@@ -47,7 +47,7 @@ def read(
     if source.file:
         from engine.cli.files import read_files
 
-        origin = read_files(source.file, values.time(source.now, "--now"), take)
+        origin = read_files(source.file, values.time(source.now, "--now"), take, namespaces=source.namespaces)
     else:
         start_logging()
         origin = asyncio.run(_read_live(source, take, at_end, skips, until))

@@ -17,6 +17,7 @@ from projections.findings import (
     health,
     instances,
     joining,
+    misplaced,
     nodes,
     pools,
     provisioning,
@@ -31,6 +32,7 @@ from projections.findings.merging import merged
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import effective_authority
 from statecharts.model.views import CsrView
+from statecharts.model.views import UNAPPLIED
 from statecharts.policies.join_failures import Peers
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.pool_trust import can_trust_updates
@@ -123,7 +125,25 @@ def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]
 
 
 def not_checked(fleet: Fleet) -> list[str]:
-    return list(_not_checked(fleet))
+    if has_only_manifests(fleet):
+        return ["anything in a cluster or in EC2 (the input holds only manifests)", *fleet.run.skipped]
+    return [*_not_checked(fleet), *fleet.run.skipped]
+
+
+def has_only_manifests(fleet: Fleet) -> bool:
+    views = [each for kind in fleet.sources for each in fleet.objects(kind)] if fleet.is_dump else []
+    return bool(views) and all(each.uid.startswith(UNAPPLIED) for each in views)
+
+
+def has_anything_to_check(fleet: Fleet) -> bool:
+    """A pool says little without its Nodes, and so do a health check and the CSRs that are settled."""
+    return (
+        bool(fleet.machines or fleet.sets or fleet.nodes)
+        or all(map(fleet.sources.can_trust_absence, ("Machine", "Node")))
+        or any(
+            each.view.uid.startswith(UNAPPLIED) for each in (*fleet.checks.values(), *fleet.pools.values())
+        )
+    )
 
 
 def known_names(fleet: Fleet) -> set[str]:
@@ -143,6 +163,7 @@ def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
             blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, asking, explained)
         )
     for kind, found in {
+        "Namespace": misplaced.of_dump(fleet),
         "API": access.of_sources(fleet),
         "CertificateSigningRequest": _of_csrs(fleet, asking, explained),
         "Instance": instances.orphans(fleet),
@@ -234,6 +255,8 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
         if gaps and len(gaps) < len(fleet.sources[kind]):  # some Machines name other credentials or regions
             yield from (f"{words} under {each.scope} ({each.reason})" for each in gaps)
         elif not fleet.sources.can_trust_absence(kind) and not any(each.lacking for each in gaps):
+            if any(each.uid.startswith(UNAPPLIED) for each in fleet.objects(kind)):
+                words = f"the cluster's other {words}"
             unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
     yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
     if any(each.view.rollout.is_auto for each in fleet.sets.values()):

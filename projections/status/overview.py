@@ -38,14 +38,16 @@ class MachineRow(Row, frozen=True):
 
 
 class SetRow(Row, frozen=True):
+    """Here and for a pool, a count is None if the Machines or Nodes that it counts were not all seen."""
+
     name: str
-    replicas: int
-    ready_replicas: int
+    replicas: int | None
+    ready_replicas: int | None
     authority: str
     desired_replicas: int
-    available_replicas: int
+    available_replicas: int | None
     problem: str | None
-    outdated_replicas: int
+    outdated_replicas: int | None
     rollout: str
 
 
@@ -58,11 +60,11 @@ class ConditionRow(Row, frozen=True):
 
 class PoolRow(Row, frozen=True):
     name: str
-    machine_count: int
-    updated_machine_count: int
-    ready_machine_count: int
-    unavailable_machine_count: int
-    degraded_machine_count: int
+    machine_count: int | None
+    updated_machine_count: int | None
+    ready_machine_count: int | None
+    unavailable_machine_count: int | None
+    degraded_machine_count: int | None
     nodes: list[str]
     paused: bool
     target: str | None
@@ -111,10 +113,11 @@ def pool_rows(fleet: Fleet) -> list[PoolRow]:
 def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
     is_counted = fleet.sources.can_trust_absence("Node")
     conditions = pool_status.conditions(fleet, pool) if is_counted else []
-    unseen = "" if is_counted else "Not all Nodes were seen, so its counts may be too low"
+    unseen = "" if is_counted else "Not all Nodes were seen, so its counts are unknown"
+    counts = structs.asdict(fleet.pool_counts.counts(pool.name))
     return PoolRow(
         name=pool.name,
-        **structs.asdict(fleet.pool_counts.counts(pool.name)),
+        **(counts if is_counted else dict.fromkeys(counts)),
         nodes=pool_status.members(fleet, pool),
         paused=pool.view.paused,
         target=pool.view.target or None,
@@ -177,6 +180,8 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
 
 
 def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
+    kind = "Machine" if machine_set.view.api == "MachineAPI" else "CapiMachine"
+    has_machines = fleet.sources.can_trust_absence(kind)
     try:
         outdated = outdated_count(fleet, machine_set)
         counts, problem = (
@@ -185,15 +190,17 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         )
     except Exception as error:
         counts, problem, outdated = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error), 0
+        has_machines = False
+    has_nodes = has_machines and fleet.sources.can_trust_absence("Node")
     return SetRow(
         name=machine_set.name,
-        replicas=counts.replicas,
-        ready_replicas=counts.ready,
+        replicas=counts.replicas if has_machines else None,
+        ready_replicas=counts.ready if has_nodes else None,
         authority=machine_set.authority.partition(".")[0],
         desired_replicas=machine_set.view.replicas,
-        available_replicas=counts.available,
+        available_replicas=counts.available if has_nodes else None,
         problem=problem or invalid_request(machine_set.view) or _pause(machine_set, counts) or None,
-        outdated_replicas=outdated,
+        outdated_replicas=outdated if has_machines else None,
         rollout=machine_set.rollout_state,
     )
 

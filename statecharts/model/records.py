@@ -53,6 +53,17 @@ class Settings(Value, frozen=True, omit_defaults=False):
     removal_period: float = 3600
 
 
+class Misplaced(Value, frozen=True):
+    """An object of a dump, in a namespace that no controller watches."""
+
+    kind: str
+    resource: str
+    name: str
+    namespace: str
+    watched: str
+    is_manifest: bool = False
+
+
 class RunStarted(BaseRecord, frozen=True, kw_only=True):
     version: str = ""
     format: int = FORMAT
@@ -65,6 +76,9 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     taken: datetime | None = None  # of a dump or a listing. The times of its earlier records are inferred
     taken_by: str = ""  # how that time is known
     is_listing: bool = False  # the objects came straight from the API server, so none was left out
+    skipped: tuple[str, ...] = ()  # what a dump held that was not used, and why
+    is_damaged: bool = False  # some of the dump could not be read
+    misplaced: tuple[Misplaced, ...] = ()
 
 
 class RunStopped(BaseRecord, frozen=True, kw_only=True):

@@ -25,6 +25,7 @@ from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.views import (
+    UNAPPLIED,
     Address,
     Condition,
     Hook,
@@ -132,7 +133,8 @@ def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
         read(raw.get("status"), MachineStatus, "status"),
     )
     provider = _provider(spec, meta.namespace, "")
-    if "aws" in provider and not meta.labels.get(names.CLUSTER_LABEL):
+    is_manifest = meta.uid.startswith(UNAPPLIED)  # it is given the label when it is applied
+    if "aws" in provider and not meta.labels.get(names.CLUSTER_LABEL) and not is_manifest:
         provider["invalid"] = f"metadata.labels: {names.CLUSTER_LABEL} must name the cluster"
     conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
     return MachineView(

@@ -15,6 +15,20 @@ AFFINITIES = {"AnyAvailable": "default", "DedicatedHost": "host"}
 INTERFACE_TYPES = {"": "", "ENA": "interface", "EFA": "efa"}
 HTTP_TOKENS = {"": "", "Required": "required", "Optional": "optional"}
 SEV_SNP = {"": "", "AMDEncryptedVirtualizationNestedPaging": "enabled", "Disabled": "disabled"}
+# A providerSpec need not say its kind. Each cloud's has a field that gives it away.
+AWS_FIELDS = {"ami", "instancetype", "placement", "iaminstanceprofile"}
+OTHER_CLOUDS = {
+    "machineType": "GCPMachineProviderSpec",
+    "vmSize": "AzureMachineProviderSpec",
+    "workspace": "VSphereMachineProviderSpec",
+    "numCPUs": "VSphereMachineProviderSpec",
+    "flavor": "OpenstackProviderSpec",
+    "vcpuSockets": "NutanixMachineProviderConfig",
+    "serviceInstance": "PowerVSMachineProviderConfig",
+    "primaryNetworkInterface": "IBMCloudMachineProviderSpec",
+    "hostSelector": "BareMetalMachineProviderSpec",
+    "customDeploy": "BareMetalMachineProviderSpec",
+}
 
 
 class Resource(Wire, frozen=True):
@@ -142,6 +156,8 @@ class ProviderConfig(Wire, frozen=True):
 def other_kind(value: Raw) -> str:
     """The kind of a providerSpec that is not for AWS, or nothing."""
     kind = respelled(value, Typed).get("kind", "")
+    if not kind and AWS_FIELDS.isdisjoint(keys := {key.lower() for key in value}):
+        return next((other for field, other in OTHER_CLOUDS.items() if field.lower() in keys), "")
     return "" if kind in ("", "AWSMachineProviderConfig") else str(kind)
 
 

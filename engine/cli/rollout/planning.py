@@ -84,7 +84,7 @@ def _read_files(source: Source, workloads: Workloads) -> tuple[Fleet, str]:
         return True
 
     fleet, now = Fleet(), values.time(source.now, "--now")
-    return fleet, read_files(source.file or [], now, take, read_pods)
+    return fleet, read_files(source.file or [], now, take, read_pods, source.namespaces)
 
 
 def _nodes(fleet: Fleet) -> list[str]:

@@ -11,23 +11,39 @@ from engine.apis.meta import utc
 from engine.errors import cause_of
 from engine.sources import workloads
 from engine.sources.dumps import layouts, texts
+from engine.sources.dumps.clusters import Part, outdated_lists
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
-from engine.sources.dumps.plain_yaml import TOO_DEEP, Broken
+from engine.sources.dumps.plain_yaml import TOO_DEEP, Allowance, Broken
+from engine.sources.dumps.recognising import kind_of, name_of, probably_meant, written_type
 
 MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
-MENTION = re.compile(rf"""kind["']? *: *["']?({MANIFEST_KINDS})(?:List)?["']? *(?:[,}}#]|$)""", re.M)
+MENTION = re.compile(
+    rf"""[kK]ind["']? *: *["']?((?i:{MANIFEST_KINDS}))(?:List|s)?["']? *(?:[,}}#]|$)""", re.M
+)
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 TOO_LARGE = f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB a file"
+PARAMETER = re.compile(r"\$\{\{?\w+\}")
+NOT_READ = "machinelog does not read these"
 
 
 class Collector:
     def __init__(self, origin: str, progress: Callable[[str], None]) -> None:
         self.dump = Dump(origin, is_of_files=True)
         self.problems: list[str] = []
+        self.parts: list[Part] = []
         self._progress = progress
+        self._gathered: dict[str, Part] = {}  # by folder
+        self._part = Part(origin)
+        self._passed_over: list[tuple[str, str]] = []  # files, and why
+        self._allowance = Allowance()
+        self._is_archive_damaged = False
+        self._folder = ""
+        self._generated = 0  # names, for manifests that have only a generateName
 
-    def read_all(self, members: Iterable[Member]) -> None:
+    def read_all(self, members: Iterable[Member], folder: str = "") -> None:
+        """`folder` is where they lie, unless that is an archive."""
+        self._folder = folder
         count = size = 0
         try:
             for member in members:
@@ -35,18 +51,50 @@ class Collector:
                 self._progress(f"Reading {self.dump.origin}: {count:,} files, {size // 2**20:,} MiB")
                 self._consider(member)
         except DAMAGE as error:
-            self.problems.append(f"{self.dump.origin} is damaged or cut off ({cause_of(error)})")
-            self.dump.gaps = dict.fromkeys(KINDS, "the archive is damaged")
+            self._note_damage(error)
+        self._note_passed_over()
+        self._finish()
 
     def read_one(self, path: str, data: bytes) -> None:
         if len(data) > LARGEST_FILE:
             self._spoil(path, Broken(TOO_LARGE), "", layouts.kind_at(path))
         else:
             self._read(path, texts.decoded(data), layouts.kind_at(path), is_alone=True)
+        self._finish()
+
+    def _note_damage(self, error: BaseException) -> None:
+        if not self._is_archive_damaged:
+            self.problems.insert(0, f"{self.dump.origin} is damaged or cut off ({cause_of(error)})")
+        self._is_archive_damaged = True
+
+    def _note_passed_over(self) -> None:
+        """A collector writes much else, in its folder and beside it. A person chose every file."""
+        beside = {root.rpartition("/")[0] for root in self._gathered}
+        inside = tuple(root and f"{root}/" for root in self._gathered)
+        for path, why in self._passed_over:
+            folder, _, name = path.rpartition("/")
+            is_collectors = path.startswith(inside) or (folder in beside and name in layouts.BESIDE)
+            if not is_collectors and not layouts.HIDDEN.search(path.removeprefix(self._folder)):
+                self.dump.skipped[name.encode(errors="replace").decode(), why] += 1
+
+    def _finish(self) -> None:
+        for kind in outdated_lists(self.parts):
+            self.dump.gaps[kind] = "they were listed at several times: give each dump its own -f"
+        if self._is_archive_damaged:
+            self.dump.gaps = dict.fromkeys(KINDS, "the archive is damaged")
+        self.dump.is_damaged = bool(self.problems)
+
+    def _begin_part(self, path: str) -> None:
+        self._part = Part(
+            path if path.startswith(self._folder or self.dump.origin) else f"{self.dump.origin}:{path}"
+        )
+        self.parts.append(self._part)
 
     def _consider(self, member: Member) -> None:
         is_stamp = member.path.rpartition("/")[2] == "timestamp" and member.size < 4096
         if not is_stamp and not layouts.is_worth_a_look(member.path):
+            if layouts.root_of(member.path) is None:
+                self._passed_over.append((member.path, "in a folder, only .yaml, .yml and .json are read"))
             return
         kind = layouts.kind_at(member.path)
         try:
@@ -54,12 +102,17 @@ class Collector:
                 raise Broken(TOO_LARGE)
             text = texts.decoded(member.read())
         except (Broken, *DAMAGE) as error:
-            self._spoil(member.path, Broken(cause_of(error)), "", kind)
+            if isinstance(error, Broken) or self._folder:
+                self._spoil(member.path, Broken(cause_of(error)), "", kind)
+            else:
+                self._note_damage(error)
             return
         if is_stamp:
             self._stamp(text)
         elif kind or MENTION.search(text) or texts.TABLE.match(text):
             self._read(member.path, text, kind, is_alone=False)
+        else:
+            self._passed_over.append((member.path, "no kind that machinelog reads is named there"))
 
     def _stamp(self, text: str) -> None:
         """A must-gather notes when it began, and when it ended."""
@@ -71,74 +124,126 @@ class Collector:
             self.dump.stamped = max(self.dump.stamped or stamped, stamped)
 
     def _read(self, path: str, text: str, kind: Kind | None, is_alone: bool) -> None:
+        root = None if is_alone else layouts.root_of(path)
+        if root is None or root not in self._gathered:
+            self._begin_part(path if root is None else root)
+        if root is not None:
+            self._part = self._gathered.setdefault(root, self._part)
+            self._part.is_gathered = True
         if kind and not is_alone:
-            self.dump.listed.add(kind)
+            self._note_listed(kind)
             self.dump.sort = (
                 "must-gather" if layouts.GATHERED.match(path) else self.dump.sort or "Insights archive"
             )
             if not text.strip():
                 self._spoil(path, Broken("it is empty"), "", kind)
-        for document, piece in texts.documents(text):
+        searched = None
+        for document, piece in texts.documents(text, self._allowance):
             try:
                 if isinstance(document, Broken):
                     raise document
-                self._take(document, kind, is_listed=False)
+                self._take(document, kind, path, is_listed=False)
             except Broken as error:
-                self._spoil(path, error, piece, kind)
+                # One text may hold many documents, and is searched for kinds only once.
+                self._spoil(path, error, "" if piece is searched else piece, kind)
+                searched = piece
             except RecursionError:
                 self._spoil(path, Broken(TOO_DEEP), piece, kind)
 
-    def _take(self, document: Any, expected: Kind | None, is_listed: bool) -> None:
+    def _take(self, document: Any, expected: Kind | None, path: str, is_listed: bool) -> None:
         if isinstance(document, list):
             document = {"kind": "List", "items": document}
         if not isinstance(document, dict):
-            return
-        if "items" in document:
-            self._take_list(document, expected)
-        elif document.get("kind") in workloads.KINDS:
+            if document is not None:
+                self.dump.skipped["a bare value", "not a Kubernetes object"] += 1
+        elif "items" in document:
+            self._take_list(document, expected, path)
+        elif document.get("kind") == "Template" and isinstance(document.get("objects"), list):
+            self._take_template(document, path)
+        elif str(document.get("kind")) in workloads.KINDS:
             workloads.add(self.dump.workloads, document["kind"], document)
-        elif kind := _kind_of(document, expected):
-            meta = document.get("metadata")
-            if isinstance(meta, dict) and not meta.get("name") and meta.get("generateName"):
-                meta["name"] = meta["generateName"]
-            if not isinstance(meta, dict) or not isinstance(meta.get("name"), str):
-                raise Broken(f"a {kind.manifest_kind} has no metadata.name")
-            self.dump.add(kind, document)
-            if is_listed and kind.only in ("", meta["name"]) and meta.get("creationTimestamp"):
-                self.dump.listed.add(kind)
+        elif kind := kind_of(document, expected):
+            self._add(kind, document, path, is_listed)
+        else:
+            self._skip(document, path, is_listed)
 
-    def _take_list(self, document: dict[str, Any], expected: Kind | None) -> None:
-        items = document["items"] if isinstance(document["items"], list) else []
-        own = _kind_of(document | {"kind": str(document.get("kind")).removesuffix("List")}, None)
+    def _add(self, kind: Kind, document: dict[str, Any], path: str, is_listed: bool) -> None:
+        meta = document.get("metadata")
+        if isinstance(meta, dict) and not meta.get("name") and isinstance(meta.get("generateName"), str):
+            self._generated += 1
+            meta["name"] = f"{meta['generateName']}{self._generated}"
+        if not isinstance(meta, dict) or not name_of(document):
+            self._report(path, Broken(f"a {kind.manifest_kind} has no metadata.name"), [kind])
+        elif kind.fixed_namespace and (meta.get("namespace") or kind.fixed_namespace) != kind.fixed_namespace:
+            self.dump.skipped[f"{kind.manifest_kind} {kind.only}", "not in its usual namespace"] += 1
+        else:
+            fact = self.dump.add(kind, document)
+            if is_listed and kind.only in ("", meta["name"]) and meta.get("creationTimestamp"):
+                self._note_listed(kind)
+            if fact:
+                self._part.views.append(fact.view)
+                version = str(meta.get("resourceVersion"))
+                self._part.listed.get(kind, {})[fact.view.namespace, fact.view.name] = version
+
+    def _note_listed(self, kind: Kind) -> None:
+        self.dump.listed.add(kind)
+        self._part.listed.setdefault(kind, {})
+
+    def _skip(self, document: dict[str, Any], path: str, is_listed: bool) -> None:
+        (version, written), name = written_type(document), name_of(document) or "an object"
+        if meant := probably_meant(version, written):
+            right = f"kind: {meant[0].manifest_kind} and apiVersion: {meant[0].api_version}"
+            problem = (
+                f"{name} is skipped, since it is a {written} of {version or 'no API'}. Did you mean {right}?"
+            )
+            self._report(path, Broken(problem), meant)
+        elif written:
+            group = version.rpartition("/")[0]
+            self.dump.skipped[f"{written}.{group}" if group else written, NOT_READ] += 1
+        elif is_listed or "metadata" in document or version:
+            group = version.rpartition("/")[0]
+            possible = [kind for kind in KINDS if not version or kind.group == group]
+            self._report(path, Broken(f"{name} is skipped, since it has no kind"), possible)
+        else:
+            self.dump.skipped["a document without a kind", "not a Kubernetes object"] += 1
+
+    def _take_template(self, document: dict[str, Any], path: str) -> None:
+        for each in document["objects"]:
+            if isinstance(each, dict) and kind_of(each, None) and PARAMETER.search(repr(each)):
+                problem = (
+                    f"the Template's {each['kind']} {name_of(each)} has parameters. "
+                    "Fill them in first: oc process --local -f FILE -o yaml | machinelog diagnose -f -"
+                )
+                self._report(path, Broken(problem), [])
+            else:
+                self._take(each, None, path, is_listed=False)
+
+    def _take_list(self, document: dict[str, Any], expected: Kind | None, path: str) -> None:
+        items, meta, outer = document["items"] or [], document.get("metadata"), self._part
+        if not isinstance(items, list):
+            raise Broken("the items of its List are not a list")
+        if not outer.is_gathered:
+            self._begin_part(path)
+        own = kind_of(document | {"kind": str(document.get("kind")).removesuffix("List")}, None)
         if own and not own.only:
-            self.dump.listed.add(own)
+            self._note_listed(own)
         # `oc` writes its keys in order, so a List's own kind comes after its items.
         is_cut = "apiVersion" in document and "kind" not in document
-        errors = []
         for item in items[: -1 if is_cut else None]:
-            try:
-                self._take(item, own or expected, is_listed=True)
-            except Broken as error:
-                errors.append(error)
+            self._take(item, own or expected, path, is_listed=True)
+        self._part = outer
         if is_cut:
             raise Broken("its List is cut off", -1)
-        if errors:
-            raise errors[0]
+        if isinstance(meta, dict) and meta.get("continue"):
+            raise Broken("its List is only one page of a longer one")
 
     def _spoil(self, path: str, error: Broken, text: str, kind: Kind | None) -> None:
+        mentioned = {each.lower() for each in MENTION.findall(text)}
+        self._report(
+            path, error, [kind] if kind else [k for k in KINDS if k.manifest_kind.lower() in mentioned]
+        )
+
+    def _report(self, path: str, error: Broken, kinds: Iterable[Kind]) -> None:
         line = " at its end" if error.line < 0 else f", line {error.line}" if error.line else ""
         self.problems.append(f"{path}{line}: {error}")
-        mentioned = set(MENTION.findall(text))
-        for each in [kind] if kind else [one for one in KINDS if one.manifest_kind in mentioned]:
-            self.dump.gaps[each] = "a file of them is broken"
-
-
-def _kind_of(document: dict[str, Any], expected: Kind | None) -> Kind | None:
-    """A typed List's items, and some of an Insights archive, do not say what they are."""
-    if not document.get("kind"):
-        return expected if "metadata" in document else None
-    version, meta = document.get("apiVersion"), document.get("metadata")
-    named = [kind for kind in KINDS if kind.manifest_kind == document["kind"]]
-    named = [kind for kind in named if not version or kind.group == str(version).rpartition("/")[0]]
-    name = meta.get("name") if isinstance(meta, dict) else None
-    return next((kind for kind in named if not (kind.only and name) or kind.only == name), None)
+        self.dump.gaps |= dict.fromkeys(kinds, "a file of them is broken")

@@ -1,6 +1,7 @@
 """The objects of one cluster at about one moment, and what is known to be missing from them."""
 
 import contextlib
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -8,12 +9,22 @@ from typing import Any
 
 from engine.apis.kind import Kind
 from engine.apis.meta import Raw, utc
+from projections.wording import some
 from statecharts.model.names import CLUSTER_LABEL
-from statecharts.model.records import ObjectSeen, SourceChanged
+from statecharts.model.records import Misplaced, ObjectSeen, SourceChanged
 from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
 from statecharts.policies.evictions import Workloads
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
+SIGNS_OF_A_CONTROLLER = ("observedGeneration", "conditions", "phase", "expectedMachines")
+
+
+def made_up_uid(kind: Kind, namespace: str, name: str) -> str:
+    return "/".join(filter(None, (kind.name, namespace, name)))
+
+
+def api_of(kind: Kind) -> str:
+    return kind.group.removeprefix("infrastructure.")
 
 
 @dataclass
@@ -31,26 +42,51 @@ class Dump:
     paths: list[Path] = field(default_factory=list)  # its folders and archives, which can be read again
     is_piped: bool = False  # it has an archive that cannot
     workloads: Workloads = field(default_factory=Workloads)
+    skipped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what they are, and why
+    is_damaged: bool = False
+    reconciled: set[tuple[str, str]] = field(default_factory=set)  # an API, and a namespace where it runs
+    misplaced: list[Misplaced] = field(default_factory=list)
 
-    def add(self, kind: Kind, raw: Raw) -> None:
+    def add(self, kind: Kind, raw: Raw) -> ObjectSeen | None:
         """Of two copies of an object, the later version counts."""
         meta = raw["metadata"]
         if kind.only not in ("", meta["name"]):
-            return
+            return None
         held = self.objects.setdefault(kind, {})
         if not kind.matters(raw):
-            return
+            return None
         namespace = str(meta.get("namespace") or "")
         is_manifest = not (meta.get("uid") or meta.get("creationTimestamp") or raw.get("status"))
         if not meta.get("uid"):
-            uid = f"{UNAPPLIED if is_manifest else ''}{kind.name}/{meta['name']}"
+            uid = (UNAPPLIED if is_manifest else "") + made_up_uid(kind, namespace, meta["name"])
             raw = raw | {"metadata": meta | {"uid": uid}}
         version = str(meta.get("resourceVersion", ""))
         entry = int(version[:20]) if version.isascii() and version.isdigit() else 0, kind.fact(raw)
         key = namespace, meta["name"], is_manifest and isinstance(entry[1].view, ApiObjectView)
+        if key in held:
+            self._note_repeat(kind, held[key][1], entry[1])
         if key not in held or held[key][0] <= entry[0]:
             held[key] = entry
         self._note_times(raw)
+        status = raw["status"] if isinstance(raw.get("status"), dict) else {}
+        if not is_manifest and (meta.get("finalizers") or any(map(status.get, SIGNS_OF_A_CONTROLLER))):
+            self.reconciled.add((api_of(kind), namespace))
+        return entry[1]
+
+    def _note_repeat(self, kind: Kind, one: ObjectSeen, other: ObjectSeen) -> None:
+        what = f"{kind.manifest_kind} {one.view.name[:253]}"
+        if (one.view.uid, one.view.created) != (other.view.uid, other.view.created):
+            self.gaps[kind] = "different ones have the same name"
+            self.skipped[what, "another object has that name"] += 1
+        elif one != other:
+            self.skipped[what, "a later copy of it is used"] += 1
+
+    @property
+    def skipped_in_words(self) -> tuple[str, ...]:
+        by_reason: dict[str, list[str]] = {}
+        for (what, why), count in self.skipped.items():
+            by_reason.setdefault(why, []).append(what if count == 1 else f"{what} x{count}")
+        return tuple(f"{some(things, 10)} ({why})" for why, things in by_reason.items())
 
     def facts(self, kind: Kind) -> list[ObjectSeen]:
         return [fact for _, (_, fact) in sorted(self.objects.get(kind, {}).items())]
@@ -94,13 +130,19 @@ class Dump:
 
     def absorb(self, other: "Dump") -> None:
         for kind, held in other.objects.items():
-            self.objects.setdefault(kind, {}).update(held)
+            own = self.objects.setdefault(kind, {})
+            for key in sorted(own.keys() & held.keys()):
+                self._note_repeat(kind, own[key][1], held[key][1])
+            own.update(held)
         self.origin, self.sort = f"{self.origin}, {other.origin}", self.sort or other.sort
         self.listed |= other.listed
         self.paths += other.paths
         self.is_piped |= other.is_piped
         self.workloads.absorb(other.workloads)
         self.gaps |= other.gaps
+        self.skipped += other.skipped
+        self.is_damaged |= other.is_damaged
+        self.reconciled |= other.reconciled
         self.stamped = max(filter(None, (self.stamped, other.stamped)), default=None)
         self.newest = max(filter(None, (self.newest, other.newest)), default=None)
 

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from engine import clock
 from engine.apis.kinds import KINDS, NODES
-from engine.errors import UserError
 from engine.sources.dumps import causes
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.stages import stages
@@ -26,12 +25,6 @@ from statecharts.state.fleet import Fleet
 
 def in_order(parts: Sequence[Dump]) -> list[Dump]:
     """Files given one after another are one dump, until an object comes again."""
-    named = [each for each in parts if each.clusters]
-    for other in (each for each in named if set(each.clusters).isdisjoint(named[0].clusters)):
-        raise UserError(
-            f"{named[0].origin} is of the cluster {named[0].clusters[0]}, and {other.origin} of "
-            f"{other.clusters[0]}. Give one cluster at a time."
-        )
     dumps: list[Dump] = []
     for part in parts:
         if dumps and not dumps[-1].overlaps(part):
@@ -58,6 +51,9 @@ def play(
             taken=taken,
             taken_by=how,
             is_listing=not dump.is_of_files,
+            skipped=dump.skipped_in_words,
+            is_damaged=dump.is_damaged,
+            misplaced=tuple(dump.misplaced),
         )
         for time, facts in _rounds(fleet, dump, opening, taken):
             if not play_round(fleet, facts, time, take):

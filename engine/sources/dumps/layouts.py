@@ -26,6 +26,19 @@ INSIGHTS = {
         r"config/version": "ClusterVersion",
     }.items()
 }
+BESIDE = ("event-filter.html", "must-gather.logs", "camgi.html")  # what `oc` puts next to an image's folder
+HIDDEN = re.compile(r"(?:^|/)(?:\.[^./]|__MACOSX/)")
+ROOT = re.compile(
+    r"(?:^|/)(?:cluster-scoped-resources/|namespaces/[^/]+/(?:core|pods|apps|policy|[^/.]+\.[^/]+)/"
+    r"|config/(?:node|machines|machineconfigpools|machinehealthchecks)/.+\.json$"
+    r"|config/(?:infrastructure|version)\.json$|machinesets/openshift-machine-api/.+\.json$)"
+)
+
+
+def root_of(path: str) -> str | None:
+    """The folder that a collector wrote this file into."""
+    found = ROOT.search(path)
+    return path[: found.start()] if found else None
 
 
 def is_worth_a_look(path: str) -> bool:

@@ -6,15 +6,20 @@ import io
 import lzma
 import os
 import shutil
+import struct
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from engine.errors import cause_of
+from engine.sources.dumps.plain_yaml import Broken
 
 LARGEST_FILE = 256 * 2**20
 HEAD = 1024
@@ -24,6 +29,8 @@ COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
 }
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+LARGEST_HEADER = 2**14  # of a tar, where it holds a long name or a file's attributes
+MOST_PADDING = 2**15  # empty blocks in a tar
 
 
 @dataclass(frozen=True)
@@ -68,11 +75,20 @@ def decompressed(file: Any) -> Stream:
 
 
 def in_folder(folder: Path) -> Iterator[Member]:
-    for parent, folders, names in os.walk(folder):
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder.absolute(), onerror=refuse):
         folders.sort()
-        for path in (Path(parent, name) for name in sorted(names)):
+        for path in (Path(parent, name) for name in sorted(names + folders)):
             if path.is_file():
-                yield Member(path.absolute().as_posix(), path.stat().st_size, path.read_bytes)
+                yield Member(path.as_posix(), path.stat().st_size, path.read_bytes)
+            elif path.is_symlink():
+                yield Member(path.as_posix(), 0, _refuse_link)
+
+
+def _refuse_link() -> bytes:
+    raise Broken("it is a link that is not followed")
 
 
 def is_archive(stream: Stream) -> bool:
@@ -92,25 +108,67 @@ def in_archive(stream: Stream, file: Any) -> Iterator[Member]:
 
 
 def _in_tar(stream: Stream) -> Iterator[Member]:
+    """Reads on to the very end, where a compressed stream has its checksum, or a second archive follows."""
+    empty_blocks, has_ended = 0, False
+
+    class Header(tarfile.TarInfo):
+        """`tarfile` takes a header that it cannot read for the end of the archive, and says nothing."""
+
+        @classmethod
+        def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+            nonlocal empty_blocks, has_ended
+            try:
+                info = super().fromtarfile(archive)
+            except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+                empty_blocks, has_ended = empty_blocks + 1, True
+                if empty_blocks > MOST_PADDING:
+                    raise tarfile.ReadError("it goes on with nothing but zeros") from None
+                raise
+            except (tarfile.HeaderError, ValueError, RecursionError) as error:
+                if has_ended and isinstance(error, tarfile.EmptyHeaderError):  # type: ignore[attr-defined]
+                    raise
+                raise tarfile.ReadError(cause_of(error)) from None
+            has_ended = False
+            return info
+
+        def _proc_member(self, archive: tarfile.TarFile) -> Any:
+            if self.size < 0 or (self.size > LARGEST_HEADER and not self.isfile()):
+                raise tarfile.ReadError("a header has an impossible size")
+            return super()._proc_member(archive)  # type: ignore[misc]  # the hook that tarfile offers subclasses
+
     def read(info: tarfile.TarInfo) -> bytes:
         return file.read() if (file := archive.extractfile(info)) else b""
 
-    with tarfile.open(fileobj=stream.buffered(), mode="r|", bufsize=2**16) as archive:
+    with tarfile.open(
+        fileobj=stream.buffered(), mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True
+    ) as archive:
         while info := archive.next():
-            if info.isfile():
-                yield Member(info.name, info.size, partial(read, info))
+            if not info.isdir():
+                yield Member(info.name, info.size, partial(read, info) if info.isfile() else _refuse_link)
             archive.members.clear()  # type: ignore[attr-defined]  # else it keeps a list of them all
 
 
 def _in_zip(file: Any) -> Iterator[Member]:
-    def read(info: zipfile.ZipInfo) -> bytes:
-        try:
-            with archive.open(info) as member:
-                return member.read(LARGEST_FILE)
-        except RuntimeError:
-            raise zipfile.BadZipFile("it is encrypted, or compressed in an unknown way") from None
+    def read(info: zipfile.ZipInfo, most: int) -> bytes:
+        with _as_damage(), archive.open(info) as member:
+            return member.read(most)
 
-    with zipfile.ZipFile(file) as archive:
+    with _as_damage():
+        archive = zipfile.ZipFile(file)
+    with archive:
         for info in archive.infolist():
-            if not info.is_dir():
-                yield Member(info.filename.replace("\\", "/"), info.file_size, partial(read, info))
+            read(info, 0)  # compares its name with the index, where a damaged one would hide the file
+            if not info.filename.endswith("/"):
+                yield Member(
+                    info.filename.replace("\\", "/"), info.file_size, partial(read, info, LARGEST_FILE)
+                )
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError:
+        raise zipfile.BadZipFile("it is encrypted, or compressed in an unknown way") from None
+    except (ValueError, OverflowError, struct.error):
+        raise zipfile.BadZipFile("its index cannot be read") from None

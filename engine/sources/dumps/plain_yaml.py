@@ -6,13 +6,17 @@ Only `true`, `false`, `null` and decimal integers are anything but text. So a ti
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 DEEPEST = 100
 TOO_DEEP = f"it nests more than {DEEPEST} levels deep"
-MOST_ALIASED = 100_000  # values that aliases stand for, in one document
+MOST_ALIASED = 100_000  # values that aliases stand for, in one input
+CHARACTERS = 32  # of an aliased text, that count as one more value
+MOST_VALUES = 5_000_000  # in one file
+DOCUMENT = 50  # what a document costs, in values
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 CONSTANTS = {"true": True, "false": False, "null": None, "Null": None, "NULL": None, "~": None, "": None}
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -36,12 +40,27 @@ class Broken(Exception):
         self.line = line
 
 
-def documents(text: str) -> Iterator[Any]:
+@dataclass
+class Allowance:
+    """Shared by documents, since many that each keep to a limit cost as much as one that does not."""
+
+    aliased: int = MOST_ALIASED
+    values: int = MOST_VALUES
+
+    def spend(self, values: int) -> None:
+        self.values -= values
+        if self.values < 0:
+            raise Broken(
+                f"it holds more than {MOST_VALUES:,} values or {MOST_VALUES // DOCUMENT:,} documents"
+            )
+
+
+def documents(text: str, allowance: Allowance) -> Iterator[Any]:
     loader = LOADER(text)
     try:
         while event := loader.get_event():
             if type(event) is yaml.DocumentStartEvent:
-                yield from _Builder(loader).roots()
+                yield from _Builder(loader, allowance).roots()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         problem = re.sub(r" '.{2,}'", "", error.problem or "")
@@ -54,10 +73,11 @@ def documents(text: str) -> Iterator[Any]:
 
 
 class _Builder:
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: Any, allowance: Allowance) -> None:
+        self._allowance = allowance
         self._next = loader.get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
-        self._built = self._aliased = 0
+        self._built = 0
 
     def roots(self) -> Iterator[Any]:
         """Appended outputs have no `---` between them: a top key that comes again begins the next."""
@@ -68,6 +88,7 @@ class _Builder:
         root: dict[str, Any] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if (key := self._key(event)) in root:
+                self._allowance.spend(DOCUMENT)
                 yield root
                 root = {}
             root[key] = self._value(self._next(), 1)
@@ -76,9 +97,11 @@ class _Builder:
     def _value(self, event: Any, depth: int) -> Any:
         sort, before = type(event), self._built
         self._built += 1
+        self._allowance.spend(1)
         value: Any
         if sort is yaml.ScalarEvent:
             value = event.value
+            self._built += len(value) // CHARACTERS
             if event.implicit[0]:
                 value = int(value) if INTEGER.fullmatch(value) else CONSTANTS.get(value, value)
         elif sort is yaml.AliasEvent:
@@ -115,6 +138,7 @@ class _Builder:
             raise Broken(
                 "a key is not text. Is it a template that was never filled in?", event.start_mark.line + 1
             )
+        self._built += len(event.value) // CHARACTERS
         return str(event.value)
 
     def _alias(self, event: Any) -> Any:
@@ -122,8 +146,8 @@ class _Builder:
             raise Broken("an alias has no anchor before it", event.start_mark.line + 1)
         value, size = self._anchors[event.anchor]
         self._built += size
-        self._aliased += size
-        if self._aliased > MOST_ALIASED:
+        self._allowance.aliased -= size
+        if self._allowance.aliased < 0:
             raise Broken(
                 f"its aliases stand for more than {MOST_ALIASED:,} values", event.start_mark.line + 1
             )

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from engine.sources.dumps import plain_yaml
-from engine.sources.dumps.plain_yaml import Broken
+from engine.sources.dumps.plain_yaml import DOCUMENT, MOST_VALUES, Allowance, Broken
 
 COLLECT = (
     "Collect what is needed with: oc get -A -o yaml nodes,csr,machines.machine.openshift.io,"
@@ -37,24 +37,30 @@ def decoded(data: bytes) -> str:
     text = data.decode(encoding, errors="replace").replace("\ufeff", "").rstrip("\0\x1a")
     if "\xa0" in text:  # as a web page indents
         text = re.sub(r"(?m)(?:^|(?<=[:-]))[ \xa0]+", lambda found: " " * len(found[0]), text)
-    return re.sub(r"\r*\n|\r", "\n", text) if "\r" in text else text
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def documents(text: str) -> Iterator[tuple[Any, str]]:
+def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:
     """Each document, or the `Broken` in its place, with its text. One that is broken spoils no other."""
     opening = OPENING.search(text)
     if opening is None:
         if TABLE.search(text):
             yield Broken(f"it is what `oc` prints for people, which lacks most fields. {COLLECT}"), ""
-        elif re.search(r"(?m)^\s*[^\s#]", text):
+        elif re.search(r"(?m)^[^\S\n]*[^\s#]", text):
             yield Broken(f"it is no YAML or JSON of Kubernetes objects, and no exported log. {COLLECT}"), text
         return
-    line = 0
-    for piece in SEPARATOR.split(PROMPT.sub("---", _without_preamble(text, opening.start()))):
+    line, allowance.values = 0, MOST_VALUES
+    for piece in SEPARATOR.split(
+        PROMPT.sub("---", _without_preamble(text, opening.start()), count=MOST_VALUES), MOST_VALUES
+    ):
         try:
-            yield from ((each, piece) for each in _parse(piece))
+            allowance.spend(DOCUMENT)
+            yield from ((each, piece) for each in _parse(piece, allowance))
         except Broken as error:
             yield Broken(str(error), error.line and error.line + line), piece
+            if allowance.values < 0:
+                yield Broken("the rest of it is not read"), text
+                return
         line += piece.count("\n")
 
 
@@ -64,24 +70,29 @@ def _without_preamble(text: str, start: int) -> str:
     return text if has_children and start else "\n" * text.count("\n", 0, start) + text[start:]
 
 
-def _parse(text: str) -> list[Any]:
+def _parse(text: str, allowance: Allowance) -> list[Any]:
     if FLATTENED.search(text):
         raise Broken(f"its YAML has lost its indentation. {COLLECT}")
     if not re.match(r"\s*[{\[]", text):
-        return list(plain_yaml.documents(text))
+        return list(plain_yaml.documents(text, allowance))
     try:
-        return _parse_json(text)
+        return _parse_json(text, allowance)
     except RecursionError:
         raise Broken(plain_yaml.TOO_DEEP) from None
     except ValueError as error:
         try:  # YAML also takes comments, trailing commas and single quotes
-            return list(plain_yaml.documents(text))
+            return list(plain_yaml.documents(text, allowance))
         except Broken:
-            problem = getattr(error, "msg", "a number is too long").removesuffix(" at")
+            unplaced = (
+                "it has half of a surrogate pair"
+                if isinstance(error, UnicodeError)
+                else "a number is too long"
+            )
+            problem = getattr(error, "msg", unplaced).removesuffix(" at")
             raise Broken(f"it is not valid JSON: {problem}", getattr(error, "lineno", 0)) from None
 
 
-def _parse_json(text: str) -> list[Any]:
+def _parse_json(text: str, allowance: Allowance) -> list[Any]:
     """Several values may follow each other, as jq writes them."""
     try:
         return [msgspec.json.decode(text)]
@@ -89,5 +100,7 @@ def _parse_json(text: str) -> list[Any]:
         found, at, blank = [], 0, re.compile(r"\S")
     while start := blank.search(text, at):
         value, at = json.JSONDecoder().raw_decode(text, start.start())
+        allowance.spend(DOCUMENT)
+        msgspec.json.encode(value)  # refuses a lone surrogate, which `json` lets through
         found.append(value)
     return found

@@ -54,6 +54,7 @@ def test_a_cut_off_log_is_read_up_to_the_cut(exported):
     [
         (lambda lines: lines[1:], "does not begin with the header"),
         (lambda lines: [*lines[:4], b"{oops\n", *lines[5:]], "damaged in line 5"),
+        (lambda lines: [*lines[:4], b"\n" * 10_001, *lines[4:]], "after line 4: over 10,000 lines are blank"),
         (lambda lines: lines[:4] + lines[5:], "line 5: record 5 follows 3"),
         (lambda lines: [b'{"machinelog":"log","format":99}\n', *lines[1:]], "has format 99"),
     ],
@@ -61,3 +62,13 @@ def test_a_cut_off_log_is_read_up_to_the_cut(exported):
 def test_damage_is_named(exported, spoil, words):
     with pytest.raises(UserError, match=words):
         read(b"".join(spoil(exported[1].splitlines(keepends=True))))
+
+
+def test_a_line_beyond_the_limit_is_refused(exported, monkeypatch):
+    records, data = exported
+    longest = max(map(len, data.splitlines(keepends=True)))
+    monkeypatch.setattr("engine.log.exports.LONGEST_LINE", longest)
+    assert read(data) == (records, [])
+    monkeypatch.setattr("engine.log.exports.LONGEST_LINE", longest - 1)
+    with pytest.raises(UserError, match="it is longer than"):
+        read(data)

@@ -10,13 +10,11 @@ import textwrap
 import pytest
 import yaml
 
-from engine.cli.files import read_files
 from engine.errors import UserError
 from projections.findings.diagnosis import diagnosis
 from projections.status.overview import overview
-from statecharts.state.fleet import Fleet
-from statecharts.state.fold import apply
 from tests.commands import machinelog
+from tests.engine.sources.dumps.reading import read, saved
 from tests.manifests import as_list, healthy
 
 OBJECTS = healthy()
@@ -42,18 +40,6 @@ FORMS = {
     "gzip": gzip.compress(LIST.encode()),
     "beside-a-secret": f"{SECRET}---\n{LIST}".encode(),
 }
-
-
-def read(*paths):
-    fleet = Fleet()
-    read_files(list(map(str, paths)), None, lambda record: apply(fleet, record) or True)
-    return fleet
-
-
-def saved(folder, data, name="dump.yaml"):
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return folder / name
 
 
 @pytest.fixture
@@ -143,6 +129,10 @@ BOMB = "kind: Node\na0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n -
         (SECRET, "holds no Machine"),
         (SECRET + "  MARKED: [MARKED\n", "line 7: it is not valid YAML"),
         (BOMB, "aliases stand for more than 100,000"),
+        (f"kind: Node\na: &a {'x' * 100_000}\nb: [{'*a,' * 40}]", "line 3: its aliases stand for more"),
+        (f"kind: Node\na: &a {{? {'x' * 100_000} : 1}}\nb: [{'*a,' * 40}]", "its aliases stand for more"),
+        ('{"kind": "Node", "metadata": {"name": "\\ud800"}}', "half of a surrogate pair"),
+        ("\n" * 300_000 + "\r" * 300_000, "holds no Machine"),
         ("kind: Node\nspec: &a [*a]\n", "line 2: an alias has no anchor"),
         ("kind: Node\nspec: " + "[" * 100_000, "nests more than 100"),
         ('{"kind": "Node", "spec": ' + "[" * 100_000, "nests more than 100"),
@@ -160,6 +150,18 @@ def test_a_file_beyond_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("engine.sources.dumps.collecting.LARGEST_FILE", 100)
     with pytest.raises(UserError, match="larger than the limit"):
         read(saved(tmp_path, LIST))
+
+
+def test_limits_hold_across_documents(tmp_path, monkeypatch, capsys):
+    aliasing = f"---\nkind: Other\na: &a {'x' * 32_000}\nb: [{'*a,' * 60}]\n"
+    read(saved(tmp_path, LIST + aliasing))
+    assert capsys.readouterr().err == ""
+    read(saved(tmp_path, LIST + aliasing * 2))
+    assert "its aliases stand for more" in capsys.readouterr().err
+    monkeypatch.setattr("engine.sources.dumps.texts.MOST_VALUES", 2000)
+    assert not read(saved(tmp_path, LIST)).run.is_damaged
+    assert not read(saved(tmp_path, LIST + "---\n" * 50 + LIST)).sources.can_trust_absence("Node")
+    assert "it holds more than" in capsys.readouterr().err
 
 
 def test_no_secret_reaches_the_log():

@@ -1,0 +1,111 @@
+"""Refuses input that mixes clusters: one cluster's Machines beside another's Nodes look broken."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from engine.apis.kind import Kind
+from engine.errors import UserError
+from projections.wording import moment, some
+from statecharts.model.configs import ClusterVersionView
+from statecharts.model.records import EPOCH
+from statecharts.model.views import (
+    UNAPPLIED,
+    InfrastructureView,
+    MachineView,
+    NodeView,
+    ObjectView,
+    PoolView,
+    SetView,
+)
+
+V = TypeVar("V", bound=ObjectView)
+CONTROL_PLANE_ROLES = {"node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"}
+Clusters = dict[str, str]  # where each was first met, by what it can be called
+
+
+@dataclass
+class Part:
+    """What was collected in one go: a must-gather, an Insights archive, a List, or the rest of a file."""
+
+    path: str
+    is_gathered: bool = False
+    views: list[ObjectView] = field(default_factory=list)
+    listed: dict[Kind, dict[tuple[str, str], str]] = field(default_factory=dict)  # resourceVersions
+
+    def all(self, type: type[V]) -> list[V]:
+        return [each for each in self.views if isinstance(each, type) and not each.uid.startswith(UNAPPLIED)]
+
+
+def refuse_several(parts: Sequence[Part]) -> None:
+    for telling in (_by_name, _by_installation, _by_control_plane, _by_nodes):
+        if len(found := telling(parts)) > 1:
+            named = some([f"{name} in {path}" for name, path in found.items()], 10, "; ")
+            raise UserError(f"The input mixes several clusters: {named}. Give one cluster at a time.")
+
+
+def outdated_lists(parts: Sequence[Part]) -> Iterator[Kind]:
+    """Kinds that were listed at two times with different members. Together, those never existed."""
+    first: dict[Kind, dict[tuple[str, str], str]] = {}
+    for part in parts:
+        for kind, versions in part.listed.items():
+            other = first.setdefault(kind, versions)
+            if other.keys() != versions.keys() and any(other.get(k, v) != v for k, v in versions.items()):
+                yield kind
+
+
+def _by_name(parts: Sequence[Part]) -> Clusters:
+    """A set that was copied from another cluster keeps that one's label, so a label alone proves little."""
+    found: Clusters = {}
+    for part in parts:
+        found = {each.cluster: part.path for each in part.all(InfrastructureView) if each.cluster} | found
+    own, nodes = set(found), {each.name for part in parts for each in part.all(NodeView)}
+    labelled = []
+    for part in parts:
+        machines = [each for each in part.all(MachineView) if each.cluster]
+        is_vouched_for = part.is_gathered or any(each.cluster in own for each in machines)
+        for each in machines:
+            if each.is_control_plane or (each.node and not (is_vouched_for and each.node.name in nodes)):
+                found.setdefault(each.cluster, part.path)
+        sets = [each for each in part.all(SetView) if each.api == "MachineAPI" and each.cluster]
+        if names := [each.cluster for each in machines] + [each.cluster for each in sets]:
+            labelled.append((names, part.path))
+    for names, path in sorted(labelled, key=lambda each: len(set(each[0]))):
+        if found.keys().isdisjoint(names):
+            found[names[0]] = path
+    return found
+
+
+def _by_installation(parts: Sequence[Part]) -> Clusters:
+    """These objects are made once, when a cluster is installed."""
+    found: dict[type, Clusters] = {}
+    for part in parts:
+        masters = [each for each in part.all(PoolView) if each.name == "master"]
+        for each in [*masters, *part.all(ClusterVersionView), *part.all(InfrastructureView)]:
+            if each.created > EPOCH:
+                name = f"the one installed at {moment(each.created)}"
+                found.setdefault(type(each), {}).setdefault(name, part.path)
+    return max(found.values(), key=len, default={})
+
+
+def _by_control_plane(parts: Sequence[Part]) -> Clusters:
+    found: Clusters = {}
+    seen: set[str] = set()
+    for part in parts:
+        names = [each.name for each in part.all(NodeView) if CONTROL_PLANE_ROLES & each.labels.keys()]
+        if names and any(kind.name == "Node" for kind in part.listed):
+            if seen.isdisjoint(names):
+                found[f"the one with the control-plane Node {names[0]}"] = part.path
+            seen.update(names)
+    return found
+
+
+def _by_nodes(parts: Sequence[Part]) -> Clusters:
+    """Machines from one place and Nodes from another, of which not one belongs to them."""
+    linked = {m.node.name: (m, part) for part in parts for m in part.all(MachineView) if m.node}
+    nodes = {each.name: part for part in parts for each in part.all(NodeView)}
+    if len(linked) < 2 or len(nodes) < 2 or not nodes.keys().isdisjoint(linked):
+        return {}
+    (machine, here), (node, there) = next(iter(linked.values())), next(iter(nodes.items()))
+    name = machine.cluster or f"the one with the Machine {machine.name}"
+    return {} if here is there else {name: here.path, f"the one with the Node {node}": there.path}
