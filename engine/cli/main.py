@@ -285,4 +285,6 @@ def main() -> NoReturn:
         app(prog_name="machinelog")
     except UserError as error:
         warn(str(error))
+    except MemoryError:
+        warn("There is not enough memory for this input. Give less of it at a time, or allow more memory.")
     sys.exit(2)

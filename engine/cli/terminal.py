@@ -9,6 +9,7 @@ from typing import Any, Self
 import msgspec
 
 from engine import clock
+from engine.json_text import escaped
 
 
 def plain(text: str) -> str:
@@ -63,7 +64,7 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], with_head
 
 
 def say_json(value: object, indent: int = 2) -> None:
-    data = msgspec.json.encode(value)
+    data = escaped(msgspec.json.encode(value))
     sys.stdout.buffer.write((msgspec.json.format(data, indent=indent) if indent else data) + b"\n")
 
 
@@ -75,7 +76,8 @@ def start_logging(as_json: bool = False) -> None:
     def render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
         now, message = clock.stamp(), event.pop("event")
         if as_json:
-            return msgspec.json.encode({"time": now, "level": level, "message": message, **event}).decode()
+            line = msgspec.json.encode({"time": now, "level": level, "message": message, **event})
+            return escaped(line).decode()
         return plain(
             " ".join([now, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())])
         )

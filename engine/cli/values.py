@@ -7,6 +7,7 @@ from engine import clock
 from engine.errors import UserError
 from projections.wording import UNITS
 from statecharts.model.effects import DUTIES
+from statecharts.model.records import EPOCH, LAST_YEAR
 
 PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
 
@@ -34,6 +35,8 @@ def point(text: str | None, option: str) -> int | datetime | None:
         raise UserError(
             f"{option}: {text!r} is not a seq, a time such as 2026-02-17T10:42:00Z, or 10m"
         ) from None
+    if not EPOCH.year <= time.year <= LAST_YEAR:
+        raise UserError(f"{option}: {text!r} is not between the years {EPOCH.year} and {LAST_YEAR}")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

@@ -7,14 +7,19 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO, Literal
 
 import msgspec
 
 from engine.errors import UserError
+from engine.json_text import escaped
 from engine.log.messages import UNDECODABLE, check_format, is_sound
 from statecharts.model.records import FORMAT, Record, RecordsLost, Restored, RunStarted, first_seq
 from statecharts.state import snapshot
+
+LONGEST_LINE = 128 * 2**20  # a snapshot of the whole fleet is one line
+MOST_BLANK_LINES = 10_000  # in a row
 
 
 class Header(msgspec.Struct):
@@ -35,9 +40,9 @@ def writer(file: IO[bytes]) -> Callable[[Record], None]:
     def write(record: Record) -> None:
         nonlocal has_begun
         if not has_begun:
-            file.write(_encoder.encode_lines([Header("log", FORMAT, first_run(record).cluster)]))
+            file.write(escaped(_encoder.encode_lines([Header("log", FORMAT, first_run(record).cluster)])))
         has_begun = True
-        file.write(_encoder.encode_lines([record]))
+        file.write(escaped(_encoder.encode_lines([record])))
 
     return write
 
@@ -50,9 +55,7 @@ def first_run(opening: Record) -> RunStarted:
 
 def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
     """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16."""
-    lines: Iterator[tuple[int, bytes]] = (
-        each for each in enumerate(_lines(file, name, warn), 1) if each[1].strip()
-    )
+    lines = _filled(_lines(file, name, warn), name)
     lines = itertools.dropwhile(
         lambda each: not is_export(each[1]), lines
     )  # as `oc exec` may say something first
@@ -92,13 +95,27 @@ def is_export(head: bytes) -> bool:
     return re.search(rb'"machinelog" ?: ?"log"', head.replace(b"\0", b"")) is not None
 
 
+def _filled(lines: Iterator[bytes], name: str) -> Iterator[tuple[int, bytes]]:
+    """Those that are not blank, with their numbers."""
+    last = 0
+    for number, line in enumerate(lines, 1):
+        if len(line) > LONGEST_LINE:
+            raise UserError(f"{name} is damaged in line {number}: it is longer than {LONGEST_LINE >> 20} MiB")
+        if not line.isspace():
+            last = number
+            yield number, line
+        elif number - last > MOST_BLANK_LINES:
+            raise UserError(f"{name} is damaged after line {last}: over {MOST_BLANK_LINES:,} lines are blank")
+
+
 def _lines(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[bytes]:
     try:
         if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield from (line.encode() for line in io.TextIOWrapper(file, "utf-16", errors="replace"))
+            text = io.TextIOWrapper(file, "utf-16", errors="replace")
+            yield from (line.encode() for line in iter(partial(text.readline, LONGEST_LINE + 1), ""))
         else:
-            yield file.readline().removeprefix(codecs.BOM_UTF8)
-            yield from file
+            yield file.readline(LONGEST_LINE + 4).removeprefix(codecs.BOM_UTF8)
+            yield from iter(partial(file.readline, LONGEST_LINE + 1), b"")
     except EOFError:
         warn(f"{name} is cut off; reading up to there")
     except (zlib.error, lzma.LZMAError, OSError) as error:

@@ -140,9 +140,7 @@ def has_anything_to_check(fleet: Fleet) -> bool:
     return (
         bool(fleet.machines or fleet.sets or fleet.nodes)
         or all(map(fleet.sources.can_trust_absence, ("Machine", "Node")))
-        or any(
-            each.view.uid.startswith(UNAPPLIED) for each in (*fleet.checks.values(), *fleet.pools.values())
-        )
+        or has_only_manifests(fleet)
     )
 
 

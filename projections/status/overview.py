@@ -180,8 +180,7 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
 
 
 def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
-    kind = "Machine" if machine_set.view.api == "MachineAPI" else "CapiMachine"
-    has_machines = fleet.sources.can_trust_absence(kind)
+    has_machines = _has_seen_machines(fleet, machine_set)
     try:
         outdated = outdated_count(fleet, machine_set)
         counts, problem = (
@@ -203,6 +202,15 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
         outdated_replicas=outdated if has_machines else None,
         rollout=machine_set.rollout_state,
     )
+
+
+def _has_seen_machines(fleet: Fleet, machine_set: MachineSet) -> bool:
+    """A dump that has only another cluster's Machines says nothing about this set's."""
+    view = machine_set.view
+    is_foreign = (each.view.cluster not in ("", view.cluster) for each in fleet.machines.values())
+    if fleet.is_dump and view.cluster and fleet.machines and all(is_foreign):
+        return False
+    return fleet.sources.can_trust_absence("Machine" if view.api == "MachineAPI" else "CapiMachine")
 
 
 def _pause(machine_set: MachineSet, counts: SetStatus) -> str:
