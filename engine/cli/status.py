@@ -31,7 +31,7 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
             [
                 s.name,
                 s.desired_replicas,
-*_counts(s.replicas, s.ready_replicas, s.available_replicas, s.outdated_replicas),
+                *_counts(s.replicas, s.ready_replicas, s.available_replicas, s.outdated_replicas),
                 s.authority,
             ]
             for s in found.machine_sets
@@ -141,11 +141,13 @@ def _pool(pool: PoolRow) -> list[object]:
     holding = [each.type for each in pool.conditions if each.status == "True"] + ["Paused"] * pool.paused
     return [
         pool.name,
-*_counts(pool.machine_count,
-        pool.updated_machine_count,
-        pool.ready_machine_count,
-        pool.unavailable_machine_count,
-        pool.degraded_machine_count),
+        *_counts(
+            pool.machine_count,
+            pool.updated_machine_count,
+            pool.ready_machine_count,
+            pool.unavailable_machine_count,
+            pool.degraded_machine_count,
+        ),
         ",".join(holding) or None,
         pool.configuration,
     ]
