@@ -13,14 +13,15 @@ from engine.sources import workloads
 from engine.sources.dumps import layouts, texts
 from engine.sources.dumps.clusters import Part, outdated_lists
 from engine.sources.dumps.dump import Dump
-from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
-from engine.sources.dumps.plain_yaml import TOO_DEEP, Allowance, Broken
+from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member, NotFollowed
+from engine.sources.dumps.plain_yaml import ITEM, TOO_DEEP, Allowance, Broken
 from engine.sources.dumps.recognising import kind_of, name_of, probably_meant, written_type
 
 MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
 MENTION = re.compile(
     rf"""[kK]ind["']? *: *["']?((?i:{MANIFEST_KINDS}))(?:List|s)?["']? *(?:[,}}#]|$)""", re.M
 )
+WORKLOADS = re.compile(rf"""kind"?: *"?(?:{"|".join(workloads.KINDS)})(?:List)?\b""")
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 TOO_LARGE = f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB a file"
 PARAMETER = re.compile(r"\$\{\{?\w+\}")
@@ -102,7 +103,7 @@ class Collector:
                 raise Broken(TOO_LARGE)
             text = texts.decoded(member.read())
         except (Broken, *DAMAGE) as error:
-            if isinstance(error, Broken) or self._folder:
+            if isinstance(error, Broken | NotFollowed) or self._folder:
                 self._spoil(member.path, Broken(cause_of(error)), "", kind)
             else:
                 self._note_damage(error)
@@ -111,7 +112,7 @@ class Collector:
             self._stamp(text)
         elif kind or MENTION.search(text) or texts.TABLE.match(text):
             self._read(member.path, text, kind, is_alone=False)
-        else:
+        elif not WORKLOADS.search(text):  # those are read later, if a Node is draining
             self._passed_over.append((member.path, "no kind that machinelog reads is named there"))
 
     def _stamp(self, text: str) -> None:
@@ -230,6 +231,7 @@ class Collector:
         # `oc` writes its keys in order, so a List's own kind comes after its items.
         is_cut = "apiVersion" in document and "kind" not in document
         for item in items[: -1 if is_cut else None]:
+            self._allowance.spend(ITEM)
             self._take(item, own or expected, path, is_listed=True)
         self._part = outer
         if is_cut:

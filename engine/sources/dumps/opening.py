@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from engine.errors import cause_of
-from engine.sources.dumps.plain_yaml import Broken
 
 LARGEST_FILE = 256 * 2**20
 HEAD = 1024
@@ -31,6 +30,10 @@ COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 LARGEST_HEADER = 2**14  # of a tar, where it holds a long name or a file's attributes
 MOST_PADDING = 2**15  # empty blocks in a tar
+
+
+class NotFollowed(OSError):
+    """Of one member, in an archive that is sound."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def in_folder(folder: Path) -> Iterator[Member]:
 
 
 def _refuse_link() -> bytes:
-    raise Broken("it is a link that is not followed")
+    raise NotFollowed("it is a link that is not followed")
 
 
 def is_archive(stream: Stream) -> bool:

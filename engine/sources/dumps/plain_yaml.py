@@ -17,6 +17,7 @@ MOST_ALIASED = 100_000  # values that aliases stand for, in one input
 CHARACTERS = 32  # of an aliased text, that count as one more value
 MOST_VALUES = 5_000_000  # in one file
 DOCUMENT = 50  # what a document costs, in values
+ITEM = 10  # and an item of a List
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 CONSTANTS = {"true": True, "false": False, "null": None, "Null": None, "NULL": None, "~": None, "": None}
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")

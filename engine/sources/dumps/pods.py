@@ -12,7 +12,7 @@ from engine.sources import workloads
 from engine.sources.dumps import layouts, rereading, texts
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE
-from engine.sources.dumps.plain_yaml import Broken
+from engine.sources.dumps.plain_yaml import Allowance, Broken
 from projections.wording import some
 from statecharts.model.names import DO_NOT_DISRUPT_ANNOTATION
 
@@ -38,6 +38,7 @@ class Reader:
         self._dump, self._nodes, self._found = dump, nodes, dump.workloads
         self._seen = {pod.namespace for held in self._found.pods.values() for pod in held.values()}
         self._problems: list[str] = []
+        self._allowance = Allowance()
 
     def read(self) -> str:
         """Fills the dump's workloads. Gives the reason if pods or budgets may be missing from them."""
@@ -90,7 +91,7 @@ class Reader:
                 self._problems.append(f"{member.path} is damaged")
 
     def _parse(self, path: str, text: str, kind: str) -> None:
-        for document, _ in texts.documents(text):
+        for document, _ in texts.documents(text, self._allowance):
             if isinstance(document, Broken):
                 self._problems.append(f"{path} is broken")
             elif isinstance(document, dict):
@@ -99,7 +100,7 @@ class Reader:
                 for raw in items if isinstance(items, list) else ():
                     if (
                         isinstance(raw, dict)
-                        and (own := raw.get("kind") or kind or listed) in workloads.KINDS
+                        and (own := str(raw.get("kind") or kind or listed)) in workloads.KINDS
                     ):
                         workloads.add(self._found, own, raw)
 
