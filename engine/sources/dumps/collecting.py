@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.apis.kind import Kind
 from engine.apis.kinds import KINDS
-from engine.apis.meta import utc
+from engine.apis.meta import Unreadable, utc
 from engine.errors import cause_of
 from engine.sources import workloads
 from engine.sources.dumps import layouts, texts
@@ -120,7 +120,7 @@ class Collector:
         for day, time, zone in STAMP.findall(text):
             try:
                 stamped = utc(datetime.fromisoformat(f"{day}T{time}{zone}"))
-            except (ValueError, OverflowError):
+            except (ValueError, OverflowError, Unreadable):
                 continue
             self.dump.stamped = max(self.dump.stamped or stamped, stamped)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, utc
+from engine.apis.meta import Raw, Unreadable, utc
 from projections.wording import some
 from statecharts.model.names import CLUSTER_LABEL
 from statecharts.model.records import Misplaced, ObjectSeen, SourceChanged
@@ -158,6 +158,6 @@ class Dump:
                 times.append((each.get("lastTransitionTime"), "newest transition"))
                 times.append((each.get("lastHeartbeatTime"), "newest heartbeat"))
         for text, how in times:
-            with contextlib.suppress(ValueError, OverflowError):
+            with contextlib.suppress(ValueError, OverflowError, Unreadable):
                 if isinstance(text, str) and 1970 < (time := utc(datetime.fromisoformat(text))).year < 9000:
                     self.newest = max(self.newest or (time, how), (time, how))

@@ -143,7 +143,7 @@ def _in_tar(stream: Stream) -> Iterator[Member]:
         return file.read() if (file := archive.extractfile(info)) else b""
 
     with tarfile.open(
-        fileobj=stream.buffered(), mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True
+        fileobj=stream, mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True
     ) as archive:
         while info := archive.next():
             if not info.isdir():
@@ -160,6 +160,8 @@ def _in_zip(file: Any) -> Iterator[Member]:
         archive = zipfile.ZipFile(file)
     with archive:
         for info in archive.infolist():
+            if zipfile.stringCentralDir in info.comment + info.extra:  # type: ignore[attr-defined]
+                raise zipfile.BadZipFile("an entry of its index runs into the next")
             read(info, 0)  # compares its name with the index, where a damaged one would hide the file
             if not info.filename.endswith("/"):
                 yield Member(

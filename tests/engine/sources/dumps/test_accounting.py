@@ -43,7 +43,9 @@ def test_scrubbed_uids(fleet_of, uid):
 
 def test_scrubbed_names_prove_no_absence(fleet_of):
     objects = healthy()
-    objects[3]["metadata"]["name"] = objects[2]["metadata"]["name"]
+    objects[3]["metadata"]["name"] = objects[2]["metadata"]["name"] = "host"
+    objects[3]["spec"] = {}
+    objects[3]["status"]["addresses"] = []
     found = diagnosis(fleet_of(objects))
     assert found.findings == [] and "(another object has that name)" in found.not_checked[-1]
 
