@@ -21,7 +21,7 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
-    if not found.findings and not has_anything_to_check(fleet):
+    if not found.findings and not found.waiting and not has_anything_to_check(fleet):
         raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
         say_json(found)
@@ -29,6 +29,8 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
     if fleet.run.is_damaged and not found.findings:
         count = "nothing found, but some of it could not be read"
+    elif not found.findings and not has_anything_to_check(fleet):
+        count = "too little to check"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()

@@ -31,8 +31,7 @@ from projections.findings.finding import Code, Finding, Keyed, Waiting, complete
 from projections.findings.merging import merged
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import effective_authority
-from statecharts.model.views import CsrView
-from statecharts.model.views import UNAPPLIED
+from statecharts.model.views import UNAPPLIED, CsrView
 from statecharts.policies.join_failures import Peers
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.pool_trust import can_trust_updates

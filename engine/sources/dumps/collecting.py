@@ -104,7 +104,9 @@ class Collector:
             text = texts.decoded(member.read())
         except (Broken, *DAMAGE) as error:
             if isinstance(error, Broken | NotFollowed) or self._folder:
-                self._spoil(member.path, Broken(cause_of(error)), "", kind)
+                # A file that a person put there could hold any kind.
+                unknown = KINDS if layouts.root_of(member.path) is None and not self._gathered else ()
+                self._report(member.path, Broken(cause_of(error)), [kind] if kind else unknown)
             else:
                 self._note_damage(error)
             return

@@ -142,9 +142,7 @@ def _in_tar(stream: Stream) -> Iterator[Member]:
     def read(info: tarfile.TarInfo) -> bytes:
         return file.read() if (file := archive.extractfile(info)) else b""
 
-    with tarfile.open(
-        fileobj=stream, mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True
-    ) as archive:
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True) as archive:
         while info := archive.next():
             if not info.isdir():
                 yield Member(info.name, info.size, partial(read, info) if info.isfile() else _refuse_link)

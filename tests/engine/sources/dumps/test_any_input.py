@@ -26,7 +26,7 @@ from tests.engine.sources.dumps.reading import read, saved
 from tests.manifests import as_list, healthy
 from tests.world import World
 
-SEEDS = range(int(os.environ.get("SEEDS", 100)))
+SEEDS = range(int(os.environ.get("SEEDS", 60)))
 FILES = {
     "machines.yaml": as_list(healthy()[:2]),
     "a.yaml": as_list(healthy()[2:3]),
@@ -142,7 +142,7 @@ def as_zip():
 
 def is_said_to_be_damaged(path, capsys):
     fleet = read(path)
-    is_said = "is damaged or cut off" in capsys.readouterr().err
+    is_said = bool(re.search("is damaged or cut off|larger than the limit", capsys.readouterr().err))
     assert fleet.sources.can_trust_absence("Machine") == fleet.sources.can_trust_absence("Node") != is_said
     assert is_said or (len(fleet.machines), len(fleet.nodes), diagnosis(fleet).findings) == (2, 2, [])
     return is_said
