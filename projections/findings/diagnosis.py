@@ -10,13 +10,16 @@ from msgspec import Struct
 
 from projections.findings import (
     access,
+    autoscalers,
     blocked,
+    control_plane,
     csrs,
     deleting,
     drains,
     health,
     instances,
     joining,
+    logged,
     misplaced,
     nodes,
     pools,
@@ -86,7 +89,7 @@ def findings(fleet: Fleet, name: str | None = None, now: datetime | None = None)
             group = id(finding) if key is None else (finding.code, finding.kind, key)
             groups.setdefault(group, []).append(finding)
     return sorted(
-        (completed(merged(each)) for each in groups.values()),
+        (completed(logged.quoted(fleet, merged(each))) for each in groups.values()),
         key=lambda each: (each.severity, CODES.index(each.code), each.name),
     )
 
@@ -163,6 +166,8 @@ def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
         "Namespace": misplaced.of_dump(fleet),
         "API": access.of_sources(fleet),
         "CertificateSigningRequest": _of_csrs(fleet, asking, explained),
+        "ControlPlaneMachineSet": control_plane.of_fleet(fleet),
+        "MachineAutoscaler": autoscalers.of_fleet(fleet),
         "Instance": instances.orphans(fleet),
         "MachineConfigPool": chain(pools.of_fleet(fleet), updates.of_fleet(fleet, now)),
         "Node": _of_nodes(fleet, now, asking, explained),
@@ -266,5 +271,9 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
         if node.set_aside:
             yield f"Node {node.name} ({node.set_aside})"
     yield from drains.not_checked(fleet)
+    for kind in ("ControlPlaneMachineSet", "MachineAutoscaler"):  # many clusters and most dumps have none
+        for gap in fleet.sources.get(kind, {}).values():
+            if gap.reason and not gap.lacking and not gap.reason.endswith("in the dump"):
+                yield f"{kind}s ({gap.reason})"
     for first, last in fleet.gaps:
         yield f"what records {first} to {last} said (NATS has lost them)"

@@ -22,6 +22,8 @@ Code = Literal[
     "RemediationRestricted",
     "DeletionStuck",
     "RolloutStalled",
+    "ControlPlaneStalled",
+    "AutoscalerTargetMissing",
     "RequestBlocked",
     "OrphanInstance",
     "SyncFailed",

@@ -168,6 +168,8 @@ class ApiServer:
         if collection == "/api/v1/pods":
             pods = self.all("/api/v1/namespaces/default/pods")
             return [each for each in pods if each["spec"]["nodeName"] == value]
+        if collection == "/apis/policy/v1/poddisruptionbudgets":
+            return self.all("/apis/policy/v1/namespaces/default/poddisruptionbudgets")
         if label := query.get("labelSelector"):
             return [each for each in self.all(collection) if label in each["metadata"].get("labels", {})]
         return [each for each in self.all(collection) if not field or each["metadata"]["name"] == value]

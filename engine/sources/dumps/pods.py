@@ -62,6 +62,8 @@ class Reader:
             self._problems.append(f"the dump lacks the pods of {some(unseen)}, which allow no disruption")
         if self._dump.is_piped:
             self._problems.insert(0, "an archive in a pipe can be read only once: give it as a file")
+        if not self._found.budgets:
+            self._problems.append("the dump has no PodDisruptionBudget" if self._seen else "not in the dump")
         return next(iter(self._problems), "" if self._seen else "not in the dump")
 
     def _may_block(self, namespace: str) -> Callable[[str], bool]:

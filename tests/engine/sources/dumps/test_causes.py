@@ -1,0 +1,309 @@
+"""From a finding on to its cause: pods, budgets, Events, logs, autoscalers and the control plane's set."""
+
+import io
+import json
+import tarfile
+from unittest import mock
+
+import msgspec
+import pytest
+
+from engine.cli.files import read_files
+from engine.sandbox import manifests
+from engine.sources.dumps import rereading, texts
+from engine.sources.quoting import quoted
+from projections.findings import autoscalers, drains
+from projections.findings.diagnosis import diagnosis
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+from tests.manifests import PROVIDER, applied, as_list, at, healthy, machine, node, serving_csr
+
+NODE, OTHER = "ip-10-0-0-1.ec2.internal", "ip-10-0-0-2.ec2.internal"
+MCO, MAPI = "machineconfiguration.openshift.io/", "openshift-machine-api"
+SECRET = "hunter2"
+PODS, EVENTS = "namespaces/shop/core/pods.yaml", "namespaces/shop/core/events.yaml"
+BUDGETS = "namespaces/shop/policy/poddisruptionbudgets.yaml"
+
+
+def deleting():
+    objects = healthy()
+    objects[0]["metadata"] |= {"deletionTimestamp": at(10), "finalizers": ["machine.machine.openshift.io"]}
+    objects[0]["status"]["phase"] = "Deleting"
+    return objects
+
+
+def degraded():
+    objects = healthy()
+    said = {"state": "Degraded", "reason": f"failed to drain node: {NODE} after 1 hour"}
+    said |= {"desiredDrain": "drain-new", "lastAppliedDrain": "uncordon-old", "desiredConfig": "new"}
+    objects[2]["metadata"]["annotations"] |= {MCO + key: value for key, value in said.items()}
+    return objects
+
+
+def pod(name="db-0", on=NODE, phase="Running", ready="True", **meta):
+    container = {"name": "db", "args": [SECRET], "env": [{"name": "KEY", "value": f"a\n\n{SECRET}"}]}
+    meta |= {"name": name, "namespace": "shop", "labels": {"app": "db"}}
+    meta["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(container)}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": meta,
+        "spec": {"containers": [container]} | ({"nodeName": on} if on else {}),
+        "status": {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]},
+    }
+
+
+def budget(name="db", allowed=0, pods=3, well=2, needed=2, conditions=(), **spec):
+    counts = {"expectedPods": pods, "currentHealthy": well, "desiredHealthy": needed}
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": "shop"},
+        "spec": {"selector": {"matchLabels": {"app": "db"}}} | (spec or {"minAvailable": needed}),
+        "status": counts | {"disruptionsAllowed": allowed, "conditions": list(conditions)},
+    }
+
+
+def event(name, reason, message, minute=30):
+    about = {"kind": "Pod", "namespace": "shop", "name": name}
+    said = {"reason": reason, "message": message, "lastTimestamp": at(minute)}
+    return {"apiVersion": "v1", "kind": "Event", "involvedObject": about} | said
+
+
+def write(folder, objects, files):
+    for path, held in ({"objects.yaml": objects} | files).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(held if isinstance(held, str) else as_list(held))
+    return folder
+
+
+def read(*paths):
+    """The fleet, and its log as text."""
+    fleet, records = Fleet(), []
+    read_files(list(map(str, paths)), None, lambda record: records.append(record) or True)
+    for record in records:
+        apply(fleet, record)
+    return fleet, msgspec.json.encode(records).decode()
+
+
+def found(path, code):
+    return [each for each in diagnosis(read(path)[0]).findings if each.code == code]
+
+
+def tarred(folder):
+    with tarfile.open(path := folder.with_suffix(".tgz"), "w:gz") as archive:
+        archive.add(folder, "must-gather")
+    return path
+
+
+@pytest.mark.parametrize(("objects", "code"), [(deleting, "DeletionStuck"), (degraded, "PoolDegraded")])
+@pytest.mark.parametrize("form", ["folder", "archive", "one file", "loose files"])
+def test_the_pod_and_its_budget_are_named_and_nothing_else_of_the_pod_is_logged(
+    tmp_path, objects, code, form
+):
+    pods, budgets = [pod(), pod("db-1", OTHER)], [budget(maxUnavailable=0)]
+    files = (
+        {"pods.yaml": pods, "pdb.yaml": budgets} if form == "loose files" else {PODS: pods, BUDGETS: budgets}
+    )
+    path = write(tmp_path / "dump", objects(), files)
+    if form == "one file":
+        path = write(path, [*objects(), *pods, *budgets], {}) / "objects.yaml"
+    fleet, log = read(tarred(path) if form == "archive" else path)
+    answer = diagnosis(fleet)
+    (finding,) = (each for each in answer.findings if each.code == code)
+    (line,) = (each for each in finding.evidence if "shop/db-0" in each)
+    assert "PodDisruptionBudget shop/db can never allow it, since its maxUnavailable is 0" in line
+    assert "maxUnavailable" in finding.fix[0] and not any("pods" in each for each in answer.not_checked)
+    assert "db-0" in log and "db-1" not in log and SECRET not in log
+
+
+UNCOUNTED = {"type": "DisruptionAllowed", "reason": "SyncFailed", "message": "found no controllers"}
+OWNED = [{"kind": "DaemonSet", "name": "agent", "controller": True}]
+CASES = {
+    "all": ([pod(), budget(minAvailable="100%")], True, "its minAvailable is 100%"),
+    "too few": ([pod(), budget(pods=1, well=1, needed=1)], True, "is 1 and it has only 1 pod"),
+    "rounded up": ([pod(), budget(needed=3, minAvailable="90%")], True, "90% and it has only 3 pods"),
+    "two": ([pod(), budget(allowed=1), budget("all", allowed=1)], True, "all, db select it"),
+    "uncounted": ([pod(), budget(conditions=[UNCOUNTED])], True, "found no controllers"),
+    "for now": ([pod(), budget()], False, "2 of its 3 pods healthy, and needs 2"),
+    "crashing": ([pod(ready="False"), budget(well=1)], False, "not Ready itself"),
+    "no room": (
+        [pod(), pod("db-2", "", "Pending"), budget(), event("db-2", "FailedScheduling", "Insufficient cpu")],
+        False,
+        "db-2 has no Node (FailedScheduling: Insufficient cpu)",
+    ),
+    "hangs": (
+        [
+            pod(deletionTimestamp=at(20), finalizers=["shop/backup"]),
+            event("db-0", "FailedKillPod", "busy"),
+            event("db-0", "FailedKillPod", "earlier", 25),
+            event("db-0", "FailedPreStopHook", SECRET, 35),
+        ],
+        False,
+        "finalizer shop/backup. Event FailedKillPod: busy",
+    ),
+    "allowed": ([pod(), budget(allowed=1)], None, ""),
+    "spare": ([pod(ready="False"), budget()], None, ""),
+    "may go": ([pod(ready="False"), budget(well=1, unhealthyPodEvictionPolicy="AlwaysAllow")], None, ""),
+    "finished": ([pod(phase="Succeeded"), budget()], None, ""),
+    "stays": ([pod(ownerReferences=OWNED), budget()], None, ""),
+    "in its grace period": ([pod(deletionTimestamp=at(50)), budget()], None, ""),
+    "not selected": ([pod(), budget(selector={"matchLabels": {"app": "web"}})], None, ""),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_blocks_a_drain(tmp_path, case):
+    objects, is_lasting, words = CASES[case]
+    places = {PODS: "Pod", BUDGETS: "PodDisruptionBudget", EVENTS: "Event"}
+    files = {path: [each for each in objects if each["kind"] == kind] for path, kind in places.items()}
+    fleet, log = read(write(tmp_path, deleting(), files))
+    said = [(each.is_lasting, words in each.words) for each in drains.blockers(fleet, NODE)]
+    assert said == ([(is_lasting, True)] if words else []) and SECRET not in log
+
+
+def test_a_node_that_is_due_for_an_update_is_looked_at_too(tmp_path):
+    objects = healthy()
+    objects[2]["metadata"]["annotations"] |= {MCO + "currentConfig": "old", MCO + "desiredConfig": "old"}
+    fleet, _ = read(write(tmp_path, objects, {PODS: [pod(), pod("db-1", OTHER)], BUDGETS: [budget()]}))
+    assert list(fleet.drains) == [NODE]
+
+
+def test_only_what_can_matter_is_read(tmp_path):
+    files = {PODS: [pod(), pod("elsewhere", OTHER)], BUDGETS: [budget()]}
+    files["namespaces/unguarded/core/pods.yaml"] = [pod("unguarded")]
+    with mock.patch.object(rereading, "members", wraps=rereading.members) as again:
+        read(write(tmp_path, healthy(), files))
+        assert not again.called
+        with mock.patch.object(texts, "documents", wraps=texts.documents) as parse:
+            read(write(tmp_path, deleting(), files))
+        assert again.called
+    parsed = "".join(each.args[0] for each in parse.call_args_list)
+    assert "db-0" in parsed and not any(each in parsed for each in ("elsewhere", "unguarded", " env:"))
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({}, "not in the dump"),
+        ({BUDGETS: [budget()], "namespaces/other/core/pods.yaml": []}, "lacks the pods of shop/db"),
+        ({BUDGETS: "items: [", PODS: [pod()]}, "is broken"),
+        ({PODS: [pod()]}, "no PodDisruptionBudget"),
+    ],
+)
+def test_pods_that_could_not_be_read_are_not_checked(tmp_path, files, reason):
+    answer = diagnosis(read(write(tmp_path, deleting(), files))[0])
+    assert any("1 draining Node" in each and reason in each for each in answer.not_checked)
+
+
+def test_an_archive_in_a_pipe_says_that_its_pods_were_not_read(tmp_path):
+    data = tarred(write(tmp_path / "dump", deleting(), {PODS: [pod()], BUDGETS: [budget()]})).read_bytes()
+    with mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)))):
+        assert any("give it as a file" in each for each in diagnosis(read("-")[0]).not_checked)
+
+
+def log(namespace, container, *lines):
+    path = f"namespaces/{namespace}/pods/{container}-5d-x/{container}/{container}/logs/current.log"
+    head = "{}.123456789Z {}0217 10:00:00.123456       1 controller.go:12] "
+    return {path: "".join(head.format(at(minute)[:-1], level) + f"{text}\n" for minute, level, text in lines)}
+
+
+def test_the_last_error_about_a_machine_is_quoted_and_no_other_line_is_logged(tmp_path):
+    files = log(
+        MAPI,
+        "machine-controller",
+        (20, "E", "web-1: unwanted, since a later one follows"),
+        (30, "E", f"web-1: failed to drain: token={SECRET} " + "and so on " * 1000),
+        (31, "E", "web-10: unwanted, since it is about another"),
+        (32, "E", "web-2: unwanted, since that Machine is well"),
+        (33, "I", "web-1: unwanted, since it is no error"),
+    ) | log("shop", "machine-controller", (40, "E", "web-1: unwanted, since it is no stock controller's"))
+    (finding,) = found(write(tmp_path, deleting(), files), "DeletionStuck")
+    (line,) = (each for each in finding.evidence if "machine-controller" in each)
+    assert "10:30:00Z: web-1: failed to drain" in line and len(line) < 500
+    assert not any(each in read(tmp_path)[1] for each in ("unwanted", SECRET))
+
+
+def test_an_error_from_before_the_trouble_is_not_quoted(tmp_path):
+    files = log(MAPI, "machine-controller", (2, "E", "web-1: failed to launch"))
+    assert "failed to launch" not in read(write(tmp_path, deleting(), files))[1]
+
+
+def test_the_errors_about_a_node_and_a_csr_are_quoted(tmp_path):
+    drain = f'node {NODE}: Drain failed. Error message from drain: error when evicting pods/"db-0" -n "shop"'
+    refusal = "csr-a: failed to find machine for node stranger, cannot approve"
+    files = log("openshift-machine-config-operator", "machine-config-controller", (30, "I", drain))
+    lines = (30, "E", refusal), (30, "I", "csr-a: CSR not authorized")
+    files |= log("openshift-cluster-machine-approver", "machine-approver-controller", *lines)
+    write(tmp_path, [*degraded(), serving_csr("csr-a", "stranger")], files)
+    for code, line in ("PoolDegraded", drain), ("CSRPending", refusal):
+        assert any(each.endswith(line) for each in found(tmp_path, code)[0].evidence)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "proxy http://me:{}@proxy:3128 refused",
+        'body {{"password": "{}"}}',
+        "Authorization: Bearer {}",
+        "GET /?X-Amz-Signature={}&a=b",
+        "aws_secret_access_key = {}",
+        "Encoded authorization failure message: Qx7{0}{0}{0}{0}{0}{0}",
+    ],
+)
+def test_a_quote_hides_what_looks_like_a_secret(text):
+    assert SECRET not in quoted(text.format(SECRET))
+
+
+def test_a_quote_keeps_long_names():
+    text = "ci-ln-fyvthbt-f76d1-nl2fh-worker-us-east-1a-4g2rj: InsufficientInstanceCapacity: status code: 500"
+    assert quoted(text) == text
+
+
+def scaled(target="web", replicas=2, least=1):
+    reference = {"apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": target}
+    spec = {"minReplicas": least, "maxReplicas": 3, "scaleTargetRef": reference}
+    scaler = {"apiVersion": "autoscaling.openshift.io/v1beta1", "kind": "MachineAutoscaler", "spec": spec}
+    machine_set = applied(manifests.machine_set("web", replicas, PROVIDER), namespace=MAPI)
+    return [applied(scaler | {"metadata": {"name": "scaler"}}, namespace=MAPI), machine_set, *healthy()]
+
+
+def test_an_autoscaler_whose_target_does_not_exist(tmp_path):
+    (finding,) = found(write(tmp_path, scaled("wep"), {}), "AutoscalerTargetMissing")
+    assert "wep does not exist. Did you mean web?" in finding.cause
+    without_sets = [each for each in scaled("wep") if each["kind"] != "MachineSet"]
+    of_another_set = scaled("wep")
+    owner = {"kind": "MachineSet", "name": "left-out", "uid": "1", "controller": True}
+    of_another_set[2]["metadata"]["ownerReferences"] = [owner]
+    for objects in scaled(), without_sets, of_another_set:
+        assert not found(write(tmp_path, objects, {}), "AutoscalerTargetMissing")
+
+
+@pytest.mark.parametrize(("replicas", "least", "is_full"), [(3, 1, True), (2, 1, False), (3, 3, False)])
+def test_a_set_at_its_maximum_is_no_finding(tmp_path, replicas, least, is_full):
+    fleet, _ = read(write(tmp_path, scaled(replicas=replicas, least=least), {}))
+    assert [each.name for _, each in autoscalers.at_maximum(fleet)] == ["web"] * is_full
+    assert not diagnosis(fleet).findings
+
+
+@pytest.mark.parametrize(
+    ("type", "reason", "spec", "made", "is_stalled"),
+    [
+        ("Progressing", "NeedsUpdateReplicas", {}, 10, True),
+        ("Progressing", "NeedsUpdateReplicas", {}, 70, False),
+        ("Progressing", "NeedsUpdateReplicas", {"state": "Inactive"}, 10, False),
+        ("Progressing", "NeedsUpdateReplicas", {"strategy": {"type": "OnDelete"}}, 10, False),
+        ("Degraded", "FailedReplacement", {}, 70, True),
+        ("Degraded", "UnavailableReplicas", {}, 10, False),
+        ("Available", "AllReplicasAvailable", {}, 10, False),
+    ],
+)
+def test_a_control_plane_replacement_that_is_stuck(tmp_path, type, reason, spec, made, is_stalled):
+    new = machine("master-x", 9)
+    new["metadata"] |= {"creationTimestamp": at(made), "labels": {"node-role.kubernetes.io/master": ""}}
+    condition = {"type": type, "status": "True", "reason": reason, "lastTransitionTime": at(9)}
+    own = {"apiVersion": "machine.openshift.io/v1", "kind": "ControlPlaneMachineSet"}
+    own |= {"metadata": {"name": "cluster"}, "spec": {"state": "Active"} | spec}
+    objects = [applied(own, namespace=MAPI, conditions=[condition]), new, node(3, heartbeat=90), *healthy()]
+    findings = found(write(tmp_path, objects, {}), "ControlPlaneStalled")
+    assert ["Machine master-x is Provisioned" in each.evidence for each in findings] == [True] * is_stalled
