@@ -99,6 +99,7 @@ def _budget(meta: Metadata, spec: Spec, selector: WireSelector, status: Status) 
         expected=status.expected_pods,
         healthy=status.current_healthy,
         needed=status.desired_healthy,
+        owner=next((f"{each.kind} {each.name}"[:LONGEST_NAME] for each in meta.owner_references), ""),
         failure=next((quoted(each.message) for each in status.conditions if each.reason == "SyncFailed"), ""),
     )
     lets_unready_go = spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or 0 < view.needed <= view.healthy

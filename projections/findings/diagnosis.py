@@ -275,5 +275,6 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
         for gap in fleet.sources.get(kind, {}).values():
             if gap.reason and not gap.lacking and not gap.reason.endswith("in the dump"):
                 yield f"{kind}s ({gap.reason})"
+        yield from (f"{kind} {e.name} ({e.set_aside})" for e in fleet.objects(kind) if e.set_aside)
     for first, last in fleet.gaps:
         yield f"what records {first} to {last} said (NATS has lost them)"

@@ -10,7 +10,7 @@ from statecharts.model.causes import BlockingPod, BudgetView
 from statecharts.policies.drains import draining
 from statecharts.state.fleet import Fleet
 
-MOST_NAMED = 10
+MOST_NAMED, MOST_STEPS = 10, 3
 
 
 class Blocker(NamedTuple):
@@ -36,8 +36,8 @@ def explain(fleet: Fleet, nodes: Iterable[str], finding: Finding) -> list[Blocke
     if more := len(found) - len(shown) + sum(each.more for each in drains.values()):
         finding.evidence.append(f"And {counted(more, 'more pod')}")
     finding.evidence += [f"Event {each.event}" for each in drains.values() if each.event][:MOST_NAMED]
-    finding.confirm[:0] = dict.fromkeys(each.confirm for _, each in shown)
-    finding.fix[:0] = dict.fromkeys(each.fix for _, each in shown)
+    finding.confirm[:0] = list(dict.fromkeys(each.confirm for _, each in shown))[:MOST_STEPS]
+    finding.fix[:0] = list(dict.fromkeys(each.fix for _, each in shown))[:MOST_STEPS]
     return [each for _, each in shown]
 
 
@@ -61,6 +61,8 @@ def _by_budget(pod: BlockingPod) -> Blocker:
     called = f"PodDisruptionBudget {pod.namespace}/{budget.name}"
     if never := _why_never(budget):
         fix = f"Ask the owner of {called} to {never[1]}."
+        if budget.owner:  # an operator may close its budget on purpose, while data has too few copies
+            fix = f"Leave {called} as it is, and find out why {budget.owner}, which manages it, holds the pod."
         return Blocker(f"{start}: {called} can never allow it, since {never[0]}", True, confirm, fix)
     why = f"{budget.healthy} of its {counted(budget.expected, 'pod')} healthy, and needs {budget.needed}"
     words = f"{start}: {called} allows no disruption now. It has {why}"

@@ -18,6 +18,7 @@ class BudgetView(Value, frozen=True):
     expected: int = 0
     healthy: int = 0
     needed: int = 0
+    owner: str = ""  # the kind and name of what manages it
     failure: str = ""  # why the disruption controller cannot count its pods
     unscheduled: str = ""  # one of its pods that finds no Node, and why
 

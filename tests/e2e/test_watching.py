@@ -5,7 +5,7 @@ import json
 from engine.sandbox import manifests
 from engine.sandbox.kube import NODES, POOLS
 from engine.sandbox.waiting import until
-from tests.e2e.driver import allowed_in_aws, name_of
+from tests.e2e.driver import PODS, allowed_in_aws, name_of
 
 
 def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
@@ -47,6 +47,23 @@ def test_one_listing_serves_as_a_dump(cluster):
         and "counts 2 Nodes, and has 1" in done.stdout
     )
     assert {each["verb"] for each in cluster.requests()} == {"get", "list"}
+
+
+def test_one_listing_names_the_budget_that_holds_an_update_up(cluster):
+    node = manifests.pool_node("a", "worker")
+    said = {"state": "Degraded", "reason": "failed to drain node: a", "desiredDrain": "drain-new"}
+    node["metadata"]["annotations"] |= {f"machineconfiguration.openshift.io/{k}": v for k, v in said.items()}
+    cluster.kube.create(POOLS, manifests.pool("worker"))
+    cluster.kube.create(NODES, node)
+    spec = {"nodeName": "a", "containers": [{"name": "main", "image": "none"}]}
+    cluster.kube.create(PODS, {"metadata": {"name": "db", "labels": {"app": "db"}}, "spec": spec})
+    cluster.kube.patch(f"{PODS}/db/status", {"status": {"phase": "Running"}})  # no kubelet runs on that Node
+    cluster.add_budget("db-budget", {"app": "db"})
+    reader = cluster.another_daemon(KUBECONFIG=cluster.sandbox.accounts["observe"])
+    del reader.env["MACHINELOG_DATA_DIR"]
+    said = until(lambda: "never" in (text := reader.command("diagnose").stdout) and text, "the budget")
+    assert "Pod default/db cannot be evicted: PodDisruptionBudget default/db-budget" in said
+    assert "draining Node" not in said
 
 
 def test_with_aws_it_stays_within_the_observe_policy(cluster):

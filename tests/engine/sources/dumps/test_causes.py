@@ -162,6 +162,14 @@ def test_what_blocks_a_drain(tmp_path, case):
     assert said == ([(is_lasting, True)] if words else []) and SECRET not in log
 
 
+def test_a_budget_that_an_operator_manages_is_not_to_be_relaxed(tmp_path):
+    managed = budget(maxUnavailable=0)
+    managed["metadata"]["ownerReferences"] = [{"kind": "CephCluster", "name": "storage"}]
+    fleet, _ = read(write(tmp_path, deleting(), {PODS: [pod()], BUDGETS: [managed]}))
+    (blocker,) = drains.blockers(fleet, NODE)
+    assert "CephCluster storage" in blocker.fix and "maxUnavailable" not in blocker.fix
+
+
 def test_a_node_that_is_due_for_an_update_is_looked_at_too(tmp_path):
     objects = healthy()
     objects[2]["metadata"]["annotations"] |= {MCO + "currentConfig": "old", MCO + "desiredConfig": "old"}
