@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from projections.findings import commands
-from projections.findings.finding import Finding, Keyed
-from projections.wording import did_you_mean, some
+from projections.findings.finding import Finding, Keyed, Waiting
+from projections.wording import counted, did_you_mean, some
 from statecharts.model.configs import AutoscalerView
 from statecharts.model.views import Api, SetView
 from statecharts.state.fleet import Fleet
@@ -30,21 +30,29 @@ def of_fleet(fleet: Fleet) -> Iterator[Keyed]:
                 cause=f"Its MachineSet {view.target} does not exist.{did_you_mean(view.target, sets)}",
                 evidence=[f"MachineSets: {some(sets)}"],
                 confirm=[commands.oc("-n", view.namespace, "get", f"machinesets.{view.target_group}")],
-                fix=["Name an existing set in spec.scaleTargetRef, or create that set:", edit(view)],
+                fix=[
+                    "Name an existing set in spec.scaleTargetRef, or create that set:",
+                    commands.oc("-n", view.namespace, "edit", RESOURCE, view.name),
+                ],
             )
             yield None, finding
 
 
-def at_maximum(fleet: Fleet) -> Iterator[tuple[AutoscalerView, SetView]]:
-    """No fault in itself. One whose minimum is its maximum was never meant to grow."""
+def waiting(fleet: Fleet) -> Iterator[Waiting]:
+    """A set at its maximum is no fault. One whose minimum is its maximum was never meant to grow."""
     for view, api, _ in _scalers(fleet):
         target = _target(fleet, view, api)
         if target and not target.deleted and view.min_replicas < view.max_replicas <= target.replicas:
-            yield view, target
-
-
-def edit(view: AutoscalerView) -> str:
-    return commands.oc("-n", view.namespace, "edit", RESOURCE, view.name)
+            yield Waiting(
+                kind=view.kind,
+                name=view.name,
+                message=f"MachineSet {target.name} is at its maximum, so the autoscaler cannot add a Node",
+                evidence=[
+                    f"It has {counted(target.replicas, 'replica')}, and the maxReplicas of "
+                    f"MachineAutoscaler {view.name} is {view.max_replicas}"
+                ],
+                related=[target.name],
+            )
 
 
 def _sees_all_sets(fleet: Fleet, kind: str) -> bool:

@@ -1,10 +1,10 @@
 """ControlPlaneStalled: the ControlPlaneMachineSet has stopped replacing Machines."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from projections.findings import commands
-from projections.findings.finding import Finding, Keyed
+from projections.findings.finding import Finding, Keyed, Waiting
 from projections.wording import sentence
 from statecharts.model.configs import ControlPlaneSetView
 from statecharts.model.views import Condition
@@ -18,21 +18,37 @@ DEGRADED_FOR = timedelta(minutes=15)
 NOT_READY = "UnavailableReplicas"  # also said of any reboot, and the Machine's own finding covers the rest
 
 
-def of_fleet(fleet: Fleet) -> Iterator[Keyed]:
+def of_fleet(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
     for view in fleet.configs.all(ControlPlaneSetView):
         machines = _machines(fleet)
-        if view.is_active and not view.deleted and (why := _stalled_by(fleet, view, machines)):
+        if view.is_active and not view.deleted and (why := _stalled_by(fleet, view, machines, now)):
             yield None, _finding(view, why, machines)
+
+
+def waiting(fleet: Fleet, now: datetime) -> Iterator[Waiting]:
+    for view in fleet.configs.all(ControlPlaneSetView):
+        progress = next((each for each in view.conditions if each.type == "Progressing"), None)
+        if view.is_active and progress and not _stalled_by(fleet, view, machines := _machines(fleet), now):
+            how = "as they are deleted, since its strategy is OnDelete" * (view.strategy == "OnDelete")
+            yield Waiting(
+                kind=view.kind,
+                name=view.name,
+                message=f"ControlPlaneMachineSet {view.name} replaces Machines {how or 'one at a time'}",
+                since=progress.since,
+                evidence=[_state_of(each) for each in machines if each.state != "Running.Ready"],
+            )
 
 
 def _machines(fleet: Fleet) -> list[Machine]:
     return sorted((m for m in fleet.machines.values() if m.view.is_control_plane), key=lambda m: m.name)
 
 
-def _stalled_by(fleet: Fleet, view: ControlPlaneSetView, machines: list[Machine]) -> Condition | None:
+def _stalled_by(
+    fleet: Fleet, view: ControlPlaneSetView, machines: list[Machine], now: datetime
+) -> Condition | None:
     said = {each.type: each for each in view.conditions}
     for each in filter(None, map(said.get, ("Error", "Degraded"))):
-        if each.reason != NOT_READY and fleet.now >= (each.since or view.created) + DEGRADED_FOR:
+        if each.reason != NOT_READY and now >= (each.since or view.created) + DEGRADED_FOR:
             return each
     progress = said.get("Progressing")
     if progress is None or not fleet.sources.can_trust_absence("Machine"):
@@ -40,7 +56,7 @@ def _stalled_by(fleet: Fleet, view: ControlPlaneSetView, machines: list[Machine]
     if view.strategy == "OnDelete" and not any(each.view.deleted for each in machines):
         return None  # it waits for a person
     steps = [progress.since or view.created, *(m.view.deleted or m.view.created for m in machines)]
-    return progress if fleet.now >= max(steps) + STEP else None
+    return progress if now >= max(steps) + STEP else None
 
 
 def _finding(view: ControlPlaneSetView, why: Condition, machines: list[Machine]) -> Finding:

@@ -43,6 +43,7 @@ from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
 CODES: tuple[str, ...] = get_args(Code)
+FOLLOWED = ("ControlPlaneMachineSet", "MachineAutoscaler")  # many clusters and most dumps have none
 CHECKED = {
     "Machine": "Machines",
     "MachineSet": "MachineSets",
@@ -111,6 +112,7 @@ def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]
     }
     entities = sorted((each for each in fleet.entities() if not each.fault), key=lambda e: (e.name, e.id))
     sources = [waiting.of_entity(fleet, each) for each in entities]
+    sources += [control_plane.waiting(fleet, now), autoscalers.waiting(fleet)]
     waits: list[Waiting] = []
     for source in (*sources, updates.waiting(fleet, now), waiting.of_nodes(fleet, now)):
         try:
@@ -151,6 +153,7 @@ def known_names(fleet: Fleet) -> set[str]:
         *(each.name for each in fleet.entities()),
         *fleet.nodes,
         *fleet.instances,
+        *(name for kind in FOLLOWED for name in fleet.configs.get(kind, ())),
         *(m.view.named_instance for m in fleet.machines.values()),
     } - {""}
 
@@ -166,7 +169,7 @@ def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
         "Namespace": misplaced.of_dump(fleet),
         "API": access.of_sources(fleet),
         "CertificateSigningRequest": _of_csrs(fleet, asking, explained),
-        "ControlPlaneMachineSet": control_plane.of_fleet(fleet),
+        "ControlPlaneMachineSet": control_plane.of_fleet(fleet, now),
         "MachineAutoscaler": autoscalers.of_fleet(fleet),
         "Instance": instances.orphans(fleet),
         "MachineConfigPool": chain(pools.of_fleet(fleet), updates.of_fleet(fleet, now)),
@@ -271,7 +274,7 @@ def _not_checked(fleet: Fleet) -> Iterator[str]:
         if node.set_aside:
             yield f"Node {node.name} ({node.set_aside})"
     yield from drains.not_checked(fleet)
-    for kind in ("ControlPlaneMachineSet", "MachineAutoscaler"):  # many clusters and most dumps have none
+    for kind in FOLLOWED:
         for gap in fleet.sources.get(kind, {}).values():
             if gap.reason and not gap.lacking and not gap.reason.endswith("in the dump"):
                 yield f"{kind}s ({gap.reason})"

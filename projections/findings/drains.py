@@ -62,7 +62,9 @@ def _by_budget(pod: BlockingPod) -> Blocker:
     if never := _why_never(budget):
         fix = f"Ask the owner of {called} to {never[1]}."
         if budget.owner:  # an operator may close its budget on purpose, while data has too few copies
-            fix = f"Leave {called} as it is, and find out why {budget.owner}, which manages it, holds the pod."
+            fix = (
+                f"Leave {called} as it is, and find out why {budget.owner}, which manages it, holds the pod."
+            )
         return Blocker(f"{start}: {called} can never allow it, since {never[0]}", True, confirm, fix)
     why = f"{budget.healthy} of its {counted(budget.expected, 'pod')} healthy, and needs {budget.needed}"
     words = f"{start}: {called} allows no disruption now. It has {why}"

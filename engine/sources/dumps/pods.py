@@ -28,8 +28,9 @@ NAMESPACE = re.compile(r".*(?:^|/)namespaces/([^/]+)/core/pods\.")
 NODE = re.compile(r"\n    nodeName: (\S+)")
 UNREAD = re.compile(
     r"\n    (?:managedFields|containers|initContainers|volumes|containerStatuses|initContainerStatuses):"
-    r"(?:\n(?:    [ -].*|(?=\n)))*"
+    r"(?:\n(?:    [ -].*|(?=\n)))*+"
 )
+MOST_ITEMS = 200_000  # in one file
 MARKS = ("deletionTimestamp", DO_NOT_DISRUPT_ANNOTATION.partition("/")[2])
 
 
@@ -87,7 +88,9 @@ class Reader:
                     self._problems.append(f"{member.path} is too large")
                 elif is_placed or (is_loose and member.size <= LARGEST_FILE):
                     text = texts.decoded(member.read())
-                    if is_placed or re.search(rf"""kind"?: *"?(?:{"|".join(kinds)})(?:List)?\b""", text):
+                    if text.count("\n- ") > MOST_ITEMS:
+                        self._problems.append(f"{member.path} is too large")
+                    elif is_placed or re.search(rf"""kind"?: *"?(?:{"|".join(kinds)})(?:List)?\b""", text):
                         yield member.path, text
             except DAMAGE:
                 self._problems.append(f"{member.path} is damaged")

@@ -12,7 +12,7 @@ from engine.cli.files import read_files
 from engine.sandbox import manifests
 from engine.sources.dumps import rereading, texts
 from engine.sources.quoting import quoted
-from projections.findings import autoscalers, drains
+from projections.findings import drains
 from projections.findings.diagnosis import diagnosis
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
@@ -290,7 +290,7 @@ def test_an_autoscaler_whose_target_does_not_exist(tmp_path):
 @pytest.mark.parametrize(("replicas", "least", "is_full"), [(3, 1, True), (2, 1, False), (3, 3, False)])
 def test_a_set_at_its_maximum_is_no_finding(tmp_path, replicas, least, is_full):
     fleet, _ = read(write(tmp_path, scaled(replicas=replicas, least=least), {}))
-    assert [each.name for _, each in autoscalers.at_maximum(fleet)] == ["web"] * is_full
+    assert ["web is at its maximum" in each.message for each in diagnosis(fleet).waiting] == [True] * is_full
     assert not diagnosis(fleet).findings
 
 
@@ -315,3 +315,5 @@ def test_a_control_plane_replacement_that_is_stuck(tmp_path, type, reason, spec,
     objects = [applied(own, namespace=MAPI, conditions=[condition]), new, node(3, heartbeat=90), *healthy()]
     findings = found(write(tmp_path, objects, {}), "ControlPlaneStalled")
     assert ["Machine master-x is Provisioned" in each.evidence for each in findings] == [True] * is_stalled
+    is_under_way = type == "Progressing" and "state" not in spec and not is_stalled
+    assert ("cluster" in [each.name for each in diagnosis(read(tmp_path)[0]).waiting]) == is_under_way
