@@ -21,7 +21,7 @@ class RecordingApiServer(ApiServer):
             return {"resources": self.discovery[path]}
         if method == "GET" and path in self.unlistable:
             raise ApiError(403, {"message": "cannot list"})
-        if path.endswith("/events"):
+        if method == "POST" and path.endswith("/events"):
             self.events.append(body)
         return super().handle(method, path, body, query)
 

@@ -12,6 +12,8 @@ async def test_the_instance_of_a_machine_that_another_controller_removed(cluster
     await cluster.start_daemon()
     instance = cluster.instance_of("a")
     await cluster.until(lambda: instance.id in cluster.fleet.instances, "the first poll")
+    await cluster.until_calls("describe_instances", 2)
+    await cluster.wait(2)  # of virtual time, so that the next poll is far off
     if is_terminated:
         cluster.ec2.end(instance)
     cluster.delete(instance.host, NODES)
