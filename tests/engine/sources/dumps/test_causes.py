@@ -204,6 +204,14 @@ def test_pods_that_could_not_be_read_are_not_checked(tmp_path, files, reason):
     assert any("1 draining Node" in each and reason in each for each in answer.not_checked)
 
 
+def test_pods_can_be_given_beside_a_must_gather_that_lacks_them(tmp_path):
+    gathered = write(tmp_path / "dump", deleting(), {BUDGETS: [budget()]})
+    (tmp_path / "pods.yaml").write_text(as_list([pod()]))
+    for paths, count in ([gathered], 0), ([gathered, tmp_path / "pods.yaml"], 1):
+        fleet, _ = read(*paths)
+        assert (len(drains.blockers(fleet, NODE)), len(list(drains.not_checked(fleet)))) == (count, 1 - count)
+
+
 def test_an_archive_in_a_pipe_says_that_its_pods_were_not_read(tmp_path):
     data = tarred(write(tmp_path / "dump", deleting(), {PODS: [pod()], BUDGETS: [budget()]})).read_bytes()
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)))):
