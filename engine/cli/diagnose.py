@@ -6,7 +6,7 @@ from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
-from projections.findings.diagnosis import diagnosis, known_names
+from projections.findings.diagnosis import diagnosis, has_anything_to_check, known_names
 from projections.findings.finding import Finding
 from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
@@ -17,21 +17,20 @@ from statecharts.state.fleet import Fleet
 
 def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
     """Whether all is well."""
-    found = diagnosis(fleet, name)
+    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
+    found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
-    if (
-        not any(map(fleet.sources.can_trust_absence, ("Machine", "MachineSet", "Node")))
-        and not found.findings
-        and not any(fleet.entities())
-        and not fleet.nodes
-    ):
+    if not found.findings and not found.waiting and not has_anything_to_check(fleet):
         raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
         say_json(found)
         return not found.findings
-    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
+    if fleet.run.is_damaged and not found.findings:
+        count = "nothing found, but some of it could not be read"
+    elif not found.findings and not has_anything_to_check(fleet):
+        count = "too little to check"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()
@@ -42,6 +41,13 @@ def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live
         for label, line in next_steps(fleet, machine):
             if label == "Held":
                 say(f"  {label:9} {line}")
+    if found.waiting:
+        say()
+        say("Waiting")
+    for wait in found.waiting:
+        say(f"  {wait.message}" + (f" ({span(now - wait.since)})" if wait.since else ""))
+        for line in wait.evidence:
+            say(f"    {line}")
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from projections.findings import commands
+from projections.findings import commands, drains
 from projections.findings.finding import Finding, Keyed
 from projections.findings.provisioning import invalid
 from projections.status import pool_status
@@ -68,7 +68,7 @@ def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
         evidence=evidence,
         confirm=[
             commands.on("get", pool.view),
-            commands.oc("get", "nodes", "-l", str(pool.view.selector or "")),
+            commands.oc("get", "nodes", "-l", commands.value(str(pool.view.selector or ""))),
         ],
         fix=[
             "Any change to the pool makes it count again:",
@@ -76,7 +76,7 @@ def _stale(fleet: Fleet, pool: Pool) -> Finding | None:
                 "annotate", pool.view, "--overwrite", f"machinelog.io/recount={fleet.now:%Y%m%dT%H%M%S}"
             ),
         ],
-        prevent="" if fleet.manages("pools") else "machinelog run --manage pools",
+        prevent=commands.run_with(fleet, "pools"),
     )
     if recorded.machine_count == computed.machine_count:
         finding.headline = f"Pool {pool.name} has update counts that its Nodes do not bear out"
@@ -116,6 +116,7 @@ def _degraded(fleet: Fleet, pool: Pool) -> Finding | None:
             commands.oc(*OPERATOR, "get", "pods", "-l", "k8s-app=machine-config-daemon", where),
             commands.oc(*OPERATOR, "logs", "deployment/machine-config-controller", "--tail=50"),
         ]
+        drains.explain(fleet, (name for name, why in reasons.items() if "drain" in why), finding)
     elif "RenderDegraded" in degraded_conditions:
         finding.cause, finding.evidence = "Its MachineConfigs cannot be rendered.", ["RenderDegraded=True"]
     elif pool_status.build_has_failed(fleet, pool):
@@ -131,7 +132,10 @@ def _contested(fleet: Fleet, name: str, pools: list[str]) -> Finding:
     fix = []
     for pool, own in zip(pools, labels, strict=True):
         if only := sorted(own.difference(*(each for each in labels if each is not own))):
-            fix += [f"To take it out of {pool}:", commands.oc("label", "node", name, f"{only[0]}-")]
+            fix += [
+                f"To take it out of {pool}:",
+                commands.on_node("label", name, commands.value(f"{only[0]}-")),
+            ]
     return Finding(
         code="NodeInSeveralPools",
         kind="Node",

@@ -73,6 +73,8 @@ CURRENT_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/currentImage"
 DESIRED_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/desiredImage"
 CONFIG_STATE_ANNOTATION = "machineconfiguration.openshift.io/state"
 CONFIG_REASON_ANNOTATION = "machineconfiguration.openshift.io/reason"
+DESIRED_DRAIN_ANNOTATION = "machineconfiguration.openshift.io/desiredDrain"
+APPLIED_DRAIN_ANNOTATION = "machineconfiguration.openshift.io/lastAppliedDrain"
 
 SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 NODE_ROLE_PREFIX = "node-role.kubernetes.io/"
@@ -120,3 +122,11 @@ TEMPLATE_HASH_ANNOTATION = "machinelog.io/template-hash"  # of the template that
 # On that old Machine: the name of the new one.
 REPLACED_BY_ANNOTATION = "machinelog.io/replaced-by"
 OUR_DELETE_MARK = "machinelog"  # the value of a delete-machine annotation that a rollout has set
+UPDATE_ANNOTATIONS = (
+    CURRENT_CONFIG_ANNOTATION,
+    DESIRED_CONFIG_ANNOTATION,
+    DESIRED_IMAGE_ANNOTATION,
+    CONFIG_STATE_ANNOTATION,
+    DESIRED_DRAIN_ANNOTATION,
+    APPLIED_DRAIN_ANNOTATION,
+)

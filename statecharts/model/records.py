@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from statecharts.model.aws import LaunchPlan
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence
@@ -52,6 +53,17 @@ class Settings(Value, frozen=True, omit_defaults=False):
     removal_period: float = 3600
 
 
+class Misplaced(Value, frozen=True):
+    """An object of a dump, in a namespace that no controller watches."""
+
+    kind: str
+    resource: str
+    name: str
+    namespace: str
+    watched: str
+    is_manifest: bool = False
+
+
 class RunStarted(BaseRecord, frozen=True, kw_only=True):
     version: str = ""
     format: int = FORMAT
@@ -63,6 +75,10 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     seed: str = ""  # for the suffixes of new names
     taken: datetime | None = None  # of a dump or a listing. The times of its earlier records are inferred
     taken_by: str = ""  # how that time is known
+    is_listing: bool = False  # the objects came straight from the API server, so none was left out
+    skipped: tuple[str, ...] = ()  # what a dump held that was not used, and why
+    is_damaged: bool = False  # some of the dump could not be read
+    misplaced: tuple[Misplaced, ...] = ()
 
 
 class RunStopped(BaseRecord, frozen=True, kw_only=True):
@@ -178,6 +194,21 @@ class PodsSeen(BaseRecord, frozen=True, kw_only=True):
     """The pods on the Node of the Machine `entity` that ask not to be disrupted."""
 
     pods: tuple[str, ...]
+
+
+class DrainSeen(BaseRecord, frozen=True, kw_only=True):
+    """What holds up the drain of a Node, or would. It counts until the next run starts."""
+
+    node: str
+    view: DrainView | None  # none once that drain is over
+
+
+class ErrorLogged(BaseRecord, frozen=True, kw_only=True):
+    """The last error about an object in the stock controllers' logs of a must-gather."""
+
+    kind: str
+    name: str
+    error: LoggedError
 
 
 class ScheduledEventsSeen(BaseRecord, frozen=True, kw_only=True):
@@ -313,6 +344,8 @@ Fact = (
     | InstanceTypeSeen
     | BootSeen
     | PodsSeen
+    | DrainSeen
+    | ErrorLogged
     | TypeRefused
     | ScheduledEventsSeen
     | TimerFired

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from statecharts.model.aws import Access
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
@@ -55,10 +56,15 @@ class Fleet:
         self.pools: dict[str, Pool] = {}
         self.pools_by_name: dict[str, Pool] = {}
         self.pool_counts = PoolCounts()
+        self.node_changes: dict[
+            str, datetime
+        ] = {}  # by Node: when it was last seen to take a step in an update
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
         self.scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}  # by scope, then instance
+        self.drains: dict[str, DrainView] = {}  # by Node
+        self.logged_errors: dict[str, dict[str, LoggedError]] = {}  # by kind, then name
         self.removals: dict[str, datetime] = {}  # by UID: the Machines that we lately chose to remove
 
     @property

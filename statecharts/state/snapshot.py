@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
 from statecharts.model.records import Restored, RunStarted, SourceChanged
 from statecharts.model.rollouts import ScheduledEvent
@@ -36,6 +37,10 @@ class Snapshot(msgspec.Struct, rename="camel"):
     infrastructure: InfrastructureView | None
     unlisted: dict[str, datetime] = {}
     scheduled_events: dict[str, dict[str, ScheduledEvent]] = {}
+    drains: dict[str, DrainView] = {}
+    logged_errors: dict[str, dict[str, LoggedError]] = {}
+    released: dict[str, datetime] = {}
+    node_changes: dict[str, datetime] = {}
 
 
 def state_of(fleet: Fleet) -> Snapshot:
@@ -43,7 +48,7 @@ def state_of(fleet: Fleet) -> Snapshot:
 
 
 def _holder(fleet: Fleet, field: str) -> object:
-    return fleet.instances if field in ("missed", "unlisted") else fleet
+    return fleet.instances if field in ("missed", "unlisted", "released") else fleet
 
 
 def take(fleet: Fleet) -> Restored:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from engine import clock
 from engine.apis.kinds import KINDS, NODES
-from engine.errors import UserError
+from engine.sources.dumps import causes
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.stages import stages
 from statecharts.model import records as r
@@ -25,12 +25,6 @@ from statecharts.state.fleet import Fleet
 
 def in_order(parts: Sequence[Dump]) -> list[Dump]:
     """Files given one after another are one dump, until an object comes again."""
-    named = [each for each in parts if each.clusters]
-    for other in (each for each in named if set(each.clusters).isdisjoint(named[0].clusters)):
-        raise UserError(
-            f"{named[0].origin} is of the cluster {named[0].clusters[0]}, and {other.origin} of "
-            f"{other.clusters[0]}. Give one cluster at a time."
-        )
     dumps: list[Dump] = []
     for part in parts:
         if dumps and not dumps[-1].overlaps(part):
@@ -45,16 +39,33 @@ def play(
     now: tuple[datetime, str] | None,
     take: Callable[[r.Record], bool],
     cluster: str = "",
-) -> None:
-    """`now` is when the last dump was taken, and how that is known. It stops once `take` has had enough."""
+) -> Fleet | None:
+    """`now` is when the last dump was taken, and how that is known. Gives None if `take` has had enough."""
     fleet = Fleet()
     cluster = cluster or next((each.clusters[0] for each in dumps if each.clusters), "")
     for dump in dumps:
         taken, how = (dump is dumps[-1] and now) or dump.taken or (clock.now(), "the clock")
-        opening = r.RunStarted(version=version("machinelog"), cluster=cluster, taken=taken, taken_by=how)
+        opening = r.RunStarted(
+            version=version("machinelog"),
+            cluster=cluster,
+            taken=taken,
+            taken_by=how,
+            is_listing=not dump.is_of_files,
+            skipped=dump.skipped_in_words,
+            is_damaged=dump.is_damaged,
+            misplaced=tuple(dump.misplaced),
+        )
         for time, facts in _rounds(fleet, dump, opening, taken):
-            if not all(map(take, decide(fleet, next_round(fleet, facts, time)).records)):
-                return
+            if not play_round(fleet, facts, time, take):
+                return None
+        if dump.is_of_files and not play_round(fleet, causes.facts(fleet, dump), taken, take):
+            return None
+    return fleet
+
+
+def play_round(fleet: Fleet, facts: list[r.Fact], time: datetime, take: Callable[[r.Record], bool]) -> bool:
+    changes = next_round(fleet, facts, time)
+    return not changes or all(map(take, decide(fleet, changes).records))
 
 
 def _rounds(

@@ -14,9 +14,6 @@ ELSEWHERE = re.compile(
     r"(?:^|/)(?:cluster-scoped-resources|namespaces/[^/]+/(?:pods|core|apps|batch|policy)|__MACOSX|secrets)/"
     r"|(?:^|/)(?:\._[^/]*|secrets\.[a-z]+)$"
 )
-WORKLOADS = re.compile(
-    r"(?:^|/)(?:namespaces/[^/]+/(?:core/pods|policy/poddisruptionbudgets(?:/[^/]+)?)|config/pdbs/.+)\.(?:yaml|json)$"
-)
 INSIGHTS = {
     re.compile(rf"(?:^|/){pattern}\.json$"): kind
     for pattern, kind in {
@@ -29,6 +26,19 @@ INSIGHTS = {
         r"config/version": "ClusterVersion",
     }.items()
 }
+BESIDE = ("event-filter.html", "must-gather.logs", "camgi.html")  # what `oc` puts next to an image's folder
+HIDDEN = re.compile(r"(?:^|/)(?:\.[^./]|__MACOSX/)")
+ROOT = re.compile(
+    r"(?:^|/)(?:cluster-scoped-resources/|namespaces/[^/]+/(?:core|pods|apps|policy|[^/.]+\.[^/]+)/"
+    r"|config/(?:node|machines|machineconfigpools|machinehealthchecks)/.+\.json$"
+    r"|config/(?:infrastructure|version)\.json$|machinesets/openshift-machine-api/.+\.json$)"
+)
+
+
+def root_of(path: str) -> str | None:
+    """The folder that a collector wrote this file into."""
+    found = ROOT.search(path)
+    return path[: found.start()] if found else None
 
 
 def is_worth_a_look(path: str) -> bool:
