@@ -29,10 +29,10 @@ def of_fleet(fleet: Fleet) -> Iterator[Keyed]:
                 headline=f"MachineAutoscaler {view.name} scales nothing",
                 cause=f"Its MachineSet {view.target} does not exist.{did_you_mean(view.target, sets)}",
                 evidence=[f"MachineSets: {some(sets)}"],
-                confirm=[commands.oc("-n", view.namespace, "get", f"machinesets.{view.target_group}")],
+                confirm=[commands.in_namespace(view.namespace, "get", f"machinesets.{view.target_group}")],
                 fix=[
                     "Name an existing set in spec.scaleTargetRef, or create that set:",
-                    commands.oc("-n", view.namespace, "edit", RESOURCE, view.name),
+                    commands.in_namespace(view.namespace, "edit", RESOURCE, commands.value(view.name)),
                 ],
             )
             yield None, finding

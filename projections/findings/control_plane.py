@@ -80,8 +80,8 @@ def _finding(view: ControlPlaneSetView, why: Condition, machines: list[Machine])
             *map(_state_of, unsettled),
         ],
         confirm=[
-            commands.oc("-n", view.namespace, "describe", RESOURCE, view.name),
-            commands.oc("-n", view.namespace, "logs", OPERATOR, "--tail=50"),
+            commands.in_namespace(view.namespace, "describe", RESOURCE, commands.value(view.name)),
+            commands.in_namespace(view.namespace, "logs", OPERATOR, "--tail=50"),
             commands.oc("get", "clusteroperator", "etcd"),
         ],
         fix=[

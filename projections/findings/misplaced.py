@@ -19,6 +19,6 @@ def of_dump(fleet: Fleet) -> Iterator[Keyed]:
         )
         if not each.is_manifest:
             finding.evidence = [f"No controller has written a status or a finalizer in {each.namespace}"]
-            finding.confirm = [commands.oc("get", each.resource, "-A")]
+            finding.confirm = [commands.oc("get", commands.value(each.resource), "-A")]
             finding.fix = [f"A namespace cannot be changed, so create it again in {each.watched}."]
         yield (each.resource, each.namespace), finding

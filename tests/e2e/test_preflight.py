@@ -275,6 +275,7 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
         cluster.add_set("web", 0)
         (finding,) = check(cluster, "repairs")["findings"]
         assert finding["name"] == "freeze" and "frozen until Monday" in finding["evidence"][0]
+        assert "system:serviceaccount:" in finding["fix"][0]
     with admission.installed(cluster.kube, policy("Warn")):
         assert found(check(cluster, "repairs")) == []
     with admission.installed(

@@ -1,14 +1,17 @@
 """Advice is pasted, so it must do no harm that the evidence does not call for."""
 
+import ast
 import json
 import random
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 from engine.cli.files import read_files
 from engine.sandbox import manifests
+from projections.findings import diagnosis
 from projections.findings.diagnosis import findings
 from statecharts.model.names import SYNC_FINALIZER
 from statecharts.state.fleet import Fleet
@@ -136,6 +139,20 @@ def test_no_value_becomes_an_option(prefix):
             assert not [line for line in commands for word in shlex.split(line) if word.startswith(prefix)]
             tried += any("INVALID_NAME" in line for line in commands)
     assert tried >= 15
+
+
+def test_no_finding_passes_an_objects_field_to_a_command_as_it_is():
+    """For the findings that the broken cluster does not have."""
+    checked_first = {"oc": 0, "aws": 2, "in_namespace": 1, "on": 2, "on_node": 2}
+    words = [
+        word
+        for path in Path(diagnosis.__file__).parent.glob("*.py")
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in checked_first
+        for word in call.args[checked_first[call.func.attr] :]
+    ]
+    assert len(words) > 100
+    assert [ast.unparse(each) for each in words if isinstance(each, ast.Attribute | ast.Subscript)] == []
 
 
 def test_expired_certificates_are_one_finding_that_approves_the_newest_csr_of_each_node():
