@@ -231,6 +231,8 @@ def read_set(raw: Raw, meta: Metadata) -> SetView:
     own = {names.CAPI_CLUSTER_LABEL: spec.cluster_name, names.CAPI_SET_LABEL: label_for(meta.name)}
     selector, labels = spec.selector.view(), own | spec.template.metadata.labels
     selector = Selector(own) if selector.is_empty else selector
+    if spec.cluster_name != spec.template.spec.cluster_name:
+        shared.setdefault("invalid", f"spec.clusterName: {spec.cluster_name!r} differs from its template's")
     if not selector.matches(labels):
         shared["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(

@@ -166,11 +166,14 @@ async def test_a_machine_deployments_set_is_served_as_its_controller_asks(cluste
 async def test_a_set_with_a_mistyped_cluster_launches_nothing(cluster):
     cluster.install_capi_cluster()
     cluster.add_capi_set("web", 1)
-    cluster.edit("web", CAPI_SETS, clusterName="dmeo")
+    cluster.edit("web", CAPI_SETS, clusterName="dmeo", template={"spec": {"clusterName": "dmeo"}})
     await cluster.start_daemon()
     (finding,) = await cluster.until_findings("InvalidSpec")
     await cluster.wait(60)
     assert "there is no Cluster dmeo" in finding.cause and cluster.names(CAPI_MACHINES) == []
+    cluster.edit("web", CAPI_SETS, template={"spec": {"clusterName": "demo"}})
+    await cluster.wait(60)
+    assert "differs from its template" in cluster.findings()[0].cause
     cluster.edit("web", CAPI_SETS, clusterName="demo")
     await cluster.until_running(1, CAPI_MACHINES)
 
