@@ -7,6 +7,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import partial
 from typing import IO, Literal
 
@@ -19,6 +20,7 @@ from statecharts.model.records import FORMAT, Record, RecordsLost, Restored, Run
 from statecharts.state import snapshot
 
 LONGEST_LINE = 128 * 2**20  # a snapshot of the whole fleet is one line
+ZONELESS = re.compile(rb'T\d\d:\d\d:[\d.]+"')  # which may also be a label's text
 MOST_BLANK_LINES = 10_000  # in a row
 
 
@@ -68,8 +70,9 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
     for number, line in lines:
         try:
             record = _decoder.decode(line)
-            if isinstance(record, Restored):
-                snapshot.read(record)
+            content = snapshot.read(record) if isinstance(record, Restored) else record
+            if ZONELESS.search(line) and _lacks_a_zone(msgspec.to_builtins(content, builtin_types=[datetime])):
+                raise msgspec.DecodeError("a time has no zone")
             if not is_sound(record):
                 raise msgspec.DecodeError("its seq or time is out of range")
         except UNDECODABLE as error:
@@ -93,6 +96,12 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
 
 def is_export(head: bytes) -> bool:
     return re.search(rb'"machinelog" ?: ?"log"', head.replace(b"\0", b"")) is not None
+
+
+def _lacks_a_zone(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_lacks_a_zone, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, datetime) and value.tzinfo is None
 
 
 def _filled(lines: Iterator[bytes], name: str) -> Iterator[tuple[int, bytes]]:

@@ -35,10 +35,8 @@ class SubjectIndex:
                     self._meet_object(entity, record.view)
             case r.Restored():
                 self._meet_all()
-            case r.PoolSeen():
-                self._meet("MachineConfigPool", record.entity, record.view.name).entity = fleet.pools[
-                    record.entity
-                ]
+            case r.PoolSeen() if pool := fleet.pools.get(record.entity):
+                self._meet("MachineConfigPool", record.entity, record.view.name).entity = pool
             case r.NodeSeen():
                 self._meet("Node", record.entity, record.view.name)
             case r.InstanceSeen():

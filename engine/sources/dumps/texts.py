@@ -15,6 +15,7 @@ COLLECT = (
     "Collect what is needed with: oc get -A -o yaml nodes,csr,machines.machine.openshift.io,"
     "machinesets.machine.openshift.io,machineconfigpools,infrastructures,clusterversions > dump.yaml"
 )
+MOST_LINES = 10_000_000
 OPENING = re.compile(
     r"^ *(?:(?:- +)?[\"']?(?:apiVersion|kind|items|metadata|spec|status|data)[\"']? *:|---|\{|\[\s*[{\]])",
     re.M,
@@ -42,6 +43,9 @@ def decoded(data: bytes) -> str:
 
 def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:
     """Each document, or the `Broken` in its place, with its text. One that is broken spoils no other."""
+    if text.count("\n") > MOST_LINES:
+        yield Broken(f"it has more than {MOST_LINES:,} lines"), text
+        return
     opening = OPENING.search(text)
     if opening is None:
         if TABLE.search(text):
@@ -50,9 +54,7 @@ def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:
             yield Broken(f"it is no YAML or JSON of Kubernetes objects, and no exported log. {COLLECT}"), text
         return
     line, allowance.values = 0, MOST_VALUES
-    for piece in SEPARATOR.split(
-        PROMPT.sub("---", _without_preamble(text, opening.start()), count=MOST_VALUES), MOST_VALUES
-    ):
+    for piece in SEPARATOR.split(PROMPT.sub("---", _without_preamble(text, opening.start()))):
         try:
             allowance.spend(DOCUMENT)
             yield from ((each, piece) for each in _parse(piece, allowance))
@@ -75,6 +77,7 @@ def _parse(text: str, allowance: Allowance) -> list[Any]:
         raise Broken(f"its YAML has lost its indentation. {COLLECT}")
     if not re.match(r"\s*[{\[]", text):
         return list(plain_yaml.documents(text, allowance))
+    allowance.spend(sum(map(text.count, ",[{")))  # the JSON parsers have no limit of their own
     try:
         return _parse_json(text, allowance)
     except RecursionError:

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.world import World
 @pytest.fixture(scope="module")
 def exported():
     world, file = World(), io.BytesIO()
-    world.running("a", 1, nodeLabels={"note": "caf\u00e9 \u2028"})
+    world.running("a", 1, nodeLabels={"note": "caf\u00e9 \u2028", "at": "2025-02-17T10:00:00"})
     write = writer(file)
     for record in world.records:
         write(record)
@@ -55,6 +56,7 @@ def test_a_cut_off_log_is_read_up_to_the_cut(exported):
         (lambda lines: lines[1:], "does not begin with the header"),
         (lambda lines: [*lines[:4], b"{oops\n", *lines[5:]], "damaged in line 5"),
         (lambda lines: [*lines[:4], b"\n" * 10_001, *lines[4:]], "after line 4: over 10,000 lines are blank"),
+        (lambda lines: [re.sub(rb'("created":"[^"]*)Z', rb"\1", each) for each in lines], "a time has no zone"),
         (lambda lines: lines[:4] + lines[5:], "line 5: record 5 follows 3"),
         (lambda lines: [b'{"machinelog":"log","format":99}\n', *lines[1:]], "has format 99"),
     ],

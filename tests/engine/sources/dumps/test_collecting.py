@@ -133,6 +133,8 @@ BOMB = "kind: Node\na0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n -
         (f"kind: Node\na: &a {{? {'x' * 100_000} : 1}}\nb: [{'*a,' * 40}]", "its aliases stand for more"),
         ('{"kind": "Node", "metadata": {"name": "\\ud800"}}', "half of a surrogate pair"),
         ("\n" * 300_000 + "\r" * 300_000, "holds no Machine"),
+        ("kind: Node" + "\n" * 10_000_001, "more than 10,000,000 lines"),
+        ('{"kind": [' + "1," * 5_000_000, "more than 5,000,000 values"),
         ("kind: Node\nspec: &a [*a]\n", "line 2: an alias has no anchor"),
         ("kind: Node\nspec: " + "[" * 100_000, "nests more than 100"),
         ('{"kind": "Node", "spec": ' + "[" * 100_000, "nests more than 100"),
