@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from functools import lru_cache
 from typing import Any
@@ -41,7 +42,7 @@ def probably_meant(version: str, written: str) -> tuple[Kind, ...]:
         kind
         for kind in KINDS
         if not kind.only
-        and _is_near(written.lower(), kind.manifest_kind.lower())
+        and _is_near(unicodedata.normalize("NFKC", written).lower(), kind.manifest_kind.lower())
         and (not version or difflib.SequenceMatcher(None, group.lower(), kind.group).ratio() > 0.9)
     )
 
