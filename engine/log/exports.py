@@ -71,7 +71,9 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
         try:
             record = _decoder.decode(line)
             content = snapshot.read(record) if isinstance(record, Restored) else record
-            if ZONELESS.search(line) and _lacks_a_zone(msgspec.to_builtins(content, builtin_types=[datetime])):
+            if ZONELESS.search(line) and _lacks_a_zone(
+                msgspec.to_builtins(content, builtin_types=[datetime])
+            ):
                 raise msgspec.DecodeError("a time has no zone")
             if not is_sound(record):
                 raise msgspec.DecodeError("its seq or time is out of range")

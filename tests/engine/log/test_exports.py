@@ -56,7 +56,10 @@ def test_a_cut_off_log_is_read_up_to_the_cut(exported):
         (lambda lines: lines[1:], "does not begin with the header"),
         (lambda lines: [*lines[:4], b"{oops\n", *lines[5:]], "damaged in line 5"),
         (lambda lines: [*lines[:4], b"\n" * 10_001, *lines[4:]], "after line 4: over 10,000 lines are blank"),
-        (lambda lines: [re.sub(rb'("created":"[^"]*)Z', rb"\1", each) for each in lines], "a time has no zone"),
+        (
+            lambda lines: [re.sub(rb'("created":"[^"]*)Z', rb"\1", each) for each in lines],
+            "a time has no zone",
+        ),
         (lambda lines: lines[:4] + lines[5:], "line 5: record 5 follows 3"),
         (lambda lines: [b'{"machinelog":"log","format":99}\n', *lines[1:]], "has format 99"),
     ],
