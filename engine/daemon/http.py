@@ -1,4 +1,4 @@
-"""Serves /healthz, /readyz and /metrics."""
+"""Serves /healthz, /readyz, /metrics and the page."""
 
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -10,6 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from engine import clock, isolation, metrics
 from engine.daemon.leader_election import Leader
 from engine.errors import UserError, cause_of
+from engine.page.feed import Feed
+from engine.page.routes import routes
 from projections.findings import blocked
 from projections.findings.diagnosis import CODES, findings
 from projections.status.overview import MachineRow, machine_row
@@ -22,7 +24,7 @@ from statecharts.policies.health import restriction
 
 
 @asynccontextmanager
-async def listening(host: str, port: int, leader: Leader) -> AsyncIterator[None]:
+async def listening(host: str, port: int, leader: Leader, feed: Feed) -> AsyncIterator[None]:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -38,6 +40,7 @@ async def listening(host: str, port: int, leader: Leader) -> AsyncIterator[None]
 
     app = web.Application()
     app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measures)])
+    app.add_routes(routes(lambda: leader.fleet, feed))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -48,6 +51,7 @@ async def listening(host: str, port: int, leader: Leader) -> AsyncIterator[None]
         yield
     finally:
         await runner.cleanup()
+        await feed.close()
 
 
 def _measure(leader: Leader) -> None:

@@ -48,6 +48,10 @@ class Leader:
         )
 
     @property
+    def log_name(self) -> str:
+        return self._log.cluster if self._log else ""
+
+    @property
     def cannot_write(self) -> bool:
         return bool(self._log and self._log.problem)
 

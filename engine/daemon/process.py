@@ -9,6 +9,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import astuple
 from typing import TypeVar
 
 import structlog
@@ -24,6 +25,7 @@ from engine.errors import Unreachable, UserError
 from engine.log import connection, server
 from engine.log.opening import open_for_cluster
 from engine.log.stream import Log
+from engine.page.feed import Feed, Job
 from engine.sources.identity import identify
 
 T = TypeVar("T")
@@ -47,7 +49,9 @@ async def serve(options: Options) -> None:
         stack.push_async_callback(lease.release)
         leader = Leader(options, kube, lease, identity)
         leaders.append(leader)
-        await stack.enter_async_context(listening(*options.listen, leader))
+        files = [each and str(each) for each in astuple(options.nats_security)] if options.nats else []
+        feed = Feed(lambda: Job(url, leader.log_name, files) if leader.log_name else None)
+        await stack.enter_async_context(listening(*options.listen, leader, feed))
 
         async def lead() -> None:
             await leader.serve(await _prepare(options, kube, lease, url, stack), stop)

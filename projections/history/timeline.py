@@ -1,151 +1,248 @@
-"""All that the replay page shows, as plain values. Times on the page are positions in `steps`."""
+"""All that the page shows, as batches of plain values. Each batch adds to those before it.
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import timedelta
+A file holds one batch, and a live page gets one whenever the log has grown. A `position` counts steps.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from projections.findings.diagnosis import findings
+from projections.findings.diagnosis import diagnosis, has_anything_to_check
 from projections.history.story import Step, Story
 from projections.history.subjects import Subject
 from projections.status.overview import sync_row
-from projections.wording import moment, span
+from projections.status.rollout_status import rollout_status
+from projections.wording import span
 from statecharts.charts.machine import MACHINE
 from statecharts.charts.machine_actions import Path
 from statecharts.model import records as r
 from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
 
 # The fleet is diagnosed along the way, as often as this many diagnoses of one Machine allow.
 DIAGNOSIS_BUDGET = 40_000
-STATES: list[str] = list(MACHINE.states)
+STATES: dict[str, int] = {path: number for number, path in enumerate(MACHINE.states)}
 
 
-class _Gatherer:
-    def __init__(self, told: list[Subject], name: str | None) -> None:
-        self.story, self._name = Story(), name
-        self.story.select(told)
-        self._owners = {id: each.id for each in told for id in each.ids}
+class Lane(Struct, frozen=True, array_like=True):
+    number: int
+    name: str
+    kind: str
+    group: str  # a Machine's set
+    aliases: list[str]  # its Nodes and instances
+
+
+class Batch(Struct, rename="camel"):
+    cluster: str = ""
+    as_of: int = 0  # milliseconds, like every time here
+    states: list[tuple[str, str]] = []
+    lanes: list[Lane] = []  # new ones, and those that have changed
+    steps: list[tuple[int, int, int, int, str, bool]] = []  # seq, time, lane, state, what, inferred
+    arrows: list[tuple[int, int, int, int, str]] = []  # position, lane, from, to, guard
+    rows: list[tuple[int, int, str, str, Any]] = []  # position, time, panel, key, value or None once gone
+    problem: str = ""  # why the log cannot be followed
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.lanes or self.steps or self.arrows or self.rows)
+
+
+class Timeline:
+    def __init__(self, name: str | None = None) -> None:
+        self._story, self._name = Story(), name
+        self.fleet = self._story.fleet
+        self._batch = Batch(states=_states())
+        self._lanes: dict[str, Lane] = {}  # by subject
+        self._owners: dict[str, str] = {}  # by each id of a subject
+        self._panels: dict[str, dict[str, Any]] = {}  # what each shows at the end
+        self._placed: set[str] = set()  # the Machines that have a state on the page
         self._touched: set[str] = set()
-        self.paths: defaultdict[str, list[r.Transitioned]] = defaultdict(list)
-        self.pools: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
-        self.sync: defaultdict[str, list[tuple[int, Any]]] = defaultdict(list)
-        self.findings: dict[tuple[str, str], dict[str, Any]] = {}
-        self._round = 0  # its first seq
+        self._taken: list[r.Transitioned] = []
+        self._position = 0  # of this round's first step
 
-    def feed(self, record: r.Record) -> None:
-        self._round = self._round or record.seq
-        self.story.feed(record)
+    def extend(self, records: Sequence[r.Record], told: list[Subject], budget: int = 0) -> None:
+        """Call `diagnose` afterwards for the findings at the end. `budget` pays for those along the way."""
+        self._select(told)
+        fleet, due = self.fleet, 0
+        for record, following in zip(records, [*records[1:], None], strict=True):
+            self._feed(record)
+            if following is None or following.time != record.time:
+                has_steps = self._end_round()
+                if budget and following and (record.seq >= due or isinstance(following, r.RunStopped)):
+                    self._diagnose(fleet.now, self._position - has_steps)
+                    due = record.seq + len(records) * (len(fleet.machines) + len(fleet.nodes) + 20) // budget
+
+    def diagnose(self, now: datetime | None = None) -> None:
+        self._diagnose(now or self.fleet.now, max(self._position - 1, 0))
+
+    def take(self) -> Batch:
+        batch, self._batch = self._batch, Batch()
+        batch.cluster, batch.as_of = self.fleet.run.cluster, _millis(self.fleet.now)
+        return batch
+
+    def _select(self, told: list[Subject]) -> None:
+        self._story.select(told)
+        self._owners = {id: each.id for each in told for id in each.ids}
+        for each in told:
+            known = self._lanes.get(each.id)
+            number = known.number if known else len(self._lanes)
+            lane = Lane(number, each.name, each.kind, _group(each.entity), sorted(each.names - {each.name}))
+            if lane != known:
+                self._lanes[each.id] = lane
+                self._batch.lanes.append(lane)
+
+    def _feed(self, record: r.Record) -> None:
+        first = len(self._story.steps)
+        self._story.feed(record)
         if record.entity in self._owners:
             self._touched.add(self._owners[record.entity])
         if isinstance(record, r.Restored | r.SourceChanged):
-            self._touched.update(self._owners.values())
-        if isinstance(record, r.Transitioned) and record.chart == "machine":
-            self.paths[record.entity].append(record)
+            self._touched.update(self._lanes)
+        if isinstance(record, r.Transitioned):
+            self._taken.append(record)
+        elif isinstance(record, r.NodeSeen | r.PoolSeen | r.ObjectGone | r.Restored | r.SourceChanged):
+            self._count_pools(first)
 
-    def end_round(self, diagnoses: bool) -> None:
-        fleet, seq, self._round = self.story.fleet, self._round, 0
-        for name in (
-            sorted(self.pools.keys() | fleet.pools_by_name.keys())
-            if fleet.sources.can_trust_absence("Node")
-            else ()
-        ):
-            counts = structs.astuple(fleet.pool_counts.counts(name)) if name in fleet.pools_by_name else None
-            _note(self.pools[name], seq, counts)
+    def _count_pools(self, first: int) -> None:
+        """A pool's counts change at the step that tells of them, and not before."""
+        fleet, steps = self.fleet, self._story.steps
+        is_counted = fleet.sources.can_trust_absence("Node")
+        own = {steps[at].subject: at for at in range(first, len(steps))}
+        for name in sorted({*self._panels.get("pools", ()), *fleet.pools_by_name}):
+            pool = fleet.pools_by_name.get(name)
+            counts = structs.astuple(fleet.pool_counts.counts(name)) if pool and is_counted else ("?",) * 5
+            at = self._position + own.get(pool.id if pool else "", first)
+            self._note(at, "pools", name, counts if pool else None)
+        for kind in ("MachineConfigPool", "MachineSet", "Machine"):
+            self._note(self._position + first, "seen", kind, fleet.sources.can_trust_absence(kind) or None)
+
+    def _end_round(self) -> bool:
+        """Whether the round has a step."""
+        steps = self._story.take_steps()
+        self._place_new_machines(steps)
+        self._follow_sync(steps)
+        entering = {each.subject: at for at, each in enumerate(steps, self._position) if each.entered}
+        last = self._position + max(len(steps) - 1, 0)
+        for t in self._taken:
+            lane = self._lanes.get(t.entity)
+            if lane and t.chart == "machine" and t.source in STATES and t.dest in STATES:
+                arrow = STATES[t.source], STATES[t.dest], MACHINE.words_for(t.guard)
+                self._batch.arrows.append((entering.get(t.entity, last), lane.number, *arrow))
+            elif lane and t.chart == "rollout":  # its figures cost a look at each Machine, so they may lag
+                shown = self._panels.get("rollouts", {}).get(t.name, {})
+                kept = {key: shown[key] for key in ("replaced", "total") if key in shown}
+                self._note(last, "rollouts", t.name, None if t.dest == "Idle" else kept | {"state": t.dest})
+        self._taken.clear()
+        for step in steps:
+            number = self._lanes[step.subject].number if step.subject in self._lanes else -1
+            state = STATES.get(step.entered, -1)
+            self._batch.steps.append((step.seq, _millis(step.time), number, state, step.what, step.inferred))
+        self._position += len(steps)
+        return bool(steps)
+
+    def _place_new_machines(self, steps: list[Step]) -> None:
+        """No transition leads to the chart's first state."""
+        self._placed.update(each.subject for each in steps if each.entered)
+        for step in steps:
+            if step.subject not in self._placed and (machine := self.fleet.machines.get(step.subject)):
+                step.entered = machine.state
+                self._placed.add(step.subject)
+
+    def _follow_sync(self, steps: list[Step]) -> None:
+        fleet = self.fleet
         for id in sorted(self._touched):
             entity = fleet.entity(id)
             row = sync_row(fleet, entity) if isinstance(entity, Machine | MachineSet) else None
-            if row or id in self.sync:
-                _note(
-                    self.sync[id],
-                    seq,
-                    row and (row.kind, row.name, row.authority, row.synchronized, row.reason),
-                )
+            value = row and (row.kind, row.name, row.authority, row.synchronized, row.reason)
+            if value == self._panels.get("sync", {}).get(id):
+                continue
+            if row:
+                verdict = {True: "in sync", False: "not in sync", None: "not yet synchronized"}
+                why = f" ({row.reason})" if row.reason and not row.synchronized else ""
+                what = f"{verdict[row.synchronized]}{why}, with the authority {row.authority}"
+                steps.append(Step(fleet.seq, fleet.now, id, row.name, what, fleet.is_inferring))
+            self._note(self._position + max(len(steps) - 1, 0), "sync", id, value)
         self._touched.clear()
-        if diagnoses and fleet.can_decide:
-            found = {(str(each.code), each.name): each for each in findings(fleet, self._name)}
-            for key, each in found.items():
-                self.findings.setdefault(key, {"seen": fleet.seq}).update(finding=each, ended=None)
-            for key in self.findings.keys() - found.keys():
-                self.findings[key]["ended"] = self.findings[key]["ended"] or moment(fleet.now)
+
+    def _diagnose(self, now: datetime, position: int) -> None:
+        fleet = self.fleet
+        if not fleet.can_decide and (fleet.is_inferring or not fleet.is_dump):
+            # What was found before stays: a daemon that is starting has not seen it end.
+            self._note(position, "verdict", "", "The cluster was not yet seen in full", now)
+            return
+        found = diagnosis(fleet, self._name, now)
+        verdict = "No problems" if has_anything_to_check(fleet) else "Too little to check"
+        if fleet.run.is_damaged:
+            verdict = "Nothing found, but some of the input could not be read"
+        rollouts = [rollout_status(fleet, each) for each in fleet.sets.values() if each.id in self._lanes]
+        panels: dict[str, Mapping[str, Any]] = {
+            "verdict": {"": verdict},
+            "findings": _keyed([(f"{e.code} {e.kind} {e.name}", e) for e in found.findings]),
+            "waiting": _keyed([(f"{e.kind} {e.name}", e) for e in found.waiting]),
+            "notChecked": dict.fromkeys(found.not_checked, True),
+            "rollouts": {
+                each.name: structs.asdict(each)
+                for each in rollouts
+                if each.state != "Idle" or each.outdated or each.problem
+            },
+        }
+        for panel, rows in panels.items():
+            for key in [*rows, *sorted(self._panels.get(panel, {}).keys() - rows.keys())]:
+                self._note(position, panel, key, rows.get(key), now)
+
+    def _note(self, position: int, panel: str, key: str, value: Any, now: datetime | None = None) -> None:
+        rows = self._panels.setdefault(panel, {})
+        if rows.get(key) != value:
+            self._batch.rows.append((position, _millis(now or self.fleet.now), panel, key, value))
+            rows[key] = value
+            if value is None:
+                del rows[key]
 
 
-def timeline(records: Sequence[r.Record], told: list[Subject], name: str | None) -> dict[str, Any]:
-    gathered, due = _Gatherer(told, name), 0
-    fleet = gathered.story.fleet
-    for record, following in zip(records, [*records[1:], None], strict=True):
-        gathered.feed(record)
-        if following is None or following.time != record.time:
-            diagnoses = following is None or isinstance(following, r.RunStopped) or record.seq >= due
-            gathered.end_round(diagnoses)
-            if diagnoses:
-                due = (
-                    record.seq
-                    + len(records) * (len(fleet.machines) + len(fleet.nodes) + 20) // DIAGNOSIS_BUDGET
-                )
-    steps = gathered.story.take_steps()
-    # A step stands for its whole round, so that the panels agree with what it says.
-    round_ends = {record.time: record.seq for record in records}
-    ends = [round_ends.get(each.time, each.seq) if each.seq > records[0].seq else each.seq for each in steps]
-    lanes = sorted(told, key=lambda each: (each.kind == "Machine", each.name))
-    numbers = {each.id: number for number, each in enumerate(lanes)}
-    return {
-        "cluster": fleet.run.cluster,
-        "asOf": moment(fleet.now),
-        "states": [[path, _about(path)] for path in MACHINE.states],
-        "lanes": [[each.name, each.kind, _path(gathered.paths[each.id], ends)] for each in lanes],
-        "steps": [_step(each, numbers) for each in steps],
-        "pools": [[name, _placed(changes, ends)] for name, changes in gathered.pools.items()],
-        "sync": [_placed(changes, ends) for changes in gathered.sync.values()],
-        "findings": [
-            each | {"step": _cause(each, steps, ends)}
-            for each in sorted(gathered.findings.values(), key=lambda each: bool(each["ended"]))
-        ],
-    }
+def timeline(records: Sequence[r.Record], told: list[Subject], name: str | None) -> Batch:
+    whole = Timeline(name)
+    whole.extend(records, told, DIAGNOSIS_BUDGET)
+    whole.diagnose()
+    return whole.take()
 
 
-def _note(changes: list[tuple[int, Any]], seq: int, value: Any) -> None:
-    if not changes or changes[-1][1] != value:
-        changes.append((seq, value))
+def present(fleet: Fleet) -> Batch:
+    """Each Machine's state and no more, which is quick. A live page shows it until the log has been read."""
+    batch = Batch(fleet.run.cluster, _millis(fleet.now), _states())
+    for number, m in enumerate(fleet.machines.values()):
+        aliases = list(filter(None, [m.instance_id, m.node.name if m.node else ""]))
+        batch.lanes.append(Lane(number, m.name, "Machine", _group(m), aliases))
+        batch.steps.append((fleet.seq, _millis(m.since), number, STATES[m.state], "is in this state", False))
+    return batch
 
 
-def _placed(changes: list[tuple[int, Any]], ends: list[int]) -> list[tuple[int, Any]]:
-    return [(min(bisect_left(ends, seq), len(ends) - 1), value) for seq, value in changes]
+def _keyed(rows: list[tuple[str, Any]]) -> dict[str, Any]:
+    """One object can have several findings of one code."""
+    keyed: dict[str, Any] = {}
+    for key, value in rows:
+        while key in keyed:
+            key += "+"
+        keyed[key] = value
+    return keyed
 
 
-def _path(taken: list[r.Transitioned], ends: list[int]) -> list[tuple[int, int, int, str]]:
-    known = [each for each in taken if each.source in STATES and each.dest in STATES]
-    return [
-        (bisect_left(ends, t.seq), STATES.index(t.source), STATES.index(t.dest), MACHINE.words_for(t.guard))
-        for t in known
-    ]
+def _group(entity: object) -> str:
+    if not isinstance(entity, Machine):
+        return ""
+    return entity.view.owner.name if entity.view.owner else entity.view.replacement_for or ""
 
 
-def _step(step: Step, lanes: dict[str, int]) -> tuple[int, int, int, int, str, bool]:
-    state = STATES.index(step.entered) if step.entered in STATES else -1
-    return (
-        step.seq,
-        int(step.time.timestamp() * 1000),
-        lanes.get(step.subject, -1),
-        state,
-        step.what,
-        step.inferred,
-    )
+def _millis(time: datetime) -> int:
+    return int(time.timestamp() * 1000)
+
+
+def _states() -> list[tuple[str, str]]:
+    return [(path, _about(path)) for path in MACHINE.states]
 
 
 def _about(path: Path) -> str:
     state = MACHINE.states[path]
     deadline = f", for at most {span(timedelta(seconds=state.deadline))}" if state.deadline else ""
     return state.waits_for and f"Waits for {state.waits_for}{deadline}"
-
-
-def _cause(entry: dict[str, Any], steps: list[Step], ends: list[int]) -> int:
-    """The step that put its subject in the state where the finding was first made."""
-    finding, last = entry["finding"], bisect_right(ends, entry["seen"]) - 1
-    for names in ([finding.name], finding.related):
-        own = [at for at in range(last + 1) if steps[at].name in names]
-        if own:
-            return next((at for at in reversed(own) if steps[at].entered), own[-1])
-    return max(last, 0)

@@ -28,11 +28,11 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    context = browser.new_context(offline=True, viewport={"width": 1360, "height": 900})
+    context = browser.new_context(offline=True, viewport={"width": 1360, "height": 900}, permissions=["clipboard-read", "clipboard-write"])
     page, trouble = context.new_page(), []
     page.on("pageerror", trouble.append)
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
+    page.on("request", lambda each: each.url.startswith(("file:", "data:")) or trouble.append(each.url))
     yield page
     context.close()
     assert trouble == []

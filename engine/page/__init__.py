@@ -1,0 +1,1 @@
+"""The page that the daemon serves and that `replay -o html` writes."""

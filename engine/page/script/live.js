@@ -1,0 +1,21 @@
+// Asks the daemon for new batches. A hidden tab does not ask, so that the daemon can stop its reader.
+const PAUSE = 500, PATIENCE = 30000;
+
+export async function follow(take) {
+  let reading = "", count = 0, problem = "", isRead = false;
+  for (;; await new Promise(resolve => setTimeout(resolve, PAUSE))) {
+    if (document.hidden) continue;
+    let answer;
+    try {
+      answer = await (await fetch(`timeline?reading=${reading}&count=${count}`, {signal: AbortSignal.timeout(PATIENCE)})).json();
+    } catch {
+      take({batches: [], problem: "The daemon does not answer; trying again"});
+      continue;
+    }
+    const batches = answer.batches.filter(each => !each.problem);
+    isRead = batches.length > 0 || (isRead && answer.reading === reading);
+    problem = answer.batches.at(-1)?.problem ?? problem;
+    ({reading, count} = answer);
+    take({batches, problem, now: isRead && !problem ? answer.now : 0});
+  }
+}
