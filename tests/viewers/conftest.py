@@ -28,7 +28,11 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    context = browser.new_context(offline=True, viewport={"width": 1360, "height": 900}, permissions=["clipboard-read", "clipboard-write"])
+    context = browser.new_context(
+        offline=True,
+        viewport={"width": 1360, "height": 900},
+        permissions=["clipboard-read", "clipboard-write"],
+    )
     page, trouble = context.new_page(), []
     page.on("pageerror", trouble.append)
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))

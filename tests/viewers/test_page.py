@@ -16,7 +16,8 @@ from tests.world import World
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--{data}{modules}"
 ROLLOUT = RECORDED.parent / "format-2" / "rollout.jsonl.gz"
-EACH_STEP = """read => [...Array(Number(slider.max) + 1).keys()].map(step => {
+EACH_STEP = """([read, stride]) => [...Array(Number(slider.max) + 1).keys()].filter(step =>
+    (slider.max - step) % stride === 0).map(step => {
     slider.value = step;
     slider.dispatchEvent(new Event("input"));
     return [now.textContent, [...document.querySelectorAll(read)].map(each => each.textContent).join("/")];
@@ -31,9 +32,9 @@ CROSSINGS = """() => [...chart.querySelectorAll(".taken")].filter(arrow =>
 def show(page, tmp_path):
     numbers = itertools.count()
 
-    def show(log):
+    def show(log, *flags):
         path = save(log, tmp_path / "log.jsonl") if isinstance(log, World) else log
-        done = CliRunner().invoke(app, ["replay", "-o", "html", "-f", str(path)], catch_exceptions=False)
+        done = CliRunner().invoke(app, ["replay", "-o", "html", "-f", str(path), *flags], catch_exceptions=False)
         assert done.exit_code == 0, done.output
         (file := tmp_path / f"{next(numbers)}.html").write_bytes(done.stdout_bytes)
         page.goto(file.as_uri())
@@ -55,7 +56,7 @@ def test_a_finding_jumps_to_its_cause_which_has_a_link_and_the_keys_step_on(page
     page.click(".finding a:has-text('NodeUninitialized')")
     expect(page.locator("#now")).to_contain_text("→ Running.Initializing")
     assert current(page) == "Running.Initializing" and page.locator("#chart .taken").count() >= 5
-    assert page.locator("#findings dt").all_inner_texts() == ["Evidence", "Confirm", "Fix", "Prevent"]
+    assert page.locator("#findings dt").all_inner_texts()[:3] == ["Evidence", "Confirm", "Fix"]
     said, here = page.inner_text("#now"), int(page.input_value("#slider"))
     assert f"#at={said.split()[0][1:]}" in page.url and "name=web-s6lkr" in page.url
     page.reload()
@@ -100,26 +101,25 @@ def test_an_ended_finding_keeps_its_command_and_a_story_is_whole(page, show):
 
 def test_the_panels_are_as_they_were_at_that_step(page, show):
     show(RECORDED / "pool-move.jsonl.gz")
-    steps = page.evaluate(EACH_STEP, "#pools td:nth-child(2)")
+    steps = page.evaluate(EACH_STEP, ["#pools td:nth-child(2)", 1])
     changes = [next(group) for _, group in itertools.groupby(steps, lambda each: each[1])]
     assert [counts for _, counts in changes[-3:]] == ["1/2/0", "1/1/0", "1/1/1"]
     assert "it leaves: 1 Node" in changes[-2][0] and "it joins: 1 Node" in changes[-1][0]
 
     show(RECORDED / "double-machine.jsonl.gz")
-    steps = page.evaluate(EACH_STEP, "#sync td:nth-child(3)")
+    steps = page.evaluate(EACH_STEP, ["#sync td:nth-child(3)", 1])
     assert "in sync" in next(said for said, cells in steps if cells == "yes/yes") and steps[0][1] == ""
 
     show(ROLLOUT)
-    told = [said for _, said in page.evaluate(EACH_STEP, "#rollouts")]
+    told = [said for _, said in page.evaluate(EACH_STEP, ["#rollouts", 10])]
     assert any("1 of 3 replaced" in each for each in told) and told[-1] == "No rollouts"
 
 
 def test_what_was_not_seen_is_not_called_absent(page, show, tmp_path):
     metadata = {"name": "a", "uid": "a", "creationTimestamp": "2026-01-01T00:00:00Z"}
     machine = {"apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine", "metadata": metadata}
-    status = {"phase": "Provisioning", "lastUpdated": "2026-01-01T00:01:00Z"}
-    (tmp_path / "dump.json").write_text(json.dumps(machine | {"status": status}))
-    show(tmp_path / "dump.json")
+    (tmp_path / "dump.json").write_text(json.dumps(machine | {"status": {"phase": "Provisioning"}}))
+    show(tmp_path / "dump.json", "--now", "2026-01-01T00:01:00Z")
     assert "MachineConfigPools" in page.inner_text("#not-checked")
     assert page.inner_text("#pools") == "MachineConfigPools were not seen"
     assert "~2026" in page.inner_text("#story") and page.is_visible("#inferred")

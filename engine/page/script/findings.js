@@ -45,10 +45,11 @@ function start(first) {
 
 const holds = ({wordings, end}) => start(wordings[0]) <= view.at && !(end?.at <= view.at);
 
-// Once it is over, the wording that helps most is the last one with a command to fix it.
+// Once it is over, the wording that helps most is the last of those with the most commands to fix it.
 function wordingOf(episode) {
-  const {wordings} = episode, helpful = !holds(episode) && wordings.findLast(each => each.value.fix.some(isCommand));
-  return (helpful || latest(wordings, view.at) || wordings[0]).value;
+  const {wordings} = episode, commands = each => each.value.fix.filter(isCommand).length;
+  if (holds(episode)) return (latest(wordings, view.at) ?? wordings[0]).value;
+  return wordings.reduce((best, each) => commands(each) >= commands(best) ? each : best).value;
 }
 
 function card(episode, number) {

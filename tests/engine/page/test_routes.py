@@ -18,7 +18,9 @@ def ask(path, peer="127.0.0.1", host="localhost:8480", **headers):
     transport = Mock(get_extra_info=lambda name, default=None: (peer, 1) if name == "peername" else default)
 
     async def answer():
-        request = make_mocked_request("GET", path, headers | ({"Host": host} if host else {}), transport=transport)
+        request = make_mocked_request(
+            "GET", path, headers | ({"Host": host} if host else {}), transport=transport
+        )
         (route,) = (each for each in routes(fleet, Feed(job)) if each.path == request.path)
         try:
             return (await route.handler(request)).status
@@ -35,7 +37,14 @@ def test_only_loopback_peers_with_a_loopback_host_are_answered(path):
             assert ask(path, peer, host) == (200, True)
     for peer in ("192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1", ""):
         assert ask(path, peer, **{"X-Forwarded-For": "127.0.0.1"}) == (403, False)
-    for host in ("example.com", "localhost.example.com", "127.0.0.1.example.com", "localhost:1@a", "0.0.0.0", ""):
+    for host in (
+        "example.com",
+        "localhost.example.com",
+        "127.0.0.1.example.com",
+        "localhost:1@a",
+        "0.0.0.0",
+        "",
+    ):
         assert ask(path, host=host) == (403, False)
 
 
