@@ -12,7 +12,7 @@ from functools import cached_property
 
 from statecharts.model import names
 from statecharts.model.configs import ClusterVersionView
-from statecharts.model.effects import CreateReplacements, Replacement
+from statecharts.model.effects import Replacement
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies import outdated, window
@@ -181,9 +181,9 @@ class RolloutScope:
     def backs_off_until(self) -> datetime | None:
         """Whatever keeps removing replacements before their swap, it must not become a loop of launches."""
         for entity in self.fleet.sets.find(("uid", self.view.uid)):
-            last = entity.last_outcome(CreateReplacements)
+            last = entity.last_replacement
             if last and entity.unswapped - len(self._outside) >= MOST_LOST * self.surge:
-                return last.time + BACKOFF if self.fleet.now < last.time + BACKOFF else None
+                return last + BACKOFF if self.fleet.now < last + BACKOFF else None
         return None
 
     @cached_property

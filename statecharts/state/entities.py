@@ -133,6 +133,7 @@ class MachineSet(Entity, kw_only=True):
     rollout_since: datetime | None = None  # when it entered that state
     rollout_began: datetime | None = None  # when it last left Idle
     unswapped: int = 0  # replacements created since the last swap, edit of the template or rollout
+    last_replacement: datetime | None = None  # when the last of those was first seen
     no_capacity: dict[str, datetime] = {}  # by instance type: when EC2 last had none for one of its Machines
 
     @property

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import assert_never
 
 from statecharts.model import records as r
-from statecharts.model.effects import CreateReplacements, Launch, Removal, SwapMachines
+from statecharts.model.effects import Launch, Removal
 from statecharts.model.faults import fault_in
 from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
 from statecharts.model.views import InstanceView, PoolView, VpcView
@@ -296,7 +296,9 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
     elif isinstance(entity, MachineSet) and is_rollout_state(dest):
         entity.rollout_state, entity.rollout_since = dest, record.time
         if record.source == "Idle":
-            entity.rollout_began, entity.unswapped = record.time, 0
+            entity.rollout_began = record.time
+        if record.source in ("Idle", "Replacing.Swapping"):
+            entity.unswapped = 0
     elif isinstance(entity, Machine) and is_launch_state(dest):
         entity.launch_state = dest
     elif isinstance(entity, Machine) and is_machine_state(dest):
@@ -326,11 +328,6 @@ def _settle(entity: Entity, outcome: r.Outcome) -> None:
             entity.plan = outcome.plan
         elif isinstance(request.effect, Launch) and settled.result != "succeeded":
             entity.plan, entity.dropped_plans = None, entity.dropped_plans + 1
-    elif isinstance(entity, MachineSet) and settled.result == "succeeded":
-        if isinstance(request.effect, CreateReplacements):
-            entity.unswapped += len(request.effect.replacements)
-        elif isinstance(request.effect, SwapMachines):
-            entity.unswapped = 0
     # One entry per type of effect, so that a set which has created a million Machines stays small.
     kind = request.effect.stored_name()
     before = entity.settled.get(kind)

@@ -25,6 +25,8 @@ def see_machine(fleet: Fleet, view: MachineView) -> None:
     machine = (
         found[0] if found else Machine(id=view.uid, name=view.name, objects={}, view=view, since=fleet.now)
     )
+    if not found and view.replacement_for and (machine_set := fleet.set_of(view)):
+        machine_set.unswapped, machine_set.last_replacement = machine_set.unswapped + 1, fleet.now
     fleet.machines[machine.id] = machine
     machine.objects[view.api] = view
     compose(fleet, [machine])

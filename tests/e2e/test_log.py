@@ -87,8 +87,12 @@ def test_nats_keeps_a_slow_reader_of_full_sized_messages(cluster, monkeypatch, i
     count, server_log = 200, cluster.sandbox.folder / "nats-server.log"
     dropped_before = server_log.read_text().count("Slow Consumer")
 
+    sent_unread = []
+
     async def has_sent_all_that_was_asked(client):
-        return not any(each.num_waiting for each in await client.jetstream().consumers_info("BIG"))
+        (consumer,) = await client.jetstream().consumers_info("BIG")
+        sent_unread.append(consumer.delivered.stream_seq * 500 * 1024)
+        return not consumer.num_waiting
 
     async def read(client):
         stream, found = jetstream.Stream(client, "BIG", "big"), []
@@ -109,8 +113,10 @@ def test_nats_keeps_a_slow_reader_of_full_sized_messages(cluster, monkeypatch, i
         return found
 
     found = cluster.with_nats(read)
-    assert (server_log.read_text().count("Slow Consumer") == dropped_before) == is_bounded
-    assert (found == list(range(count))) == is_bounded
+    assert (sent_unread[-1] < 60 * 2**20) == is_bounded  # NATS drops a client that has 64 MiB waiting
+    if is_bounded:
+        assert server_log.read_text().count("Slow Consumer") == dropped_before
+        assert found == list(range(count))
 
 
 def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):

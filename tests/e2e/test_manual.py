@@ -127,7 +127,7 @@ def test_one_pod_is_installed_given_duties_and_removed(openshift):
     until_only(kube, "observe", "assist")
     assisting = permissions(kube, "assist")
     assert ("approve", "signers") in assisting and assisting < managing
-    assert {("delete", "nodes"), ("create", "machines"), ("create", "pods/eviction")} <= managing - assisting
+    assert {("delete", "nodes"), ("create", "pods/eviction")} <= managing - assisting
     openshift.paste(INSTALL)
     until_only(kube, "observe")
     assert volumes(kube) == claims

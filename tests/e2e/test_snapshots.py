@@ -95,7 +95,7 @@ def test_retention_bounds_the_log_and_its_export_restores_elsewhere(cluster):
     cluster.daemon.stop()
     export, before = cluster.folder / "export.jsonl", cluster.daemon.status()
     export.write_text(cluster.daemon.read("export"))
-    assert "a snapshot stands for them" in cluster.daemon.read(
+    assert "a snapshot replaces them" in cluster.daemon.read(
         "replay", before["machines"][0]["name"], "-f", str(export)
     )
     assert "The log begins later" in cluster.daemon.command("status", "--at", "1").stderr

@@ -65,6 +65,7 @@ def test_the_undeletable_machine_story(cluster):
 
 def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster, mirrored):
     kube = cluster.kube
+    cluster.crash_and_restart("--ec2-poll", "1s")
     assert all(
         is_paused(cluster, path)
         for path in (f"{CAPI_SETS}/web", f"{CAPI_MACHINES}/{mirrored}", f"{AWS_MACHINES}/{mirrored}")

@@ -49,9 +49,9 @@ def by_mermaid(page, script, *argv):
 
 @pytest.mark.parametrize("chart", CHARTS.values(), ids=CHARTS)
 def test_every_state_guard_and_effect_is_drawn(page, mermaid_js, chart):
-    words = [part for path in chart.states for part in path.split(".")] + ["(5m)"]
-    words += [edge.guard.name for edge in chart.edges]
-    words += [ask.__name__ for state in chart.states.values() for ask in state.asks]
+    words = [part for path in chart.states for part in path.split(".")] + ["(5m)"] * (chart.name == "machine")
+    words += [edge.guard.words for edge in chart.edges]
+    words += [action.__name__ for actions in chart.actions.values() for action in actions]
     for name, draw in (
         ("graphviz", by_graphviz),
         ("mermaid", lambda page, *argv: by_mermaid(page, mermaid_js, *argv)),
@@ -67,8 +67,8 @@ def test_a_machines_path_and_the_counts(page, mermaid_js, log):
     keep(page, "path-graphviz")
     assert "Draining" in page.locator(f'g.node:has([fill="{CURRENT}"])').text_content()
     lit = " ".join(" ".join(page.locator(f'text[fill="{LIT}"]').all_text_contents()).split())
-    assert "deletion is asked" in lit and "has failed" not in lit
-    assert "TAKEN deletion is asked" in by_mermaid(page, mermaid_js, *flags)
+    assert "it is deleted" in lit and "has failed" not in lit
+    assert "TAKEN it is deleted" in by_mermaid(page, mermaid_js, *flags)
     assert "Draining" in page.locator("g.current").text_content()
 
 
