@@ -10,6 +10,10 @@ class UserError(Exception):
     """A bad call, bad input or missing prerequisite. The message names the cause and holds no secret."""
 
 
+class NoSuchName(UserError):
+    """The object that a command was asked about is not in what it read."""
+
+
 class Unreachable(UserError):
     """A server did not answer. The message names its address and the cause."""
 

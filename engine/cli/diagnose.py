@@ -1,11 +1,12 @@
 """`machinelog diagnose`."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
-from engine.errors import UserError
+from engine.errors import NoSuchName, UserError
 from projections.findings.diagnosis import diagnosis, has_anything_to_check, known_names
 from projections.findings.finding import Finding
 from projections.history.next_steps import next_steps
@@ -15,16 +16,23 @@ from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 
-def diagnose(fleet: Fleet, origin: str, name: str | None, as_json: bool, is_live: bool) -> bool:
+def diagnose(
+    fleet: Fleet,
+    origin: str,
+    name: str | None,
+    as_json: bool,
+    is_live: bool,
+    write: Callable[[object], None] = say_json,
+) -> bool:
     """Whether all is well."""
     now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
     found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
-        raise UserError(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
+        raise NoSuchName(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")
     if not found.findings and not found.waiting and not has_anything_to_check(fleet):
         raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
-        say_json(found)
+        write(found)
         return not found.findings
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
     if fleet.run.is_damaged and not found.findings:

@@ -1,5 +1,6 @@
 """Reads what `-f` names: one exported log, or dumps."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Namespaces
-from engine.cli.terminal import Progress, plain, warn
+from engine.cli.progress_bar import progress
+from engine.cli.terminal import plain, warn
 from engine.errors import UserError, cause_of
 from engine.log.exports import is_export, read_export
 from engine.sources.dumps import opening
@@ -34,24 +36,23 @@ def read_files(
     """Says what they were."""
     collectors: list[Collector] = []
     with ExitStack() as stack:
-        progress = stack.enter_context(Progress())
         for path in dict.fromkeys(paths):
             name = "standard input" if path == "-" else plain(path)
-            collector = Collector(name, progress.show)
+            collector = Collector(name)
             try:
                 if path != "-" and Path(path).is_dir():
-                    collector.read_all(opening.in_folder(Path(path)), Path(path).absolute().as_posix())
+                    _read_folder(collector, Path(path))
                     collector.dump.paths.append(Path(path))
                 else:
                     file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
                     stream = opening.decompressed(file)
                     if opening.is_archive(stream):
-                        collector.read_all(opening.in_archive(stream, file))
+                        _read_archive(collector, stream, file)
                         collector.dump.is_piped = path == "-" or not Path(path).is_file()
                         collector.dump.paths += [] if collector.dump.is_piped else [Path(path)]
                     elif not is_export(stream.head):
-                        progress.show(f"Reading {name}")
-                        collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
+                        with progress(f"Reading {name}", lambda: None):
+                            collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
                     elif len(set(paths)) > 1 or now:
                         raise UserError(f"{name} is an exported log: give it alone, and without --now")
                     else:
@@ -65,10 +66,29 @@ def read_files(
                 raise UserError(f"Cannot read {name}: {why}") from None
             collectors.append(collector)
         else:
-            progress.clear()
             return _play(collectors, now, take, with_last, Namespaces(*namespaces))
         all(map(take, read_export(stream.buffered(), name, warn)))
         return name
+
+
+def _read_folder(collector: Collector, folder: Path) -> None:
+    def total() -> int | None:
+        try:
+            return sum(each.size for each in opening.in_folder(folder))
+        except OSError:  # the collector will come to it too, and say so
+            return None
+
+    with progress(f"Reading {collector.dump.origin}", total) as show:
+        collector.read_all(opening.in_folder(folder), show, folder.absolute().as_posix())
+
+
+def _read_archive(collector: Collector, stream: opening.Stream, file: Any) -> None:
+    """Its unpacked size is not known beforehand, so the bar follows the position in the file."""
+    size = os.fstat(file.fileno()).st_size if file.seekable() else None
+    with progress(f"Reading {collector.dump.origin}", lambda: size) as show:
+        collector.read_all(
+            opening.in_archive(stream, file), lambda words, _: show(words, file.tell() if size else 0)
+        )
 
 
 def _play(

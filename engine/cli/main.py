@@ -2,27 +2,38 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from engine.cli import rollout, values
-from engine.cli.options import At, Cluster, Output, Replicas, Servers, Source, option, sharing
+from engine.cli import completion, rollout, values
+from engine.cli.options import (
+    AllClusters,
+    At,
+    Cluster,
+    Output,
+    Replicas,
+    Servers,
+    Source,
+    names,
+    option,
+    sharing,
+)
 from engine.cli.reading import read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
 from statecharts.model.records import Record, Settings, Transitioned
+from statecharts.state.fleet import Fleet
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 app.add_typer(rollout.app, name="rollout")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
         from importlib.metadata import version
 
         say(f"machinelog {version('machinelog')}")
@@ -123,23 +134,29 @@ def demo(
 @sharing
 def status(
     source: Source,
-    pool: Annotated[str | None, typer.Argument(help="Only this MachineConfigPool.")] = None,
+    pool: Annotated[
+        str | None, typer.Argument(help="Only this MachineConfigPool.", autocompletion=names("pools"))
+    ] = None,
     nodes: Annotated[bool, option("--nodes", "Show each Node's step in its pool's update.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
+    all_clusters: AllClusters = False,
     at: At = None,
     output: Output = "text",
 ) -> None:
     """Show Machines, sets, pools and sync status, now or at a past point."""
-    from engine.cli.status import show_pool, show_status
-    from projections.status.overview import overview
+    from engine.cli.all_clusters import show_each
+    from engine.cli.status import Status, Watcher
+    from engine.cli.watching import watch_fleet
 
-    fleet, origin = read_fleet(source, values.point(at, "--at"))
-    is_live = not source.file and at is None
-    if pool is not None or nodes:
-        show_pool(fleet, origin, pool, nodes, as_json=output == "json", is_live=is_live)
-    elif output == "json":
-        say_json(overview(fleet))
-    else:
-        show_status(fleet, origin, is_live)
+    point, as_json = values.point(at, "--at"), output == "json"
+    wanted = Status(pool, nodes, as_json, is_live=not source.file and at is None)
+    if watch and all_clusters:
+        raise UserError("--watch follows one log, so it does not go with --all-clusters")
+    if watch:
+        watch_fleet(source, at, Watcher(wanted).show)
+    if all_clusters:
+        raise typer.Exit(show_each(source, point, wanted.show, pool, as_json))
+    wanted.show(*read_fleet(source, point))
 
 
 @app.command()
@@ -147,17 +164,27 @@ def status(
 def diagnose(
     source: Source,
     name: Annotated[
-        str | None, typer.Argument(help="Only this Machine, set, pool, Node, CSR or instance.")
+        str | None,
+        typer.Argument(
+            help="Only this Machine, set, pool, Node, CSR or instance.", autocompletion=names("objects")
+        ),
     ] = None,
+    all_clusters: AllClusters = False,
     at: At = None,
     output: Output = "text",
 ) -> None:
     """Say what is wrong, the evidence, and what to do."""
+    from engine.cli.all_clusters import show_each
     from engine.cli.diagnose import diagnose
 
-    fleet, origin = read_fleet(source, values.point(at, "--at"))
-    is_fine = diagnose(fleet, origin, name, as_json=output == "json", is_live=not source.file and at is None)
-    raise typer.Exit(0 if is_fine else 1)
+    point, as_json = values.point(at, "--at"), output == "json"
+
+    def show(fleet: Fleet, origin: str, write: Callable[[object], None] = say_json) -> bool:
+        return diagnose(fleet, origin, name, as_json, not source.file and at is None, write)
+
+    if all_clusters:
+        raise typer.Exit(show_each(source, point, show, name, as_json))
+    raise typer.Exit(0 if show(*read_fleet(source, point)) else 1)
 
 
 @app.command()
@@ -183,7 +210,12 @@ def preflight(
 @sharing
 def replay(
     source: Source,
-    name: Annotated[str | None, typer.Argument(help="A Machine, set, pool, Node or instance id.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            help="A Machine, set, pool, Node or instance id.", autocompletion=names("past objects")
+        ),
+    ] = None,
     until: Annotated[
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
     ] = None,
@@ -267,7 +299,13 @@ def diagram(
         Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
     ] = "mermaid",
     machine: Annotated[
-        str | None, option("--machine", "Highlight the states that this Machine or set went through.", "NAME")
+        str | None,
+        option(
+            "--machine",
+            "Highlight the states that this Machine or set went through.",
+            "NAME",
+            offers="machines and sets",
+        ),
     ] = None,
     counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,
     at: At = None,
@@ -281,6 +319,7 @@ def diagram(
 def main() -> NoReturn:
     gc.set_threshold(20_000, 20, 20)  # by default, a large fleet is walked again and again as it is built
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    completion.rejoin_bash_words()
     try:
         app(prog_name="machinelog")
     except UserError as error:

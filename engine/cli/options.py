@@ -12,16 +12,39 @@ import typer
 
 from engine.cli import values
 
+Names = Literal["clusters", "machines and sets", "objects", "past objects", "pools", "sets"]
 
-def option(name: str, help: str, metavar: str | None = None, short: str = "") -> Any:
+
+def names(which: Names) -> Callable[[typer.Context], list[str]]:
+    """What the shell offers for a parameter: a function of `completion`, which itself needs this module."""
+
+    def offer(context: typer.Context) -> list[str]:
+        from engine.cli import completion
+
+        return completion.offer(context, completion.FINDERS[which])
+
+    return offer
+
+
+def option(
+    name: str, help: str, metavar: str | None = None, short: str = "", offers: Names | None = None
+) -> Any:
     variable = "MACHINELOG_" + name.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, *filter(None, [short]), help=help, metavar=metavar, envvar=variable)
+    return typer.Option(
+        name,
+        *filter(None, [short]),
+        help=help,
+        metavar=metavar,
+        envvar=variable,
+        autocompletion=names(offers) if offers else None,
+    )
 
 
 Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", short="-o")]
 Replicas = Annotated[
     int | None, option("--nats-replicas", "Copies of the log, in a NATS cluster. Default: 1.", "N")
 ]
+AllClusters = Annotated[bool, option("--all-clusters", "Every log that NATS holds, one after another.")]
 At = Annotated[str | None, option("--at", "As of a record, an RFC 3339 time, or 10m ago.", "SEQ|TIME")]
 
 
@@ -52,9 +75,9 @@ class Servers(Cluster):
     """Where the log and the cluster are."""
 
     nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
-    cluster: Annotated[str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME")] = (
-        None
-    )
+    cluster: Annotated[
+        str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME", offers="clusters")
+    ] = None
     nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
     nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
     nats_cert: Annotated[Path | None, option("--nats-cert", "A client certificate for NATS.", "PATH")] = None

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from engine import clock
 from engine.cli import values
@@ -14,6 +15,9 @@ from projections.wording import moment, span
 from statecharts.model.records import Record
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client
 
 Take = Callable[[Record], bool]  # gives False once it has had enough
 Point = int | datetime | None
@@ -78,11 +82,39 @@ def lists_the_cluster(source: Source) -> bool:
     return not is_named and bool(source.kubeconfig or not server.holds_a_log(source.folder))
 
 
+def clusters_in(source: Source) -> list[str]:
+    """The names of the logs that NATS holds."""
+    from engine.log.opening import existing
+
+    async def ask() -> list[str]:
+        async with AsyncExitStack() as stack:
+            return list(await existing(*await _connect(source, stack)))
+
+    if lists_the_cluster(source):
+        raise UserError("--all-clusters reads the logs that a NATS server holds: name it with --nats")
+    start_logging()
+    return asyncio.run(ask())
+
+
+async def _connect(source: Source, stack: AsyncExitStack) -> tuple["Client", str]:
+    """Also gives the server's address, as it may be shown."""
+    from engine.log import connection, server
+
+    if not source.nats and not server.holds_a_log(source.folder):
+        raise UserError(f"There is no log in {source.folder}. `machinelog run --data-dir` starts one.")
+    client = await connection.connect(
+        source.nats or await stack.enter_async_context(server.reading(source.folder)),
+        connection.Security(*source.nats_files) if source.nats else None,
+    )
+    stack.push_async_callback(connection.close, client)
+    return client, connection.shown(source.nats) if source.nats else str(source.folder)
+
+
 async def _read_live(
     source: Source, take: Take, at_end: Callable[[str], None] | None, skips: bool, until: Point
 ) -> str:
     from engine.errors import Fenced
-    from engine.log import connection, server
+    from engine.log import server
     from engine.log.opening import open_existing
 
     folder = source.folder
@@ -92,17 +124,10 @@ async def _read_live(
         return await _list_once(source, take)
     if source.now:
         raise UserError("--now is for a dump. For an earlier point in a log, use --at or --until.")
-    if not source.nats and not server.holds_a_log(folder):
-        raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
-    if at_end and not source.nats and not server.is_served(folder):
-        raise UserError(f"--follow needs a running daemon, and none runs on {folder}")
+    if at_end and not source.nats and server.holds_a_log(folder) and not server.is_served(folder):
+        raise UserError(f"--follow and --watch need a running daemon, and none runs on {folder}")
     async with AsyncExitStack() as stack:
-        client = await connection.connect(
-            source.nats or await stack.enter_async_context(server.reading(folder)),
-            connection.Security(*source.nats_files) if source.nats else None,
-        )
-        stack.push_async_callback(connection.close, client)
-        address = connection.shown(source.nats) if source.nats else str(folder)
+        client, address = await _connect(source, stack)
         log, origin = await open_existing(client, address, source.cluster), f"the log at {address}"
         commits = log.follow(lambda: at_end(origin), warn) if at_end else log.read()
         stack.push_async_callback(commits.aclose)

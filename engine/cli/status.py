@@ -1,18 +1,92 @@
-"""`machinelog status`, as text."""
+"""`machinelog status`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+import math
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from itertools import accumulate
+
+import msgspec
 
 from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
-from engine.errors import UserError
+from engine.errors import NoSuchName
 from projections.findings.diagnosis import not_checked
-from projections.status.node_updates import node_updates
+from projections.status.node_updates import NodeUpdate, node_updates
 from projections.status.overview import Overview, PoolRow, overview, pool_rows
 from projections.wording import did_you_mean, span
 from statecharts.state.fleet import Fleet
 
+CLEAR = "\x1b[H\x1b[J"
+REDRAW_SECONDS = 1
 POOL_COLUMNS = "POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG"
+
+
+@dataclass(frozen=True)
+class Status:
+    """What was asked for."""
+
+    pool: str | None
+    with_nodes: bool
+    as_json: bool
+    is_live: bool
+
+    def show(self, fleet: Fleet, origin: str, write: Callable[[object], None] = say_json) -> bool:
+        if self.as_json:
+            write(self.answer(fleet, origin))
+        elif self.pool is not None or self.with_nodes:
+            show_pool(fleet, origin, self.pool, self.with_nodes, self.is_live)
+        else:
+            show_status(fleet, origin, self.is_live)
+        return True
+
+    def answer(self, fleet: Fleet, origin: str) -> object:
+        if self.pool is None and not self.with_nodes:
+            return overview(fleet)
+        pools, nodes = _pools_and_nodes(fleet, origin, self.pool)
+        return {"seq": fleet.seq, "pools": pools} | ({"nodes": nodes} if self.with_nodes else {})
+
+
+class Watcher:
+    """Redraws a terminal, so that ages move on. Anything else gets the status again once it has changed."""
+
+    def __init__(self, status: Status) -> None:
+        self._status, self._redraws = status, sys.stdout.isatty() and not status.as_json
+        self._due = 0.0
+        self._said: object = None
+
+    def show(self, fleet: Fleet, origin: str) -> None:
+        if time.monotonic() < self._due:
+            return
+        if self._redraws:
+            with redirect_stdout(io.StringIO()) as text:
+                self._status.show(fleet, origin)
+            print(CLEAR + _fitted(text.getvalue().splitlines()), end="")
+        elif (now := self._content(fleet, origin)) != self._said:
+            if self._said and not self._status.as_json:
+                say()
+            self._status.show(fleet, origin, lambda answer: say_json(answer, indent=0))
+            self._said = now
+        sys.stdout.flush()
+        self._due = time.monotonic() + REDRAW_SECONDS
+
+    def _content(self, fleet: Fleet, origin: str) -> object:
+        answer = msgspec.to_builtins(self._status.answer(fleet, origin)) | {"seq": None}
+        return answer, None if self._status.as_json else not_checked(fleet)
+
+
+def _fitted(lines: list[str]) -> str:
+    """What is taller than the terminal would push the heading and the sets out of sight."""
+    width, height = shutil.get_terminal_size()
+    rows = accumulate(max(1, math.ceil(len(line) / width)) for line in lines)
+    shown = sum(used <= height - 2 for used in rows)
+    rest = [f"... and {len(lines) - shown} more lines"] if shown < len(lines) else []
+    return "".join(f"{line}\n" for line in lines[:shown] + rest)
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
@@ -61,19 +135,19 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
         )
 
 
-def show_pool(
-    fleet: Fleet, origin: str, name: str | None, with_nodes: bool, as_json: bool, is_live: bool
-) -> None:
+def _pools_and_nodes(fleet: Fleet, origin: str, name: str | None) -> tuple[list[PoolRow], list[NodeUpdate]]:
     """That pool, or all of them."""
     if name is not None and name not in fleet.pools_by_name:
-        raise UserError(
+        raise NoSuchName(
             f"{origin} has no MachineConfigPool named {name}.{did_you_mean(name, fleet.pools_by_name)}"
         )
     pools = [each for each in pool_rows(fleet) if name in (None, each.name)]
     nodes = [row for each in pools for row in node_updates(fleet, fleet.pools_by_name[each.name])]
-    if as_json:
-        say_json({"seq": fleet.seq, "pools": pools} | ({"nodes": nodes} if with_nodes else {}))
-        return
+    return pools, nodes
+
+
+def show_pool(fleet: Fleet, origin: str, name: str | None, with_nodes: bool, is_live: bool) -> None:
+    pools, nodes = _pools_and_nodes(fleet, origin, name)
     now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
     say(heading(fleet, origin))
     if gaps := not_checked(fleet):

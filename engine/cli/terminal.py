@@ -1,10 +1,8 @@
 """Writes for people and for programs. Text from a cluster stays text: it cannot steer the terminal."""
 
-import shutil
 import sys
-import time
 from collections.abc import MutableMapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
@@ -24,35 +22,6 @@ def say(line: str = "") -> None:
 
 def warn(line: str) -> None:
     print(f"machinelog: {plain(line)}", file=sys.stderr)
-
-
-class Progress:
-    """Silent for quick work. A terminal gets one line that changes; anything else, a line now and then."""
-
-    def __init__(self) -> None:
-        self._is_terminal, self._is_shown = sys.stderr.isatty(), False
-        self._due = time.monotonic() + (0.5 if self._is_terminal else 5)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.clear()
-
-    def show(self, line: str) -> None:
-        if time.monotonic() < self._due:
-            return
-        if self._is_terminal:
-            width = shutil.get_terminal_size().columns - 1
-            print(f"\r\x1b[K{plain(line)[-width:]}", end="", file=sys.stderr, flush=True)
-        else:
-            warn(line)
-        self._due, self._is_shown = time.monotonic() + (0.2 if self._is_terminal else 5), self._is_terminal
-
-    def clear(self) -> None:
-        if self._is_shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        self._is_shown = False
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], with_header: bool = True) -> None:

@@ -11,6 +11,7 @@ from engine.log.jetstream import naming_failures
 from engine.log.stream import PREFIX, Log
 
 OWNER = "machinelog log of the cluster whose kube-system UID is "
+PAGE = 256  # streams in one answer of NATS
 INBOX_LIMITS = {"max_msgs": 100_000, "max_msg_size": 16 * 1024, "max_age": 24 * 3600}
 
 
@@ -36,10 +37,14 @@ async def open_for_cluster(
     return log
 
 
-async def open_existing(client: Client, address: str, cluster: str | None) -> Log:
-    logs = await owners(client, address, cluster)
-    if not logs:
+async def existing(client: Client, address: str, wanted: str | None = None) -> dict[str, str]:
+    if not (logs := await owners(client, address, wanted)):
         raise UserError(f"There is no log at {address}. `machinelog run` starts one.")
+    return logs
+
+
+async def open_existing(client: Client, address: str, cluster: str | None) -> Log:
+    logs = await existing(client, address, cluster)
     if cluster is None and len(logs) > 1:
         raise UserError(f"{address} holds the logs of {', '.join(logs)}. Choose one with --cluster.")
     if cluster is not None and cluster not in logs:
@@ -57,6 +62,8 @@ async def owners(client: Client, address: str, wanted: str | None) -> dict[str, 
             streams = [await js.stream_info(f"{PREFIX}{wanted}")] if is_a_name else await js.streams_info()
         except js_errors.NotFoundError:
             streams = await js.streams_info()
+        while streams and len(streams) % PAGE == 0 and (more := await js.streams_info(offset=len(streams))):
+            streams += more
     found = {each.config.name or "": each.config.description or "unknown" for each in streams}
     return {
         name.removeprefix(PREFIX): owner.removeprefix(OWNER)

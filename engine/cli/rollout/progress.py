@@ -1,24 +1,21 @@
 """`machinelog rollout status`."""
 
 import sys
-import time
 from datetime import timedelta
 
 import typer
 
 from engine.cli import values
 from engine.cli.options import Source
-from engine.cli.reading import heading, lists_the_cluster, read, read_fleet
+from engine.cli.reading import heading, read_fleet
 from engine.cli.rollout.choosing import chosen_sets
 from engine.cli.terminal import say, say_json
-from engine.errors import UserError
+from engine.cli.watching import watch_fleet
 from projections.status.rollout_status import RolloutStatus, rollout_status
 from projections.wording import counted, span
 from statecharts.state.fleet import Fleet
-from statecharts.state.fold import apply
 
 BAR_WIDTH = 20
-POLL_SECONDS = 5  # where there is no log to follow
 
 
 def show_progress(source: Source, name: str | None, watch: bool, at: str | None, as_json: bool) -> None:
@@ -26,14 +23,7 @@ def show_progress(source: Source, name: str | None, watch: bool, at: str | None,
         fleet, origin = read_fleet(source, values.point(at, "--at"))
         Printer(name, as_json, indent=2).show(fleet, origin)
         return
-    if source.file or at:
-        raise UserError("--watch follows a live cluster or log, so it does not go with -f or --at")
-    printer, fleet = Printer(name, as_json, indent=0), Fleet()
-    if not lists_the_cluster(source):
-        read(source, lambda each: apply(fleet, each), at_end=lambda at: printer.follow(fleet, at), skips=True)
-    while True:
-        printer.follow(*read_fleet(source))
-        time.sleep(POLL_SECONDS)
+    watch_fleet(source, at, Printer(name, as_json, indent=0).follow)
 
 
 class Printer:

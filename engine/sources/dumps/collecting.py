@@ -29,11 +29,10 @@ NOT_READ = "machinelog does not read these"
 
 
 class Collector:
-    def __init__(self, origin: str, progress: Callable[[str], None]) -> None:
+    def __init__(self, origin: str) -> None:
         self.dump = Dump(origin, is_of_files=True)
         self.problems: list[str] = []
         self.parts: list[Part] = []
-        self._progress = progress
         self._gathered: dict[str, Part] = {}  # by folder
         self._part = Part(origin)
         self._passed_over: list[tuple[str, str]] = []  # files, and why
@@ -42,14 +41,16 @@ class Collector:
         self._folder = ""
         self._generated = 0  # names, for manifests that have only a generateName
 
-    def read_all(self, members: Iterable[Member], folder: str = "") -> None:
-        """`folder` is where they lie, unless that is an archive."""
+    def read_all(
+        self, members: Iterable[Member], progress: Callable[[str, int], None], folder: str = ""
+    ) -> None:
+        """`folder` is where they lie, unless that is an archive. `progress` also gets the bytes done."""
         self._folder = folder
         count = size = 0
         try:
             for member in members:
+                progress(f"Reading {self.dump.origin}: {count:,} files, {size // 2**20:,} MiB", size)
                 count, size = count + 1, size + member.size
-                self._progress(f"Reading {self.dump.origin}: {count:,} files, {size // 2**20:,} MiB")
                 self._consider(member)
         except DAMAGE as error:
             self._note_damage(error)

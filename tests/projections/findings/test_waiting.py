@@ -147,12 +147,12 @@ def test_each_step_of_a_node_is_dated():
 def test_status_shows_a_pools_nodes(capsys):
     world = updating()
     world.member("a", "worker", cordoned=True)
-    show_pool(world.fleet, "a log", "worker", with_nodes=True, as_json=False, is_live=False)
+    show_pool(world.fleet, "a log", "worker", with_nodes=True, is_live=False)
     assert ["a", "worker", "Pending", "0s", "v1", "cordoned"] in map(
         str.split, capsys.readouterr().out.split("\n")
     )
     with pytest.raises(UserError, match="Did you mean worker"):
-        show_pool(world.fleet, "a log", "workers", with_nodes=True, as_json=False, is_live=False)
+        show_pool(world.fleet, "a log", "workers", with_nodes=True, is_live=False)
 
 
 def test_status_says_an_error_once(capsys):
