@@ -23,7 +23,7 @@ from statecharts.model.records import Record
 
 MOST_HELD = 100_000  # records
 REST = 20  # times as long as a piece of work took, before it is done again
-QUIET_SECONDS = 5  # between diagnoses of a log that has not grown
+QUIET_SECONDS = 5  # at least, between diagnoses of a log that has not grown
 
 
 class Reader:
@@ -31,7 +31,7 @@ class Reader:
         self._index, self._timeline = SubjectIndex(), Timeline()
         self._held: list[Record] = []
         self._has_begun = self._has_problem = self._has_grown = False
-        self._steps_due = self._diagnosis_due = self._diagnosed = 0.0
+        self._steps_due = self._diagnosis_due = self._quiet_due = 0.0
 
     def feed(self, records: list[Record]) -> None:
         if len(self._held) > MOST_HELD and records and records[0].time != self._held[-1].time:
@@ -48,11 +48,12 @@ class Reader:
             began = time.process_time()
             self._extend(0 if self._has_begun else DIAGNOSIS_BUDGET)
             self._steps_due = now + min(REST * (time.process_time() - began), 2)
-        if now >= self._diagnosis_due and (self._has_grown or now >= self._diagnosed + QUIET_SECONDS):
+        if now >= (self._diagnosis_due if self._has_grown else self._quiet_due):
             began = time.process_time()
             self._timeline.diagnose(clock.now() if fleet.running else None)
-            self._diagnosis_due = now + REST * (time.process_time() - began)
-            self._diagnosed, self._has_grown = now, False
+            rest = REST * (time.process_time() - began)
+            self._diagnosis_due, self._quiet_due = now + rest, now + max(QUIET_SECONDS, 4 * rest)
+            self._has_grown = False
         batch = self._timeline.take()
         if not batch.is_empty or not self._has_begun or self._has_problem:
             _write(batch)

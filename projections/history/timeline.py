@@ -57,7 +57,7 @@ class Timeline:
         self._lanes: dict[str, Lane] = {}  # by subject
         self._owners: dict[str, str] = {}  # by each id of a subject
         self._panels: dict[str, dict[str, Any]] = {}  # what each shows at the end
-        self._placed: set[str] = set()  # the Machines that have a state on the page
+        self._placed: set[str] = set()  # the Machines that the page shows as being there
         self._touched: set[str] = set()
         self._taken: list[r.Transitioned] = []
         self._position = 0  # of this round's first step
@@ -100,6 +100,10 @@ class Timeline:
             self._touched.add(self._owners[record.entity])
         if isinstance(record, r.Restored | r.SourceChanged):
             self._touched.update(self._lanes)
+        if isinstance(record, r.Restored):
+            for id in sorted(self._placed - self.fleet.machines.keys()):
+                name, what = self._lanes[id].name, "is not in the snapshot"
+                self._story.steps.append(Step(record.seq, record.time, id, name, what, False, "Deleted"))
         if isinstance(record, r.Transitioned):
             self._taken.append(record)
         elif isinstance(record, r.NodeSeen | r.PoolSeen | r.ObjectGone | r.Restored | r.SourceChanged):
@@ -144,11 +148,12 @@ class Timeline:
 
     def _place_new_machines(self, steps: list[Step]) -> None:
         """No transition leads to the chart's first state."""
-        self._placed.update(each.subject for each in steps if each.entered)
+        self._placed.update(each.subject for each in steps if each.entered in STATES)
         for step in steps:
             if step.subject not in self._placed and (machine := self.fleet.machines.get(step.subject)):
                 step.entered = machine.state
                 self._placed.add(step.subject)
+        self._placed.difference_update(each.subject for each in steps if each.entered == "Deleted")
 
     def _follow_sync(self, steps: list[Step]) -> None:
         fleet = self.fleet

@@ -63,7 +63,8 @@ function card(episode, number) {
     make("p", {class: "none"}, `${finding.severity === "error" ? "Error" : "Warning"}, found at `, when(first), end && [", over by ", when(end)]),
     make("p", {}, finding.cause),
     finding.others.length > 0 && make("p", {class: "others"}, "Also: ", some(key, finding.others, 5, name => [nameLink(name, finding.kind), " "])),
-    make("details", isOn && number < 2 ? {open: ""} : {}, make("summary", {}, "Evidence and advice"), advice(finding)),
+    make("details", isOn && number < 2 ? {open: ""} : {}, make("summary", {}, "Evidence and advice"),
+      end && none("This finding is over, so its commands may no longer apply."), advice(finding)),
     some(`${key} wordings`, [...distinct.values()].sort((a, b) => a.time - b.time), 5, each =>
       make("details", {}, make("summary", {}, `As it read at ${moment(each.time)}`), make("p", {}, each.value.message), advice(each.value))));
 }

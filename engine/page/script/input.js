@@ -50,7 +50,7 @@ export function listen(go, draw) {
     else if (lane) choose(lane);
   };
 
-  onhashchange = () => go(...located(location.hash));
+  onhashchange = event => go(...located(new URL(event.newURL).hash));
   onresize = narrow.onchange = $("scale").onchange = $("deleted").onchange = () => draw();
   $("back").onclick = () => step(-1);
   $("forward").onclick = () => step(1);

@@ -93,8 +93,9 @@ function track(lane, scale) {
 }
 
 function summary(group) {
-  if (group.rank === 2) return "";
   const states = group.members.map(stateOf).filter(each => each && each.path !== "Deleted");
+  if (!states.length) return "";
+  if (states.some(each => each.path === "Running.Unseen")) return counted(states.length, "Machine");  // without Nodes, readiness is unknown
   return `${states.filter(each => each.path === "Running.Ready").length} of ${counted(states.length, "Machine")} Ready`;
 }
 
