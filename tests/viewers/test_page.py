@@ -34,7 +34,9 @@ def show(page, tmp_path):
 
     def show(log, *flags):
         path = save(log, tmp_path / "log.jsonl") if isinstance(log, World) else log
-        done = CliRunner().invoke(app, ["replay", "-o", "html", "-f", str(path), *flags], catch_exceptions=False)
+        done = CliRunner().invoke(
+            app, ["replay", "-o", "html", "-f", str(path), *flags], catch_exceptions=False
+        )
         assert done.exit_code == 0, done.output
         (file := tmp_path / f"{next(numbers)}.html").write_bytes(done.stdout_bytes)
         page.goto(file.as_uri())
