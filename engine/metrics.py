@@ -8,12 +8,21 @@ LEADER = Gauge("machinelog_leader", "1 while this process writes the log")
 MACHINES = Gauge("machinelog_machines", "Machines in each state of the chart", ["state"])
 OVERDUE = Gauge("machinelog_machines_overdue", "Machines past the deadline of their state", ["state"])
 FINDINGS = Gauge("machinelog_findings", "What `machinelog diagnose` would report", ["code", "severity"])
+FINDING_OBJECTS = Gauge(
+    "machinelog_finding_objects",
+    "Objects that a finding covers, under the name of its first",
+    ["code", "severity", "kind", "name"],
+)
+MOST_NAMED = 10  # findings of one code and severity, so that a bad day cannot flood Prometheus
 UNDONE = Gauge("machinelog_undone", "What a duty that is off would have done, and nobody did", ["duty"])
 SOURCE_UP = Gauge("machinelog_source_up", "1 while our view of a kind is complete", ["kind"])
 EFFECT_ERRORS = Counter("machinelog_effect_errors", "Failed attempts at an effect", ["effect", "code"])
 AWS_CALLS = Counter("machinelog_aws_calls", "Calls made to AWS", ["operation"])
 LONGEST_STAY = Gauge(
     "machinelog_state_seconds", "The longest that a Machine has been in its state", ["state"]
+)
+LONGEST_STAYER = Gauge(
+    "machinelog_machine_state_seconds", "The Machine that has been in each state longest", ["state", "name"]
 )
 LOG_LAG = Gauge("machinelog_log_lag", "Facts not yet stored or, on a standby, messages not yet read")
 LOG_UP = Gauge("machinelog_log_up", "0 while NATS takes no records")

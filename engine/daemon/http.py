@@ -14,6 +14,7 @@ from engine.page.feed import Feed
 from engine.page.routes import routes
 from projections.findings import blocked
 from projections.findings.diagnosis import CODES, findings
+from projections.findings.finding import Finding
 from projections.status.overview import MachineRow, machine_row
 from projections.status.rollout_status import outdated_count
 from projections.status.withheld import withheld_requests
@@ -69,16 +70,16 @@ def _measure(leader: Leader) -> None:
     now, by_state = clock.now(), {state: list[MachineRow]() for state in MACHINE.states}
     for machine in fleet.machines.values():
         by_state[machine.state].append(machine_row(fleet, machine))
+    metrics.LONGEST_STAYER.clear()
     for state, there in by_state.items():
+        if first := min(there, key=lambda each: (each.since, each.name), default=None):
+            metrics.LONGEST_STAYER.labels(state, first.name).set((now - first.since).total_seconds())
         metrics.MACHINES.labels(state).set(len(there))
         metrics.OVERDUE.labels(state).set(sum(each.overdue for each in there))
         metrics.LONGEST_STAY.labels(state).set(
             (now - min((s.since for s in there), default=now)).total_seconds()
         )
-    found = Counter[tuple[str, str]]((each.code, each.severity) for each in findings(fleet, now=clock.now()))
-    for code in CODES:
-        for severity in ("error", "warning"):
-            metrics.FINDINGS.labels(code, severity).set(found[code, severity])
+    _measure_findings(findings(fleet, now=clock.now()))
     rolling = Counter[str](each.rollout_state for each in fleet.sets.values())
     for path in ROLLOUT.states:
         metrics.ROLLOUTS.labels(path).set(rolling[path])
@@ -94,3 +95,17 @@ def _measure(leader: Leader) -> None:
     metrics.SOURCE_UP.clear()
     for kind in fleet.sources:
         metrics.SOURCE_UP.labels(kind).set(fleet.sources.can_trust_absence(kind))
+
+
+def _measure_findings(found: list[Finding]) -> None:
+    """Oldest first, where the age is known, so that a new finding does not end the alert of another."""
+    counts = Counter[tuple[str, str]]()
+    metrics.FINDING_OBJECTS.clear()
+    for each in sorted(found, key=lambda each: each.since.timestamp() if each.since else 0):
+        counts[each.code, each.severity] += 1
+        if counts[each.code, each.severity] <= metrics.MOST_NAMED:
+            series = metrics.FINDING_OBJECTS.labels(each.code, each.severity, each.kind, each.name)
+            series.inc(1 + len(each.others))
+    for code in CODES:
+        for severity in ("error", "warning"):
+            metrics.FINDINGS.labels(code, severity).set(counts[code, severity])
