@@ -1,6 +1,5 @@
 """Reads what `-f` names: one exported log, or dumps."""
 
-import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -47,9 +46,10 @@ def read_files(
                     file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
                     stream = opening.decompressed(file)
                     if opening.is_archive(stream):
-                        _read_archive(collector, stream, file)
                         collector.dump.is_piped = path == "-" or not Path(path).is_file()
                         collector.dump.paths += [] if collector.dump.is_piped else [Path(path)]
+                        size = None if collector.dump.is_piped else Path(path).stat().st_size
+                        _read_archive(collector, stream, file, size)
                     elif not is_export(stream.head):
                         with progress(f"Reading {name}", lambda: None):
                             collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
@@ -82,9 +82,8 @@ def _read_folder(collector: Collector, folder: Path) -> None:
         collector.read_all(opening.in_folder(folder), show, folder.absolute().as_posix())
 
 
-def _read_archive(collector: Collector, stream: opening.Stream, file: Any) -> None:
+def _read_archive(collector: Collector, stream: opening.Stream, file: Any, size: int | None) -> None:
     """Its unpacked size is not known beforehand, so the bar follows the position in the file."""
-    size = os.fstat(file.fileno()).st_size if file.seekable() else None
     with progress(f"Reading {collector.dump.origin}", lambda: size) as show:
         collector.read_all(
             opening.in_archive(stream, file), lambda words, _: show(words, file.tell() if size else 0)

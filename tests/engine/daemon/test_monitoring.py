@@ -90,7 +90,9 @@ def test_every_query_uses_real_metrics_labels_and_values(exported):
     queries = [(each["expr"], re.findall(r"\$labels\.(\w+)", str(each["annotations"]))) for each in RULES]
     for panel in PANELS:
         assert panel["targets"]
-        queries += [(e["expr"], re.findall(r"{{(\w+)}}", e.get("legendFormat", ""))) for e in panel["targets"]]
+        queries += [
+            (e["expr"], re.findall(r"{{(\w+)}}", e.get("legendFormat", ""))) for e in panel["targets"]
+        ]
     for query, shown in queries:
         assert set(shown) <= labels_of(promql.parse(query.replace("$__rate_interval", "4m")), exported), query
 
