@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import msgspec
 
 from engine.apis.kind import Kind
+from engine.apis.managed_fields import with_managers
 from engine.apis.meta import Raw
 from engine.clients.decoding import decoded
 from statecharts.model.hostnames import first_label
@@ -76,7 +77,7 @@ class Cache:
             return
         if entry and entry.view.uid != uid:
             self.lost(name, entry.view.uid)
-        meta.pop("managedFields", None)
+        managed_fields = meta.pop("managedFields", None)
         fact = self.kind.fact(raw)
         is_same = entry is not None and entry.view == fact.view
         view = entry.view if entry and is_same else fact.view
@@ -87,7 +88,8 @@ class Cache:
             hosts += [view.node.name] if isinstance(view, MachineView) and view.node else []
             self._hosts.put(name, [("host", first_label(each)) for each in hosts])
         if not is_same:
-            self._report(fact)
+            before = entry.view if entry and entry.view.uid == uid else None
+            self._report(with_managers(fact, before, managed_fields))
         self.on_change(uid)
 
     def lost(self, name: str, uid: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from projections.findings.joining import SIGNS
+from projections.history.edits import OUR_MANAGER, Seen, fields_of, in_words, view_before
 from projections.requests import effect_name, request
 from projections.wording import counted, moment, some, span
 from statecharts.model import effects as e
@@ -19,11 +20,20 @@ from statecharts.model.views import (
     PoolView,
     SetView,
 )
+from statecharts.policies.edits import CREATION, spec_edits
 from statecharts.state.fleet import Fleet
 
 
 def describe(fleet: Fleet, record: r.Record) -> str:
     """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
+    words = _describe(fleet, record)
+    if words and isinstance(record, Seen) and record.managers and not fleet.is_dump and view_before(fleet, record.view.uid):
+        if managers := sorted({name for field, name in record.managers.items() if field != CREATION} - {OUR_MANAGER}):
+            return f"{words}, by {' and '.join(managers)}"
+    return words
+
+
+def _describe(fleet: Fleet, record: r.Record) -> str:
     match record:
         case r.MachineSeen(view=view):
             before = [m.objects.get(view.api) for m in fleet.machines.find(("uid", view.uid))]
@@ -150,7 +160,10 @@ def _object_changes(old: ApiObjectView, new: ApiObjectView) -> Iterator[str]:
     if new.deleted and not old.deleted:
         yield "deleted"
     if new.aws != old.aws:
-        yield "providerSpec changed"
+        fields = in_words(fields_of(spec_edits(old.aws, new.aws)), "->")
+        yield f"providerSpec changed{fields and f' ({fields})'}"
+    if new.infra_name != old.infra_name:
+        yield f"infrastructureRef {old.infra_name} -> {new.infra_name}"
     if new.owner != old.owner:
         yield f"owned by {new.owner.name}" if new.owner else "disowned"
     if old.authority and new.authority != old.authority:

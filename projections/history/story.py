@@ -1,12 +1,15 @@
 """The history of some subjects, step by step."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from projections.history.changes import describe, describe_cause, in_figures
+from projections.history.entering import FIRST_SIGHT, TOPICS, topics
 from projections.history.subjects import Subject
 from statecharts.charts.launch import LAUNCH
+from statecharts.charts.machine import MACHINE
 from statecharts.model import records as r
 from statecharts.model.views import Counts
 from statecharts.state.fleet import Fleet
@@ -24,6 +27,12 @@ class Step(Struct):
     left: datetime | None = None
 
 
+class Reason(NamedTuple):
+    seq: int
+    words: str
+    step: Step | None  # that tells it already
+
+
 class Story:
     def __init__(self) -> None:
         self.fleet = Fleet()
@@ -32,8 +41,8 @@ class Story:
         self._pools: dict[str, Counts | None] = {}  # by id: the counts last told
         self._alive: set[str] = set()
         self._current: dict[str, Step] = {}  # by entity: the step that entered its present state
-        self._own: dict[str, Step] = {}  # by subject: its last fact of this round
-        self._causes: dict[int, tuple[str, Step | None]] = {}  # the facts of this round
+        self._reasons: dict[tuple[str, str], Reason] = {}  # of this round, by subject and topic
+        self._added: set[int] = set()  # the steps of this round that only tell of a transition
 
     def select(self, subjects: list[Subject]) -> None:
         self._told = {id: each for each in subjects for id in each.ids}
@@ -42,15 +51,14 @@ class Story:
     def take_steps(self) -> list[Step]:
         """Those since the last call. They are final, but for when they were left."""
         steps, self.steps = self.steps, []
-        self._causes = {seq: (what, None) for seq, (what, _) in self._causes.items()}
-        self._own.clear()
+        self._reasons = {key: each._replace(step=None) for key, each in self._reasons.items()}
         return steps
 
     def feed(self, record: r.Record) -> None:
         fleet, subject = self.fleet, self._told.get(record.entity)
         if record.time != fleet.now:
-            self._causes.clear()
-            self._own.clear()
+            self._reasons.clear()
+            self._added.clear()
         is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged) and bool(self._alive)
         is_about_run |= isinstance(record, r.RecordsLost | r.LogDamaged)
         is_fact = not isinstance(record, r.Decision)
@@ -58,14 +66,15 @@ class Story:
         cause = what or (describe_cause(fleet, record) if is_fact else "")
         node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
         left = fleet.pool_counts.pool_of.get(node)
+        about = list(topics(fleet, record)) if subject or isinstance(record, r.SourceChanged | r.InfraSeen) else []
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
         if isinstance(record, r.Restored):
             self._resume(record, what)
+        for topic, words in about:
+            reason = Reason(record.seq, words or cause, None if words else step)
+            self._reasons[subject.id if subject else "", topic] = reason
         if is_fact:
-            self._causes[record.seq] = cause, step
-            if step:
-                self._own[step.subject] = step
             self._count(record, cause, node, left)
         if subject and isinstance(record, r.Transitioned):
             self._enter(record, subject)
@@ -107,13 +116,31 @@ class Story:
                 self._add(record, subject, f"{record.chart} is now {record.dest}")
             return
         last = self._current.get(subject.id)
-        if last is None or last.time != record.time:
-            if last:
-                last.left = record.time
-            what, step = self._causes.get(record.cause or 0, ("", None))
-            if step is None or step.subject != subject.id:  # its own fact of this round is the likelier cause
-                step = self._own.get(subject.id)
-            if step is None or step.entered:
-                step = self._add(record, subject, what)
-            self._current[subject.id] = step
-        self._current[subject.id].entered = record.dest
+        is_first = last is None or last.time != record.time
+        reason = self._reason(record, subject, is_first)
+        if last and is_first:
+            last.left = record.time
+        elif last and (reason is None or reason.step is last):
+            last.entered = record.dest
+            return
+        elif last:  # a further step in this round, for a reason of its own
+            last.entered = ""
+            if last.seq in self._added and self.steps and self.steps[-1] is last:
+                self.steps.pop()
+        step = reason and reason.step
+        if step is None:
+            step = self._add(record, subject, reason.words if reason else MACHINE.words_for(record.guard))
+            self._added.add(step.seq)
+        step.entered, self._current[subject.id] = record.dest, step
+
+    def _reason(self, record: r.Transitioned, subject: Subject, is_first: bool) -> Reason | None:
+        """The record of this round that the guard read, or the one that first showed the Machine."""
+        if first := self._reasons.get((subject.id, FIRST_SIGHT)):
+            return first if is_first else None
+        for topic in TOPICS.get(record.guard, ()):
+            if found := self._reasons.get((subject.id, topic)):
+                return found
+            shared = self._reasons.get(("", topic))
+            if shared and (shared.seq == record.cause or topic.endswith("source")):
+                return Reason(shared.seq, shared.words, None)
+        return None

@@ -60,6 +60,15 @@ class SubjectIndex:
         owners = {id for each in named for id in each.ids}
         return named + [each for each in known if each.owners & owners and name not in each.names]
 
+    def forget_gone(self, kept: list[Subject]) -> None:
+        """So that memory follows the fleet, and not the log's length."""
+        fleet, ids = self.fleet, {each.id for each in kept}
+        self.subjects = {
+            id: each
+            for id, each in self.subjects.items()
+            if id in ids or fleet.entity(id) or id in fleet.instances or fleet.nodes.find(("uid", id))
+        }
+
     @property
     def names(self) -> set[str]:
         return {name for each in self.subjects.values() for name in each.names}

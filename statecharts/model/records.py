@@ -115,10 +115,12 @@ class SourceChanged(BaseRecord, frozen=True, kw_only=True):
 
 class MachineSeen(BaseRecord, frozen=True, kw_only=True):
     view: MachineView
+    managers: dict[str, str] = {}  # by each field that this record changes, as `policies.edits` names it
 
 
 class SetSeen(BaseRecord, frozen=True, kw_only=True):
     view: SetView
+    managers: dict[str, str] = {}
 
 
 class InfraSeen(BaseRecord, frozen=True, kw_only=True):
@@ -127,6 +129,7 @@ class InfraSeen(BaseRecord, frozen=True, kw_only=True):
 
 class NodeSeen(BaseRecord, frozen=True, kw_only=True):
     view: NodeView
+    managers: dict[str, str] = {}
 
 
 class InfrastructureSeen(BaseRecord, frozen=True, kw_only=True):
@@ -143,6 +146,7 @@ class HealthCheckSeen(BaseRecord, frozen=True, kw_only=True):
 
 class PoolSeen(BaseRecord, frozen=True, kw_only=True):
     view: PoolView
+    managers: dict[str, str] = {}
 
 
 class ConfigSeen(BaseRecord, frozen=True, kw_only=True):

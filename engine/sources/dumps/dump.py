@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Kind
+from engine.apis.managed_fields import with_managers
 from engine.apis.meta import Raw, Unreadable, utc
 from projections.wording import some
 from statecharts.model.names import CLUSTER_LABEL
@@ -61,7 +62,8 @@ class Dump:
             uid = (UNAPPLIED if is_manifest else "") + made_up_uid(kind, namespace, meta["name"])
             raw = raw | {"metadata": meta | {"uid": uid}}
         version = str(meta.get("resourceVersion", ""))
-        entry = int(version[:20]) if version.isascii() and version.isdigit() else 0, kind.fact(raw)
+        fact = with_managers(kind.fact(raw), None, meta.get("managedFields"))
+        entry = int(version[:20]) if version.isascii() and version.isdigit() else 0, fact
         key = namespace, meta["name"], is_manifest and isinstance(entry[1].view, ApiObjectView)
         if key in held:
             self._note_repeat(kind, held[key][1], entry[1])
@@ -78,7 +80,7 @@ class Dump:
         if (one.view.uid, one.view.created) != (other.view.uid, other.view.created):
             self.gaps[kind] = "different ones have the same name"
             self.skipped[what, "another object has that name"] += 1
-        elif one != other:
+        elif one.view != other.view:
             self.skipped[what, "a later copy of it is used"] += 1
 
     @property

@@ -41,6 +41,7 @@ class Member:
     path: str
     size: int
     read: Callable[[], bytes]  # only until the next member is taken
+    open: Callable[[], Any] | None = None  # likewise, as a stream
 
 
 class Stream(io.RawIOBase):
@@ -85,7 +86,7 @@ def in_folder(folder: Path) -> Iterator[Member]:
         folders.sort()
         for path in (Path(parent, name) for name in sorted(names + folders)):
             if path.is_file():
-                yield Member(path.as_posix(), path.stat().st_size, path.read_bytes)
+                yield Member(path.as_posix(), path.stat().st_size, path.read_bytes, partial(path.open, "rb"))
             elif path.is_symlink():
                 yield Member(path.as_posix(), 0, _refuse_link)
 
@@ -144,8 +145,10 @@ def _in_tar(stream: Stream) -> Iterator[Member]:
 
     with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True) as archive:
         while info := archive.next():
-            if not info.isdir():
-                yield Member(info.name, info.size, partial(read, info) if info.isfile() else _refuse_link)
+            if info.isfile():
+                yield Member(info.name, info.size, partial(read, info), partial(archive.extractfile, info))
+            elif not info.isdir():
+                yield Member(info.name, info.size, _refuse_link)
             archive.members.clear()  # type: ignore[attr-defined]  # else it keeps a list of them all
 
 
@@ -163,7 +166,7 @@ def _in_zip(file: Any) -> Iterator[Member]:
             read(info, 0)  # compares its name with the index, where a damaged one would hide the file
             if not info.filename.endswith("/"):
                 yield Member(
-                    info.filename.replace("\\", "/"), info.file_size, partial(read, info, LARGEST_FILE)
+                    info.filename.replace("\\", "/"), info.file_size, partial(read, info, LARGEST_FILE), partial(archive.open, info)
                 )
 
 

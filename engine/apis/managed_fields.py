@@ -1,0 +1,57 @@
+"""Reads from `metadata.managedFields` which field manager made a change.
+
+That goes into the record and not into the view, so a change of ownership alone makes no record.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecharts.model.records import MachineSeen, NodeSeen, ObjectSeen, PoolSeen, SetSeen
+from statecharts.model.views import ObjectView
+from statecharts.policies.edits import CREATION, Path, edits
+
+LONGEST_NAME = 128  # the API server's own limit
+MOST_FIELDS = 50
+
+
+def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) -> ObjectSeen:
+    """With no view from before, it names the creator, and the managers of what a set or a pool has now."""
+    if not isinstance(entries, list) or not isinstance(fact, MachineSeen | SetSeen | NodeSeen | PoolSeen):
+        return fact
+    view, managers = fact.view, {}
+    writers = [each for each in entries if isinstance(each, dict) and each.get("subresource") != "status"]
+    if before is None and not isinstance(fact, NodeSeen):
+        managers[CREATION] = _creator(writers)
+    if before is None and isinstance(fact, SetSeen):
+        before = replace(fact.view, replicas=-1, aws=fact.view.aws and type(fact.view.aws)())
+    elif before is None and isinstance(fact, PoolSeen):
+        before = type(view)(name=view.name, uid=view.uid, created=view.created)
+    for edit in edits(before, view)[:MOST_FIELDS] if before else ():
+        if edit.new:  # nobody owns a field that was removed
+            managers[edit.field] = _names([each for each in writers if _sets(_at(each, edit.path))])
+    managers = {field: name for field, name in managers.items() if name}
+    return replace(fact, managers=managers) if managers else fact
+
+
+def _creator(writers: list[dict[str, Any]]) -> str:
+    """An update owns the maps that it made, which "." stands for. An apply owns only their fields."""
+    specs = [(each, spec) for each in writers if isinstance(spec := _at(each, ("spec",)), dict)]
+    made = [each for each, spec in specs if "." in spec]
+    return _names(made or [each for each, _ in specs if each.get("operation") == "Apply"])
+
+
+def _at(entry: dict[str, Any], path: Path) -> object:
+    fields = entry.get("fieldsV1")
+    for key in path:
+        fields = fields.get(f"f:{key}") if isinstance(fields, dict) else None
+    return fields
+
+
+def _sets(fields: object) -> bool:
+    return isinstance(fields, dict) and fields.keys() != {"."}
+
+
+def _names(entries: list[dict[str, Any]]) -> str:
+    found = {each["manager"][:LONGEST_NAME] for each in entries if isinstance(each.get("manager"), str)}
+    return " or ".join(sorted(name for name in found if name and name.isprintable())[:3])

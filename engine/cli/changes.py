@@ -1,0 +1,78 @@
+"""`machinelog replay --changes`, as text and as JSON."""
+
+import sys
+
+from engine.cli.reading import Point, heading
+from engine.cli.terminal import say, say_json, say_table
+from engine.cli.why import who_is_missing
+from engine.errors import UserError
+from projections.history.audit import Audit
+from projections.history.causes import Account, Causes
+from projections.history.edits import Change
+from projections.history.stats import is_from
+from projections.wording import did_you_mean
+from statecharts.model.records import Record
+
+
+class ChangePrinter:
+    """Tells what it was fed since it last spoke, so that it can follow a live log."""
+
+    def __init__(self, name: str | None, as_json: bool, follows: bool, since: Point, audit: Audit) -> None:
+        self._name, self._as_json, self._follows, self._since = name, as_json, follows, since
+        self._causes = Causes(audit, self._take, self._note_gone)
+        self._untold: list[Change] = []
+        self._is_known = self._has_begun = False
+
+    def feed(self, record: Record) -> None:
+        self._causes.feed(record)
+
+    def flush(self, origin: str) -> None:
+        self._causes.end_round()
+        fleet, changes, self._untold = self._causes.fleet, self._untold, []
+        if self._name and not self._is_known and not self._follows:
+            known = {name for each in self._causes.accounts.values() for name in each.names}
+            known |= {*fleet.nodes, *fleet.pools_by_name}
+            if self._name not in known:
+                hint = did_you_mean(self._name, known)
+                raise UserError(f"The log knows no Machine, set, pool, Node or instance named {self._name}.{hint}")
+        if not self._as_json:
+            self._show(changes, heading(fleet, origin))
+        self._has_begun = True
+        sys.stdout.flush()
+
+    def _note_gone(self, account: Account) -> None:
+        self._is_known |= self._name in account.names
+
+    def _take(self, change: Change) -> None:
+        if self._name and self._name not in self._causes.names_for(change):
+            return
+        self._is_known = True
+        if not is_from(self._since, change.seq, change.time):
+            return
+        if self._as_json:
+            say_json(change, indent=0)
+        else:
+            self._untold.append(change)
+
+    def _show(self, changes: list[Change], title: str) -> None:
+        if not self._has_begun:
+            say(title)
+        if not changes and not self._follows:
+            say("No changes by people or other controllers")
+            return
+        rows = [
+            [
+                each.seq,
+                "~" * each.inferred + each.time.strftime("%Y-%m-%d %H:%M:%S"),
+                each.kind,
+                each.name,
+                each.who or "unknown",
+                each.what + (f"; {each.why}" if each.why else ""),
+            ]
+            for each in changes
+        ]
+        say_table(["SEQ", "TIME", "KIND", "NAME", "BY", "WHAT"], rows, with_header=not self._has_begun)
+        if any(each.inferred for each in changes):
+            say("~ marks a time that is inferred from the objects' own timestamps")
+        if not self._follows and not all(each.who for each in changes):
+            say(who_is_missing(self._causes.audit))

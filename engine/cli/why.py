@@ -1,0 +1,65 @@
+"""`machinelog why`, as text and as JSON."""
+
+from engine.cli.audit import take_audit_logs
+from engine.cli.options import Source
+from engine.cli.reading import Point, heading, read
+from engine.cli.terminal import say, say_json, say_table
+from engine.errors import UserError
+from projections.history.audit import Audit
+from projections.history.edits import UNKNOWN
+from projections.history.why import Answer, Why
+from projections.wording import did_you_mean, moment, some
+
+
+def why(source: Source, name: str, at: Point, as_json: bool) -> None:
+    source, audit = take_audit_logs(source)
+    asked = Why(name, audit)
+    origin = read(source, asked.feed, at)
+    answer = asked.answer()
+    if answer is None:
+        raise UserError(_unknown(asked, name, origin))
+    if as_json:
+        say_json(answer)
+        return
+    say(heading(asked.causes.fleet, origin))
+    _show(answer, name)
+    if any(UNKNOWN in each.message for each in (*answer.created, *answer.changed, *answer.removed)):
+        say(who_is_missing(audit))
+
+
+def who_is_missing(audit: Audit) -> str:
+    if audit.files:
+        return "Where nobody is named, neither managedFields nor the audit logs that were given say who it was."
+    return (
+        "Where nobody is named, managedFields do not say who it was. Audit logs would: collect them with "
+        "`oc adm must-gather -- /usr/bin/gather_audit_logs`, and add them with -f."
+    )
+
+
+def _show(answer: Answer, name: str) -> None:
+    owner = answer.machine_set and f"set {answer.machine_set}"
+    say("  ".join(filter(None, [f"{answer.kind} {answer.name}", owner, answer.instance_id, answer.node])))
+    rows = [
+        ["" if number else label, moment(link.time), link.words]
+        for label, chain in (("Came", answer.created), ("Changed", answer.changed), ("Went", answer.removed))
+        for number, link in enumerate(chain)
+    ]
+    if answer.state == "Deleted" and answer.since:
+        rows.append(["Gone", moment(answer.since), ""])
+    say_table(["", "", ""], rows, with_header=False)
+    width = max(len(row[0]) for row in rows)
+    for number, line in enumerate(answer.now):
+        say(f"{'' if number else 'Now':{width}}  {line}")
+    if answer.others:
+        say(f"Earlier, the name {name} belonged to {some(answer.others)}. Use --at to ask about that time.")
+
+
+def _unknown(asked: Why, name: str, origin: str) -> str:
+    fleet = asked.causes.fleet
+    if name in fleet.nodes or name in fleet.instances or name in fleet.pools_by_name:
+        return f"{name} belongs to no Machine in {origin}. For its own history, run `machinelog replay {name}`."
+    problem = f"There is no Machine, set, Node or instance named {name} in {origin}."
+    if write := asked.causes.audit.last_deletion(name):
+        kind = write.kind.removeprefix("Capi")
+        return f"{problem} The audit log shows that {write.user} deleted {kind} {name} at {moment(write.time)}."
+    return problem + did_you_mean(name, {each for one in asked.causes.accounts.values() for each in one.names})

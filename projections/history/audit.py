@@ -1,0 +1,76 @@
+"""Which user made a change, by the API server's audit log."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+SKEW = timedelta(seconds=2)  # between two clocks, of which one may give whole seconds
+LAG = timedelta(seconds=60)  # of a watch
+
+
+class Write(NamedTuple):
+    """A request that succeeded."""
+
+    time: datetime
+    kind: str  # as the log names it, such as CapiMachine
+    name: str  # empty for the deletion of a collection
+    verb: str  # create, update or delete
+    user: str
+    manager: str = ""
+    is_scale: bool = False
+
+
+class User(NamedTuple):
+    name: str = ""
+    is_likely: bool = False
+
+
+class Audit:
+    def __init__(self, writes: Iterable[Write] = (), files: int = 0) -> None:
+        self.files = files
+        self._writes: defaultdict[tuple[str, str, str], list[Write]] = defaultdict(list)
+        for each in sorted(writes):
+            self._writes[each.kind, each.name, each.verb].append(each)
+
+    def at(self, kind: str, name: str, verb: str, stamp: datetime) -> User:
+        """For a creation or a deletion that the object dates. A later deletion would change nothing."""
+        if found := self._between(kind, name, verb, stamp - SKEW, stamp + SKEW):
+            return User(found[0].user)
+        return _last(self._between(kind, "", verb, stamp - SKEW, stamp + SKEW), is_sure=False)
+
+    def deleter(self, kind: str, name: str, created: datetime, seen: datetime) -> User:
+        """For an object that went without a deletionTimestamp."""
+        found = self._between(kind, name, "delete", created, seen + SKEW)
+        return User(found[0].user) if found else self.at(kind, name, "delete", seen)
+
+    def editor(self, kind: str, name: str, after: datetime, seen: datetime, manager: str, scales: bool) -> User:
+        """`after` is when the object was last seen without the change."""
+
+        def fitting(first: datetime, last: datetime) -> list[Write]:
+            return [
+                each
+                for each in self._between(kind, name, "update", first, last)
+                if (scales or not each.is_scale) and (not manager or each.manager in ("", *manager.split(" or ")))
+            ]
+
+        if found := fitting(after, seen):
+            return _last(found, is_sure=seen - found[-1].time < LAG)
+        return _last(fitting(seen - SKEW, seen + SKEW), is_sure=False)
+
+    def last_deletion(self, name: str) -> Write | None:
+        found = [each for (_, of, verb), all in self._writes.items() if (of, verb) == (name, "delete") for each in all]
+        return max(found, default=None)
+
+    def _between(self, kind: str, name: str, verb: str, first: datetime, last: datetime) -> list[Write]:
+        writes = self._writes.get((kind, name, verb), [])
+        return writes[bisect_left(writes, first, key=_time) : bisect_right(writes, last, key=_time)]
+
+
+def _time(write: Write) -> datetime:
+    return write.time
+
+
+def _last(found: list[Write], is_sure: bool) -> User:
+    return User(found[-1].user, not is_sure or len({each.user for each in found}) > 1) if found else User()

@@ -1,0 +1,493 @@
+"""Follows a log, and keeps for each Machine and set why it came, what was done to it, and why it went.
+
+A link is certain where machinelog's own request made it. Beside other controllers it is inferred from what
+they would do, and is likely. Nothing is kept of what has gone, but by those who were handed it.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from projections.history import edits, links
+from projections.history.audit import Audit
+from projections.history.edits import OUR_MANAGER, Change
+from projections.history.links import Link
+from projections.wording import counted, moment
+from statecharts.model import effects as e
+from statecharts.model import names
+from statecharts.model import records as r
+from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView, SetView
+from statecharts.policies import health, outdated
+from statecharts.policies.edits import MARKS, spec_edits
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.membership import members_of
+from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+RACE = timedelta(seconds=2)  # by which one watch may run ahead of another
+AFTERMATH = timedelta(seconds=30)  # in which a request that has ended may still show its effect
+MOST_EDITS = 20
+CONTROLLERS = ("system:serviceaccount:", "system:kube-controller-manager")  # how their users begin
+REMOVALS = (e.ScaleDown, e.Remediate, e.ReplaceMachines, e.Evacuate, e.DeleteReplacements)
+
+
+@dataclass
+class Intent:
+    """Our request to delete a Machine."""
+
+    record: r.Requested
+    ended: datetime | None = None
+    is_in_doubt: bool = False
+
+
+@dataclass
+class Account:
+    entity: Machine | MachineSet
+    names: set[str]  # with those of its Nodes and instances
+    came: list[Link] = field(default_factory=list)
+    went: list[Link] = field(default_factory=list)
+    edits: deque[Change] = field(default_factory=lambda: deque(maxlen=MOST_EDITS))
+    deletion: Change | None = None
+    # Of a Machine:
+    of: "Account | None" = None
+    entered: r.Transitioned | None = None
+    intent: Intent | None = None
+    unhealthy: Link | None = None
+    failure: Link | None = None
+    due: list[Link] = field(default_factory=list)  # why a rollout replaces it
+    # Of a set:
+    vacancies: deque[tuple[int, list[Link]]] = field(default_factory=deque)  # how many, and why; oldest first
+    shrinking: Change | None = None
+    excess: int = 0  # how many removals that scaling still accounts for
+    repair: Link | None = None
+    planned: dict[str, list[Link] | None] = field(default_factory=dict)  # by name: what we asked to create
+    unexplained: list[tuple[Change, "Account"]] = field(default_factory=list)  # of the last moments
+
+    def last_edit(self, *fields: str) -> Change | None:
+        return next((c for c in reversed(self.edits) if any(f.field in fields and f.new for f in c.fields)), None)
+
+
+class Causes:
+    def __init__(
+        self,
+        audit: Audit,
+        on_change: Callable[[Change], None] = lambda change: None,
+        on_gone: Callable[[Account], None] = lambda account: None,
+    ) -> None:
+        """`on_change` gets the changes that were not machinelog's own."""
+        self.fleet, self.audit = Fleet(), audit
+        self.accounts: dict[str, Account] = {}
+        self._on_change, self._on_gone = on_change, on_gone
+        self._began: datetime | None = None
+        self._last_seen: dict[str, datetime] = {}  # by UID
+        self._intents: dict[int, list[Account]] = {}  # by the seq of an open request
+        self._changes: list[Change] = []  # this and the next three are of the present round
+        self._new: list[tuple[Account, Change]] = []
+        self._leaving: list[Account] = []
+        self._gone: list[Account] = []
+
+    def feed(self, record: r.Record) -> None:
+        fleet = self.fleet
+        if record.time != fleet.now:
+            self.end_round()
+        self._began = self._began or record.time
+        if isinstance(record, edits.Seen):
+            self._see(record)
+            return
+        before = edits.view_before(fleet, record.uid) if isinstance(record, r.ObjectGone) else None
+        if isinstance(before, MachineView) and not before.deleted:
+            self._assess(before, record)
+        account = self.accounts.get(record.entity)
+        owners = fleet.sets.find(("uid", before.uid)) if isinstance(before, SetView) else []
+        apply(fleet, record)
+        match record:
+            case r.Transitioned(chart="machine") if account:
+                self._step(account, record)
+            case r.Requested():
+                self._request(account, record)
+            case r.Voided() | r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():
+                self._settle(account, record)
+            case r.InstanceBound() if account:
+                account.names.add(record.instance)
+            case r.NodeLinked() if account:
+                account.names.add(record.node.name)
+            case r.ObjectGone() if before:
+                self._lose(record, before, owners)
+            case r.Restored():
+                self._restore(record)
+
+    def end_round(self) -> None:
+        """Only now is it known what else happened at the same time."""
+        for account in self._leaving:
+            self._explain_deletion(account)
+        for account, change in self._new:
+            self._explain_creation(account, change)
+        for account in self._gone:
+            self.accounts.pop(account.entity.id, None)
+            self._on_gone(account)
+        for change in sorted(self._changes, key=lambda each: each.seq):
+            self._on_change(replace(change, inferred=self.fleet.is_inferring))
+        self._changes, self._new, self._leaving, self._gone = [], [], [], []
+
+    def _see(self, record: edits.Seen) -> None:
+        fleet, view = self.fleet, record.view
+        before, key = edits.view_before(fleet, view.uid), ("uid", view.uid)
+        last_seen, self._last_seen[view.uid] = self._last_seen.get(view.uid, view.created), record.time
+        if isinstance(before, MachineView) and view.deleted and not before.deleted:
+            self._assess(before, record)
+        template = next((each.view.aws for each in fleet.sets.find(key)), None) if isinstance(view, SetView) else None
+        apply(fleet, record)
+        found = [] if before is None else edits.editing(record, before, last_seen, self.audit)
+        if isinstance(view, NodeView | PoolView):
+            self._see_other(record, before, found)
+            return
+        for entity in fleet.machines.find(key) or fleet.sets.find(key):
+            account = self.accounts.get(entity.id) or self._meet(entity, record)
+            if isinstance(entity, Machine):
+                self._note_names(account, entity)
+            elif view.deleted and entity.view.deleted:
+                self._lose_set(account, record, view)
+            for change in found:
+                fields = {each.field for each in change.fields}
+                if view.api == entity.view.api or "authoritativeAPI" in fields:  # else a mirror has followed
+                    if "infrastructureRef" in fields:
+                        change.fields += edits.fields_of(spec_edits(template, entity.view.aws))
+                    self._edit(account, change)
+
+    def _see_other(self, record: edits.Seen, before: ObjectView | None, found: list[Change]) -> None:
+        view = record.view
+        if isinstance(view, PoolView):
+            self._changes += found
+            if before is None and self._is_new(view):
+                self._changes.append(edits.creation(record, view, self.audit))
+            return
+        machines = self.fleet.machines.find(("node", view.name)) if found else []
+        selectors = " ".join(str(each.view.selector) for each in self.fleet.pools.values()) if found else ""
+        for change in found:
+            change.fields = [each for each in change.fields if _moves_pods_or_pools(each.field, selectors)]
+            is_ours = change.manager == OUR_MANAGER or (
+                not change.manager and any(self._is_at_work_on_node(each) for each in machines)
+            )
+            if change.fields and not is_ours:
+                self._changes.append(change)
+                for machine in (each for each in machines if each.id in self.accounts):
+                    self.accounts[machine.id].edits.append(change)
+
+    def _is_at_work_on_node(self, machine: Machine) -> bool:
+        requests = (machine.request_for(e.Drain), machine.request_for(e.LabelNode))
+        return any(each and not each.withheld for each in requests)
+
+    def _is_new(self, view: ObjectView) -> bool:
+        """Whether it was created while the log was kept."""
+        kind = "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + edits.kind_of(view)
+        is_later = self._began is not None and view.created > self._began
+        return not self.fleet.is_dump and (is_later or self.fleet.sources.is_synced(kind))
+
+    def _meet(self, entity: Machine | MachineSet, record: r.Record) -> Account:
+        view = entity.view
+        account = self.accounts[entity.id] = Account(entity, {entity.name})
+        change = edits.creation(record, view, self.audit)
+        if isinstance(record, r.Restored) or not self._is_new(view):
+            source = "a dump does not say why" if self.fleet.is_dump else "that was before the log begins"
+            owner = f" for {view.owner.kind} {view.owner.name}" if view.owner else ""
+            words = f"created at {moment(view.created)}{owner}{change.by}; {source}"
+            account.came = [links.of_change("Earlier", words, replace(change, time=view.created))]
+            if isinstance(record, r.SetSeen) and (manager := record.managers.get("replicas")):
+                words = f"its replicas were last set, to {record.view.replicas}, by {manager}"
+                account.came.append(Link("Scaled", words, record.seq, record.time, manager=manager))
+        elif isinstance(view, SetView):
+            size = f"with {counted(view.replicas, 'replica')}{change.by}"
+            account.came = [links.of_change("Created", f"created {size}", change)]
+            words = f"created because set {view.name} was created {size}"
+            self._open(account, view.replicas, [links.of_change("SetCreated", words, change)])
+            self._changes.append(change)
+        else:
+            self._new.append((account, change))
+        return account
+
+    def _note_names(self, account: Account, machine: Machine) -> None:
+        view = machine.view
+        account.names.update(filter(None, [view.named_instance, machine.instance_id]))
+        account.names.update(each.name for each in (view.node, machine.node) if each)
+        if owner := self.fleet.set_of(view):
+            account.of = self.accounts.get(owner.id)
+        elif not view.owner and not view.replacement_for:
+            account.of = None
+
+    def _restore(self, record: r.Restored) -> None:
+        """A snapshot has new entities, and no causes."""
+        fleet, earlier, self.accounts = self.fleet, self.accounts, {}
+        self._intents.clear()
+        entities: list[Machine | MachineSet] = [*fleet.sets.values(), *fleet.machines.values()]
+        for entity in entities:
+            account = self.accounts[entity.id] = earlier.pop(entity.id, None) or self._meet(entity, record)
+            account.entity = entity
+            if isinstance(entity, Machine):
+                self._note_names(account, entity)
+            if entity.view.deleted and not account.deletion:
+                account.deletion = change = edits.deletion(record, entity.view, self.audit)
+                words = f"deleted at {moment(entity.view.deleted)}{change.by}; the log has no record of that"
+                account.went = [links.of_change("Deleted", words, change)]
+        for account in earlier.values():
+            lost = Link("Deleted", "went while records were lost", record.seq, record.time)
+            account.went = account.went or [lost]
+            self._on_gone(account)
+
+    def _edit(self, account: Account, change: Change) -> None:
+        account.edits.append(change)
+        # `machinelog rollout` writes its annotations for a person, under the same manager as the daemon.
+        is_asked = all(each.field.startswith("machinelog.io/") for each in change.fields)
+        annotations = account.entity.view.annotations
+        is_our_mark = all(f.field in MARKS and names.OUR_DELETE_MARK in (f.old, f.new) for f in change.fields)
+        repair = account.entity.request_for(e.RepairBootImage)
+        is_repair = repair and not repair.withheld and names.FORMER_IMAGE_ANNOTATION in annotations
+        if is_asked or not (change.manager == OUR_MANAGER or is_our_mark or (is_repair and not change.manager)):
+            self._changes.append(change)
+        if change.action != "scaled":
+            return
+        growth = int(change.fields[0].new or 0) - int(change.fields[0].old or 0)
+        if growth > 0:
+            account.excess = max(0, account.excess - growth)
+            self._open(account, growth, [links.scaled("created", change, likely=False)])
+            return
+        account.shrinking, account.excess = change, account.excess - growth
+        for earlier, machine in self._unexplained(account, "deleted", -growth):
+            account.excess -= 1
+            machine.went = self._scaled_down(machine, account, earlier, likely=True)
+        while growth < 0 and account.vacancies:
+            count, why = account.vacancies.pop()
+            growth += count
+            account.vacancies += [(growth, why)] * (growth > 0)
+
+    def _open(self, machine_set: Account, count: int, why: list[Link]) -> None:
+        for _, machine in self._unexplained(machine_set, "created", count):
+            count, machine.came = count - 1, [replace(why[0], likely=True), *why[1:]]
+        machine_set.vacancies += [(count, why)] * (count > 0)
+
+    def _unexplained(self, machine_set: Account, action: str, most: int) -> list[tuple[Change, Account]]:
+        """Takes out those of its Machines that were seen to come or go just before their cause was."""
+        recent = [each for each in machine_set.unexplained if self.fleet.now - each[0].time <= RACE]
+        taken = [each for each in recent if each[0].action == action][:most]
+        ids = {id(each) for each in taken}
+        machine_set.unexplained = [each for each in recent if id(each) not in ids]
+        return taken
+
+    def _leave_unexplained(self, account: Account, change: Change) -> None:
+        if (of := account.of) and not self.fleet.manages("machines") and not _is_by_a_person(change):
+            if of.unexplained and change.time - of.unexplained[-1][0].time > RACE:
+                of.unexplained.clear()
+            of.unexplained.append((change, account))
+
+    def _request(self, account: Account | None, record: r.Requested) -> None:
+        effect = record.effect
+        if isinstance(effect, REMOVALS):
+            refs = effect.machines if isinstance(effect, e.DeleteReplacements) else effect.victims
+            found = self.fleet.machines.find(*(("uid", each.uid) for each in refs)) if refs else []
+            self._intents[record.seq] = [self.accounts[m.id] for m in found if m.id in self.accounts]
+            for victim in self._intents[record.seq]:
+                victim.intent = Intent(record)
+        elif account and isinstance(effect, e.CreateMachine):
+            account.planned[effect.name] = None
+        elif account and isinstance(effect, e.CreateReplacements):
+            for each in effect.replacements:
+                account.planned[each.new.name] = self._replacing(account, each, record)
+        elif account and isinstance(effect, e.SwapMachines):
+            for each in effect.replacements:
+                self._replacing(account, each, record)
+        while account and len(account.planned) > 1000:  # of requests that came to nothing
+            del account.planned[next(iter(account.planned))]
+
+    def _replacing(self, machine_set: Account, pair: e.Replacement, record: r.Record) -> list[Link]:
+        fleet, of = self.fleet, machine_set.entity.view
+        assert isinstance(of, SetView)
+        why: list[Link] = []
+        for old in fleet.machines.find(("uid", pair.old.uid)):
+            found = outdated.reasons(fleet, old.view, of, fleet.instances.get(old.instance_id))
+            found = outdated.reasons_to_replace(found, old.view, of)
+            why = links.due(old.name, found, record.seq, record.time)
+            changes = [machine_set.last_edit(each.field) for each in found if each.code == "Drifted"]
+            changes.append(machine_set.last_edit(names.ROLLOUT_ANNOTATION, names.ROLLOUT_START_ANNOTATION))
+            why += {id(each): links.edited(each) for each in changes if each}.values()
+            if old.id in self.accounts:
+                self.accounts[old.id].due = why
+        words = f"created by a rollout of set {of.name}, to replace {pair.old.name}"
+        return [Link("Rollout", words, record.seq, record.time), *why]
+
+    def _settle(self, account: Account | None, record: r.Voided | r.Outcome) -> None:
+        seq = (record.request if isinstance(record, r.Voided) else record.cause) or 0
+        is_open = isinstance(record, r.EffectFailed) and not record.final
+        for victim in self._intents.get(seq, []) if is_open else self._intents.pop(seq, []):
+            if (intent := victim.intent) and intent.record.seq == seq and not victim.deletion:
+                intent.ended = None if is_open else record.time
+                intent.is_in_doubt = not isinstance(record, r.EffectSucceeded)
+                victim.intent = None if isinstance(record, r.EffectDeclined) else intent
+        if account and isinstance(record, r.EffectSucceeded) and record.key == e.RepairBootImage.stored_name():
+            words = f"machinelog repaired the boot image of set {account.entity.name}. {record.note}"
+            account.repair = Link("BootImageRepaired", words.strip(". "), record.seq, record.time)
+
+    def _assess(self, view: MachineView, record: r.Record) -> None:
+        """Before its deletion is applied. Another controller's clock may be ahead of our timer."""
+        for machine in self.fleet.machines.find(("uid", view.uid)):
+            for check in (each.view for each in self.fleet.checks.values() if not each.view.paused):
+                found = health.assess_in(self.fleet, check, machine)
+                is_due = found.health == "Unhealthy" or (found.due and found.due <= record.time + RACE)
+                if is_due and machine.id in self.accounts:
+                    words = f"removed because MachineHealthCheck {check.name} found it unhealthy: {found.reason}"
+                    link = Link("Unhealthy", words, record.seq, record.time)
+                    account = self.accounts[machine.id]
+                    asker = account.intent.record.entity if account.intent else ""
+                    account.unhealthy = link if check.uid == asker else account.unhealthy or link
+
+    def _step(self, account: Account, record: r.Transitioned) -> None:
+        account.entered, machine = record, account.entity
+        assert isinstance(machine, Machine)
+        if record.dest == "Failed":
+            failure = MachineScope(self.fleet, machine).failure
+            words = f"{machine.name} failed: {failure.message if failure else 'no reason was given'}"
+            account.failure = Link("Failed", words, record.seq, record.time)
+        if not record.dest.startswith("Delet"):
+            account.deletion, account.went = None, []  # as after a restore of etcd
+        elif not account.deletion:
+            account.deletion = edits.deletion(record, machine.view, self.audit)
+            self._leaving.append(account)
+        if record.dest == "Deleted":
+            self._gone.append(account)
+
+    def _lose(self, record: r.ObjectGone, view: ObjectView, sets: list[MachineSet]) -> None:
+        self._last_seen.pop(record.uid, None)
+        for account in (self.accounts[each.id] for each in sets if not each.objects and each.id in self.accounts):
+            self._lose_set(account, record, view)
+            self._gone.append(account)
+        machines = self.fleet.machines.find(("node", view.name)) if isinstance(view, NodeView) else []
+        if isinstance(view, PoolView | NodeView) and not any(each.view.deleted for each in machines):
+            self._changes.append(change := edits.deletion(record, view, self.audit))
+            for machine in (each for each in machines if each.id in self.accounts):
+                self.accounts[machine.id].edits.append(change)
+
+    def _lose_set(self, account: Account, record: r.Record, view: ObjectView) -> None:
+        if not account.deletion:
+            account.deletion = change = edits.deletion(record, view, self.audit)
+            account.went = [links.of_change("Deleted", f"deleted{change.by}", change)]
+            self._changes.append(change)
+            for _, machine in self._unexplained(account, "deleted", len(account.unexplained)):
+                machine.went = [_with_set(change, likely=True)]
+
+    def _explain_creation(self, account: Account, change: Change) -> None:
+        of, view = account.of, account.entity.view
+        assert isinstance(view, MachineView)
+        is_ours = of is not None and view.name in of.planned
+        if of and (planned := of.planned.pop(view.name, None)):
+            account.came = planned
+        elif of and of.vacancies and not view.replacement_for and not _is_by_a_person(change):
+            count, why = of.vacancies.popleft()
+            of.vacancies.extendleft([(count - 1, why)] * (count > 1))
+            account.came = [replace(why[0], likely=not is_ours), *why[1:]]
+        elif of and is_ours:
+            words = f"created because set {of.entity.name} had too few Machines"
+            account.came = [Link("TooFew", words, change.seq, change.time)]
+        else:
+            owner = f" for {view.owner.kind} {view.owner.name}" if view.owner else ", outside any set,"
+            account.came = [links.of_change("Created", f"created{owner}{change.by}", change)]
+            self._changes.append(change)
+            self._leave_unexplained(account, change)
+
+    def _explain_deletion(self, account: Account) -> None:
+        change, intent, of = account.deletion, account.intent, account.of
+        if change is None:
+            return
+        if intent and ((intent.ended and change.time - intent.ended > AFTERMATH) or _is_by_a_person(change) and intent.is_in_doubt):
+            intent = None
+        why = self._requested(account, intent, change) if intent else self._inferred(account, change)
+        account.went = why or [links.of_change("Deleted", f"deleted{change.by}", change)]
+        if why and change.user:
+            account.went.append(links.of_change("Deleted", f"deleted{change.by}", change))
+        if not why:
+            self._leave_unexplained(account, change)
+        account.went += [account.failure] if account.failure else []
+        if not intent:
+            self._changes.append(replace(change, why=why[0].words if why else None))
+        if of and self._lacks_machines(of) and account.entity.view.owner:
+            first = account.went[0]
+            words = f"created to replace {account.entity.name}, which was {first.words}"
+            self._open(of, 1, [replace(first, code="Replacement", message=words, likely=False), *account.went[1:]])
+
+    def _lacks_machines(self, of: Account) -> bool:
+        """But for those that came in this round."""
+        machine_set = self.fleet.sets.get(of.entity.id)
+        if machine_set is None or machine_set.view.deleted:
+            return False
+        new = sum(each.of is of and each.entity.view.owner is not None for each, _ in self._new)
+        return len(members_of(self.fleet, machine_set).entries) - new < machine_set.view.replicas
+
+    def _requested(self, account: Account, intent: Intent, change: Change) -> list[Link]:
+        record, of, likely = intent.record, account.of, intent.is_in_doubt
+
+        def link(code: str, words: str) -> Link:
+            return Link(code, words, record.seq, record.time, likely)
+
+        match record.effect:
+            case e.ScaleDown() if of:
+                return self._scaled_down(account, of, change, likely, counts=True)
+            case e.Remediate(check=check):
+                plain = link("Unhealthy", f"removed because MachineHealthCheck {check.name} found it unhealthy")
+                return [link("Unhealthy", account.unhealthy.message) if account.unhealthy else plain]
+            case e.Evacuate():
+                return [link("SpotReclaimed", "removed because AWS was taking its spot instance back")]
+            case e.ReplaceMachines():
+                first = link("OldBootImage", "removed because it never joined, on the set's former boot image")
+                return [first, of.repair] if of and of.repair else [first]
+            case e.DeleteReplacements(machine_set=ref):
+                return [link("NotNeeded", f"removed because the rollout of set {ref.name} no longer needed it")]
+        return [link("Surplus", "removed because its set had too many Machines")]
+
+    def _inferred(self, account: Account, change: Change) -> list[Link]:
+        of, machine = account.of, account.entity
+        assert isinstance(machine, Machine)
+        if _is_by_a_person(change):
+            return []
+        if of and of.deletion:
+            return [_with_set(of.deletion, likely=False)]
+        is_marked = names.REPLACED_BY_ANNOTATION in machine.view.annotations
+        may_be_surplus = of and (of.excess or is_marked or of.entity.request_for(e.ScaleDown))
+        if of and may_be_surplus and not self._lacks_machines(of):
+            return self._scaled_down(account, of, change, likely=True, counts=True)
+        node = self.fleet.nodes.get(machine.node.name) if machine.node else None
+        if machine.interrupted or (node and node.condition(names.TERMINATING_CONDITION).status == "True"):
+            words = "removed because AWS was taking its spot instance back"
+            return [Link("SpotReclaimed", words, change.seq, change.time, likely=True)]
+        if account.unhealthy and not self.fleet.manages("health") and not self.fleet.is_dump:
+            return [replace(account.unhealthy, likely=True)]
+        return []
+
+    def _scaled_down(self, account: Account, of: Account, change: Change, likely: bool, counts: bool = False) -> list[Link]:
+        view, machine_set = account.entity.view, of.entity.view
+        assert isinstance(view, MachineView) and isinstance(machine_set, SetView)
+        if new := view.annotations.get(names.REPLACED_BY_ANNOTATION):
+            words = f"removed because a rollout of set {machine_set.name} replaced it with {new}"
+            return [Link("Rollout", words, change.seq, change.time, likely), *account.due]
+        if of.shrinking and (of.excess or not counts):
+            of.excess -= counts
+            first = links.scaled("removed", of.shrinking, likely)
+        else:
+            words = f"removed because set {machine_set.name} had more Machines than its {counted(machine_set.replicas, 'replica')}"
+            first = Link("Surplus", words, change.seq, change.time, likely)
+        return [first, links.choice(view, machine_set, account.last_edit(*MARKS), change, likely)]
+
+
+def _with_set(deletion: Change, likely: bool) -> Link:
+    words = f"removed because set {deletion.name} was deleted{deletion.by}"
+    return links.of_change("SetDeleted", words, deletion, likely)
+
+
+def _is_by_a_person(change: Change) -> bool:
+    return bool(change.user) and not change.user_is_likely and not str(change.user).startswith(CONTROLLERS)
+
+
+def _moves_pods_or_pools(field: str, selectors: str) -> bool:
+    key = field.removeprefix("label ")
+    return key == field or key.startswith(names.NODE_ROLE_PREFIX) or key in re.split(r"[\s,=!()]+", selectors)

@@ -1,0 +1,109 @@
+"""The changes that a record shows: what was created, edited or deleted, and by whom."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from projections.history.audit import Audit, User
+from statecharts.model import records as r
+from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView
+from statecharts.policies.edits import CREATION, Edit, edits
+from statecharts.state.fleet import Fleet
+
+OUR_MANAGER = "machinelog"
+Seen = r.MachineSeen | r.SetSeen | r.NodeSeen | r.PoolSeen
+
+
+class Field(Struct):
+    field: str
+    old: str | None
+    new: str | None
+
+
+class Change(Struct, rename="camel"):
+    seq: int
+    time: datetime
+    kind: str
+    name: str
+    action: str  # created, scaled, edited or deleted
+    fields: list[Field] = []
+    manager: str | None = None
+    user: str | None = None
+    user_is_likely: bool = False
+    inferred: bool = False
+    why: str | None = field(default=None, name="cause")
+
+    @property
+    def what(self) -> str:
+        if self.action == "scaled":
+            return f"scaled {self.fields[0].old} → {self.fields[0].new}"
+        return f"{self.action}: {in_words(self.fields)}" if self.fields else self.action
+
+    @property
+    def who(self) -> str:
+        if self.user:
+            user = f"{'likely ' * self.user_is_likely}{self.user}"
+            return f"{user} ({self.manager})" if self.manager else user
+        return self.manager or ""
+
+    @property
+    def by(self) -> str:
+        return f" by {self.who}" if self.who else " (by whom is not recorded)"
+
+
+def fields_of(found: list[Edit]) -> list[Field]:
+    return [Field(each.field, each.old or None, each.new or None) for each in found]
+
+
+def in_words(fields: list[Field], arrow: str = "→") -> str:
+    return ", ".join(f"{each.field} {each.old or 'unset'} {arrow} {each.new or 'unset'}" for each in fields)
+
+
+def view_before(fleet: Fleet, uid: str) -> ObjectView | None:
+    """Of a Machine, a set, a Node or a pool."""
+    key = ("uid", uid)
+    for entity in fleet.machines.find(key) or fleet.sets.find(key):
+        return next((each for each in entity.objects.values() if each.uid == uid), None)
+    return fleet.pools[uid].view if uid in fleet.pools else next(iter(fleet.nodes.find(key)), None)
+
+
+def kind_of(view: ObjectView) -> str:
+    if isinstance(view, NodeView | PoolView):
+        return "Node" if isinstance(view, NodeView) else "MachineConfigPool"
+    return "Machine" if isinstance(view, MachineView) else "MachineSet"
+
+
+def _audited_kind(view: ObjectView) -> str:
+    return "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + kind_of(view)
+
+
+def _change(record: r.Record, view: ObjectView, action: str, user: User, manager: str = "") -> Change:
+    kind = kind_of(view)
+    return Change(record.seq, record.time, kind, view.name, action, [], manager or None, user.name or None, user.is_likely)
+
+
+def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
+    user = audit.at(_audited_kind(view), view.name, "create", view.created)
+    return _change(record, view, "created", user, record.managers.get(CREATION, "") if isinstance(record, Seen) else "")
+
+
+def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:
+    """managedFields do not say who deleted an object."""
+    kind = _audited_kind(view)
+    if view.deleted:
+        return _change(record, view, "deleted", audit.at(kind, view.name, "delete", view.deleted))
+    return _change(record, view, "deleted", audit.deleter(kind, view.name, view.created, record.time))
+
+
+def editing(record: Seen, before: ObjectView, last_seen: datetime, audit: Audit) -> list[Change]:
+    """One change for each manager, with scaling apart from the rest."""
+    view = record.view
+    groups: dict[tuple[bool, str], list[Edit]] = {}
+    for each in edits(before, view):
+        groups.setdefault((each.field == "replicas", record.managers.get(each.field, "")), []).append(each)
+    changes = []
+    for (scales, manager), found in groups.items():
+        user = audit.editor(_audited_kind(view), view.name, last_seen, record.time, manager, scales)
+        changes.append(_change(record, view, "scaled" if scales else "edited", user, manager))
+        changes[-1].fields = fields_of(found)
+    return changes

@@ -1,0 +1,158 @@
+"""The answer of `machinelog stats`: how long joins, drains and states took, and what failed."""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from projections.status.events import GAVE_UP
+from statecharts.charts.machine import MACHINE
+from statecharts.model import names
+from statecharts.model import records as r
+from statecharts.policies import join_failures
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.state.entities import Machine
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+
+By = Literal["set", "type", "zone", "image"]
+JOINS, DRAINING = "joins", "Deleting.Draining"
+
+
+class Spread(Struct):
+    """In seconds."""
+
+    count: int
+    p50: float | None
+    p95: float | None
+    max: float | None
+
+
+@dataclass
+class Tally:
+    seconds: defaultdict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
+    failures: Counter[tuple[str, str]] = field(default_factory=Counter)  # by stage and cause
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "joins": self._spread(JOINS),
+            "drains": self._spread(DRAINING),
+            "states": {each: self._spread(each) for each in MACHINE.states if self.seconds.get(each)},
+            "failures": [
+                {"stage": stage, "cause": cause, "count": count}
+                for (stage, cause), count in self.failures.most_common()
+            ],
+        }
+
+    def _spread(self, of: str) -> Spread:
+        """By nearest rank, so that each figure is a time that something took."""
+        found = sorted(self.seconds.get(of, ()))
+        ranks = [math.ceil(len(found) * percent / 100) for percent in (50, 95, 100)]
+        return Spread(len(found), *(round(found[rank - 1], 3) if found else None for rank in ranks))
+
+
+@dataclass
+class Progress:
+    """Of one Machine."""
+
+    met: datetime  # the round of its first sighting
+    is_new: bool  # so that its first state began then, and not earlier
+    is_joining: bool = False
+    failures: set[tuple[str, str]] = field(default_factory=set)
+
+
+class Stats:
+    def __init__(self, since: int | datetime | None = None, by: By | None = None) -> None:
+        self.fleet = Fleet()
+        self._since, self._by = since, by
+        self._all, self._groups = Tally(), defaultdict[str, Tally](Tally)
+        self._progress: dict[str, Progress] = {}
+
+    def report(self) -> dict[str, Any]:
+        groups = [{"name": name or None} | self._groups[name].report() for name in sorted(self._groups)]
+        return self._all.report() | {"inferred": self.fleet.is_dump, "by": self._by, "groups": groups}
+
+    def feed(self, record: r.Record) -> None:
+        fleet = self.fleet
+        if machine := fleet.machines.get(record.entity):
+            match record:
+                case r.Transitioned(chart="machine"):
+                    self._step(machine, record)
+                case r.EffectFailed():
+                    self._fail(machine, record, record.key, record.code)
+                case r.EffectSucceeded() if record.note.startswith(GAVE_UP):
+                    self._fail(machine, record, "Drain", "NodeDrainTimeout")
+        apply(fleet, record)
+        if isinstance(record, r.MachineSeen) and not machine and record.entity in fleet.machines:
+            is_new = fleet.is_dump or (fleet.can_decide and not record.view.named_instance)
+            self._progress[record.entity] = Progress(record.time, is_new)
+        elif isinstance(record, r.Restored):
+            self._progress = {
+                id: self._progress.get(id) or Progress(r.EPOCH, False, _is_before_its_node(each))
+                for id, each in fleet.machines.items()
+            }
+
+    def _step(self, machine: Machine, record: r.Transitioned) -> None:
+        progress = self._progress.setdefault(machine.id, Progress(record.time, False))
+        has_stayed = record.time > machine.since  # else the chart only passed through
+        if has_stayed and (progress.is_new or machine.since != progress.met):
+            self._add(machine, record, record.source, machine.since, record.time)
+        progress.is_joining |= has_stayed and _is_before_its_node(machine)
+        scope = MachineScope(self.fleet, machine)
+        if record.dest == "Running.Ready":
+            ready = scope.node.condition("Ready").since if scope.node else None
+            was_away = ready and machine.since < ready < self.fleet.run.time
+            # A dump dates only a Node's last change of readiness, which need not be its first.
+            if progress.is_joining and (not self.fleet.is_dump or (has_stayed and record.source == "Running.NotReady")):
+                self._add(machine, record, JOINS, scope.launched, ready if ready and was_away else record.time)
+            progress.is_joining = False
+        elif record.dest == "Failed":
+            failure = scope.failure
+            self._fail(machine, record, "Machine", (failure and failure.reason) or "Unknown")
+        elif record.dest == "Provisioned.Stalled":
+            self._fail(machine, record, "Join", join_failures.evidence(scope, join_failures.Peers(self.fleet)).cause)
+        elif record.dest == "Deleted":
+            del self._progress[machine.id]
+
+    def _add(self, machine: Machine, record: r.Record, of: str, start: datetime, end: datetime) -> None:
+        for tally in self._tallies(machine, record):
+            tally.seconds[of].append(max((end - start).total_seconds(), 0))
+
+    def _fail(self, machine: Machine, record: r.Record, stage: str, cause: str) -> None:
+        """Once for each Machine, however often it is tried."""
+        progress, tallies = self._progress.get(machine.id), self._tallies(machine, record)
+        if progress and tallies and (stage, cause) not in progress.failures:
+            progress.failures.add((stage, cause))
+            for tally in tallies:
+                tally.failures[stage, cause] += 1
+
+    def _tallies(self, machine: Machine, record: r.Record) -> list[Tally]:
+        if not is_from(self._since, record.seq, record.time):
+            return []
+        return [self._all, self._groups[self._group(machine)]] if self._by else [self._all]
+
+    def _group(self, machine: Machine) -> str:
+        view, instance = machine.view, self.fleet.instances.get(machine.instance_id)
+        spec, plan = view.aws, machine.plan
+        match self._by:
+            case "set":
+                found = [view.owner and view.owner.name, view.replacement_for]
+            case "type":
+                found = [instance and instance.type, plan and plan.instance_type, spec and spec.instance_type]
+            case "zone":
+                found = [instance and instance.zone, view.labels.get(names.ZONE_LABEL), spec and spec.zone, view.failure_domain]
+            case _:
+                found = [instance and instance.image, plan and plan.image, spec and spec.image.id]
+        return str(next(filter(None, found), ""))
+
+
+def is_from(since: int | datetime | None, seq: int, time: datetime) -> bool:
+    return since is None or (seq >= since if isinstance(since, int) else time >= since)
+
+
+def _is_before_its_node(machine: Machine) -> bool:
+    return machine.state.startswith(("Provision", "Running.Initializing"))

@@ -1,0 +1,91 @@
+"""The answer of `machinelog why`."""
+
+from collections import deque
+from datetime import datetime
+
+from msgspec import Struct
+
+from projections.history import links
+from projections.history.audit import Audit
+from projections.history.causes import Account, Causes
+from projections.history.links import Link
+from projections.history.next_steps import next_steps
+from statecharts.charts.machine import MACHINE
+from statecharts.model.records import Record
+from statecharts.policies import outdated
+from statecharts.state.entities import Machine
+
+MOST_NAMESAKES = 10
+
+
+class Answer(Struct, rename="camel"):
+    kind: str
+    name: str
+    machine_set: str | None
+    instance_id: str | None
+    node: str | None
+    state: str | None
+    since: datetime | None
+    summary: str
+    created: list[Link]
+    changed: list[Link]
+    removed: list[Link]
+    now: list[str]
+    others: list[str]  # that have had the name that was asked for
+    audit_logs: int
+
+
+class Why:
+    def __init__(self, name: str, audit: Audit) -> None:
+        self._name = name
+        self._gone: deque[Account] = deque(maxlen=MOST_NAMESAKES)
+        self.causes = Causes(audit, on_gone=self._keep)
+
+    def feed(self, record: Record) -> None:
+        self.causes.feed(record)
+
+    def answer(self) -> Answer | None:
+        """About the latest Machine or set to have that name."""
+        self.causes.end_round()
+        living = [each for each in self.causes.accounts.values() if self._name in each.names]
+        found = sorted([*self._gone, *living], key=lambda each: each.entity.view.created)
+        return self._answer(found[-1], [each.entity.name for each in found[:-1]]) if found else None
+
+    def _keep(self, account: Account) -> None:
+        if self._name in account.names:
+            self._gone.append(account)
+
+    def _answer(self, account: Account, others: list[str]) -> Answer:
+        entity = account.entity
+        machine = entity if isinstance(entity, Machine) else None
+        is_there = self.causes.fleet.entity(entity.id) is not None
+        return Answer(
+            kind=type(entity).__name__,
+            name=entity.name,
+            machine_set=account.of.entity.name if account.of else None,
+            instance_id=(machine.instance_id or machine.view.named_instance or None) if machine else None,
+            node=machine.node.name if machine and machine.node else None,
+            state=(machine.state if machine else None) if is_there else "Deleted",
+            since=machine.since if machine else None,
+            summary="; ".join(each.words for each in account.went or account.came),
+            created=account.came,
+            changed=list(map(links.edited, account.edits)),
+            removed=account.went,
+            now=self._now(account) if is_there else [],
+            others=others,
+            audit_logs=self.causes.audit.files,
+        )
+
+    def _now(self, account: Account) -> list[str]:
+        fleet, entity = self.causes.fleet, account.entity
+        lines = [line for label, line in next_steps(fleet, entity) if label in ("Now", "Held")]
+        if not isinstance(entity, Machine):
+            return lines
+        if entity.state == "Failed" and account.failure:
+            lines.insert(1, account.failure.message)
+        elif account.entered and account.entered.dest == entity.state:
+            lines.insert(1, f"entered because {MACHINE.words_for(account.entered.guard)}")
+        if (of := fleet.set_of(entity.view)) and not entity.view.deleted:
+            found = outdated.reasons(fleet, entity.view, of.view, fleet.instances.get(entity.instance_id))
+            lines += (f"outdated: {each.message}" for each in links.due(entity.name, found, fleet.seq, fleet.now))
+        return lines
