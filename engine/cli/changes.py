@@ -7,7 +7,8 @@ from engine.cli.terminal import say, say_json, say_table
 from engine.cli.why import who_is_missing
 from engine.errors import UserError
 from projections.history.audit import Audit
-from projections.history.causes import Account, Causes
+from projections.history.accounts import Account
+from projections.history.causes import Causes
 from projections.history.edits import Change
 from projections.history.stats import is_from
 from projections.wording import did_you_mean
@@ -34,7 +35,9 @@ class ChangePrinter:
             known |= {*fleet.nodes, *fleet.pools_by_name}
             if self._name not in known:
                 hint = did_you_mean(self._name, known)
-                raise UserError(f"The log knows no Machine, set, pool, Node or instance named {self._name}.{hint}")
+                raise UserError(
+                    f"The log knows no Machine, set, pool, Node or instance named {self._name}.{hint}"
+                )
         if not self._as_json:
             self._show(changes, heading(fleet, origin))
         self._has_begun = True

@@ -26,6 +26,8 @@ from engine.errors import UserError
 from statecharts.model.records import Record, Settings, Transitioned
 from statecharts.state.fleet import Fleet
 
+Since = Annotated[str | None, option("--since", "Begin at a record, a time, or 10m ago.", "SEQ|TIME")]
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -219,6 +221,10 @@ def replay(
     until: Annotated[
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
     ] = None,
+    since: Since = None,
+    changes: Annotated[
+        bool, option("--changes", "Show only what people and other controllers changed.")
+    ] = False,
     verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
     follow: Annotated[bool, option("--follow", "Keep printing as the daemon writes, until Ctrl-C.")] = False,
     output: Annotated[
@@ -228,12 +234,16 @@ def replay(
 ) -> None:
     """Show the history from the log, step by step."""
     from engine.cli import replay
+    from engine.cli.audit import take_audit_logs
+    from engine.cli.changes import ChangePrinter
 
     point = values.point(until, "--until")
     if follow and (source.file or until or verify or output == "html"):
         raise UserError(
             "--follow tails the live log, so it does not go with -f, --until, --verify or -o html"
         )
+    if (since or changes) and (verify or output == "html"):
+        raise UserError("--since and --changes do not go with --verify or -o html, which take the whole log")
     if verify or output == "html":
         from engine.cli.page import write_page
 
@@ -243,8 +253,44 @@ def replay(
             raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
         write_page(records, name, origin)
         return
-    printer = replay.ReplayPrinter(name, as_json=output == "json", follows=follow)
+    start = values.point(since, "--since")
+    printer: ChangePrinter | replay.ReplayPrinter
+    if changes:
+        source, audit = take_audit_logs(source)
+        printer = ChangePrinter(name, output == "json", follow, start, audit)
+    else:
+        printer = replay.ReplayPrinter(name, output == "json", follow, start)
     printer.flush(read(source, printer.feed, point, printer.flush if follow else None))
+
+
+@app.command()
+@sharing
+def why(
+    source: Source,
+    name: Annotated[str, typer.Argument(help="A Machine, set, Node or instance id, even a deleted one.")],
+    at: At = None,
+    output: Output = "text",
+) -> None:
+    """Say why a Machine exists, went, or is as it is, and who caused that."""
+    from engine.cli.why import why
+
+    why(source, name, values.point(at, "--at"), as_json=output == "json")
+
+
+@app.command()
+@sharing
+def stats(
+    source: Source,
+    since: Since = None,
+    by: Annotated[
+        Literal["set", "type", "zone", "image"] | None, option("--by", "Give the figures for each of these.")
+    ] = None,
+    output: Output = "text",
+) -> None:
+    """Show how long joins, drains and each state took, and what failed."""
+    from engine.cli.stats import stats
+
+    stats(source, values.point(since, "--since"), by, as_json=output == "json")
 
 
 @app.command()

@@ -1,14 +1,16 @@
 """`machinelog replay`, as text and as JSON."""
 
 import sys
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from engine.cli.reading import heading
+from engine.cli.reading import Point, heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
 from projections.history.next_steps import next_steps
+from projections.history.stats import is_from
 from projections.history.story import Step, Story
 from projections.history.subjects import Subject, SubjectIndex
 from projections.history.verify import first_divergence
@@ -16,38 +18,57 @@ from projections.wording import counted, did_you_mean, span
 from statecharts.model.records import Record, Transitioned
 from statecharts.state.entities import Machine, MachineSet
 
+# Records are told this much later, since the first of a Node come before it is known whose Node that is.
+LOOK_AHEAD = 20_000
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
 
 
 class ReplayPrinter:
     """Tells what it was fed since it last spoke, so that it can follow a live log."""
 
-    def __init__(self, name: str | None, as_json: bool, follows: bool = False) -> None:
+    def __init__(self, name: str | None, as_json: bool, follows: bool = False, since: Point = None) -> None:
+        self._since = since
         self._name, self._as_json, self._follows = name, as_json, follows
         self._index, self._story = SubjectIndex(), Story()
-        self._untold: list[Record] = []
+        self._untold: deque[Record] = deque()
+        self._steps: list[Step] = []
         self._has_begun = False
 
     def feed(self, record: Record) -> None:
         self._index.feed(record)
         self._untold.append(record)
+        if len(self._untold) >= 2 * LOOK_AHEAD:
+            told = self._index.choose(self._name)
+            self._tell(told, LOOK_AHEAD)
+            self._index.forget_gone(told if self._name else self._with_untold_records(told))
+
+    def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
+        ids = {each.entity for each in self._untold}
+        return [each for each in told if not ids.isdisjoint(each.ids)]
 
     def flush(self, origin: str) -> None:
         if not self._untold:
             return
         told = chosen(self._index, self._name, must_exist=not self._follows)
-        ids = {each.id for each in told}
-        self._story.select(told)
-        for record in self._untold:
-            self._story.feed(record)
-            if self._as_json and isinstance(record, Transitioned) and record.entity in ids:
-                say_json(msgspec.to_builtins(record) | {"inferred": self._story.fleet.is_inferring}, indent=0)
-        self._untold.clear()
-        steps = self._story.take_steps()
+        self._tell(told, 0)
+        steps, self._steps = self._steps, []
         if not self._as_json:
             self._show(told, steps, origin)
         self._has_begun = True
         sys.stdout.flush()
+
+    def _tell(self, told: list[Subject], left: int) -> None:
+        """Whole rounds, until about so many records are left."""
+        story, untold, ids = self._story, self._untold, {each.id for each in told}
+        story.select(told)
+        while untold and (len(untold) > left or untold[0].time == story.fleet.now):
+            story.feed(record := untold.popleft())
+            is_shown = self._as_json and isinstance(record, Transitioned) and record.entity in ids
+            if is_shown and is_from(self._since, record.seq, record.time):
+                say_json(msgspec.to_builtins(record) | {"inferred": story.fleet.is_inferring}, indent=0)
+        steps = story.take_steps()
+        if not self._as_json:
+            self._steps += (each for each in steps if is_from(self._since, each.seq, each.time))
 
     def _show(self, told: list[Subject], steps: list[Step], origin: str) -> None:
         fleet = self._story.fleet

@@ -37,4 +37,7 @@ def stats(source: Source, since: Point, by: By | None, as_json: bool) -> None:
 
 
 def _figures(of: Spread) -> list[object]:
-    return [of.count, *(None if each is None else span(timedelta(seconds=each)) for each in (of.p50, of.p95, of.max))]
+    return [
+        of.count,
+        *(None if each is None else span(timedelta(seconds=each)) for each in (of.p50, of.p95, of.max)),
+    ]

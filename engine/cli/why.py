@@ -29,7 +29,9 @@ def why(source: Source, name: str, at: Point, as_json: bool) -> None:
 
 def who_is_missing(audit: Audit) -> str:
     if audit.files:
-        return "Where nobody is named, neither managedFields nor the audit logs that were given say who it was."
+        return (
+            "Where nobody is named, neither managedFields nor the audit logs that were given say who it was."
+        )
     return (
         "Where nobody is named, managedFields do not say who it was. Audit logs would: collect them with "
         "`oc adm must-gather -- /usr/bin/gather_audit_logs`, and add them with -f."
@@ -57,9 +59,15 @@ def _show(answer: Answer, name: str) -> None:
 def _unknown(asked: Why, name: str, origin: str) -> str:
     fleet = asked.causes.fleet
     if name in fleet.nodes or name in fleet.instances or name in fleet.pools_by_name:
-        return f"{name} belongs to no Machine in {origin}. For its own history, run `machinelog replay {name}`."
+        return (
+            f"{name} belongs to no Machine in {origin}. For its own history, run `machinelog replay {name}`."
+        )
     problem = f"There is no Machine, set, Node or instance named {name} in {origin}."
     if write := asked.causes.audit.last_deletion(name):
         kind = write.kind.removeprefix("Capi")
-        return f"{problem} The audit log shows that {write.user} deleted {kind} {name} at {moment(write.time)}."
-    return problem + did_you_mean(name, {each for one in asked.causes.accounts.values() for each in one.names})
+        return (
+            f"{problem} The audit log shows that {write.user} deleted {kind} {name} at {moment(write.time)}."
+        )
+    return problem + did_you_mean(
+        name, {each for one in asked.causes.accounts.values() for each in one.names}
+    )

@@ -22,7 +22,13 @@ FILE_NAME = re.compile(r"audit[^/]*\.(?:log|jsonl?)(?:\.gz)?$")
 EVENT = re.compile(rb'"apiVersion": ?"audit\.k8s\.io/|"auditID": ?"')
 WRITE = re.compile(rb'"verb": ?"(?:create|update|patch|delete)')
 RESOURCE = re.compile(rb'"resource": ?"(?:machine|nodes)')
-VERBS = {"create": "create", "update": "update", "patch": "update", "delete": "delete", "deletecollection": "delete"}
+VERBS = {
+    "create": "create",
+    "update": "update",
+    "patch": "update",
+    "delete": "delete",
+    "deletecollection": "delete",
+}
 AUDITED = {
     (each.group, each.plural): each
     for each in KINDS
@@ -122,7 +128,9 @@ class AuditReader:
         is_elsewhere = kind.namespaced and target.namespace != kind.namespace(self._namespaces)
         if is_elsewhere or "dryRun" in query or not 200 <= event.response_status.code < 300:
             return
-        user = event.user.username + (f" as {event.impersonated_user.username}" if event.impersonated_user else "")
+        user = event.user.username + (
+            f" as {event.impersonated_user.username}" if event.impersonated_user else ""
+        )
         manager = query.get("fieldManager", [event.user_agent.partition("/")[0]])[0]
         verb = "create" if event.response_status.code == 201 else VERBS[event.verb]  # an apply may create
         time = utc(event.request_received_timestamp)

@@ -45,14 +45,17 @@ class Audit:
         found = self._between(kind, name, "delete", created, seen + SKEW)
         return User(found[0].user) if found else self.at(kind, name, "delete", seen)
 
-    def editor(self, kind: str, name: str, after: datetime, seen: datetime, manager: str, scales: bool) -> User:
+    def editor(
+        self, kind: str, name: str, after: datetime, seen: datetime, manager: str, scales: bool
+    ) -> User:
         """`after` is when the object was last seen without the change."""
 
         def fitting(first: datetime, last: datetime) -> list[Write]:
             return [
                 each
                 for each in self._between(kind, name, "update", first, last)
-                if (scales or not each.is_scale) and (not manager or each.manager in ("", *manager.split(" or ")))
+                if (scales or not each.is_scale)
+                and (not manager or each.manager in ("", *manager.split(" or ")))
             ]
 
         if found := fitting(after, seen):
@@ -60,7 +63,12 @@ class Audit:
         return _last(fitting(seen - SKEW, seen + SKEW), is_sure=False)
 
     def last_deletion(self, name: str) -> Write | None:
-        found = [each for (_, of, verb), all in self._writes.items() if (of, verb) == (name, "delete") for each in all]
+        found = [
+            each
+            for (_, of, verb), all in self._writes.items()
+            if (of, verb) == (name, "delete")
+            for each in all
+        ]
         return max(found, default=None)
 
     def _between(self, kind: str, name: str, verb: str, first: datetime, last: datetime) -> list[Write]:

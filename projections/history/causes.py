@@ -5,17 +5,17 @@ they would do, and is likely. Nothing is kept of what has gone, but by those who
 """
 
 import re
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from projections.history import edits, links
+from projections.history import edits, links, removals
+from projections.history.accounts import Account, Intent
 from projections.history.audit import Audit
 from projections.history.edits import OUR_MANAGER, Change
 from projections.history.links import Link
+from projections.history.removals import is_by_a_person
 from projections.wording import counted, moment
 from statecharts.model import effects as e
 from statecharts.model import names
@@ -31,45 +31,7 @@ from statecharts.state.fold import apply
 
 RACE = timedelta(seconds=2)  # by which one watch may run ahead of another
 AFTERMATH = timedelta(seconds=30)  # in which a request that has ended may still show its effect
-MOST_EDITS = 20
-CONTROLLERS = ("system:serviceaccount:", "system:kube-controller-manager")  # how their users begin
 REMOVALS = (e.ScaleDown, e.Remediate, e.ReplaceMachines, e.Evacuate, e.DeleteReplacements)
-
-
-@dataclass
-class Intent:
-    """Our request to delete a Machine."""
-
-    record: r.Requested
-    ended: datetime | None = None
-    is_in_doubt: bool = False
-
-
-@dataclass
-class Account:
-    entity: Machine | MachineSet
-    names: set[str]  # with those of its Nodes and instances
-    came: list[Link] = field(default_factory=list)
-    went: list[Link] = field(default_factory=list)
-    edits: deque[Change] = field(default_factory=lambda: deque(maxlen=MOST_EDITS))
-    deletion: Change | None = None
-    # Of a Machine:
-    of: "Account | None" = None
-    entered: r.Transitioned | None = None
-    intent: Intent | None = None
-    unhealthy: Link | None = None
-    failure: Link | None = None
-    due: list[Link] = field(default_factory=list)  # why a rollout replaces it
-    # Of a set:
-    vacancies: deque[tuple[int, list[Link]]] = field(default_factory=deque)  # how many, and why; oldest first
-    shrinking: Change | None = None
-    excess: int = 0  # how many removals that scaling still accounts for
-    repair: Link | None = None
-    planned: dict[str, list[Link] | None] = field(default_factory=dict)  # by name: what we asked to create
-    unexplained: list[tuple[Change, "Account"]] = field(default_factory=list)  # of the last moments
-
-    def last_edit(self, *fields: str) -> Change | None:
-        return next((c for c in reversed(self.edits) if any(f.field in fields and f.new for f in c.fields)), None)
 
 
 class Causes:
@@ -127,12 +89,21 @@ class Causes:
             self._explain_deletion(account)
         for account, change in self._new:
             self._explain_creation(account, change)
+        for change in sorted(self._changes, key=lambda each: each.seq):
+            self._on_change(replace(change, inferred=self.fleet.is_inferring))
         for account in self._gone:
             self.accounts.pop(account.entity.id, None)
             self._on_gone(account)
-        for change in sorted(self._changes, key=lambda each: each.seq):
-            self._on_change(replace(change, inferred=self.fleet.is_inferring))
         self._changes, self._new, self._leaving, self._gone = [], [], [], []
+
+    def names_for(self, change: Change) -> set[str]:
+        """All that a change of this round concerns: its object, that one's Machine, and that one's set."""
+        key = ("node" if change.kind == "Node" else "name", change.name)
+        machines = self.fleet.machines.find(key) if change.kind in ("Node", "Machine") else []
+        accounts = [self.accounts[each.id] for each in machines if each.id in self.accounts]
+        accounts += (each for each in self._gone if change.name in each.names)
+        accounts += [each.of for each in accounts if each.of]
+        return {change.name}.union(*(each.names for each in accounts))
 
     def _see(self, record: edits.Seen) -> None:
         fleet, view = self.fleet, record.view
@@ -140,7 +111,11 @@ class Causes:
         last_seen, self._last_seen[view.uid] = self._last_seen.get(view.uid, view.created), record.time
         if isinstance(before, MachineView) and view.deleted and not before.deleted:
             self._assess(before, record)
-        template = next((each.view.aws for each in fleet.sets.find(key)), None) if isinstance(view, SetView) else None
+        template = (
+            next((each.view.aws for each in fleet.sets.find(key)), None)
+            if isinstance(view, SetView)
+            else None
+        )
         apply(fleet, record)
         found = [] if before is None else edits.editing(record, before, last_seen, self.audit)
         if isinstance(view, NodeView | PoolView):
@@ -225,7 +200,9 @@ class Causes:
         self._intents.clear()
         entities: list[Machine | MachineSet] = [*fleet.sets.values(), *fleet.machines.values()]
         for entity in entities:
-            account = self.accounts[entity.id] = earlier.pop(entity.id, None) or self._meet(entity, record)
+            account = self.accounts[entity.id] = (
+                earlier.pop(entity.id) if entity.id in earlier else self._meet(entity, record)
+            )
             account.entity = entity
             if isinstance(entity, Machine):
                 self._note_names(account, entity)
@@ -239,30 +216,28 @@ class Causes:
             self._on_gone(account)
 
     def _edit(self, account: Account, change: Change) -> None:
-        account.edits.append(change)
-        # `machinelog rollout` writes its annotations for a person, under the same manager as the daemon.
-        is_asked = all(each.field.startswith("machinelog.io/") for each in change.fields)
-        annotations = account.entity.view.annotations
-        is_our_mark = all(f.field in MARKS and names.OUR_DELETE_MARK in (f.old, f.new) for f in change.fields)
-        repair = account.entity.request_for(e.RepairBootImage)
-        is_repair = repair and not repair.withheld and names.FORMER_IMAGE_ANNOTATION in annotations
-        if is_asked or not (change.manager == OUR_MANAGER or is_our_mark or (is_repair and not change.manager)):
+        if _is_ours(account, change):
+            change.manager = OUR_MANAGER
+        else:
             self._changes.append(change)
+        account.edits.append(change)
         if change.action != "scaled":
             return
-        growth = int(change.fields[0].new or 0) - int(change.fields[0].old or 0)
-        if growth > 0:
-            account.excess = max(0, account.excess - growth)
-            self._open(account, growth, [links.scaled("created", change, likely=False)])
+        old, new = int(change.fields[0].old or 0), int(change.fields[0].new or 0)
+        account.keep_vacancies(old - self._size(account))
+        if new > old:
+            spared = min(account.excess, new - old)
+            account.excess -= spared
+            self._open(account, new - old - spared, [links.scaled("created", change, likely=False)])
             return
-        account.shrinking, account.excess = change, account.excess - growth
-        for earlier, machine in self._unexplained(account, "deleted", -growth):
-            account.excess -= 1
-            machine.went = self._scaled_down(machine, account, earlier, likely=True)
-        while growth < 0 and account.vacancies:
-            count, why = account.vacancies.pop()
-            growth += count
-            account.vacancies += [(growth, why)] * (growth > 0)
+        account.shrinking, count = change, old - new
+        for earlier, machine in self._unexplained(account, "deleted", count):
+            machine.went = removals.scaled_down(machine, account, earlier, likely=True)
+        while count > 0 and account.vacancies:
+            vacant, why = account.vacancies.pop()
+            count -= vacant
+            account.vacancies += [(-count, why)] * (count < 0)
+        account.excess += max(count, 0)
 
     def _open(self, machine_set: Account, count: int, why: list[Link]) -> None:
         for _, machine in self._unexplained(machine_set, "created", count):
@@ -278,7 +253,7 @@ class Causes:
         return taken
 
     def _leave_unexplained(self, account: Account, change: Change) -> None:
-        if (of := account.of) and not self.fleet.manages("machines") and not _is_by_a_person(change):
+        if (of := account.of) and not self.fleet.manages("machines") and not is_by_a_person(change):
             if of.unexplained and change.time - of.unexplained[-1][0].time > RACE:
                 of.unexplained.clear()
             of.unexplained.append((change, account))
@@ -326,7 +301,11 @@ class Causes:
                 intent.ended = None if is_open else record.time
                 intent.is_in_doubt = not isinstance(record, r.EffectSucceeded)
                 victim.intent = None if isinstance(record, r.EffectDeclined) else intent
-        if account and isinstance(record, r.EffectSucceeded) and record.key == e.RepairBootImage.stored_name():
+        if (
+            account
+            and isinstance(record, r.EffectSucceeded)
+            and record.key == e.RepairBootImage.stored_name()
+        ):
             words = f"machinelog repaired the boot image of set {account.entity.name}. {record.note}"
             account.repair = Link("BootImageRepaired", words.strip(". "), record.seq, record.time)
 
@@ -337,7 +316,9 @@ class Causes:
                 found = health.assess_in(self.fleet, check, machine)
                 is_due = found.health == "Unhealthy" or (found.due and found.due <= record.time + RACE)
                 if is_due and machine.id in self.accounts:
-                    words = f"removed because MachineHealthCheck {check.name} found it unhealthy: {found.reason}"
+                    words = (
+                        f"removed because MachineHealthCheck {check.name} found it unhealthy: {found.reason}"
+                    )
                     link = Link("Unhealthy", words, record.seq, record.time)
                     account = self.accounts[machine.id]
                     asker = account.intent.record.entity if account.intent else ""
@@ -360,7 +341,9 @@ class Causes:
 
     def _lose(self, record: r.ObjectGone, view: ObjectView, sets: list[MachineSet]) -> None:
         self._last_seen.pop(record.uid, None)
-        for account in (self.accounts[each.id] for each in sets if not each.objects and each.id in self.accounts):
+        for account in (
+            self.accounts[each.id] for each in sets if not each.objects and each.id in self.accounts
+        ):
             self._lose_set(account, record, view)
             self._gone.append(account)
         machines = self.fleet.machines.find(("node", view.name)) if isinstance(view, NodeView) else []
@@ -375,7 +358,7 @@ class Causes:
             account.went = [links.of_change("Deleted", f"deleted{change.by}", change)]
             self._changes.append(change)
             for _, machine in self._unexplained(account, "deleted", len(account.unexplained)):
-                machine.went = [_with_set(change, likely=True)]
+                machine.went = [removals.with_set(change, likely=True)]
 
     def _explain_creation(self, account: Account, change: Change) -> None:
         of, view = account.of, account.entity.view
@@ -383,7 +366,7 @@ class Causes:
         is_ours = of is not None and view.name in of.planned
         if of and (planned := of.planned.pop(view.name, None)):
             account.came = planned
-        elif of and of.vacancies and not view.replacement_for and not _is_by_a_person(change):
+        elif of and of.vacancies and not view.replacement_for and not is_by_a_person(change):
             count, why = of.vacancies.popleft()
             of.vacancies.extendleft([(count - 1, why)] * (count > 1))
             account.came = [replace(why[0], likely=not is_ours), *why[1:]]
@@ -400,9 +383,18 @@ class Causes:
         change, intent, of = account.deletion, account.intent, account.of
         if change is None:
             return
-        if intent and ((intent.ended and change.time - intent.ended > AFTERMATH) or _is_by_a_person(change) and intent.is_in_doubt):
+        owner = self.fleet.sets.get(of.entity.id) if of else None
+        room = owner.view.replicas - self._size(of) if of and owner and not owner.view.deleted else 0
+        if intent and (
+            (intent.ended and change.time - intent.ended > AFTERMATH)
+            or (is_by_a_person(change) and intent.is_in_doubt)
+        ):
             intent = None
-        why = self._requested(account, intent, change) if intent else self._inferred(account, change)
+        why = (
+            removals.requested(account, intent, change)
+            if intent
+            else removals.inferred(self.fleet, account, change, room > 0)
+        )
         account.went = why or [links.of_change("Deleted", f"deleted{change.by}", change)]
         if why and change.user:
             account.went.append(links.of_change("Deleted", f"deleted{change.by}", change))
@@ -411,81 +403,35 @@ class Causes:
         account.went += [account.failure] if account.failure else []
         if not intent:
             self._changes.append(replace(change, why=why[0].words if why else None))
-        if of and self._lacks_machines(of) and account.entity.view.owner:
+        if of and room > 0 and account.entity.view.owner:
+            of.keep_vacancies(room - 1)
             first = account.went[0]
             words = f"created to replace {account.entity.name}, which was {first.words}"
-            self._open(of, 1, [replace(first, code="Replacement", message=words, likely=False), *account.went[1:]])
+            self._open(
+                of, 1, [replace(first, code="Replacement", message=words, likely=False), *account.went[1:]]
+            )
 
-    def _lacks_machines(self, of: Account) -> bool:
-        """But for those that came in this round."""
+    def _size(self, of: Account) -> int:
+        """Without the Machines that came in this round."""
         machine_set = self.fleet.sets.get(of.entity.id)
-        if machine_set is None or machine_set.view.deleted:
-            return False
         new = sum(each.of is of and each.entity.view.owner is not None for each, _ in self._new)
-        return len(members_of(self.fleet, machine_set).entries) - new < machine_set.view.replicas
-
-    def _requested(self, account: Account, intent: Intent, change: Change) -> list[Link]:
-        record, of, likely = intent.record, account.of, intent.is_in_doubt
-
-        def link(code: str, words: str) -> Link:
-            return Link(code, words, record.seq, record.time, likely)
-
-        match record.effect:
-            case e.ScaleDown() if of:
-                return self._scaled_down(account, of, change, likely, counts=True)
-            case e.Remediate(check=check):
-                plain = link("Unhealthy", f"removed because MachineHealthCheck {check.name} found it unhealthy")
-                return [link("Unhealthy", account.unhealthy.message) if account.unhealthy else plain]
-            case e.Evacuate():
-                return [link("SpotReclaimed", "removed because AWS was taking its spot instance back")]
-            case e.ReplaceMachines():
-                first = link("OldBootImage", "removed because it never joined, on the set's former boot image")
-                return [first, of.repair] if of and of.repair else [first]
-            case e.DeleteReplacements(machine_set=ref):
-                return [link("NotNeeded", f"removed because the rollout of set {ref.name} no longer needed it")]
-        return [link("Surplus", "removed because its set had too many Machines")]
-
-    def _inferred(self, account: Account, change: Change) -> list[Link]:
-        of, machine = account.of, account.entity
-        assert isinstance(machine, Machine)
-        if _is_by_a_person(change):
-            return []
-        if of and of.deletion:
-            return [_with_set(of.deletion, likely=False)]
-        is_marked = names.REPLACED_BY_ANNOTATION in machine.view.annotations
-        may_be_surplus = of and (of.excess or is_marked or of.entity.request_for(e.ScaleDown))
-        if of and may_be_surplus and not self._lacks_machines(of):
-            return self._scaled_down(account, of, change, likely=True, counts=True)
-        node = self.fleet.nodes.get(machine.node.name) if machine.node else None
-        if machine.interrupted or (node and node.condition(names.TERMINATING_CONDITION).status == "True"):
-            words = "removed because AWS was taking its spot instance back"
-            return [Link("SpotReclaimed", words, change.seq, change.time, likely=True)]
-        if account.unhealthy and not self.fleet.manages("health") and not self.fleet.is_dump:
-            return [replace(account.unhealthy, likely=True)]
-        return []
-
-    def _scaled_down(self, account: Account, of: Account, change: Change, likely: bool, counts: bool = False) -> list[Link]:
-        view, machine_set = account.entity.view, of.entity.view
-        assert isinstance(view, MachineView) and isinstance(machine_set, SetView)
-        if new := view.annotations.get(names.REPLACED_BY_ANNOTATION):
-            words = f"removed because a rollout of set {machine_set.name} replaced it with {new}"
-            return [Link("Rollout", words, change.seq, change.time, likely), *account.due]
-        if of.shrinking and (of.excess or not counts):
-            of.excess -= counts
-            first = links.scaled("removed", of.shrinking, likely)
-        else:
-            words = f"removed because set {machine_set.name} had more Machines than its {counted(machine_set.replicas, 'replica')}"
-            first = Link("Surplus", words, change.seq, change.time, likely)
-        return [first, links.choice(view, machine_set, account.last_edit(*MARKS), change, likely)]
+        return len(members_of(self.fleet, machine_set).entries) - new if machine_set else 0
 
 
-def _with_set(deletion: Change, likely: bool) -> Link:
-    words = f"removed because set {deletion.name} was deleted{deletion.by}"
-    return links.of_change("SetDeleted", words, deletion, likely)
+def _is_ours(account: Account, change: Change) -> bool:
+    """Where no manager is recorded, an open request of ours tells."""
 
+    def asks(effect: type[e.BaseEffect]) -> bool:
+        return (request := account.entity.request_for(effect)) is not None and not request.withheld
 
-def _is_by_a_person(change: Change) -> bool:
-    return bool(change.user) and not change.user_is_likely and not str(change.user).startswith(CONTROLLERS)
+    fields = change.fields
+    # `machinelog rollout` writes these for a person, under the same manager as the daemon.
+    if all(each.field.startswith("machinelog.io/") for each in fields):
+        return asks(e.CompleteRollout) and not any(each.new for each in fields)
+    if change.manager:
+        return change.manager == OUR_MANAGER
+    is_our_mark = all(f.field in MARKS and names.OUR_DELETE_MARK in (f.old, f.new) for f in fields)
+    return is_our_mark or (asks(e.RepairBootImage) and any(each.field == "ami" for each in fields))
 
 
 def _moves_pods_or_pools(field: str, selectors: str) -> bool:

@@ -27,10 +27,11 @@ from statecharts.state.fleet import Fleet
 def describe(fleet: Fleet, record: r.Record) -> str:
     """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
     words = _describe(fleet, record)
-    if words and isinstance(record, Seen) and record.managers and not fleet.is_dump and view_before(fleet, record.view.uid):
-        if managers := sorted({name for field, name in record.managers.items() if field != CREATION} - {OUR_MANAGER}):
-            return f"{words}, by {' and '.join(managers)}"
-    return words
+    if not words or not isinstance(record, Seen) or fleet.is_dump or not record.managers:
+        return words
+    managers = sorted(set(record.managers.values()) - {OUR_MANAGER})
+    is_edit = view_before(fleet, record.view.uid) is not None
+    return f"{words}, by {' and '.join(managers)}" if managers and is_edit else words
 
 
 def _describe(fleet: Fleet, record: r.Record) -> str:

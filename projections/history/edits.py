@@ -11,6 +11,7 @@ from statecharts.policies.edits import CREATION, Edit, edits
 from statecharts.state.fleet import Fleet
 
 OUR_MANAGER = "machinelog"
+UNKNOWN = "(by whom is not recorded)"
 Seen = r.MachineSeen | r.SetSeen | r.NodeSeen | r.PoolSeen
 
 
@@ -48,7 +49,7 @@ class Change(Struct, rename="camel"):
 
     @property
     def by(self) -> str:
-        return f" by {self.who}" if self.who else " (by whom is not recorded)"
+        return f" by {self.who}" if self.who else f" {UNKNOWN}"
 
 
 def fields_of(found: list[Edit]) -> list[Field]:
@@ -79,12 +80,24 @@ def _audited_kind(view: ObjectView) -> str:
 
 def _change(record: r.Record, view: ObjectView, action: str, user: User, manager: str = "") -> Change:
     kind = kind_of(view)
-    return Change(record.seq, record.time, kind, view.name, action, [], manager or None, user.name or None, user.is_likely)
+    return Change(
+        record.seq,
+        record.time,
+        kind,
+        view.name,
+        action,
+        [],
+        manager or None,
+        user.name or None,
+        user.is_likely,
+    )
 
 
 def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
     user = audit.at(_audited_kind(view), view.name, "create", view.created)
-    return _change(record, view, "created", user, record.managers.get(CREATION, "") if isinstance(record, Seen) else "")
+    return _change(
+        record, view, "created", user, record.managers.get(CREATION, "") if isinstance(record, Seen) else ""
+    )
 
 
 def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:

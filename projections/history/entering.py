@@ -110,7 +110,11 @@ def _of_machine(old: MachineView, new: MachineView, now: datetime) -> Iterator[t
         yield "finalizers", "saw Machine's finalizers change"
     if old.launch != new.launch:
         yield "plan", f"saw Machine {'with' if new.launch else 'without'} a planned launch"
-    if (old.named_instance, old.instance_state, old.addresses) != (new.named_instance, new.instance_state, new.addresses):
+    if (old.named_instance, old.instance_state, old.addresses) != (
+        new.named_instance,
+        new.instance_state,
+        new.addresses,
+    ):
         yield "instance", f"saw Machine with instance {new.named_instance} {new.instance_state}".strip()
     if new.node and old.node != new.node:
         yield "nodeRef", f"saw Machine name Node {new.node.name}"

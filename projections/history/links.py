@@ -56,14 +56,16 @@ def choice(view: MachineView, of: SetView, marking: Change | None, gone: Change,
     elif view.node is None:
         code, words = "NoNode", "chosen because it had no Node"
     else:
-        code, words = "Random", "chosen for no reason of its own, under the deletePolicy Random"
+        code, words = "Random", "chosen among equals, under the deletePolicy Random"
     return Link(code, words, gone.seq, gone.time, likely)
 
 
 def due(name: str, reasons: list[Reason], seq: int, time: datetime) -> list[Link]:
     fields = [Field(e.field, e.old or None, e.new or None) for e in reasons if e.code == "Drifted"]
     drift = ", ".join(f"{e.field} {e.old or 'unset'} → {e.new or 'unset'}" for e in fields)
-    found = [Link("Drifted", f"{name} differed from the template: {drift}", seq, time, fields=fields)] * bool(fields)
+    found = [Link("Drifted", f"{name} differed from the template: {drift}", seq, time, fields=fields)] * bool(
+        fields
+    )
     for each in (each for each in reasons if each.code != "Drifted"):
         when = moment(each.time) if each.time else ""
         words = {

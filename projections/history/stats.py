@@ -107,14 +107,20 @@ class Stats:
             ready = scope.node.condition("Ready").since if scope.node else None
             was_away = ready and machine.since < ready < self.fleet.run.time
             # A dump dates only a Node's last change of readiness, which need not be its first.
-            if progress.is_joining and (not self.fleet.is_dump or (has_stayed and record.source == "Running.NotReady")):
-                self._add(machine, record, JOINS, scope.launched, ready if ready and was_away else record.time)
+            if progress.is_joining and (
+                not self.fleet.is_dump or (has_stayed and record.source == "Running.NotReady")
+            ):
+                self._add(
+                    machine, record, JOINS, scope.launched, ready if ready and was_away else record.time
+                )
             progress.is_joining = False
         elif record.dest == "Failed":
             failure = scope.failure
             self._fail(machine, record, "Machine", (failure and failure.reason) or "Unknown")
         elif record.dest == "Provisioned.Stalled":
-            self._fail(machine, record, "Join", join_failures.evidence(scope, join_failures.Peers(self.fleet)).cause)
+            self._fail(
+                machine, record, "Join", join_failures.evidence(scope, join_failures.Peers(self.fleet)).cause
+            )
         elif record.dest == "Deleted":
             del self._progress[machine.id]
 
@@ -138,13 +144,19 @@ class Stats:
     def _group(self, machine: Machine) -> str:
         view, instance = machine.view, self.fleet.instances.get(machine.instance_id)
         spec, plan = view.aws, machine.plan
+        found: list[object]
         match self._by:
             case "set":
                 found = [view.owner and view.owner.name, view.replacement_for]
             case "type":
                 found = [instance and instance.type, plan and plan.instance_type, spec and spec.instance_type]
             case "zone":
-                found = [instance and instance.zone, view.labels.get(names.ZONE_LABEL), spec and spec.zone, view.failure_domain]
+                found = [
+                    instance and instance.zone,
+                    view.labels.get(names.ZONE_LABEL),
+                    spec and spec.zone,
+                    view.failure_domain,
+                ]
             case _:
                 found = [instance and instance.image, plan and plan.image, spec and spec.image.id]
         return str(next(filter(None, found), ""))

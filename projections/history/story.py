@@ -66,7 +66,11 @@ class Story:
         cause = what or (describe_cause(fleet, record) if is_fact else "")
         node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
         left = fleet.pool_counts.pool_of.get(node)
-        about = list(topics(fleet, record)) if subject or isinstance(record, r.SourceChanged | r.InfraSeen) else []
+        about = (
+            list(topics(fleet, record))
+            if subject or isinstance(record, r.SourceChanged | r.InfraSeen)
+            else []
+        )
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
         if isinstance(record, r.Restored):

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from projections.history import links
 from projections.history.audit import Audit
-from projections.history.causes import Account, Causes
+from projections.history.accounts import Account
+from projections.history.causes import Causes
 from projections.history.links import Link
 from projections.history.next_steps import next_steps
 from statecharts.charts.machine import MACHINE
@@ -87,5 +88,7 @@ class Why:
             lines.insert(1, f"entered because {MACHINE.words_for(account.entered.guard)}")
         if (of := fleet.set_of(entity.view)) and not entity.view.deleted:
             found = outdated.reasons(fleet, entity.view, of.view, fleet.instances.get(entity.instance_id))
-            lines += (f"outdated: {each.message}" for each in links.due(entity.name, found, fleet.seq, fleet.now))
+            lines += (
+                f"outdated: {each.message}" for each in links.due(entity.name, found, fleet.seq, fleet.now)
+            )
         return lines

@@ -30,7 +30,10 @@ def edits(old: ObjectView, new: ObjectView) -> list[Edit]:
         return []
     found: list[Edit] = []
     if isinstance(old, NodeView) and isinstance(new, NodeView):
-        found += [_spec("unschedulable", old.cordoned, new.cordoned), *_keys("label", LABELS, old.labels, new.labels)]
+        found += [
+            _spec("unschedulable", old.cordoned, new.cordoned),
+            *_keys("label", LABELS, old.labels, new.labels),
+        ]
     elif isinstance(old, MachineView) and isinstance(new, MachineView):
         found += [*_of_either(old, new, ("spec",)), *_of_machine(old, new)]
     elif isinstance(old, SetView) and isinstance(new, SetView):
@@ -86,6 +89,7 @@ def _of_set(old: SetView, new: SetView) -> Iterator[Edit]:
 
 
 def _rollout(of: RolloutSettings) -> dict[str, str]:
+    at = of.window
     return {
         names.ROLLOUT_ANNOTATION: "auto" * of.is_auto,
         names.ROLLOUT_START_ANNOTATION: of.request,
@@ -93,7 +97,7 @@ def _rollout(of: RolloutSettings) -> dict[str, str]:
         names.ROLLOUT_ABORTED_ANNOTATION: _text(of.is_aborted),
         names.MAX_SURGE_ANNOTATION: f"{of.max_surge}{'%' * of.surge_is_percent}",
         names.MAX_AGE_ANNOTATION: f"{of.max_age / 3600:g}h" if of.max_age else "",
-        names.WINDOW_ANNOTATION: f"{of.window.schedule} for {timedelta(seconds=of.window.seconds)} {of.window.zone}" if of.window else "",
+        names.WINDOW_ANNOTATION: f"{at.schedule} for {at.seconds / 3600:g}h {at.zone}" if at else "",
         names.FALLBACK_ANNOTATION: ",".join(of.fallback_types),
     }
 

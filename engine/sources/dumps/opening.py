@@ -166,7 +166,10 @@ def _in_zip(file: Any) -> Iterator[Member]:
             read(info, 0)  # compares its name with the index, where a damaged one would hide the file
             if not info.filename.endswith("/"):
                 yield Member(
-                    info.filename.replace("\\", "/"), info.file_size, partial(read, info, LARGEST_FILE), partial(archive.open, info)
+                    info.filename.replace("\\", "/"),
+                    info.file_size,
+                    partial(read, info, LARGEST_FILE),
+                    partial(archive.open, info),
                 )
 
 

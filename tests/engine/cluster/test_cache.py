@@ -47,3 +47,19 @@ def test_a_list_outranks_what_came_before_it_and_not_what_came_after():
     assert "n" in cache.entries
     cache.listed(cache.mark())
     assert kinds(facts)[-1] == "ObjectGone"
+
+
+def test_the_manager_of_a_change_is_recorded_and_makes_no_record_by_itself():
+    def managed(raw, **labels):
+        raw["metadata"]["managedFields"] = [
+            {"manager": manager, "fieldsV1": {"f:metadata": {"f:labels": {f"f:{key}": {}}}}}
+            for key, manager in labels.items()
+        ]
+        return raw
+
+    cache, facts = cache_and_facts()
+    cache.saw(managed(node(1, a="1", b="1"), a="kubelet", b="kubelet"))
+    cache.saw(managed(node(2, a="1", b="1"), a="other", b="other"))
+    cache.saw(managed(node(3, a="1", b="2"), a="other", b="kubectl-label"))
+    cache.saw(managed(node(4, a="1"), a="other"))
+    assert [each.managers for each in facts] == [{}, {"label b": "kubectl-label"}, {}]
