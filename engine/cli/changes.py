@@ -6,8 +6,8 @@ from engine.cli.reading import Point, heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.cli.why import who_is_missing
 from engine.errors import UserError
-from projections.history.audit import Audit
 from projections.history.accounts import Account
+from projections.history.audit import Audit
 from projections.history.causes import Causes
 from projections.history.edits import Change
 from projections.history.stats import is_from

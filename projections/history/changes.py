@@ -20,7 +20,7 @@ from statecharts.model.views import (
     PoolView,
     SetView,
 )
-from statecharts.policies.edits import CREATION, spec_edits
+from statecharts.policies.edits import spec_edits
 from statecharts.state.fleet import Fleet
 
 

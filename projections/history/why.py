@@ -6,8 +6,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from projections.history import links
-from projections.history.audit import Audit
 from projections.history.accounts import Account
+from projections.history.audit import Audit
 from projections.history.causes import Causes
 from projections.history.links import Link
 from projections.history.next_steps import next_steps

@@ -1,7 +1,6 @@
 """The fields in which two views of one object differ, among those that people and controllers set."""
 
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from typing import NamedTuple
 
 from statecharts.model import names

@@ -33,8 +33,13 @@ def test_managers_and_users_are_named(cluster, tmp_path):
 
     scaled, chosen, deleted = json.loads(read("why", marked))["removed"]
     assert scaled["message"] == f"removed because set web was scaled 2 → 1 by {user} (cluster-autoscaler)"
-    assert (chosen["code"], chosen["manager"], chosen["user"], chosen["likely"]) == ("Marked", "marker", user, False)
-    assert deleted["user"].endswith(":machinelog")
+    assert (chosen["code"], chosen["manager"], chosen["user"], chosen["likely"]) == (
+        "Marked",
+        "marker",
+        user,
+        False,
+    )
+    assert deleted["user"] == "system:serviceaccount:machinelog:machinelog-manage"
     changes = [json.loads(line) for line in read("replay", "--changes").splitlines()]
     assert changes[0]["action"] == "created" and changes[0]["manager"]
     assert [(each["name"], each["action"], each["manager"], each["user"]) for each in changes[1:]] == [

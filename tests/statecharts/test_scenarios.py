@@ -13,6 +13,9 @@ import pytest
 import yaml
 
 from engine.cli.values import duration
+from projections.history.audit import Audit
+from projections.history.causes import Causes
+from projections.history.stats import Stats
 from projections.history.verify import first_divergence
 from projections.requests import request
 from statecharts.model import records as r
@@ -30,7 +33,7 @@ def test_scenario(path):
             continue
         told.append(line)
         if line.startswith("=="):
-            assert first_divergence(world.records) is None
+            check_log(world.records)
             world = World()
         elif line.startswith(">"):
             followed = perform(world, line.lstrip("> "))
@@ -38,7 +41,20 @@ def test_scenario(path):
     if os.environ.get("REWRITE"):
         path.write_text("\n".join(told) + "\n")
     assert told == path.read_text().splitlines()
-    assert first_divergence(world.records) is None
+    check_log(world.records)
+
+
+def check_log(records):
+    assert first_divergence(records) is None
+    gone, stats = [], Stats(by="zone")
+    causes = Causes(Audit(), on_gone=gone.append)
+    for record in records:
+        causes.feed(record)
+        stats.feed(record)
+    causes.end_round()
+    assert causes.accounts.keys() == {*causes.fleet.machines, *causes.fleet.sets}
+    assert all(each.came for each in causes.accounts.values()) and all(each.went for each in gone)
+    assert sum(each["joins"].count for each in stats.report()["groups"]) == stats.report()["joins"].count
 
 
 def perform(world, command):
