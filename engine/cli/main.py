@@ -267,7 +267,13 @@ def replay(
 @sharing
 def why(
     source: Source,
-    name: Annotated[str, typer.Argument(help="A Machine, set, Node or instance id, even a deleted one.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="A Machine, set, Node or instance id, even a deleted one.",
+            autocompletion=names("past objects"),
+        ),
+    ],
     at: At = None,
     output: Output = "text",
 ) -> None:
