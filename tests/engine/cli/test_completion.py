@@ -52,6 +52,7 @@ def test_each_command_is_offered_the_names_that_it_takes_and_no_odd_one(offered,
     assert offered("diagnose", "-f", log, "we") == ["web", "web-a"]
     assert offered("diagnose", "-f", log, "i-") == ["i-1"]
     assert offered("replay", "-f", log, "we") == ["web", "web-a", "web-gone"]
+    assert offered("why", "-f", log, "web-g") == ["web-gone"]
 
 
 def test_the_source_may_be_in_the_environment_or_start_with_a_tilde(offered, log, monkeypatch):
