@@ -60,6 +60,8 @@ class ChangePrinter:
     def _show(self, changes: list[Change], title: str) -> None:
         if not self._has_begun:
             say(title)
+            if self._causes.fleet.is_dump:
+                say("A dump shows only deletions that are under way, and what differs from an earlier dump")
         if not changes and not self._follows:
             say("No changes by people or other controllers")
             return

@@ -62,6 +62,7 @@ class Progress:
     met: datetime  # the round of its first sighting
     is_new: bool  # so that its first state began then, and not earlier
     is_joining: bool = False
+    has_joined: bool = False
     failures: set[tuple[str, str]] = field(default_factory=set)
 
 
@@ -92,7 +93,7 @@ class Stats:
             self._progress[record.entity] = Progress(record.time, is_new)
         elif isinstance(record, r.Restored):
             self._progress = {
-                id: self._progress.get(id) or Progress(r.EPOCH, False, _is_before_its_node(each))
+                id: self._progress.get(id) or Progress(r.EPOCH, False, _is_before_its_node(each), each.state == "Running.Ready")
                 for id, each in fleet.machines.items()
             }
 
@@ -101,7 +102,7 @@ class Stats:
         has_stayed = record.time > machine.since  # else the chart only passed through
         if has_stayed and (progress.is_new or machine.since != progress.met):
             self._add(machine, record, record.source, machine.since, record.time)
-        progress.is_joining |= has_stayed and _is_before_its_node(machine)
+        progress.is_joining |= has_stayed and not progress.has_joined and _is_before_its_node(machine)
         scope = MachineScope(self.fleet, machine)
         if record.dest == "Running.Ready":
             ready = scope.node.condition("Ready").since if scope.node else None
@@ -113,7 +114,7 @@ class Stats:
                 self._add(
                     machine, record, JOINS, scope.launched, ready if ready and was_away else record.time
                 )
-            progress.is_joining = False
+            progress.is_joining, progress.has_joined = False, True
         elif record.dest == "Failed":
             failure = scope.failure
             self._fail(machine, record, "Machine", (failure and failure.reason) or "Unknown")

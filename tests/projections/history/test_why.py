@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from engine.cli import replay
+from engine.cli.changes import ChangePrinter
 from engine.cli.main import app
 from engine.errors import UserError
 from projections.history.audit import Audit
@@ -243,6 +244,18 @@ def test_changes_show_old_and_new_and_leave_out_our_own(ask):
         ask(world, "replay", "wep", "--changes")
 
 
+def test_changes_can_be_followed(capsys):
+    world, printer = three(), ChangePrinter("web", False, True, None, Audit())
+    for replicas in (4, 5):
+        world.set("web", replicas=replicas)
+        while world.records:
+            printer.feed(world.records.pop(0))
+        printer.flush("the log")
+        told = capsys.readouterr().out
+        assert told.count("scaled") == 1 and f"scaled {replicas - 1} → {replicas}" in told
+        assert ("SEQ" in told) == (replicas == 4)
+
+
 def test_stats(ask):
     world = World([])
     world.running("old", 99)
@@ -253,6 +266,9 @@ def test_stats(ask):
     world.node(host_name("10.0.0.1"), ready=False)
     world.wait(5)
     world.node(host_name("10.0.0.1"), ready=True)
+    world.node(host_name("10.0.0.2"), tainted=True)
+    world.wait(5)
+    world.node(host_name("10.0.0.2"), tainted=False)
     since = world.fleet.seq + 1
     world.machine("old", deleted="now")
     world.wait(42)

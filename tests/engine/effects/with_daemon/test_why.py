@@ -1,0 +1,31 @@
+"""The causes of what the daemon does under the Cluster API, and with mirrors."""
+
+import pytest
+
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
+from projections.history.audit import Audit
+from projections.history.causes import Causes
+
+
+@pytest.mark.parametrize("api", ["alone", "MachineAPI", "ClusterAPI"])
+async def test_a_scaling_is_one_change_and_explains_its_machines(cluster, api):
+    await (cluster.set_up_capi_set() if api == "alone" else cluster.set_up_mirrored_set(api))
+    await cluster.start_daemon()
+    sets, machines = (SETS, MACHINES) if api == "MachineAPI" else (CAPI_SETS, CAPI_MACHINES)
+    (name,), before = cluster.names(sets), cluster.names(machines)
+    cluster.edit(name, sets, replicas=len(before) + 1)
+    (new,) = set(await cluster.until_running(len(before) + 1, machines)) - set(before)
+    cluster.edit(name, sets, replicas=0)
+    await cluster.until(lambda: not cluster.fleet.machines, "no Machine")
+
+    changes, gone = [], []
+    causes = Causes(Audit(), changes.append, gone.append)
+    for record in await cluster.records():
+        causes.feed(record)
+    causes.end_round()
+    migrated = ["authoritativeAPI"] * 2 * (api == "ClusterAPI")  # the set and its Machine
+    assert [one.field for each in changes for one in each.fields] == [*migrated, "replicas", "replicas"]
+    assert [(each.went[0].code, each.went[0].likely) for each in gone] == [("ScaledDown", False)] * (
+        len(before) + 1
+    )
+    assert [(e.came[0].code, e.came[0].likely) for e in gone if e.entity.name == new] == [("ScaledUp", False)]
