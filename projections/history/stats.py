@@ -93,7 +93,8 @@ class Stats:
             self._progress[record.entity] = Progress(record.time, is_new)
         elif isinstance(record, r.Restored):
             self._progress = {
-                id: self._progress.get(id) or Progress(r.EPOCH, False, _is_before_its_node(each), each.state == "Running.Ready")
+                id: self._progress.get(id)
+                or Progress(r.EPOCH, False, _is_before_its_node(each), each.state == "Running.Ready")
                 for id, each in fleet.machines.items()
             }
 
