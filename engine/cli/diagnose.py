@@ -39,6 +39,8 @@ def diagnose(
         count = "nothing found, but some of it could not be read"
     elif not found.findings and not has_anything_to_check(fleet):
         count = "too little to check"
+    if found.other_problems:
+        count += f" for {name}, and {counted(found.other_problems, 'other problem')} (run it without a name)"
     say(f"{heading(fleet, origin)}: {count}")
     for finding in found.findings:
         say()

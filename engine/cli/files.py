@@ -15,11 +15,12 @@ from engine.log.exports import is_export, read_export
 from engine.sources.dumps import opening
 from engine.sources.dumps.clusters import refuse_several
 from engine.sources.dumps.collecting import Collector
-from engine.sources.dumps.dump import Dump
+from engine.sources.dumps.dump import SAME_NAME, Dump
 from engine.sources.dumps.history import in_order, play
 from engine.sources.dumps.identities import tell_apart
 from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
+from projections.wording import moment, some
 from statecharts.model.records import Record
 
 MOST_WARNINGS = 20
@@ -111,6 +112,18 @@ def _play(
         warn(f"warning: {len(problems) - MOST_WARNINGS} more files or objects are broken")
     refuse_several([part for each in collectors for part in each.parts])
     dumps = in_order(parts)
+    for dump in dumps:
+        if twins := [what for what, why in dump.skipped if why == SAME_NAME]:
+            dump.is_damaged = True
+            warn(
+                f"warning: {dump.origin} has different objects with one name, and only one of each is used: "
+                f"{some(twins)}. If the names were redacted, give each object a name of its own."
+            )
+    if now and (newest := dumps[-1].newest) and now < newest[0]:
+        warn(
+            f"warning: --now is {moment(now)}, before the dump's {newest[1]} at {moment(newest[0])}. "
+            "The objects are still read as they were dumped, so problems may look too young to report."
+        )
     tell_apart(dumps)
     for dump in dumps:
         take_out_misplaced(dump, namespaces)

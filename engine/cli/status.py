@@ -189,6 +189,10 @@ def _notes(found: Overview) -> Iterator[tuple[str, str]]:
 def _pool_notes(pools: list[PoolRow]) -> Iterator[tuple[str, str]]:
     for pool in pools:
         updating = [each.message for each in pool.conditions if each.type == "Updating"]
+        if pool.updated_machine_count == pool.machine_count and pool.unavailable_machine_count:
+            # The condition copies the operator's, which says that these are updating.
+            updating = [each for each in updating if not each.startswith("All nodes are updating")]
+            updating.append(f"Every Node has {pool.target}. Unavailable: {pool.unavailable_machine_count}")
         yield from ((pool.name, line) for line in (pool.problem, *updating) if line)
 
 

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from projections.findings import commands
+from projections.findings import commands, quorum
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
@@ -34,9 +34,9 @@ def instance_line(s: MachineScope) -> str:
     if s.instance:
         return f"Instance {s.instance.id} is {s.instance.state}"
     if s.instance_id:
-        return (
-            f"Instance {s.instance_id} is {s.view.instance_state or 'named'} by the Machine; EC2 was not seen"
-        )
+        state = s.view.instance_state
+        said = f"is {state} according to the Machine's status" if state else "is named by the Machine"
+        return f"Instance {s.instance_id} {said}; EC2 was not seen"
     if s.launch_is_unresolved:
         return "A launch may have been sent, so an instance may exist"
     return (
@@ -49,6 +49,8 @@ def instance_line(s: MachineScope) -> str:
 def replace_it(s: MachineScope) -> list[str]:
     """Only for a Machine of which something shows that it is broken."""
     if s.view.is_control_plane:
+        if lost := quorum.loss_of_quorum(s.fleet):
+            return [f"Not yet. {lost}", *quorum.RECOVER]
         return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
     after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
     after = "The rollout then makes a new one." if s.view.replacement_for else after
@@ -66,9 +68,13 @@ def loss(s: MachineScope) -> str:
     return f"That terminates its instance{': its pods are evicted, and' if s.has_node else ', and'} {DISKS}."
 
 
+def is_absence_real(fleet: Fleet) -> bool:
+    return not fleet.is_dump or fleet.run.is_listing
+
+
 def if_really_absent(fleet: Fleet, name: str, what: str, fix: list[str]) -> list[str]:
     """A file can lack an object that the cluster has, so only the cluster's own list can justify harm."""
-    if not fleet.is_dump or fleet.run.is_listing:
+    if is_absence_real(fleet):
         return fix
     return [
         f"Change nothing yet: {what} may only be missing from this dump. Ask the cluster itself:",

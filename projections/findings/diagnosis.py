@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import get_args
 
@@ -11,6 +11,7 @@ from msgspec import Struct
 from projections.findings import (
     access,
     autoscalers,
+    availability,
     blocked,
     control_plane,
     csrs,
@@ -24,8 +25,10 @@ from projections.findings import (
     nodes,
     pools,
     provisioning,
+    quorum,
     readiness,
     rollouts,
+    shortage,
     sync,
     updates,
     waiting,
@@ -68,29 +71,44 @@ OVERDUE = {
     "CSRPending": "Node",
 }
 Asking = Callable[[], dict[str, list[CsrView]]]  # the Nodes whose certificates have expired
+NotReady = Callable[[MachineScope], Iterator[Keyed]]
 
 
 class Diagnosis(Struct, rename="camel"):
     findings: list[Finding]
     not_checked: list[str]
     waiting: list[Waiting]
+    other_problems: int = 0  # the findings that are not about the name that was asked for
 
 
 def diagnosis(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> Diagnosis:
-    found = findings(fleet, name, now)
-    return Diagnosis(found, not_checked(fleet), _waiting(fleet, name, now or fleet.now, found))
+    names, now = _names_under(fleet, name), now or fleet.now
+    groups = _groups(fleet, now, names)
+    told = [each for group in groups for each in group]
+    waits = _waiting(fleet, names, now, told)
+    return Diagnosis(_merged(fleet, groups), not_checked(fleet), waits, groups.count([]))
 
 
 def findings(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> list[Finding]:
     """Nodes have no timers to move a quiet log's time on, so a reader of a live log gives the present."""
+    return _merged(fleet, _groups(fleet, now or fleet.now, _names_under(fleet, name)))
+
+
+def _groups(fleet: Fleet, now: datetime, names: set[str] | None) -> list[list[Finding]]:
+    """One for each cause. It is empty if the cause is about none of these names."""
     groups: dict[object, list[Finding]] = {}
     outdated = _outdated(fleet)
-    for key, finding in _each(fleet, now or fleet.now):
-        if finding.kind not in outdated and _is_about(finding, name):
-            group = id(finding) if key is None else (finding.code, finding.kind, key)
-            groups.setdefault(group, []).append(finding)
+    for number, (key, finding) in enumerate(_each(fleet, now)):
+        if finding.kind not in outdated:
+            group = groups.setdefault(number if key is None else (finding.code, finding.kind, key), [])
+            if _is_about(finding, names):
+                group.append(finding)
+    return list(groups.values())
+
+
+def _merged(fleet: Fleet, groups: list[list[Finding]]) -> list[Finding]:
     return sorted(
-        (completed(logged.quoted(fleet, merged(each))) for each in groups.values()),
+        (completed(logged.quoted(fleet, merged(each))) for each in groups if each),
         key=lambda each: (each.severity, CODES.index(each.code), each.name),
     )
 
@@ -99,11 +117,23 @@ def _outdated(fleet: Fleet) -> set[str]:
     return {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
 
 
-def _is_about(said: Finding | Waiting, name: str | None) -> bool:
-    return name is None or name == said.name or name in said.related
+def _names_under(fleet: Fleet, name: str | None) -> set[str] | None:
+    """A pool or a set stands for its Nodes and Machines too."""
+    if name is None:
+        return None
+    nodes = set(fleet.pool_counts.members.get(name, ()))
+    machines = [each for node in nodes for each in fleet.machines.find(("node", node))]
+    machines += [
+        m for each in fleet.sets.values() if each.name == name for m in fleet.machines.owned_by(each)
+    ]
+    return {name, *nodes, *(m.name for m in machines), *(m.node.name for m in machines if m.node)}
 
 
-def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]) -> list[Waiting]:
+def _is_about(said: Finding | Waiting, names: set[str] | None) -> bool:
+    return names is None or not names.isdisjoint((said.name, *said.related))
+
+
+def _waiting(fleet: Fleet, names: set[str] | None, now: datetime, found: list[Finding]) -> list[Waiting]:
     told = {
         (OVERDUE[each.code], one)
         for each in found
@@ -111,8 +141,12 @@ def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]
         for one in (each.name, *each.others, *each.related)
     }
     entities = sorted((each for each in fleet.entities() if not each.fault), key=lambda e: (e.name, e.id))
-    sources = [waiting.of_entity(fleet, each) for each in entities]
-    sources += [control_plane.waiting(fleet, now), autoscalers.waiting(fleet)]
+    sources = [waiting.of_entity(fleet, each, now) for each in entities]
+    sources += [
+        control_plane.waiting(fleet, now),
+        autoscalers.waiting(fleet),
+        availability.waiting(fleet, now),
+    ]
     waits: list[Waiting] = []
     for source in (*sources, updates.waiting(fleet, now), waiting.of_nodes(fleet, now)):
         try:
@@ -124,7 +158,7 @@ def _waiting(fleet: Fleet, name: str | None, now: datetime, found: list[Finding]
     for each in waits:
         each.related = sorted(set(each.related))
     return [
-        e for e in waits if _is_about(e, name) and e.kind not in outdated and (e.kind, e.name) not in told
+        e for e in waits if _is_about(e, names) and e.kind not in outdated and (e.kind, e.name) not in told
     ]
 
 
@@ -160,10 +194,17 @@ def known_names(fleet: Fleet) -> set[str]:
 
 def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
     peers, asking = cache(lambda: Peers(fleet)), cache(lambda: csrs.locked_out(fleet))
+    not_ready = partial(
+        readiness.of_machine,
+        shared=cache(lambda: readiness.outages(fleet)),
+        lost_quorum=cache(lambda: quorum.loss_of_quorum(fleet)),
+    )
     explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
     for entity in sorted(fleet.entities(), key=lambda each: (each.name, each.id)):
         yield from _whatever_happens(
-            blocked.KINDS[type(entity)], entity.name, _of(fleet, entity, peers, asking, explained)
+            blocked.KINDS[type(entity)],
+            entity.name,
+            _of(fleet, entity, now, peers, not_ready, asking, explained),
         )
     for kind, found in {
         "Namespace": misplaced.of_dump(fleet),
@@ -172,7 +213,9 @@ def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
         "ControlPlaneMachineSet": control_plane.of_fleet(fleet, now),
         "MachineAutoscaler": autoscalers.of_fleet(fleet),
         "Instance": instances.orphans(fleet),
-        "MachineConfigPool": chain(pools.of_fleet(fleet), updates.of_fleet(fleet, now)),
+        "MachineConfigPool": chain(
+            pools.of_fleet(fleet), updates.of_fleet(fleet, now), availability.of_fleet(fleet, now)
+        ),
         "Node": _of_nodes(fleet, now, asking, explained),
     }.items():
         yield from _whatever_happens(kind, "(unknown)", found)
@@ -186,7 +229,13 @@ def _whatever_happens(kind: str, name: str, found: Iterable[Keyed]) -> Iterator[
 
 
 def _of(
-    fleet: Fleet, entity: Entity, peers: Callable[[], Peers], asking: Asking, explained: dict[str, Finding]
+    fleet: Fleet,
+    entity: Entity,
+    now: datetime,
+    peers: Callable[[], Peers],
+    not_ready: NotReady,
+    asking: Asking,
+    explained: dict[str, Finding],
 ) -> Iterator[Keyed]:
     if entity.fault:
         yield blocked.at_fault(blocked.KINDS[type(entity)], entity.name, entity.fault)
@@ -194,14 +243,17 @@ def _of(
     own = list(access.of_entity(fleet, entity))
     match entity:
         case Machine():
-            own += _of_machine(MachineScope(fleet, entity), peers, asking, explained)
+            own += _of_machine(MachineScope(fleet, entity), peers, not_ready, asking, explained)
         case MachineSet():
             own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
             own += (*sync.of_entity(SyncScope(fleet, entity)), *deleting.of_set(fleet, entity))
+            own += shortage.of_set(fleet, entity, now)
             own += rollouts.of_set(
                 fleet,
                 entity,
-                lambda m: [f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, dict, {})],
+                lambda m: [
+                    f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, not_ready, dict, {})
+                ],
             )
         case HealthCheck(view=view) if view.set_aside:
             own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
@@ -213,7 +265,11 @@ def _of(
 
 
 def _of_machine(
-    s: MachineScope, peers: Callable[[], Peers], asking: Asking, explained: dict[str, Finding]
+    s: MachineScope,
+    peers: Callable[[], Peers],
+    not_ready: NotReady,
+    asking: Asking,
+    explained: dict[str, Finding],
 ) -> Iterator[Keyed]:
     machine = s.machine
     if stray := sync.stray(s):
@@ -231,7 +287,7 @@ def _of_machine(
     if own:
         explained[machine.id] = own[-1][1]
     if not is_reported and not (s.node and not s.node.is_ready and s.node.name in asking()):
-        own += readiness.of_machine(s)
+        own += not_ready(s)
     yield from (*own, *instances.not_listed(s), *provisioning.of_machine(s), *deleting.of_machine(s))
 
 

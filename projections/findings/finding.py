@@ -30,6 +30,7 @@ Code = Literal[
     "StrayMirror",
     "PoolDegraded",
     "PoolStalled",
+    "PoolUnavailable",
     "NodeInSeveralPools",
     "PoolCountStale",
 ]

@@ -10,6 +10,7 @@ from projections.findings.pools import MOST_NAMED, OPERATOR
 from projections.status import pool_status
 from projections.status.node_updates import UNDER_WAY, NodeUpdate, node_updates, pending_since
 from projections.wording import counted, moment, some
+from statecharts.charts.machine import MACHINE
 from statecharts.model import names
 from statecharts.model.views import NodeView
 from statecharts.policies import pool_trust
@@ -20,6 +21,7 @@ from statecharts.state.pool_counts import WELL
 
 PATIENCE = timedelta(minutes=10)  # while no Node updates
 LONGEST_STEP = timedelta(hours=1)  # which the operator allows a drain
+HOPELESS_DRAIN = timedelta(seconds=MACHINE.states["Deleting.Draining"].deadline or 0)
 CONTROLLER_LOGS = commands.oc(*OPERATOR, "logs", "deployment/machine-config-controller", "--tail=50")
 
 
@@ -53,7 +55,11 @@ def _of_moving(
     late = [each for each in moving if (now - each.since >= LONGEST_STEP if each.since else is_pool_late)]
     for each in moving:
         blockers = drains.blockers(fleet, each.name) if each.step == "Draining" else []
-        if blockers and each not in late:
+        if not blockers or each in late:
+            continue
+        if blockers[0].is_lasting and each.since and now - each.since >= HOPELESS_DRAIN:
+            late.append(each)
+        else:
             yield Waiting(
                 kind="MachineConfigPool",
                 name=pool.name,

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from projections.findings import blocked, drains, readiness
+from projections.findings import blocked, drains, readiness, shortage
 from projections.findings.about import about
 from projections.findings.finding import Waiting
+from projections.status.overview import has_seen_machines
 from projections.status.rollout_status import waits_for as rollout_waits_for
 from projections.status.set_status import set_status
 from projections.wording import counted, moment, sentence, some
@@ -19,12 +20,13 @@ from statecharts.state.fleet import Fleet
 MOST_NAMED = 10
 
 
-def of_entity(fleet: Fleet, entity: Entity) -> Iterator[Waiting]:
+def of_entity(fleet: Fleet, entity: Entity, now: datetime) -> Iterator[Waiting]:
     match entity:
         case Machine():
             yield from _of_deletion(MachineScope(fleet, entity))
         case MachineSet():
             yield from _of_paused_set(fleet, entity)
+            yield from shortage.waiting(fleet, entity, now)
             yield from _of_rollout(fleet, entity)
         case HealthCheck():
             yield from _of_check(fleet, entity)
@@ -82,21 +84,13 @@ def _of_deletion(s: MachineScope) -> Iterator[Waiting]:
 
 def _of_paused_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
     view = machine_set.view
-    if (
-        view.deleted
-        or not is_paused_by_user(view)
-        or not fleet.sources.can_trust_absence(_machine_kind(machine_set))
-    ):
+    if view.deleted or not is_paused_by_user(view) or not has_seen_machines(fleet, machine_set):
         return
     if (count := set_status(fleet, machine_set).replicas) != view.replicas:
         who = f"its Cluster {view.cluster_name}" if view.cluster_paused else "it"
         has = f"has {counted(count, 'Machine')} and should have {view.replicas}"
         message = f"MachineSet {view.name} {has}, but {who} is paused"
         yield Waiting(kind="MachineSet", name=view.name, message=message)
-
-
-def _machine_kind(machine_set: MachineSet) -> str:
-    return "CapiMachine" if machine_set.view.api == "ClusterAPI" else "Machine"
 
 
 def _of_rollout(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:

@@ -1,5 +1,7 @@
 """What a Machine's object should say, in terms that belong to neither API."""
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from projections.status.capi_conditions import capi_conditions
@@ -138,3 +140,10 @@ def _creation(s: MachineScope) -> Condition | None:
     request = s.machine.request_for(Launch)
     error = s.failure.message if s.failure else request.error if request else ""
     return Condition("MachineCreation", "False", "MachineCreationFailed", error) if error else None
+
+
+def in_state_since(s: MachineScope) -> datetime:
+    """A dump's history takes a young Node for never Ready before, but its condition dates it."""
+    ready = s.node.condition("Ready") if s.node else None
+    is_dated = s.fleet.is_dump and s.machine.state == "Running.NotReady"
+    return ready.since if is_dated and ready and ready.since else s.since

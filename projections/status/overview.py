@@ -5,11 +5,12 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from projections.status import pool_status
+from projections.status.machine_status import in_state_since
 from projections.status.rollout_status import outdated_count
 from projections.status.set_status import SetStatus, set_status
 from projections.status.sync_status import as_it_stands
 from projections.status.withheld import WithheldRequest, withheld_requests
-from statecharts.charts.machine import is_overdue, waits_for
+from statecharts.charts.machine import due_at, waits_for
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import is_paused_by_user
 from statecharts.policies.machine_scope import MachineScope
@@ -173,14 +174,16 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
     try:
         s = MachineScope(fleet, machine)
         failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
-        waiting = {"since": s.since, "waits_for": waits_for(s) or None, "overdue": is_overdue(s)}
+        since, due = in_state_since(s), due_at(s)
+        overdue = due is not None and s.fleet.now - since >= due - s.since
+        waiting = {"since": since, "waits_for": waits_for(s) or None, "overdue": overdue}
         return structs.replace(row, **waiting, problem=failure or row.problem)
     except Exception as error:
         return structs.replace(row, problem=fault_in(error))
 
 
 def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
-    has_machines = _has_seen_machines(fleet, machine_set)
+    has_machines = has_seen_machines(fleet, machine_set)
     try:
         outdated = outdated_count(fleet, machine_set)
         counts, problem = (
@@ -204,7 +207,7 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
     )
 
 
-def _has_seen_machines(fleet: Fleet, machine_set: MachineSet) -> bool:
+def has_seen_machines(fleet: Fleet, machine_set: MachineSet) -> bool:
     """A dump that has only another cluster's Machines says nothing about this set's."""
     view = machine_set.view
     is_foreign = (each.view.cluster not in ("", view.cluster) for each in fleet.machines.values())

@@ -17,6 +17,7 @@ from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
 from statecharts.policies.evictions import Workloads
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
+SAME_NAME = "another object has that name"
 SIGNS_OF_A_CONTROLLER = ("observedGeneration", "conditions", "phase", "expectedMachines")
 
 
@@ -79,7 +80,7 @@ class Dump:
         what = f"{kind.manifest_kind} {one.view.name[:253]}"
         if (one.view.uid, one.view.created) != (other.view.uid, other.view.created):
             self.gaps[kind] = "different ones have the same name"
-            self.skipped[what, "another object has that name"] += 1
+            self.skipped[what, SAME_NAME] += 1
         elif one.view != other.view:
             self.skipped[what, "a later copy of it is used"] += 1
 

@@ -93,7 +93,7 @@ def test_a_mirror_is_deleted_or_unpaused_only_if_the_cluster_itself_lacks_its_ma
 def broken():
     """A cluster with a finding of each kind that names its objects in commands."""
     objects = cluster(6)
-    silence(objects[host(1)])
+    silence(objects[host(1)], "False", "container runtime is down")
     silence(objects[host(2)])
     objects["web-3"]["metadata"] |= {"deletionTimestamp": at(50), "finalizers": ["example.com/keep"]}
     objects["web-3"]["spec"]["lifecycleHooks"] = {"preDrain": [{"name": "backup", "owner": "storage"}]}

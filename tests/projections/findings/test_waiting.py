@@ -41,8 +41,8 @@ def updating(**pool):
     return world
 
 
-def block(world, name):
-    pod = BlockingPod("shop", "db-0", (BudgetView("db", max_unavailable="0"),))
+def block(world, name, allowed="0"):
+    pod = BlockingPod("shop", "db-0", (BudgetView("db", max_unavailable=allowed),))
     world.report(r.DrainSeen(node=name, view=DrainView((pod,))))
 
 
@@ -105,12 +105,14 @@ def test_an_update_that_nobody_begins_is_stalled_and_a_paused_one_only_waits():
     assert said(world) == ([], ["Pool worker is paused, so v2 does not reach Nodes a, b, c"])
 
 
-def test_a_pools_drain_behind_a_budget_waits_for_an_hour():
+@pytest.mark.parametrize(("allowed", "patience"), [("0", 900), ("1", 3600)])
+def test_a_pools_drain_waits_for_an_hour_unless_its_budget_can_never_allow_it(allowed, patience):
     world = updating()
     world.member("a", "worker", more={"desiredDrain": "drain-v2"}, **DRAINING)
-    block(world, "a")
+    block(world, "a", allowed)
+    world.wait(patience - 10)
     assert said(world) == ([], ["Pool worker waits for pods to leave Node a"])
-    world.wait(3601)
+    world.wait(11)
     finding = only_finding(world)
     assert finding.code == "PoolStalled" and "shop/db-0" in finding.evidence[1]
 

@@ -34,7 +34,7 @@ def test_custom_dhcp():
     assert finding["code"] == "NodeUninitialized" and "aws:///us-east-1a/i-3" in finding["advice"]
 
 
-@pytest.mark.parametrize("nodes", [[], [node(1)]], ids=["machines-alone", "with-nodes"])
+@pytest.mark.parametrize("nodes", [[], [node(1, heartbeat=9)]], ids=["machines-alone", "with-nodes"])
 def test_old_boot_image(nodes):
     text = as_list(
         [
