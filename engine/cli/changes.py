@@ -63,7 +63,9 @@ class ChangePrinter:
             if self._causes.fleet.is_dump:
                 say("A dump shows only deletions that are under way, and what differs from an earlier dump")
         if not changes and not self._follows:
-            say("No changes by people or other controllers")
+            fleet = self._causes.fleet
+            is_covered = is_from(self._since, fleet.seq, fleet.now)
+            say("No changes by people or other controllers" if is_covered else "The log ends before --since")
             return
         rows = [
             [

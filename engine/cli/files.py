@@ -55,7 +55,11 @@ def read_files(
                         with progress(f"Reading {name}", lambda: None):
                             collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
                     elif len(set(paths)) > 1 or now:
-                        raise UserError(f"{name} is an exported log: give it alone, and without --now")
+                        others = [each for each in dict.fromkeys(paths) if each != path]
+                        why = f"{plain(others[0])} holds no audit events" if others else "--now is for a dump"
+                        raise UserError(
+                            f"{name} is an exported log: give it alone or with audit logs ({why})"
+                        )
                     else:
                         break
             except opening.DAMAGE as error:

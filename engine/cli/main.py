@@ -254,6 +254,7 @@ def replay(
         write_page(records, name, origin)
         return
     start = values.point(since, "--since")
+    values.in_order(start, point)
     printer: ChangePrinter | replay.ReplayPrinter
     if changes:
         source, audit = take_audit_logs(source)

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from engine.cli.options import Source
 from engine.cli.reading import Point, heading, read
-from engine.cli.terminal import say, say_json, say_table
-from projections.history.stats import By, Spread, Stats
+from engine.cli.terminal import say, say_json, say_table, warn
+from projections.history.stats import By, Spread, Stats, is_from
 from projections.wording import span
 
 
@@ -13,6 +13,8 @@ def stats(source: Source, since: Point, by: By | None, as_json: bool) -> None:
     found = Stats(since, by)
     origin = read(source, found.feed)
     report = found.report()
+    if not is_from(since, found.fleet.seq, found.fleet.now):
+        warn("warning: the log ends before --since")
     if as_json:
         say_json(report)
         return

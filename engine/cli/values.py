@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from engine import clock
+from engine.cli.terminal import warn
 from engine.errors import UserError
 from projections.wording import UNITS
 from statecharts.model.effects import DUTIES
@@ -37,7 +38,18 @@ def point(text: str | None, option: str) -> int | datetime | None:
         ) from None
     if not EPOCH.year <= time.year <= LAST_YEAR:
         raise UserError(f"{option}: {text!r} is not between the years {EPOCH.year} and {LAST_YEAR}")
+    if not time.tzinfo and datetime.now().astimezone().utcoffset():
+        warn(f"warning: {option}: {text!r} has no time zone, and is read as UTC")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def in_order(since: int | datetime | None, until: int | datetime | None) -> None:
+    if isinstance(since, int) and isinstance(until, int):
+        is_reversed = since > until
+    else:
+        is_reversed = isinstance(since, datetime) and isinstance(until, datetime) and since > until
+    if is_reversed:
+        raise UserError("--since is later than --until")
 
 
 def time(text: str | None, option: str) -> datetime | None:

@@ -13,10 +13,13 @@ from projections.wording import did_you_mean, moment, some
 
 def why(source: Source, name: str, at: Point, as_json: bool) -> None:
     source, audit = take_audit_logs(source)
+    name = name.rpartition("/")[2] or name  # as in machine/web-1
     asked = Why(name, audit)
     origin = read(source, asked.feed, at)
     answer = asked.answer()
     if answer is None:
+        if at is not None:
+            origin += " as of --at; it may have come later, or been gone by then"
         raise UserError(_unknown(asked, name, origin))
     if as_json:
         say_json(answer)

@@ -65,6 +65,10 @@ class Kube:
         self.writes = 0
         self.before_write: Callable[[], None] = _refuse_writes
 
+    def introduce_as(self, program: str) -> None:
+        """The API server records this as the field manager of our writes."""
+        self._client.user_agent = program
+
     async def close(self) -> None:
         await self._client.close()
 

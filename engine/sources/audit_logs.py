@@ -61,6 +61,7 @@ class Event(Wire, frozen=True):
     impersonated_user: Identity | None = None
     user_agent: str = ""
     uri: str = msgspec.field(default="", name="requestURI")
+    request_object: msgspec.Raw = msgspec.Raw()
 
 
 _decoder = msgspec.json.Decoder(Event)
@@ -126,7 +127,8 @@ class AuditReader:
             return
         query: dict[str, Any] = parse_qs(event.uri.partition("?")[2])
         is_elsewhere = kind.namespaced and target.namespace != kind.namespace(self._namespaces)
-        if is_elsewhere or "dryRun" in query or not 200 <= event.response_status.code < 300:
+        is_dry = "dryRun" in query or (event.verb == "delete" and b'"dryRun"' in bytes(event.request_object))
+        if is_elsewhere or is_dry or not 200 <= event.response_status.code < 300:
             return
         user = event.user.username + (
             f" as {event.impersonated_user.username}" if event.impersonated_user else ""

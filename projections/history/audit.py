@@ -35,15 +35,18 @@ class Audit:
             self._writes[each.kind, each.name, each.verb].append(each)
 
     def at(self, kind: str, name: str, verb: str, stamp: datetime) -> User:
-        """For a creation or a deletion that the object dates. A later deletion would change nothing."""
+        """For a creation or a deletion that the object dates. A later deletion would change nothing.
+
+        But an earlier one may be a dry run, which a log without request bodies does not show.
+        """
         if found := self._between(kind, name, verb, stamp - SKEW, stamp + SKEW):
-            return User(found[0].user)
+            return User(found[0].user, len({each.user for each in found}) > 1)
         return _last(self._between(kind, "", verb, stamp - SKEW, stamp + SKEW), is_sure=False)
 
     def deleter(self, kind: str, name: str, created: datetime, seen: datetime) -> User:
         """For an object that went without a deletionTimestamp."""
         found = self._between(kind, name, "delete", created, seen + SKEW)
-        return User(found[0].user) if found else self.at(kind, name, "delete", seen)
+        return _last(found, is_sure=True) if found else self.at(kind, name, "delete", seen)
 
     def editor(
         self, kind: str, name: str, after: datetime, seen: datetime, manager: str, scales: bool

@@ -18,8 +18,8 @@ from tests.places import ROOT
 from tests.simulation.__main__ import never_taken, simulate
 from tests.simulation.world import World
 
-# A change of timing can lose a rare arrow. `./dev simulate 0 999` then names a seed to add.
-SEEDS = [*range(200), 272, 363, 480, 1439, 1517, 2570, 3430, 4884, 7883, 9236, 9815]
+# The last ones take rare arrows. A change of timing can lose one; `./dev simulate 0 999` then names another.
+SEEDS = [*range(200), 269, 437, 480, 601, 623, 987, 9236]
 pytestmark = pytest.mark.slow
 
 

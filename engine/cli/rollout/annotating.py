@@ -73,6 +73,7 @@ async def _annotate(
     """Gives the set as it was."""
     namespaces, kube = Namespaces(*cluster.namespaces), await connect(cluster.kubeconfig)
     kube.before_write = lambda: None
+    kube.introduce_as("machinelog-rollout-command")  # a person's doing, unlike the daemon's writes
     try:
         for attempt in range(1, MOST_CONFLICTS + 1):
             view, kind, raw = await _find(kube, namespaces, bare(name))

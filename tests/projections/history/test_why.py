@@ -198,10 +198,13 @@ def test_audit_logs_name_the_user(ask, tmp_path, form):
         event(239.95, "patch", "machinesets", "web", "status-writer", subresource="status"),
         event(240.1, "delete", "machines", "web-a", "refused", code=403),
         event(240.2, "delete", "machines", "web-a", "rehearsing", query="dryRun=All"),
+        event(240.2, "delete", "machines", "web-a", "rehearsing")[:-1]
+        + ', "requestObject": {"dryRun": ["All"]}}',
         event(240.3, "delete", "machines", "web-a", "elsewhere", namespace="other"),
         event(240.4, "delete", "machines", "web-a", "cut")[:-20],
         "master-0 " + event(240.9, "delete", "machines", "web-a", "bob"),
-        event(241.5, "delete", "machines", "web-a", "too-late"),
+        event(241.5, "delete", "machines", "web-a", "bob"),
+        event(245, "delete", "machines", "web-a", "too-late"),
     ]
     data = "\n".join(lines).encode()
     path = tmp_path / "gather/audit_logs/kube-apiserver/master-0-audit.log.gz"
