@@ -298,7 +298,8 @@ def test_an_autoscaler_whose_target_does_not_exist(tmp_path):
 @pytest.mark.parametrize(("replicas", "least", "is_full"), [(3, 1, True), (2, 1, False), (3, 3, False)])
 def test_a_set_at_its_maximum_is_no_finding(tmp_path, replicas, least, is_full):
     fleet, _ = read(write(tmp_path, scaled(replicas=replicas, least=least), {}))
-    assert ["web is at its maximum" in each.message for each in diagnosis(fleet).waiting] == [True] * is_full
+    waits = [each.message for each in diagnosis(fleet).waiting if each.kind == "MachineAutoscaler"]
+    assert ["web is at its maximum" in each for each in waits] == [True] * is_full
     assert not diagnosis(fleet).findings
 
 
