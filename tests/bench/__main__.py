@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import large, outage, reading, rebuilding, rolling, scaling
+from tests.bench import large, outage, reading, rebuilding, rolling, rounds, scaling
 
 BENCHMARKS = {
     each.__name__: each
@@ -18,6 +18,7 @@ BENCHMARKS = {
         scaling.takeover,
         rolling.rollout,
         large.large,
+        rounds.rounds,
         outage.outage,
         rebuilding.rebuild,
         reading.dumps,

@@ -45,6 +45,21 @@ async def settle(daemon):
             return
 
 
+async def listing(rig):
+    """What no restart can do without: the Nodes and Machines, read in pages and decoded."""
+
+    async def pages(path):
+        token = ""
+        while token := (await rig.call("GET", f"{path}?limit=500&continue={token}"))["metadata"].get(
+            "continue"
+        ):
+            pass
+
+    start = time.monotonic()
+    await asyncio.gather(pages(NODES), pages(MACHINES))
+    return f"{time.monotonic() - start:.1f} s"
+
+
 async def cost_per_event(rig, daemon, hosts):
     """A Node stops being Ready, or is again: the chart moves, and its set's and pool's counts are written."""
     before = cpu_seconds(daemon)
@@ -121,6 +136,7 @@ async def large():
             start = time.monotonic()
             daemon = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
             restart = time.monotonic() - start
+            listed = await listing(rig)
             await settle(daemon)
             costs[size] = await cost_per_event(rig, daemon, hosts)
             if size == 500:
@@ -130,4 +146,4 @@ async def large():
         ours, bare = await relabelling(rig, hosts)
         report("A Node relabelled, until both pools are corrected", ours, f"patch and watch: {bare}")
         report("Peak memory", f"{megabytes(daemon.process.pid):.0f} MB; {peak:.0f} MB when adopting them", "")
-        report("A restart, until ready", f"{restart:.1f} s", "")
+        report("A restart, until ready", f"{restart:.1f} s", f"listing them: {listed}")

@@ -4,8 +4,8 @@ import statistics
 import time
 
 from engine.sandbox.kube import MACHINES, NODES, SETS
+from tests.bench.fleet import Fleet
 from tests.bench.rig import report, rigged, until
-from tests.bench.scaling import Fleet
 
 
 async def rollout():

@@ -3,109 +3,13 @@
 import asyncio
 import statistics
 import time
-from collections import defaultdict
 
-import aiohttp
-
-from engine.sandbox import manifests
-from engine.sandbox.kube import EVENTS, MACHINES, NODES, SETS
-from statecharts.model.names import LAUNCH_ANNOTATION
-from tests.bench import objects
+from engine.sandbox.kube import SETS
+from tests.bench.bare_script import BareScript
+from tests.bench.fleet import Fleet
 from tests.bench.rig import cpu_seconds, megabytes, report, rigged, until
 
 RUNS = 3
-
-
-class Fleet:
-    """One set, and when each of its Machines was first seen in each phase."""
-
-    def __init__(self, rig, name):
-        self.rig, self.name = rig, name
-        self.times, self.objects = defaultdict(dict), {}
-
-    async def begin(self):
-        self.watching = await self.rig.watch(MACHINES, self.see)
-        self.made = await self.rig.call("POST", SETS, manifests.machine_set(self.name, 0, objects.PROVIDER))
-        return self
-
-    def see(self, type, machine):
-        if (name := machine["metadata"]["name"]).startswith(f"{self.name}-"):
-            phase = "gone" if type == "DELETED" else machine.get("status", {}).get("phase")
-            self.times[phase].setdefault(name, time.monotonic())
-            self.objects[name] = machine
-
-    async def scale(self, replicas, phase, count):
-        start = time.monotonic()
-        await self.rig.call("PATCH", f"{SETS}/{self.name}", {"spec": {"replicas": replicas}})
-        await until(lambda: len(self.times[phase]) >= count, f"{count} Machines to be {phase}")
-        return time.monotonic() - start
-
-    def instances(self):
-        return {
-            name: each
-            for each in self.rig.ec2.instances.values()
-            if (name := each.tags["Name"]) in self.objects
-        }
-
-
-async def floor(rig, name, writes, running):
-    """A bare script that makes the same writes, with no reads, no log and no decisions."""
-    fleet, by_machine = await Fleet(rig, name).begin(), defaultdict(list)
-    for each in writes:
-        by_machine[each["objectRef"]["resource"], each["objectRef"].get("subresource")].append(each)
-    count, sample = len(running), running[0]
-    owner = sample["metadata"]["ownerReferences"][0] | {"name": name, "uid": fleet.made["metadata"]["uid"]}
-
-    def share(resource, part, number):
-        total = len(by_machine[resource, part])
-        return total * (number + 1) // count - total * number // count
-
-    async def one(number, ec2):
-        own = f"{name}-{number}"
-        path, status, meta = f"{MACHINES}/{own}", sample["status"], sample["metadata"]
-        made = manifests.machine(own, objects.PROVIDER, authoritativeAPI="MachineAPI")
-        made["metadata"] |= {"finalizers": meta["finalizers"], "ownerReferences": [owner]}
-        await rig.call("POST", MACHINES, made)
-        for step in range(share("machines", None, number) - 2):
-            await rig.call("PATCH", path, {"metadata": {"annotations": {LAUNCH_ANNOTATION: str(step)}}})
-        for step in range(share("machines", "status", number) - 1):
-            early = {key: status[key] for key in ("authoritativeAPI", "conditions")}
-            await rig.call("PATCH", f"{path}/status", {"status": early | {"errorMessage": str(step)}})
-        form = {"Action": "RunInstances", "ClientToken": own, "TagSpecification.1.Tag.1.Key": "Name"}
-        await (await ec2.post("/", data=form | {"TagSpecification.1.Tag.1.Value": own})).read()
-        marks = {"labels": meta["labels"], "annotations": meta["annotations"] | {LAUNCH_ANNOTATION: None}}
-        await rig.call(
-            "PATCH", path, {"metadata": marks, "spec": {"providerID": sample["spec"]["providerID"]}}
-        )
-        for _ in range(share("events", None, number)):
-            about = {"kind": "Machine", "namespace": meta["namespace"], "name": own}
-            await rig.call("POST", EVENTS, {"metadata": {"generateName": own}, "involvedObject": about})
-        await until(lambda: own in registered, "its Node")
-        for _ in range(share("nodes", None, number)):
-            await rig.call(
-                "PATCH", f"{NODES}/{registered[own]}", {"metadata": {"annotations": {"machine": own}}}
-            )
-        await rig.call("PATCH", f"{path}/status", {"status": status})
-
-    def see_node(_, node):
-        registered[rig.ec2.instances[node["spec"]["providerID"].rpartition("/")[2]].tags["Name"]] = node[
-            "metadata"
-        ]["name"]
-
-    registered = {}
-    watching = await rig.watch(NODES, see_node)
-    async with aiohttp.ClientSession(rig.sandbox.ec2.url) as ec2:
-        start = time.monotonic()
-        await asyncio.gather(*(one(number, ec2) for number in range(count)))
-        await until(lambda: len(fleet.times["Running"]) == count, "the floor's Machines")
-        took = time.monotonic() - start
-    for each in (watching, fleet.watching):
-        each.cancel()
-    for own in fleet.objects:
-        await rig.call("PATCH", f"{MACHINES}/{own}", {"metadata": {"finalizers": None}})
-    for path in (MACHINES, NODES):
-        await rig.call("DELETE", path)
-    return took
 
 
 async def up_and_down(rig, name, duties):
@@ -118,10 +22,12 @@ async def up_and_down(rig, name, duties):
     calls, writes, cpu = rig.ec2.calls.total(), len(rig.writes()), cpu_seconds(daemon)
     found = {"up": await fleet.scale(100, "Running", 100)}
     await asyncio.sleep(4)  # for the last Events and counts, which count too
-    found |= {"calls": (rig.ec2.calls.total() - calls) / 100, "made": rig.writes()[writes:]}
-    found |= {"writes": len(found["made"]) / 100, "running": list(fleet.objects.values())}
+    found |= {"calls": (rig.ec2.calls.total() - calls) / 100, "writes up": rig.writes()[writes:]}
+    found |= {"writes": len(found["writes up"]) / 100, "running": next(iter(fleet.objects.values()))}
     found["down"] = await fleet.scale(0, "gone", 100)
     found |= {"cpu": cpu_seconds(daemon) - cpu, "memory": megabytes(daemon.process.pid), "fleet": fleet}
+    await asyncio.sleep(2)
+    found["writes down"] = rig.writes()[writes + len(found["writes up"]) :]
     fleet.watching.cancel()
     await rig.call("DELETE", f"{SETS}/{name}")
     await asyncio.to_thread(daemon.stop)
@@ -139,19 +45,19 @@ async def scale():
             runs = []
             for number in range(RUNS):
                 runs.append(last := await up_and_down(rig, f"{duties}{number}", duties))
-                if duties == "machines":
-                    last["floor"] = await floor(rig, f"floor{number}", last["made"], last["running"])
-            bare = (
-                f"a bare script: {spread(runs, 'floor')}"
-                if duties == "machines"
-                else "with two CSRs a machine"
-            )
+                script = await BareScript(rig, f"bare-{duties}{number}", last["running"], 100).begin()
+                last["bare up"] = await script.up(last["writes up"])
+                last["bare down"] = await script.down(last["writes down"])
             most = {key: max(each[key] for each in runs) for key in ("calls", "writes", "cpu", "memory")}
-            report(f"0 to 100, `--manage {duties}`", spread(runs, "up"), bare)
+            report(
+                f"0 to 100, `--manage {duties}`",
+                spread(runs, "up"),
+                f"a bare script: {spread(runs, 'bare up')}",
+            )
             report(
                 "Per machine", f"{most['calls']:.2f} EC2 calls, {most['writes']:.1f} Kubernetes writes", ""
             )
-            report("100 to 0", spread(runs, "down"), "")
+            report("100 to 0", spread(runs, "down"), f"a bare script: {spread(runs, 'bare down')}")
             report("Both together", f"{most['cpu']:.1f} CPU seconds, {most['memory']:.0f} MB", "")
 
 
