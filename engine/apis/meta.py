@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,7 @@ from statecharts.model.views import Condition, ObjectView, Owner, Taint
 
 Raw = dict[str, Any]
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 V = TypeVar("V", bound=ObjectView)
 
 # Four of the largest views fit in one message of the log.
@@ -107,6 +109,16 @@ def digest(raw: Raw) -> str:
     keys = ("uid", "labels", "annotations", "ownerReferences", "finalizers", "deletionTimestamp")
     parts = [raw.get("spec"), *(meta.get(key) or None for key in keys)]
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+
+
+def by_content(function: Callable[[Raw, K], T]) -> Callable[[Raw, K], T]:
+    """Keeps the latest results for equal JSON, since the Machines of a set all have one providerSpec."""
+    kept = lru_cache(64)(lambda text, key: function(msgspec.json.decode(text), key))
+
+    def call(raw: Raw, key: K) -> T:
+        return kept(msgspec.json.encode(raw), key)
+
+    return call
 
 
 def holds(conditions: Iterable[WireCondition], type: str) -> bool:

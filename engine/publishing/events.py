@@ -15,13 +15,14 @@ from statecharts.reconcile.round import Round
 from statecharts.state.entities import HealthCheck, Machine, MachineSet
 
 MOST_WAITING = 2000
-LONGEST_YIELD = 5  # seconds for which Events give way to a burst of real work
+LONGEST_YIELD = 5  # seconds for which an Event gives way to a burst of real work
+LULL_SECONDS = 0.2
 
 
 class Events:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._waiting: asyncio.Queue[Raw] = asyncio.Queue(MOST_WAITING)
+        self._waiting: asyncio.Queue[tuple[float, Raw]] = asyncio.Queue(MOST_WAITING)
 
     def follow(self, round: Round) -> None:
         fleet = round.fleet
@@ -36,7 +37,7 @@ class Events:
                 is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
                 api_version = view.api_version or (CAPI if is_capi else MAPI)
                 identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
-                self._waiting.put_nowait(
+                event = (
                     {
                         "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
                         "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
@@ -49,21 +50,16 @@ class Events:
                         "count": 1,
                     }
                 )
-
-    async def _lull(self) -> None:
-        deadline = time.monotonic() + LONGEST_YIELD
-        while time.monotonic() < deadline:
-            writes = self._kube.writes
-            await asyncio.sleep(0.2)
-            if self._kube.writes == writes:
-                return
+                self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, event))
 
     async def post(self) -> None:
+        calls = -1
         while True:
-            is_first = self._waiting.empty()
-            event = await self._waiting.get()
-            if is_first:
-                await self._lull()
+            deadline, event = await self._waiting.get()
+            while calls != self._kube.calls and time.monotonic() < deadline:
+                calls = self._kube.calls
+                await asyncio.sleep(LULL_SECONDS)
+            calls += 1  # our own
             with contextlib.suppress(ApiError, UserError):
                 await self._kube.write(
                     "POST", f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event

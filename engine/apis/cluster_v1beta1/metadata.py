@@ -59,14 +59,19 @@ def without_capi(given: Labels) -> Labels:
     }
 
 
-def hooks_to_capi(hooks: Raw, path: str, problems: list[str]) -> Labels:
-    found = {}
-    for stage, prefix in names.CAPI_HOOK_PREFIXES.items():
+def hooks_to_capi(hooks: Raw) -> Labels:
+    return {
+        prefix + hook["name"]: hook.get("owner", "")
+        for stage, prefix in names.CAPI_HOOK_PREFIXES.items()
+        for hook in hooks.get(stage, ())
+    }
+
+
+def unfit_hooks(hooks: Raw, path: str) -> Iterator[str]:
+    for stage in names.CAPI_HOOK_PREFIXES:
         for number, hook in enumerate(hooks.get(stage, ())):
             if not HOOK_NAME.fullmatch(hook["name"]):
-                problems.append(f"{path}.{stage}[{number}].name: cannot be part of an annotation's key")
-            found[prefix + hook["name"]] = hook.get("owner", "")
-    return found
+                yield f"{path}.{stage}[{number}].name: cannot be part of an annotation's key"
 
 
 def hooks_in(annotations: Labels, stage: str) -> list[tuple[str, str]]:

@@ -6,8 +6,8 @@ import msgspec
 
 from engine.apis.cluster_v1beta1 import aws_spec, metadata
 from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, NODE_DELETION_TIMEOUT, Unconvertible, compact
-from engine.apis.machine_v1beta1.provider_spec import ProviderConfig, other_kind, read_config
-from engine.apis.meta import Raw, Unreadable, without_nulls
+from engine.apis.machine_v1beta1.provider_spec import other_kind, read_config
+from engine.apis.meta import Raw, Unreadable, by_content, without_nulls
 from statecharts.model import names
 from statecharts.model.views import instance_in
 
@@ -22,19 +22,15 @@ class Destination(NamedTuple):
 
 def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     """The Machine and its AWSMachine."""
-    raw, problems = without_nulls({"metadata": raw["metadata"], "spec": raw.get("spec") or {}}), list[str]()
-    meta, name = raw["metadata"], raw["metadata"]["name"]
-    if [each.get("kind") for each in meta.get("ownerReferences", [])] not in ([], ["MachineSet"]):
-        problems.append("metadata.ownerReferences: only one MachineSet may own it")
-    labelled, spec, aws = _machine(raw, destination, "", problems)
+    if problems := obstacles_of_machine(raw, destination):
+        raise Unconvertible(problems)
+    raw = without_nulls({"metadata": raw["metadata"], "spec": raw.get("spec") or {}})
+    name = raw["metadata"]["name"]
+    labelled, spec, aws = _machine(raw, destination)
     labelled["labels"] = {k: v for k, v in labelled["labels"].items() if k not in metadata.OBSERVED}
     if provider_id := raw["spec"].get("providerID"):
-        if not instance_in(provider_id).startswith("i-"):
-            problems.append("spec.providerID: names no instance")
         spec["providerID"] = provider_id
         aws |= {"providerID": provider_id, "instanceID": instance_in(provider_id)}
-    if problems:
-        raise Unconvertible(problems)
     spec["infrastructureRef"] = _reference("AWSMachine", name, destination)
     labelled["name"] = name
     return _manifest(CAPI, "Machine", labelled, spec), _manifest(CAPA, "AWSMachine", labelled, aws)
@@ -42,21 +38,10 @@ def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
 
 def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     """The MachineSet and its AWSMachineTemplate."""
-    meta, given, problems = without_nulls(raw["metadata"]), without_nulls(raw.get("spec") or {}), list[str]()
-    if meta.get("ownerReferences"):
-        problems.append("metadata.ownerReferences: a set that has an owner is not mirrored")
-    template = given.get("template", {})
-    problems += _named(template.get("metadata", {}), "spec.template.metadata")
-    labelled, spec, aws = _machine(template, destination, "spec.template.", problems)
-    selector = dict(given.get("selector", {}))
-    selector["matchLabels"] = _labels(selector.get("matchLabels", {}), destination)
-    for each in metadata.mismatches(selector, labelled["labels"]):
-        is_overlaid = any(
-            f"label {key} " in each for key in template.get("spec", {}).get("metadata", {}).get("labels", ())
-        )
-        problems.append(each + ", from spec.template.spec.metadata.labels" * is_overlaid)
-    if problems:
+    if problems := obstacles_of_set(raw, destination):
         raise Unconvertible(problems)
+    meta, given = without_nulls(raw["metadata"]), without_nulls(raw.get("spec") or {})
+    labelled, spec, aws = _machine(given.get("template", {}), destination)
     name = f"{meta['name'][:244]}-{_fnv1a(msgspec.json.encode(aws, order='sorted')):08x}"
     spec["infrastructureRef"] = _reference("AWSMachineTemplate", name, destination)
     own = {
@@ -69,7 +54,7 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
         "replicas": given.get("replicas", 1),
         "minReadySeconds": given.get("minReadySeconds") or None,
         "deletePolicy": given.get("deletePolicy") or "Random",
-        "selector": selector,
+        "selector": _selector(given, destination),
         "template": {"metadata": compact(labelled), "spec": spec},
     }
     filed = {"name": name, "labels": {names.SET_LABEL: label_for(meta["name"])}}
@@ -79,18 +64,52 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     )
 
 
+def obstacles_of_machine(raw: Raw, destination: Destination) -> list[str]:
+    spec, problems = dict(raw.get("spec") or {}), []
+    if [each.get("kind") for each in raw["metadata"].get("ownerReferences") or []] not in ([], ["MachineSet"]):
+        problems.append("metadata.ownerReferences: only one MachineSet may own it")
+    provider_id = spec.pop("providerID", None)  # the rest is the same for all Machines of a set
+    problems += _obstacles_of_machine_spec(spec, destination)
+    if provider_id and not instance_in(provider_id).startswith("i-"):
+        problems.append("spec.providerID: names no instance")
+    return problems
+
+
+def obstacles_of_set(raw: Raw, destination: Destination) -> list[str]:
+    is_owned = raw["metadata"].get("ownerReferences")
+    problems = ["metadata.ownerReferences: a set that has an owner is not mirrored"] if is_owned else []
+    return problems + _obstacles_of_set_spec(raw.get("spec") or {}, destination)
+
+
+@by_content
+def _obstacles_of_machine_spec(spec: Raw, destination: Destination) -> list[str]:
+    return _obstacles(without_nulls(spec), destination, "")
+
+
+@by_content
+def _obstacles_of_set_spec(spec: Raw, destination: Destination) -> list[str]:
+    spec = without_nulls(spec)
+    template = spec.get("template", {})
+    problems = _named(template.get("metadata", {}), "spec.template.metadata")
+    problems += _obstacles(template.get("spec", {}), destination, "spec.template.")
+    for each in metadata.mismatches(_selector(spec, destination), _machine_labels(template, destination)):
+        is_overlaid = any(
+            f"label {key} " in each for key in template.get("spec", {}).get("metadata", {}).get("labels", ())
+        )
+        problems.append(each + ", from spec.template.spec.metadata.labels" * is_overlaid)
+    return problems
+
+
 def label_for(name: str) -> str:
     """A name may be longer than a label's value."""
     return name if len(name) <= 63 else f"{name[:54]}-{_fnv1a(name.encode()):08x}"
 
 
-def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str]) -> tuple[Raw, Raw, Raw]:
-    meta, spec = raw.get("metadata", {}), raw.get("spec", {})
-    for_node, path = spec.get("metadata", {}), f"{prefix}spec.providerSpec.value"
-    problems += _named(for_node, f"{prefix}spec.metadata")
+def _obstacles(spec: Raw, destination: Destination, prefix: str) -> list[str]:
+    problems = _named(spec.get("metadata", {}), f"{prefix}spec.metadata")
     if spec.get("taints"):
         problems.append(f"{prefix}spec.taints: the Cluster API has nothing like it")
-    value, config = spec.get("providerSpec", {}).get("value"), ProviderConfig()
+    value, path = spec.get("providerSpec", {}).get("value"), f"{prefix}spec.providerSpec.value"
     try:
         if not isinstance(value, dict) or other_kind(value):
             raise Unreadable(f"{path}: must hold an AWSMachineProviderConfig")
@@ -98,11 +117,18 @@ def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str
         problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_capi(config, destination.region))
     except Unreadable as error:
         problems.append(str(error))
-    hooks = metadata.hooks_to_capi(spec.get("lifecycleHooks", {}), f"{prefix}spec.lifecycleHooks", problems)
-    annotations = metadata.annotations_to_capi(meta.get("annotations", {}) | for_node.get("annotations", {}))
+    return [*problems, *metadata.unfit_hooks(spec.get("lifecycleHooks", {}), f"{prefix}spec.lifecycleHooks")]
+
+
+def _machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw, Raw]:
+    """Of one that has no obstacles."""
+    meta, spec = raw.get("metadata", {}), raw["spec"]
+    config = read_config(spec["providerSpec"]["value"], "")
+    annotations = meta.get("annotations", {}) | spec.get("metadata", {}).get("annotations", {})
+    hooks = metadata.hooks_to_capi(spec.get("lifecycleHooks", {}))
     labelled = {
-        "labels": _labels(meta.get("labels", {}), destination) | for_node.get("labels", {}),
-        "annotations": annotations | hooks,
+        "labels": _machine_labels(raw, destination),
+        "annotations": metadata.annotations_to_capi(annotations) | hooks,
     }
     converted = {
         "clusterName": destination.cluster,
@@ -113,6 +139,16 @@ def _machine(raw: Raw, destination: Destination, prefix: str, problems: list[str
     launched_as = meta.get("labels", {}).get(names.INSTANCE_TYPE_LABEL) if spec.get("providerID") else None
     aws = aws_spec.to_aws_machine(config, launched_as or destination.default_type, destination.ip_family)
     return labelled, converted, aws
+
+
+def _machine_labels(raw: Raw, destination: Destination) -> dict[str, str]:
+    for_node: dict[str, str] = raw.get("spec", {}).get("metadata", {}).get("labels", {})
+    return _labels(raw.get("metadata", {}).get("labels", {}), destination) | for_node
+
+
+def _selector(set_spec: Raw, destination: Destination) -> Raw:
+    selector: Raw = set_spec.get("selector", {})
+    return selector | {"matchLabels": _labels(selector.get("matchLabels", {}), destination)}
 
 
 def _labels(labels: dict[str, str], destination: Destination) -> dict[str, str]:

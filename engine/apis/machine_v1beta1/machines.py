@@ -16,6 +16,7 @@ from engine.apis.meta import (
     WireCondition,
     WireSelector,
     WireTaint,
+    by_content,
     digest,
     holds,
     read,
@@ -225,6 +226,12 @@ def _provider(spec: MachineSpec, namespace: str, prefix: str) -> Raw:
     value, path = spec.provider_spec.value, f"{prefix}spec.providerSpec.value"
     if not value or not isinstance(value, dict):
         return {"invalid": f"{path}: must hold an AWSMachineProviderConfig"}
+    return dict(_provider_fields(value, (namespace, path)))
+
+
+@by_content
+def _provider_fields(value: Raw, where: tuple[str, str]) -> Raw:
+    namespace, path = where
     if kind := provider_spec.other_kind(value):
         return {"other_cloud": kind[:100]}
     found: Raw = {"access": provider_spec.read_access(value, namespace)}

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from engine.apis.machine_v1beta1.field_names import respelled, unknown_keys
-from engine.apis.meta import Raw, Wire, read
+from engine.apis.meta import Raw, Wire, by_content, read
 from statecharts.model.aws import Access, AwsSpec, Filter, LoadBalancer, Reference, Volume
 from statecharts.model.names import DEFAULT_INSTANCE_TYPE, WORKER_USER_DATA
 
@@ -161,6 +161,7 @@ def other_kind(value: Raw) -> str:
     return "" if kind in ("", "AWSMachineProviderConfig") else str(kind)
 
 
+@by_content
 def read_config(value: Raw, path: str) -> ProviderConfig:
     return read(respelled(value, ProviderConfig), ProviderConfig, path)
 
@@ -319,7 +320,8 @@ def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
     volumes = [each for each in config.block_devices if each.ebs is not None]
     if sum(not each.device_name for each in volumes) > 1:
         yield "blockDevices: only one entry, the root volume, may lack a deviceName"
-    if any(each.ebs and each.ebs.throughput_mib not in (None, *range(125, 2001)) for each in volumes):
+    throughputs = (each.ebs.throughput_mib for each in volumes if each.ebs)
+    if any(each is not None and not 125 <= each <= 2000 for each in throughputs):
         yield "blockDevices.ebs.throughputMib: must be 125 to 2000"
     yield from _market_refusals(config, is_spot)
 

@@ -8,6 +8,6 @@ from statecharts.model.views import Counts
 
 def count_changes(raw: Raw, counts: Counts, now: str) -> Raw:
     present = raw.get("status") or {}
-    wanted = {field.encode_name: getattr(counts, field.name) for field in structs.fields(Counts)}
+    wanted = dict(zip(Counts.__struct_encode_fields__, structs.astuple(counts), strict=True))
     is_right = bool(present) and all(present.get(key, 0) == value for key, value in wanted.items())
     return {} if is_right else wanted
