@@ -60,8 +60,9 @@ def propagate_deletion(t: SyncScope) -> effects.PropagateDeletion | None:
 def remove_sync_finalizers(t: SyncScope) -> effects.RemoveSyncFinalizers | None:
     """Last of all, once the authoritative side has let go, or if it is a paused mirror and never will."""
     view = t.view
-    held = (finalizers_of(view) | finalizers_of(view.mirror)).intersection(names.OUR_FINALIZERS)
-    if not held or not view.deleted or (view.mirror and not view.mirror.deleted) or view.set_aside:
+    if not view.deleted or (view.mirror and not view.mirror.deleted) or view.set_aside:
+        return None
+    if (finalizers_of(view) | finalizers_of(view.mirror)).isdisjoint(names.OUR_FINALIZERS):
         return None
     if is_paused_by_user(view) and names.SYNC_FINALIZER in view.finalizers:
         return None

@@ -8,9 +8,9 @@ until no guard passes.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from transitions import Machine
+from transitions import EventData, Machine, Transition
 
 from statecharts.model.effects import Effect
 
@@ -65,6 +65,21 @@ def is_within(path: str, ancestor: str) -> bool:
     return path == ancestor or path.startswith(ancestor + ".")
 
 
+class _Transition(Transition):
+    def __init__(self, *arguments: Any, holds: Callable[..., bool]) -> None:
+        super().__init__(*arguments)
+        self.holds = holds
+
+    def execute(self, event_data: EventData) -> bool:
+        """Most guards fail, and the library would log three times and run callbacks before it found that."""
+        return self.holds(*event_data.args) and super().execute(event_data)
+
+
+class _Machine(Machine):
+    transition_cls = _Transition
+    state: str  # it is its own model
+
+
 class Chart(Generic[P, S]):
     def __init__(
         self,
@@ -82,7 +97,7 @@ class Chart(Generic[P, S]):
         }
         self._taken: list[tuple[P, Edge[P, S]]] = []
         # One model serves every entity. The nesting is unrolled, for speed: see docs/architecture.md.
-        self._machine = Machine(
+        self._machine = _Machine(
             states=list(self.states),
             initial=states[0].path,
             auto_transitions=False,
@@ -92,13 +107,14 @@ class Chart(Generic[P, S]):
         for edge in edges:
             for path in filter(edge.leaves, self.states):
                 note, holds = partial(self._note, path, edge), edge.guard.holds
-                self._machine.add_transition("step", path, edge.dest, conditions=holds, after=note)
+                self._machine.add_transition("step", path, edge.dest, holds=holds, after=note)
+        self._step = partial(self._machine.events["step"].trigger, self._machine)
 
     def settle(self, path: P, scope: S) -> list[tuple[P, Edge[P, S]]]:
         """The edges taken from `path`, each with the state that it left."""
         self._taken = []
-        self._machine.set_state(path)
-        while self._machine.state in self._has_ways_out and self._machine.dispatch("step", scope):
+        self._machine.state = path
+        while self._machine.state in self._has_ways_out and self._step(scope):
             if len(self._taken) > len(self.states):
                 raise RuntimeError(f"chart {self.name} runs in a circle: {[path for path, _ in self._taken]}")
         return self._taken

@@ -1,5 +1,6 @@
 """What the core may ask the outside world to do. Each has a handler in `engine/effects`."""
 
+from functools import cache
 from typing import ClassVar, Literal
 
 from msgspec import field
@@ -17,6 +18,7 @@ class BaseEffect(Value, frozen=True, tag=True):
     repeats_after: ClassVar[float] = 0  # seconds, for an effect whose result no source observes
 
     @classmethod
+    @cache
     def stored_name(cls) -> str:
         """In the log, in JSON and in metrics. It stays as it is when the class is renamed."""
         return str(cls.__struct_config__.tag)

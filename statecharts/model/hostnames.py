@@ -9,7 +9,7 @@ def normal(name: str) -> str:
 
 
 def first_label(name: str) -> str:
-    return normal(name).partition(".")[0]
+    return name.lower().partition(".")[0]
 
 
 def normal_ip(text: str) -> str:

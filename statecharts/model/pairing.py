@@ -3,12 +3,13 @@
 It reads only what the objects say, so that a handler can repeat it on fresh reads.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from statecharts.model import names
 from statecharts.model.aws import Access, Reference
+from statecharts.model.value import Value
 from statecharts.model.views import Api, ApiObjectView, InfraView, MachineView, SetView
 
 V = TypeVar("V", MachineView, SetView)
@@ -16,7 +17,7 @@ V = TypeVar("V", MachineView, SetView)
 NAMING = "status.authoritativeAPI to be written"  # what an unnamed object waits for
 
 
-class ClusterApiContext(NamedTuple):
+class ClusterApiContext(Value, frozen=True):
     """What the Cluster API's other objects mean for one of its objects."""
 
     api_is_missing: bool = False
@@ -110,8 +111,9 @@ def origin(mapi: ApiObjectView) -> Api:
 def fingerprint(view: MachineView | SetView) -> str:
     """Changes whenever there may be something to mirror."""
     mirror = view.mirror
-    parts = (view, mirror, view.infra or (mirror.infra if mirror else None))
-    return "/".join([effective_authority(view), *(each.digest if each else "" for each in parts)])
+    infra = view.infra or (mirror.infra if mirror else None)
+    digests = view.digest, mirror.digest if mirror else "", infra.digest if infra else ""
+    return "/".join((effective_authority(view), *digests))
 
 
 def is_stray(view: MachineView, owner: SetView | None) -> bool:

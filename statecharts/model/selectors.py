@@ -37,8 +37,8 @@ class Selector(Value, frozen=True):
         return not self.match_labels and not self.match_expressions
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and all(
-            each.holds(labels) for each in self.match_expressions
+        return self.match_labels.items() <= labels.items() and (
+            not self.match_expressions or all(each.holds(labels) for each in self.match_expressions)
         )
 
     def __str__(self) -> str:

@@ -1,7 +1,7 @@
 """A hash of an AwsSpec, by which a plan or a Machine tells that its spec or template has changed."""
 
 import hashlib
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -12,8 +12,13 @@ _fields = cache(msgspec.structs.fields)
 
 def spec_hash(spec: AwsSpec) -> str:
     """The plan holds an omitted instance type, and plans of format 1 were hashed without that mark."""
-    essence = _essence(msgspec.structs.replace(spec, type_is_omitted=False))
-    return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()[:16]
+    return _hash_of(msgspec.json.encode(spec))
+
+
+@lru_cache(maxsize=256)
+def _hash_of(encoded: bytes) -> str:
+    spec = msgspec.structs.replace(msgspec.json.decode(encoded, type=AwsSpec), type_is_omitted=False)
+    return hashlib.sha256(msgspec.json.encode(_essence(spec), order="sorted")).hexdigest()[:16]
 
 
 def _essence(value: object) -> object:

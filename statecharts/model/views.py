@@ -6,6 +6,7 @@ A view has no resourceVersion or heartbeat, so that it changes only when somethi
 import hashlib
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
@@ -232,7 +233,10 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
     cordoned_since: datetime | None = None  # by its taint
 
     def condition(self, type: str) -> Condition:
-        return next((each for each in self.conditions if each.type == type), Condition(type, ""))
+        for each in self.conditions:
+            if each.type == type:
+                return each
+        return Condition(type, "")
 
     @property
     def is_ready(self) -> bool:
@@ -240,7 +244,7 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
 
     @property
     def is_uninitialized(self) -> bool:
-        return any(taint.key == names.UNINITIALIZED_TAINT for taint in self.taints)
+        return bool(self.taints) and any(taint.key == names.UNINITIALIZED_TAINT for taint in self.taints)
 
     @property
     def is_control_plane(self) -> bool:
@@ -388,6 +392,7 @@ def synchronized_from(condition: Condition | None) -> Literal["", "MachineAPI", 
     return "MachineAPI" if said.endswith(" to CAPI") else "ClusterAPI" if said.endswith(" to MAPI") else ""
 
 
+@lru_cache(maxsize=1024)  # one decision asks about the same few again and again
 def instance_in(provider_id: str) -> str:
     """The instance id in an AWS providerID: with a zone, without one, or bare."""
     found = PROVIDER_ID.fullmatch(provider_id)

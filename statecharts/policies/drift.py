@@ -93,14 +93,14 @@ def drift(view: MachineView, of: SetView, instance: InstanceView | None = None) 
     spec, template = own.aws or view.aws, of.aws
     if spec is None or template is None:
         return []
-    old = {} if spec == template else _values(spec)
+    old = {} if spec == template else _differing(spec, template)
     if instance and instance.type not in ("", spec.instance_type):
         old["instance_type"] = instance.type
     if instance and template.image.id.startswith("ami-") and instance.image not in ("", spec.image.id):
         old["image"] = instance.image
     if template.type_is_omitted or old.get("instance_type") in of.rollout.fallback_types:
         old.pop("instance_type", None)
-    new = _values(template) if old else {}
+    new = {field: FIELDS[field][1](getattr(template, field)) for field in old}
     return [
         Difference(FIELDS[field][0], value, new[field])
         for field, value in old.items()
@@ -108,5 +108,10 @@ def drift(view: MachineView, of: SetView, instance: InstanceView | None = None) 
     ]
 
 
-def _values(spec: AwsSpec) -> dict[str, str]:
-    return {field: normal(getattr(spec, field)) for field, (_, normal) in FIELDS.items()}
+def _differing(spec: AwsSpec, template: AwsSpec) -> dict[str, str]:
+    """With the two that an instance may overrule, so that they keep their places."""
+    return {
+        field: normal(value)
+        for field, (_, normal) in FIELDS.items()
+        if (value := getattr(spec, field)) != getattr(template, field) or field in ("image", "instance_type")
+    }

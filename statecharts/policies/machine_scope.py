@@ -1,7 +1,6 @@
 """One machine with its instance and Node, as guards and projections read it."""
 
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from statecharts.model.aws import Access, LaunchPlan
 from statecharts.model.effects import Launch, RemoveNode, Resolve
@@ -16,6 +15,7 @@ from statecharts.model.pairing import (
 from statecharts.model.value import Value
 from statecharts.model.views import InstanceView, NodeView, instance_in
 from statecharts.policies import node_drain, node_link, ownership
+from statecharts.policies.cached import cached_property
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 

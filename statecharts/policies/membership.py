@@ -21,10 +21,11 @@ def is_member(view: MachineView, of: SetView) -> bool:
     ):
         return False
     own = (of.uid, of.mirror.uid if of.mirror else "")
-    owners = [obj.owner.uid for obj in (view, view.mirror) if obj and obj.owner]
+    first, second = view.owner, view.mirror and view.mirror.owner
+    is_own = (first is not None and first.uid in own) or (second is not None and second.uid in own)
     if view.set_aside and not view.labels:  # they were too large to read
-        return any(each in own for each in owners)
-    return (not owners or any(each in own for each in owners)) and is_selected(view, of)
+        return is_own
+    return (is_own or not (first or second)) and is_selected(view, of)
 
 
 def is_selected(view: MachineView, of: SetView) -> bool:

@@ -48,7 +48,10 @@ def link_to_make(fleet: Fleet, machine: Machine) -> Ref | None:
 
 def claimants(fleet: Fleet, machine: Machine) -> list[NodeView]:
     """The Nodes that show the machine's providerID or one of its IPs."""
-    ips = [("ip", each.address) for each in addresses(fleet, machine) if each.type == "InternalIP"]
+    instance = fleet.instances.get(machine.instance_id)
+    ips = [
+        ("ip", ip) for ip in (instance and instance.internal_ips) or machine.view.addresses_of("InternalIP")
+    ]
     found = fleet.nodes.find(("instance", machine.instance_id or machine.view.instance_id), *ips)
     return [node for node in found if not node.deleted]
 

@@ -2,13 +2,13 @@
 
 import hashlib
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from statecharts.model import names
 from statecharts.model.pairing import may_act_on, object_in
 from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView, NodeView, Ref, SetView
 from statecharts.policies import outdated
+from statecharts.policies.cached import cached_property
 from statecharts.policies.drift import Difference, drift
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.outdated import Reason

@@ -8,7 +8,6 @@ import itertools
 import math
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from statecharts.model import names
 from statecharts.model.configs import ClusterVersionView
@@ -16,6 +15,7 @@ from statecharts.model.effects import Replacement
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies import outdated, window
+from statecharts.policies.cached import cached_property
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.rollout_machines import (
     RolloutMachine,

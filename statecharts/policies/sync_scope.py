@@ -1,6 +1,5 @@
 """A Machine or a set with both its objects, as the `authority` chart reads it."""
 
-from functools import cached_property
 from typing import Literal
 
 from statecharts.model.configs import CapiClusterView
@@ -14,6 +13,7 @@ from statecharts.model.pairing import (
     is_stray,
 )
 from statecharts.model.views import Api, ApiObjectView, MachineView, Ref, SetView
+from statecharts.policies.cached import cached_property
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS
@@ -64,7 +64,7 @@ class SyncScope:
 
     @property
     def is_ending(self) -> bool:
-        return any(obj and obj.deleted for obj in (self.mapi, self.capi))
+        return bool(self.view.deleted or (self.view.mirror and self.view.mirror.deleted))
 
     @cached_property
     def owner(self) -> SetView | None:
@@ -87,9 +87,7 @@ class SyncScope:
         """Mirrors belong to the Cluster that is named after the Infrastructure."""
         infrastructure, clusters = self.fleet.infrastructure, self.fleet.configs.get(CapiClusterView.kind, {})
         cluster = clusters.get(infrastructure.cluster) if infrastructure else None
-        return (
-            cluster is not None and not cluster.deleted and all(map(self.fleet.sources.is_synced, CAPI_KINDS))
-        )
+        return cluster is not None and not cluster.deleted and self.fleet.sources.are_synced(CAPI_KINDS)
 
     @cached_property
     def mirroring(self) -> Mirror | None:
@@ -103,7 +101,7 @@ class SyncScope:
             or view.other_cloud
         ):
             return None
-        if any(obj and obj.set_aside for obj in (self.mapi, self.capi)):
+        if view.set_aside or (view.mirror and view.mirror.set_aside):
             return None
         if self.mapi and not (self.mapi.wanted_authority and self.mapi.authority):
             return None  # its CRD has no authority, or the first one is yet to be written
@@ -114,10 +112,10 @@ class SyncScope:
             view.unconvertible or not (set_is_mirrored or (self.mapi and not view.owner))
         ):
             return None
-        if source_of(view) == "ClusterAPI" and view.infra is None:
+        if (source := source_of(view)) == "ClusterAPI" and view.infra is None:
             return None
-        owners = "/".join(sorted(obj.uid for obj in (owner, owner and owner.mirror) if obj))
-        return Mirror(self.kind, self.ref, source_of(view), self.fingerprint, owners)
+        owners = "/".join(sorted([obj.uid for obj in (owner, owner and owner.mirror) if obj]))
+        return Mirror(self.kind, self.ref, source, self.fingerprint, owners)
 
     @property
     def is_mirrored(self) -> bool:

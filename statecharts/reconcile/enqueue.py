@@ -9,11 +9,14 @@ from statecharts.model.views import NodeView, instance_in
 from statecharts.policies.membership import is_selected
 from statecharts.state.entities import Entity, Infra, Machine
 from statecharts.state.fleet import Fleet
+from statecharts.state.index import Key
 
 
 def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
     """Ask both before and after applying the fact: a Machine that changes owner enqueues both sets."""
     match fact:
+        case r.EffectSucceeded() | r.TimerFired():  # common, and each case below takes time to rule out
+            pass
         case r.MachineSeen(view=view):
             return _around_machines(fleet, fleet.machines.find(("uid", view.uid)))
         case r.ObjectGone(kind="Machine" | "CapiMachine"):
@@ -83,13 +86,18 @@ def _around_infra(fleet: Fleet, infra: Infra | None) -> Iterable[Entity]:
 
 def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
     """Machines that share an instance, an IP or a Node stand in each other's way."""
-    keys = [("instance", each.instance_id) for each in machines]
-    keys += [("node", each.node.name) for each in machines if each.node]
-    keys += [("ip", address.address) for each in machines for address in each.view.addresses]
-    sets = [one for each in machines for one in sets_of(fleet, each)]
-    infras = [fleet.infra_named(obj.infra_name or obj.name) for m in machines for obj in m.objects.values()]
-    csrs = fleet.csrs.find(*(key for each in machines for key in fleet.machines.host_keys(each)))
-    return [*machines, *fleet.machines.find(*keys), *sets, *csrs, *filter(None, infras)]
+    keys: list[Key] = []
+    hosts: list[Key] = []
+    sets: list[Entity] = []
+    infras: list[Infra | None] = []
+    for machine in machines:
+        keys += ("instance", machine.instance_id), ("node", machine.node.name if machine.node else "")
+        keys += [("ip", each.address) for each in machine.view.addresses]
+        hosts += fleet.machines.host_keys(machine) if fleet.csrs else ()
+        sets += sets_of(fleet, machine)
+        for obj in machine.objects.values() if fleet.infras else ():
+            infras.append(fleet.infra_named(obj.infra_name or obj.name))
+    return [*machines, *fleet.machines.find(*keys), *sets, *fleet.csrs.find(*hosts), *filter(None, infras)]
 
 
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:

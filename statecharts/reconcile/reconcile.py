@@ -75,7 +75,8 @@ def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> N
         this.request(entity, _open_launch(entity))
         this.warn(entity, {"SetAside": f"Nothing can be decided about it: {fault_in(error)}"})
     else:
-        this.warn(entity, {"SetAside": ""})
+        if entity.warnings:
+            this.warn(entity, {"SetAside": ""})
 
 
 def _decide_other(this: Round, entity: Entity) -> None:
@@ -106,12 +107,10 @@ def _decide_machine(this: Round, machine: Machine) -> None:
         return
     wanted = (MACHINE.effects(machine.state, scope) if scope.is_ours else []) + _open_launch(machine)
     # Authority does not begin to pass in the round in which a launch is asked for.
-    is_launching = any(isinstance(each, Launch) for each in wanted) and scope.is_managed
-    wanted += (
-        each
-        for each in _sync_effects(sync)
-        if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating")
-    )
+    is_launching = Launch in map(type, wanted) and scope.is_managed
+    for each in _sync_effects(sync):
+        if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating"):
+            wanted.append(each)
     times += [*this.request(machine, wanted), due_at(scope), _migration_due(machine)]
     # A run of format 1 logged no such steps, and `replay --verify` must not expect them of it.
     if this.fleet.run.format > 1 and (machine.request_for(Launch) or machine.launch_state != "Launch.Idle"):
@@ -123,16 +122,17 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     if machine.state == "Deleting.RemovingNode":
         times.append(node_drain.node_deletion_due(machine.view))
     times.append(scope.available_at)
-    if not (scope.is_managed and cluster_label(machine.view, this.fleet.infrastructure)):
+    if not (cluster_label(machine.view, this.fleet.infrastructure) and scope.is_managed):
         this.warn(machine, _spec_warnings(machine))
     this.set_timer(machine, times)
 
 
 def _open_launch(entity: Entity) -> list[Effect]:
     """A launch that may have been sent is never voided or changed, only resolved."""
-    request = entity.request_for(Launch)
+    if (request := entity.request_for(Launch)) is None or request.withheld:
+        return []
     has_instance = isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance)
-    return [request.effect] if request and not request.withheld and not has_instance else []
+    return [] if has_instance else [request.effect]
 
 
 def _bind_and_link(this: Round, machine: Machine) -> None:
@@ -142,8 +142,9 @@ def _bind_and_link(this: Round, machine: Machine) -> None:
     if not machine.instance_id and (instance := ownership.instance_to_bind(fleet, machine)):
         this.record(machine, r.InstanceBound(instance=instance))
     for _ in range(2):  # a link inherited from the status may at once give way to a better one
-        if machine.objects and (node := node_link.link_to_make(fleet, machine)):
-            this.record(machine, r.NodeLinked(node=node))
+        if not machine.objects or not (node := node_link.link_to_make(fleet, machine)):
+            break
+        this.record(machine, r.NodeLinked(node=node))
     if not machine.node and not machine.certified:  # noted, since the cluster drops a CSR after an hour
         for csr in [each for each in csr_approval.csrs_of(fleet, machine, "client") if each.issued][:1]:
             this.record(machine, r.CertificateIssued(csr=csr.name))

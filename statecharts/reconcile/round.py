@@ -30,7 +30,8 @@ class Round:
 
     def enqueue(self, entities: Iterable[Entity], cause: int) -> None:
         for entity in entities:
-            self.enqueued[entity.id] = max(cause, self.enqueued.get(entity.id, 0))
+            if cause > self.enqueued.setdefault(entity.id, cause):
+                self.enqueued[entity.id] = cause
 
     def record(self, entity: Entity, decision: r.Decision) -> None:
         """Applies a decision at once, so that the next one sees it."""
@@ -44,11 +45,16 @@ class Round:
     def request(self, entity: Entity, wanted: list[Effect]) -> list[datetime | None]:
         """Makes the open requests equal the wanted effects. Gives the times when back-offs end."""
         fleet = self.fleet
+        if not (wanted or entity.requests or entity.warnings.get("RemovalsLimited")):
+            return []
         if entity.publish_fault:
             wanted = [each for each in wanted if isinstance(each, Launch) and each.key in entity.requests]
-        allowed = [disruption_limit.limited(fleet, effect) for effect in wanted]
-        by_key = {effect.key: effect for effect, _ in allowed if effect}
-        limit = next((why for _, why in allowed if why), "")
+        by_key, limit = {}, ""
+        for each in wanted:
+            allowed, why = disruption_limit.limited(fleet, each)
+            limit = limit or why
+            if allowed:
+                by_key[allowed.key] = allowed
         self.warn(entity, {"RemovalsLimited": limit})
         for key, request in list(entity.requests.items()):
             survives_restart = isinstance(request.effect, Launch) and not request.withheld
@@ -68,8 +74,12 @@ class Round:
                 self.record(entity, r.Requested(effect=effect))
             else:
                 self.record(entity, r.Withheld(effect=effect))
-        times += [each.time + OTHERS_TURN for each in entity.requests.values() if each.withheld]
-        return times + [each.time + LONGEST_FAILING for each in entity.requests.values() if each.error]
+        for request in entity.requests.values():
+            if request.withheld:
+                times.append(request.time + OTHERS_TURN)
+            if request.error:
+                times.append(request.time + LONGEST_FAILING)
+        return times
 
     def warn(self, entity: Entity, current: dict[str, str]) -> None:
         """Says each message once. `current` maps reasons to messages, which may be empty."""
@@ -79,8 +89,11 @@ class Round:
 
     def set_timer(self, entity: Entity, times: Iterable[datetime | None]) -> None:
         """An earlier timer is left to fire: that costs one record, and moving it would cost one each time."""
-        due = min((time for time in times if time and time > self.fleet.now), default=None)
-        if due and not self.fleet.is_dump and (entity.timer is None or due < entity.timer):
+        due = entity.timer
+        for time in filter(None, times):
+            if time > self.fleet.now and (due is None or time < due):
+                due = time
+        if due and due != entity.timer and not self.fleet.is_dump:
             self.record(entity, r.TimerSet(due=due))
 
 

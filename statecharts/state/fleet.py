@@ -30,7 +30,9 @@ from statecharts.state.index import Key, Store
 from statecharts.state.instances import Instances
 from statecharts.state.machines import Machines, Sets
 from statecharts.state.pool_counts import PoolCounts
-from statecharts.state.sources import ESSENTIAL_KINDS, Sources
+from statecharts.state.sources import Sources
+
+DUTIES_THAT_READ_SECRETS = frozenset(("machines", "sync", "repairs"))
 
 
 class Fleet:
@@ -69,7 +71,7 @@ class Fleet:
 
     @property
     def can_decide(self) -> bool:
-        return all(map(self.sources.has_answered, ESSENTIAL_KINDS))
+        return self.sources.essentials_have_answered
 
     @property
     def is_dump(self) -> bool:
@@ -85,17 +87,22 @@ class Fleet:
 
     @property
     def is_paused(self) -> bool:
-        is_there = bool(self.configs.get(PauseSwitchView.kind))
-        return is_there and any(each.paused or each.set_aside for each in self.configs.all(PauseSwitchView))
+        if not self.configs.get(PauseSwitchView.kind):
+            return False
+        return any(each.paused or each.set_aside for each in self.configs.all(PauseSwitchView))
 
     @property
     def reads_secrets(self) -> bool:
-        return any(duty in self.run.duties for duty in ("machines", "sync", "repairs"))
+        return not DUTIES_THAT_READ_SECRETS.isdisjoint(self.run.duties)
 
     def access(self, obj: ApiObjectView, instance: InstanceView | None = None) -> Access:
         """An edit of the spec's region does not move the instance."""
         access = self.usable(obj.access)
-        return replace(access, region=instance.region) if instance and instance.region else access
+        return (
+            replace(access, region=instance.region)
+            if instance and instance.region not in ("", access.region)
+            else access
+        )
 
     def usable(self, access: Access) -> Access:
         access = access if self.reads_secrets else Access(access.region)
@@ -145,7 +152,7 @@ class Fleet:
         aws = self.configs.named(AwsClusterView, (cluster and cluster.infra_name) or cluster_name)
         return ClusterApiContext(
             api_is_missing=sources.api_is_missing("CapiMachine"),
-            infra_is_synced=sources.is_synced("AWSMachine") and sources.is_synced("AWSMachineTemplate"),
+            infra_is_synced=sources.are_synced(("AWSMachine", "AWSMachineTemplate")),
             region=aws.region if aws else "",
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",
@@ -161,7 +168,8 @@ class Fleet:
         return self.sets.owner_of(view)
 
     def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
-        return next(reversed(self.infras.find(("template" if is_template else "machine", name))), None)
+        found = self.infras.find(("template" if is_template else "machine", name))
+        return found[-1] if found else None
 
 
 def _node_keys(node: NodeView) -> list[Key]:

@@ -21,7 +21,7 @@ from statecharts.state.entities import (
     Settled,
 )
 from statecharts.state.fleet import Fleet
-from statecharts.state.sources import CAPI_KINDS
+from statecharts.state.sources import CAPI_KINDS, Sources
 
 CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
 
@@ -100,7 +100,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.logged_errors.setdefault(record.kind, {})[record.name] = record.error
         case r.RunStarted():
             fleet.run, fleet.running = record, True
-            fleet.sources.clear()
+            fleet.sources = Sources()
             fleet.drains.clear()
             fleet.logged_errors.clear()
             fleet.instances.restart_misses()
@@ -117,10 +117,8 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
         case r.RunStopped():
             fleet.running = False
         case r.SourceChanged():
-            fleet.sources.setdefault(record.kind, {})[record.scope] = record
-            if record.state == "retired":
-                del fleet.sources[record.kind][record.scope]
-            elif record.kind == "Instance" and record.state != "complete":
+            fleet.sources.put(record)
+            if record.kind == "Instance" and record.state not in ("complete", "retired"):
                 fleet.instances.restart_misses()
             _reconsider(fleet, record.kind)
         case _:

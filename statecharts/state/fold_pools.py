@@ -10,6 +10,8 @@ from statecharts.state.pool_counts import Rule
 
 
 def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuildView | None]:
+    if not fleet.configs.get(OsConfigView.kind):
+        return None, None
     config = next((each for each in fleet.configs.all(OsConfigView) if each.pool == pool.name), None)
     builds = [
         each

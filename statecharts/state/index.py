@@ -36,14 +36,11 @@ class Index:
 
     def find(self, *keys: Key) -> list[str]:
         """Sorted, so that no decision depends on the order of a set."""
-        if len(keys) == 1:
-            held = self._ids.get(keys[0])
-            return [] if held is None else [held] if isinstance(held, str) else sorted(held)
-        found: set[str] = set()
+        found: list[str] = []
         for key in keys:
             if held := self._ids.get(key):
-                found.add(held) if isinstance(held, str) else found.update(held)
-        return sorted(found)
+                found.append(held) if isinstance(held, str) else found.extend(held)
+        return found if len(found) < 2 else sorted(set(found))
 
 
 class Store(dict[str, T], Generic[T]):
@@ -73,10 +70,11 @@ class Store(dict[str, T], Generic[T]):
         self.reindex(id)
 
     def find(self, *keys: Key) -> list[T]:
-        return [self[id] for id in self._ids_with(keys)]
+        ids = (self._refreshed() if self._changed else self._index).find(*keys)
+        return [self[ids[0]]] if len(ids) == 1 else [self[id] for id in ids] if ids else []
 
-    def _ids_with(self, keys: Iterable[Key]) -> list[str]:
+    def _refreshed(self) -> Index:
         while self._changed:
             id = self._changed.pop()
             self._index.put(id, self._keys_of(self[id]))
-        return self._index.find(*keys)
+        return self._index

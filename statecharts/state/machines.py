@@ -20,11 +20,12 @@ class Machines(Store[Machine]):
         self._instances, self._sets, self._identities = instances, sets, Index()
 
     def find(self, *keys: Key) -> list[Machine]:
-        is_plain = all(kind in IDENTITIES for kind, _ in keys) if len(keys) != 1 else keys[0][0] in IDENTITIES
-        found = self._identities.find(*keys)
-        if not is_plain:
-            found = sorted({*found, *self._ids_with(keys)})
-        return [self[id] for id in found]
+        ids = self._identities.find(*keys)
+        for kind, _ in keys:
+            if kind not in IDENTITIES:
+                ids = sorted({*ids, *self._refreshed().find(*keys)})
+                break
+        return [self[ids[0]]] if len(ids) == 1 else [self[id] for id in ids] if ids else []
 
     def owned_by(self, machine_set: MachineSet, *more: Key) -> list[Machine]:
         return self.find(*(("owner", obj.uid) for obj in machine_set.objects.values()), *more)
@@ -33,10 +34,12 @@ class Machines(Store[Machine]):
         return bool(self.find(("instance", instance_id), ("token", launcher)))
 
     def host_keys(self, machine: Machine) -> list[Key]:
-        found = machine.view.addresses_of("InternalDNS", "Hostname")
-        found += [node.name for node in (machine.node, machine.view.node) if node]
+        view = machine.view
+        found = {each.address for each in view.addresses if each.type in ("InternalDNS", "Hostname")}
+        for node in filter(None, (machine.node, view.node)):
+            found.add(node.name)
         if instance := self._instances.get(machine.instance_id):
-            found.append(instance.private_dns)
+            found.add(instance.private_dns)
         return [("host", first_label(name)) for name in found]
 
     def reindex(self, id: str) -> None:
@@ -62,7 +65,7 @@ class Machines(Store[Machine]):
 
     def touch_node(self, name: str) -> None:
         if self._sets.members:
-            self._sets.note_changed(self._ids_with([("node", name)]), len(self))
+            self._sets.note_changed(self._refreshed().find(("node", name)), len(self))
 
     def _other_keys(self, machine: Machine) -> list[Key]:
         keys = [("owner", obj.owner.uid if obj.owner else NO_OWNER) for obj in machine.objects.values()]
@@ -86,8 +89,9 @@ class Sets(Store[MachineSet]):
         self.changed_machines: set[str] = set()  # the Machines that have changed since those were last read
 
     def owner_of(self, view: MachineView) -> MachineSet | None:
-        owners = [("uid", obj.owner.uid) for obj in (view, view.mirror) if obj and obj.owner]
-        return next(iter(self.find(*owners)), None)
+        own, mirrors = view.owner, view.mirror and view.mirror.owner
+        found = self.find(("uid", own.uid if own else ""), ("uid", mirrors.uid if mirrors else ""))
+        return found[0] if found else None
 
     def reindex(self, id: str) -> None:
         super().reindex(id)

@@ -69,6 +69,8 @@ def load(fleet: Fleet, record: Restored) -> None:
             store.update(value)
         else:
             setattr(fleet, name, value)
+    for source in [each for scopes in state.sources.values() for each in scopes.values()]:
+        fleet.sources.put(source)
     for machine in fleet.machines.values():
         if machine.view == (obj := machine.objects.get(machine.view.api)):
             machine.view = obj  # one copy, as before

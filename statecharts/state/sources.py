@@ -1,5 +1,7 @@
 """How complete our view of each kind is."""
 
+from collections.abc import Iterable
+
 from statecharts.model.records import SourceChanged
 
 CAPI_KINDS = (
@@ -15,17 +17,39 @@ ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", "Brakes", 
 
 
 class Sources(dict[str, dict[str, SourceChanged]]):
-    """By kind, then scope. Only EC2 has several scopes: one for each region and set of credentials."""
+    """By kind, then scope. Only EC2 has several scopes: one for each region and set of credentials.
+
+    Every guard asks, so the answers are kept ready. Only `put` may change it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._synced: set[str] = set()
+        self._missing: set[str] = set()
+        self.essentials_have_answered = False
+
+    def put(self, source: SourceChanged) -> None:
+        kind, scopes = source.kind, self.setdefault(source.kind, {})
+        scopes[source.scope] = source
+        if source.state == "retired":
+            del scopes[source.scope]
+        is_synced = {each.state for each in scopes.values()} == {"complete"}
+        (self._synced.add if is_synced else self._synced.discard)(kind)
+        (self._missing.add if any(each.lacking for each in scopes.values()) else self._missing.discard)(kind)
+        self.essentials_have_answered = all(map(self.has_answered, ESSENTIAL_KINDS))
 
     def is_synced(self, kind: str) -> bool:
-        return {each.state for each in self.get(kind, {}).values()} == {"complete"}
+        return kind in self._synced
+
+    def are_synced(self, kinds: Iterable[str]) -> bool:
+        return self._synced.issuperset(kinds)
 
     def api_is_missing(self, kind: str) -> bool:
-        return any(each.lacking for each in self.get(kind, {}).values())
+        return kind in self._missing
 
     def can_trust_absence(self, kind: str) -> bool:
         """Whether an object of this kind that we do not see is really absent."""
-        return self.is_synced(kind) or (self.api_is_missing(kind) and self.is_synced(f"Capi{kind}"))
+        return kind in self._synced or (kind in self._missing and f"Capi{kind}" in self._synced)
 
     def has_answered(self, kind: str) -> bool:
         """Whether we see all of this kind, or have learnt that we cannot."""
