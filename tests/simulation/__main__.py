@@ -1,63 +1,90 @@
-"""`./dev simulate FIRST [LAST]` runs those seeds. A failing one leaves a log for `machinelog replay`."""
+"""Runs these seeds of the fault simulation. A failing one leaves a log for `machinelog replay`."""
 
+import argparse
+import contextlib
+import json
+import multiprocessing
 import os
+import signal
 import sys
-import tempfile
 import traceback
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from statecharts.charts.authority import AUTHORITY
-from statecharts.charts.launch import LAUNCH
-from statecharts.charts.machine import MACHINE
-from statecharts.charts.rollout import ROLLOUT
-from tests.simulation.rollouts import RolloutWorld
-from tests.simulation.world import World
+from tests.simulation.seeds import ARROWS, name_of_arrow, simulate, tune_gc
+
+MOST_CPU_SECONDS = 60  # for one seed
 
 
-def simulate(seed, folder=None):
-    """The transitions that it took, and a report if it failed."""
-    world = (RolloutWorld if seed % 13 == 12 else World)(seed)
+def parsed_arguments():
+    parser = argparse.ArgumentParser("./dev simulate", description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("last", type=int, nargs="?")
+    parser.add_argument("--jobs", type=int, help="the number of processes; by default, one for each core")
+    parser.add_argument(
+        "--progress",
+        type=Path,
+        default=Path(os.devnull),
+        metavar="FILE",
+        help="add a line to this file for each seed, and skip the seeds that have held by it",
+    )
+    return parser.parse_args()
+
+
+def start_worker():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The daemon outlives any other exception.
+    signal.signal(signal.SIGVTALRM, lambda *_: sys.exit(f"no end after {MOST_CPU_SECONDS} CPU seconds"))
+    tune_gc()
+
+
+def result_of(seed):
+    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_CPU_SECONDS, MOST_CPU_SECONDS)
     try:
-        world.run()
-    except Exception as error:
-        path = Path(folder or tempfile.gettempdir()) / f"machinelog-seed-{seed}.jsonl"
-        world.export(path)
-        cause = (
-            str(error) if isinstance(error, AssertionError) else "".join(traceback.format_exception(error))
-        )
-        report = f"Seed {seed}: {cause}\n  moves: {', '.join(world.moves)}\n  machinelog replay -f {path}"
-        return world.transitions(), report
-    return world.transitions(), None
+        arrows, report = simulate(seed)
+    except BaseException:
+        arrows, report = (), f"Seed {seed}: {traceback.format_exc()}"
+    return {"seed": seed, "report": report, "arrows": sorted(arrows)}
 
 
-def never_taken(taken):
-    """The arrows of the diagrams that none of these transitions follows."""
-    return [
-        f"{source} -> {edge.dest}: {edge.guard.name}"
-        for chart in (MACHINE, LAUNCH, AUTHORITY, ROLLOUT)
-        for edge in chart.edges
-        for source in edge.sources
-        if not any(
-            (name, dest, guard) == (chart.name, edge.dest, edge.guard.name) and left.startswith(source)
-            for name, left, dest, guard in taken
-        )
-    ]
+def earlier_results(progress):
+    for line in progress.read_text().splitlines() if progress.exists() else ():
+        with contextlib.suppress(ValueError):  # it was stopped in mid-line
+            yield json.loads(line)
+
+
+def sweep(seeds, jobs, progress):
+    """The results by seed."""
+    results = {e["seed"]: e for e in earlier_results(progress) if e["seed"] in seeds and not e["report"]}
+    left = [seed for seed in seeds if seed not in results]
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        multiprocessing.get_context("fork").Pool(jobs, start_worker) as pool,
+        progress.open("a") as file,
+    ):
+        for result in pool.imap_unordered(result_of, left):
+            results[result["seed"]] = result
+            print(json.dumps(result, separators=(",", ":")), file=file, flush=True)
+            if result["report"]:
+                print(result["report"], flush=True)
+    return results
+
+
+def print_rarest_arrows(results):
+    takers = [[] for _ in ARROWS]
+    for seed in sorted(results):
+        for at in results[seed]["arrows"]:
+            takers[at].append(seed)
+    print("The rarest arrows, and the first seeds that take them:")
+    for at, seeds in sorted(enumerate(takers), key=lambda each: len(each[1]))[:10]:
+        print(f"  {name_of_arrow(at)} {seeds[:3]}")
 
 
 if __name__ == "__main__":
-    seeds, failures = range(int(sys.argv[1]), int(sys.argv[-1]) + 1), 0
-    takers = {arrow: [] for arrow in never_taken(set())}
-    with ProcessPoolExecutor(int(os.environ.get("JOBS", 0)) or None) as pool:
-        for seed, (transitions, report) in zip(seeds, pool.map(simulate, seeds, chunksize=5), strict=True):
-            for arrow in takers.keys() - never_taken(transitions):
-                takers[arrow].append(seed)
-            failures += bool(report)
-            if report:
-                print(report, flush=True)
-    print(f"{len(seeds)} seeds, {failures} failed")
-    if len(seeds) > 1:
-        print("The rarest arrows, and the first seeds that take them:")
-        for arrow in sorted(takers, key=lambda each: len(takers[each]))[:10]:
-            print(f"  {arrow} {takers[arrow][:3]}")
-    sys.exit(bool(failures))
+    asked = parsed_arguments()
+    seeds = range(asked.first, (asked.first if asked.last is None else asked.last) + 1)
+    results = sweep(seeds, asked.jobs, asked.progress)
+    failed = sorted(seed for seed, each in results.items() if each["report"])
+    print(f"{len(results)} of {len(seeds)} seeds ran, {len(failed)} failed", *failed)
+    if len(results) > 1:
+        print_rarest_arrows(results)
+    sys.exit(bool(failed) or len(results) < len(seeds))

@@ -1,6 +1,7 @@
 """An API server in memory: versions, finalizers, the status subresource, garbage collection and watches."""
 
 import asyncio
+import functools
 import itertools
 from collections import defaultdict
 
@@ -32,6 +33,7 @@ def merge(old, patch):
     return new
 
 
+@functools.lru_cache(1000)
 def split(path):
     """The collection, the name and the subresource."""
     parts = path.strip("/").split("/")
@@ -64,7 +66,7 @@ class ApiServer:
         return self.objects[collection].get(name)
 
     def check(self, collection):
-        if any(group in collection for group in self.lacking):
+        if self.lacking and any(group in collection for group in self.lacking):
             raise ApiError(404, {})
         if collection in self.forbidden:
             raise ApiError(403, {"message": "forbidden"})
@@ -115,11 +117,9 @@ class ApiServer:
         if method == "GET":
             return old
         expected = body.get("preconditions") or body["metadata"]
-        if any(
-            expected.get(key, old["metadata"][key]) != old["metadata"][key]
-            for key in ("uid", "resourceVersion")
-        ):
-            raise ApiError(409, {"message": "the object has been modified"})
+        for key in ("uid", "resourceVersion"):
+            if key in expected and expected[key] != old["metadata"][key]:
+                raise ApiError(409, {"message": "the object has been modified"})
         if part == "eviction":
             if "budget" in old["metadata"].get("labels", {}):
                 raise ApiError(429, {"message": "it would violate its budget"})

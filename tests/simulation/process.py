@@ -105,7 +105,7 @@ class SimulatedKube(Kube):
     async def request(self, method, path, body=None, query={}, timeout=0, is_urgent=False):  # noqa: B006
         def act():
             if method != "GET" and "/leases" not in path:
-                self.world.writes.append(f"{method} {path} {body}")
+                self.world.writes.append((method, path, body))
             return copied(self.world.api.handle(method, path, body, query))
 
         return await self.process.call("api", act, lambda _: Unreachable("Cannot reach the API server"))

@@ -15,7 +15,7 @@ from statecharts.policies import node_drain, ownership
 from statecharts.reconcile import dedupe
 from tests.commands import machinelog
 from tests.places import ROOT
-from tests.simulation.__main__ import never_taken, simulate
+from tests.simulation.seeds import ARROWS, name_of_arrow, simulate
 from tests.simulation.world import World
 
 # The last ones take rare arrows. A change of timing can lose one; `./dev simulate 0 999` then names another.
@@ -27,7 +27,8 @@ pytestmark = pytest.mark.slow
 def test_every_seed_holds_and_together_they_take_every_transition(tmp_path):
     results = [simulate(seed, tmp_path) for seed in SEEDS]
     assert [report for _, report in results if report] == []
-    assert never_taken({each for transitions, _ in results for each in transitions}) == []
+    taken = {at for arrows, _ in results for at in arrows}
+    assert [name_of_arrow(at) for at in range(len(ARROWS)) if at not in taken] == []
 
 
 def test_a_seed_gives_the_same_log_in_any_process():

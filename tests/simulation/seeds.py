@@ -1,0 +1,55 @@
+"""Runs one seed, and tells which arrows of the charts it took."""
+
+import gc
+import tempfile
+import traceback
+from functools import cache
+from pathlib import Path
+
+from statecharts.charts.authority import AUTHORITY
+from statecharts.charts.launch import LAUNCH
+from statecharts.charts.machine import MACHINE
+from statecharts.charts.rollout import ROLLOUT
+from tests.simulation.rollouts import RolloutWorld
+from tests.simulation.world import World
+
+ARROWS = [
+    (chart.name, source, edge.dest, edge.guard.name)
+    for chart in (MACHINE, LAUNCH, AUTHORITY, ROLLOUT)
+    for edge in chart.edges
+    for source in edge.sources
+]
+
+
+def tune_gc():
+    """For a process that only runs seeds. Little but a whole world ever becomes garbage with cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000, 5, 5)
+
+
+def simulate(seed, folder=None):
+    """The arrows that it took, as places in ARROWS, and a report if it failed."""
+    world, report = (RolloutWorld if seed % 13 == 12 else World)(seed), None
+    try:
+        world.run()
+    except Exception as error:
+        path = Path(folder or tempfile.gettempdir()) / f"machinelog-seed-{seed}.jsonl"
+        world.export(path)
+        cause = (
+            str(error) if isinstance(error, AssertionError) else "".join(traceback.format_exception(error))
+        )
+        report = f"Seed {seed}: {cause}\n  moves: {', '.join(world.moves)}\n  machinelog replay -f {path}"
+    return {at for each in world.transitions() for at in _arrows_of(*each)}, report
+
+
+def name_of_arrow(at):
+    return "{1} -> {2}: {3}".format(*ARROWS[at])
+
+
+@cache
+def _arrows_of(chart, left, dest, guard):
+    return [
+        at
+        for at, (name, source, *rest) in enumerate(ARROWS)
+        if (name, *rest) == (chart, dest, guard) and left.startswith(source)
+    ]
