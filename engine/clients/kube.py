@@ -62,7 +62,7 @@ class Kube:
         self.address = without_password(configuration.host)
         self.proxy = without_password(configuration.proxy or "")
         self.watch_seconds = 120.0
-        self.writes = 0
+        self.calls = 0  # without those for watches and the Lease
         self.before_write: Callable[[], None] = _refuse_writes
 
     def introduce_as(self, program: str) -> None:
@@ -84,8 +84,7 @@ class Kube:
 
     async def get(self, path: str) -> Raw | None:
         try:
-            async with self._turns:
-                return await self.request("GET", path)
+            return await self._read(path)
         except ApiError as error:
             if error.object_is_absent:
                 return None
@@ -95,12 +94,16 @@ class Kube:
         """One consistent list, a page at a time."""
         query["limit"] = str(PAGE_SIZE)
         while True:
-            async with self._turns:
-                page = await self.request("GET", path, query=query)
+            page = await self._read(path, query)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
+
+    async def _read(self, path: str, query: Mapping[str, str] = {}) -> Raw:
+        async with self._turns:
+            self.calls += 1
+            return await self.request("GET", path, query=query)
 
     async def list_all(self, path: str, **query: str) -> list[Raw]:
         return [item async for page in self.pages(path, **query) for item in page["items"]]
@@ -127,7 +130,7 @@ class Kube:
     async def write(self, method: str, path: str, body: Raw) -> Raw:
         async with self._turns:
             self.before_write()
-            self.writes += 1
+            self.calls += 1
             return await self.request(method, path, body)
 
     async def patch(self, path: str, base: Raw, changes: Raw) -> Raw:

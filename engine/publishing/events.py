@@ -37,19 +37,17 @@ class Events:
                 is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
                 api_version = view.api_version or (CAPI if is_capi else MAPI)
                 identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
-                event = (
-                    {
-                        "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-                        "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
-                        "reason": notice.reason,
-                        "message": notice.message[:1024],
-                        "type": "Warning" if notice.is_warning else "Normal",
-                        "source": {"component": "machinelog"},
-                        "firstTimestamp": stamp,
-                        "lastTimestamp": stamp,
-                        "count": 1,
-                    }
-                )
+                event = {
+                    "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
+                    "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
+                    "reason": notice.reason,
+                    "message": notice.message[:1024],
+                    "type": "Warning" if notice.is_warning else "Normal",
+                    "source": {"component": "machinelog"},
+                    "firstTimestamp": stamp,
+                    "lastTimestamp": stamp,
+                    "count": 1,
+                }
                 self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, event))
 
     async def post(self) -> None:

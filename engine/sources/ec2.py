@@ -243,10 +243,19 @@ class Observer:
 
     async def _poll_moving(self, scope: Scope) -> None:
         due_once, scope.due_once = scope.due_once, set()
-        ids = {id for id in self._instances_of(scope.moving) if self._is_due(id)} | due_once
+        known = self._fleet.instances
+        moving = {id for id in self._instances_of(scope.moving) if self._is_due(id)}
+        ids, long_up = (
+            moving | due_once,
+            {id for id in due_once - moving if id in known and known[id].state == "running"},
+        )
         found = await self._lookups.with_ids(scope.access, ids)
         # A host takes its name at boot, so that is when its VPC's domains must be known.
-        booted = [each for each in found if each.state == "running" or each.vpc not in self._fleet.vpcs]
+        booted = [
+            each
+            for each in found
+            if (each.state == "running" and each.id not in long_up) or each.vpc not in self._fleet.vpcs
+        ]
         await self._conclude(scope, ids, found, booted)
 
     async def _conclude(

@@ -96,7 +96,7 @@ class Process:
 class SimulatedKube(Kube):
     def __init__(self, process):
         self.process, self.world, self.address = process, process.world, "simulated"
-        self._turns, self.writes = asyncio.Semaphore(16), 0
+        self._turns, self.calls = asyncio.Semaphore(16), 0
 
     async def write(self, method, path, body):
         await self.process.awake()

@@ -66,7 +66,10 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
 
 def obstacles_of_machine(raw: Raw, destination: Destination) -> list[str]:
     spec, problems = dict(raw.get("spec") or {}), []
-    if [each.get("kind") for each in raw["metadata"].get("ownerReferences") or []] not in ([], ["MachineSet"]):
+    if [each.get("kind") for each in raw["metadata"].get("ownerReferences") or []] not in (
+        [],
+        ["MachineSet"],
+    ):
         problems.append("metadata.ownerReferences: only one MachineSet may own it")
     provider_id = spec.pop("providerID", None)  # the rest is the same for all Machines of a set
     problems += _obstacles_of_machine_spec(spec, destination)
