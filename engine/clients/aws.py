@@ -5,7 +5,7 @@ import base64
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 
@@ -194,15 +194,19 @@ class Aws:
         return answer
 
     async def paged(self, access: Access, operation: str, key: str, **params: object) -> list[Raw]:
-        found: list[Raw] = []
+        return [each async for page in self.pages(access, operation, key, **params) for each in page]
+
+    async def pages(
+        self, access: Access, operation: str, key: str, **params: object
+    ) -> AsyncIterator[list[Raw]]:
         tokens: set[str] = set()
         while True:
             page = await self.call(access, "ec2", operation, **params)
             if key not in page:
                 raise AwsError("Unreachable", f"EC2's answer to {operation} lacks its {key}")
-            found += page[key]
+            yield page[key]
             if not page.get("NextToken"):
-                return found
+                return
             if page["NextToken"] in tokens:
                 raise AwsError("Unreachable", f"EC2's answer to {operation} repeats an earlier page")
             tokens.add(page["NextToken"])

@@ -34,11 +34,10 @@ class Lookups:
     def saw_state(self, view: InstanceView, state: str) -> None:
         self._report(InstanceSeen(entity=view.id, view=replace(view, state=state)))
 
-    async def of_cluster(
-        self, access: Access, cluster: str, states: list[str] | None = None
-    ) -> list[InstanceView]:
-        only = {"instance-state-name": states} if states else {}
-        return await self._describe(access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"], **only})
+    async def of_cluster(self, access: Access, cluster: str, states: list[str]) -> list[InstanceView]:
+        return await self._describe(
+            access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"], "instance-state-name": states}
+        )
 
     async def with_ids(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
         """By filter, since one unknown id in `InstanceIds` fails the whole call."""
@@ -125,8 +124,10 @@ class Lookups:
         return await self._instances(access, Filters=sent, MaxResults=1000)
 
     async def _instances(self, access: Access, **params: object) -> list[InstanceView]:
-        found = await self.aws.paged(access, "describe_instances", "Reservations", **params)
+        pages = self.aws.pages(access, "describe_instances", "Reservations", **params)
         try:
-            return [self.saw(raw, access) for reservation in found for raw in reservation["Instances"]]
+            return [
+                self.saw(raw, access) async for page in pages for each in page for raw in each["Instances"]
+            ]
         except KeyError as error:
             raise AwsError("Unreachable", f"EC2's answer to describe_instances lacks {error}") from None

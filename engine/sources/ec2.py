@@ -40,6 +40,8 @@ LARGE_FLEET = 200
 SLOW_POLLS_PER_FULL = 20
 SLOW_POLLS_PER_EVENTS = 10  # AWS announces those days ahead
 NOT_RUNNING = ["pending", "shutting-down", "terminated", "stopping", "stopped"]
+# EC2 lists a terminated instance for an hour. Only those that we knew are asked for, by id.
+NOT_ENDED = ["pending", "running", "shutting-down", "stopping", "stopped"]
 IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
 
 
@@ -226,7 +228,15 @@ class Observer:
     async def _poll_all(self, scope: Scope) -> None:
         fleet = self._fleet
         expected = self._instances_of(scope.machines)
-        found = await self._lookups.of_cluster(scope.access, scope.cluster) if scope.cluster else []
+        with_doubles = {
+            each.id
+            for id in scope.machines
+            if id in fleet.machines
+            for each in MachineScope(fleet, fleet.machines[id]).living_instances
+        }
+        found = (
+            await self._lookups.of_cluster(scope.access, scope.cluster, NOT_ENDED) if scope.cluster else []
+        )
         scope.unclaimed |= {
             each.id
             for each in fleet.instances.values()
@@ -235,8 +245,9 @@ class Observer:
         scope.unclaimed = {
             id for id in scope.unclaimed if id in fleet.instances and not fleet.machines.claims(id, "")
         }
-        absent = (expected | scope.unclaimed) - {each.id for each in found}
-        found += await self._lookups.with_ids(scope.access, absent)
+        listed = {each.id for each in found}
+        absent = (expected | scope.unclaimed) - listed
+        found += await self._lookups.with_ids(scope.access, absent | (with_doubles - listed))
         if expected and not found and not fleet.reads_secrets and not expected & fleet.instances.keys():
             raise AwsError("NoCredentials", "These AWS credentials see none of the cluster's instances")
         await self._conclude(scope, absent, found, found)

@@ -2,8 +2,11 @@
 
 import asyncio
 import statistics
+import sys
 import time
+from types import SimpleNamespace
 
+from engine.processes import Child
 from engine.sandbox import manifests
 from engine.sandbox.kube import MACHINES, NODES, POOLS, SETS
 from tests.bench import objects
@@ -68,6 +71,18 @@ async def cost_per_event(rig, daemon, hosts):
         await rig.call("PATCH", f"{NODES}/{hosts[number // 2]}/status", {"status": status})
         await asyncio.sleep(0.1)
     return (cpu_seconds(daemon) - before) / EVENTS * 1000
+
+
+async def floor_per_event(rig, hosts):
+    argv = [sys.executable, "-m", "tests.bench.bare_follower", rig.sandbox.nats_url]
+    bare = SimpleNamespace(process=Child(argv, rig.sandbox.folder / "bare.log", rig.sandbox.env()))
+    try:
+        await settle(bare)
+        cost = await cost_per_event(rig, bare, hosts)
+        assert (await rig.call("GET", f"{SETS}/web"))["status"]["readyReplicas"] == EVENTS - 1
+        return cost
+    finally:
+        bare.process.kill()
 
 
 async def relabelling(rig, hosts):
@@ -146,4 +161,6 @@ async def large():
         ours, bare = await relabelling(rig, hosts)
         report("A Node relabelled, until both pools are corrected", ours, f"patch and watch: {bare}")
         report("Peak memory", f"{megabytes(daemon.process.pid):.0f} MB; {peak:.0f} MB when adopting them", "")
+        await asyncio.to_thread(daemon.stop)
+        report("CPU per event, for its calls alone", "", f"{await floor_per_event(rig, hosts):.1f} ms")
         report("A restart, until ready", f"{restart:.1f} s", f"listing them: {listed}")
