@@ -151,6 +151,7 @@ async def large():
             start = time.monotonic()
             daemon = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
             restart = time.monotonic() - start
+            assert (await asyncio.to_thread(daemon.get, "/readyz"))[1] == "leader\n"
             listed = await listing(rig)
             await settle(daemon)
             costs[size] = await cost_per_event(rig, daemon, hosts)
