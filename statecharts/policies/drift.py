@@ -83,7 +83,6 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "capacity_reservation": ("capacityReservationId", str),
     "sev_snp": ("cpuOptions.confidentialCompute", _unless("disabled")),
 }
-NOT_SHAPING = ("type_is_omitted", "host_tags", "tags", "load_balancers", "refused")
 FILLED_IN = ("zone", "user_data_secret")  # on a Machine, by a controller, where the template has none
 
 

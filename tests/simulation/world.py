@@ -114,8 +114,11 @@ class World:
     def _check_order(self):
         stream = self.nats.streams["MACHINELOG_demo"]
         if not self.has_damaged_log and (before := stream.messages.get(stream.last - 1)):
-            earlier, later = (SEQ.findall(each) for each in (before, stream.messages[stream.last]))
-            assert int(later[0]) == int(earlier[-1]) + 1, "the log has two writers"
+            earlier, later = (
+                SEQ.match(before, before.rindex(b'"seq":')),
+                SEQ.search(stream.messages[stream.last]),
+            )
+            assert int(later[1]) == int(earlier[1]) + 1, "the log has two writers"
 
     async def records(self):
         """The log as a reader gets it now."""

@@ -5,9 +5,10 @@ from engine.sandbox import manifests
 from statecharts.model.aws import AwsSpec
 from statecharts.model.records import EPOCH
 from statecharts.model.views import InstanceView
-from statecharts.policies.drift import FIELDS, NOT_SHAPING, drift
+from statecharts.policies.drift import FIELDS, drift
 from tests.manifests import applied
 
+NOT_SHAPING = ("type_is_omitted", "host_tags", "tags", "load_balancers", "refused")
 GROUPS = [{"id": "sg-1"}, {"filters": [{"name": "tag:Name", "values": ["a", "b"]}]}]
 
 
