@@ -32,6 +32,7 @@ def parsed_arguments():
 
 def start_worker():
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # The daemon outlives any other exception.
     signal.signal(signal.SIGVTALRM, lambda *_: sys.exit(f"no end after {MOST_CPU_SECONDS} CPU seconds"))
     tune_gc()
@@ -81,6 +82,7 @@ def print_rarest_arrows(results):
 
 if __name__ == "__main__":
     asked = parsed_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     seeds = range(asked.first, (asked.first if asked.last is None else asked.last) + 1)
     results = sweep(seeds, asked.jobs, asked.progress)
     failed = sorted(seed for seed, each in results.items() if each["report"])
