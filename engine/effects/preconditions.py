@@ -71,7 +71,9 @@ async def fresh_nodes(context: Context) -> list[NodeView]:
     """All of them, since a Node may have any name. Callers of one moment share the list."""
 
     async def fetch(_: list[str]) -> list[NodeView]:
-        return [context.cluster.view_of(NODES, raw) for raw in await context.cluster.fresh_list(NODES)]
+        found: list[NodeView] = []  # as whole objects, a large cluster's would double our memory
+        await context.cluster.relist(NODES, lambda raw: found.append(context.cluster.view_of(NODES, raw)))
+        return found
 
     return await context.nodes.get("", "", fetch)
 

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import time
+from datetime import datetime
 
 from engine.apis.cluster_v1beta1.conversion import CAPI
 from engine.apis.machine_v1beta1.machines import MAPI
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.errors import UserError
-from projections.status.events import notice_for
+from projections.status.events import Notice, notice_for
 from statecharts.model.pairing import may_act_on
 from statecharts.model.views import HealthCheckView
 from statecharts.reconcile.round import Round
@@ -30,25 +31,11 @@ class Events:
             entity = fleet.entity(record.entity)
             if not isinstance(entity, Machine | MachineSet | HealthCheck) or self._waiting.full():
                 continue
-            view, stamp = entity.view, record.time.strftime("%Y-%m-%dT%H:%M:%SZ")
-            is_ours = isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside
-            if is_ours and (notice := notice_for(fleet, record)) and fleet.manages(notice.duty):
-                kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
-                is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
-                api_version = view.api_version or (CAPI if is_capi else MAPI)
-                identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
-                event = {
-                    "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-                    "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
-                    "reason": notice.reason,
-                    "message": notice.message[:1024],
-                    "type": "Warning" if notice.is_warning else "Normal",
-                    "source": {"component": "machinelog"},
-                    "firstTimestamp": stamp,
-                    "lastTimestamp": stamp,
-                    "count": 1,
-                }
-                self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, event))
+            notice, view = notice_for(fleet, record), entity.view
+            if notice is None or not fleet.manages(notice.duty):
+                continue
+            if isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside:
+                self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, _event(entity, notice, record.time)))
 
     async def post(self) -> None:
         calls = -1
@@ -62,3 +49,22 @@ class Events:
                 await self._kube.write(
                     "POST", f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event
                 )
+
+
+def _event(entity: Machine | MachineSet | HealthCheck, notice: Notice, when: datetime) -> Raw:
+    view, stamp = entity.view, when.strftime("%Y-%m-%dT%H:%M:%SZ")
+    kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
+    is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
+    api_version = view.api_version or (CAPI if is_capi else MAPI)
+    identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
+    return {
+        "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
+        "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
+        "reason": notice.reason,
+        "message": notice.message[:1024],
+        "type": "Warning" if notice.is_warning else "Normal",
+        "source": {"component": "machinelog"},
+        "firstTimestamp": stamp,
+        "lastTimestamp": stamp,
+        "count": 1,
+    }

@@ -37,6 +37,7 @@ class WorkItem:
     is_at_fault: bool = False
     is_stale: bool = False
     is_busy: bool = False
+    agreed: tuple[int, StatusTarget] | None = None  # the cache's tick when the object last said that
     dropped: list[Raw] | None = None  # from our last write, by a CRD that lacks those fields
     write_backoff: WriteBackoff | None = None
     alarm: asyncio.TimerHandle | None = None
@@ -86,11 +87,17 @@ class Publisher:
         self._targets.clear()
 
     def _check(self, uid: str) -> None:
-        if target := self._targets.get(uid):
+        if (target := self._targets.get(uid)) and not self._is_up_to_date(target):
             target.is_stale = True
             if not target.is_busy:
                 target.is_busy = True
                 self._tasks.create_task(self._keep_trying(target))
+
+    def _is_up_to_date(self, target: WorkItem) -> bool:
+        if target.desired is None or target.is_busy or target.has_failed:
+            return False
+        entry = self._cluster.caches[target.desired.kind].entries.get(target.desired.view.name)
+        return entry is not None and target.agreed == (entry.tick, target.desired)
 
     async def _keep_trying(self, target: WorkItem) -> None:
         failures = 0
@@ -128,7 +135,10 @@ class Publisher:
             if desired is None or entry is None or entry.view != desired.view or (raw := entry.raw) is None:
                 return False  # the object has moved on, and its round is coming
             try:
-                return await self._write(target, desired, raw)
+                tick, target.agreed = entry.tick, None
+                if is_published := await self._write(target, desired, raw):
+                    target.agreed = tick, desired
+                return is_published
             except ApiError as error:
                 if error.status != 409 and not error.object_is_absent:
                     raise

@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import large, outage, reading, rebuilding, rolling, rounds, scaling
+from tests.bench import large, outage, reading, rebuilding, rolling, rounds, scaling, simulating
 
 BENCHMARKS = {
     each.__name__: each
@@ -24,6 +24,7 @@ BENCHMARKS = {
         reading.dumps,
         reading.starting,
         reading.page,
+        simulating.simulation,
     )
 }
 

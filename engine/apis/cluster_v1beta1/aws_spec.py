@@ -255,8 +255,8 @@ def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
         yield "cloudInit: the Machine API has nothing like it"
     if _is_pinned_anywhere(spec):
         yield "hostAffinity: the Machine API has host only with a hostID or a dynamicHostAllocation"
-    options, usual = spec.instance_metadata_options or MetadataOptions(), MetadataOptions()
-    for field in msgspec.structs.fields(usual):
+    options = spec.instance_metadata_options or MetadataOptions()
+    for field in msgspec.structs.fields(MetadataOptions) if options != MetadataOptions() else ():
         if field.name != "http_tokens" and getattr(options, field.name) != field.default:
             yield f"instanceMetadataOptions.{field.encode_name}: the Machine API has only {field.default}"
     config = read(to_provider_config(spec), ProviderConfig)
