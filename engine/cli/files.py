@@ -42,15 +42,12 @@ def read_files(
             try:
                 if path != "-" and Path(path).is_dir():
                     _read_folder(collector, Path(path))
-                    collector.dump.paths.append(Path(path))
                 else:
                     file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
                     stream = opening.decompressed(file)
                     if opening.is_archive(stream):
-                        collector.dump.is_piped = path == "-" or not Path(path).is_file()
-                        collector.dump.paths += [] if collector.dump.is_piped else [Path(path)]
-                        size = None if collector.dump.is_piped else Path(path).stat().st_size
-                        _read_archive(collector, stream, file, size)
+                        is_piped = path == "-" or not Path(path).is_file()
+                        _read_archive(collector, stream, file, None if is_piped else Path(path))
                     elif not is_export(stream.head):
                         with progress(f"Reading {name}", lambda: None):
                             collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
@@ -84,14 +81,15 @@ def _read_folder(collector: Collector, folder: Path) -> None:
             return None
 
     with progress(f"Reading {collector.dump.origin}", total) as show:
-        collector.read_all(opening.in_folder(folder), show, folder.absolute().as_posix())
+        collector.read_all(opening.in_folder(folder), show, folder)
 
 
-def _read_archive(collector: Collector, stream: opening.Stream, file: Any, size: int | None) -> None:
+def _read_archive(collector: Collector, stream: opening.Stream, file: Any, path: Path | None) -> None:
     """Its unpacked size is not known beforehand, so the bar follows the position in the file."""
+    size = path.stat().st_size if path else None
     with progress(f"Reading {collector.dump.origin}", lambda: size) as show:
         collector.read_all(
-            opening.in_archive(stream, file), lambda words, _: show(words, file.tell() if size else 0)
+            opening.in_archive(stream, file), lambda words, _: show(words, file.tell() if size else 0), path
         )
 
 

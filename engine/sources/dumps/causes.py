@@ -17,5 +17,5 @@ def facts(fleet: Fleet, dump: Dump) -> list[Fact]:
             workloads.seen(fleet, dump.workloads, name, each, fleet.now) for name, each in nodes.items()
         ]
     if any((wanted := controller_logs.troubled(fleet)).values()):
-        found += controller_logs.last_errors(rereading.members(dump.paths), wanted)
+        found += controller_logs.last_errors(rereading.members(dump.kept), wanted)
     return found

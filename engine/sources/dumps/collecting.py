@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Kind
@@ -16,12 +17,12 @@ from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member, NotFollowed
 from engine.sources.dumps.plain_yaml import ITEM, TOO_DEEP, Allowance, Broken
 from engine.sources.dumps.recognising import kind_of, name_of, probably_meant, written_type
+from engine.sources.dumps.rereading import Kept
 
 MANIFEST_KINDS = "|".join(sorted({kind.manifest_kind for kind in KINDS}))
 MENTION = re.compile(
     rf"""[kK]ind["']? *: *["']?((?i:{MANIFEST_KINDS}))(?:List|s)?["']? *(?:[,}}#]|$)""", re.M
 )
-WORKLOADS = re.compile(rf"""kind"?: *"?(?:{"|".join(workloads.KINDS)})(?:List)?\b""")
 STAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)?")
 TOO_LARGE = f"it is larger than the limit of {LARGEST_FILE // 2**20} MiB a file"
 PARAMETER = re.compile(r"\$\{\{?\w+\}")
@@ -42,16 +43,18 @@ class Collector:
         self._generated = 0  # names, for manifests that have only a generateName
 
     def read_all(
-        self, members: Iterable[Member], progress: Callable[[str, int], None], folder: str = ""
+        self, members: Iterable[Member], progress: Callable[[str, int], None], path: Path | None
     ) -> None:
-        """`folder` is where they lie, unless that is an archive. `progress` also gets the bytes done."""
-        self._folder = folder
+        """`path` is their folder or archive, unless that is piped in. `progress` also gets the bytes done."""
+        self._folder = path.absolute().as_posix() if path and path.is_dir() else ""
+        kept = Kept(path) if path else None
+        self.dump.kept, self.dump.is_piped = [kept] if kept else [], path is None
         count = size = 0
         try:
             for member in members:
                 progress(f"Reading {self.dump.origin}: {count:,} files, {size // 2**20:,} MiB", size)
                 count, size = count + 1, size + member.size
-                self._consider(member)
+                self._consider(kept.consider(member) if kept else member)
         except DAMAGE as error:
             self._note_damage(error)
         self._note_passed_over()
@@ -115,7 +118,7 @@ class Collector:
             self._stamp(text)
         elif kind or MENTION.search(text) or texts.TABLE.match(text):
             self._read(member.path, text, kind, is_alone=False)
-        elif not WORKLOADS.search(text):  # those are read later, if a Node is draining
+        elif not texts.names_a_kind(text, workloads.KINDS):  # those are read later, if a Node is draining
             self._passed_over.append((member.path, "no kind that machinelog reads is named there"))
 
     def _stamp(self, text: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from engine.apis.meta import Unreadable, utc
+from engine.sources.dumps.layouts import CSR, controller_at
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
 from engine.sources.quoting import quoted
 from statecharts.model import names
@@ -14,16 +15,6 @@ from statecharts.model.records import ErrorLogged
 from statecharts.policies.drains import draining
 from statecharts.state.fleet import Fleet
 
-CSR = "CertificateSigningRequest"
-# What each container's errors are about. A Node may have the name of its Machine.
-CONTAINERS = {
-    "openshift-machine-api/machine-controller": "Machine",
-    "openshift-machine-api/nodelink-controller": "Node",
-    "openshift-cluster-api/manager": "Machine",
-    "openshift-cluster-machine-approver/machine-approver-controller": CSR,
-    "openshift-machine-config-operator/machine-config-controller": "Node",
-}
-PLACE = re.compile(r"(?:^|/)namespaces/([^/]+)/pods/([^/]+)/([^/]+)/\3/logs/(?:current|previous)\.log$")
 # The kubelet's time and klog's header. Some failures are logged as information.
 ERROR = re.compile(
     r"(?P<time>\d{4}-\d\d-\d\dT[\d:]{8})[\d.]*(?P<zone>Z|[+-]\d\d:\d\d) (?P<level>[IWEF])\d{4} [^\]]{,120}\] "
@@ -55,10 +46,8 @@ def troubled(fleet: Fleet) -> Wanted:
 def last_errors(members: Iterable[Member], wanted: Wanted) -> list[ErrorLogged]:
     last: dict[tuple[str, str], tuple[datetime, str, str]] = {}
     for member in members:
-        at = PLACE.search(member.path)
-        kind = CONTAINERS.get(f"{at[1]}/{at[3]}", "") if at else ""
-        if at and wanted.get(kind) and member.size <= LARGEST_FILE:
-            container = at[2].rsplit("-", 2)[0] if at[3] == "manager" else at[3]
+        container, kind = controller_at(member.path) or ("", "")
+        if wanted.get(kind) and member.size <= LARGEST_FILE:
             with contextlib.suppress(*DAMAGE):  # the first reading has warned of it
                 for name, time, line in _errors(member.read(), wanted[kind]):
                     found = time, container, line

@@ -4,12 +4,12 @@ import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from engine.apis.kind import Kind
 from engine.apis.managed_fields import with_managers
 from engine.apis.meta import Raw, Unreadable, utc
+from engine.sources.dumps.rereading import Kept
 from projections.wording import some
 from statecharts.model.names import CLUSTER_LABEL
 from statecharts.model.records import Misplaced, ObjectSeen, SourceChanged
@@ -41,7 +41,7 @@ class Dump:
     stamped: datetime | None = None  # by its collector
     newest: tuple[datetime, str] | None = None
     is_of_files: bool = False
-    paths: list[Path] = field(default_factory=list)  # its folders and archives, which can be read again
+    kept: list[Kept] = field(default_factory=list)  # of its folders and archives, which can be read again
     is_piped: bool = False  # it has an archive that cannot
     workloads: Workloads = field(default_factory=Workloads)
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what they are, and why
@@ -139,7 +139,7 @@ class Dump:
             own.update(held)
         self.origin, self.sort = f"{self.origin}, {other.origin}", self.sort or other.sort
         self.listed |= other.listed
-        self.paths += other.paths
+        self.kept += other.kept
         self.is_piped |= other.is_piped
         self.workloads.absorb(other.workloads)
         self.gaps |= other.gaps

@@ -33,6 +33,24 @@ ROOT = re.compile(
     r"|config/(?:node|machines|machineconfigpools|machinehealthchecks)/.+\.json$"
     r"|config/(?:infrastructure|version)\.json$|machinesets/openshift-machine-api/.+\.json$)"
 )
+WORKLOADS = {
+    kind: re.compile(rf"(?:^|/)(?:{pattern})\.(?:yaml|json)$")
+    for kind, pattern in {
+        "PodDisruptionBudget": r"namespaces/[^/]+/policy/poddisruptionbudgets(?:/[^/]+)?|config/pdbs/.+",
+        "Pod": r"namespaces/[^/]+/core/pods(?:/[^/]+)?",
+        "Event": r"namespaces/[^/]+/core/events",
+    }.items()
+}
+CSR = "CertificateSigningRequest"
+# What each container's errors are about. A Node may have the name of its Machine.
+CONTAINERS = {
+    "openshift-machine-api/machine-controller": "Machine",
+    "openshift-machine-api/nodelink-controller": "Node",
+    "openshift-cluster-api/manager": "Machine",
+    "openshift-cluster-machine-approver/machine-approver-controller": CSR,
+    "openshift-machine-config-operator/machine-config-controller": "Node",
+}
+LOG = re.compile(r"(?:^|/)namespaces/([^/]+)/pods/([^/]+)/([^/]+)/\3/logs/(?:current|previous)\.log$")
 
 
 def root_of(path: str) -> str | None:
@@ -56,3 +74,27 @@ def kind_at(path: str) -> Kind | None:
                 return kind
     name = next((name for pattern, name in INSIGHTS.items() if pattern.search(path)), "")
     return next((kind for kind in KINDS if kind.name == name), None)
+
+
+def workload_at(path: str) -> str:
+    """Whether a collector files pods, budgets or Events under this path, and which."""
+    return next((kind for kind, place in WORKLOADS.items() if place.search(path)), "")
+
+
+def is_loose(path: str) -> bool:
+    """Whether the file could hold any kind."""
+    return is_worth_a_look(path) and not kind_at(path)
+
+
+def controller_at(path: str) -> tuple[str, str] | None:
+    """If this is a stock controller's log, its name and the kind that its errors are about."""
+    at = LOG.search(path)
+    if at and (kind := CONTAINERS.get(f"{at[1]}/{at[3]}")):
+        return at[2].rsplit("-", 2)[0] if at[3] == "manager" else at[3], kind
+    return None
+
+
+def may_hold_a_cause(path: str) -> bool:
+    if path.endswith(".log"):
+        return controller_at(path) is not None
+    return bool(workload_at(path)) or is_loose(path)

@@ -22,6 +22,7 @@ from engine.errors import cause_of
 
 LARGEST_FILE = 256 * 2**20
 HEAD = 1024
+CHUNK = 2**16
 COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -53,21 +54,31 @@ class Stream(io.RawIOBase):
         while len(self.head) < HEAD and (more := file.read1(HEAD - len(self.head))):
             self.head += more
         self._held = self.head
+        self._error: BaseException | None = None
 
     def readable(self) -> bool:
         return True
 
+    def read(self, size: int = -1) -> bytes:
+        """The inherited one would copy each byte twice more."""
+        if size < 0:
+            return self.readall()
+        if self._error:  # whoever met it first may have let it pass
+            raise self._error
+        data, self._held = self._held[:size], self._held[size:]
+        try:  # `read1` gives what came before a cut, where `read` would lose it to the error
+            return data or self._file.read1(size)
+        except DAMAGE as error:
+            self._error = error
+            raise
+
     def readinto(self, buffer: Any) -> int:
-        # `read1` gives what came before a cut, where `read` would lose it to the error.
-        data, self._held = (
-            self._held[: len(buffer)] or self._file.read1(len(buffer)),
-            self._held[len(buffer) :],
-        )
+        data = self.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
 
     def buffered(self) -> io.BufferedReader:
-        return io.BufferedReader(self, 2**16)
+        return io.BufferedReader(self, CHUNK)
 
 
 def decompressed(file: Any) -> Stream:
@@ -143,7 +154,7 @@ def _in_tar(stream: Stream) -> Iterator[Member]:
     def read(info: tarfile.TarInfo) -> bytes:
         return file.read() if (file := archive.extractfile(info)) else b""
 
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=2**16, tarinfo=Header, ignore_zeros=True) as archive:
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK, tarinfo=Header, ignore_zeros=True) as archive:
         while info := archive.next():
             if info.isfile():
                 yield Member(info.name, info.size, partial(read, info), partial(archive.extractfile, info))

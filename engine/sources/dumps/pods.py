@@ -16,14 +16,6 @@ from engine.sources.dumps.plain_yaml import Allowance, Broken
 from projections.wording import some
 from statecharts.model.names import DO_NOT_DISRUPT_ANNOTATION
 
-PLACES = {
-    kind: re.compile(rf"(?:^|/)(?:{pattern})\.(?:yaml|json)$")
-    for kind, pattern in {
-        "PodDisruptionBudget": r"namespaces/[^/]+/policy/poddisruptionbudgets(?:/[^/]+)?|config/pdbs/.+",
-        "Pod": r"namespaces/[^/]+/core/pods(?:/[^/]+)?",
-        "Event": r"namespaces/[^/]+/core/events",
-    }.items()
-}
 NAMESPACE = re.compile(r".*(?:^|/)namespaces/([^/]+)/core/pods\.")
 NODE = re.compile(r"\n    nodeName: (\S+)")
 UNREAD = re.compile(
@@ -50,7 +42,7 @@ class Reader:
             for namespace, held in self._found.budgets.items()
         }
         for path, text in self._texts("Pod", "Event"):
-            if PLACES["Event"].search(path):
+            if layouts.workload_at(path) == "Event":
                 self._parse(path, _only(text, _is_telling), "Event")
             elif at := NAMESPACE.match(path):
                 self._seen.add(at[1])
@@ -80,17 +72,16 @@ class Reader:
         return matters
 
     def _texts(self, *kinds: str) -> Iterator[tuple[str, str]]:
-        for member in rereading.members(self._dump.paths):
-            is_placed = any(PLACES[kind].search(member.path) for kind in kinds)
-            is_loose = layouts.is_worth_a_look(member.path) and not layouts.kind_at(member.path)
+        for member in rereading.members(self._dump.kept):
+            is_placed = layouts.workload_at(member.path) in kinds
             try:
                 if is_placed and member.size > LARGEST_FILE:
                     self._problems.append(f"{member.path} is too large")
-                elif is_placed or (is_loose and member.size <= LARGEST_FILE):
+                elif is_placed or (layouts.is_loose(member.path) and member.size <= LARGEST_FILE):
                     text = texts.decoded(member.read())
                     if text.count("\n- ") > MOST_ITEMS:
                         self._problems.append(f"{member.path} is too large")
-                    elif is_placed or re.search(rf"""kind"?: *"?(?:{"|".join(kinds)})(?:List)?\b""", text):
+                    elif is_placed or texts.names_a_kind(text, kinds):
                         yield member.path, text
             except DAMAGE:
                 self._problems.append(f"{member.path} is damaged")

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -39,6 +39,10 @@ def decoded(data: bytes) -> str:
     if "\xa0" in text:  # as a web page indents
         text = re.sub(r"(?m)(?:^|(?<=[:-]))[ \xa0]+", lambda found: " " * len(found[0]), text)
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def names_a_kind(text: str, kinds: Iterable[str]) -> bool:
+    return bool(re.search(rf"""kind"?: *"?(?:{"|".join(kinds)})(?:List)?\b""", text))
 
 
 def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:

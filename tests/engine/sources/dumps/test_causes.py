@@ -2,7 +2,9 @@
 
 import io
 import json
+import random
 import tarfile
+import zipfile
 from unittest import mock
 
 import msgspec
@@ -10,7 +12,7 @@ import pytest
 
 from engine.cli.files import read_files
 from engine.sandbox import manifests
-from engine.sources.dumps import rereading, texts
+from engine.sources.dumps import opening, rereading, texts
 from engine.sources.quoting import quoted
 from projections.findings import drains
 from projections.findings.diagnosis import diagnosis
@@ -238,6 +240,39 @@ def test_the_last_error_about_a_machine_is_quoted_and_no_other_line_is_logged(tm
     (line,) = (each for each in finding.evidence if "machine-controller" in each)
     assert "10:30:00Z: web-1: failed to drain" in line and len(line) < 500
     assert not any(each in read(tmp_path)[1] for each in ("unwanted", SECRET))
+
+
+def test_an_archive_is_unpacked_once_unless_it_has_too_much_to_keep(tmp_path, monkeypatch):
+    files = {PODS: [pod()], BUDGETS: [budget()]} | log(MAPI, "machine-controller", (30, "E", "web-1: held"))
+    path = tarred(write(tmp_path / "dump", deleting(), files))
+    with mock.patch.object(opening, "in_archive", wraps=opening.in_archive) as unpack:
+        _, once = read(path)
+        assert unpack.call_count == 1 and "db-0" in once and "web-1: held" in once
+        monkeypatch.setattr(rereading, "MOST_KEPT", 2000)
+        assert read(path)[1] == once and unpack.call_count > 2
+
+
+@pytest.mark.parametrize("form", ["tar.gz", "zip"])
+def test_damage_in_a_file_of_pods_is_noticed(tmp_path, capsys, form):
+    pods = as_list([pod(generateName=random.Random(1).randbytes(200_000).hex())])
+    path = tmp_path / "dump.zip"
+    if form == "zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, text in {
+                PODS: pods,
+                BUDGETS: as_list([budget()]),
+                "a.yaml": as_list(deleting()),
+            }.items():
+                archive.writestr(name, text)
+    else:
+        path = tarred(write(tmp_path / "dump", [], {"a.yaml": deleting(), PODS: pods, BUDGETS: [budget()]}))
+    assert drains.blockers(read(path)[0], NODE)
+    data = path.read_bytes()
+    middle = len(data) // 2
+    path.write_bytes(data[:middle] + b"!" + data[middle + 1 :] if form == "zip" else data[:middle])
+    answer = diagnosis(read(path)[0])
+    assert any("pods.yaml is damaged" in each for each in answer.not_checked)
+    assert ("is damaged or cut off" in capsys.readouterr().err) == (form == "tar.gz")
 
 
 def test_an_error_from_before_the_trouble_is_not_quoted(tmp_path):
