@@ -102,7 +102,7 @@ class MustGather:
         self._add, self._rng = archives.add, random.Random(1)
         self._instances = [Instance(number, objects.tags(f"web-{number}-x7k2p")) for number in range(size)]
         # Most logs are short, and a few hold most of the bytes.
-        self._logs = [packed(gathered.log(int(2200 * 1.4**number), self._rng)) for number in range(22)]
+        self._logs = [packed(gathered.log(int(2400 * 1.4**number), self._rng)) for number in range(22)]
 
     def write(self):
         self._add_cluster()
@@ -206,7 +206,7 @@ def measured(*argv, output=subprocess.PIPE):
     command = [sys.executable, "-c", MEASURE, *map(str, argv)]
     done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
     *said, figures = done.stderr.splitlines()
-    assert done.returncode in (0, 1) and all(each.startswith(b"Reading") for each in said), done.stderr
+    assert done.returncode in (0, 1) and all(b": Reading " in each for each in said), done.stderr
     return Run(*map(float, figures.split()), done.stdout)
 
 

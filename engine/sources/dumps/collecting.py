@@ -198,6 +198,7 @@ class Collector:
 
     def _skip(self, document: dict[str, Any], path: str, is_listed: bool) -> None:
         (version, written), name = written_type(document), name_of(document) or "an object"
+        group = version.rpartition("/")[0]
         if meant := probably_meant(version, written):
             right = f"kind: {meant[0].manifest_kind} and apiVersion: {meant[0].api_version}"
             problem = (
@@ -205,10 +206,8 @@ class Collector:
             )
             self._report(path, Broken(problem), meant)
         elif written:
-            group = version.rpartition("/")[0]
             self.dump.skipped[f"{written}.{group}" if group else written, NOT_READ] += 1
         elif is_listed or "metadata" in document or version:
-            group = version.rpartition("/")[0]
             possible = [kind for kind in KINDS if not version or kind.group == group]
             self._report(path, Broken(f"{name} is skipped, since it has no kind"), possible)
         else:

@@ -72,9 +72,8 @@ def _rounds(
     fleet: Fleet, dump: Dump, opening: r.RunStarted, taken: datetime
 ) -> Iterable[tuple[datetime, list[r.Fact]]]:
     nodes = {fact.view.name: fact.view for fact in dump.facts(NODES) if isinstance(fact.view, NodeView)}
-    dated: defaultdict[datetime, dict[str, r.Fact]] = defaultdict(
-        dict
-    )  # of two stages at one time, the later
+    # Of two stages at one time, the later counts.
+    dated: defaultdict[datetime, dict[str, r.Fact]] = defaultdict(dict)
     gone: list[r.Fact] = []
     sources = [r.SourceChanged(kind="Instance", state="unavailable", reason="a dump does not show AWS")]
     for kind in KINDS:

@@ -1,4 +1,4 @@
-"""Goes through a dump's files again for the pods of some Nodes, with their budgets and Events.
+"""Searches a dump's files for the pods of some Nodes, with their budgets and Events.
 
 Pods are most of a must-gather's YAML. So a List as `oc` writes it is cut into its items as text, and only
 those that can matter are parsed, without their containers.
@@ -29,7 +29,7 @@ MARKS = ("deletionTimestamp", DO_NOT_DISRUPT_ANNOTATION.partition("/")[2])
 class Reader:
     def __init__(self, dump: Dump, nodes: Collection[str]) -> None:
         self._dump, self._nodes, self._found = dump, nodes, dump.workloads
-        self._seen = {pod.namespace for held in self._found.pods.values() for pod in held.values()}
+        self._seen: set[str] = set()  # the namespaces whose pods the dump has
         self._problems: list[str] = []
         self._allowance = Allowance()
 
