@@ -35,7 +35,9 @@ class Events:
             if notice is None or not fleet.manages(notice.duty):
                 continue
             if isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside:
-                self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, _event(entity, notice, record.time)))
+                self._waiting.put_nowait(
+                    (time.monotonic() + LONGEST_YIELD, _event(entity, notice, record.time))
+                )
 
     async def post(self) -> None:
         calls = -1

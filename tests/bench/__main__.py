@@ -6,7 +6,7 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import large, outage, reading, rebuilding, rolling, rounds, scaling, simulating
+from tests.bench import gathering, large, outage, reading, rebuilding, rolling, rounds, scaling, simulating
 
 BENCHMARKS = {
     each.__name__: each
@@ -22,6 +22,7 @@ BENCHMARKS = {
         outage.outage,
         rebuilding.rebuild,
         reading.dumps,
+        gathering.must_gather,
         reading.starting,
         reading.page,
         simulating.simulation,
