@@ -53,10 +53,10 @@ def _shortage(fleet: Fleet, machine_set: MachineSet) -> Waiting | None:
         return None
     message = f"MachineSet {view.name} has {counted(count, 'Machine')} and should have {view.replicas}"
     wait = Waiting(kind="MachineSet", name=view.name, message=message)
-    if view.generation == 1:  # else it may have been scaled a moment ago: nothing dates a change of its spec
+    if wanted_since := view.created if view.generation == 1 else machine_set.edited:
         owned = [each.view for each in fleet.machines.owned_by(machine_set)]
-        wait.since = max([view.created, *(each.deleted or each.created for each in owned)])
-    else:
+        wait.since = max([wanted_since, *(each.deleted or each.created for each in owned)])
+    else:  # it may have been scaled a moment ago
         wait.evidence = ["Nothing shows since when. If it lasts, read its controller's log:"]
         wait.evidence.append(_controller_logs(view))
     return wait

@@ -135,6 +135,7 @@ class MachineSet(Entity, kw_only=True):
     unswapped: int = 0  # replacements created since the last swap, edit of the template or rollout
     last_replacement: datetime | None = None  # when the last of those was first seen
     no_capacity: dict[str, datetime] = {}  # by instance type: when EC2 last had none for one of its Machines
+    edited: datetime | None = None  # when its present generation was first seen; a dump does not tell
 
     @property
     def ref(self) -> Ref:

@@ -85,6 +85,8 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
             before, entity.view = entity.view, _authoritative(fleet, entity.objects) or entity.view
             if (before.aws, before.template_labels) != (entity.view.aws, entity.view.template_labels):
                 entity.losses, entity.unswapped = None, 0  # a corrected template is tried at once
+            if not fleet.is_dump and (entity.edited is None or before.generation != entity.view.generation):
+                entity.edited = fleet.now
             fleet.sets.reindex(entity.id)
         mapi = entity.objects.get("MachineAPI")
         is_unsettled = (
