@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
+from engine.cli.values import present
 from engine.errors import NoSuchName, UserError
 from projections.findings.diagnosis import diagnosis, has_anything_to_check, known_names
 from projections.findings.finding import Finding
@@ -25,7 +25,7 @@ def diagnose(
     write: Callable[[object], None] = say_json,
 ) -> bool:
     """Whether all is well."""
-    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
+    now = present(fleet, is_live)
     found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
         raise NoSuchName(f"Nothing in {origin} is named {name}.{did_you_mean(name, known)}")

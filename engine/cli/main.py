@@ -119,7 +119,7 @@ def run(
 @app.command()
 def demo(
     story: Annotated[str, typer.Argument(help="Which story to run.")] = "scale",
-    keep: Annotated[bool, option("--keep", "Leave the sandbox up for kubectl, until Ctrl-C.")] = False,
+    keep: Annotated[bool, option("--keep", "Leave the sandbox up to try things in, until Ctrl-C.")] = False,
     capi: Annotated[
         str | None, option("--capi", "Install the Cluster API too, as v1beta1 or v1beta2.", "VERSION")
     ] = None,

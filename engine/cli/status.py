@@ -12,9 +12,9 @@ from itertools import accumulate
 
 import msgspec
 
-from engine import clock
 from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
+from engine.cli.values import present
 from engine.errors import NoSuchName
 from projections.findings.diagnosis import not_checked
 from projections.status.node_updates import NodeUpdate, node_updates
@@ -90,10 +90,7 @@ def _fitted(lines: list[str]) -> str:
 
 
 def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
-    found, now = (
-        overview(fleet),
-        clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now,
-    )
+    found, now = overview(fleet), present(fleet, is_live)
     say(heading(fleet, origin))
     if found.paused:
         say("PAUSED by the ConfigMap machinelog: nothing is changed")
@@ -148,7 +145,7 @@ def _pools_and_nodes(fleet: Fleet, origin: str, name: str | None) -> tuple[list[
 
 def show_pool(fleet: Fleet, origin: str, name: str | None, with_nodes: bool, is_live: bool) -> None:
     pools, nodes = _pools_and_nodes(fleet, origin, name)
-    now = clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
+    now = present(fleet, is_live)
     say(heading(fleet, origin))
     if gaps := not_checked(fleet):
         say(f"Not checked: {'; '.join(gaps)}")

@@ -9,6 +9,7 @@ from engine.errors import UserError
 from projections.wording import UNITS
 from statecharts.model.effects import DUTIES
 from statecharts.model.records import EPOCH, LAST_YEAR
+from statecharts.state.fleet import Fleet
 
 PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
 
@@ -41,6 +42,11 @@ def point(text: str | None, option: str) -> int | datetime | None:
     if not time.tzinfo and datetime.now().astimezone().utcoffset():
         warn(f"warning: {option}: {text!r} has no time zone, and is read as UTC")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def present(fleet: Fleet, is_live: bool) -> datetime:
+    """The point from which ages are counted if none is given. A running daemon's log is silent while idle."""
+    return clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
 
 
 def in_order(since: int | datetime | None, until: int | datetime | None) -> None:

@@ -2,7 +2,6 @@
 
 import shlex
 import signal
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from engine.demo.old_boot_image import old_boot_image
 from engine.demo.pool_move import pool_move
 from engine.demo.rollout import rollout
 from engine.demo.scale import scale
+from engine.demo.shell import write_env
 from engine.demo.stage import Stage
 from engine.demo.undeletable_machine import undeletable_machine
 from engine.errors import UserError
@@ -75,20 +75,13 @@ def play(story: str, keep: bool, capi: str | None = None) -> None:
 
 
 def _linger(stage: Stage) -> None:
-    sandbox = stage.sandbox
-    tools = sandbox.folder / "bin"
-    tools.mkdir()
-    (tools / "kubectl").symlink_to(sandbox.kubectl)
-    (tools / "machinelog").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m engine "$@"\n')
-    (tools / "machinelog").chmod(0o755)
+    stage.tell("The daemon starts again with all duties and short waits, so that faults show soon")
+    stage.restart("--manage", "all", "--join-deadline", "30s", "--ec2-poll", "2s")
+    env = write_env(stage.sandbox.folder, stage.sandbox, stage.daemon)
     stage.tell("The sandbox stays up until Ctrl-C. In another terminal:")
-    for line in (
-        f"export KUBECONFIG={shlex.quote(str(sandbox.control_plane.kubeconfig))}",
-        f"export MACHINELOG_DATA_DIR={shlex.quote(str(stage.daemon.data_dir))}",
-        f'export PATH={shlex.quote(str(tools))}:"$PATH"',
-        "kubectl get machinesets.machine.openshift.io,machines.machine.openshift.io -o wide",
-        "machinelog status",
-    ):
+    for line in (f". {shlex.quote(str(env))}", "oc get machines.machine.openshift.io -o wide", "machinelog status"):
         stage.console.print(Text(f"  {line}"), soft_wrap=True)
+    stage.console.print(f"\nThe live page is at http://{stage.daemon.address}/", soft_wrap=True)
+    stage.console.print("docs/tasks.md shows how to cause faults.")
     while True:
         time.sleep(3600)

@@ -19,11 +19,13 @@ from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
 from engine.sandbox.control_plane import ControlPlane
 from engine.sandbox.ec2 import Ec2
+from engine.sandbox.faults import Faults
 from engine.sandbox.kube import (
     AWS_CLUSTERS,
     CAPI_CLUSTERS,
     CAPI_NAMESPACE,
     CLUSTER_VERSIONS,
+    CONFIG_MAPS,
     CRDS,
     CSRS,
     INFRASTRUCTURES,
@@ -103,8 +105,10 @@ class Sandbox:
     def env(self) -> dict[str, str]:
         """The environment for a daemon that should see this sandbox, and nothing of the caller's AWS."""
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "MACHINELOG_"))}
-        return kept | {
-            "KUBECONFIG": str(self.control_plane.daemon_kubeconfig),
+        return kept | self.aws_env() | {"KUBECONFIG": str(self.control_plane.daemon_kubeconfig)}
+
+    def aws_env(self) -> dict[str, str]:
+        return {
             "AWS_ENDPOINT_URL": self.ec2.url,
             "AWS_ACCESS_KEY_ID": "sandbox-from-environment",
             "AWS_SECRET_ACCESS_KEY": "not-a-secret",
@@ -204,11 +208,13 @@ class Sandbox:
         self.kubelets = Kubelets(self.kube, self.ec2, self.account, nodes, csrs, pods)
         self.approver = Approver(self.kube, csrs)
         self.cloud_controller = CloudController(self.kube, self.ec2, nodes)
+        config_maps = Mirror(self.kube, CONFIG_MAPS, self._stopping)
+        self._faults = Faults(self.ec2, self.account, self.kubelets, config_maps, self._progress)
         threading.Thread(target=self._play, daemon=True).start()
 
     def _play(self) -> None:
         while not self._stopping.wait(0.05):
-            for part in (self.kubelets, self.approver, self.cloud_controller):
+            for part in (self._faults, self.kubelets, self.approver, self.cloud_controller):
                 try:
                     with self.playing:
                         part.tick()

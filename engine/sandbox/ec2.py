@@ -98,8 +98,13 @@ class Fault:
     times: float = float("inf")
     after_acting: bool = False
     page: str = ""  # an answer that is not EC2's, such as a proxy's
+    instance_type: str = ""  # only the launches of this type
     reached: threading.Event = field(default_factory=threading.Event)
     released: threading.Event = field(default_factory=threading.Event)
+
+    def meets(self, call: Call) -> bool:
+        is_of_type = self.instance_type in ("", call.params.get("InstanceType"))
+        return self.action in (call.action, "*") and self.times > 0 and is_of_type
 
     def release(self) -> None:
         self.times = 0
@@ -202,9 +207,7 @@ class Ec2:
                 self.calls.append(call)
                 if denial := self.iam.denial(call.access_key, service, params):
                     return _error(*denial, service=service)
-                fault = next(
-                    (f for f in self._faults if f.action in (call.action, "*") and f.times > 0), None
-                )
+                fault = next((each for each in self._faults if each.meets(call)), None)
                 if fault:
                     fault.times -= 1
         if self._refused.get(params.get("ClientToken", ""), params) != params:

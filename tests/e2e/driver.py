@@ -24,6 +24,7 @@ from engine.sandbox.kube import (
     CAPI_NAMESPACE,
     CAPI_SETS,
     CLUSTER_VERSIONS,
+    CONFIG_MAPS,
     CSRS,
     EVENTS,
     HEALTH_CHECKS,
@@ -47,7 +48,6 @@ PODS = "/api/v1/namespaces/default/pods"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
-CONFIG_MAPS = SECRETS.replace("secrets", "configmaps")
 SWEPT = [
     HEALTH_CHECKS,
     CLUSTER_VERSIONS,
