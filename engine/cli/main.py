@@ -28,9 +28,12 @@ from statecharts.state.fleet import Fleet
 
 Since = Annotated[str | None, option("--since", "Begin at a record, a time, or 10m ago.", "SEQ|TIME")]
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.add_typer(rollout.app, name="rollout")
 
 
@@ -48,7 +51,10 @@ def root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Runs the machines of an OpenShift or Kubernetes cluster on AWS from an event log."""
+    """Explains and manages the Machines of an OpenShift or Kubernetes cluster on AWS.
+
+    Start with `machinelog diagnose -f must-gather.tar.gz`, or with `machinelog demo`.
+    """
 
 
 @app.command()
@@ -83,7 +89,7 @@ def run(
         Literal["text", "json"], option("--log-format", "The format of the messages on standard error.")
     ] = "text",
 ) -> None:
-    """Run the daemon."""
+    """Watch and record a cluster; with --manage, also act."""
     import asyncio
 
     from engine.apis.kind import Namespaces
@@ -118,7 +124,13 @@ def run(
 
 @app.command()
 def demo(
-    story: Annotated[str, typer.Argument(help="Which story to run.")] = "scale",
+    story: Annotated[
+        str,
+        typer.Argument(
+            help="scale, rollout, custom-dhcp, old-boot-image, pool-move, double-machine "
+            "or undeletable-machine."
+        ),
+    ] = "scale",
     keep: Annotated[bool, option("--keep", "Leave the sandbox up to try things in, until Ctrl-C.")] = False,
     capi: Annotated[
         str | None, option("--capi", "Install the Cluster API too, as v1beta1 or v1beta2.", "VERSION")
@@ -145,11 +157,12 @@ def status(
     at: At = None,
     output: Output = "text",
 ) -> None:
-    """Show Machines, sets, pools and sync status, now or at a past point."""
+    """Show Machines, sets, pools and sync, now or in the past."""
     from engine.cli.all_clusters import show_each
     from engine.cli.status import Status, Watcher
     from engine.cli.watching import watch_fleet
 
+    values.refuse_path(pool, source.file)
     point, as_json = values.point(at, "--at"), output == "json"
     wanted = Status(pool, nodes, as_json, is_live=not source.file and at is None)
     if watch and all_clusters:
@@ -179,6 +192,7 @@ def diagnose(
     from engine.cli.all_clusters import show_each
     from engine.cli.diagnose import diagnose
 
+    values.refuse_path(name, source.file)
     point, as_json = values.point(at, "--at"), output == "json"
 
     def show(fleet: Fleet, origin: str, write: Callable[[object], None] = say_json) -> bool:
@@ -237,6 +251,7 @@ def replay(
     from engine.cli.audit import take_audit_logs
     from engine.cli.changes import ChangePrinter
 
+    values.refuse_path(name, source.file)
     point = values.point(until, "--until")
     if follow and (source.file or until or verify or output == "html"):
         raise UserError(
@@ -278,7 +293,7 @@ def why(
     at: At = None,
     output: Output = "text",
 ) -> None:
-    """Say why a Machine exists, went, or is as it is, and who caused that."""
+    """Say why a Machine came, went or changed, and who asked."""
     from engine.cli.why import why
 
     why(source, name, values.point(at, "--at"), as_json=output == "json")
@@ -294,7 +309,7 @@ def stats(
     ] = None,
     output: Output = "text",
 ) -> None:
-    """Show how long joins, drains and each state took, and what failed."""
+    """Show how long joins and drains took, and what failed."""
     from engine.cli.stats import stats
 
     stats(source, values.point(since, "--since"), by, as_json=output == "json")
@@ -319,7 +334,10 @@ def restore(
     file: Annotated[str | None, option("--file", "The same as PATH.", "PATH", "-f")] = None,
     nats_replicas: Replicas = None,
 ) -> None:
-    """Load an export into a NATS, or a data directory, that has no log of that cluster."""
+    """Load an export into NATS or a data directory.
+
+    It must have no log of that cluster yet.
+    """
     import asyncio
 
     from engine.cli.restore import restore
@@ -334,7 +352,7 @@ def restore(
 def schema(
     of: Annotated[Literal["transitions", "inbox", "log"], typer.Argument(help="Which schema to write.")],
 ) -> None:
-    """Write the JSON Schema of a NATS subject's messages, or of the log's records."""
+    """Write the JSON Schema of NATS messages or log records."""
     import msgspec
 
     from engine.sources.notices import Notice

@@ -56,7 +56,7 @@ class Cluster:
         str | None,
         option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"),
     ] = None
-    namespace: Annotated[str, option("--namespace", "The Machine API's namespace.", "NAME")] = (
+    namespace: Annotated[str, option("--namespace", "The Machine API's namespace.", "NAME", "-n")] = (
         "openshift-machine-api"
     )
     capi_namespace: Annotated[str, option("--capi-namespace", "The Cluster API's namespace.", "NAME")] = (

@@ -1,6 +1,8 @@
 """Reads the values of options: durations, points in the log, addresses and duties."""
 
+import os
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 
 from engine import clock
@@ -12,6 +14,7 @@ from statecharts.model.records import EPOCH, LAST_YEAR
 from statecharts.state.fleet import Fleet
 
 PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
+LIKE_A_PATH = r"/|^must-gather|\.(gz|tgz|xz|tar|zip|ya?ml|jsonl?)$"
 
 
 def duration(text: str, option: str) -> float:
@@ -102,3 +105,9 @@ def namespace(text: str, option: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
         raise UserError(f"{option}: {text!r} cannot be the name of a namespace")
     return text
+
+
+def refuse_path(name: str | None, files: list[str] | None) -> None:
+    """For a dump that is given without -f. A plain word may be a set's name, even if a folder has it too."""
+    if name and not files and re.search(LIKE_A_PATH, name) and os.path.exists(name):
+        raise UserError(f"{name} is a path, not an object's name. To read it, write: -f {shlex.quote(name)}")

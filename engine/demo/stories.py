@@ -56,7 +56,7 @@ def play(story: str, keep: bool, capi: str | None = None) -> None:
             Sandbox(
                 folder,
                 capi_version=capi,
-                progress=lambda line: console.print(Text(line, "dim")),
+                progress=lambda line: console.print(Text(line, "dim"), soft_wrap=True),
             )
         )
         if capi:
@@ -75,11 +75,15 @@ def play(story: str, keep: bool, capi: str | None = None) -> None:
 
 
 def _linger(stage: Stage) -> None:
-    stage.tell("The daemon starts again with all duties and short waits, so that faults show soon")
+    stage.tell("The daemon gets all duties and short waits, so that faults show soon")
     stage.restart("--manage", "all", "--join-deadline", "30s", "--ec2-poll", "2s")
     env = write_env(stage.sandbox.folder, stage.sandbox, stage.daemon)
     stage.tell("The sandbox stays up until Ctrl-C. In another terminal:")
-    for line in (f". {shlex.quote(str(env))}", "oc get machines.machine.openshift.io -o wide", "machinelog status"):
+    for line in (
+        f". {shlex.quote(str(env))}",
+        "oc get machines.machine.openshift.io -o wide",
+        "machinelog status",
+    ):
         stage.console.print(Text(f"  {line}"), soft_wrap=True)
     stage.console.print(f"\nThe live page is at http://{stage.daemon.address}/", soft_wrap=True)
     stage.console.print("docs/tasks.md shows how to cause faults.")

@@ -10,8 +10,6 @@ from engine.sandbox.ec2 import OPERATOR_KEY, Ec2
 from engine.sandbox.manifests import REGION, ZONES
 from statecharts.policies.images import RED_HAT
 
-DEFAULT_DOMAIN = "ec2.internal"
-
 
 class Account:
     def __init__(self, ec2: Ec2, cluster: str) -> None:
@@ -38,7 +36,7 @@ class Account:
         self.image = self.add_image("ami-0a1b2c3d4e5f60001", "rhcos-9.6.20250701-0-x86_64", "2025-07-02")
         self.old_image = self.add_image("ami-0a1b2c3d4e5f60041", "rhcos-410.8.20190520.0-hvm", "2019-05-20")
         self.dhcp_domain: str | None = None
-        self.set_dhcp_domain(DEFAULT_DOMAIN)
+        self.set_dhcp_domain("ec2.internal")
 
     def client(self, service: Any) -> Any:
         """A client whose calls meet no fault and are not counted."""

@@ -209,7 +209,7 @@ class Sandbox:
         self.approver = Approver(self.kube, csrs)
         self.cloud_controller = CloudController(self.kube, self.ec2, nodes)
         config_maps = Mirror(self.kube, CONFIG_MAPS, self._stopping)
-        self._faults = Faults(self.ec2, self.account, self.kubelets, config_maps, self._progress)
+        self._faults = Faults(self.ec2, self.kubelets, config_maps, self._progress)
         threading.Thread(target=self._play, daemon=True).start()
 
     def _play(self) -> None:

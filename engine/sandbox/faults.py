@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from engine.sandbox.account import DEFAULT_DOMAIN, Account
 from engine.sandbox.ec2 import Ec2
 from engine.sandbox.kube import NAMESPACE, Mirror
 from engine.sandbox.kubelets import Kubelets
@@ -11,10 +10,8 @@ CONFIG_MAP = f"{NAMESPACE}/faults"
 
 
 class Faults:
-    def __init__(
-        self, ec2: Ec2, account: Account, kubelets: Kubelets, config_maps: Mirror, say: Callable[[str], None]
-    ) -> None:
-        self._ec2, self._account, self._kubelets = ec2, account, kubelets
+    def __init__(self, ec2: Ec2, kubelets: Kubelets, config_maps: Mirror, say: Callable[[str], None]) -> None:
+        self._ec2, self._kubelets = ec2, kubelets
         self._config_maps, self._say = config_maps, say
         self._caused: dict[str, str] = {}
 
@@ -33,10 +30,7 @@ class Faults:
                 for each in value.split(","):
                     self._ec2.fail("RunInstances", "InsufficientInstanceCapacity", 500, instance_type=each)
                 return f"EC2 has no capacity for {value!r}"
-            case "ec2", "down":
-                self._ec2.fail("*", "Unavailable", 503)
-                return "EC2 is down"
-            case "ec2", "refusing":
+            case "bad-credentials", "true":
                 self._ec2.fail("*", "AuthFailure", 401)
                 return "EC2 refuses all credentials"
             case "terminate", _:
@@ -49,16 +43,9 @@ class Faults:
             case "not-ready", _:
                 self._kubelets.frozen = {value}
                 return f"a Node named {value!r} stops reporting"
-            case "dhcp-domain", _:
-                self._account.set_dhcp_domain(value)
-                self._kubelets.set_provider_id = False
-                return f"new Nodes are named under {value!r}, and have no providerID"
             case _:
                 return f"the sandbox has no such fault with the value {value!r}. See docs/tasks.md."
 
     def _end_all(self) -> None:
         self._ec2.clear_faults()
         self._kubelets.join, self._kubelets.frozen = True, set()
-        if "dhcp-domain" in self._caused:
-            self._account.set_dhcp_domain(DEFAULT_DOMAIN)
-            self._kubelets.set_provider_id = True

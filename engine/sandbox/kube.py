@@ -100,6 +100,7 @@ class Kube:
     ) -> urllib3.BaseHTTPResponse:
         sent = urllib3.HTTPHeaderDict(headers)
         sent.setdefault("Content-Type", "application/json")
+        sent.setdefault("User-Agent", "sandbox")  # the field manager, which `why` names
         sent["Authorization"] = f"Bearer {self._token}"
         data = None if body is None else json.dumps(body)
         path = path.replace(CAPI, f"/apis/cluster.x-k8s.io/{self.capi_version}/")

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/deploying.md as they are written, with kubectl in oc's place."""
+"""Runs the commands of the manual as they are written, with kubectl in oc's place."""
 
 import os
 import re
@@ -7,11 +7,15 @@ import subprocess
 from tests.places import ROOT
 
 
-def block(heading, number=0):
+def section(page, heading):
+    pattern = rf"^#+ {re.escape(heading)}\n(.*?)(?=^##|\Z)"
+    (text,) = re.findall(pattern, (ROOT / "docs" / page).read_text(), re.M | re.S)
+    return text
+
+
+def block(heading, number=0, page="deploying.md"):
     """That shell block of the text under this heading."""
-    page = (ROOT / "docs" / "deploying.md").read_text()
-    (text,) = re.findall(rf"^#+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", page, re.M | re.S)
-    return re.findall(r"```sh\n(.*?)```", text, re.S)[number]
+    return re.findall(r"```sh\n(.*?)```", section(page, heading), re.S)[number]
 
 
 class Terminal:

@@ -28,6 +28,7 @@ def log(tmp_path_factory):
         (["status", "-f", "/nonexistent"], "Cannot read /nonexistent: no such file"),
         (["status", "--data-dir", "/nonexistent"], "There is no log in /nonexistent"),
         (["status", "--at", "noon"], "--at: 'noon' is not a seq"),
+        (["status", "-n", "Web"], "--namespace: 'Web' cannot be the name of a namespace"),
         (["diagram", "pool"], "There is no chart 'pool'"),
     ],
 )
@@ -44,6 +45,19 @@ def test_a_bad_kubeconfig_is_named_and_not_quoted(tmp_path, text):
     done = machinelog("run", "--kubeconfig", tmp_path / "config")
     assert done.returncode == 2 and "MARKED" not in done.stderr
     assert done.stderr.startswith(f"machinelog: Cannot use kubeconfig {tmp_path}/config: ")
+
+
+def test_a_path_without_its_option_is_noticed_but_a_name_that_a_folder_has_too_is_not(tmp_path):
+    for name, words in (("must-gather.local.7", "write: -f must-gather.local.7"), ("web", "kubeconfig")):
+        (tmp_path / name).mkdir()
+        assert words in machinelog("diagnose", name, cwd=tmp_path).stderr
+
+
+def test_the_help_names_every_story():
+    from engine.demo.stories import STORIES
+
+    text = "".join(machinelog("demo", "-h").stdout.split())
+    assert all(name in text for name in STORIES)
 
 
 def test_status_now_and_earlier(log):
