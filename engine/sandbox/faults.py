@@ -44,7 +44,7 @@ class Faults:
                 self._kubelets.frozen = {value}
                 return f"a Node named {value!r} stops reporting"
             case _:
-                return f"the sandbox has no such fault with the value {value!r}. See docs/tasks.md."
+                return "unknown key or value, so nothing is done. docs/tasks.md lists the faults"
 
     def _end_all(self) -> None:
         self._ec2.clear_faults()

@@ -31,5 +31,6 @@ def control_plane_programs(progress: Callable[[str], None]) -> Path:
 
 
 async def _install(prefix: Path) -> None:
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    gateway, system = rattler.Gateway(cache_dir() / "repodata"), rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], PACKAGES, gateway, virtual_packages=system)
     await rattler.install(records, prefix, cache_dir=cache_dir() / "conda", show_progress=False)

@@ -105,9 +105,6 @@ class Driver:
         shutil.rmtree(self.sandbox.folder / "nats", ignore_errors=True)
         self.sandbox.start_nats(*flags)
 
-    def expire_lease(self):
-        self.kube.delete(f"{LEASES}/machinelog-leader")
-
     def closed_url(self):
         return f"http://127.0.0.1:{reserved_port()}"
 

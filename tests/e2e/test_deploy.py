@@ -63,15 +63,14 @@ def test_every_overlay_has_the_same_objects_outside_its_namespace():
         assert outside(str(path.parent.relative_to(OVERLAYS))) == outside("observe")
 
 
-def test_every_overlay_links_its_alerts_to_the_address_in_its_own_file(tmp_path):
+def test_every_overlay_links_its_alerts_to_the_address_in_one_file(tmp_path):
     shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
-    for name in overlays.NAMES:
-        path = tmp_path / "deploy" / "overlays" / name / "manual.yaml"
-        path.write_text(re.sub("url: .*", f"url: https://{name}.example/a/b", path.read_text()))
+    path = tmp_path / "deploy" / "components" / "manual-links" / "manual.yaml"
+    path.write_text(re.sub("url: .*", "url: https://docs.example/a/b", path.read_text()))
     for overlay in (*overlays.NAMES, "single-pod/manage"):
         rules = rendered(overlay, "PrometheusRule", tmp_path)["spec"]["groups"][0]["rules"]
         starts = {each["annotations"]["runbook_url"].rpartition("/")[0] for each in rules}
-        assert starts == {f"https://{overlay.removeprefix('single-pod/')}.example/a/b"}
+        assert starts == {"https://docs.example/a/b"}
 
 
 def start_as(cluster, overlay, *more, root=ROOT, **values):

@@ -1,6 +1,7 @@
-# Starts each alert's link with the address in the overlay's manual.yaml.
+# Starts each alert's link with the address in manual.yaml.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
+resources: [manual.yaml]
 replacements:
   - source: {kind: ConfigMap, name: manual, fieldPath: data.url}
     targets:

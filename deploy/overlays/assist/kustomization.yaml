@@ -1,7 +1,7 @@
 # Takes the duties that are safe beside the stock controllers.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../../base, rbac.yaml, credentials-request.yaml, manual.yaml]
+resources: [../../base, rbac.yaml, credentials-request.yaml]
 components: [../../components/manual-links]
 images:
   - {name: machinelog, newName: registry.example/machinelog, newTag: 0.1.0}
