@@ -1,6 +1,8 @@
 """Reads the values of options: durations, points in the log, addresses and duties."""
 
+import os
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 
 from engine import clock
@@ -9,8 +11,10 @@ from engine.errors import UserError
 from projections.wording import UNITS
 from statecharts.model.effects import DUTIES
 from statecharts.model.records import EPOCH, LAST_YEAR
+from statecharts.state.fleet import Fleet
 
 PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
+LIKE_A_PATH = r"/|^must-gather|\.(gz|tgz|xz|tar|zip|ya?ml|jsonl?)$"
 
 
 def duration(text: str, option: str) -> float:
@@ -41,6 +45,11 @@ def point(text: str | None, option: str) -> int | datetime | None:
     if not time.tzinfo and datetime.now().astimezone().utcoffset():
         warn(f"warning: {option}: {text!r} has no time zone, and is read as UTC")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def present(fleet: Fleet, is_live: bool) -> datetime:
+    """The point from which ages are counted if none is given. A running daemon's log is silent while idle."""
+    return clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
 
 
 def in_order(since: int | datetime | None, until: int | datetime | None) -> None:
@@ -96,3 +105,9 @@ def namespace(text: str, option: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
         raise UserError(f"{option}: {text!r} cannot be the name of a namespace")
     return text
+
+
+def refuse_path(name: str | None, files: list[str] | None) -> None:
+    """For a dump that is given without -f. A plain word may be a set's name, even if a folder has it too."""
+    if name and not files and re.search(LIKE_A_PATH, name) and os.path.exists(name):
+        raise UserError(f"{name} is a path, not an object's name. To read it, write: -f {shlex.quote(name)}")

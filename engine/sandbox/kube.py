@@ -16,6 +16,7 @@ MACHINES = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machines"
 SETS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machinesets"
 HEALTH_CHECKS = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machinehealthchecks"
 SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
+CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
 CAPI_NAMESPACE = "openshift-cluster-api"
@@ -99,6 +100,7 @@ class Kube:
     ) -> urllib3.BaseHTTPResponse:
         sent = urllib3.HTTPHeaderDict(headers)
         sent.setdefault("Content-Type", "application/json")
+        sent.setdefault("User-Agent", "sandbox")  # the field manager, which `why` names
         sent["Authorization"] = f"Bearer {self._token}"
         data = None if body is None else json.dumps(body)
         path = path.replace(CAPI, f"/apis/cluster.x-k8s.io/{self.capi_version}/")
