@@ -54,7 +54,9 @@ async def serve(options: Options) -> None:
         await stack.enter_async_context(listening(*options.listen, leader, feed))
 
         async def lead() -> None:
-            await leader.serve(await _prepare(options, kube, lease, url, stack), stop)
+            open_log = await _prepare(options, kube, lease, url, stack)
+            logger.info(f"The live page is at {_page_url(*options.listen)}")
+            await leader.serve(open_log, stop)
 
         leading, stopping = asyncio.create_task(lead()), asyncio.create_task(stop.wait())
         await asyncio.wait([leading, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -107,6 +109,11 @@ async def _prepare(
 
     await patiently(open_log)
     return open_log
+
+
+def _page_url(host: str, port: int) -> str:
+    host = "localhost" if host in ("", "0.0.0.0", "::") else host
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
 def _identity(options: Options) -> str:

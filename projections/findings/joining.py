@@ -138,7 +138,8 @@ def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
     yield from (f"The console shows {SIGNS[sign]}" for sign in (boot.signs if boot else ()))
     if boot and boot.unread:
         yield f"Could not read {', '.join(boot.unread)}"
-    joined = f"{counted(evidence.peers, 'worker')} that joined since the last upgrade"
+    since = " since the last upgrade" if version and version.upgraded else ""
+    joined = f"{counted(evidence.peers, 'worker')} that joined{since}"
     for each in evidence.differences:
         yield (
             f"Its {each.field} is {each.own or 'unset'}; "
@@ -148,7 +149,7 @@ def _evidence(fleet: Fleet, evidence: JoinEvidence) -> Iterator[str]:
         yield (
             f"Its spec is like that of the {joined}"
             if evidence.peers
-            else "No worker has joined since the last upgrade"
+            else f"No worker that has joined{since} is there to compare it with"
         )
 
 

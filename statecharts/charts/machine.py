@@ -253,6 +253,8 @@ MACHINE = Chart("machine", states(), edges(), ACTIONS)
 def waits_for(s: MachineScope) -> str:
     """What its state waits for, unless something comes before that. Nothing if it is steady."""
     state = MACHINE.states[s.machine.state]
+    if state.path == "Provisioning.Resolving" and not s.is_managed:  # we do not see another's steps
+        return "its controller to launch an instance"
     is_held = state.path == "Provisioning.Launching" and s.launch_awaits_authority
     return NAMING if is_held else state.waits_for
 

@@ -64,3 +64,11 @@ def test_a_deletion_that_only_its_aws_machine_pauses_is_told_to_unpause_that():
     assert finding.fix[-1].endswith(
         "annotate awsmachines.infrastructure.cluster.x-k8s.io a cluster.x-k8s.io/paused-"
     )
+
+
+def test_a_launch_by_another_controller_is_not_said_to_be_in_one_of_our_steps():
+    world = World(duties=())
+    world.machine("a", phase="Provisioning")
+    world.wait(11 * 60)
+    (finding,) = findings(world.fleet, now=world.now)
+    assert finding.headline == "Machine a still waits for its controller to launch an instance"
