@@ -12,7 +12,14 @@ from statecharts.model.effects import (
     ReleaseSet,
     ScaleDown,
 )
-from statecharts.model.pairing import NAMING, goes_with_mirror_set, is_unnamed, may_act_on, object_in
+from statecharts.model.pairing import (
+    NAMING,
+    goes_with_mirror_set,
+    is_orphaned_mirror,
+    is_unnamed,
+    may_act_on,
+    object_in,
+)
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView, instance_in
 from statecharts.policies.defaults import instance_type
 from statecharts.policies.membership import is_member, is_owned, members, members_of
@@ -39,7 +46,11 @@ def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]
         age = {"Oldest": view.created.timestamp(), "Newest": -view.created.timestamp()}
         return not is_going, not is_marked, not has_failed, age.get(of.delete_policy, has_node), view.name
 
-    owned = sorted((view for view in views if is_owned(view) and is_member(view, of)), key=rank)
+    # An orphaned mirror waits for a person. It is not removed, and no other Machine is removed in its favour.
+    counted = (
+        view for view in views if is_owned(view) and is_member(view, of) and not is_orphaned_mirror(view)
+    )
+    owned = sorted(counted, key=rank)
     return owned[: max(0, len(owned) - of.replicas)]
 
 
@@ -55,7 +66,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     wanted: list[Effect] = []
     wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
     if size > view.replicas and not wanted:
-        wanted.append(_scale_down(fleet, machine_set))
+        wanted += filter(None, [_scale_down(fleet, machine_set)])
     elif (
         size < view.replicas
         and can_create(view, fleet.sources.api_is_missing("CapiMachine"))
@@ -115,14 +126,14 @@ def row_of(losses: Losses) -> str:
     return f"New Machines are lost again and again. The first, {losses.first_name}, {how}."
 
 
-def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect:
+def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect | None:
     request = machine_set.request_for(ScaleDown)
     if request and not request.withheld:
         return request.effect  # under way; its handler checks every victim again
     chosen = victims(
         (each.view for each in members(fleet, machine_set)), machine_set.view, fleet.nodes.values()
     )
-    return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen))
+    return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen)) if chosen else None
 
 
 def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect]:

@@ -13,9 +13,10 @@ async def rounds():
     async with rigged() as rig:
         daemon = await rig.start("--manage", "machines", "--retain", "1m")
         fleet, sizes, start = await Fleet(rig, "web").begin(), [], time.monotonic()
-        for number in range(1, ROUNDS + 1):
-            await fleet.scale(SIZE, "Running", number * SIZE)
-            await fleet.scale(0, "gone", number * SIZE)
+        for _ in range(ROUNDS):
+            fleet.times.clear()  # a name may come again
+            await fleet.scale(SIZE, "Running", SIZE)
+            await fleet.scale(0, "gone", SIZE)
             sizes.append(megabytes(daemon.process.pid, "VmRSS"))
         slope = statistics.linear_regression(range(ROUNDS // 2), sizes[ROUNDS // 2 :]).slope
         shown = ", ".join(f"{sizes[each - 1]:.0f} MB after {each}" for each in (1, 7, 50, 100, ROUNDS))
