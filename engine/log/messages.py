@@ -6,14 +6,16 @@ numbered by `part`; all but the last say `more`. One that its writer never finis
 
 import contextlib
 from collections.abc import Sequence
+from datetime import UTC
 
 import msgspec
 
 from engine.errors import UserError
-from statecharts.model.records import EPOCH, FORMAT, LAST_YEAR, Record, Restored, first_seq
+from statecharts.model.records import EPOCH, FORMAT, LAST_YEAR, Record, RecordsLost, Restored, first_seq
 
 LARGEST_MESSAGE = 500 * 1024
 LAST_SEQ = 2**53
+NO_OFFSET = EPOCH.utcoffset()
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -62,7 +64,8 @@ def pack(records: Sequence[Record]) -> list[bytes]:
 
 def is_sound(record: Record) -> bool:
     """Whether its number and time are ones that a writer can go on from."""
-    is_dated = record.time.utcoffset() == EPOCH.utcoffset() and EPOCH.year <= record.time.year <= LAST_YEAR
+    time = record.time
+    is_dated = time.utcoffset() == NO_OFFSET and EPOCH.year <= time.year <= LAST_YEAR
     return is_dated and 0 < first_seq(record) <= record.seq < LAST_SEQ
 
 
@@ -75,11 +78,15 @@ def unpack(data: bytes, where: str) -> Message:
             check_format(msgspec.json.decode(data, type=Envelope).format, where)
         raise Damaged from None
     check_format(message.format, where)
-    seq = None
+    seq, time = None, None
     for record in message.records:
-        if not is_sound(record) or isinstance(record, Restored) or seq not in (None, first_seq(record) - 1):
-            raise Damaged
-        seq = record.seq
+        # Most records only go on from the one before, in the same round, and so are as sound as that one.
+        goes_on = seq == record.seq - 1 and record.time == time and record.time.tzinfo is UTC
+        if not goes_on or type(record) in (RecordsLost, Restored) or record.seq == LAST_SEQ:
+            follows = seq in (None, first_seq(record) - 1)
+            if not follows or not is_sound(record) or isinstance(record, Restored):
+                raise Damaged
+        seq, time = record.seq, record.time
     return message
 
 
