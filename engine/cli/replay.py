@@ -1,7 +1,7 @@
 """`machinelog replay`, as text and as JSON."""
 
 import sys
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from engine.cli.reading import Point, heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
+from projections.history.filtering import Filter
 from projections.history.next_steps import next_steps
 from projections.history.stats import is_from
 from projections.history.story import Step, Story
@@ -30,7 +31,8 @@ class ReplayPrinter:
         self._since = since
         self._name, self._as_json, self._follows = name, as_json, follows
         self._index, self._story = SubjectIndex(), Story()
-        self._untold: deque[Record] = deque()
+        self._filter = Filter(self._story.fleet)
+        self._untold: list[Record] = []
         self._steps: list[Step] = []
         self._has_begun = False
 
@@ -41,6 +43,7 @@ class ReplayPrinter:
             told = self._index.choose(self._name)
             self._tell(told, LOOK_AHEAD)
             self._index.forget_gone(told if self._name else self._with_untold_records(told))
+            self._filter.forget_all_but(self._index.ids)
 
     def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
         ids = {each.entity for each in self._untold}
@@ -60,9 +63,12 @@ class ReplayPrinter:
     def _tell(self, told: list[Subject], left: int) -> None:
         """Whole rounds, until about so many records are left."""
         story, untold, ids = self._story, self._untold, {each.id for each in told}
+        end = bisect_right(untold, untold[-left - 1].time, len(untold) - left, key=lambda each: each.time)
+        self._untold = untold[end:]
         story.select(told)
-        while untold and (len(untold) > left or untold[0].time == story.fleet.now):
-            story.feed(record := untold.popleft())
+        self._filter.select(told)
+        for record in self._filter.passing(untold[:end]):
+            story.feed(record)
             is_shown = self._as_json and isinstance(record, Transitioned) and record.entity in ids
             if is_shown and is_from(self._since, record.seq, record.time):
                 say_json(msgspec.to_builtins(record) | {"inferred": story.fleet.is_inferring}, indent=0)
@@ -71,7 +77,7 @@ class ReplayPrinter:
             self._steps += (each for each in steps if is_from(self._since, each.seq, each.time))
 
     def _show(self, told: list[Subject], steps: list[Step], origin: str) -> None:
-        fleet = self._story.fleet
+        fleet = self._index.fleet
         named = [each for each in told if self._name in each.names]
         if not self._has_begun:
             say(heading(fleet, origin))
@@ -109,7 +115,7 @@ class ReplayPrinter:
     def _stay(self, step: Step) -> str:
         if step.entered in ("", "Deleted") or (self._follows and not step.left):
             return ""
-        return span((step.left or self._story.fleet.now) - step.time)
+        return span((step.left or self._index.fleet.now) - step.time)
 
 
 def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:

@@ -7,6 +7,7 @@ they would do, and is likely. Nothing is kept of what has gone, but by those who
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -32,6 +33,8 @@ from statecharts.state.fold import apply
 RACE = timedelta(seconds=2)  # by which one watch may run ahead of another
 AFTERMATH = timedelta(seconds=30)  # in which a request that has ended may still show its effect
 REMOVALS = (e.ScaleDown, e.Remediate, e.ReplaceMachines, e.Evacuate, e.DeleteReplacements)
+EXPLAINING = frozenset([*REMOVALS, e.CreateMachine, e.CreateReplacements, e.SwapMachines])
+REPAIR = e.RepairBootImage.stored_name()
 
 
 class Causes:
@@ -52,39 +55,35 @@ class Causes:
         self._new: list[tuple[Account, Change]] = []
         self._leaving: list[Account] = []
         self._gone: list[Account] = []
+        # Most records need no more than the fold, and a table finds that out sooner than a `match`.
+        self._after: dict[type, Callable[[Any], None]] = {
+            r.Transitioned: self._step,
+            r.Requested: self._request,
+            **dict.fromkeys((r.Voided, *get_args(r.Outcome)), self._settle),
+            r.InstanceBound: lambda record: self._add_name(record, record.instance),
+            r.NodeLinked: lambda record: self._add_name(record, record.node.name),
+            r.Restored: self._restore,
+        }
+        self._instead: dict[type, Callable[[Any], None]] = {  # these apply the record themselves
+            **dict.fromkeys(get_args(edits.Seen), self._see),
+            r.ObjectGone: self._lose,
+        }
 
     def feed(self, record: r.Record) -> None:
-        fleet = self.fleet
-        if record.time != fleet.now:
+        if record.time != self.fleet.now:
             self.end_round()
-        self._began = self._began or record.time
-        if isinstance(record, edits.Seen):
-            self._see(record)
+            self._began = self._began or record.time
+        if (kind := type(record)) in self._instead:
+            self._instead[kind](record)
             return
-        before = edits.view_before(fleet, record.uid) if isinstance(record, r.ObjectGone) else None
-        if isinstance(before, MachineView) and not before.deleted:
-            self._assess(before, record)
-        account = self.accounts.get(record.entity)
-        owners = fleet.sets.find(("uid", before.uid)) if isinstance(before, SetView) else []
-        apply(fleet, record)
-        match record:
-            case r.Transitioned(chart="machine") if account:
-                self._step(account, record)
-            case r.Requested():
-                self._request(account, record)
-            case r.Voided() | r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():
-                self._settle(account, record)
-            case r.InstanceBound() if account:
-                account.names.add(record.instance)
-            case r.NodeLinked() if account:
-                account.names.add(record.node.name)
-            case r.ObjectGone() if before:
-                self._lose(record, before, owners)
-            case r.Restored():
-                self._restore(record)
+        apply(self.fleet, record)
+        if kind in self._after:
+            self._after[kind](record)
 
     def end_round(self) -> None:
         """Only now is it known what else happened at the same time."""
+        if not (self._changes or self._new or self._leaving or self._gone):
+            return
         for account in self._leaving:
             self._explain_deletion(account)
         for account, change in self._new:
@@ -107,21 +106,17 @@ class Causes:
 
     def _see(self, record: edits.Seen) -> None:
         fleet, view = self.fleet, record.view
-        before, key = edits.view_before(fleet, view.uid), ("uid", view.uid)
+        before = edits.earlier_view(fleet, view)
         last_seen, self._last_seen[view.uid] = self._last_seen.get(view.uid, view.created), record.time
-        if isinstance(before, MachineView) and view.deleted and not before.deleted:
+        if view.deleted and isinstance(before, MachineView) and not before.deleted:
             self._assess(before, record)
-        template = (
-            next((each.view.aws for each in fleet.sets.find(key)), None)
-            if isinstance(view, SetView)
-            else None
-        )
+        known = edits.entity_with(fleet, view.uid) if type(view) is SetView else None
+        template = known.view.aws if known else None
         apply(fleet, record)
         found = [] if before is None else edits.editing(record, before, last_seen, self.audit)
-        if isinstance(view, NodeView | PoolView):
+        if not isinstance(view, ApiObjectView):
             self._see_other(record, before, found)
-            return
-        for entity in fleet.machines.find(key) or fleet.sets.find(key):
+        elif entity := edits.entity_with(fleet, view.uid):
             account = self.accounts.get(entity.id) or self._meet(entity, record)
             if isinstance(entity, Machine):
                 self._note_names(account, entity)
@@ -185,11 +180,20 @@ class Causes:
             self._new.append((account, change))
         return account
 
+    def _add_name(self, record: r.Record, name: str) -> None:
+        if account := self.accounts.get(record.entity):
+            account.names.add(name)
+
     def _note_names(self, account: Account, machine: Machine) -> None:
         view = machine.view
-        account.names.update(filter(None, [view.named_instance, machine.instance_id]))
-        account.names.update(each.name for each in (view.node, machine.node) if each)
-        if owner := self.fleet.set_of(view):
+        for name in (view.named_instance, machine.instance_id, view.node and view.node.name):
+            if name:
+                account.names.add(name)
+        if machine.node:
+            account.names.add(machine.node.name)
+        if view.owner and not view.mirror and view.owner.uid in self.fleet.sets:  # the usual case
+            account.of = self.accounts.get(view.owner.uid)
+        elif owner := self.fleet.set_of(view):
             account.of = self.accounts.get(owner.id)
         elif not view.owner and not view.replacement_for:
             account.of = None
@@ -224,7 +228,8 @@ class Causes:
         if change.action != "scaled":
             return
         old, new = int(change.fields[0].old or 0), int(change.fields[0].new or 0)
-        account.keep_vacancies(old - self._size(account))
+        if account.vacancies:
+            account.keep_vacancies(old - self._size(account))
         if new > old:
             spared = min(account.excess, new - old)
             account.excess -= spared
@@ -258,8 +263,10 @@ class Causes:
                 of.unexplained.clear()
             of.unexplained.append((change, account))
 
-    def _request(self, account: Account | None, record: r.Requested) -> None:
-        effect = record.effect
+    def _request(self, record: r.Requested) -> None:
+        if type(effect := record.effect) not in EXPLAINING:
+            return
+        account = self.accounts.get(record.entity)
         if isinstance(effect, REMOVALS):
             refs = effect.machines if isinstance(effect, e.DeleteReplacements) else effect.victims
             found = self.fleet.machines.find(*(("uid", each.uid) for each in refs)) if refs else []
@@ -293,7 +300,15 @@ class Causes:
         words = f"created by a rollout of set {of.name}, to replace {pair.old.name}"
         return [Link("Rollout", words, record.seq, record.time), *why]
 
-    def _settle(self, account: Account | None, record: r.Voided | r.Outcome) -> None:
+    def _settle(self, record: r.Voided | r.Outcome) -> None:
+        if self._intents:
+            self._end_intents(record)
+        if record.key == REPAIR and isinstance(record, r.EffectSucceeded) and record.entity in self.accounts:
+            account = self.accounts[record.entity]
+            words = f"machinelog repaired the boot image of set {account.entity.name}. {record.note}"
+            account.repair = Link("BootImageRepaired", words.strip(". "), record.seq, record.time)
+
+    def _end_intents(self, record: r.Voided | r.Outcome) -> None:
         seq = (record.request if isinstance(record, r.Voided) else record.cause) or 0
         is_open = isinstance(record, r.EffectFailed) and not record.final
         for victim in self._intents.get(seq, []) if is_open else self._intents.pop(seq, []):
@@ -301,13 +316,6 @@ class Causes:
                 intent.ended = None if is_open else record.time
                 intent.is_in_doubt = not isinstance(record, r.EffectSucceeded)
                 victim.intent = None if isinstance(record, r.EffectDeclined) else intent
-        if (
-            account
-            and isinstance(record, r.EffectSucceeded)
-            and record.key == e.RepairBootImage.stored_name()
-        ):
-            words = f"machinelog repaired the boot image of set {account.entity.name}. {record.note}"
-            account.repair = Link("BootImageRepaired", words.strip(". "), record.seq, record.time)
 
     def _assess(self, view: MachineView, record: r.Record) -> None:
         """Before its deletion is applied. Another controller's clock may be ahead of our timer."""
@@ -324,7 +332,9 @@ class Causes:
                     asker = account.intent.record.entity if account.intent else ""
                     account.unhealthy = link if check.uid == asker else account.unhealthy or link
 
-    def _step(self, account: Account, record: r.Transitioned) -> None:
+    def _step(self, record: r.Transitioned) -> None:
+        if record.chart != "machine" or not (account := self.accounts.get(record.entity)):
+            return
         account.entered, machine = record, account.entity
         assert isinstance(machine, Machine)
         if record.dest == "Failed":
@@ -339,7 +349,14 @@ class Causes:
         if record.dest == "Deleted":
             self._gone.append(account)
 
-    def _lose(self, record: r.ObjectGone, view: ObjectView, sets: list[MachineSet]) -> None:
+    def _lose(self, record: r.ObjectGone) -> None:
+        view = edits.view_before(self.fleet, record.uid)
+        if isinstance(view, MachineView) and not view.deleted:
+            self._assess(view, record)
+        sets = self.fleet.sets.find(("uid", view.uid)) if isinstance(view, SetView) else []
+        apply(self.fleet, record)
+        if view is None:
+            return
         self._last_seen.pop(record.uid, None)
         for account in (
             self.accounts[each.id] for each in sets if not each.objects and each.id in self.accounts

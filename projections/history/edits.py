@@ -8,6 +8,7 @@ from projections.history.audit import Audit, User
 from statecharts.model import records as r
 from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView
 from statecharts.policies.edits import CREATION, Edit, edits
+from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
 OUR_MANAGER = "machinelog"
@@ -62,10 +63,27 @@ def in_words(fields: list[Field], arrow: str = "→") -> str:
 
 def view_before(fleet: Fleet, uid: str) -> ObjectView | None:
     """Of a Machine, a set, a Node or a pool."""
-    key = ("uid", uid)
-    for entity in fleet.machines.find(key) or fleet.sets.find(key):
-        return next((each for each in entity.objects.values() if each.uid == uid), None)
-    return fleet.pools[uid].view if uid in fleet.pools else next(iter(fleet.nodes.find(key)), None)
+    if entity := entity_with(fleet, uid):
+        for each in entity.objects.values():
+            if each.uid == uid:
+                return each
+    return fleet.pools[uid].view if uid in fleet.pools else next(iter(fleet.nodes.find(("uid", uid))), None)
+
+
+def entity_with(fleet: Fleet, uid: str) -> Machine | MachineSet | None:
+    """The Machine or set of that object. Most are Machines, whose id is their object's UID."""
+    if uid in fleet.machines:
+        return fleet.machines[uid]
+    found = fleet.machines.find(("uid", uid)) or fleet.sets.find(("uid", uid))
+    return found[0] if found else None
+
+
+def earlier_view(fleet: Fleet, view: ObjectView) -> ObjectView | None:
+    """The same as `view_before`, and quicker for a Node."""
+    if type(view) is not NodeView:
+        return view_before(fleet, view.uid)
+    node = fleet.nodes.get(view.name)
+    return node if node and node.uid == view.uid else None
 
 
 def kind_of(view: ObjectView) -> str:

@@ -78,20 +78,27 @@ class Stats:
         return self._all.report() | {"inferred": self.fleet.is_dump, "by": self._by, "groups": groups}
 
     def feed(self, record: r.Record) -> None:
-        fleet = self.fleet
-        if machine := fleet.machines.get(record.entity):
-            match record:
-                case r.Transitioned(chart="machine"):
-                    self._step(machine, record)
-                case r.EffectFailed():
-                    self._fail(machine, record, record.key, record.code)
-                case r.EffectSucceeded() if record.note.startswith(GAVE_UP):
-                    self._fail(machine, record, "Drain", "NodeDrainTimeout")
+        """Exact types are quicker to test than a `match`, and every record comes this way."""
+        fleet, machine = self.fleet, self.fleet.machines.get(record.entity)
+        if machine is None:
+            apply(fleet, record)
+            self._meet(record)
+            return
+        if type(record) is r.Transitioned:
+            if record.chart == "machine":
+                self._step(machine, record)
+        elif type(record) is r.EffectFailed:
+            self._fail(machine, record, record.key, record.code)
+        elif type(record) is r.EffectSucceeded and record.note.startswith(GAVE_UP):
+            self._fail(machine, record, "Drain", "NodeDrainTimeout")
         apply(fleet, record)
-        if isinstance(record, r.MachineSeen) and not machine and record.entity in fleet.machines:
-            is_new = fleet.is_dump or (fleet.can_decide and not record.view.named_instance)
+
+    def _meet(self, record: r.Record) -> None:
+        fleet = self.fleet
+        if type(record) is r.MachineSeen and record.entity in fleet.machines:
+            is_new = fleet.is_dump or (not record.view.named_instance and fleet.can_decide)
             self._progress[record.entity] = Progress(record.time, is_new)
-        elif isinstance(record, r.Restored):
+        elif type(record) is r.Restored:
             self._progress = {
                 id: self._progress.get(id)
                 or Progress(r.EPOCH, False, _is_before_its_node(each), each.state == "Running.Ready")
@@ -99,13 +106,14 @@ class Stats:
             }
 
     def _step(self, machine: Machine, record: r.Transitioned) -> None:
-        progress = self._progress.setdefault(machine.id, Progress(record.time, False))
+        if (progress := self._progress.get(machine.id)) is None:
+            progress = self._progress[machine.id] = Progress(record.time, False)
         has_stayed = record.time > machine.since  # else the chart only passed through
         if has_stayed and (progress.is_new or machine.since != progress.met):
             self._add(machine, record, record.source, machine.since, record.time)
         progress.is_joining |= has_stayed and not progress.has_joined and _is_before_its_node(machine)
-        scope = MachineScope(self.fleet, machine)
         if record.dest == "Running.Ready":
+            scope = MachineScope(self.fleet, machine)
             ready = scope.node.condition("Ready").since if scope.node else None
             was_away = ready and machine.since < ready < self.fleet.run.time
             # A dump dates only a Node's last change of readiness, which need not be its first.
@@ -117,12 +125,11 @@ class Stats:
                 )
             progress.is_joining, progress.has_joined = False, True
         elif record.dest == "Failed":
-            failure = scope.failure
+            failure = MachineScope(self.fleet, machine).failure
             self._fail(machine, record, "Machine", (failure and failure.reason) or "Unknown")
         elif record.dest == "Provisioned.Stalled":
-            self._fail(
-                machine, record, "Join", join_failures.evidence(scope, join_failures.Peers(self.fleet)).cause
-            )
+            found = join_failures.evidence(MachineScope(self.fleet, machine), join_failures.Peers(self.fleet))
+            self._fail(machine, record, "Join", found.cause)
         elif record.dest == "Deleted":
             del self._progress[machine.id]
 

@@ -1,13 +1,18 @@
 """Whom a log can tell about, by any name that they ever had. They outlive what a fleet remembers."""
 
+from typing import get_args
+
 from msgspec import Struct
 
+from projections.history.edits import Seen, entity_with
 from statecharts.model import records as r
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.csr_approval import concerned
 from statecharts.state.entities import Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
+
+NAMING = frozenset([*get_args(Seen), r.InstanceSeen, r.CsrSeen, r.InstanceBound, r.NodeLinked, r.Restored])
 
 
 class Subject(Struct):
@@ -28,10 +33,11 @@ class SubjectIndex:
     def feed(self, record: r.Record) -> None:
         fleet = self.fleet
         apply(fleet, record)
+        if type(record) not in NAMING:  # most are not, and the `match` would take long to find that out
+            return
         match record:
             case r.MachineSeen() | r.SetSeen():
-                key = ("uid", record.view.uid)
-                for entity in fleet.machines.find(key) or fleet.sets.find(key):
+                if entity := entity_with(fleet, record.view.uid):
                     self._meet_object(entity, record.view)
             case r.Restored():
                 self._meet_all()
@@ -70,6 +76,11 @@ class SubjectIndex:
         }
 
     @property
+    def ids(self) -> set[str]:
+        """With those of CSRs, which may yet prove to be a Machine's."""
+        return {id for each in self.subjects.values() for id in each.ids}.union(self.fleet.csrs)
+
+    @property
     def names(self) -> set[str]:
         return {name for each in self.subjects.values() for name in each.names}
 
@@ -96,7 +107,7 @@ class SubjectIndex:
         return self.subjects[id]
 
     def _meet_object(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
-        subject = self._meet(type(entity).__name__, entity.id, entity.name)
+        subject = self.subjects.get(entity.id) or self._meet(type(entity).__name__, entity.id, entity.name)
         subject.entity = entity
         subject.ids.add(view.uid)
         if view.owner:

@@ -321,3 +321,21 @@ def test_a_log_longer_than_the_look_ahead_is_told_the_same(monkeypatch, name):
     whole = run("replay", *name, "-f", path).splitlines()[1:]
     monkeypatch.setattr(replay, "LOOK_AHEAD", 25)
     assert run("replay", *name, "-f", path).splitlines()[1:] == whole and len(whole) > 20
+
+
+def test_a_node_that_is_linked_late_has_its_machine_told_from_what_was_known(monkeypatch, ask):
+    monkeypatch.setattr(replay, "LOOK_AHEAD", 10)
+    world, node = World([]), host_name("10.0.0.1")
+    world.provisioned("web-a", 1)
+    for number in range(2, 12):
+        world.wait(1)
+        world.running(f"other-{number}", number)
+    world.wait(1)
+    world.machine("web-a", annotations={names.SKIP_DRAIN_ANNOTATION: ""})
+    world.wait(1)
+    world.node(node, instance="i-1", ip="10.0.0.1")
+    story = ask(world, "replay", node)
+    assert f"saw Machine annotated {names.SKIP_DRAIN_ANNOTATION}" in story
+    assert f"saw Node {node} registered" in story and "Now   Running.Ready" in story
+    assert "saw Machine already" not in story and "other-" not in story
+    assert "saw Machine already" in ask(world, "replay", "web-a")
