@@ -1,4 +1,4 @@
-"""Rebuilding from a long log with no snapshot, beside the `eventsourcing` library on SQLite."""
+"""Reading a long log with no snapshot: rebuilding, beside `eventsourcing` on SQLite, and its history."""
 
 import asyncio
 import json
@@ -7,7 +7,8 @@ import subprocess
 import sys
 import time
 import uuid
-from datetime import timedelta
+from datetime import date, timedelta
+from typing import NamedTuple
 
 import msgspec
 from eventsourcing.application import Application
@@ -22,10 +23,19 @@ from tests.bench.scaling import up_and_down
 
 RECORDS = 1_000_000
 IDS = re.compile(rb"(?<=[0-9a-f]{8}-)[0-9a-f]{4}(?=-[0-9a-f]{4}-)|(?<=i-0000)0000")
+NAMES = re.compile(rb"\bweb\b")
+DAYS = re.compile(rb"\d{4}-\d\d-\d\d(?=T\d\d:)")
 MEASURED = (
     "import os,sys; _, _, use = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); "
-    "print(use.ru_maxrss)"
+    "print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
 )
+
+
+class Run(NamedTuple):
+    output: str
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
 
 
 class Subject(Aggregate):
@@ -39,38 +49,79 @@ class Subject(Aggregate):
         self.latest[record["type"]] = record
 
 
+def renewed(lines, cycle):
+    """With new ids and names, and so many days later."""
+    for day in sorted(set(DAYS.findall(lines)), reverse=True):
+        later = date.fromisoformat(day.decode()) + timedelta(days=cycle)
+        lines = lines.replace(day + b"T", f"{later}T".encode())
+    return NAMES.sub(b"web%d" % cycle, IDS.sub(b"%04x" % cycle, lines))
+
+
 def cycles(export, count):
-    """A real 0 to 100 to 0, again and again under new ids, in the commits that it was written in."""
+    """A real 0 to 100 to 0, again and again with another set, in the commits that it was written in."""
     lines, seq = b"\n".join(export.encode().splitlines()[1:]), 0
     for cycle in range(10**6):
-        records = msgspec.json.Decoder(r.Record).decode_lines(IDS.sub(b"%04x" % cycle, lines))
+        records = msgspec.json.Decoder(r.Record).decode_lines(renewed(lines, cycle))
         commits, offset = [[]], seq
         for before, each in zip([records[0], *records], records, strict=False):
             if before.time != each.time or isinstance(before, r.Decision) != isinstance(each, r.Decision):
                 commits.append([])
-            moved = {
-                "cause": each.cause and each.cause + offset,
-                "time": each.time + timedelta(minutes=cycle),
-            }
+            moved = {"cause": each.cause and each.cause + offset}
+            if isinstance(each, r.Voided):
+                moved["request"] = each.request + offset
             commits[-1].append(msgspec.structs.replace(each, seq=each.seq + offset, **moved))
         yield commits
         if (seq := seq + len(records)) >= count:
             return
 
 
-async def ours(rig, export, count):
-    client = await connection.connect(rig.sandbox.nats_url)
-    log, total = await open_for_cluster(client, "nats", f"of-{count}", str(count), alone=False), 0
+class Written(NamedTuple):
+    flags: list[str]  # that name the log
+    records: int
+    messages: int
+    machines: list[str]
+
+
+async def write(url, export, count):
+    client = await connection.connect(url)
+    log, machines = await open_for_cluster(client, "nats", f"of-{count}", str(count), alone=False), []
     for commits in cycles(export, count):
         for commit in commits:
             await log.append(commit)
-            total += len(commit)
+            machines += (e.name for e in commit if isinstance(e, r.Transitioned) and e.dest == "Deleted")
     await client.close()
-    argv = [*MACHINELOG, "status", "-o", "json", "--nats", rig.sandbox.nats_url, "--cluster", f"of-{count}"]
+    assert len(set(machines)) == len(machines)
+    return Written(["--nats", url, "--cluster", log.cluster], commit[-1].seq, log.position, machines)
+
+
+def measured(*arguments):
     start = time.monotonic()
-    *status, memory = subprocess.check_output([sys.executable, "-c", MEASURED, *argv], text=True).splitlines()
-    assert json.loads("".join(status))["seq"] == total
-    return total, time.monotonic() - start, int(memory) / 1024, total / log.position
+    text = subprocess.check_output([sys.executable, "-c", MEASURED, *MACHINELOG, *arguments], text=True)
+    output, _, use = text.rstrip().rpartition("\n")
+    cpu, memory = map(float, use.split())
+    return Run(output, time.monotonic() - start, cpu, memory / 1024)
+
+
+def commands(log):
+    """They ask about the Machine that went last, so no command can stop early."""
+    name = log.machines[-1]
+    runs = {
+        "status": measured("status", "-o", "json", *log.flags),
+        "why": measured("why", name, "-o", "json", *log.flags),
+        "stats": measured("stats", "-o", "json", *log.flags),
+        "replay NAME": measured("replay", name, *log.flags),
+    }
+    status, why, stats = (json.loads(runs[each].output) for each in ("status", "why", "stats"))
+    assert status["seq"] == log.records
+    assert (why["name"], why["created"][0]["code"], why["removed"][0]["code"]) == (
+        name,
+        "ScaledUp",
+        "ScaledDown",
+    )
+    assert stats["joins"]["count"] == len(log.machines)
+    story = runs["replay NAME"].output
+    assert all(story.count(each) == 1 for each in ("saw Machine created", " registered", " Deleted "))
+    return runs
 
 
 def theirs(export, folder):
@@ -98,14 +149,30 @@ def decoding_alone(export):
 async def rebuild():
     async with rigged() as rig:
         export = await asyncio.to_thread((await up_and_down(rig, "web", "machines"))["daemon"].read, "export")
-        _, _, little, _ = await ours(rig, export, RECORDS // 10)
-        total, seconds, memory, batch = await ours(rig, export, RECORDS)
-        rate, peer = total / seconds, theirs(export, rig.sandbox.folder)
-        figure = f"{seconds:.1f} s: {rate:,.0f} a second, {rate / peer:.1f} times"
+        short, long = [await write(rig.sandbox.nats_url, export, each) for each in (RECORDS // 10, RECORDS)]
+        tenth, whole = [await asyncio.to_thread(commands, each) for each in (short, long)]
+        status = whole.pop("status")
+        rate, peer = long.records / status.seconds, theirs(export, rig.sandbox.folder)
         report(
-            f"`status` from {total:,} records, {batch:.0f} a message",
-            figure,
+            f"`status` from {long.records:,} records, {long.records / long.messages:.0f} a message",
+            f"{status.seconds:.1f} s: {rate:,.0f} a second, {rate / peer:.1f} times",
             f"`eventsourcing`: {peer:,.0f} a second",
         )
-        report("Its peak memory", f"{memory:.0f} MB", f"a tenth of the records: {little:.0f} MB")
+        report(
+            "Its peak memory",
+            f"{status.megabytes:.0f} MB",
+            f"a tenth of the records: {tenth['status'].megabytes:.0f} MB",
+        )
         report("Decoding those records, and nothing else", f"{decoding_alone(export) / peer:.1f} times", "")
+        for name, run in whole.items():
+            report(
+                f"`{name}` on that log",
+                f"{run.seconds:.1f} s: {run.seconds / status.seconds:.2f} times, "
+                f"and {run.cpu_seconds / status.cpu_seconds:.2f} times the CPU time",
+                f"`status`: {status.seconds:.1f} s",
+            )
+            report(
+                "Its peak memory",
+                f"{run.megabytes:.0f} MB",
+                f"a tenth of the records: {tenth[name].megabytes:.0f} MB",
+            )

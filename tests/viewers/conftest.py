@@ -17,13 +17,18 @@ def pytest_itemcollected(item):
     item.add_marker("servers")
 
 
-@pytest.fixture(scope="module")
-def browser():
+def chromium():
+    """How Playwright is to launch it."""
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     program = os.environ.get("CHROMIUM") or next(found, None)
     assert program, "Chromium is not on PATH: `./dev test` installs it, or name it in $CHROMIUM"
+    return {"executable_path": program, "args": ["--disable-quic"]}
+
+
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        yield playwright.chromium.launch(**chromium())
 
 
 @pytest.fixture
