@@ -13,6 +13,7 @@ from engine import clock, isolation
 
 IDLE_SECONDS = 60
 RETRY_SECONDS = 3
+HOLD_SECONDS = 1  # for which a page that has all batches is kept waiting for the next
 MOST_BYTES = 2**30  # of one batch
 MOST_BATCHES = 100_000  # then the log is read anew, which leaves out what it no longer retains
 
@@ -31,10 +32,16 @@ class Feed:
         self._reading = ""  # tells one reader's batches from the next one's
         self._batches: list[msgspec.Raw] = []
         self._asked = 0.0
+        self._grown = asyncio.Event()
 
-    def since(self, reading: str, count: int) -> bytes:
+    async def since(self, reading: str, count: int) -> bytes:
         """The batches that a page lacks, if it has `count` of that reading."""
         self._asked = time.monotonic()
+        if reading and (reading, count) == (self._reading, len(self._batches)):
+            self._grown.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(HOLD_SECONDS):
+                    await self._grown.wait()
         if (self._task is None or self._task.done()) and (job := self._job()):
             self._reading = secrets.token_hex(8)
             self._task = asyncio.create_task(self._run(job))
@@ -74,13 +81,15 @@ class Feed:
             process.stdin.write(msgspec.json.encode(job) + b"\n")
             while time.monotonic() < self._asked + IDLE_SECONDS and len(self._batches) < MOST_BATCHES:
                 with contextlib.suppress(TimeoutError):
-                    line = await asyncio.wait_for(process.stdout.readline(), IDLE_SECONDS / 10)
+                    async with asyncio.timeout(IDLE_SECONDS / 10):
+                        line = await process.stdout.readline()
                     if not line.endswith(b"\n"):
                         if await process.wait():
                             return False
                         await asyncio.sleep(RETRY_SECONDS)  # its last batch says why, for pages to fetch
                         break
                     self._batches.append(msgspec.Raw(line))
+                    self._grown.set()
             return True
         finally:
             with contextlib.suppress(ProcessLookupError):

@@ -4,6 +4,7 @@ It reads a `Job` from its input, writes one batch a line, and ends when its inpu
 """
 
 import asyncio
+import gc
 import os
 import sys
 import time
@@ -23,6 +24,7 @@ from statecharts.model.records import Record
 
 MOST_HELD = 100_000  # records
 REST = 20  # times as long as a piece of work took, before it is done again
+BUSY_SECONDS = 1  # at least, between batches of steps: each wakes the daemon and redraws every page
 QUIET_SECONDS = 5  # at least, between diagnoses of a log that has not grown
 
 
@@ -47,7 +49,7 @@ class Reader:
         if self._held:
             began = time.process_time()
             self._extend(0 if self._has_begun else DIAGNOSIS_BUDGET)
-            self._steps_due = now + min(REST * (time.process_time() - began), 2)
+            self._steps_due = now + max(min(REST * (time.process_time() - began), 2), BUSY_SECONDS)
         if now >= (self._diagnosis_due if self._has_grown else self._quiet_due):
             began = time.process_time()
             self._timeline.diagnose(clock.now() if fleet.running else None)
@@ -89,6 +91,7 @@ async def _follow(job: Job) -> None:
 
 if __name__ == "__main__":
     os.nice(10)
+    gc.set_threshold(20_000, 20, 20)  # by default, a large fleet is walked again and again as it is built
     # The daemon has already warned of any damage to the log.
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     asyncio.run(_follow(msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)))

@@ -36,7 +36,7 @@ def routes(fleet: Callable[[], Fleet], feed: Feed) -> list[web.RouteDef]:
         count = request.query.get("count", "0")
         if not re.fullmatch(r"[0-9]{1,9}", count):
             raise web.HTTPBadRequest(text="The parameter count must be a whole number.\n")
-        body = feed.since(request.query.get("reading", ""), int(count))
+        body = await feed.since(request.query.get("reading", ""), int(count))
         return web.Response(body=body, content_type="application/json", headers=HEADERS)
 
     return [web.get("/", page), web.get("/timeline", batches)]

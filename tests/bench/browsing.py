@@ -1,6 +1,7 @@
 """The live page of 5,000 Machines in Chromium, and what it costs the daemon."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import statistics
@@ -15,7 +16,7 @@ from tests.bench.rig import megabytes, report, rigged
 from tests.e2e.test_page import readers
 from tests.viewers.conftest import chromium
 
-EVENTS = 150  # in each of three spells, of which the second has the page open
+TURNS, EVENTS = 5, 40  # the page is on and off in turns, so that a drift in the machine's speed hits both
 STEPS = 100
 PATIENCE = 120_000  # milliseconds
 # From the key until the frame that shows its step has been painted.
@@ -56,6 +57,19 @@ async def events(rig, daemon, hosts):
     return (cpu_seconds(daemon.process.pid) - before) / EVENTS * 1000, statistics.median(waits) * 1000
 
 
+@contextlib.asynccontextmanager
+async def as_if_closed(page, reader):
+    """A hidden page asks for nothing. Its reader would run for another minute, so that is stopped."""
+    await page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true}); 0")
+    await asyncio.sleep(2)
+    os.kill(reader, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(reader, signal.SIGCONT)
+    await page.evaluate("delete document.hidden")
+
+
 async def opening(page, daemon, size):
     """The seconds until the lanes are drawn, and until their history is."""
     start = time.monotonic()
@@ -68,10 +82,16 @@ async def opening(page, daemon, size):
 
 
 async def stepping(page):
+    """The milliseconds that each step took, and the page's own CPU time for one."""
+    tools = await page.context.new_cdp_session(page)
+    await tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     first = int(await page.input_value("#slider"))
     took = [await page.evaluate(STEP) for _ in range(STEPS)]
     assert int(await page.input_value("#slider")) == first - STEPS
-    return took
+    metrics = {
+        each["name"]: each["value"] for each in (await tools.send("Performance.getMetrics"))["metrics"]
+    }
+    return took, metrics["TaskDuration"] / STEPS * 1000
 
 
 async def live_page(size=5000):
@@ -85,25 +105,32 @@ async def live_page(size=5000):
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", errors.append)
 
-        before = await events(rig, daemon, hosts)
         drawn, read = await opening(page, daemon, size)
         (reader,) = (int(each.parent.name) for each in readers(daemon))
-        steps, cpu, start = int(await page.input_value("#slider")), cpu_seconds(reader), time.monotonic()
-        watched = await events(rig, daemon, hosts)
-        share = (cpu_seconds(reader) - cpu) / (time.monotonic() - start)
-        await page.wait_for_function(f"() => document.getElementById('slider').value >= {steps + EVENTS}")
+        steps, watched, alone, shares = int(await page.input_value("#slider")), [], [], []
+        for _ in range(TURNS):
+            async with as_if_closed(page, reader):
+                alone.append(await events(rig, daemon, hosts))
+            await asyncio.sleep(2)
+            cpu, start = cpu_seconds(reader), time.monotonic()
+            watched.append(await events(rig, daemon, hosts))
+            shares.append((cpu_seconds(reader) - cpu) / (time.monotonic() - start))
+        shown = steps + 2 * TURNS * EVENTS
+        await page.wait_for_function(f"() => document.getElementById('slider').value >= {shown}")
         await expect(page.locator("#state-counts")).to_have_text(f"{size} Running.Ready", timeout=PATIENCE)
-        took, memory = await stepping(page), megabytes(reader)
+        (took, step_cpu), memory = await stepping(page), megabytes(reader)
         await browser.close()
-        os.kill(reader, signal.SIGTERM)  # it would wait a minute for another page
-        await large.settle(daemon)
-        alone = [statistics.mean(each) for each in zip(before, await events(rig, daemon, hosts), strict=True)]
         assert errors == []
 
         report(f"The live page of {size:,} Machines: its lanes are drawn", f"{drawn:.1f} s", "")
         report(f"Its history of {steps:,} steps is there", f"{read:.1f} s", "")
-        report("A step back", f"p50 {statistics.median(took):.0f} ms, at most {max(took):.0f} ms", "")
-        for what, ours, bare in zip(("CPU per event", "time to correct a pool"), watched, alone, strict=True):
+        figure = (
+            f"p50 {statistics.median(took):.0f} ms, at most {max(took):.0f} ms; {step_cpu:.0f} ms of CPU time"
+        )
+        report("A step back, until it is painted", figure, "")
+        for at, what in enumerate(("CPU per event", "time to correct a pool")):
+            ours, bare = (statistics.mean(each[at] for each in turns) for turns in (watched, alone))
             figure = f"{ours:.2f} ms: {ours / bare - 1:+.1%}"
             report(f"The daemon's {what}, with the page open", figure, f"closed: {bare:.2f} ms")
-        report("The page's reader, at ten events a second", f"{share:.1%} of a core, {memory:.0f} MB", "")
+        figure = f"{statistics.mean(shares):.1%} of a core, {memory:.0f} MB"
+        report("The page's reader, at ten events a second", figure, "")

@@ -1,4 +1,5 @@
-// Asks the daemon for new batches. A hidden tab does not ask, so that the daemon can stop its reader.
+// Asks the daemon for new batches, and it answers once it has one, or after a second.
+// A hidden tab does not ask, so that the daemon can stop its reader.
 const PAUSE = 500, PATIENCE = 30000;
 
 export async function follow(take) {
