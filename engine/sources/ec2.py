@@ -40,6 +40,8 @@ LARGE_FLEET = 200
 SLOW_POLLS_PER_FULL = 20
 SLOW_POLLS_PER_EVENTS = 10  # AWS announces those days ahead
 NOT_RUNNING = ["pending", "shutting-down", "terminated", "stopping", "stopped"]
+# EC2 lists a terminated instance for an hour. Only those that we knew are asked for, by id.
+NOT_ENDED = ["pending", "running", "shutting-down", "stopping", "stopped"]
 IN_MOTION = ("Provisioning.Starting", "Deleting.Terminating")
 
 
@@ -226,7 +228,15 @@ class Observer:
     async def _poll_all(self, scope: Scope) -> None:
         fleet = self._fleet
         expected = self._instances_of(scope.machines)
-        found = await self._lookups.of_cluster(scope.access, scope.cluster) if scope.cluster else []
+        with_doubles = {
+            each.id
+            for id in scope.machines
+            if id in fleet.machines
+            for each in MachineScope(fleet, fleet.machines[id]).living_instances
+        }
+        found = (
+            await self._lookups.of_cluster(scope.access, scope.cluster, NOT_ENDED) if scope.cluster else []
+        )
         scope.unclaimed |= {
             each.id
             for each in fleet.instances.values()
@@ -235,18 +245,28 @@ class Observer:
         scope.unclaimed = {
             id for id in scope.unclaimed if id in fleet.instances and not fleet.machines.claims(id, "")
         }
-        absent = (expected | scope.unclaimed) - {each.id for each in found}
-        found += await self._lookups.with_ids(scope.access, absent)
+        listed = {each.id for each in found}
+        absent = (expected | scope.unclaimed) - listed
+        found += await self._lookups.with_ids(scope.access, absent | (with_doubles - listed))
         if expected and not found and not fleet.reads_secrets and not expected & fleet.instances.keys():
             raise AwsError("NoCredentials", "These AWS credentials see none of the cluster's instances")
         await self._conclude(scope, absent, found, found)
 
     async def _poll_moving(self, scope: Scope) -> None:
         due_once, scope.due_once = scope.due_once, set()
-        ids = {id for id in self._instances_of(scope.moving) if self._is_due(id)} | due_once
+        known = self._fleet.instances
+        moving = {id for id in self._instances_of(scope.moving) if self._is_due(id)}
+        ids, long_up = (
+            moving | due_once,
+            {id for id in due_once - moving if id in known and known[id].state == "running"},
+        )
         found = await self._lookups.with_ids(scope.access, ids)
         # A host takes its name at boot, so that is when its VPC's domains must be known.
-        booted = [each for each in found if each.state == "running" or each.vpc not in self._fleet.vpcs]
+        booted = [
+            each
+            for each in found
+            if (each.state == "running" and each.id not in long_up) or each.vpc not in self._fleet.vpcs
+        ]
         await self._conclude(scope, ids, found, booted)
 
     async def _conclude(
