@@ -3,15 +3,14 @@
 import sys
 
 from engine.cli.reading import Point, heading
+from engine.cli.replay import INFERRED, unknown_name
 from engine.cli.terminal import say, say_json, say_table
 from engine.cli.why import who_is_missing
-from engine.errors import UserError
 from projections.history.accounts import Account
 from projections.history.audit import Audit
 from projections.history.causes import Causes
 from projections.history.edits import Change
 from projections.history.stats import is_from
-from projections.wording import did_you_mean
 from statecharts.model.records import Record
 
 
@@ -31,13 +30,9 @@ class ChangePrinter:
         self._causes.end_round()
         fleet, changes, self._untold = self._causes.fleet, self._untold, []
         if self._name and not self._is_known and not self._follows:
-            known = {name for each in self._causes.accounts.values() for name in each.names}
-            known |= {*fleet.nodes, *fleet.pools_by_name}
+            known = {*self._causes.names, *fleet.nodes, *fleet.pools_by_name}
             if self._name not in known:
-                hint = did_you_mean(self._name, known)
-                raise UserError(
-                    f"The log knows no Machine, set, pool, Node or instance named {self._name}.{hint}"
-                )
+                raise unknown_name(self._name, known)
         if not self._as_json:
             self._show(changes, heading(fleet, origin))
         self._has_begun = True
@@ -80,6 +75,6 @@ class ChangePrinter:
         ]
         say_table(["SEQ", "TIME", "KIND", "NAME", "BY", "WHAT"], rows, with_header=not self._has_begun)
         if any(each.inferred for each in changes):
-            say("~ marks a time that is inferred from the objects' own timestamps")
+            say(INFERRED)
         if not self._follows and not all(each.who for each in changes):
             say(who_is_missing(self._causes.audit))

@@ -22,6 +22,7 @@ from statecharts.state.entities import Machine, MachineSet
 # Records are told this much later, since the first of a Node come before it is known whose Node that is.
 LOOK_AHEAD = 20_000
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
+INFERRED = "~ marks a time that is inferred from the objects' own timestamps"
 
 
 class ReplayPrinter:
@@ -42,8 +43,11 @@ class ReplayPrinter:
         if len(self._untold) >= 2 * LOOK_AHEAD:
             told = self._index.choose(self._name)
             self._tell(told, LOOK_AHEAD)
-            self._index.forget_gone(told if self._name else self._with_untold_records(told))
-            self._filter.forget_all_but(self._index.ids)
+            self._forget_gone(told if self._name else self._with_untold_records(told))
+
+    def _forget_gone(self, kept: list[Subject]) -> None:
+        self._index.forget_gone(kept)
+        self._filter.forget_all_but(self._index.ids)
 
     def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
         ids = {each.entity for each in self._untold}
@@ -59,6 +63,8 @@ class ReplayPrinter:
             self._show(told, steps, origin)
         self._has_begun = True
         sys.stdout.flush()
+        if self._follows and self._name:
+            self._forget_gone(told)
 
     def _tell(self, told: list[Subject], left: int) -> None:
         """Whole rounds, until about so many records are left."""
@@ -106,7 +112,7 @@ class ReplayPrinter:
             del columns["ENTERED"], columns["FOR"]
         say_table(list(columns), list(zip(*columns.values(), strict=True)), with_header=not self._has_begun)
         if any(each.inferred for each in steps):
-            say("~ marks a time that is inferred from the objects' own timestamps")
+            say(INFERRED)
         for subject in named if not self._follows else ():
             if isinstance(entity := fleet.entity(subject.id), Machine | MachineSet):
                 for label, line in next_steps(fleet, entity):
@@ -121,9 +127,13 @@ class ReplayPrinter:
 def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
     told = index.choose(name)
     if name is not None and not told and must_exist:
-        hint = did_you_mean(name, index.names)
-        raise UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
+        raise unknown_name(name, index.names)
     return told
+
+
+def unknown_name(name: str, known: set[str]) -> UserError:
+    hint = did_you_mean(name, known)
+    return UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
 
 
 def verify(records: Iterable[Record], count: int) -> bool:

@@ -71,6 +71,4 @@ def _unknown(asked: Why, name: str, origin: str) -> str:
         return (
             f"{problem} The audit log shows that {write.user} deleted {kind} {name} at {moment(write.time)}."
         )
-    return problem + did_you_mean(
-        name, {each for one in asked.causes.accounts.values() for each in one.names}
-    )
+    return problem + did_you_mean(name, asked.causes.names)

@@ -95,6 +95,10 @@ class Causes:
             self._on_gone(account)
         self._changes, self._new, self._leaving, self._gone = [], [], [], []
 
+    @property
+    def names(self) -> set[str]:
+        return {name for each in self.accounts.values() for name in each.names}
+
     def names_for(self, change: Change) -> set[str]:
         """All that a change of this round concerns: its object, that one's Machine, and that one's set."""
         key = ("node" if change.kind == "Node" else "name", change.name)
@@ -106,7 +110,7 @@ class Causes:
 
     def _see(self, record: edits.Seen) -> None:
         fleet, view = self.fleet, record.view
-        before = edits.earlier_view(fleet, view)
+        before = edits.view_before(fleet, view)
         last_seen, self._last_seen[view.uid] = self._last_seen.get(view.uid, view.created), record.time
         if view.deleted and isinstance(before, MachineView) and not before.deleted:
             self._assess(before, record)
@@ -154,9 +158,8 @@ class Causes:
 
     def _is_new(self, view: ObjectView) -> bool:
         """Whether it was created while the log was kept."""
-        kind = "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + edits.kind_of(view)
         is_later = self._began is not None and view.created > self._began
-        return not self.fleet.is_dump and (is_later or self.fleet.sources.is_synced(kind))
+        return not self.fleet.is_dump and (is_later or self.fleet.sources.is_synced(edits.logged_kind(view)))
 
     def _meet(self, entity: Machine | MachineSet, record: r.Record) -> Account:
         view = entity.view
@@ -191,7 +194,7 @@ class Causes:
                 account.names.add(name)
         if machine.node:
             account.names.add(machine.node.name)
-        if view.owner and not view.mirror and view.owner.uid in self.fleet.sets:  # the usual case
+        if view.owner and not view.mirror and view.owner.uid in self.fleet.sets:  # quicker than the index
             account.of = self.accounts.get(view.owner.uid)
         elif owner := self.fleet.set_of(view):
             account.of = self.accounts.get(owner.id)
@@ -350,7 +353,7 @@ class Causes:
             self._gone.append(account)
 
     def _lose(self, record: r.ObjectGone) -> None:
-        view = edits.view_before(self.fleet, record.uid)
+        view = edits.view_before(self.fleet, record)
         if isinstance(view, MachineView) and not view.deleted:
             self._assess(view, record)
         sets = self.fleet.sets.find(("uid", view.uid)) if isinstance(view, SetView) else []

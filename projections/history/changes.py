@@ -30,7 +30,7 @@ def describe(fleet: Fleet, record: r.Record) -> str:
     if not words or not isinstance(record, Seen) or fleet.is_dump or not record.managers:
         return words
     managers = sorted(set(record.managers.values()) - {OUR_MANAGER})
-    is_edit = view_before(fleet, record.view.uid) is not None
+    is_edit = view_before(fleet, record.view) is not None
     return f"{words}, by {' and '.join(managers)}" if managers and is_edit else words
 
 

@@ -61,13 +61,17 @@ def in_words(fields: list[Field], arrow: str = "→") -> str:
     return ", ".join(f"{each.field} {each.old or 'unset'} {arrow} {each.new or 'unset'}" for each in fields)
 
 
-def view_before(fleet: Fleet, uid: str) -> ObjectView | None:
+def view_before(fleet: Fleet, of: ObjectView | r.ObjectGone) -> ObjectView | None:
     """Of a Machine, a set, a Node or a pool."""
-    if entity := entity_with(fleet, uid):
+    uid = of.uid
+    if type(of) is not NodeView and (entity := entity_with(fleet, uid)):
         for each in entity.objects.values():
             if each.uid == uid:
                 return each
-    return fleet.pools[uid].view if uid in fleet.pools else next(iter(fleet.nodes.find(("uid", uid))), None)
+    if uid in fleet.pools:
+        return fleet.pools[uid].view
+    node = fleet.nodes.get(of.name)
+    return node if node and node.uid == uid else None
 
 
 def entity_with(fleet: Fleet, uid: str) -> Machine | MachineSet | None:
@@ -78,26 +82,19 @@ def entity_with(fleet: Fleet, uid: str) -> Machine | MachineSet | None:
     return found[0] if found else None
 
 
-def earlier_view(fleet: Fleet, view: ObjectView) -> ObjectView | None:
-    """The same as `view_before`, and quicker for a Node."""
-    if type(view) is not NodeView:
-        return view_before(fleet, view.uid)
-    node = fleet.nodes.get(view.name)
-    return node if node and node.uid == view.uid else None
-
-
-def kind_of(view: ObjectView) -> str:
+def _kind_of(view: ObjectView) -> str:
     if isinstance(view, NodeView | PoolView):
         return "Node" if isinstance(view, NodeView) else "MachineConfigPool"
     return "Machine" if isinstance(view, MachineView) else "MachineSet"
 
 
-def _audited_kind(view: ObjectView) -> str:
-    return "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + kind_of(view)
+def logged_kind(view: ObjectView) -> str:
+    """As the log names it, such as CapiMachine."""
+    return "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + _kind_of(view)
 
 
 def _change(record: r.Record, view: ObjectView, action: str, user: User, manager: str = "") -> Change:
-    kind = kind_of(view)
+    kind = _kind_of(view)
     return Change(
         record.seq,
         record.time,
@@ -112,7 +109,7 @@ def _change(record: r.Record, view: ObjectView, action: str, user: User, manager
 
 
 def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
-    user = audit.at(_audited_kind(view), view.name, "create", view.created)
+    user = audit.at(logged_kind(view), view.name, "create", view.created)
     return _change(
         record, view, "created", user, record.managers.get(CREATION, "") if isinstance(record, Seen) else ""
     )
@@ -120,7 +117,7 @@ def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
 
 def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:
     """managedFields do not say who deleted an object."""
-    kind = _audited_kind(view)
+    kind = logged_kind(view)
     if view.deleted:
         return _change(record, view, "deleted", audit.at(kind, view.name, "delete", view.deleted))
     return _change(record, view, "deleted", audit.deleter(kind, view.name, view.created, record.time))
@@ -134,7 +131,7 @@ def editing(record: Seen, before: ObjectView, last_seen: datetime, audit: Audit)
         groups.setdefault((each.field == "replicas", record.managers.get(each.field, "")), []).append(each)
     changes = []
     for (scales, manager), found in groups.items():
-        user = audit.editor(_audited_kind(view), view.name, last_seen, record.time, manager, scales)
+        user = audit.editor(logged_kind(view), view.name, last_seen, record.time, manager, scales)
         changes.append(_change(record, view, "scaled" if scales else "edited", user, manager))
         changes[-1].fields = fields_of(found)
     return changes

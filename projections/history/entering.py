@@ -55,7 +55,7 @@ def topics(fleet: Fleet, record: r.Record) -> Iterator[tuple[str, str]]:
     """Ask before applying the record. Each comes with words, where the record's own would not tell it."""
     match record:
         case r.MachineSeen(view=view):
-            old = view_before(fleet, view.uid)
+            old = view_before(fleet, view)
             if isinstance(old, MachineView):
                 yield from _of_machine(old, view, record.time)
             elif not fleet.machines.find(("name", view.name)):
