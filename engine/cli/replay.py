@@ -1,7 +1,7 @@
 """`machinelog replay`, as text and as JSON."""
 
 import sys
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from engine.cli.reading import Point, heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
+from projections.history.filtering import Filter
 from projections.history.next_steps import next_steps
 from projections.history.stats import is_from
 from projections.history.story import Step, Story
@@ -21,6 +22,7 @@ from statecharts.state.entities import Machine, MachineSet
 # Records are told this much later, since the first of a Node come before it is known whose Node that is.
 LOOK_AHEAD = 20_000
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
+INFERRED = "~ marks a time that is inferred from the objects' own timestamps"
 
 
 class ReplayPrinter:
@@ -30,7 +32,8 @@ class ReplayPrinter:
         self._since = since
         self._name, self._as_json, self._follows = name, as_json, follows
         self._index, self._story = SubjectIndex(), Story()
-        self._untold: deque[Record] = deque()
+        self._filter = Filter(self._story.fleet)
+        self._untold: list[Record] = []
         self._steps: list[Step] = []
         self._has_begun = False
 
@@ -40,7 +43,11 @@ class ReplayPrinter:
         if len(self._untold) >= 2 * LOOK_AHEAD:
             told = self._index.choose(self._name)
             self._tell(told, LOOK_AHEAD)
-            self._index.forget_gone(told if self._name else self._with_untold_records(told))
+            self._forget_gone(told if self._name else self._with_untold_records(told))
+
+    def _forget_gone(self, kept: list[Subject]) -> None:
+        self._index.forget_gone(kept)
+        self._filter.forget_all_but(self._index.ids)
 
     def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
         ids = {each.entity for each in self._untold}
@@ -56,13 +63,18 @@ class ReplayPrinter:
             self._show(told, steps, origin)
         self._has_begun = True
         sys.stdout.flush()
+        if self._follows and self._name:
+            self._forget_gone(told)
 
     def _tell(self, told: list[Subject], left: int) -> None:
         """Whole rounds, until about so many records are left."""
         story, untold, ids = self._story, self._untold, {each.id for each in told}
+        end = bisect_right(untold, untold[-left - 1].time, len(untold) - left, key=lambda each: each.time)
+        self._untold = untold[end:]
         story.select(told)
-        while untold and (len(untold) > left or untold[0].time == story.fleet.now):
-            story.feed(record := untold.popleft())
+        self._filter.select(told)
+        for record in self._filter.passing(untold[:end]):
+            story.feed(record)
             is_shown = self._as_json and isinstance(record, Transitioned) and record.entity in ids
             if is_shown and is_from(self._since, record.seq, record.time):
                 say_json(msgspec.to_builtins(record) | {"inferred": story.fleet.is_inferring}, indent=0)
@@ -71,7 +83,7 @@ class ReplayPrinter:
             self._steps += (each for each in steps if is_from(self._since, each.seq, each.time))
 
     def _show(self, told: list[Subject], steps: list[Step], origin: str) -> None:
-        fleet = self._story.fleet
+        fleet = self._index.fleet
         named = [each for each in told if self._name in each.names]
         if not self._has_begun:
             say(heading(fleet, origin))
@@ -100,7 +112,7 @@ class ReplayPrinter:
             del columns["ENTERED"], columns["FOR"]
         say_table(list(columns), list(zip(*columns.values(), strict=True)), with_header=not self._has_begun)
         if any(each.inferred for each in steps):
-            say("~ marks a time that is inferred from the objects' own timestamps")
+            say(INFERRED)
         for subject in named if not self._follows else ():
             if isinstance(entity := fleet.entity(subject.id), Machine | MachineSet):
                 for label, line in next_steps(fleet, entity):
@@ -109,15 +121,19 @@ class ReplayPrinter:
     def _stay(self, step: Step) -> str:
         if step.entered in ("", "Deleted") or (self._follows and not step.left):
             return ""
-        return span((step.left or self._story.fleet.now) - step.time)
+        return span((step.left or self._index.fleet.now) - step.time)
 
 
 def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
     told = index.choose(name)
     if name is not None and not told and must_exist:
-        hint = did_you_mean(name, index.names)
-        raise UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
+        raise unknown_name(name, index.names)
     return told
+
+
+def unknown_name(name: str, known: set[str]) -> UserError:
+    hint = did_you_mean(name, known)
+    return UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
 
 
 def verify(records: Iterable[Record], count: int) -> bool:
