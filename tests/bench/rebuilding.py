@@ -125,9 +125,10 @@ def commands(log):
 
 
 def theirs(export, folder):
+    """Its rate on a tenth of the records, since writing them all would take minutes."""
     env = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / f"{uuid.uuid4()}.db")}
     app, ids, total = Application(env), [], 0
-    for commits in cycles(export, RECORDS):
+    for commits in cycles(export, RECORDS // 10):
         subjects = {}
         for record in (each for commit in commits for each in commit):
             subjects[record.entity] = subjects.get(record.entity) or Subject()
