@@ -6,7 +6,18 @@ import sys
 
 import tests.conftest  # noqa: F401  (keeps every AWS call on loopback)
 from engine.sandbox.programs import control_plane_programs
-from tests.bench import gathering, large, outage, reading, rebuilding, rolling, rounds, scaling, simulating
+from tests.bench import (
+    browsing,
+    gathering,
+    large,
+    outage,
+    reading,
+    rebuilding,
+    rolling,
+    rounds,
+    scaling,
+    simulating,
+)
 
 BENCHMARKS = {
     each.__name__: each
@@ -25,6 +36,7 @@ BENCHMARKS = {
         gathering.must_gather,
         reading.starting,
         reading.page,
+        browsing.live_page,
         simulating.simulation,
     )
 }
