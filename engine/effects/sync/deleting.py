@@ -195,12 +195,13 @@ async def _goes_with_mirror_set(context: Context, found: Pair[Any]) -> bool:
 async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
     """After `oc delete --cascade=orphan`, the other API's set must not take those Machines with it.
 
-    Only their objects on the deleted side can tell. If a mirror set was deleted and none has one, they stay.
+    Only their objects on the deleted side can tell, and not one that is both deleted and without an owner.
+    If a mirror set was deleted and none can tell, they stay.
     """
     machines = [each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)]
     held = [
         m for m in machines if (obj := object_in(m, left.api)) and obj.owner and obj.owner.uid == left.uid
     ]
-    freed = [obj for each in held if (obj := object_in(each, gone.api))]
-    is_unknown = bool(held) and not freed and effective_authority(left) == left.api
-    return is_unknown or any(not obj.owner and not obj.deleted for obj in freed)
+    telling = [obj for each in held if (obj := object_in(each, gone.api)) and (obj.owner or not obj.deleted)]
+    is_unknown = bool(held) and not telling and effective_authority(left) == left.api
+    return is_unknown or any(not obj.owner for obj in telling)

@@ -46,6 +46,21 @@ async def test_a_set_is_not_deleted_on_a_list_that_could_not_be_read(cluster):
     assert not is_deleted(cluster.api.get(CAPI_MACHINES, name))
 
 
+@pytest.mark.parametrize("policy", ["Orphan", None])
+async def test_orphaning_a_mirror_set_holds_though_its_only_mirror_is_being_deleted(cluster, policy):
+    name = await cluster.set_up_mirrored_set()
+    meta = cluster.machine(name)["metadata"]
+    cluster.add_machine("unmirrored")
+    cluster.edit_metadata("unmirrored", MACHINES, ownerReferences=meta["ownerReferences"])
+    cluster.delete(name, CAPI_MACHINES)
+    cluster.api.delete(CAPI_SETS, "web", policy)
+    await cluster.until(
+        lambda: "orphan" not in cluster.api.get(CAPI_SETS, "web")["metadata"]["finalizers"], "the orphaning"
+    )
+    await cluster.handler.done(PropagateDeletion("MachineSet", ref(cluster.api.get(SETS, "web"))))
+    assert ("orphan" in cluster.api.get(SETS, "web")["metadata"]["finalizers"]) == (policy == "Orphan")
+
+
 async def test_a_deleted_machine_api_mirror_set_goes_alone(cluster):
     await cluster.set_up_mirrored_set("ClusterAPI")
     effect = DetachMirror("MachineSet", ref(cluster.api.get(CAPI_SETS, "web")))
