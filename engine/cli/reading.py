@@ -115,6 +115,7 @@ async def _read_live(
 ) -> str:
     from engine.errors import Fenced
     from engine.log import server
+    from engine.log.jetstream import naming_failures
     from engine.log.opening import open_existing
 
     folder = source.folder
@@ -129,7 +130,8 @@ async def _read_live(
     async with AsyncExitStack() as stack:
         client, address = await _connect(source, stack)
         log, origin = await open_existing(client, address, source.cluster), f"the log at {address}"
-        commits = log.follow(lambda: at_end(origin), warn) if at_end else log.read()
+        lost = warn if source.nats else lambda _: warn(f"The daemon on {folder} has stopped")
+        commits = log.follow(lambda: at_end(origin), lost) if at_end else log.read()
         stack.push_async_callback(commits.aclose)
         try:
             all(map(take, await log.begin(skips, until)))
@@ -138,6 +140,9 @@ async def _read_live(
                     break
         except Fenced as error:
             raise UserError(f"Cannot read the log at {address}: {error}") from None
+        with naming_failures(address):
+            if skips and until is None and await log.writer(timeout=3) is None:
+                warn(f"warning: no daemon is writing the log of {log.cluster}, so it may be out of date")
     return origin
 
 

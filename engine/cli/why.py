@@ -56,7 +56,12 @@ def _show(answer: Answer, name: str) -> None:
     for number, line in enumerate(answer.now):
         say(f"{'' if number else 'Now':{width}}  {line}")
     if answer.others:
-        say(f"Earlier, the name {name} belonged to {some(answer.others)}. Use --at to ask about that time.")
+        earlier = some(
+            [f"another {answer.kind}" if each == name else each for each in dict.fromkeys(answer.others)]
+        )
+        say(
+            f"Earlier, the name {name} belonged to {earlier}. `replay {name}` shows when; ask about then with --at."
+        )
 
 
 def _unknown(asked: Why, name: str, origin: str) -> str:

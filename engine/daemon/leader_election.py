@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 import structlog
-from nats import errors
 from nats.aio.msg import Msg
 
 from engine import isolation
@@ -114,11 +113,9 @@ class Leader:
                 return True
             self._say(f"Standing by: {self._lease.holder} holds the Lease")
             return False
-        try:
-            answer = await log.client.request(log.subject("writer"), b"", timeout=3)
-        except (errors.NoRespondersError, errors.TimeoutError):
+        if (writer := await log.writer(timeout=3)) is None:
             return log.client.is_connected
-        self._say(f"Standing by: {answer.data.decode(errors='replace')} writes the log")
+        self._say(f"Standing by: {writer} writes the log")
         return False
 
     def _opening(self, log: Log) -> RunStarted:

@@ -144,6 +144,14 @@ class Log:
             more = " Further damage is not named." if self._warnings == MOST_WARNINGS else ""
             logger.warning(f"{self._name} {words}.{more}")
 
+    async def writer(self, timeout: float) -> str | None:
+        """The process that answers as its writer."""
+        try:
+            answer = await self.client.request(self.subject("writer"), b"", timeout=timeout)
+        except (errors.NoRespondersError, errors.TimeoutError):
+            return None
+        return answer.data.decode(errors="replace")
+
     async def confirm(self) -> None:
         """Raises Fenced if what we read or wrote last has been lost, or written over."""
         number, data = last = self._last

@@ -74,7 +74,8 @@ def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluste
     with stock_controllers(cluster):
         cluster.add_set("web", 2, deletePolicy="Newest")
         assert "no daemon manages" in as_user(cluster, "start", "machineset/web").stderr
-        assert as_user(cluster, "abort", "web").returncode == 0
+        aborted = as_user(cluster, "abort", "web")
+        assert aborted.returncode == 0 and "no daemon manages" in aborted.stderr
         daemon.start("--manage", "csrs,rollouts", "--ec2-poll", "1s")
         cluster.stage.until_ready(2)
         kept, retired = cluster.until_running(2)

@@ -33,6 +33,9 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     assert {each["verb"] for each in asked} == {"get", "list", "watch"}
     assert not {"secrets", "leases"} & {each.get("objectRef", {}).get("resource") for each in asked}
     assert watcher.output().count("No AWS credentials were found") == 1
+    assert watcher.command("diagnose").stderr == ""
+    watcher.kill()
+    assert "no daemon is writing the log of demo" in watcher.command("diagnose").stderr
 
 
 def test_one_listing_serves_as_a_dump(cluster):

@@ -15,6 +15,7 @@ from engine.cli.terminal import say, warn
 from engine.clients.kube import ApiError, Kube, Raw, connect
 from engine.cluster.discovery import served_version
 from engine.daemon.lease import NAME as LEASE
+from engine.daemon.lease import is_held
 from engine.errors import UserError
 from statecharts.model import names
 from statecharts.model.pairing import ClusterApiContext, paired
@@ -49,7 +50,7 @@ def pause(cluster: Cluster, name: str) -> None:
 
 
 def resume(cluster: Cluster, name: str) -> None:
-    view = asyncio.run(_annotate(cluster, name, lambda _: RELEASED))
+    view = asyncio.run(_annotate(cluster, name, lambda _: RELEASED, needs_a_daemon=True))
     if view.rollout.is_auto or view.rollout.request:
         say(f"The rollout of MachineSet {view.name} may go on.")
     else:
@@ -58,7 +59,7 @@ def resume(cluster: Cluster, name: str) -> None:
 
 def abort(cluster: Cluster, name: str) -> None:
     changes = RELEASED | {names.ROLLOUT_START_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: "true"}
-    view = asyncio.run(_annotate(cluster, name, lambda _: changes))
+    view = asyncio.run(_annotate(cluster, name, lambda _: changes, needs_a_daemon=True))
     if view.rollout.is_auto or view.rollout.request:
         say(f"The rollout of MachineSet {view.name} is aborted. Machines that it has replaced stay replaced.")
     else:
@@ -118,5 +119,5 @@ async def _find(kube: Kube, namespaces: Namespaces, name: str) -> tuple[SetView,
 async def _warn_without_a_daemon(kube: Kube, namespaces: Namespaces) -> None:
     with contextlib.suppress(ApiError):
         path = f"/apis/coordination.k8s.io/v1/namespaces/{namespaces.machine_api}/leases/{LEASE}"
-        if not ((await kube.get(path)) or {}).get("spec", {}).get("holderIdentity"):
+        if not is_held(((await kube.get(path)) or {}).get("spec", {})):
             warn("warning: no daemon manages this cluster. It waits for `machinelog run --manage rollouts`.")
