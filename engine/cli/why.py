@@ -59,9 +59,8 @@ def _show(answer: Answer, name: str) -> None:
         earlier = some(
             [f"another {answer.kind}" if each == name else each for each in dict.fromkeys(answer.others)]
         )
-        say(
-            f"Earlier, the name {name} belonged to {earlier}. `replay {name}` shows when; ask about then with --at."
-        )
+        say(f"Earlier, the name {name} belonged to {earlier}.")
+        say(f"`machinelog replay {name}` shows when, and --at asks about that time.")
 
 
 def _unknown(asked: Why, name: str, origin: str) -> str:
