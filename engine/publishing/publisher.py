@@ -1,6 +1,7 @@
 """Patches what differs between each object and its projection. The latest projection wins."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ from statecharts.state.fleet import Fleet
 # that has passed by then is never written.
 MOST_AT_ONCE = 4
 GATHER_SECONDS = 0.05  # rounds come in bursts, and one write can serve them all
+LONGEST_YIELD = 2  # seconds
 # The stock controller writes a pool's counts too. So they are corrected at once, but not fought over.
 SHARED = (POOLS,)
 GIVING_WAY = "Another controller keeps writing other counts, so machinelog corrects them ever more rarely"
@@ -103,7 +105,7 @@ class Publisher:
         failures = 0
         while target.is_stale and target.desired:
             pause = 0 if target.desired.kind in SHARED else GATHER_SECONDS
-            await asyncio.sleep(backoff(failures, 0.25, 30) if failures else pause)
+            await (asyncio.sleep(backoff(failures, 0.25, 30)) if failures else self._gather(target, pause))
             target.is_stale = False
             try:
                 is_published, target.is_at_fault = await self._publish(target), False
@@ -124,6 +126,17 @@ class Publisher:
                 target.is_at_fault = True
                 self._set_aside(target.entity, error)
         target.is_busy = False
+
+    async def _gather(self, target: WorkItem, pause: float) -> None:
+        """A status that will soon be out of date gives way for as long as other calls keep coming."""
+        kube, deadline = self._cluster.kube, time.monotonic() + LONGEST_YIELD
+        while True:
+            calls = kube.calls
+            await asyncio.sleep(pause)
+            if calls == kube.calls or time.monotonic() >= deadline:
+                return
+            if not (target.desired and target.desired.is_passing):
+                return
 
     async def _publish(self, target: WorkItem) -> bool:
         """Whether the object now says what it should."""

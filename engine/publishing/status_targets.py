@@ -19,12 +19,21 @@ from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 
+PASSING = (
+    "Provisioning.Starting",
+    "Deleting.Draining",
+    "Deleting.Terminating",
+    "Deleting.RemovingNode",
+    "Deleting.Releasing",
+)
+
 
 @dataclass(frozen=True)
 class StatusTarget:
     kind: Kind
     view: ObjectView  # what the projection was computed from
     status: object
+    is_passing: bool = False  # it is likely to change again in a moment
 
 
 def targets_of(fleet: Fleet, entity: Entity) -> Iterator[StatusTarget]:
@@ -47,9 +56,11 @@ def _of_objects(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[StatusTa
     if isinstance(entity, Machine):
         s = MachineScope(fleet, entity)
         is_ours, status = s.is_ours, machine_status(s)
+        is_passing = entity.state in PASSING
     else:
         is_counted = members_are_synced(fleet, entity.view) and not entity.view.deleted
         is_ours, status = may_act_on(entity.view), set_status(fleet, entity) if is_counted else None
+        is_passing = status is not None and entity.authority == t.view.api and bool(t.view.authority)
     for obj in (t.mapi, t.capi):
         if obj is None or obj.set_aside or obj.other_cloud or not t.authority:
             continue
@@ -61,9 +72,8 @@ def _of_objects(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[StatusTa
         else:
             desired_status = replace(desired_status, paused=obj.paused if runs else None)
         family = FAMILIES[t.kind]
-        yield StatusTarget(
-            family.mapi if obj.api == "MachineAPI" else family.capi, entity.objects[obj.api], desired_status
-        )
+        kind = family.mapi if obj.api == "MachineAPI" else family.capi
+        yield StatusTarget(kind, entity.objects[obj.api], desired_status, is_passing)
         if (infra := obj.infra) and not infra.is_template and not infra.set_aside:
             yield StatusTarget(
                 AWS_MACHINES,

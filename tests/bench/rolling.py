@@ -5,12 +5,12 @@ import time
 
 from engine.sandbox.kube import MACHINES, NODES, SETS
 from tests.bench.fleet import Fleet
-from tests.bench.rig import report, rigged, until
+from tests.bench.rig import cpu_seconds, report, rigged, until
 
 
 async def rollout():
     async with rigged() as rig:
-        await rig.start("--manage", "machines,rollouts")
+        daemon = await rig.start("--manage", "machines,rollouts")
         fleet = await Fleet(rig, "web").begin()
         await fleet.scale(100, "Running", 100)
         old, seen, replaced = set(fleet.objects), {}, {}
@@ -31,12 +31,12 @@ async def rollout():
         await rig.watch(NODES, see_node)
         asks = {"machinelog.io/rollout": "auto", "machinelog.io/max-surge": "10%"}
         template = {"spec": {"providerSpec": {"value": {"instanceType": "m7i.xlarge"}}}}
-        start = time.monotonic()
+        start, cpu = time.monotonic(), cpu_seconds(daemon)
         await rig.call(
             "PATCH", f"{SETS}/web", {"metadata": {"annotations": asks}, "spec": {"template": template}}
         )
         await until(lambda: all(("gone", name) in seen for name in old), "the old Machines to be gone")
-        took = time.monotonic() - start
+        took, cpu = time.monotonic() - start, cpu_seconds(daemon) - cpu
 
         # The nth replacement may be created once the (n - 10)th old Machine is gone.
         free = [start] * 10 + sorted(seen["gone", name] for name in old)
@@ -50,3 +50,4 @@ async def rollout():
         report(
             "Of one replacement: until it is created, and from Ready until the old one is deleted", figure, ""
         )
+        report("The daemon's CPU time for one replacement", f"{cpu / len(new):.2f} s", "")
