@@ -36,6 +36,7 @@ from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
 QUICK_SECONDS = 1.0
+SOONEST_SECONDS = 0.25  # once a Node shows that EC2's last answer is out of date
 LARGE_FLEET = 200
 SLOW_POLLS_PER_FULL = 20
 SLOW_POLLS_PER_EVENTS = 10  # AWS announces those days ahead
@@ -56,7 +57,9 @@ class Scope:
     due_once: set[str] = field(default_factory=set)  # instances
     unclaimed: set[str] = field(default_factory=set)
     next_by_zone: float = 0  # when all are next asked for, zone by zone
+    next_vpcs: float = 0
     wakeup: asyncio.Event = field(default_factory=asyncio.Event)
+    outdated: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def name(self) -> str:
@@ -142,6 +145,12 @@ class Observer:
         if is_moving and self._instances_of({machine.id}):
             scope.moving.add(machine.id)
             scope.wakeup.set()
+        if (
+            s.instance
+            and s.instance.state == "pending"
+            and self._fleet.nodes.find(("instance", s.instance_id))
+        ):
+            scope.outdated.set()
 
     def _scope(self, access: Access, cluster: str) -> Scope:
         own = self._fleet.infrastructure.cluster if self._fleet.infrastructure else ""
@@ -185,14 +194,10 @@ class Observer:
                 if isinstance(error, AwsError) and error.is_server_error:
                     await self._poll_by_zone(scope)
                 next_slow, slow_polls = 0, 0
-            await asyncio.sleep(
-                backoff(failures, 1, min(self._slow_seconds, 15)) if failures else QUICK_SECONDS
-            )
-            if not (failures or scope.moving or scope.due_once):
-                scope.wakeup.clear()
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(scope.wakeup.wait(), max(next_slow - time.monotonic(), 0))
-                    await asyncio.sleep(0.1)  # for the rest of a burst
+            if failures:
+                await asyncio.sleep(backoff(failures, 1, min(self._slow_seconds, 15)))
+            else:
+                await _until_due(scope, next_slow)
 
     async def _poll_by_zone(self, scope: Scope) -> None:
         """While a zone is disrupted, EC2 answers only calls that name instances of other zones, by id.
@@ -267,6 +272,10 @@ class Observer:
             for each in found
             if (each.state == "running" and each.id not in long_up) or each.vpc not in self._fleet.vpcs
         ]
+        if time.monotonic() < scope.next_vpcs:
+            booted = [each for each in booted if each.vpc not in self._fleet.vpcs]
+        elif booted:
+            scope.next_vpcs = time.monotonic() + QUICK_SECONDS
         await self._conclude(scope, ids, found, booted)
 
     async def _conclude(
@@ -295,3 +304,15 @@ class Observer:
 
     def _say(self, scope: Scope, state: SourceState, reason: str = "", code: str = "") -> None:
         self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason, code=code))
+
+
+async def _until_due(scope: Scope, next_slow: float) -> None:
+    scope.outdated.clear()
+    await asyncio.sleep(SOONEST_SECONDS)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(scope.outdated.wait(), QUICK_SECONDS - SOONEST_SECONDS)
+    if not (scope.moving or scope.due_once):
+        scope.wakeup.clear()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(scope.wakeup.wait(), max(next_slow - time.monotonic(), 0))
+            await asyncio.sleep(0.1)  # for the rest of a burst
