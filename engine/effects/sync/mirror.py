@@ -19,7 +19,7 @@ from engine.effects.sync.writing import MirrorWriter
 from projections.status.sync_status import not_convertible
 from statecharts.model import names
 from statecharts.model.effects import Mirror
-from statecharts.model.pairing import by_api, effective_authority, is_stray
+from statecharts.model.pairing import by_api, effective_authority, is_orphaned_mirror, is_stray
 from statecharts.model.views import MachineView, Ref, SetView, instance_in
 from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.sync_scope import source_of
@@ -34,6 +34,8 @@ async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
         view = found.view
         if view.deleted or (view.mirror and view.mirror.deleted) or source_of(view) != effect.source:
             raise Declined("it is being deleted, or its authority has changed")
+        if is_orphaned_mirror(view):  # with a new mirror, the pause that we set would pass for the user's
+            raise Declined("it is paused, and its Machine API object has gone")
         if effect.source == "ClusterAPI" and found.infra is None:
             raise Declined(f"there is no {found.family.infra.name} {view.infra_name}")
         job = _Job(context, found)

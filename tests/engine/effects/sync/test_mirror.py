@@ -46,3 +46,16 @@ async def test_a_set_gets_a_paused_mirror_with_a_template(cluster):
     assert made["spec"]["replicas"] == 3 and PAUSED in made["metadata"]["annotations"]
     template = cluster.api.get(TEMPLATES, made["spec"]["template"]["spec"]["infrastructureRef"]["name"])
     assert template["spec"]["template"]["spec"]["instanceType"] == "m6i.xlarge"
+
+
+async def test_a_paused_mirror_whose_machine_was_forced_away_gets_no_new_one(cluster):
+    name = await cluster.set_up_mirrored_set()
+    effect = request(cluster, cluster.api.get(CAPI_MACHINES, name), "ClusterAPI")
+    cluster.edit_metadata(name, finalizers=None)
+    cluster.delete(name)
+    assert "Machine API object has gone" in await cluster.handler.declined(effect)
+    assert cluster.names() == []
+    for path in (CAPI_MACHINES, AWS_MACHINES):
+        cluster.annotate(name, PAUSED, None, path)
+    await cluster.handler.done(effect)
+    assert cluster.names() == [name]
