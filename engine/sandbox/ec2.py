@@ -112,6 +112,8 @@ class Fault:
 
 
 class Ec2:
+    """A process can use only one at a time: moto's state is global, and a new one empties it."""
+
     def __init__(self) -> None:
         os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
         logging.getLogger("werkzeug").setLevel(logging.ERROR)

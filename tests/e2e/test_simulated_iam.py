@@ -4,19 +4,13 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
-from engine.sandbox.account import Account
-from engine.sandbox.ec2 import Ec2
-
-pytestmark = pytest.mark.servers
 ROLE = "arn:aws:iam::123456789012:role/"
 
 
-@pytest.fixture(scope="module")
-def aws():
-    ec2 = Ec2()
-    ec2.start()
-    yield ec2, Account(ec2, "demo")
-    ec2.stop()
+@pytest.fixture
+def aws(sandbox):
+    yield sandbox.ec2, sandbox.account
+    sandbox.ec2.reset()
 
 
 def client(ec2, service, key="user"):
