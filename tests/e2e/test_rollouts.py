@@ -1,11 +1,13 @@
 """Rollouts on a real API server: under `--manage all`, and beside stand-ins for the stock controllers."""
 
 import json
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
 
 from engine.demo.rollout import rollout
 from engine.sandbox import capi_manifests
+from engine.sandbox.daemon import MACHINELOG
 from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, SETS, TEMPLATES, ApiError
 from engine.sandbox.manifests import ZONES
 from engine.sandbox.waiting import until
@@ -92,9 +94,15 @@ def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluste
         cluster.kube.delete(f"{BUDGETS}/db")
 
         assert "Did you mean web?" in as_user(cluster, "start", "wbe").stderr
+        cluster.sandbox.kubelets.join = False  # or the rollout may end before it is watched
         assert as_user(cluster, "start", "web").returncode == 0
-        watched = daemon.command("rollout", "status", "web", "--watch")
-        assert watched.returncode == 0 and "0 of 1 replaced" in watched.stdout
+        until(lambda: len(cluster.machines()) == 3, "the replacement")
+        argv = [*MACHINELOG, "rollout", "status", "web", "--watch"]
+        with subprocess.Popen(argv, env=daemon.env, stdout=subprocess.PIPE, text=True) as watching:
+            assert any("0 of 1 replaced" in line for line in watching.stdout)
+            cluster.sandbox.kubelets.join = True
+            assert "No rollout is under way" in watching.stdout.read()
+        assert watching.returncode == 0
         names = list(map(name_of, cluster.machines()))
     assert len(names) == 2 and name_of(kept) in names and name_of(retired) not in names
     assert cluster.machine_set("web")["metadata"]["generation"] == 1
