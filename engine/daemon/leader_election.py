@@ -127,6 +127,7 @@ class Leader:
             duties=self._allowed_duties(),
             settings=self._options.settings,
             seed=secrets.token_hex(8),
+            has_gaps=bool(self.fleet.gaps),
         )
 
     def _allowed_duties(self) -> tuple[str, ...]:

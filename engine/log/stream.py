@@ -21,7 +21,7 @@ from engine.errors import Fenced, Unreachable, UserError, cause_of
 from engine.log.jetstream import FAILURES, Extent, Stream, naming_failures
 from engine.log.messages import Damaged, Unpacker, pack, unpack
 from engine.log.snapshots import Manifest, Snapshots, hashed
-from statecharts.model.records import Record, RecordsLost, Restored, first_seq
+from statecharts.model.records import Record, RecordsLost, Restored, first_seq, tells_of_gap
 
 PREFIX = "MACHINELOG_"
 FEW = 20  # messages that are fetched one by one, since a consumer would cost more
@@ -108,7 +108,7 @@ class Log:
         try:
             if first != self._seq + 1:
                 await self.confirm()  # else it only seems so, as what we read before was written over
-            if first > self._seq + 1 or RecordsLost in map(type, records):  # the latter in a restored log
+            if first > self._seq + 1 or any(map(tells_of_gap, records)):
                 self._repairs = {each.position: each for each in await self.snapshots.manifests()}
             repair = await self._load(self._repairs[number]) if number in self._repairs else None
         except (Unreachable, *FAILURES) as error:

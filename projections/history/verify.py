@@ -25,8 +25,7 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
         is_last_of_run = following is None or isinstance(following, r.RunStarted)
         facts = [each for each in round if not isinstance(each, r.Decision)]
         recorded = [each for each in round if isinstance(each, r.Decision)]
-        # After a gap its writer knew more than we do, until a snapshot says what.
-        is_whole &= not isinstance(following, r.RecordsLost) and not _has(round, r.RecordsLost)
+        is_whole &= not isinstance(following, r.RecordsLost) and not any(map(r.tells_of_gap, round))
         if not is_whole or (
             is_last_of_run and not recorded
         ):  # the writer may have died before it stored them
@@ -41,10 +40,6 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
                 name = entity.name if entity else getattr(decision, "name", decision.entity)
                 return Divergence(name, facts, recorded[:at], stored, decided)
     return None
-
-
-def _has(records: list[r.Record], type: type[r.Record]) -> bool:
-    return any(isinstance(each, type) for each in records)
 
 
 def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:

@@ -73,6 +73,7 @@ class RunStarted(BaseRecord, frozen=True, kw_only=True):
     duties: tuple[str, ...] = ()
     settings: Settings = Settings()
     seed: str = ""  # for the suffixes of new names
+    has_gaps: bool = False  # its writer lacks some earlier records. A snapshot of what it knows follows
     taken: datetime | None = None  # of a dump or a listing. The times of its earlier records are inferred
     taken_by: str = ""  # how that time is known
     is_listing: bool = False  # the objects came straight from the API server, so none was left out
@@ -376,3 +377,8 @@ Record = Fact | Decision
 def first_seq(record: Record) -> int:
     """Of the records that it stands for."""
     return record.first if isinstance(record, RecordsLost) else record.seq
+
+
+def tells_of_gap(record: Record) -> bool:
+    """Whether the writer and a reader may know different things from here to the next snapshot."""
+    return isinstance(record, RecordsLost) or (isinstance(record, RunStarted) and record.has_gaps)

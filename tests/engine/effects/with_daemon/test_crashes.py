@@ -5,6 +5,7 @@ import time
 import pytest
 
 from engine.sandbox.kube import NODES
+from projections.history.verify import first_divergence
 from tests.engine.effects.cluster import FINALIZER, HOOKS
 from tests.simulation.hosts import PODS
 
@@ -122,3 +123,21 @@ async def test_a_timer_survives_a_restart(cluster):
     cluster.hosts.held.clear()
     cluster.hosts.stir()
     await cluster.until_running(1)
+
+
+async def test_a_log_verifies_though_its_snapshot_came_too_late_for_the_next_writer(cluster):
+    cluster.add_set("web", 2)
+    await cluster.start_daemon()
+    await cluster.until_running(2)
+    cluster.has_damaged_log = True
+    log, snapshots = (cluster.nats.streams[each] for each in ("MACHINELOG_demo", "MACHINELOG-snapshots-demo"))
+    cluster.nats.purge_stream("MACHINELOG_demo", log.last)
+    await cluster.wait(30)
+    cluster.kill_daemon()
+    late = snapshots.messages.pop(snapshots.last), snapshots.last
+    await cluster.start_daemon()
+    await cluster.wait(30)
+    snapshots.messages = dict(sorted((snapshots.messages | {late[1]: late[0]}).items()))
+    records = await cluster.records()
+    assert first_divergence(records) is None
+    assert [type(each).__name__ for each in records].count("Restored") == 2
