@@ -47,9 +47,8 @@ def inspect_pods(r: RolloutScope) -> effects.InspectPods | None:
 
 
 def complete_rollout(r: RolloutScope) -> effects.CompleteRollout | None:
-    return (
-        effects.CompleteRollout(r.ref, r.settings.request) if r.settings.request and not r.in_flight else None
-    )
+    is_complete = r.settings.request and not r.in_flight and not r.awaits_ec2_until
+    return effects.CompleteRollout(r.ref, r.settings.request) if is_complete else None
 
 
 UPKEEP = (unmark_machines, delete_needless)

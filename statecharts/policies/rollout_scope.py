@@ -29,6 +29,7 @@ from statecharts.state.fleet import Fleet
 
 MOST_LOST = 3
 BACKOFF = timedelta(minutes=15)
+EC2_PATIENCE = timedelta(minutes=5)  # a rollout also has to end where EC2 can never be reached
 
 
 def is_involved(view: MachineView, of: SetView) -> bool:
@@ -116,7 +117,7 @@ class RolloutScope:
     def needless(self) -> list[RolloutMachine]:
         """An old Machine that is only migrating or unreadable for now still needs its replacement."""
         found = [each for each in self._outside if not each.has_joined and each not in self.replacements]
-        waiting = sum(not may_act_on(each.view) for each in self.due)
+        waiting = len(found) if self.awaits_ec2_until else sum(not may_act_on(each.view) for each in self.due)
         spared = [each for each in found if not each.is_obsolete][:waiting]
         return [each for each in found if each not in spared]
 
@@ -237,6 +238,18 @@ class RolloutScope:
         return ""
 
     @cached_property
+    def awaits_ec2_until(self) -> datetime | None:
+        """Until a run has had EC2's first answers, more Machines may be due than it knows of."""
+        settings, sources = self.settings, self.fleet.sources
+        until = self.fleet.run.time + EC2_PATIENCE
+        is_asked = (settings.is_auto or settings.request) and not settings.is_aborted
+        if not is_asked or not self.members or self.fleet.is_dump or self.fleet.now >= until:
+            return None
+        scopes, events = sources.get("Instance", {}), sources.get("ScheduledEvent", {})
+        answered = [name in events or each.state == "unavailable" for name, each in scopes.items()]
+        return None if answered and all(answered) else until
+
+    @cached_property
     def obstacle(self) -> str:
         """Why no Machine may be replaced just now, or nothing."""
         return self.is_unknown or self._cluster_obstacle() or self._set_obstacle()
@@ -292,6 +305,7 @@ class RolloutScope:
     def times(self) -> list[datetime | None]:
         """When the clock alone may change something."""
         found = [self.settings.start, self.backs_off_until, *(self.window or () if self.due else ())]
+        found.append(self.awaits_ec2_until if self.has_work else None)
         found += (outdated.expires_at(each.view, self.view) for each in self.members if self.settings.is_auto)
         return found + [time for each in self.replacements for time in (each.available_at, each.given_up_at)]
 

@@ -1,5 +1,6 @@
 """What the simulation's rollouts leave to chance, or do not judge."""
 
+import asyncio
 import time
 from datetime import timedelta
 
@@ -102,6 +103,41 @@ async def test_a_scheduled_retirement_makes_one_machine_due(cluster, description
     cluster.ec2.events[cluster.instance_of(second).id] = event
     await cluster.wait(400)
     assert cluster.machine(first) and bool(cluster.machine(second)) != is_due
+
+
+@pytest.mark.parametrize("call", ["describe_instances", "describe_instance_status"])
+@pytest.mark.parametrize("has_begun", [True, False])
+async def test_a_new_log_waits_for_ec2_to_say_what_is_due(cluster, call, has_begun):
+    (old,) = await running(cluster, 1)
+    cluster.ec2.events[cluster.instance_of(old).id] = {"Code": "instance-stop", "NotBefore": clock.now()}
+    await cluster.wait(400)
+    if not has_begun:
+        cluster.kill_daemon()
+    annotate(cluster, rollout_start=clock.stamp())
+    await cluster.until(lambda: len(launched(cluster)) == 1 + has_begun, "a replacement")
+    cluster.kill_daemon()
+    cluster.lose_log()
+    hold = cluster.ec2.hold(call)
+    starting = asyncio.create_task(cluster.start_daemon())
+    await cluster.until(lambda: hold.is_reached, "the question to EC2")
+    await cluster.wait(3)
+    hold.released.set()
+    await starting
+    await until_replaced(cluster, [old])
+    assert len(launched(cluster)) == 2
+
+
+async def test_a_rollout_ends_though_ec2_never_answers(cluster):
+    await running(cluster, 1)
+    cluster.kill_daemon()
+    cluster.away.add("ec2")
+    annotate(cluster, rollout_start=clock.stamp())
+    starting = asyncio.create_task(cluster.start_daemon())
+    await cluster.wait(280)
+    assert status(cluster).state == "Finishing"
+    await cluster.until(lambda: status(cluster).state == "Idle", "the end of the rollout", 60)
+    cluster.away.clear()
+    await starting
 
 
 @pytest.mark.parametrize("obstacle", ["pool", "unready", "pod", "switch", "marked"])
