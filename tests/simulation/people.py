@@ -220,7 +220,18 @@ class People(Undoing):
             mirror = self.api.get(CAPI_SETS, name_of(each))
             return mirror and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
 
-        People._delete(self, *self.pick(SETS, where=is_mirror))  # which asks for no instance to end
+        path, found = self.pick(SETS, where=is_mirror)
+        People._delete(self, path, found)  # which asks for no instance to end
+        # But it takes back a deletion that has not reached the Cluster API, which can leave one too many.
+        for each in self.api.all(MACHINES) if found else ():
+            twin = self.api.get(CAPI_MACHINES, name_of(each))
+            is_half_deleted = is_deleted(each) and twin and not is_deleted(twin)
+            if (
+                is_half_deleted
+                and name_of(each) in self.world.checks.asked
+                and owner_of(twin) == name_of(found)
+            ):
+                self.world.checks.asked.add(name_of(found))
 
     def _delete(self, path, found):
         if found and self.api.get(path, name_of(found)):
