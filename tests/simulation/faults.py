@@ -36,7 +36,8 @@ class Faults(Undoing):
         identity = process.identity if self.random.random() < 0.8 else f"{process.identity}+"
 
         def start():
-            world.processes[world.processes.index(process)] = Process(world, identity)
+            if process in world.processes:  # else an earlier restart has replaced it
+                world.processes[world.processes.index(process)] = Process(world, identity)
 
         self.for_a_while(start, 2)
 
