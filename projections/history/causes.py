@@ -375,7 +375,7 @@ class Causes:
     def _lose_set(self, account: Account, record: r.Record, view: ObjectView) -> None:
         if not account.deletion:
             account.deletion = change = edits.deletion(record, view, self.audit)
-            account.went = [links.of_change("Deleted", f"deleted{change.by}", change)]
+            account.went = [links.deleted(change)]
             self._changes.append(change)
             for _, machine in self._unexplained(account, "deleted", len(account.unexplained)):
                 machine.went = [removals.with_set(change, likely=True)]
@@ -415,9 +415,9 @@ class Causes:
             if intent
             else removals.inferred(self.fleet, account, change, room > 0)
         )
-        account.went = why or [links.of_change("Deleted", f"deleted{change.by}", change)]
+        account.went = why or [links.deleted(change)]
         if why and change.user:
-            account.went.append(links.of_change("Deleted", f"deleted{change.by}", change))
+            account.went.append(links.deleted(change))
         if not why:
             self._leave_unexplained(account, change)
         account.went += [account.failure] if account.failure else []

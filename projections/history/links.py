@@ -40,6 +40,10 @@ def edited(change: Change) -> Link:
     return of_change("Edited", f"{whose} was {change.what}{change.by}", change)
 
 
+def deleted(change: Change) -> Link:
+    return of_change("Deleted", f"deleted{change.by}", change)
+
+
 def choice(view: MachineView, of: SetView, marking: Change | None, gone: Change, likely: bool) -> Link:
     """Why a set that had too many Machines chose this one."""
     marks = view.annotations | (view.mirror.annotations if view.mirror else {})

@@ -221,17 +221,16 @@ class People(Undoing):
             return mirror and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
 
         path, found = self.pick(SETS, where=is_mirror)
+        if not found:
+            return
         People._delete(self, path, found)  # which asks for no instance to end
         # But it takes back a deletion that has not reached the Cluster API, which can leave one too many.
-        for each in self.api.all(MACHINES) if found else ():
-            twin = self.api.get(CAPI_MACHINES, name_of(each))
-            is_half_deleted = is_deleted(each) and twin and not is_deleted(twin)
-            if (
-                is_half_deleted
-                and name_of(each) in self.world.checks.asked
-                and owner_of(twin) == name_of(found)
-            ):
-                self.world.checks.asked.add(name_of(found))
+        asked = self.world.checks.asked
+        for each in self.api.all(MACHINES):
+            capi = self.api.get(CAPI_MACHINES, name_of(each))
+            is_half_deleted = is_deleted(each) and capi and not is_deleted(capi)
+            if is_half_deleted and name_of(each) in asked and owner_of(capi) == name_of(found):
+                asked.add(name_of(found))
 
     def _delete(self, path, found):
         if found and self.api.get(path, name_of(found)):
