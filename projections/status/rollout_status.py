@@ -70,6 +70,8 @@ def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
             return f"{some([each.name for each in r.replacements], 3)} to become available"
         case "Replacing.Draining" | "Finishing" if r.leaving:
             return f"{some([each.name for each in r.leaving], 3)} to be drained and gone"
+        case "Finishing" if r.awaits_ec2_until:
+            return "EC2 to say whether more Machines are due"
     return ROLLOUT.states[machine_set.rollout_state].waits_for
 
 

@@ -135,6 +135,7 @@ async def test_a_rollout_ends_though_ec2_never_answers(cluster):
     starting = asyncio.create_task(cluster.start_daemon())
     await cluster.wait(280)
     assert status(cluster).state == "Finishing"
+    assert status(cluster).waits_for == "EC2 to say whether more Machines are due"
     await cluster.until(lambda: status(cluster).state == "Idle", "the end of the rollout", 60)
     cluster.away.clear()
     await starting
