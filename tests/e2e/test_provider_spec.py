@@ -168,18 +168,17 @@ def test_the_console_is_read_with_our_own_keys_and_at_its_latest_where_the_type_
         return {sign for view in seen for sign in view.get("signs", ())}
 
     cluster.ec2.iam.deny("sandbox-from-secret", "ec2:GetConsoleOutput")
-    held = cluster.ec2.hold("GetConsoleOutput")
-    cluster.daemon.start("--manage", "machines", "--join-deadline", "2s")  # nobody approves their CSRs
-    for name, type, saved, sign in (
-        ("nitro", "m6i.large", "", "NoAfterburn"),
-        ("xen", "m4.large", "unsupported config version", "UnsupportedConfig"),
-    ):
+    cluster.daemon.start("--manage", "machines")  # nobody approves their CSRs
+    hosts = {"nitro": ("m6i.large", ""), "xen": ("m4.large", "unsupported config version")}
+    for name, (type, _) in hosts.items():
         cluster.add_machine(name, cluster.provider(instanceType=type))
+    for name, (_, saved) in hosts.items():
         id = instance_of(cluster.until_phase(name, "Provisioned"))
         cluster.ec2.consoles[id], cluster.ec2.saved_consoles[id] = NO_AFTERBURN, saved
-        held.release()
-        until(lambda sign=sign: sign in signs(), f"the console of {name} to be read")
-        held = cluster.ec2.hold("GetConsoleOutput")
+    # The deadline is shortened only now, so that no console is read before it has its text.
+    cluster.daemon.stop()
+    cluster.daemon.start("--manage", "machines", "--join-deadline", "1s")
+    until(lambda: signs() == {"NoAfterburn", "UnsupportedConfig"}, "both consoles to be read")
 
 
 def test_a_dedicated_host_is_allocated_and_released_and_a_crd_that_lacks_the_field_is_named(cluster):
