@@ -161,20 +161,21 @@ class Observer:
         return self._scopes[access, cluster]
 
     async def _observe(self, scope: Scope) -> None:
-        next_slow, failures, slow_polls = 0.0, 0, 0
+        next_slow, failures, slow_polls, wants_events = 0.0, 0, 0, True
         while True:
             await self._room()
             try:
                 if time.monotonic() >= next_slow:
                     is_brief = len(scope.machines) > LARGE_FLEET and slow_polls % SLOW_POLLS_PER_FULL
                     await (self._poll_stopped if is_brief else self._poll_all)(scope)
-                    wants_events = slow_polls % SLOW_POLLS_PER_EVENTS == 0
+                    wants_events |= slow_polls % SLOW_POLLS_PER_EVENTS == 0
                     slow_polls += 1
                     next_slow = time.monotonic() + self._slow_seconds
                     self._say(scope, "complete")
                     if wants_events:
-                        aws = self._lookups.aws
-                        await scheduled_events.poll(aws, scope.access, scope.name, self._fleet, self._report)
+                        wants_events = not await scheduled_events.poll(
+                            self._lookups.aws, scope.access, scope.name, self._fleet, self._report
+                        )
                 else:
                     await self._poll_moving(scope)
                 failures = 0

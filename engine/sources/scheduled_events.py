@@ -7,7 +7,7 @@ from engine.clients.aws import Aws, AwsError
 from engine.clients.kube import ApiError
 from engine.errors import UserError
 from statecharts.model.aws import Access
-from statecharts.model.records import Fact, ScheduledEventsSeen, SourceChanged
+from statecharts.model.records import Fact, ScheduledEventsSeen, SourceChanged, SourceState
 from statecharts.model.rollouts import ScheduledEvent
 from statecharts.state.fleet import Fleet
 
@@ -16,14 +16,16 @@ CODES = ("instance-retirement", "instance-stop")
 OVER = ("[Completed]", "[Canceled]")  # EC2 lists such an event for a week more, with this before its text
 
 
-async def poll(aws: Aws, access: Access, scope: str, fleet: Fleet, report: Callable[[Fact], None]) -> None:
-    """A failure is only noted, since the stock IAM policy lacks this action and little depends on it."""
+async def poll(aws: Aws, access: Access, scope: str, fleet: Fleet, report: Callable[[Fact], None]) -> bool:
+    """Whether EC2 answered. A refusal counts as an answer, since the stock IAM policy lacks this action."""
     filters = [{"Name": "event.code", "Values": list(CODES)}]
     try:
         statuses = await aws.paged(access, "describe_instance_status", "InstanceStatuses", Filters=filters)
     except (AwsError, ApiError, UserError) as error:
-        report(SourceChanged(kind=KIND, scope=scope, state="unavailable", reason=str(error)))
-        return
+        is_refused = isinstance(error, AwsError) and (error.denies_access or error.is_terminal)
+        state: SourceState = "unavailable" if is_refused else "lost"
+        report(SourceChanged(kind=KIND, scope=scope, state=state, reason=str(error)))
+        return is_refused
     events = {
         status["InstanceId"]: ScheduledEvent(event["Code"], utc(event["NotBefore"]))
         for status in statuses
@@ -34,3 +36,4 @@ async def poll(aws: Aws, access: Access, scope: str, fleet: Fleet, report: Calla
     }
     report(ScheduledEventsSeen(scope=scope, events=events))
     report(SourceChanged(kind=KIND, scope=scope, state="complete"))
+    return True

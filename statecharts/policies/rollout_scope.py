@@ -246,7 +246,8 @@ class RolloutScope:
         if not is_asked or not self.members or self.fleet.is_dump or self.fleet.now >= until:
             return None
         scopes, events = sources.get("Instance", {}), sources.get("ScheduledEvent", {})
-        answered = [name in events or each.state == "unavailable" for name, each in scopes.items()]
+        heard = {name for name, each in events.items() if each.state != "lost"}
+        answered = [name in heard or each.state == "unavailable" for name, each in scopes.items()]
         return None if answered and all(answered) else until
 
     @cached_property

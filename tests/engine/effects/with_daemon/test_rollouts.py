@@ -127,6 +127,40 @@ async def test_a_new_log_waits_for_ec2_to_say_what_is_due(cluster, call, has_beg
     assert len(launched(cluster)) == 2
 
 
+def refuse_scheduled_events(cluster, code, status):
+    def refuse(**params):
+        raise AwsError(code, code, status)
+
+    cluster.ec2.answers["describe_instance_status"] = refuse
+
+
+@pytest.mark.parametrize(("code", "status"), [("InternalError", 500), ("RequestLimitExceeded", 503)])
+async def test_a_failed_call_for_scheduled_events_is_not_an_empty_answer(cluster, code, status):
+    (old,) = await running(cluster, 1)
+    cluster.ec2.events[cluster.instance_of(old).id] = {"Code": "instance-stop", "NotBefore": clock.now()}
+    await cluster.wait(400)
+    annotate(cluster, rollout_start=clock.stamp())
+    await cluster.until(lambda: len(launched(cluster)) == 2, "a replacement")
+    cluster.kill_daemon()
+    cluster.lose_log()
+    refuse_scheduled_events(cluster, code, status)
+    await cluster.start_daemon()
+    await cluster.wait(100)
+    cluster.ec2.answers.clear()
+    await until_replaced(cluster, [old])
+    assert len(launched(cluster)) == 2
+
+
+async def test_a_rollout_does_not_wait_for_scheduled_events_that_iam_denies(cluster):
+    await running(cluster, 1)
+    cluster.kill_daemon()
+    refuse_scheduled_events(cluster, "UnauthorizedOperation", 403)
+    annotate(cluster, rollout_start=clock.stamp())
+    await cluster.start_daemon()
+    await cluster.wait(30)
+    assert status(cluster).state == "Idle"
+
+
 async def test_a_rollout_ends_though_ec2_never_answers(cluster):
     await running(cluster, 1)
     cluster.kill_daemon()
