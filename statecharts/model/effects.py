@@ -244,7 +244,7 @@ class SyncEffect(BaseEffect, frozen=True):
 
 
 class Mirror(SyncEffect, frozen=True):
-    """Make the mirror say the same. Once this has succeeded for a fingerprint, the two are in sync."""
+    """Make the mirror say the same. If it succeeds and the fingerprint never changed, the two are in sync."""
 
     source: Api
     fingerprint: str

@@ -128,7 +128,10 @@ class SyncScope:
             )
             return said is not None and said.status == "True" and is_current
         last = self.entity.last_outcome(Mirror)
-        return last is not None and last.result == "succeeded" and last.effect == self.mirroring
+        # Someone may have undone our write, which brings back the fingerprint that it was requested for.
+        if last is None or last.request < self.entity.fingerprint_seq:
+            return False
+        return last.result == "succeeded" and last.effect == self.mirroring
 
     @property
     def obstacle(self) -> str:

@@ -52,6 +52,7 @@ class Settled(Struct):
     time: datetime
     message: str = ""
     streak: int = 1
+    request: int = 0  # its sequence number
 
 
 class Entity(Struct, kw_only=True):
@@ -86,6 +87,7 @@ class Machine(Entity, kw_only=True):
     launch_state: LaunchState = "Launch.Idle"
     authority: AuthorityState = "Undecided"
     unsettled_since: datetime | None = None  # when its authority began to differ from the spec's
+    fingerprint_seq: int = 0  # of the record that last changed its fingerprint
     plan: LaunchPlan | None = None
     dropped_plans: int = 0
     instance_id: str = ""
@@ -127,6 +129,7 @@ class MachineSet(Entity, kw_only=True):
     view: SetView
     authority: AuthorityState = "Undecided"
     unsettled_since: datetime | None = None
+    fingerprint_seq: int = 0
     losses: Losses | None = None
     join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
     rollout_state: RolloutState = "Idle"

@@ -312,7 +312,7 @@ def _settle(entity: Entity, outcome: r.Outcome) -> None:
     request = entity.requests.get(outcome.key)
     if request is None or request.seq != outcome.cause:
         return  # voided meanwhile
-    settled = Settled(request.effect, "succeeded", outcome.time)
+    settled = Settled(request.effect, "succeeded", outcome.time, request=request.seq)
     match outcome:
         case r.EffectFailed(final=False):
             request.error_code, request.error = outcome.code, outcome.message

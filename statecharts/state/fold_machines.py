@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 
-from statecharts.model.pairing import ClusterApiContext, V, are_counterparts, effective_authority, paired
+from statecharts.model.pairing import (
+    ClusterApiContext,
+    V,
+    are_counterparts,
+    effective_authority,
+    fingerprint,
+    paired,
+)
 from statecharts.model.views import Api, InfraView, MachineView, SetView
 from statecharts.state.entities import Infra, Machine, MachineSet
 from statecharts.state.fleet import Fleet
@@ -78,6 +85,7 @@ def compose_all(fleet: Fleet) -> None:
 
 def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
     for entity in entities:
+        old_fingerprint = fingerprint(entity.view)
         if isinstance(entity, Machine):
             entity.view = _authoritative(fleet, entity.objects) or entity.view
             fleet.machines.reindex(entity.id)
@@ -88,6 +96,8 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
             if not fleet.is_dump and (entity.edited is None or before.generation != entity.view.generation):
                 entity.edited = fleet.now
             fleet.sets.reindex(entity.id)
+        if fingerprint(entity.view) != old_fingerprint:
+            entity.fingerprint_seq = fleet.seq
         mapi = entity.objects.get("MachineAPI")
         is_unsettled = (
             mapi and mapi.authority and mapi.wanted_authority not in ("", effective_authority(entity.view))

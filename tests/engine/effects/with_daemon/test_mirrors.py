@@ -1,5 +1,7 @@
 """A mirror that goes takes nothing with it that should stay."""
 
+import asyncio
+
 import pytest
 
 from engine.sandbox.kube import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, SETS
@@ -50,3 +52,38 @@ async def test_a_strangers_finalizer_stays(cluster):
     await cluster.until_gone(name)
     assert cluster.api.get(CAPI_MACHINES, name)["metadata"]["finalizers"] == ["example.com/keep"]
     assert cluster.ec2.living() == []
+
+
+@pytest.mark.parametrize(
+    "api, source, mirror", [("ClusterAPI", CAPI_SETS, SETS), ("MachineAPI", SETS, CAPI_SETS)]
+)
+@pytest.mark.parametrize("is_watch_lost", [False, True])
+async def test_a_mirror_that_is_changed_back_is_mirrored_again(cluster, api, source, mirror, is_watch_lost):
+    """As a GitOps controller would, before we have looked at the result of our write."""
+    await cluster.set_up_mirrored_set(api)
+    await cluster.start_daemon()
+    await cluster.until_calls("describe_instances", 2)
+    reverts = []
+
+    def revert():
+        reverts.append(cluster.edit("web", mirror, replicas=1))
+        cluster.api.failing.clear()
+
+    def on_write(collection, new):
+        if collection != mirror or new["spec"]["replicas"] != 2:
+            return False
+        if is_watch_lost:
+            cluster.api.failing.add(CAPI_MACHINES)
+            cluster.api.wake(CAPI_MACHINES)
+        asyncio.get_running_loop().call_later(2 * is_watch_lost, revert)
+        return True
+
+    cluster.triggers.append(on_write)
+    cluster.edit("web", source, replicas=2)
+    await cluster.until(lambda: reverts, "the revert")
+    await cluster.until(lambda: cluster.api.get(mirror, "web")["spec"]["replicas"] == 2, "2 replicas")
+    other = "MachineAPI" if api == "ClusterAPI" else "ClusterAPI"
+    names = await cluster.until_running(2)
+    cluster.edit("web", SETS, authoritativeAPI=other)
+    await cluster.until_synchronized("web", other, SETS)
+    assert await cluster.until_running(2) == names
