@@ -113,10 +113,16 @@ class ControlPlane:
             self.kube.create(path, {"spec": {"expirationSeconds": 86400}})["status"]["token"],
         )
 
-    def audit(self) -> list[Object]:
+    def audit(self, since: int = 0) -> list[Object]:
         """Every request that the daemon or a service account has made, as audit events."""
-        lines = (self._folder / "audit.log").read_text().splitlines(keepends=True)
-        return [json.loads(line) for line in lines if line.endswith("\n")]
+        with (self._folder / "audit.log").open("rb") as file:
+            file.seek(since)
+            lines = file.read().splitlines(keepends=True)
+        return [json.loads(line) for line in lines if line.endswith(b"\n")]
+
+    def end_of_audit(self) -> int:
+        """The `since` that leaves out all requests so far."""
+        return (self._folder / "audit.log").read_bytes().rfind(b"\n") + 1
 
     def wait(self, condition: Callable[[], bool], what: str) -> None:
         def check() -> bool:

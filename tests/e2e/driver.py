@@ -85,7 +85,7 @@ class Driver:
         self.expects_refusals = False  # as from an API server that restarts
         self.daemon = self.another_daemon()
         self.stage = Stage(sandbox, self.daemon, Console(file=io.StringIO()))
-        self._audited = len(sandbox.control_plane.audit())
+        self._audited = sandbox.control_plane.end_of_audit()
 
     def another_daemon(self, **env):
         env = {"KUBECONFIG": self.sandbox.accounts["manage"]} | env
@@ -158,7 +158,7 @@ class Driver:
 
     def requests(self):
         """What the daemons of this test have asked of the API server."""
-        return self.sandbox.control_plane.audit()[self._audited :]
+        return self.sandbox.control_plane.audit(since=self._audited)
 
     def writes(self):
         return [each for each in self.requests() if each["verb"] not in ("get", "list", "watch")]

@@ -92,12 +92,10 @@ def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster
     )
 
     cluster.until_calls("DescribeInstances", 2)
-    settled = len(cluster.requests())
+    settled = len(cluster.writes())
     cluster.crash_and_restart("--ec2-poll", "1s")
     cluster.until_calls("DescribeInstances", 3)
-    assert {
-        each["objectRef"]["resource"] for each in cluster.requests()[settled:] if each in cluster.writes()
-    } == {"leases"}
+    assert {each["objectRef"]["resource"] for each in cluster.writes()[settled:]} == {"leases"}
     assert cluster.ec2.count("TerminateInstances") == 0 and cluster.daemon.findings() == []
 
     kube.delete(f"{SETS}/web")
