@@ -3,6 +3,7 @@
 It knows only the world: what people asked for, whose an instance is, and which pods run on it.
 """
 
+import time
 from collections import Counter
 
 from engine.sandbox.kube import (
@@ -18,6 +19,8 @@ from engine.sandbox.kube import (
 )
 from tests.simulation.ec2 import ENDING
 from tests.simulation.hosts import PODS
+
+IN_FLIGHT = 1  # seconds from a read that finds a Machine being deleted, until the call to EC2 arrives
 
 
 def name_of(each):
@@ -49,6 +52,7 @@ class Checks:
         self.kept = set()  # those of which somebody removed only the one that stands for the instance
         self.asked = set()  # the Machines and sets of which somebody asked for an end, or for fewer; or "all"
         self.may_fail = set()  # the Machines that somebody broke; or "all"
+        self.gone_at = {}  # by name: when a Machine's last object went
 
     def objects(self, name):
         return list(filter(None, (self.api.get(path, name) for path in (MACHINES, CAPI_MACHINES))))
@@ -67,7 +71,11 @@ class Checks:
         is_asked = not self.asked.isdisjoint([name, name.rpartition("-")[0], "all"])
         assert is_asked and name not in self.kept, f"the instance of {name} was ended, though nobody asked"
         parts = [*self.objects(name), *filter(None, [self.api.get(AWS_MACHINES, name)])]
-        assert any(map(is_deleted, parts)), f"the instance of {name} was ended, though it is not deleted"
+        # Another's finalizer may be all that holds it, and can be removed at any moment.
+        has_just_gone = not parts and time.monotonic() < self.gone_at.get(name, 0) + IN_FLIGHT
+        assert has_just_gone or any(map(is_deleted, parts)), (
+            f"the instance of {name} was ended, though it is not deleted"
+        )
         assert name not in self.hooks, f"the instance of {name} was ended before its hook was removed"
         nodes = {each for each in self.world.hosts.nodes[instance.id] if self.api.get(NODES, each)}
         pods = [each["spec"] for each in self.api.all(PODS) if each["spec"]["nodeName"] in nodes]
@@ -95,6 +103,7 @@ class Checks:
             )
         is_let_go = name in self.forced | self.kept
         if collection in (MACHINES, CAPI_MACHINES) and not (new or self.objects(name) or is_let_go):
+            self.gone_at[name] = time.monotonic()
             left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
             assert not left, f"{name} is gone, and its instance is not"
 
