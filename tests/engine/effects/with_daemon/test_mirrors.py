@@ -1,4 +1,4 @@
-"""A mirror that goes takes nothing with it that should stay."""
+"""A mirror follows its authoritative object, and takes nothing with it that should stay when it goes."""
 
 import asyncio
 
