@@ -44,6 +44,15 @@ def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
     return [fleet.machines[id] for id in sorted(members_of(fleet, machine_set).entries)]
 
 
+def count_joining(fleet: Fleet, machine_set: MachineSet) -> int:
+    """The replacements that a rollout has let in, but whose mirror the set cannot select yet."""
+    of = machine_set.view
+    if (side := of.mirror) is None:
+        return 0
+    views = (each.view for each in fleet.machines.find(("joining", side.uid)))
+    return sum(not v.deleted and side.selector.matches(v.labels) and not is_member(v, of) for v in views)
+
+
 def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
     wait, entries = (
         timedelta(seconds=machine_set.view.min_ready_seconds),

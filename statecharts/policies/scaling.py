@@ -22,7 +22,7 @@ from statecharts.model.pairing import (
 )
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView, instance_in
 from statecharts.policies.defaults import instance_type
-from statecharts.policies.membership import is_member, is_owned, members, members_of
+from statecharts.policies.membership import count_joining, is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -38,7 +38,12 @@ def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]
         is_going = (
             view.mirror is not None and view.mirror.deleted is not None and not goes_with_mirror_set(view, of)
         )
-        marks = (object_in(view, of.api) or view).annotations | view.annotations
+        # The cluster autoscaler marks the object under the set's API. A rollout marks the authoritative
+        # one, so its mark on a mirror alone is one that it has taken back.
+        seen = (object_in(view, of.api) or view).annotations
+        marks = {
+            key: value for key, value in seen.items() if value != names.OUR_DELETE_MARK
+        } | view.annotations
         is_marked = any(marks.get(key) for key in names.DELETE_ANNOTATIONS)
         has_failed = bool(view.error_reason or view.error_message)
         own = filter(None, [view.named_instance, *view.addresses_of("InternalIP")])
@@ -68,11 +73,11 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if size > view.replicas and not wanted:
         wanted += filter(None, [_scale_down(fleet, machine_set)])
     elif (
-        size < view.replicas
+        (lacking := view.replicas - size - count_joining(fleet, machine_set)) > 0
         and can_create(view, fleet.sources.api_is_missing("CapiMachine"))
         and not why_held(fleet, machine_set)
     ):
-        wanted.extend(_creates(fleet, machine_set, view.replicas - size))
+        wanted.extend(_creates(fleet, machine_set, lacking))
     type = instance_type(fleet, view.aws) if view.aws else ""
     if type and type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(type, fleet.access(view)))

@@ -1,7 +1,7 @@
 """The Machines and sets of a fleet, and how each is found."""
 
 from statecharts.model.hostnames import first_label
-from statecharts.model.names import DRAINED_ANNOTATION, REPLACED_BY_ANNOTATION
+from statecharts.model.names import DRAINED_ANNOTATION, REPLACED_BY_ANNOTATION, REPLACES_ANNOTATION
 from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.index import Index, Key, Store
@@ -68,13 +68,16 @@ class Machines(Store[Machine]):
             self._sets.note_changed(self._refreshed().find(("node", name)), len(self))
 
     def _other_keys(self, machine: Machine) -> list[Key]:
+        view = machine.view
         keys = [("owner", obj.owner.uid if obj.owner else NO_OWNER) for obj in machine.objects.values()]
-        keys.append(("replacement", machine.view.replacement_for))
-        if REPLACED_BY_ANNOTATION in machine.view.annotations and machine.view.owner:
-            keys.append(("marked", machine.view.owner.uid))
-        keys += [("node", node.name) for node in (machine.node, machine.view.node) if node]
-        keys += [("ip", ip) for ip in machine.view.addresses_of("InternalIP")] + self.host_keys(machine)
-        keys += [("drained", uid) for uid in machine.view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
+        keys.append(("replacement", view.replacement_for))
+        if REPLACED_BY_ANNOTATION in view.annotations and view.owner:
+            keys.append(("marked", view.owner.uid))
+        if REPLACES_ANNOTATION in view.annotations and view.owner and view.mirror and not view.mirror.owner:
+            keys.append(("joining", view.owner.uid))
+        keys += [("node", node.name) for node in (machine.node, view.node) if node]
+        keys += [("ip", ip) for ip in view.addresses_of("InternalIP")] + self.host_keys(machine)
+        keys += [("drained", uid) for uid in view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
         if instance := self._instances.get(machine.instance_id):
             keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
         return keys

@@ -92,6 +92,11 @@ async def create_infra(context: Context, effect: e.CreateReplacementInfra, memor
 
 @handles(e.SwapMachines)
 async def swap_machines(context: Context, effect: e.SwapMachines, memory: Memory) -> Done:
+    async with context.cluster.editing(SETS, effect.machine_set.name):  # a mark must last until its swap ends
+        return await _swap(context, effect)
+
+
+async def _swap(context: Context, effect: e.SwapMachines) -> Done:
     involved = [ref for each in effect.replacements for ref in (each.new, each.old)]
     fresh = await _read(context, effect.machine_set, look_at=involved)
     _confirm_it_may_proceed(fresh)
@@ -134,14 +139,22 @@ async def _let_in(context: Context, fresh: FreshRollout, new: RolloutMachine, ol
 
 @handles(e.UnmarkMachines)
 async def unmark_machines(context: Context, effect: e.UnmarkMachines, memory: Memory) -> Done:
-    fresh = await _read(context, effect.machine_set)
-    marked = [fresh.objects[each.name] for each in fresh.stale_marks if each.ref in effect.machines]
-    for found in (each for each in marked if may_act_on(each.view)):
-        present: Raw = found.raw["metadata"]["annotations"]
-        keys = [key for key in DELETE_MARKS.values() if present.get(key) == names.OUR_DELETE_MARK]
-        removal = dict.fromkeys([names.REPLACED_BY_ANNOTATION, *keys])
-        await context.cluster.patch(found.kind, found.raw, {"metadata": {"annotations": removal}})
+    """Not while a Machine is on its way into the set, which may then have one too many after all."""
+    async with context.cluster.editing(SETS, effect.machine_set.name):
+        if context.creating[effect.machine_set.name]:
+            raise NotYet("MachinesComing", "Waiting for the set's new Machines to be created", 1, True)
+        fresh = await _read(context, effect.machine_set)
+        for each in fresh.stale_marks:
+            if each.ref in effect.machines and may_act_on(each.view):
+                await _unmark(context, fresh.objects[each.name])
     return Done()
+
+
+async def _unmark(context: Context, found: Pair[MachineView]) -> None:
+    present: Raw = found.raw["metadata"]["annotations"]
+    keys = [key for key in DELETE_MARKS.values() if present.get(key) == names.OUR_DELETE_MARK]
+    removal = dict.fromkeys([names.REPLACED_BY_ANNOTATION, *keys])
+    await context.cluster.patch(found.kind, found.raw, {"metadata": {"annotations": removal}})
 
 
 @handles(e.DeleteReplacements)

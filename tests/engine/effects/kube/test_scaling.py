@@ -1,7 +1,9 @@
 """A set's requests are confirmed against the set and its Machines as they are now."""
 
+import pytest
+
 from engine.effects.context import Memory
-from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, MACHINES, SETS
 from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
 from tests.engine.effects.cluster import ref
 from tests.simulation.checks import is_deleted, owner_of
@@ -26,6 +28,30 @@ async def test_a_victim_is_deleted_only_if_a_fresh_list_chooses_it_too(cluster):
     cluster.annotate("b", "machine.openshift.io/delete-machine", "yes")
     await cluster.handler.done(effect)
     assert [is_deleted(cluster.machine(name)) for name in "ab"] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("path", "key", "value", "counts"),
+    [
+        (MACHINES, "machine.openshift.io/delete-machine", "machinelog", False),
+        (MACHINES, "machine.openshift.io/delete-machine", "2026-01-01", True),  # the cluster autoscaler's
+        (CAPI_MACHINES, "cluster.x-k8s.io/delete-machine", "machinelog", True),
+    ],
+)
+async def test_a_rollouts_mark_that_only_a_mirror_still_has_picks_no_victim(
+    cluster, path, key, value, counts
+):
+    cluster.install_capi_cluster()
+    cluster.add_set("web", 0)
+    cluster.edit("web", SETS, replicas=2, template={"spec": {"authoritativeAPI": "ClusterAPI"}})
+    await cluster.start_daemon()
+    _, last = await cluster.until_running(2)
+    cluster.kill_daemon()
+    cluster.annotate(last, key, value, path)
+    cluster.scale("web", 1)
+    victim = ref(cluster.api.get(CAPI_MACHINES, last))
+    await cluster.handler.attempt(ScaleDown(ref(cluster.api.get(SETS, "web")), (victim,)))
+    assert is_deleted(cluster.api.get(CAPI_MACHINES, last)) == counts
 
 
 async def test_only_a_matching_machine_with_no_owner_is_adopted(cluster):
