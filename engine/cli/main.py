@@ -118,8 +118,9 @@ def run(
         nats_security=Security(*servers.nats_files),
     )
     start_logging(as_json=log_format == "json")
-    asyncio.run(serve(options))
-    exit_now()
+    with asyncio.Runner() as runner:
+        runner.run(serve(options))
+        exit_now()  # while the loop still takes signals, so that a second Ctrl-C does no harm
 
 
 @app.command()

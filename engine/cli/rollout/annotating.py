@@ -40,7 +40,10 @@ def start(cluster: Cluster, name: str, replaces_all: bool) -> None:
     if view.rollout.is_paused or view.rollout.request:
         say(f"This {'ends its pause' if view.rollout.is_paused else 'replaces its earlier request'}.")
     api = "Cluster API " * (view.api == "ClusterAPI")
-    say(f"The {api}MachineSet {view.name} now asks for a rollout of {which}. To follow it:")
+    say(f"The {api}MachineSet {view.name} now asks for a rollout of {which}.")
+    if not replaces_all:
+        say("If `rollout plan` shows none that is due, nothing is replaced. --all replaces every Machine.")
+    say("To follow it:")
     say(f"machinelog rollout status {shlex.quote(view.name)} --watch")
 
 
