@@ -92,6 +92,15 @@ class Cluster(World):
         while self.processes:
             self.processes.pop().kill()
 
+    async def start_with_set(self, api):
+        """The Machine API set web, whose two Machines are under this API. Gives their names once they run."""
+        if api == "ClusterAPI":
+            self.install_capi_cluster()
+        self.add_set("web", 0)
+        self.edit("web", SETS, replicas=2, template={"spec": {"authoritativeAPI": api}})
+        await self.start_daemon()
+        return await self.until_running(2)
+
     def lose_log(self):
         self.nats.streams.clear()
         self.api.delete(LEASES, "machinelog-leader")

@@ -41,11 +41,7 @@ async def test_a_victim_is_deleted_only_if_a_fresh_list_chooses_it_too(cluster):
 async def test_a_rollouts_mark_that_only_a_mirror_still_has_picks_no_victim(
     cluster, path, key, value, counts
 ):
-    cluster.install_capi_cluster()
-    cluster.add_set("web", 0)
-    cluster.edit("web", SETS, replicas=2, template={"spec": {"authoritativeAPI": "ClusterAPI"}})
-    await cluster.start_daemon()
-    _, last = await cluster.until_running(2)
+    _, last = await cluster.start_with_set("ClusterAPI")
     cluster.kill_daemon()
     cluster.annotate(last, key, value, path)
     cluster.scale("web", 1)

@@ -34,13 +34,7 @@ def lets_in(body):
 
 
 async def start_rollout(cluster, api):
-    """Of a Machine API set, whose two Machines are under this API."""
-    if api == "ClusterAPI":
-        cluster.install_capi_cluster()
-    cluster.add_set("web", 0)
-    cluster.edit("web", SETS, replicas=2, template={"spec": {"authoritativeAPI": api}})
-    await cluster.start_daemon()
-    old = await cluster.until_running(2)
+    old = await cluster.start_with_set(api)
     cluster.edit("web", SETS, template={"spec": {"providerSpec": {"value": {"instanceType": "m7i.xlarge"}}}})
     cluster.annotate("web", "machinelog.io/rollout-start", clock.stamp(), SETS)
     return old
