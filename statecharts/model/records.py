@@ -33,7 +33,7 @@ from statecharts.model.views import (
     VpcView,
 )
 
-FORMAT = 2
+FORMAT = 3
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LAST_YEAR = 9000  # of any time that is read, so that a timeout can be added to it
 
