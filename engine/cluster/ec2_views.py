@@ -32,7 +32,18 @@ def instance_view(raw: Raw, region: str) -> InstanceView:
         private_dns=raw.get("PrivateDnsName", ""),
         public_dns=raw.get("PublicDnsName", ""),
         host=raw.get("Placement", {}).get("HostId", ""),
+        root_device=raw.get("RootDeviceName", ""),
+        deleted_on_termination=_deleted_on_termination(raw),
     )
+
+
+def _deleted_on_termination(raw: Raw) -> tuple[str, ...] | None:
+    """The volumes of a pending instance are still being attached."""
+    mappings = raw.get("BlockDeviceMappings")
+    if not mappings or raw["State"]["Name"] == "pending":
+        return None
+    deleted = (each for each in mappings if each.get("Ebs", {}).get("DeleteOnTermination") is not False)
+    return tuple(sorted(mapping["DeviceName"] for mapping in deleted))
 
 
 def vpc_view(vpc: str, dhcp_options: Raw | None) -> VpcView:

@@ -35,6 +35,7 @@ class Volume(Value, frozen=True):
     iops: int | None = None
     throughput: int | None = None
     kms_key: str = ""
+    is_kept: bool = False  # when its instance is terminated
 
 
 class LoadBalancer(Value, frozen=True):

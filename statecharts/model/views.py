@@ -345,6 +345,8 @@ class InstanceView(Value, frozen=True):
     private_dns: str = ""
     public_dns: str = ""
     host: str = ""  # its dedicated host
+    root_device: str = ""
+    deleted_on_termination: tuple[str, ...] | None = None  # devices; None until EC2 has listed them all
 
     @property
     def is_ending(self) -> bool:

@@ -35,6 +35,7 @@ class Instance:
     zone: str = ZONES[0]
     reason: str = ""
     dedicated_host: str = ""
+    volumes: dict = field(default_factory=lambda: {"/dev/xvda": True})  # by device: DeleteOnTermination
     state: str = "running"
     was: str = "pending"
     launched: datetime = field(default_factory=clock.now)
@@ -61,6 +62,11 @@ class Instance:
             "Tags": [{"Key": key, "Value": value} for key, value in self.tags.items()],
             "PrivateIpAddress": self.ip,
             "PrivateDnsName": self.host,
+            "RootDeviceName": "/dev/xvda",
+            "BlockDeviceMappings": [
+                {"DeviceName": device, "Ebs": {"DeleteOnTermination": is_deleted}}
+                for device, is_deleted in self.volumes.items()
+            ],
         } | ({"InstanceLifecycle": "spot"} if self.spot else {})
 
     def field(self, filter):
@@ -177,6 +183,8 @@ class Ec2:
             spot = "InstanceMarketOptions" in params
             found = self.launch(tags, token=token, type=type, spot=spot, dedicated_host=host)
             found.image = params.get("ImageId", found.image)
+            for mapping in params.get("BlockDeviceMappings", ()):
+                found.volumes[mapping["DeviceName"]] = mapping["Ebs"]["DeleteOnTermination"]
             self._requests[token] = params, found
         if refusal and refusal.after_acting:
             raise error

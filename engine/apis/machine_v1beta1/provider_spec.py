@@ -88,7 +88,7 @@ class Placement(Wire, frozen=True):
 
 
 class Ebs(Wire, frozen=True):
-    delete_on_termination: bool | None = None  # volumes always go with their instance
+    delete_on_termination: bool | None = None
     encrypted: bool | None = None
     kms_key: Resource = Resource()
     iops: int = 0
@@ -256,6 +256,7 @@ def _volume(device: str, ebs: Ebs) -> Volume:
         iops=ebs.iops if ebs.iops > 0 and ebs.volume_type in ("io1", "io2", "gp3") else None,
         throughput=ebs.throughput_mib if ebs.volume_type == "gp3" else None,
         kms_key=ebs.kms_key.id or ebs.kms_key.arn,
+        is_kept=ebs.delete_on_termination is False,
     )
 
 

@@ -73,7 +73,7 @@ def _mapping(volume: Volume, plan: LaunchPlan) -> Raw:
         "Iops": volume.iops,
         "Throughput": volume.throughput,
         "KmsKeyId": volume.kms_key,
-        "DeleteOnTermination": True,  # nothing would ever clean up a volume that stayed
+        "DeleteOnTermination": not volume.is_kept,
     }
     return _without_blanks({"DeviceName": volume.device or plan.root_device, "Ebs": ebs})
 

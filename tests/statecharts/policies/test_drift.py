@@ -46,6 +46,10 @@ def test_every_field_of_a_spec_is_either_compared_or_known_not_to_matter():
             },
             {"blockDevices": [{"ebs": {"volumeSize": 120}}]},
         ),
+        (  # to replace a Machine for this would destroy the volume that is to be kept
+            {"blockDevices": [{"deviceName": "/dev/sdb", "ebs": {"deleteOnTermination": False}}]},
+            {"blockDevices": [{"deviceName": "/dev/sdb", "ebs": {}}]},
+        ),
         ({"credentialsSecret": {"name": "other"}}, {}),
     ],
 )

@@ -97,15 +97,15 @@ def test_volumes():
         "deleteOnTermination": False,
     }
     devices = [{"ebs": root}, {"deviceName": "/dev/sdb", "ebs": other}, {"deviceName": "/dev/sdc"}]
-    always = {"DeleteOnTermination": True}
+    deleted, kept = {"DeleteOnTermination": True}, {"DeleteOnTermination": False}
     assert request({"blockDevices": devices})["BlockDeviceMappings"] == [
         {
             "DeviceName": "/dev/xvda",
-            "Ebs": {"VolumeType": "gp3", "Iops": 4000, "Throughput": 250, "KmsKeyId": "arn:key"} | always,
+            "Ebs": {"VolumeType": "gp3", "Iops": 4000, "Throughput": 250, "KmsKeyId": "arn:key"} | deleted,
         },
         {
             "DeviceName": "/dev/sdb",
-            "Ebs": {"VolumeType": "gp2", "VolumeSize": 9, "Encrypted": False} | always,
+            "Ebs": {"VolumeType": "gp2", "VolumeSize": 9, "Encrypted": False} | kept,
         },
     ]
 
@@ -143,6 +143,14 @@ def test_a_specs_hash_survives_the_log():
     spec = read_spec(BASE | {"blockDevices": [{"ebs": {"volumeSize": 1}}]}, "value")
     assert spec_hash(msgspec.json.decode(msgspec.json.encode(spec), type=AwsSpec)) == spec_hash(spec)
     assert spec_hash(read_spec(BASE, "value")) != spec_hash(spec)
+
+
+def test_a_new_field_changes_no_hash_that_an_earlier_release_wrote_on_a_machine():
+    def hashed(deletes):
+        data = {"deviceName": "/dev/sdb", "ebs": {"volumeSize": 9, "deleteOnTermination": deletes}}
+        return spec_hash(read_spec(BASE | {"blockDevices": [{"ebs": {"volumeSize": 120}}, data]}, "value"))
+
+    assert hashed(True) == hashed(None) == "d9c77d543a4e68f1" != hashed(False)
 
 
 def test_an_aws_machine_has_its_own_word_on_ipv6_and_host_names():
