@@ -7,6 +7,8 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ Raw = dict[str, Any]
 
 PAGE_SIZE = 500
 TIMEOUT = 30
+DATE_TIMEOUT = 5
 PATIENCE = 3  # seconds for which a read sits out Retry-After, before its caller hears of the refusal
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
 
@@ -89,6 +92,17 @@ class Kube:
             if error.object_is_absent:
                 return None
             raise
+
+    async def date(self) -> datetime | None:
+        """The time on the API server. Its refusals tell that too, but a proxy's own page does not."""
+        with self._naming_failures():
+            response = await self._send("GET", "/version", {}, None, DATE_TIMEOUT)
+            decoded(await response.read())
+        try:
+            date = parsedate_to_datetime(response.headers.get("Date", ""))
+        except ValueError:
+            return None
+        return date.replace(tzinfo=date.tzinfo or UTC)
 
     async def pages(self, path: str, **query: str) -> AsyncIterator[Raw]:
         """One consistent list, a page at a time."""

@@ -9,8 +9,9 @@ from importlib.metadata import version
 import structlog
 from nats.aio.msg import Msg
 
-from engine import isolation
+from engine import clock, isolation
 from engine.clients.kube import ApiError, Kube
+from engine.cluster.timekeeper import Timekeeper
 from engine.daemon.lease import RENEW_SECONDS, Lease
 from engine.daemon.loop import Loop
 from engine.daemon.options import Options
@@ -18,7 +19,8 @@ from engine.daemon.run import run
 from engine.errors import Fenced, Unreachable, UserError
 from engine.log.jetstream import FAILURES
 from engine.log.stream import Log
-from statecharts.model.records import RunStarted
+from statecharts.model.records import ClockCorrected, Fact, RunStarted
+from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
@@ -30,6 +32,8 @@ logger = structlog.get_logger()
 class Leader:
     def __init__(self, options: Options, kube: Kube, lease: Lease, identity: str) -> None:
         self._options, self._kube, self._lease, self._identity = options, kube, lease, identity
+        self._timekeeper = Timekeeper(kube)
+        self._jumps = 0  # of the clock, before the present run
         self._log: Log | None = None
         self._loop: Loop | None = None
         self._waits_for = "the log to be read"
@@ -60,6 +64,13 @@ class Leader:
         return self._loop.waiting if self._loop and self.is_writing else self._log.behind if self._log else 0
 
     async def serve(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
+        keeping = asyncio.create_task(isolation.restarting("the clock", self._timekeeper.keep))
+        try:
+            await self._take_turns(open_log, stop)
+        finally:
+            keeping.cancel()
+
+    async def _take_turns(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
         while not stop.is_set():
             # A run that has ended may have applied decisions that were never stored.
             self.fleet, self._waits_for = Fleet(), "the log to be read"
@@ -85,15 +96,17 @@ class Leader:
         while True:
             try:
                 await self._catch_up(log)
+                await self._confirm_clock()
                 if await self._may_write(log):
                     await self._catch_up(log)
                     await log.confirm()
                     if await log.count_removed():
                         # Whoever wrote since then never read them, so our state may not be the log's.
                         raise Fenced("NATS has lost messages that this standby had read")
-                    self._loop = loop = Loop(self.fleet, log)
+                    self._loop = loop = Loop(self.fleet, log, self._timekeeper.catch_up)
+                    self._jumps = self._timekeeper.jumps
                     with contextlib.suppress(Fenced):  # by a watching run, which we outrank: try again
-                        await loop.store([self._opening(log)])
+                        await loop.store([self._opening(log), *await self._correction()])
                         return loop
                     continue
                 self._waits_for = ""  # a standby that has read the log is ready
@@ -106,6 +119,21 @@ class Leader:
         async for records in log.read():
             for record in records:
                 apply(self.fleet, record)
+
+    async def _confirm_clock(self) -> None:
+        """Nothing is written by a clock that the API server has not set, or that is in doubt."""
+        if not self._timekeeper.has_checked:
+            await self._timekeeper.check()
+        await self._timekeeper.catch_up()
+
+    async def _correction(self) -> list[Fact]:
+        """For a log whose time lies ahead. Ours may be the wrong one, so the API server is asked first."""
+        if not is_ahead(self.fleet, clock.now()):
+            return []
+        await self._timekeeper.check()
+        if self._timekeeper.is_disputed:
+            raise Unreachable("The API server's clock has changed, and must first keep to its new time")
+        return [ClockCorrected(was=self.fleet.now)] if is_ahead(self.fleet, clock.now()) else []
 
     async def _may_write(self, log: Log) -> bool:
         if self._options.duties:
@@ -153,8 +181,8 @@ class Leader:
                 await subscription.unsubscribe()
 
     async def _turn_ends(self, stop: asyncio.Event) -> None:
-        """On a signal, when another takes the Lease, or when a stock controller comes or goes."""
-        while not stop.is_set():
+        """On a signal, a lost Lease or a jump of the clock, or when a stock controller comes or goes."""
+        while not stop.is_set() and self._timekeeper.jumps == self._jumps:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), RENEW_SECONDS)
             if self._options.duties and not stop.is_set():

@@ -46,6 +46,7 @@ class Lease:
         self._namespaces = namespaces
         self._path = leases_in(namespaces.machine_api)
         self._safe_until = 0.0
+        self._safe_until_on_host = 0.0  # since the monotonic clock stops in a suspend
         self._last_change: tuple[str, float] = ("", 0)  # by our clock, since the holder's may differ
         self._ours: Raw | None = None
         self.holder = ""
@@ -53,7 +54,7 @@ class Lease:
 
     def check(self) -> None:
         """Comes before every write to Kubernetes or AWS."""
-        if time.monotonic() >= self._safe_until:
+        if time.monotonic() >= self._safe_until or time.time() >= self._safe_until_on_host:
             raise NotLeader(f"Holding back until the Lease {NAME} is renewed")
 
     async def survey(self) -> Raw | None:
@@ -100,7 +101,7 @@ class Lease:
 
     async def renew(self) -> bool:
         """Takes or keeps the Lease. False means that another holds it."""
-        started, refused = time.monotonic(), set(self.conflicts)
+        started, started_on_host, refused = time.monotonic(), time.time(), set(self.conflicts)
         lease = await self.survey() or {"metadata": {"name": NAME}}
         spec, version = lease.get("spec", {}), lease["metadata"].get("resourceVersion", "")
         if version != self._last_change[0]:
@@ -117,7 +118,7 @@ class Lease:
         method, path = ("PUT", f"{self._path}/{NAME}") if version else ("POST", self._path)
         self._ours = await self._request(method, path, lease | {"spec": spec})
         if self.conflicts.keys() <= refused:  # else the run must first give up a duty
-            self._safe_until = started + SAFE_FOR
+            self._safe_until, self._safe_until_on_host = started + SAFE_FOR, started_on_host + SAFE_FOR
         return True
 
     async def release(self) -> None:

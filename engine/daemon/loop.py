@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from engine import clock, isolation
 from engine.log.stream import Log
@@ -17,8 +17,9 @@ MOST_WAITING = 10_000
 
 
 class Loop:
-    def __init__(self, fleet: Fleet, log: Log) -> None:
+    def __init__(self, fleet: Fleet, log: Log, catch_up_clock: Callable[[], Awaitable[None]]) -> None:
         self.fleet = fleet
+        self._catch_up_clock = catch_up_clock
         self.followers: list[Callable[[Round], None]] = []
         self.log = log
         self._is_idle = asyncio.Event()
@@ -56,6 +57,7 @@ class Loop:
     async def run(self) -> None:
         while self._inbox or not self._finishing:
             await self._arrived.wait()
+            await self._catch_up_clock()
             taken = [self._inbox.popleft() for _ in range(min(len(self._inbox), MOST_PER_ROUND))]
             if not self._inbox:
                 self._arrived.clear()

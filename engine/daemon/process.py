@@ -10,13 +10,16 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import astuple
+from datetime import timedelta
 from typing import TypeVar
 
 import structlog
 
+from engine import clock
 from engine.backoff import backoff
 from engine.clients import kube as kubernetes
 from engine.clients.kube import ApiError, Kube
+from engine.cluster.timekeeper import set_clock
 from engine.daemon.http import listening
 from engine.daemon.leader_election import Leader
 from engine.daemon.lease import Lease
@@ -27,8 +30,11 @@ from engine.log.opening import open_for_cluster
 from engine.log.stream import Log
 from engine.page.feed import Feed, Job
 from engine.sources.identity import identify
+from projections.wording import span
 
 T = TypeVar("T")
+
+NOTABLE_SKEW = timedelta(seconds=30)
 
 logger = structlog.get_logger()
 
@@ -87,6 +93,10 @@ async def _prepare(
         raise AssertionError
 
     name, uid = await patiently(lambda: identify(kube))
+    await patiently(lambda: set_clock(kube))
+    if abs(skew := clock.host_now() - clock.now()) > NOTABLE_SKEW:
+        how = "fast" if skew > timedelta() else "slow"
+        logger.warning(f"This host's clock is {span(abs(skew))} {how}. Going by the API server's clock.")
     if options.duties:
         if not await patiently(lambda: kube.get(f"/api/v1/namespaces/{options.namespaces.machine_api}")):
             raise UserError(

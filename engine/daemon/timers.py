@@ -1,14 +1,14 @@
 """Fires the timers that the log holds. One that came due while nobody ran fires at once."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from datetime import datetime
 
+from engine import clock
 from statecharts.model.records import Fact, TimerFired
 from statecharts.reconcile.round import Round
 
-LONGEST_SLEEP = 60  # the wall clock may jump, as after a suspend
+LONGEST_SLEEP = 60  # the clock is adjusted meanwhile
 
 
 class Timers:
@@ -30,11 +30,11 @@ class Timers:
             handle.cancel()
 
     def _arm(self, id: str, due: datetime) -> None:
-        wait = min(max(due.timestamp() - time.time(), 0), LONGEST_SLEEP)
+        wait = min(max((due - clock.now()).total_seconds(), 0), LONGEST_SLEEP)
         self._armed[id] = due, asyncio.get_running_loop().call_later(wait, self._ring, id, due)
 
     def _ring(self, id: str, due: datetime) -> None:
-        if time.time() <= due.timestamp():
+        if clock.now() <= due:
             self._arm(id, due)
         else:
             del self._armed[id]

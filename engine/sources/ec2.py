@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from engine import isolation
+from engine import clock, isolation
 from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
@@ -291,8 +291,8 @@ class Observer:
         """A new instance may take some seconds to show. One that stays away is looked for less often."""
         if instance_id not in self._fleet.instances.missed:
             return True
-        first, last = (each.timestamp() for each in self._fleet.instances.missed[instance_id])
-        return time.time() - first < 30 or time.time() - last >= MISS_SPACING.total_seconds()
+        (first, last), now = self._fleet.instances.missed[instance_id], clock.now()
+        return (now - first).total_seconds() < 30 or now - last >= MISS_SPACING
 
     def _instances_of(self, machine_ids: set[str]) -> set[str]:
         fleet, ids = self._fleet, set()

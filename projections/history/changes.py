@@ -65,6 +65,8 @@ def _describe(fleet: Fleet, record: r.Record) -> str:
             return f"{'some' if fleet.seq else 'earlier'} records are gone; a snapshot replaces them"
         case r.RecordsLost():
             return f"records {record.first} to {record.seq} are lost"
+        case r.ClockCorrected():
+            return f"the log's time was {span(record.was - record.time)} ahead, and is corrected"
         case r.LogDamaged():
             return f"NATS has lost {counted(record.messages, 'earlier message')} of the log"
         case r.NoticeReceived():

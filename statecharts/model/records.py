@@ -104,6 +104,12 @@ class LogDamaged(BaseRecord, frozen=True, kw_only=True):
     messages: int
 
 
+class ClockCorrected(BaseRecord, frozen=True, kw_only=True):
+    """The log's time lay in the future. It goes back in this round, which opens a run, and in no other."""
+
+    was: datetime  # the time of the round before
+
+
 class SourceChanged(BaseRecord, frozen=True, kw_only=True):
     kind: str
     state: SourceState
@@ -339,6 +345,7 @@ Fact = (
     | Restored
     | RecordsLost
     | LogDamaged
+    | ClockCorrected
     | NoticeReceived
     | SourceChanged
     | ObjectSeen

@@ -1,7 +1,7 @@
 """Which reported facts are worth a record. Sources repeat themselves freely; the log does not."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import cache, partial
 
@@ -15,6 +15,7 @@ from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.state.fleet import Fleet
 
 MISS_SPACING = timedelta(seconds=15)
+MOST_AHEAD = timedelta(seconds=5)  # of the clock: a log that is less far ahead waits for it
 FIGURE = re.compile(r"\w*\d[\w.:+-]*")
 # These hold no view, so a later one does not stand for an earlier one.
 ABOUT_AN_ENTITY = (
@@ -29,12 +30,18 @@ ABOUT_AN_ENTITY = (
     | r.TypeRefused
     | r.NoticeReceived
     | r.LogDamaged
+    | r.ClockCorrected
 )
 
 
-def next_round(fleet: Fleet, reported: Iterable[r.Fact], now: datetime) -> list[r.Fact]:
-    """The changes among `reported`, numbered and dated. Time moves on each round, whatever the clock does."""
-    time = max(now, fleet.now + timedelta(microseconds=1))
+def is_ahead(fleet: Fleet, now: datetime) -> bool:
+    return fleet.now > now + MOST_AHEAD
+
+
+def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[r.Fact]:
+    """The changes among `reported`, numbered and dated. Time moves on each round, unless it is corrected."""
+    is_corrected = r.ClockCorrected in map(type, reported)
+    time = now if is_corrected else max(now, fleet.now + timedelta(microseconds=1))
     changes: list[r.Fact] = []
     latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
     is_blind = None

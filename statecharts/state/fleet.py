@@ -10,7 +10,7 @@ from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
-from statecharts.model.records import EPOCH, RunStarted
+from statecharts.model.records import EPOCH, ClockCorrected, RunStarted
 from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import (
     Api,
@@ -45,6 +45,7 @@ class Fleet:
         self.run = RunStarted()
         self.running = False
         self.gaps: list[tuple[int, int]] = []  # records that were lost, which no snapshot has made up for
+        self.corrections: list[ClockCorrected] = []
         self.sources = Sources()
         self.configs = Configs()
         self.infrastructure: InfrastructureView | None = None

@@ -8,7 +8,7 @@ from statecharts.model.effects import Launch, Removal
 from statecharts.model.faults import fault_in
 from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
 from statecharts.model.views import InstanceView, PoolView, VpcView
-from statecharts.state import fold_machines, fold_pools, removals, snapshot
+from statecharts.state import clock_correction, fold_machines, fold_pools, removals, snapshot
 from statecharts.state.entities import (
     Csr,
     Entity,
@@ -108,6 +108,8 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             snapshot.load(fleet, record)
         case r.RecordsLost():
             fleet.gaps.append((record.first, record.seq))
+        case r.ClockCorrected():
+            clock_correction.correct(fleet, record)
         case r.LogDamaged():
             pass
         case r.NoticeReceived():

@@ -6,7 +6,7 @@ import msgspec
 
 from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
-from statecharts.model.records import Restored, RunStarted, SourceChanged
+from statecharts.model.records import ClockCorrected, Restored, RunStarted, SourceChanged
 from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import InfrastructureView, InstanceTypeView, InstanceView, NodeView, VpcView
 from statecharts.state import fold_pools
@@ -41,6 +41,7 @@ class Snapshot(msgspec.Struct, rename="camel"):
     logged_errors: dict[str, dict[str, LoggedError]] = {}
     released: dict[str, datetime] = {}
     node_changes: dict[str, datetime] = {}
+    corrections: list[ClockCorrected] = []
 
 
 def state_of(fleet: Fleet) -> Snapshot:

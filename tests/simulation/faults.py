@@ -19,6 +19,8 @@ class Faults(Undoing):
             self.forbid,
             self.lose_watch,
             self.garble,
+            self.step_clock,
+            self.give_wild_date,
         ]
 
     def leader(self):
@@ -64,6 +66,16 @@ class Faults(Undoing):
         """EC2 acts, and what comes back is not its answer."""
         self.world.ec2.answers_garbage = True
         self.for_a_while(lambda: setattr(self.world.ec2, "answers_garbage", False))
+
+    def step_clock(self):
+        """The clock of the leader's host is hours or weeks off, for some seconds or for good."""
+        host, before = self.leader().host_clock, self.leader().host_clock.error
+        host.error = self.world.clocks.any_error()
+        if self.random.random() < 0.7:
+            self.for_a_while(lambda: setattr(host, "error", before))
+
+    def give_wild_date(self):
+        self.world.clocks.wild_dates[:] = [self.world.clocks.any_error()]
 
     def lose_watch(self, path=None):
         path = path or self.random.choice([MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, NODES])

@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+from contextvars import Context
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -48,7 +49,8 @@ class Process:
         serving = self.leader.serve(
             lambda: open_for_cluster(client, "nats", "demo", "uid", False), asyncio.Event()
         )
-        self.task = asyncio.create_task(serving)
+        self.host_clock, context = world.clocks.new_host()
+        self.task = asyncio.create_task(serving, context=context)
         self.task.add_done_callback(lambda task: task.cancelled() or world.fail(task.exception()))
 
     def kill(self):
@@ -82,7 +84,7 @@ class Process:
             if not answer.done():
                 answer.set_result(outcome)
 
-        loop.call_later(world.latency(), arrive)
+        loop.call_later(world.latency(), arrive, context=Context())  # on the server, with its clock
         result, error = await answer
         if world.happens():
             await asyncio.sleep(world.latency())
@@ -109,6 +111,11 @@ class SimulatedKube(Kube):
             return copied(self.world.api.handle(method, path, body, query))
 
         return await self.process.call("api", act, lambda _: Unreachable("Cannot reach the API server"))
+
+    async def date(self):
+        return await self.process.call(
+            "api", self.world.clocks.date, lambda _: Unreachable("Cannot reach the API server")
+        )
 
     async def watch(self, path, version, **query):
         """Each kind lags by itself, so events of different kinds overtake each other."""

@@ -36,6 +36,7 @@ from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from tests.simulation.api_server import NAMESPACES, ApiServer
 from tests.simulation.checks import Checks
+from tests.simulation.clocks import Clocks
 from tests.simulation.ec2 import Ec2
 from tests.simulation.faults import Faults
 from tests.simulation.hosts import Hosts
@@ -67,7 +68,7 @@ class World:
 
     def __init__(self, seed):
         self.seed, self.random = seed, random.Random(seed)
-        self.api, self.nats = ApiServer(self), JetStream()
+        self.api, self.nats, self.clocks = ApiServer(self), JetStream(), Clocks(seed)
         self.hosts, self.checks = Hosts(self), Checks(self)
         self.ec2, self.mistakes = WatchedEc2(self), Mistakes(self)
         self.people, self.faults = (RoughPeople if seed % 3 else People)(self), Faults(self)
@@ -106,6 +107,7 @@ class World:
         self.messages.append(data)
         assert self.tolerates_faults or b"fault in machinelog" not in data, data
         self._check_order()
+        self.clocks.logged(data)
         if process.dies_after and not process.is_dead:
             process.dies_after -= 1
             if not process.dies_after:
@@ -161,6 +163,8 @@ class World:
             structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(50))
             stack.callback(structlog.reset_defaults)
             loop = stack.enter_context(virtual_time())
+            for patch in self.clocks.patches(loop):
+                stack.enter_context(patch)
             loop.set_exception_handler(
                 lambda _, context: "handle" in context and self.fail(context["exception"])
             )
@@ -315,3 +319,4 @@ class World:
         for part, value in states[0].items():
             assert value == states[1][part], f"rebuilt, the {part} are {value}; live, {states[1][part]}"
         assert (divergence := first_divergence(records)) is None, divergence
+        assert not self.clocks.wrong_time, self.clocks.wrong_time

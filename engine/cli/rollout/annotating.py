@@ -14,6 +14,7 @@ from engine.cli.rollout.choosing import bare, no_such_set
 from engine.cli.terminal import say, warn
 from engine.clients.kube import ApiError, Kube, Raw, connect
 from engine.cluster.discovery import served_version
+from engine.cluster.timekeeper import set_clock
 from engine.daemon.lease import NAME as LEASE
 from engine.daemon.lease import is_held
 from engine.errors import UserError
@@ -81,6 +82,7 @@ async def _annotate(
     try:
         for attempt in range(1, MOST_CONFLICTS + 1):
             view, kind, raw = await _find(kube, namespaces, bare(name))
+            await set_clock(kube)
             try:
                 path = kind.path(namespaces, view.name, kind.version_of(raw))
                 await kube.patch(path, raw, {"metadata": {"annotations": changes(view)}})

@@ -1,5 +1,6 @@
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 from engine.daemon.loop import MOST_PER_ROUND, MOST_WAITING, Loop
 from statecharts.model.records import InstanceTypeSeen
@@ -23,7 +24,7 @@ def test_while_the_log_is_away_sources_wait_and_nothing_is_lost():
                 reported.append(name)
                 await loop.room()
 
-        loop = Loop(Fleet(), SimpleNamespace(append=append))
+        loop = Loop(Fleet(), SimpleNamespace(append=append), AsyncMock())
         storing, reporting = asyncio.create_task(loop.run()), asyncio.create_task(source())
         for _ in range(100):  # turns of the event loop, after which all that can run has run
             await asyncio.sleep(0)
