@@ -14,14 +14,13 @@ from statecharts.model.effects import (
 )
 from statecharts.model.pairing import (
     NAMING,
-    goes_with_mirror_set,
     is_orphaned_mirror,
     is_unnamed,
     may_act_on,
-    object_in,
 )
-from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView, instance_in
+from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView
 from statecharts.policies.defaults import instance_type
+from statecharts.policies.deletion_order import in_deletion_order
 from statecharts.policies.membership import count_joining, is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
 from statecharts.state.fleet import Fleet
@@ -31,31 +30,12 @@ SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: 
 
 
 def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]) -> list[MachineView]:
-    """The members to remove, most expendable first. A Node counts even if it could not be linked."""
-    shown = {mark for node in nodes for mark in _marks(node)}
-
-    def rank(view: MachineView) -> tuple[bool, bool, bool, float, str]:
-        is_going = (
-            view.mirror is not None and view.mirror.deleted is not None and not goes_with_mirror_set(view, of)
-        )
-        # The cluster autoscaler marks the object under the set's API. A rollout marks the authoritative
-        # one, so its mark on a mirror alone is one that it has taken back.
-        seen = (object_in(view, of.api) or view).annotations
-        marks = {
-            key: value for key, value in seen.items() if value != names.OUR_DELETE_MARK
-        } | view.annotations
-        is_marked = any(marks.get(key) for key in names.DELETE_ANNOTATIONS)
-        has_failed = bool(view.error_reason or view.error_message)
-        own = filter(None, [view.named_instance, *view.addresses_of("InternalIP")])
-        has_node = view.node is not None or not shown.isdisjoint(own)
-        age = {"Oldest": view.created.timestamp(), "Newest": -view.created.timestamp()}
-        return not is_going, not is_marked, not has_failed, age.get(of.delete_policy, has_node), view.name
-
+    """The members to remove, most expendable first."""
     # An orphaned mirror waits for a person. It is not removed, and no other Machine is removed in its favour.
     counted = (
         view for view in views if is_owned(view) and is_member(view, of) and not is_orphaned_mirror(view)
     )
-    owned = sorted(counted, key=rank)
+    owned = in_deletion_order(counted, of, nodes)
     return owned[: max(0, len(owned) - of.replicas)]
 
 
@@ -164,8 +144,3 @@ def machine_name(set_name: str, seed: str) -> str:
     digest = hashlib.sha256(seed.encode()).digest()
     suffix = "".join(SUFFIX_LETTERS[byte % len(SUFFIX_LETTERS)] for byte in digest[:5])
     return f"{set_name}-"[:LONGEST_PREFIX] + suffix
-
-
-def _marks(node: NodeView) -> tuple[str, ...]:
-    instance = instance_in(node.provider_id)
-    return (instance,) if instance else node.ips

@@ -81,8 +81,8 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
     machine_set = (await our_set(context, effect.machine_set)).view
     await confirm_cluster_not_paused(context, machine_set)
     listed = await fresh_members(context, machine_set)
-    is_choosing = machine_set.replicas and any(each.view.node is None for each in listed.values())
-    nodes = await fresh_nodes(context) if is_choosing else []
+    nodes_matter = machine_set.api == "ClusterAPI" or any(each.view.node is None for each in listed.values())
+    nodes = await fresh_nodes(context) if machine_set.replicas and nodes_matter else []
     chosen = victims((each.view for each in listed.values()), machine_set, nodes)
     confirmed = [each for each in chosen if Ref(each.name, each.uid) in effect.victims]
     if not confirmed:

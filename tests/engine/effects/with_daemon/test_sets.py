@@ -1,8 +1,9 @@
 """MachineSets: victims, and sets that are broken."""
 
-from engine.sandbox.kube import SETS
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, NODES, SETS
 from projections.status.overview import overview
 from tests.engine.effects.cluster import provider
+from tests.simulation.hosts import ready
 
 
 async def test_the_marked_machine_goes_first_and_a_deleted_one_is_replaced(cluster):
@@ -36,3 +37,14 @@ async def test_one_bad_set_is_set_aside_by_field_and_the_others_are_served(clust
     assert "providerSpec.value.tags[0].value" in bad.problem and good.problem is None
     assert "tags[0].value" in await until_event("FailedValidate")
     assert "colour is unknown" in await until_event("IgnoredFields")
+
+
+async def test_a_cluster_api_set_removes_its_sick_machine_before_a_healthy_one(cluster):
+    cluster.install_capi_cluster()
+    cluster.add_capi_set("web", 2)
+    await cluster.start_daemon()
+    healthy, sick = await cluster.until_running(2, CAPI_MACHINES)
+    cluster.edit_status(cluster.instance_of(sick).host, NODES, **ready("False"))
+    cluster.edit("web", CAPI_SETS, replicas=1)
+    await cluster.until_gone(sick, CAPI_MACHINES)
+    assert cluster.names(CAPI_MACHINES) == [healthy]
