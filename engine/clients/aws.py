@@ -37,6 +37,24 @@ BAD_CREDENTIALS = {
     "SignatureDoesNotMatch",
 }
 NO_CAPACITY = re.compile(r"(Insufficient|Unfulfillable)\w*Capacity")
+# With these too the request is right, and succeeds once a quota, a price or a subnet leaves room for it.
+NO_ROOM_FOR_THE_TYPE = {
+    "HostLimitExceeded",
+    "InstanceLimitExceeded",
+    "MaxSpotInstanceCountExceeded",
+    "ReservationCapacityExceeded",
+    "SpotMaxPriceTooLow",
+    "VcpuLimitExceeded",
+}
+NO_ROOM_FOR_ANY_TYPE = {
+    "InsufficientFreeAddressesInSubnet",
+    "MaxIOPSLimitExceeded",
+    "NetworkInterfaceLimitExceeded",
+    "VolumeLimitExceeded",
+}
+# EC2 also says AuthFailure of an image that is private, or no longer shared. That gets a code of its own.
+ABOUT_AN_IMAGE = re.compile(r"not authorized for images?\b|\bami-[0-9a-f]+\b", re.IGNORECASE)
+IMAGE_NOT_AUTHORIZED = "ImageNotAuthorized"
 # Seconds for which a refusal may only mean that the news of a resource has not reached that part of AWS.
 # Images and search results get less: by far the likelier cause is a mistyped name.
 LONG_LAG, SHORT_LAG = 180, 10
@@ -53,6 +71,7 @@ LAGS = {
     "UnauthorizedOperation": LONG_LAG,
     "AuthFailure.ServiceLinkedRoleCreationNotPermitted": LONG_LAG,
     "InvalidAMIID.NotFound": SHORT_LAG,
+    IMAGE_NOT_AUTHORIZED: SHORT_LAG,
 }
 ABOUT_A_PROFILE = re.compile(r"instance ?profile|no associated IAM roles", re.IGNORECASE)
 ANSWERS = {
@@ -77,11 +96,13 @@ class AwsError(Exception):
 
     def __init__(self, code: str, message: str, status: int = 0, unsent: bool = False) -> None:
         super().__init__(message)
-        self.code, self.status, self.unsent = code, status, unsent
+        self.code = IMAGE_NOT_AUTHORIZED if _refuses_image(code, message) else code
+        self.status, self.unsent = status, unsent
 
     @property
     def lacks_capacity(self) -> bool:
-        return NO_CAPACITY.search(self.code) is not None
+        has_no_room = self.code in NO_ROOM_FOR_THE_TYPE | NO_ROOM_FOR_ANY_TYPE
+        return has_no_room or NO_CAPACITY.search(self.code) is not None
 
     @property
     def may_have_acted(self) -> bool:
@@ -293,6 +314,10 @@ class Aws:
         return str(((found or {}).get("data") or {}).get("ca-bundle.pem", ""))
 
 
+def _refuses_image(code: str, message: str) -> bool:
+    return code == "AuthFailure" and ABOUT_AN_IMAGE.search(message) is not None
+
+
 def _substitute(access: Access) -> Access | None:
     """Any other Secret may be for another AWS account, so nothing stands in for it."""
     if access.secret == CREDENTIALS_SECRET:
@@ -308,8 +333,9 @@ def _explain(
     match error:
         case exceptions.ClientError():
             code = error.response.get("Error", {}).get("Code") or "Unknown"
-            # A refusal of credentials may echo them.
-            words = "" if code in BAD_CREDENTIALS else error.response.get("Error", {}).get("Message") or ""
+            words = error.response.get("Error", {}).get("Message") or ""
+            if code in BAD_CREDENTIALS and not _refuses_image(code, words):
+                words = ""  # a refusal of credentials may echo them
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
         case exceptions.ParamValidationError():

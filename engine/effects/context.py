@@ -53,6 +53,7 @@ class LaunchProgress:
     recorded: LaunchPlan | None = None  # the plan that we wrote or found on the Machine
     unseen_since: float | None = None  # the first lookup that found nothing, after the last uncertain answer
     token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
+    met_no_capacity: bool = False  # which takes the token too, and launches nothing
     host: HostAllocation | None = None  # as we last wrote it, or found it in EC2
     last_error: str = ""
 

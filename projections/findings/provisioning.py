@@ -29,6 +29,9 @@ LASTING = (
     "AuthFailure",
 )
 HINTS = {
+    "InsufficientFreeAddresses": "The subnet has no free IP address. Free some, or use another subnet.",
+    "ReservationCapacityExceeded": "The capacity reservation is full. Enlarge it, or free some instances.",
+    "SpotMaxPriceTooLow": "The spot price is above maxPrice just now. Wait, raise it, or use another type.",
     "Insufficient": "AWS lacks that instance type in that zone just now. Wait, or use another type or zone.",
     "RequestLimitExceeded": "EC2 is throttling this account. Launches go on, more slowly.",
     "LimitExceeded": "An account quota is used up. Raise it in Service Quotas, or free some instances.",

@@ -46,9 +46,10 @@ def test_a_frozen_leader_wakes_fenced_and_starts_nothing(cluster, standby):
     assert refusal.reached.wait(30)
     os.kill(cluster.daemon.process.pid, signal.SIGSTOP)
     until(lambda: role(standby) == "leader", "the standby to take over")
+    refusal.release()  # or else a launch in doubt would hold the deletion for five minutes
+    cluster.until_running(1)
     cluster.scale("web", 0)
     cluster.until_nothing_is_left()
-    refusal.release()
     launches, writes = cluster.ec2.count("RunInstances"), len(cluster.writes())
     os.kill(cluster.daemon.process.pid, signal.SIGCONT)
     until(lambda: role(cluster.daemon) == "standby", "it to stand by")

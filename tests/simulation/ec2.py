@@ -1,9 +1,11 @@
 """EC2 in memory, for the simulation and the benchmarks. It takes and gives what boto3's methods do.
 
-It has client tokens, searches that lag, and answers that are stale, incomplete, refused or malformed.
+It has client tokens, requests that arrive late, searches that lag, and answers that are stale, incomplete,
+refused or malformed.
 """
 
 import asyncio
+import contextlib
 import itertools
 import time
 from collections import Counter
@@ -124,6 +126,7 @@ class Ec2:
         self.events = {}  # by instance: what is scheduled for it
         self.search_lag = 0
         self.refusal = None
+        self.late = {}  # by operation: the seconds for which a gateway holds its next request
         self.disrupted_zone = ""
         self.is_throttling = self.lists_nothing = self.answers_garbage = False
         self._requests = {}  # by token: its parameters, even if they were refused, and its instance
@@ -136,8 +139,18 @@ class Ec2:
         self.calls[operation] += 1
         if self.is_throttling:
             raise AwsError("RequestLimitExceeded", "RequestLimitExceeded", 503)
+        if seconds := self.late.pop(operation, 0):
+            asyncio.get_running_loop().call_later(seconds, self._arrive_late, operation, params)
+            raise AwsError("Unreachable", "No answer from EC2: 504 Gateway Timeout")
         answer = FIXED[operation] if operation in FIXED else getattr(self, operation)(**params)
         return {} if self.answers_garbage else answer
+
+    def _arrive_late(self, operation, params):
+        """At a moment when EC2 refuses nothing. Nobody hears the answer."""
+        refusal, self.refusal = self.refusal, None
+        with contextlib.suppress(AwsError):
+            getattr(self, operation)(**params)
+        self.refusal = refusal
 
     def add(self, tags, **more):
         instance = Instance(next(self._numbers), tags, **more)

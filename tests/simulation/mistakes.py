@@ -44,6 +44,7 @@ class Mistakes(RoughPeople):
             self.recreate_a_pod_behind_a_budget,
             self.delete_while_launches_fail,
             self.change_type_while_waiting,
+            self.launch_through_a_slow_gateway,
             self.use_a_new_profile,
             self.write_an_odd_provider_id,
             self.restore_etcd_in_deletion,
@@ -207,6 +208,25 @@ class Mistakes(RoughPeople):
         made = await self.launch_is_refused(Refusal(code, 500, type="m6i.xlarge"))
         self.patch(MACHINES, made, {"spec": {"providerSpec": {"value": {"instanceType": "m5.large"}}}})
         assert (await self.until(lambda: self.instance_of("lone"), "an instance")).type == "m5.large"
+        ec2.refusal = None
+
+    async def launch_through_a_slow_gateway(self):
+        """The first request arrives late, and those in between are refused."""
+        ec2, meanwhile = self.world.ec2, self.random.choice(["fall back", "edit", "delete"])
+        ec2.refusal = Refusal(self.random.choice(CAPACITY), 500, type="m6i.xlarge")
+        ec2.late["run_instances"] = self.random.choice([10, 60, 200])
+        made = manifests.machine_set("web", 1, self.provider())
+        if meanwhile == "fall back":
+            made["metadata"]["annotations"] = {"machinelog.io/fallback-types": "m5.large"}
+        self.api.create(SETS, made)
+        await self.until(lambda: ec2.calls["run_instances"] > 1 or ec2.instances, "a second try")
+        if meanwhile == "edit":
+            change = {"spec": {"providerSpec": {"value": {"instanceType": "m5.large"}}}}
+            self.patch(MACHINES, self.machines("web-")[0], change)
+        elif meanwhile == "delete":
+            self.world.checks.asked.add("web")
+            self.patch(SETS, self.api.get(SETS, "web"), {"spec": {"replicas": 0}})
+        await self.world.wait(210)
         ec2.refusal = None
 
     async def wait_hours_for_capacity(self):

@@ -73,8 +73,8 @@ async def _allocated(
         try:
             answer = await context.aws.call(effect.access, "ec2", "allocate_hosts", **request)
         except AwsError as error:
-            # Had an earlier attempt allocated a host, that host would be the answer, not a lack of capacity.
-            if error.lacks_capacity or not (known or error.may_have_acted):
+            # This refusal says nothing about an earlier attempt, which may still be on its way.
+            if not (known or error.may_have_acted):
                 progress.host = None
                 await _record(context, effect.machine, None)
             raise

@@ -1,25 +1,24 @@
 """When a launch gives way to another instance type. Only ask once EC2 has certainly launched nothing."""
 
 from engine import clock
-from engine.clients.aws import AwsError
+from engine.clients.aws import NO_ROOM_FOR_ANY_TYPE, AwsError
 from engine.effects.context import Context
 from statecharts.model.aws import LaunchPlan
 from statecharts.model.records import TypeRefused
 from statecharts.model.views import MachineView
 from statecharts.policies.fallback import open_types, permitted_types
 
-# Besides a lack of capacity: the zone does not offer that type, or the account's quota for it is used up.
-ABOUT_THE_TYPE = ("Unsupported", "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded")
+NOT_OFFERED = "Unsupported"  # in that zone
 
 
 def after_refusal(context: Context, entity: str, view: MachineView, plan: LaunchPlan, error: AwsError) -> str:
     """Why to make a new plan, or nothing. Whatever is wrong with a fallback type, it fails no Machine."""
     types = permitted_types(context.cluster.fleet, view)
-    if not types:
+    if not types or error.code in NO_ROOM_FOR_ANY_TYPE:
         return ""
     type = plan.instance_type or types[0]
     is_fallback = type != types[0]
-    if not (is_fallback or error.lacks_capacity or error.code in ABOUT_THE_TYPE):
+    if not (is_fallback or error.lacks_capacity or error.code == NOT_OFFERED):
         return ""
     context.report(TypeRefused(entity=entity, instance_type=type))
     others = set(open_types(context.cluster.fleet, view, clock.now())) - {type}

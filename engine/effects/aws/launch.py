@@ -2,9 +2,10 @@
 
 The plan goes on the object before anything is sent, and comes off when EC2 has certainly launched nothing.
 So a plan found there may have been sent by a process that died, and the launch is in doubt. Doubt ends when
-EC2 shows the instance, or answers the very same request, since that gives the first instance if there is one.
-If it does neither, lookups that find nothing for five minutes end it. All this holds for a Machine being
-deleted too, whose finalizer stays meanwhile.
+EC2 shows the instance, or accepts the very same request, since that gives the first instance if there is one.
+A refusal ends no doubt: the earlier request may still be on its way, and meet another answer. Only lookups
+that find nothing for five minutes do. All this holds for a Machine being deleted too, whose finalizer stays
+meanwhile.
 """
 
 import time
@@ -44,6 +45,8 @@ LOOKUP_SECONDS = 10
 @handles(Launch)
 async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
     progress = memory.launch
+    if memory.attempts == 1:
+        _inherit_doubt(context, effect, memory)
     view, plan = await _record_plan(context, effect, memory)
     if progress.in_doubt and (found := await _search(context, effect, plan, progress)):
         return Done(f"Found instance {found}, launched by an earlier attempt")
@@ -76,7 +79,7 @@ async def launch(context: Context, effect: Launch, memory: Memory) -> Done:
     except AwsError as error:
         await _after_error(context, effect, memory, error, is_wanted=not reason)
     except Exception:
-        _note(context, memory, "InDoubt")
+        _begin_doubt(context, memory, "InDoubt")
         raise
     return Done(f"Launched instance {instance.id}")
 
@@ -88,20 +91,21 @@ async def _after_error(
     progress.last_error = str(error)
     if error.may_have_acted:
         # Each such answer may hide a launch. So one that is no longer wanted is not sent yet again.
-        progress.unseen_since = None
-        _note(context, memory, "InDoubt" if is_wanted else "Searching")
+        _begin_doubt(context, memory, "InDoubt" if is_wanted else "Searching")
         raise error
     if error.code in TOKEN_IS_USED:
         if progress.outcome == "Refused":  # by that refusal; its user data or tags have changed since
             await _give_up(context, effect, memory, Declined("the request has changed since it was refused"))
-        progress.token_was_taken = progress.in_doubt
-        _note(context, memory, "Searching")
+        progress.token_was_taken = progress.in_doubt and not progress.met_no_capacity
+        _begin_doubt(context, memory, "Searching")
         raise NotYet(error.code, _searching(str(error)), LOOKUP_SECONDS)
-    # A lack of capacity ends any doubt: an instance under our token would have been the answer.
     if not error.lacks_capacity and not error.is_terminal:
         raise error
-    if not error.lacks_capacity and progress.in_doubt and not _is_long_unseen(progress):
-        raise NotYet(error.code, _searching(str(error)), LOOKUP_SECONDS)
+    progress.met_no_capacity |= error.lacks_capacity
+    if progress.in_doubt and not _is_long_unseen(progress):
+        if not is_wanted:  # another try could only launch what nobody wants
+            _note(context, memory, "Searching")
+        raise NotYet(error.code, _searching(str(error)))
     _note(context, memory, "Refused")
     await _withdraw_plan(context, effect)
     if not is_wanted:
@@ -121,6 +125,21 @@ def _note(context: Context, memory: Memory, outcome: LaunchOutcome) -> None:
         context.report(LaunchAttempted(entity=memory.entity, cause=memory.request, outcome=outcome))
 
 
+def _begin_doubt(context: Context, memory: Memory, outcome: LaunchOutcome) -> None:
+    """Lookups that were made before now say nothing about this attempt."""
+    memory.launch.unseen_since = None
+    _note(context, memory, outcome)
+
+
+def _inherit_doubt(context: Context, effect: Launch, memory: Memory) -> None:
+    """An earlier process may have logged a doubt, and somebody may have taken the plan off since."""
+    entity = context.cluster.fleet.entity(memory.entity)
+    request = entity.request_for(Launch) if entity else None
+    if request and request.outcome in ("InDoubt", "Searching"):
+        memory.launch.recorded = effect.plan
+        _begin_doubt(context, memory, "InDoubt")
+
+
 def _searching(error: str) -> str:
     looking = "an earlier attempt may have launched an instance, so EC2 is searched for five minutes"
     return f"{error}; {looking}" if error else sentence(looking)
@@ -134,7 +153,7 @@ async def _record_plan(context: Context, effect: Launch, memory: Memory) -> tupl
         view = found.view
         if view.launch and view.launch != memory.launch.recorded:
             memory.launch.recorded = view.launch
-            _note(context, memory, "InDoubt")
+            _begin_doubt(context, memory, "InDoubt")
         if view.named_instance:
             raise Declined(f"it has the instance {view.named_instance}")
         if view.launch is None:

@@ -72,6 +72,13 @@ def test_only_ec2s_own_whole_answer_counts(server):
         with pytest.raises(AwsError) as caught:
             await describe()
         assert caught.value.is_terminal and not caught.value.may_have_acted
+        for words, is_of_an_image in (("Not authorized for images: [ami-0abc]", True), ("Bad keys", False)):
+            said = f"<Error><Code>AuthFailure</Code><Message>{words}</Message></Error>"
+            server.answer = 400, f"<Response><Errors>{said}</Errors></Response>".encode(), 0
+            with pytest.raises(AwsError) as caught:
+                await describe()
+            error = caught.value
+            assert (words in str(error)) == error.is_terminal == (not error.denies_access) == is_of_an_image
         aws.close()
 
     asyncio.run(ask())

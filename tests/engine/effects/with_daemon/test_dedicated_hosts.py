@@ -123,6 +123,24 @@ async def test_waiting_for_capacity_holds_one_host_at_most_and_an_edit_changes_i
     assert cluster.ec2.sent("allocate_hosts")[-1]["InstanceType"] == "m5.large"
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_host_that_is_allocated_late_is_neither_doubled_nor_lost(cluster, is_deleted):
+    cluster.ec2.late["allocate_hosts"] = 60
+    await cluster.start_daemon()
+    cluster.add_machine("a", DYNAMIC)
+    await cluster.until(lambda: not cluster.ec2.late, "the first request")
+    cluster.ec2.answers["allocate_hosts"] = AwsError("InsufficientHostCapacity", "none", 500)
+    await cluster.until_calls("allocate_hosts", 2)
+    if is_deleted:
+        cluster.delete("a")
+    await cluster.until(lambda: states(cluster), "the late host")
+    del cluster.ec2.answers["allocate_hosts"]
+    if not is_deleted:
+        await cluster.until_running(1)
+    await delete_all(cluster)
+    assert states(cluster) == ["released"]
+
+
 async def test_a_host_that_ec2_will_not_release_holds_the_machine_and_is_a_finding(cluster):
     error = {"Code": "Client.HostMinAllocationPeriodUnexpired", "Message": "not yet"}
     cluster.ec2.answers["release_hosts"] = {"Successful": [], "Unsuccessful": [{"Error": error}]}
