@@ -81,6 +81,7 @@ class AwsSpec(Value, frozen=True):
     market: Literal["on-demand", "spot", "capacity-block"] = "on-demand"
     max_price: str = ""
     capacity_reservation: str = ""
+    reservation_preference: str = ""  # as EC2 spells it. Only an AWSMachine has one
     sev_snp: str = ""
     tags: dict[str, str] = {}
     load_balancers: tuple[LoadBalancer, ...] = ()

@@ -81,6 +81,7 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "market": ("marketType", str),
     "max_price": ("spotMarketOptions.maxPrice", str),
     "capacity_reservation": ("capacityReservationId", str),
+    "reservation_preference": ("capacityReservationPreference", _unless("open")),
     "sev_snp": ("cpuOptions.confidentialCompute", _unless("disabled")),
 }
 FILLED_IN = ("zone", "user_data_secret")  # on a Machine, by a controller, where the template has none

@@ -30,8 +30,12 @@ UNSUPPORTED = (
     "uncompressedUserData",
     "elasticIpPool",
     "hostResourceGroupArn",
-    "capacityReservationPreference",
 )
+RESERVATION_PREFERENCES = {
+    "Open": "open",
+    "None": "none",
+    "CapacityReservationsOnly": "capacity-reservations-only",
+}
 DUAL_STACK_NAMES = {
     "hostnameType": "resource-name",
     "enableResourceNameDnsARecord": True,
@@ -102,6 +106,7 @@ class AwsMachineSpec(Wire, frozen=True):
     placement_group_name: str = ""
     placement_group_partition: int | None = None
     capacity_reservation_id: str = ""
+    capacity_reservation_preference: str = ""
     root_volume: AwsVolume | None = None
     non_root_volumes: tuple[AwsVolume, ...] = ()
     spot_market_options: SpotOptions | None = None
@@ -128,6 +133,7 @@ def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
         host_affinity="host" if _is_pinned_anywhere(spec) else found.host_affinity,
         host_names=None if named == HostNames() else named,
         primary_ipv6={"enabled": True, "disabled": False}.get(spec.assign_primary_ipv6),
+        reservation_preference=RESERVATION_PREFERENCES.get(spec.capacity_reservation_preference, ""),
     )
     if (options := spec.instance_metadata_options) is None:
         return found
@@ -247,12 +253,26 @@ def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     yield from (f"{field}: is not supported" for field in used)
     if spec.network_interface_type not in ("", *INTERFACES.values()):
         yield "networkInterfaceType: is not one of interface, efa"
+    yield from _obstacles_of_preference(spec)
+
+
+def _obstacles_of_preference(spec: AwsMachineSpec) -> Iterator[str]:
+    field, preference = "capacityReservationPreference", spec.capacity_reservation_preference
+    is_spot = spec.market_type == "Spot" or spec.spot_market_options is not None
+    if preference not in ("", *RESERVATION_PREFERENCES):
+        yield f"{field}: is not one of {', '.join(RESERVATION_PREFERENCES)}"
+    elif preference == "CapacityReservationsOnly" and is_spot:
+        yield f"{field}: CapacityReservationsOnly cannot be used with spot instances"
+    elif preference in ("Open", "None") and spec.capacity_reservation_id:
+        yield f"{field}: {preference} cannot be used with capacityReservationId"
 
 
 def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     yield from obstacles_to_launch(raw, spec)
     if any(spec.cloud_init.values()):
         yield "cloudInit: the Machine API has nothing like it"
+    if spec.capacity_reservation_preference:
+        yield "capacityReservationPreference: the Machine API has nothing like it"
     if _is_pinned_anywhere(spec):
         yield "hostAffinity: the Machine API has host only with a hostID or a dynamicHostAllocation"
     options = spec.instance_metadata_options or MetadataOptions()

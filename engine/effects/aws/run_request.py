@@ -55,7 +55,8 @@ def run_request(
             "PrivateDnsNameOptions": host_names,
             "InstanceMarketOptions": _market(spec),
             "CapacityReservationSpecification": {
-                "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation}
+                "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation},
+                "CapacityReservationPreference": spec.reservation_preference,
             },
             "CpuOptions": {"AmdSevSnp": spec.sev_snp},
             "TagSpecifications": [

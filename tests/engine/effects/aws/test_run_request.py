@@ -174,3 +174,42 @@ def test_an_aws_machine_has_its_own_word_on_ipv6_and_host_names():
     assert params["MetadataOptions"]["HttpProtocolIpv6"] == params["CpuOptions"]["AmdSevSnp"] == "enabled"
     assert params["BlockDeviceMappings"][0]["Ebs"]["Throughput"] == 300
     assert params["Placement"] == {"Tenancy": "host", "Affinity": "host"}
+
+
+def aws_machine(**fields):
+    return aws_machine_view({"metadata": {"name": "a"}, "spec": BASE | fields})
+
+
+@pytest.mark.parametrize(
+    ("given", "sent", "conflicting"),
+    [
+        ("None", "none", {"capacityReservationId": RESERVATION}),
+        ("Open", "open", {"capacityReservationId": RESERVATION}),
+        ("CapacityReservationsOnly", "capacity-reservations-only", {"spotMarketOptions": {}}),
+        ("CapacityReservationsOnly", "capacity-reservations-only", {"marketType": "Spot"}),
+    ],
+)
+def test_a_reservation_preference_is_sent_unless_another_field_contradicts_it(given, sent, conflicting):
+    view = aws_machine(capacityReservationPreference=given)
+    params = run_request(view.aws, PLAN, {}, b"", "")
+    assert params["CapacityReservationSpecification"] == {"CapacityReservationPreference": sent}
+    assert (
+        sent
+        in SHAPE.members["CapacityReservationSpecification"].members["CapacityReservationPreference"].enum
+    )
+    assert view.aws.refused == "" and "capacityReservationPreference: " in view.unconvertible
+    assert aws_machine(**conflicting).aws.refused == ""
+    refused = aws_machine(capacityReservationPreference=given, **conflicting).aws.refused
+    assert "capacityReservationPreference: " in refused
+
+
+def test_a_named_reservation_goes_with_the_preference_for_reservations_only():
+    def spec(preference):
+        return aws_machine(capacityReservationId=RESERVATION, capacityReservationPreference=preference).aws
+
+    assert spec("CapacityReservationsOnly").refused == "" and "is not one of" in spec("Only").refused
+    params = run_request(spec("CapacityReservationsOnly"), PLAN, {}, b"", "")
+    assert params["CapacityReservationSpecification"] == {
+        "CapacityReservationTarget": {"CapacityReservationId": RESERVATION},
+        "CapacityReservationPreference": "capacity-reservations-only",
+    }
