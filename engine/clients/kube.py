@@ -94,9 +94,12 @@ class Kube:
             raise
 
     async def date(self) -> datetime | None:
-        """The time on the API server. Its refusals tell that too, but a proxy's own page does not."""
+        """The time on the API server. Its refusals tell that too, but a proxy's own page does not.
+
+        The connection is closed, so that a load balancer may choose another API server next time.
+        """
         with self._naming_failures():
-            response = await self._send("GET", "/version", {}, None, DATE_TIMEOUT)
+            response = await self._send("GET", "/version", {}, None, DATE_TIMEOUT, {"Connection": "close"})
             decoded(await response.read())
         try:
             date = parsedate_to_datetime(response.headers.get("Date", ""))
@@ -194,14 +197,20 @@ class Kube:
                 raise error
 
     async def _send(
-        self, method: str, path: str, query: Mapping[str, str], body: Raw | None, timeout: float
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        body: Raw | None,
+        timeout: float,
+        headers: Mapping[str, str] = {},
     ) -> Any:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         request = await self._client.param_serialize(
             method,
             path,
             query_params=list(query.items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
+            header_params={"Accept": "application/json", "Content-Type": content_type, **headers},
             body=body,
             auth_settings=["BearerToken"],
         )

@@ -5,8 +5,8 @@ left alone, and one close to it is moved to its edge. So a host that is right ke
 other the error shrinks from one reading to the next.
 
 A reading that is far off proves nothing: it may come from one API server of three, or from a proxy. Then, as
-at the start, several are taken at once, over as many connections, and their median counts. A clock that has
-been set jumps only once each such poll has given the same new time for a while.
+at the start, several are taken over as many connections, and more while they differ. Their median counts. A
+clock that has been set jumps only once each such poll has given the same new time for a while.
 """
 
 import asyncio
@@ -19,9 +19,11 @@ import structlog
 from engine import clock
 from engine.clients.kube import Kube
 from engine.errors import Unreachable
+from statecharts.model.records import EPOCH, LAST_YEAR
 
 TOLERANCE = 2  # seconds by which a reading may move the clock on its own
-POLL_SIZE = 9
+POLL_SIZE = 9  # readings at once, and the lead that settles a poll whose readings differ
+MOST_READINGS = 90
 CHECK_SECONDS = 5
 JUMP_AFTER = 60
 JUMP_WITH_HOST_AFTER = 15  # if the host's clock has the new time too, as after a suspend
@@ -40,6 +42,9 @@ class Reading(NamedTuple):
 
     def allows(self, offset: float) -> bool:
         return self.least - TOLERANCE <= offset <= self.most + TOLERANCE
+
+    def agrees_with(self, other: "Reading") -> bool:
+        return self.allows(other.nearest_to(self.least))
 
 
 class Dissent(NamedTuple):
@@ -93,6 +98,8 @@ class Timekeeper:
             self._dispute(own, reading)
 
     def _dispute(self, own: clock.Clock, reading: Reading) -> None:
+        if self._dissent is None:
+            logger.warning("The API server's clock has jumped. Nothing is decided until it has settled.")
         if self._dissent is None or not reading.allows(self._dissent.offset):
             self._dissent = Dissent(reading.least, time.monotonic())
         host = clock.host_offset()
@@ -108,17 +115,30 @@ class Timekeeper:
             logger.warning(f"The clock moves from {before} to {clock.stamp()}, the API server's time")
 
     async def _poll(self) -> Reading | None:
-        """The median. A few lost answers do not spoil it, but too few answers are no majority."""
+        """If one API server of three is wrong, it gives most of nine readings in one poll of seven."""
+        readings: list[Reading] = []
+        while more := await self._read_several():
+            readings = sorted(readings + more)
+            median = readings[len(readings) // 2]
+            against = sum(not reading.agrees_with(median) for reading in readings)
+            lead = len(readings) - 2 * against
+            if not against or lead >= POLL_SIZE or len(readings) >= MOST_READINGS:
+                return median
+        return None
+
+    async def _read_several(self) -> list[Reading]:
+        """A few lost answers do not matter, but too few answers are no majority."""
         answers = await asyncio.gather(*(self._read() for _ in range(POLL_SIZE)), return_exceptions=True)
         errors = [answer for answer in answers if isinstance(answer, BaseException)]
         if len(errors) > POLL_SIZE // 2:
             raise errors[0]
-        readings = sorted(answer for answer in answers if isinstance(answer, Reading))
-        return readings[len(readings) // 2] if len(readings) > POLL_SIZE // 2 else None
+        readings = [answer for answer in answers if isinstance(answer, Reading)]
+        return readings if len(readings) > POLL_SIZE // 2 else []
 
     async def _read(self) -> Reading | None:
         sent = time.monotonic()
-        if (date := await self._kube.date()) is None:
+        date = await self._kube.date()
+        if date is None or not EPOCH.year < date.year < LAST_YEAR:  # the log could not hold it
             return None
         return Reading(date.timestamp() - time.monotonic(), date.timestamp() + 1 - sent)
 

@@ -11,7 +11,8 @@ from engine.errors import Unreachable
 from engine.log.jetstream import naming_failures
 from engine.log.snapshots import Manifest
 from engine.log.stream import Log
-from statecharts.model.records import LogDamaged, Restored
+from projections.history.corrected_times import corrected_time
+from statecharts.model.records import ClockCorrected, LogDamaged, Restored
 from statecharts.reconcile.round import Round
 from statecharts.state import snapshot
 
@@ -22,7 +23,8 @@ logger = structlog.get_logger()
 
 
 class Compactor:
-    def __init__(self, log: Log, every: int, retain: float) -> None:
+    def __init__(self, log: Log, every: int, retain: float, corrections: list[ClockCorrected]) -> None:
+        self._corrections = corrections
         self._log, self._every, self._retain = log, every, timedelta(seconds=retain)
         self._last: tuple[int, datetime] | None = None  # unknown until the store has been read
         self._taken: tuple[Restored, int, str] | None = None
@@ -51,7 +53,7 @@ class Compactor:
                 with naming_failures(self._log.address):
                     await self._store()
                     manifests = await self._tidy(await self._log.snapshots.manifests())
-                earlier = [(each.seq, each.time) for each in manifests if each.seq <= seq]
+                earlier = [(each.seq, self._time_of(each)) for each in manifests if each.seq <= seq]
                 self._last = self._last or max(earlier, default=(0, clock.now()))
                 metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
                 pause = min(self._retain.total_seconds() / PER_RETENTION, 3600)
@@ -70,10 +72,12 @@ class Compactor:
 
     async def _tidy(self, manifests: list[Manifest]) -> list[Manifest]:
         """The newest snapshot is never the only way back: an older one, and the log since, stay too."""
-        snapshots, cutoff = self._log.snapshots, clock.now() - self._retain
+        # What is dropped is gone for good, so it must be old by the host's clock too.
+        snapshots, cutoff = self._log.snapshots, min(clock.now(), clock.host_now()) - self._retain
         first = (await self._log.stream.numbers() or range(0)).start
         for at, base in enumerate(manifests):
-            if at and base.time <= cutoff and (base.position == first or await snapshots.load(base)):
+            is_old = self._time_of(base) <= cutoff
+            if at and is_old and (base.position == first or await snapshots.load(base)):
                 if base.position > first:
                     await self._log.stream.drop_before(base.position)
                     await snapshots.stream.drop_before(base.chunks[0])
@@ -81,8 +85,11 @@ class Compactor:
                 break
         kept = manifests[-1:]
         for each in reversed(manifests[NEWEST_KEPT:-1]):
-            if each.time - kept[-1].time < self._retain / PER_RETENTION:
+            if self._time_of(each) - self._time_of(kept[-1]) < self._retain / PER_RETENTION:
                 await snapshots.remove(each)
             else:
                 kept.append(each)
         return manifests
+
+    def _time_of(self, manifest: Manifest) -> datetime:
+        return corrected_time(manifest.seq, manifest.time, self._corrections)

@@ -19,6 +19,8 @@ from engine.daemon.run import run
 from engine.errors import Fenced, Unreachable, UserError
 from engine.log.jetstream import FAILURES
 from engine.log.stream import Log
+from engine.log.writer_time import answer_as_writer
+from projections.wording import span
 from statecharts.model.records import ClockCorrected, Fact, RunStarted
 from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
@@ -162,11 +164,15 @@ class Leader:
         return tuple(duty for duty in self._options.duties if duty not in self._lease.conflicts)
 
     async def _write(self, loop: Loop, log: Log, stop: asyncio.Event) -> None:
-        async def answer(message: Msg) -> None:
-            await message.respond(self._identity.encode())
+        async def answer(request: Msg) -> None:
+            await answer_as_writer(log, self._identity, request)
 
         for conflict in self._lease.conflicts.values():
             logger.warning(f"{conflict}. It resumes when that Lease runs out.")
+        if self.fleet.corrections and (correction := self.fleet.corrections[-1]).seq > self.fleet.run.seq:
+            logger.warning(
+                f"The log's time was {span(correction.was - correction.time)} ahead, and is corrected"
+            )
         duties = ", ".join(self.fleet.run.duties)
         self._say(
             f"Writing the log of {log.cluster}; " + (f"managing {duties}" if duties else "only watching")

@@ -65,7 +65,8 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
     if loop.fleet.run.duties:
         kube.before_write = aws.before_write = before_write
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
-    announcer, compactor = Announcer(loop.log), Compactor(loop.log, options.snapshot_every, options.retain)
+    announcer = Announcer(loop.log)
+    compactor = Compactor(loop.log, options.snapshot_every, options.retain, loop.fleet.corrections)
     try:
         async with asyncio.TaskGroup() as tasks:
             publisher = Publisher(cluster, loop.report, tasks)

@@ -6,7 +6,7 @@ import itertools
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import IO, Literal
@@ -16,7 +16,15 @@ import msgspec
 from engine.errors import UserError
 from engine.json_text import escaped
 from engine.log.messages import UNDECODABLE, check_format, is_sound
-from statecharts.model.records import FORMAT, Record, RecordsLost, Restored, RunStarted, first_seq
+from statecharts.model.records import (
+    FORMAT,
+    ClockCorrected,
+    Record,
+    RecordsLost,
+    Restored,
+    RunStarted,
+    first_seq,
+)
 from statecharts.state import snapshot
 
 LONGEST_LINE = 128 * 2**20  # a snapshot of the whole fleet is one line
@@ -28,13 +36,15 @@ class Header(msgspec.Struct):
     machinelog: Literal["log"]
     format: int
     cluster: str = ""
+    # Repeated here, if there are any, since they bear on the records before them.
+    corrections: list[ClockCorrected] | msgspec.UnsetType = msgspec.UNSET
 
 
 _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
-def writer(file: IO[bytes]) -> Callable[[Record], None]:
+def writer(file: IO[bytes], corrections: Sequence[ClockCorrected] = ()) -> Callable[[Record], None]:
     """The header goes out with the first record, so that a log that cannot be read writes nothing."""
 
     has_begun = False
@@ -42,7 +52,8 @@ def writer(file: IO[bytes]) -> Callable[[Record], None]:
     def write(record: Record) -> None:
         nonlocal has_begun
         if not has_begun:
-            file.write(escaped(_encoder.encode_lines([Header("log", FORMAT, first_run(record).cluster)])))
+            header = Header("log", FORMAT, first_run(record).cluster, list(corrections) or msgspec.UNSET)
+            file.write(escaped(_encoder.encode_lines([header])))
         has_begun = True
         file.write(escaped(_encoder.encode_lines([record])))
 
@@ -55,8 +66,16 @@ def first_run(opening: Record) -> RunStarted:
     return opening if isinstance(opening, RunStarted) else RunStarted()
 
 
-def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None]) -> Iterator[Record]:
-    """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16."""
+def read_export(
+    file: io.BufferedReader,
+    name: str,
+    warn: Callable[[str], None],
+    corrections: list[ClockCorrected] | None = None,
+) -> Iterator[Record]:
+    """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16.
+
+    The header's corrections of the clock are added to `corrections` before the first record is given.
+    """
     lines = _filled(_lines(file, name, warn), name)
     lines = itertools.dropwhile(
         lambda each: not is_export(each[1]), lines
@@ -66,6 +85,8 @@ def read_export(file: io.BufferedReader, name: str, warn: Callable[[str], None])
     except UNDECODABLE:
         raise UserError(f"{name} does not begin with the header that `machinelog export` writes") from None
     check_format(header.format, name)
+    if corrections is not None and header.corrections:
+        corrections += filter(is_sound, header.corrections)
     seq = None
     for number, line in lines:
         try:

@@ -13,6 +13,7 @@ from datetime import datetime
 import structlog
 from nats import errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.js import errors as js_errors
 
 from engine import metrics
@@ -39,6 +40,7 @@ class Log:
         self.position = 0  # the last message read or written
         self.behind = 0  # messages known to be there, and not yet read
         self.problem = ""  # why an append is being retried
+        self.is_quiet = False  # about damage
         self._last = (0, b"")  # the number and data of the last message that was one of ours
         self._seq = 0
         self._name = f"The log of {cluster}"
@@ -127,7 +129,7 @@ class Log:
         return records
 
     async def _load(self, manifest: Manifest) -> Restored | None:
-        if (record := await self.snapshots.load(manifest)) is None:
+        if (record := await self.snapshots.load(manifest)) is None and not self.is_quiet:
             logger.warning(
                 f"Passing over the snapshot of record {manifest.seq}: it is damaged, or another log's"
             )
@@ -140,17 +142,20 @@ class Log:
 
     def _warn(self, words: str) -> None:
         self._warnings += 1
-        if self._warnings <= MOST_WARNINGS:
+        if self._warnings <= MOST_WARNINGS and not self.is_quiet:
             more = " Further damage is not named." if self._warnings == MOST_WARNINGS else ""
             logger.warning(f"{self._name} {words}.{more}")
 
     async def writer(self, timeout: float) -> str | None:
         """The process that answers as its writer."""
+        answer = await self.ask_writer(timeout)
+        return None if answer is None else answer.data.decode(errors="replace")
+
+    async def ask_writer(self, timeout: float) -> Msg | None:
         try:
-            answer = await self.client.request(self.subject("writer"), b"", timeout=timeout)
+            return await self.client.request(self.subject("writer"), b"", timeout=timeout)
         except (errors.NoRespondersError, errors.TimeoutError):
             return None
-        return answer.data.decode(errors="replace")
 
     async def confirm(self) -> None:
         """Raises Fenced if what we read or wrote last has been lost, or written over."""

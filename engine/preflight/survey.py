@@ -10,6 +10,7 @@ from engine.apis.kind import Kind, Namespaces
 from engine.apis.kinds import KINDS
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.cluster.discovery import served_version
+from engine.cluster.timekeeper import set_clock
 from engine.errors import Unreachable
 from engine.preflight.permissions import Permission, permissions
 from engine.sources.dumps.dump import Dump
@@ -70,6 +71,7 @@ class Survey:
 
     async def begin(self) -> None:
         groups = {each["name"] for each in (await self.kube.request("GET", "/apis"))["groups"]}
+        await set_clock(self.kube)
         self.needed = permissions(self.duties, self.namespaces, groups)
         try:
             review = await self.subject.request("POST", REVIEWS, {"kind": "SelfSubjectReview"})

@@ -4,6 +4,7 @@ from engine.apis.kind import Namespaces
 from engine.apis.kinds import KINDS
 from engine.clients.kube import ApiError, connect
 from engine.cluster.discovery import served_version
+from engine.cluster.timekeeper import set_clock
 from engine.errors import UserError
 from engine.sources import drains
 from engine.sources.dumps.dump import Dump
@@ -20,6 +21,7 @@ async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[
     dump = Dump(f"the cluster at {kube.address}")
     try:
         name, _ = await identify(kube)
+        await set_clock(kube)
         for kind in KINDS:
             try:
                 path = kind.path(namespaces, api_version=await served_version(kube, kind))

@@ -60,7 +60,7 @@ class Story:
             self._reasons.clear()
             self._added.clear()
         is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged) and bool(self._alive)
-        is_about_run |= isinstance(record, r.RecordsLost | r.LogDamaged)
+        is_about_run |= isinstance(record, r.RecordsLost | r.LogDamaged | r.ClockCorrected)
         is_fact = not isinstance(record, r.Decision)
         what = describe(fleet, record) if subject or is_fact else ""
         cause = what or (describe_cause(fleet, record) if is_fact else "")

@@ -5,9 +5,10 @@ What began at such a time then counts as having just begun, so no wait, back-off
 
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct, structs
 
-from statecharts.model.records import ClockCorrected
+from statecharts.model.records import ClockCorrected, Restored
 from statecharts.state import snapshot
 from statecharts.state.fleet import Fleet
 
@@ -21,6 +22,12 @@ def correct(fleet: Fleet, record: ClockCorrected) -> None:
     for entity in fleet.entities():
         entity.timer = None  # the new run sets each again
     _clamped(snapshot.state_of(fleet), record.time)
+
+
+def restored_at(record: Restored, time: datetime) -> Restored:
+    """A snapshot from the future, as if it had been taken at `time`."""
+    state = _clamped(snapshot.read(record), time)
+    return structs.replace(record, time=time, state=msgspec.Raw(msgspec.json.encode(state)))
 
 
 def _clamped(value: object, now: datetime) -> object:

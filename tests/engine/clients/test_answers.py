@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -36,6 +37,7 @@ def server():
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, body, promised = served.answer
+            served.asked = self.headers
             self.send_response(status)
             self.send_header("Content-Length", str(promised or len(body)))
             self.end_headers()
@@ -100,6 +102,25 @@ def test_a_page_is_not_the_api_servers_word_that_an_api_is_missing(server):
         server.answer = 404, b"404 page not found", 0
         with pytest.raises(ApiError, match="404"):
             await kube.list_all("/apis/a/v1/things")
+        await kube.close()
+
+    asyncio.run(ask())
+
+
+def test_the_api_server_tells_the_time_even_when_it_refuses_but_a_page_does_not(server, monkeypatch):
+    monkeypatch.setattr(server.RequestHandlerClass, "date_time_string", lambda _: server.date)
+
+    async def ask():
+        kube = Kube(Configuration(host=server.url), None)
+        server.date = "Tue, 17 Feb 2026 10:42:00 GMT"
+        for server.answer in [(200, b'{"major":"1"}', 0), (403, b'{"kind":"Status"}', 0)]:
+            assert await kube.date() == datetime(2026, 2, 17, 10, 42, tzinfo=UTC)
+        assert server.asked["Connection"] == "close"
+        server.date = "soon"
+        assert await kube.date() is None
+        server.answer = 502, PAGE, 0
+        with pytest.raises(Unreachable):
+            await kube.date()
         await kube.close()
 
     asyncio.run(ask())

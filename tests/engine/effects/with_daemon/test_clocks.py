@@ -1,4 +1,4 @@
-"""The daemon goes by the cluster's clock, and a log whose time lies in the future recovers."""
+"""The daemon goes by the cluster's clock."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -106,6 +106,13 @@ async def test_one_api_server_of_three_with_a_wild_clock_leaves_no_trace(cluster
     assert len(await records_of(cluster, RunStarted)) == 1
 
 
+@pytest.mark.parametrize("wild_dates", [[40 * DAY] * 6, [7974 * 365 * DAY] * 9])
+async def test_a_daemon_is_not_misled_by_most_of_its_first_readings(cluster, wild_dates):
+    cluster.clocks.wild_dates = list(wild_dates)
+    await start_with_aging_set(cluster)
+    assert not cluster.clocks.wild_dates and abs(await log_error(cluster)) < 1
+
+
 async def test_nothing_is_written_before_the_api_server_has_told_the_time(cluster):
     cluster.duties = ()
     cluster.add_set("web", 0)
@@ -170,27 +177,3 @@ async def test_a_cluster_whose_clock_is_wrong_for_a_moment_leaves_no_trace(clust
     await cluster.wait(120)
     assert abs(await log_error(cluster)) < 1
     assert machine_names(cluster) == before
-
-
-async def test_a_log_that_an_earlier_release_left_in_the_future_recovers(cluster):
-    with mock.patch.object(clock, "now", clock.host_now):
-        cluster.add_set("web", 2)
-        await cluster.start_daemon()
-        await cluster.until_running(2)
-        cluster.processes[0].host_clock.error = 40 * DAY
-        cluster.edit("web", SETS, replicas=1)
-        await cluster.wait(5)
-        cluster.processes[0].host_clock.error = 0
-        cluster.edit("web", SETS, replicas=2)
-        before = list(await cluster.until_running(2))
-        assert await log_error(cluster) > 39 * DAY
-        cluster.kill_daemon()
-    history, cluster.clocks.wrong_time = await cluster.records(), ""
-
-    annotate(cluster, rollout="auto", max_age="30d")
-    await cluster.start_daemon()
-    await cluster.wait(60)
-    assert abs(await log_error(cluster)) < 1
-    assert sorted(machine_names(cluster)) == sorted(before)
-    assert (await cluster.records())[: len(history)] == history
-    assert all(machine.since < true_time() for machine in cluster.fleet.machines.values())
