@@ -17,7 +17,7 @@ from engine.processes import Child
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
-from engine.sandbox.control_plane import ControlPlane
+from engine.sandbox.control_plane import BASIC_CONTROLLERS, WORKLOAD_CONTROLLERS, ControlPlane
 from engine.sandbox.ec2 import Ec2
 from engine.sandbox.faults import Faults
 from engine.sandbox.kube import (
@@ -39,6 +39,7 @@ from engine.sandbox.kube import (
     Object,
 )
 from engine.sandbox.kubelets import Approver, Kubelets
+from engine.sandbox.pods import PodCollector
 from engine.sandbox.programs import control_plane_programs
 from engine.sandbox.waiting import until
 from statecharts.model.names import BOOTSTRAPPER
@@ -85,11 +86,15 @@ class Sandbox:
             self.start_nats()
             self.control_plane.start_api_server()
             self._install_crds(self._all_crds())
-            self.control_plane.start_controller_manager()
+            self._start_controllers()
             self._install()
             self._play_along(stack)
             self._stack = stack.pop_all()
         return self
+
+    def _start_controllers(self) -> None:
+        self.control_plane.start_controller_manager(f"{BASIC_CONTROLLERS},{WORKLOAD_CONTROLLERS}")
+        self.control_plane.start_scheduler()
 
     def _play_along(self, stack: ExitStack) -> None:
         self.ec2 = Ec2()
@@ -208,13 +213,20 @@ class Sandbox:
         self.kubelets = Kubelets(self.kube, self.ec2, self.account, nodes, csrs, pods)
         self.approver = Approver(self.kube, csrs)
         self.cloud_controller = CloudController(self.kube, self.ec2, nodes)
+        self.pod_collector = PodCollector(self.kube, nodes, pods)
         config_maps = Mirror(self.kube, CONFIG_MAPS, self._stopping)
         self._faults = Faults(self.ec2, self.kubelets, config_maps, self._progress)
         threading.Thread(target=self._play, daemon=True).start()
 
     def _play(self) -> None:
         while not self._stopping.wait(0.05):
-            for part in (self._faults, self.kubelets, self.approver, self.cloud_controller):
+            for part in (
+                self._faults,
+                self.kubelets,
+                self.approver,
+                self.cloud_controller,
+                self.pod_collector,
+            ):
                 try:
                     with self.playing:
                         part.tick()

@@ -1,4 +1,4 @@
-"""Runs etcd, kube-apiserver and kube-controller-manager on loopback."""
+"""Runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback."""
 
 import base64
 import json
@@ -16,6 +16,8 @@ from engine.sandbox.kube import ApiError, Kube, Object
 from engine.sandbox.waiting import until
 
 DAEMON_USER = "machinelog"
+BASIC_CONTROLLERS = "garbagecollector,disruption,csrsigning"
+WORKLOAD_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,nodelifecycle,taint-eviction-controller"
 
 
 class ControlPlane:
@@ -81,8 +83,9 @@ class ControlPlane:
         )
         self.wait(self._api_is_ready, "the API server")
 
-    def start_controller_manager(self, controllers: str = "garbagecollector,disruption,csrsigning") -> None:
+    def start_controller_manager(self, controllers: str) -> None:
         """Start it once the CRDs are served: its garbage collector looks for new types only every 30 s."""
+        self._controllers = controllers
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -93,11 +96,20 @@ class ControlPlane:
             "--kube-api-burst=400",
             f"--cluster-signing-cert-file={self._folder}/ca.crt",
             f"--cluster-signing-key-file={self._folder}/ca.key",
+            # The simulated kubelets send no heartbeats. They mark their own Nodes as Unknown.
+            "--node-monitor-grace-period=8760h",
+            "--node-startup-grace-period=8760h",
+            "--node-monitor-period=1s",
+        )
+
+    def start_scheduler(self) -> None:
+        self._start(
+            "kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"
         )
 
     def restart_controller_manager(self) -> None:
         self._children.pop("kube-controller-manager").kill()
-        self.start_controller_manager()
+        self.start_controller_manager(self._controllers)
 
     def stop_api_server(self) -> None:
         self._children.pop("kube-apiserver").kill()

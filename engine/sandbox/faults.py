@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from engine.sandbox.ec2 import Ec2
 from engine.sandbox.kube import NAMESPACE, Mirror
-from engine.sandbox.kubelets import Kubelets
+from engine.sandbox.kubelets import NODE_FAULTS, Kubelets
 
 CONFIG_MAP = f"{NAMESPACE}/faults"
 
@@ -43,9 +43,13 @@ class Faults:
             case "not-ready", _:
                 self._kubelets.frozen = {value}
                 return f"a Node named {value!r} stops reporting"
+            case _, "true" if key in NODE_FAULTS:
+                self._kubelets.node_faults.add(key)
+                return f"new Nodes {NODE_FAULTS[key]}"
             case _:
                 return "unknown key or value, so nothing is done. docs/tasks.md lists the faults"
 
     def _end_all(self) -> None:
         self._ec2.clear_faults()
         self._kubelets.join, self._kubelets.frozen = True, set()
+        self._kubelets.node_faults = set()

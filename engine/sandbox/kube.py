@@ -3,7 +3,8 @@
 import builtins
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,11 @@ AWS_MACHINES, TEMPLATES, AWS_CLUSTERS = (
 )
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/pods"
+DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, DAEMON_SETS = (
+    f"/apis/apps/v1/namespaces/default/{plural}"
+    for plural in ("deployments", "replicasets", "statefulsets", "daemonsets")
+)
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CLUSTER_VERSIONS = "/apis/config.openshift.io/v1/clusterversions"
@@ -38,6 +44,10 @@ OPERATOR_CONFIG_MAPS = "/api/v1/namespaces/openshift-machine-config-operator/con
 APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
 INFRASTRUCTURES = "/apis/config.openshift.io/v1/infrastructures"
+
+
+def timestamp() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 class ApiError(Exception):
@@ -73,6 +83,10 @@ class Kube:
     def patch(self, path: str, body: Object) -> Object:
         return self.call("PATCH", path, body, {"Content-Type": "application/merge-patch+json"})
 
+    def patch_strategically(self, path: str, body: Object) -> Object:
+        """Keeps the conditions that `body` does not name."""
+        return self.call("PATCH", path, body, {"Content-Type": "application/strategic-merge-patch+json"})
+
     def delete(self, path: str, **options: object) -> None:
         try:
             self.call("DELETE", path, options)
@@ -89,8 +103,8 @@ class Kube:
         return dict(json.loads(response.data)) if response.data.startswith(b"{") else {}
 
     def watch(self, path: str, version: str) -> Iterator[Object]:
-        query = f"?watch=true&timeoutSeconds=20&resourceVersion={version}"
-        response = self._open("GET", path + query, None, {}, preload=False)
+        query = f"watch=true&timeoutSeconds=20&resourceVersion={version}"
+        response = self._open("GET", f"{path}{'&' if '?' in path else '?'}{query}", None, {}, preload=False)
         assert isinstance(response, urllib3.HTTPResponse)
         for line in response:
             yield json.loads(line)
@@ -112,25 +126,42 @@ class Kube:
 class Mirror:
     """The objects of one collection by name, kept current by a watch."""
 
-    def __init__(self, kube: Kube, path: str, stopping: threading.Event) -> None:
+    def __init__(
+        self,
+        kube: Kube,
+        path: str,
+        stopping: threading.Event,
+        on_change: Callable[[list[Object]], None] = lambda _: None,
+    ) -> None:
         self.objects: dict[str, Object] = {}
-        threading.Thread(target=self._follow, args=(kube, path, stopping), daemon=True).start()
+        self._kube, self._path, self._stopping, self._on_change = kube, path, stopping, on_change
+        threading.Thread(target=self._follow, daemon=True).start()
 
     def values(self) -> list[Object]:
         return list(self.objects.values())
 
-    def _follow(self, kube: Kube, path: str, stopping: threading.Event) -> None:
-        while not stopping.is_set():
+    def _follow(self) -> None:
+        while not self._stopping.is_set():
             try:
-                listing = kube.call("GET", path)
+                listing = self._kube.call("GET", self._path)
                 self.objects = {_key(item): item for item in listing["items"]}
-                for event in kube.watch(path, listing["metadata"]["resourceVersion"]):
-                    if event.get("type") == "DELETED":
-                        self.objects.pop(_key(event["object"]), None)
-                    elif event.get("type") in ("ADDED", "MODIFIED"):
-                        self.objects[_key(event["object"])] = event["object"]
+                self._on_change(self.values())
+                self._watch(listing["metadata"]["resourceVersion"])
             except (ApiError, urllib3.exceptions.HTTPError):
-                stopping.wait(0.3)  # the API server is down, as some stories want
+                self._stopping.wait(0.3)  # the API server is down, as some stories want
+
+    def _watch(self, version: str) -> None:
+        """Each watch goes on where the last one ended, so that no change is missed."""
+        while not self._stopping.is_set():
+            for event in self._kube.watch(self._path, version):
+                if event.get("type") == "DELETED":
+                    self.objects.pop(_key(event["object"]), None)
+                elif event.get("type") in ("ADDED", "MODIFIED"):
+                    self.objects[_key(event["object"])] = event["object"]
+                else:
+                    raise ApiError(410, f"The watch of {self._path} was refused: {event}")
+                version = event["object"]["metadata"]["resourceVersion"]
+                self._on_change(self.values())
 
 
 def _key(item: Object) -> str:

@@ -1,9 +1,9 @@
 """Simulated kubelets. Each running instance asks for a certificate, registers its Node and runs its Pods."""
 
 import base64
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
 
+from engine.sandbox import node_status, pods
 from engine.sandbox.account import Account
 from engine.sandbox.booting import boot_failure
 from engine.sandbox.certificates import node_request
@@ -16,6 +16,16 @@ UNINITIALIZED = {
     "value": "true",
     "effect": "NoSchedule",
 }
+STARTUP_TAINT = {"key": "ebs.csi.aws.com/agent-not-ready", "effect": "NoSchedule"}
+
+# The ways in which a Node can be Ready and yet of no use, each with what is said of it.
+NODE_FAULTS = {
+    "startup-taint": f"keep the taint {STARTUP_TAINT['key']}",
+    "disk-pressure": "have DiskPressure",
+    "network-unavailable": "have NetworkUnavailable",
+    "pods-not-ready": "look healthy, but their pods do not become Ready",
+}
+FAULT_CONDITIONS = {"disk-pressure": "DiskPressure", "network-unavailable": "NetworkUnavailable"}
 
 
 @dataclass
@@ -24,7 +34,12 @@ class Kubelet:
     name: str
     csr: str
     node_uid: str = ""
-    ready: str = "True"
+    faults: set[str] = field(default_factory=set)
+    reported: dict[str, str] = field(default_factory=dict)  # the status of each condition
+
+    def statuses(self, is_alive: bool) -> dict[str, str]:
+        troubles = {type for fault, type in FAULT_CONDITIONS.items() if fault in self.faults}
+        return node_status.statuses(is_alive, troubles)
 
 
 class Kubelets:
@@ -42,6 +57,8 @@ class Kubelets:
         self.set_provider_id = True
         self.node_labels = {"node-role.kubernetes.io/worker": ""}
         self.frozen: set[str] = set()  # Nodes whose kubelet has stopped answering
+        # Of NODE_FAULTS. A Node gets those that are here when it registers, and loses one that is taken out.
+        self.node_faults: set[str] = set()
 
     def tick(self) -> None:
         for host in self._ec2.hosts():
@@ -54,10 +71,7 @@ class Kubelets:
                 self._report(kubelet)
             elif host.state == "running" and self._is_issued(kubelet.csr):
                 self._register(kubelet)
-        working = {each.name for each in self._kubelets.values() if each.node_uid and each.ready == "True"}
-        for pod in self._pods.values():
-            if pod["spec"].get("nodeName") in working:
-                self._run(pod)
+        self._run_pods()
 
     def ask_for_serving_certificate(self, node: str, ip: str) -> str:
         request = node_request(node, [node], [ip])
@@ -83,39 +97,62 @@ class Kubelets:
         if kubelet.name in self._nodes.objects:
             return  # a dead instance's Node has the name; wait for someone to remove it
         host = kubelet.host
+        kubelet.faults = set(self.node_faults)
+        kubelet.reported = kubelet.statuses(is_alive=True)
         labels = {
             "kubernetes.io/hostname": kubelet.name[:63],
-            "kubernetes.io/os": "linux",
+            **node_status.platform_labels(host.model.instance_type),
             **self.node_labels,
         }
-        spec: Object = {"taints": [UNINITIALIZED]}
+        spec: Object = {"taints": [UNINITIALIZED, *_taints(kubelet.faults)]}
         if self.set_provider_id:
             spec["providerID"] = f"aws:///{host.zone}/{host.id}"
         addresses = [
             {"type": "InternalIP", "address": host.ip},
             {"type": "Hostname", "address": kubelet.name},
         ]
-        status = {"addresses": addresses, "conditions": [_ready("True")]}
+        status = {
+            "addresses": addresses,
+            "conditions": [node_status.condition(type, status) for type, status in kubelet.reported.items()],
+            **node_status.resources(host.model.instance_type),
+        }
         node = {"metadata": {"name": kubelet.name, "labels": labels}, "spec": spec, "status": status}
         kubelet.node_uid = self._kube.create(NODES, node)["metadata"]["uid"]
         self.ask_for_serving_certificate(kubelet.name, host.ip)
 
-    def _report(self, kubelet: Kubelet) -> None:
-        ready = "True" if kubelet.host.state == "running" and kubelet.name not in self.frozen else "Unknown"
-        node = self._nodes.objects.get(kubelet.name)
-        if ready != kubelet.ready and node and node["metadata"]["uid"] == kubelet.node_uid:
-            self._kube.patch(f"{NODES}/{kubelet.name}/status", {"status": {"conditions": [_ready(ready)]}})
-            kubelet.ready = ready
+    def _is_alive(self, kubelet: Kubelet) -> bool:
+        return kubelet.host.state == "running" and kubelet.name not in self.frozen
 
-    def _run(self, pod: Object) -> None:
-        meta = pod["metadata"]
-        path = f"/api/v1/namespaces/{meta['namespace']}/pods/{meta['name']}"
-        if "deletionTimestamp" in meta:
-            if meta.get("deletionGracePeriodSeconds") != 0:
-                self._kube.delete(path, gracePeriodSeconds=0)
-        elif pod["status"].get("phase") == "Pending":
-            status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-            self._kube.patch(f"{path}/status", {"status": status})
+    def _report(self, kubelet: Kubelet) -> None:
+        node = self._nodes.objects.get(kubelet.name)
+        if not node or node["metadata"]["uid"] != kubelet.node_uid:
+            return
+        path = f"{NODES}/{kubelet.name}"
+        lifted = kubelet.faults - self.node_faults
+        if "startup-taint" in lifted:
+            taints = [taint for taint in node["spec"].get("taints", []) if taint != STARTUP_TAINT]
+            version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+            self._kube.patch(path, {"metadata": version, "spec": {"taints": taints}})
+        kubelet.faults -= lifted
+        statuses = kubelet.statuses(self._is_alive(kubelet))
+        changed = [
+            node_status.condition(type, status)
+            for type, status in statuses.items()
+            if status != kubelet.reported[type]
+        ]
+        if changed:
+            self._kube.patch_strategically(f"{path}/status", {"status": {"conditions": changed}})
+            kubelet.reported = statuses
+
+    def _run_pods(self) -> None:
+        # A name can be used again, and then the later kubelet has it.
+        by_node = {kubelet.name: kubelet for kubelet in self._kubelets.values() if kubelet.node_uid}
+        for pod in self._pods.values():
+            kubelet = by_node.get(pod["spec"].get("nodeName"))
+            if kubelet and self._is_alive(kubelet):
+                pods.run(self._kube, pod, becomes_ready="pods-not-ready" not in kubelet.faults)
+            elif kubelet:
+                pods.mark_not_ready(self._kube, pod)
 
     def _ask(self, request: bytes, signer: str, usage: str, user: str, groups: tuple[str, ...]) -> str:
         spec = {
@@ -150,8 +187,11 @@ class Approver:
                         raise
 
 
-def _ready(status: str) -> Object:
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    reason = "KubeletReady" if status == "True" else "NodeStatusUnknown"
-    times = {"lastHeartbeatTime": now, "lastTransitionTime": now}
-    return {"type": "Ready", "status": status, "reason": reason, **times}
+def _taints(faults: set[str]) -> list[Object]:
+    """The taints of conditions are there from the start, or a pod could land before they trail in."""
+    by_condition = [
+        {"key": f"node.kubernetes.io/{fault}", "effect": "NoSchedule"}
+        for fault in FAULT_CONDITIONS
+        if fault in faults
+    ]
+    return [STARTUP_TAINT, *by_condition] if "startup-taint" in faults else by_condition

@@ -15,7 +15,7 @@ PACKAGES = ["etcd", f"kubernetes-server {KUBERNETES}.*", f"kubernetes-client {KU
 
 
 def control_plane_programs(progress: Callable[[str], None]) -> Path:
-    """The folder that holds etcd, kube-apiserver, kube-controller-manager and kubectl."""
+    """The folder that holds etcd, kubectl and the programs of the control plane."""
     prefix = cache_dir() / f"kubernetes-{KUBERNETES}"
     complete = prefix / ".complete"
     with (cache_dir() / "kubernetes.lock").open("w") as lock:

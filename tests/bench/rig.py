@@ -18,6 +18,7 @@ from aiohttp import web
 from engine.ports import reserved_port
 from engine.sandbox.certificates import node_request
 from engine.sandbox.cluster import Sandbox
+from engine.sandbox.control_plane import BASIC_CONTROLLERS
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import CSRS, NODES
 from statecharts.model import names
@@ -27,6 +28,9 @@ from tests.crds import strictest_crds
 
 
 class BareSandbox(Sandbox):
+    def _start_controllers(self):
+        self.control_plane.start_controller_manager(BASIC_CONTROLLERS)
+
     def _play_along(self, stack):
         self.ec2 = SimpleNamespace(url=f"http://127.0.0.1:{reserved_port()}")
 

@@ -44,6 +44,9 @@ def deploy(sandbox):
     for source in (["-k", f"{ROOT}/deploy/overlays/manage"], ["-f", str(renamed)]):
         done = sandbox.run_kubectl("apply", "--validate=strict", "--warnings-as-errors", *source)
         assert done.returncode == 0, done.stderr
+    # Their pods would land on the tests' Nodes.
+    for plural in ("deployments", "statefulsets"):
+        sandbox.kube.delete(f"/apis/apps/v1/namespaces/machinelog/{plural}")
     sandbox.accounts = {
         name: str(sandbox.control_plane.kubeconfig_of("machinelog", f"machinelog-{name}"))
         for name in overlays.NAMES

@@ -5,6 +5,7 @@ import io
 import json
 import shlex
 import shutil
+from contextlib import ExitStack
 
 import nats
 import pytest
@@ -19,6 +20,7 @@ from engine.sandbox.kube import (
     APPROVER_CONFIG_MAPS,
     AWS_CLUSTERS,
     AWS_MACHINES,
+    BUDGETS,
     CAPI_CLUSTERS,
     CAPI_MACHINES,
     CAPI_NAMESPACE,
@@ -26,6 +28,8 @@ from engine.sandbox.kube import (
     CLUSTER_VERSIONS,
     CONFIG_MAPS,
     CSRS,
+    DAEMON_SETS,
+    DEPLOYMENTS,
     EVENTS,
     HEALTH_CHECKS,
     INFRASTRUCTURES,
@@ -35,18 +39,19 @@ from engine.sandbox.kube import (
     NODES,
     OPERATOR_CONFIG_MAPS,
     POOLS,
+    REPLICA_SETS,
     SECRETS,
     SETS,
+    STATEFUL_SETS,
     TEMPLATES,
     ApiError,
 )
 from engine.sandbox.waiting import until
+from engine.sandbox.workload import Workload
 from projections.history.verify import first_divergence
 from tests.places import ROOT
 
 PODS = "/api/v1/namespaces/default/pods"
-BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
-DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
 SWEPT = [
     HEALTH_CHECKS,
@@ -65,10 +70,13 @@ SWEPT = [
     AWS_CLUSTERS,
     CAPI_LEASES,
     CONFIG_MAPS,
+    DEPLOYMENTS,
+    REPLICA_SETS,
+    STATEFUL_SETS,
+    DAEMON_SETS,
     NODES,
     PODS,
     BUDGETS,
-    DAEMON_SETS,
     CSRS,
     EVENTS,
     LEASES,
@@ -81,7 +89,7 @@ class Driver:
     def __init__(self, sandbox, folder):
         self.sandbox, self.folder = sandbox, folder
         self.kube, self.ec2, self.account = sandbox.kube, sandbox.ec2, sandbox.account
-        self._daemons = []
+        self._daemons, self._workloads = [], ExitStack()
         self.expects_refusals = False  # as from an API server that restarts
         self.daemon = self.another_daemon()
         self.stage = Stage(sandbox, self.daemon, Console(file=io.StringIO()))
@@ -123,6 +131,10 @@ class Driver:
         spec = {"nodeName": node, "containers": [{"name": "main", "image": "none"}]}
         self.kube.create(PODS, {"metadata": {"name": name, **metadata}, "spec": spec})
         until(lambda: self.pod(name)["status"]["phase"] == "Running", f"pod {name} to run")
+
+    def add_workload(self, name, replicas, **how):
+        """Returns once its pods are Ready. Its `least_ready` is the fewest that have been Ready since."""
+        return self._workloads.enter_context(Workload(self.kube, name, replicas, **how))
 
     def add_budget(self, name, labels):
         spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
@@ -267,11 +279,13 @@ class Driver:
 
     def clear_up(self):
         sandbox = self.sandbox
+        self._workloads.close()
         for daemon in self._daemons:
             daemon.kill()
             print(daemon.output())
         with sandbox.playing:
-            for part in (self.ec2, sandbox.kubelets, sandbox.approver, sandbox.cloud_controller):
+            parts = (sandbox.kubelets, sandbox.approver, sandbox.cloud_controller, sandbox.pod_collector)
+            for part in (self.ec2, *parts):
                 part.reset()
             sandbox.errors.clear()
             for path in SWEPT:
@@ -283,13 +297,15 @@ class Driver:
             self.account.set_dhcp_domain("ec2.internal")
 
     def _sweep(self, path):
-        for each in self.kube.list(path):
+        found = self.kube.list(path)
+        for each in found:
             try:
                 if each["metadata"].get("finalizers"):
                     self.kube.patch(f"{path}/{each['metadata']['name']}", {"metadata": {"finalizers": None}})
             except ApiError as error:
                 assert error.status == 404
-        self.kube.delete(path, gracePeriodSeconds=0)
+        if found:
+            self.kube.delete(path, gracePeriodSeconds=0)
 
 
 def allowed_in_aws(overlay):

@@ -7,6 +7,7 @@ from engine.sandbox.waiting import until
 from tests.e2e.driver import (
     BUDGETS,
     DAEMON_SETS,
+    PODS,
     condition,
     instance_of,
     name_of,
@@ -92,9 +93,9 @@ def test_drain_follows_its_hook_leaves_mirror_and_daemon_pods_and_outlasts_an_un
         "spec": {"containers": [{"name": "main", "image": "none"}]},
     }
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
-    uid = cluster.kube.create(DAEMON_SETS, {"metadata": {"name": "agent"}, "spec": spec})["metadata"]["uid"]
-    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": uid, "controller": True}
-    cluster.add_pod("agent", node, ownerReferences=[owner])
+    cluster.kube.create(DAEMON_SETS, {"metadata": {"name": "agent"}, "spec": spec})
+    (agent,) = until(lambda: cluster.kube.list(f"{PODS}?fieldSelector=status.phase%3DRunning"), "its pod")
+    cluster.sandbox.pod_collector.enabled = False  # so that the pods show what the drain did to them
     cluster.add_pod("static", node, annotations={"kubernetes.io/config.mirror": "x"})
     cluster.add_pod("app", node)
     cluster.sandbox.kubelets.frozen.add(node)
@@ -105,4 +106,6 @@ def test_drain_follows_its_hook_leaves_mirror_and_daemon_pods_and_outlasts_an_un
     cluster.edit("a", {"spec": {"lifecycleHooks": None}})
     cluster.until_nothing_is_left()
     assert cluster.pod("app")["metadata"]["deletionGracePeriodSeconds"] == 1
-    assert "deletionTimestamp" not in cluster.pod("agent")["metadata"] | cluster.pod("static")["metadata"]
+    assert (
+        "deletionTimestamp" not in cluster.pod(name_of(agent))["metadata"] | cluster.pod("static")["metadata"]
+    )

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from engine.demo.shell import write_env
-from engine.sandbox.kube import CONFIG_MAPS
+from engine.sandbox.kube import CONFIG_MAPS, NODES, PODS
 from engine.sandbox.waiting import until
 from tests.e2e.manual import block, section
 
@@ -18,6 +18,7 @@ FAULTS = [
     "A Node that does not join",
     "Refused credentials",
 ]
+USELESS_NODE = "A Node that is Ready, but runs no pods"
 ELSEWHERE = {"AWS_PROFILE": "production", "MACHINELOG_NATS": "nats://127.0.0.1:9"}
 
 
@@ -53,4 +54,8 @@ def test_each_fault_gives_its_finding_and_is_undone(cluster, tmp_path):
             until(lambda code=code: findings() == [code], code)
         paste(block(fault, 1, PAGE))
         until_well()
+    paste(block(USELESS_NODE, 0, PAGE))
+    until(lambda: "untolerated taint" in str(cluster.kube.list(PODS)), "the scheduler to turn the Node down")
+    until(lambda: "disk-pressure" in str(cluster.kube.list(NODES)), "the taint")
+    assert "successfully rolled out" in paste(block(USELESS_NODE, 1, PAGE))
     assert cluster.kube.list(CONFIG_MAPS) == []
