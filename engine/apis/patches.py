@@ -1,6 +1,7 @@
 """Merge patches that hold only what would change something."""
 
 from engine.apis.meta import Raw
+from statecharts.model.scrubbing import HIDDEN, scrubbed
 
 MEANT_IF_EMPTY = ("spotMarketOptions", "dynamicHostAllocation")
 NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy", "machineNaming")
@@ -14,9 +15,15 @@ def difference(present: Raw, wanted: Raw) -> Raw:
         if isinstance(value, dict):
             if inner := difference(old if isinstance(old, dict) else {}, value):
                 changes[key] = inner
-        elif old != value and (old is not None or value != []):
+        elif old != value and (old is not None or value != []) and not _stands_for(value, old):
             changes[key] = value
     return changes
+
+
+def _stands_for(wanted: object, present: object) -> bool:
+    """What we know of a message may have a secret hidden. That is no reason to write over it."""
+    is_text = isinstance(wanted, str) and isinstance(present, str)
+    return is_text and HIDDEN in str(wanted) and scrubbed(str(present)) == wanted
 
 
 def with_finalizer(raw: Raw, finalizer: str) -> Raw:

@@ -22,6 +22,7 @@ from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
 from projections.wording import moment, some
 from statecharts.model.records import Record
+from statecharts.state.scrubbing import for_people
 
 MOST_WARNINGS = 20
 
@@ -34,6 +35,10 @@ def read_files(
     namespaces: tuple[str, ...] = (),
 ) -> str:
     """Says what they were."""
+
+    def show(record: Record) -> bool:
+        return take(for_people(record))
+
     collectors: list[Collector] = []
     with ExitStack() as stack:
         for path in dict.fromkeys(paths):
@@ -68,8 +73,8 @@ def read_files(
                 raise UserError(f"Cannot read {name}: {why}") from None
             collectors.append(collector)
         else:
-            return _play(collectors, now, take, with_last, Namespaces(*namespaces))
-        all(map(take, read_export(stream.buffered(), name, warn)))
+            return _play(collectors, now, show, with_last, Namespaces(*namespaces))
+        all(map(show, read_export(stream.buffered(), name, warn)))
         return name
 
 

@@ -264,7 +264,7 @@ def replay(
         from engine.cli.page import write_page
 
         records: list[Record] = []
-        origin = read(source, records.append, point)
+        origin = read(source, records.append, point, as_stored=verify)
         if verify:
             raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
         write_page(records, name, origin)

@@ -15,6 +15,7 @@ from projections.wording import moment, span
 from statecharts.model.records import Record
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
+from statecharts.state.scrubbing import for_people
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
@@ -29,11 +30,13 @@ def read(
     until: Point = None,
     at_end: Callable[[str], None] | None = None,
     skips: bool = False,
+    as_stored: bool = False,
 ) -> str:
     """Hands over each record up to `until`, and says where they came from.
 
     With `at_end` it follows the live log for ever, and calls that whenever it has caught up.
     With `skips` a snapshot may stand for records that the log still has.
+    With `as_stored` a live log's records are not scrubbed again, so the caller must show none as it is.
     """
     last, has_more = 0, False
 
@@ -54,7 +57,8 @@ def read(
         origin = read_files(source.file, values.time(source.now, "--now"), take, namespaces=source.namespaces)
     else:
         start_logging()
-        origin = asyncio.run(_read_live(source, take, at_end, skips, until))
+        show = take if as_stored else lambda record: take(for_people(record))
+        origin = asyncio.run(_read_live(source, show, at_end, skips, until))
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:

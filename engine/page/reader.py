@@ -21,6 +21,7 @@ from engine.page.feed import Job
 from projections.history.subjects import SubjectIndex
 from projections.history.timeline import DIAGNOSIS_BUDGET, Batch, Timeline
 from statecharts.model.records import Record
+from statecharts.state.scrubbing import for_people
 
 MOST_HELD = 100_000  # records
 REST = 20  # times as long as a piece of work took, before it is done again
@@ -38,9 +39,9 @@ class Reader:
     def feed(self, records: list[Record]) -> None:
         if len(self._held) > MOST_HELD and records and records[0].time != self._held[-1].time:
             self._extend(DIAGNOSIS_BUDGET)
-        for record in records:
+        for record in map(for_people, records):
             self._index.feed(record)
-        self._held += records
+            self._held.append(record)
 
     def caught_up(self) -> None:
         now, fleet = time.monotonic(), self._timeline.fleet

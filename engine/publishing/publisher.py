@@ -18,6 +18,7 @@ from statecharts.model.views import Ref
 from statecharts.reconcile.round import Round
 from statecharts.state.entities import Entity
 from statecharts.state.fleet import Fleet
+from statecharts.state.scrubbing import for_the_log
 
 # Of one kind. A patch is worked out when its turn comes, so in a burst the effects go first, and a state
 # that has passed by then is never written.
@@ -145,7 +146,9 @@ class Publisher:
         kind, name = target.desired.kind, target.desired.view.name
         async with self._turns[kind.name], self._cluster.editing(kind, name):
             desired, entry = target.desired, self._cluster.caches[kind].entries.get(name)
-            if desired is None or entry is None or entry.view != desired.view or (raw := entry.raw) is None:
+            if desired is None or entry is None or (raw := entry.raw) is None:
+                return False
+            if entry.view != desired.view and for_the_log(entry.view) != desired.view:
                 return False  # the object has moved on, and its round is coming
             try:
                 tick, target.agreed = entry.tick, None

@@ -9,6 +9,7 @@ from statecharts.model import records as r
 from statecharts.reconcile.reconcile import decide
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
+from statecharts.state.scrubbing import for_people
 
 
 class Divergence(Struct, frozen=True):
@@ -34,12 +35,18 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
             is_whole |= isinstance(round[-1], r.Restored)
             continue
         for at, (stored, decided) in enumerate(zip_longest(recorded, decide(fleet, facts).decisions)):
-            if stored != decided and not (stored is None and following is None):  # a log can be cut anywhere
+            is_cut_off = stored is None and following is None  # a log can be cut anywhere
+            if _differ(stored, decided) and not is_cut_off:
                 decision = stored or decided
                 entity = fleet.entity(decision.entity)
                 name = entity.name if entity else getattr(decision, "name", decision.entity)
-                return Divergence(name, facts, recorded[:at], stored, decided)
+                return for_people(Divergence(name, facts, recorded[:at], stored, decided))
     return None
+
+
+def _differ(stored: r.Decision | None, decided: r.Decision | None) -> bool:
+    """An export's decisions have been scrubbed."""
+    return stored != decided and (stored is None or decided is None or stored != for_people(decided))
 
 
 def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:

@@ -205,6 +205,7 @@ class SetView(ApiObjectView, frozen=True, kw_only=True):
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
     template_authority: str = ""
+    has_owners: bool = False  # controllers or not; only under the Machine API
     rollout: RolloutSettings = RolloutSettings()
     mirror: "SetView | None" = field(default=None, name="twin")
 
@@ -225,7 +226,7 @@ class SetView(ApiObjectView, frozen=True, kw_only=True):
 class NodeView(ObjectView, frozen=True, kw_only=True):
     provider_id: str = ""
     labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}  # values as `abridged` gives them
+    annotations: dict[str, str] = {}  # most values are hashes: see `annotations.stored_value`
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     ips: tuple[str, ...] = ()

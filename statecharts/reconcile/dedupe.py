@@ -13,6 +13,7 @@ from statecharts.policies.fallback import PASSED_OVER_FOR
 from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.state.fleet import Fleet
+from statecharts.state.scrubbing import for_the_log
 
 MISS_SPACING = timedelta(seconds=15)
 MOST_AHEAD = timedelta(seconds=5)  # of the clock: a log that is less far ahead waits for it
@@ -39,13 +40,13 @@ def is_ahead(fleet: Fleet, now: datetime) -> bool:
 
 
 def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[r.Fact]:
-    """The changes among `reported`, numbered and dated. Time moves on each round, unless it is corrected."""
+    """The changes among `reported`: scrubbed, numbered and dated. Time moves on, unless it is corrected."""
     is_corrected = r.ClockCorrected in map(type, reported)
     time = now if is_corrected else max(now, fleet.now + timedelta(microseconds=1))
     changes: list[r.Fact] = []
     latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
     is_blind = None
-    for fact in reported:
+    for fact in map(for_the_log, reported):
         subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
         subject = f"events/{fact.scope}" if isinstance(fact, r.ScheduledEventsSeen) else subject
         if _is_change(fleet, fact, latest.get(subject), time):

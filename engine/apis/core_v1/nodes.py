@@ -17,13 +17,11 @@ from engine.apis.meta import (
     view_or_set_aside,
 )
 from statecharts.model import names
+from statecharts.model.annotations import LISTS, LONGEST_VALUE, is_read, stored_value
 from statecharts.model.records import NodeSeen
 from statecharts.model.views import Address, NodeView, abridged
 
-# Other annotations are only compared, so a hash will do for a long one.
-KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(
-    (names.LABELS_FROM_MACHINE, names.ANNOTATIONS_FROM_MACHINE, names.TAINTS_FROM_MACHINE), 32_000
-)
+KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(LISTS, LONGEST_VALUE)
 
 
 class NodeTaint(WireTaint, frozen=True):
@@ -58,10 +56,7 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
         **meta.identity(),
         provider_id=spec.provider_id,
         labels=meta.labels,
-        annotations={
-            key: value[: KEPT_LENGTHS[key]] if key in KEPT_LENGTHS else abridged(value)
-            for key, value in meta.annotations.items()
-        },
+        annotations={key: _shortened(key, value) for key, value in meta.annotations.items()},
         taints=tuple(each.view() for each in spec.taints),
         cordoned=spec.unschedulable,
         ips=tuple(each.address for each in status.addresses if each.type == "InternalIP"),
@@ -71,6 +66,14 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
             for each in status.conditions
         ),
     )
+
+
+def _shortened(key: str, value: str) -> str:
+    """A long value's hash must be that of the same value on a Machine, as the log holds it."""
+    if key in KEPT_LENGTHS:
+        return value[: KEPT_LENGTHS[key]]
+    is_kept = is_read(key) and len(value) <= LONGEST_VALUE
+    return value if is_kept else abridged(stored_value(key, value))
 
 
 def _cordoned_since(spec: NodeSpec) -> datetime | None:

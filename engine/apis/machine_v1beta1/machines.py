@@ -24,6 +24,7 @@ from engine.apis.meta import (
 )
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
+from statecharts.model.annotations import LONGEST_VALUE, is_read
 from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.views import (
     UNAPPLIED,
@@ -40,21 +41,6 @@ from statecharts.model.views import (
 
 MAPI = "machine.openshift.io/v1beta1"
 ConversionCheck = Callable[[Raw], str]  # says why an object cannot be mirrored, or nothing
-KEPT_ANNOTATIONS = {
-    *names.DELETE_ANNOTATIONS,
-    names.SKIP_DRAIN_ANNOTATION,
-    names.SKIP_REMEDIATION_ANNOTATION,
-    names.SKIP_VOLUME_WAIT_ANNOTATION,
-    names.DRAINED_ANNOTATION,
-    names.REPAIR_IMAGE_ANNOTATION,
-    names.FORMER_IMAGE_ANNOTATION,
-    names.CAPACITY_LABELS_ANNOTATION,
-    names.DISABLE_CREATE_ANNOTATION,
-    names.REPLACEMENT_FOR_ANNOTATION,
-    names.REPLACES_ANNOTATION,
-    names.TEMPLATE_HASH_ANNOTATION,
-    names.REPLACED_BY_ANNOTATION,
-}
 ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
@@ -193,6 +179,7 @@ def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        has_owners=bool(meta.owner_references),
         rollout=rollout_settings(meta.annotations),
     )
 
@@ -213,10 +200,9 @@ def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, check: 
 
 
 def shared_fields(meta: Metadata) -> Raw:
+    # Of the others only the keys count, so that a change of their values makes no record.
     annotations = {
-        key: value[:4096]
-        for key, value in meta.annotations.items()
-        if key in KEPT_ANNOTATIONS or key.startswith(names.DO_NOT_DISRUPT_PREFIX)
+        key: value[:LONGEST_VALUE] if is_read(key) else "" for key, value in meta.annotations.items()
     }
     more = {"labels": meta.labels, "annotations": annotations, "finalizers": meta.finalizers}
     return meta.identity() | more | {"owner": meta.controller}

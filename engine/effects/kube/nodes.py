@@ -1,11 +1,12 @@
 """Puts a Machine's labels, annotations and taints on its Node, and removes the Node at the end."""
 
 from engine import clock
-from engine.apis.kinds import NODES
+from engine.apis.kinds import CAPI_MACHINES, MACHINES, NODES
 from engine.clients.kube import ApiError, Raw
 from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.preconditions import deleting_machine, node_of
 from engine.effects.registry import handles
+from statecharts.model.annotations import is_stand_in, stored_value
 from statecharts.model.effects import LabelNode, RemoveNode
 from statecharts.model.views import instance_in
 from statecharts.policies.node_drain import node_deletion_due
@@ -25,7 +26,7 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
     elif (raw := await context.cluster.fresh(NODES, effect.node)) is None:
         raise Declined(f"Node {effect.node.name} is gone")
     labels = dict.fromkeys(effect.removed_labels) | effect.labels
-    annotations = dict.fromkeys(effect.removed_annotations) | effect.annotations
+    annotations = dict.fromkeys(effect.removed_annotations) | _real_annotations(context, effect, memory)
     changes: Raw = {"metadata": {"labels": labels, "annotations": annotations}}
     before = raw.get("spec", {}).get("taints") or []
     removed = {(each.key, each.effect) for each in effect.removed_taints}
@@ -38,6 +39,23 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
         changes["spec"] = {"taints": list(taints.values())}
     await context.cluster.patch(NODES, raw, changes)
     return Done()
+
+
+def _real_annotations(context: Context, effect: LabelNode, memory: Memory) -> dict[str, str]:
+    """The log holds only a hash of most values. They are taken from the Machine, if it still has them."""
+    wanted = {key: stored for key, stored in effect.annotations.items() if is_stand_in(stored)}
+    if not wanted:
+        return effect.annotations
+    machine = context.cluster.fleet.machines.get(memory.entity)
+    kind = CAPI_MACHINES if machine and machine.view.api == "ClusterAPI" else MACHINES
+    if machine is None or (raw := context.cluster.cached(kind, machine.name)) is None:
+        raise Declined("the Machine is gone")
+    view = kind.view(raw)
+    given = view.synced_annotations | view.node_annotations
+    real = {key: value for key, value in given.items() if wanted.get(key) == stored_value(key, value)}
+    if real.keys() != wanted.keys():
+        raise Declined("the Machine's annotations have changed")
+    return effect.annotations | real
 
 
 @handles(RemoveNode)

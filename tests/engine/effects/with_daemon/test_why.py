@@ -17,6 +17,7 @@ async def test_a_scaling_is_one_change_and_explains_its_machines(cluster, api):
     (new,) = set(await cluster.until_running(len(before) + 1, machines)) - set(before)
     cluster.edit(name, sets, replicas=0)
     await cluster.until(lambda: not cluster.fleet.machines, "no Machine")
+    await cluster.wait(1)  # virtual time, in which the last round reaches the log
 
     changes, gone = [], []
     causes = Causes(Audit(), changes.append, gone.append)

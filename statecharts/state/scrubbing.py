@@ -1,0 +1,74 @@
+"""Takes the secrets out of whole records: once on their way into the log, and again on their way to a person.
+
+It visits every text in a record, so a new field or a new kind is covered as it is. The second pass is for the
+logs of earlier releases, and for the few values that the log must hold exactly.
+"""
+
+from typing import Any, TypeVar
+
+from msgspec import Raw, Struct, json
+from msgspec.structs import astuple, replace
+
+from statecharts.model.annotations import LISTS, stored_value
+from statecharts.model.records import Restored
+from statecharts.model.scrubbing import scrubbed
+from statecharts.state import snapshot
+
+S = TypeVar("S", bound=Struct)
+
+# The fields that are sent to EC2, or compared with what it has.
+EXACT_FIELDS = frozenset({"aws", "plan", "launch", "tags"})
+CONTAINERS = (dict, tuple, Struct, list, set, frozenset)
+
+
+def for_the_log(fact: S) -> S:
+    return _struct(fact, keeps_exact=True)
+
+
+def for_people(record: S) -> S:
+    if isinstance(record, Restored):
+        state = snapshot.read(record)
+        clean = _struct(state, keeps_exact=False)
+        return record if clean is state else replace(record, state=Raw(json.encode(clean)))
+    return _struct(record, keeps_exact=False)
+
+
+def _struct(struct: S, keeps_exact: bool) -> S:
+    """Like the functions below, it gives the same object if there is nothing to hide, which is the rule."""
+    changes: dict[str, Any] = {}
+    for name, value in zip(struct.__struct_fields__, astuple(struct), strict=True):
+        if not value:
+            continue
+        if type(value) is str:
+            if (text := scrubbed(value)) != value:
+                changes[name] = text
+        elif isinstance(value, CONTAINERS) and not (keeps_exact and name in EXACT_FIELDS):
+            if isinstance(value, dict) and name.endswith("annotations"):
+                clean = _annotations(value, keeps_exact)
+            else:
+                clean = _value(value, keeps_exact)
+            if clean is not value:
+                changes[name] = clean
+    return replace(struct, **changes) if changes else struct
+
+
+def _value(value: Any, keeps_exact: bool) -> Any:
+    clean: Any
+    if type(value) is str:
+        return scrubbed(value)
+    if isinstance(value, Struct):
+        return _struct(value, keeps_exact)
+    if isinstance(value, dict):
+        clean = {_value(key, keeps_exact): _value(item, keeps_exact) for key, item in value.items()}
+    elif isinstance(value, (tuple, list, set, frozenset)):
+        clean = type(value)([_value(item, keeps_exact) for item in value])
+    else:
+        return value
+    return value if clean == value else clean
+
+
+def _annotations(given: dict[str, str], keeps_exact: bool) -> dict[str, str]:
+    clean = {scrubbed(key): stored_value(key, value) for key, value in given.items()}
+    if not keeps_exact:
+        clean |= {key: scrubbed(clean[key]) for key in LISTS.intersection(clean)}
+    return given if clean == given else clean

@@ -1,0 +1,50 @@
+"""No secret in another program's text reaches an export or a page, from a dump or from an older log."""
+
+import gzip
+import re
+
+import pytest
+
+from tests.commands import machinelog
+from tests.manifests import as_list, healthy
+from tests.places import RECORDED
+
+SECRET = "hunter2"
+MCO = "machineconfiguration.openshift.io/"
+
+
+def message(where):
+    return f"cannot reach https://me:{SECRET}@{where}:3128"
+
+
+@pytest.fixture
+def dump(tmp_path):
+    objects = healthy()
+    for each in objects:
+        annotations = each["metadata"].setdefault("annotations", {})
+        annotations["example.com/note"] = SECRET
+        if each["kind"] == "Machine":
+            each["status"] |= {"phase": "Failed", "errorMessage": message("of-a-machine")}
+        elif each["kind"] == "Node":
+            annotations |= {f"{MCO}state": "Degraded", f"{MCO}reason": message("of-a-node")}
+        elif each["kind"] == "MachineConfigPool":
+            degraded = {"type": "RenderDegraded", "status": "True", "message": message("of-a-pool")}
+            each.setdefault("status", {})["conditions"] = [degraded]
+    path = tmp_path / "dump.yaml"
+    path.write_text(as_list(objects))
+    return path
+
+
+def test_a_dumps_export_has_the_messages_without_their_passwords(dump):
+    text = machinelog("export", "-f", dump).stdout
+    assert SECRET not in text and "example.com/note" in text
+    assert set(re.findall(r"\(hidden\)@([\w-]+)", text)) == {"of-a-machine", "of-a-node"}
+
+
+@pytest.mark.parametrize("name", ["scale.jsonl.gz", "scale.from-snapshot.jsonl.gz"])
+def test_the_log_of_an_earlier_release_is_scrubbed_as_it_is_read(tmp_path, name):
+    old = gzip.decompress((RECORDED.parent / "format-2" / name).read_bytes()).decode()
+    said = f'"annotations":{{"example.com/note":"{SECRET}","{MCO}reason":"{message("proxy")}",'
+    (tmp_path / "old.jsonl").write_text(old.replace('"annotations":{"', f'{said}"'))
+    text = machinelog("export", "-f", tmp_path / "old.jsonl").stdout
+    assert SECRET not in text and "(hidden)@proxy" in text
