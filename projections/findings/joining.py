@@ -185,7 +185,7 @@ def _change_image(fleet: Fleet, evidence: JoinEvidence, view: SetView | None) ->
 
 def _offer_repair(finding: Finding, fleet: Fleet, machine_set: MachineSet) -> None:
     view, last = machine_set.view, machine_set.last_outcome(RepairBootImage)
-    if why := boot_images.objection(view, fleet.configs.one(MachineConfigurationView)):
+    if why := boot_images.objection(fleet, view, fleet.configs.one(MachineConfigurationView)):
         finding.evidence.append(f"machinelog leaves the set's image alone: {why}")
     elif last and last.result == "failed":
         finding.evidence.append(f"The repair was refused: {last.message}")

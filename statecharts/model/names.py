@@ -67,6 +67,8 @@ BOOTSTRAPPER_GROUPS = (
 )
 
 OS_LABEL = "kubernetes.io/os"
+MACHINE_OS_LABEL = "machine.openshift.io/os-id"
+OS_STREAM_LABEL = "machineconfiguration.openshift.io/osstream"
 CURRENT_CONFIG_ANNOTATION = "machineconfiguration.openshift.io/currentConfig"
 DESIRED_CONFIG_ANNOTATION = "machineconfiguration.openshift.io/desiredConfig"
 CURRENT_IMAGE_ANNOTATION = "machineconfiguration.openshift.io/currentImage"

@@ -6,7 +6,7 @@ Then one Machine that never joined is replaced, and the others only once a host 
 from collections.abc import Iterable
 
 from statecharts.model import names
-from statecharts.model.configs import MachineConfigurationView
+from statecharts.model.configs import BootImagesView, ClusterVersionView, MachineConfigurationView
 from statecharts.model.effects import Effect, RepairBootImage, ReplaceMachines
 from statecharts.model.evidence import JoinEvidence
 from statecharts.model.pairing import may_act_on
@@ -18,6 +18,7 @@ from statecharts.policies.membership import is_member, members
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
+DEFAULT_STREAM = "rhel-9"  # the one whose images the ConfigMap coreos-bootimages lists
 IMAGE_CAUSES = (
     "UnsupportedConfig",
     "NoAfterburn",
@@ -32,13 +33,41 @@ def has_opted_in(view: SetView) -> bool:
     return view.annotations.get(names.REPAIR_IMAGE_ANNOTATION) == "true"
 
 
-def objection(view: SetView, operator: MachineConfigurationView | None) -> str:
+def operator_manages_image(view: SetView, operator: MachineConfigurationView | None) -> bool:
+    """Whether the machine config operator moves this set to each release's boot image.
+
+    It also skips an AMI that is not on a list built into it, which no object shows.
+    """
+    has_an_id = view.aws is not None and bool(view.aws.image.id)
+    is_eligible = view.api == "MachineAPI" and has_an_id and not view.has_owners and not _has_another_os(view)
+    return is_eligible and operator is not None and operator.manages(view.labels)
+
+
+def _has_another_os(view: SetView) -> bool:
+    is_windows = view.template_labels.get(names.MACHINE_OS_LABEL) == "Windows"
+    return is_windows or view.labels.get(names.OS_STREAM_LABEL, DEFAULT_STREAM) != DEFAULT_STREAM
+
+
+def _operator_has_skipped(fleet: Fleet, view: SetView) -> bool:
+    """Outside an upgrade it moves a set at once. So if the image is not current, it never will."""
+    if names.FORMER_IMAGE_ANNOTATION in view.annotations:  # it was we who made it current
+        return True
+    version, stream = fleet.configs.one(ClusterVersionView), fleet.configs.one(BootImagesView)
+    if version is None or version.is_updating or version.set_aside or stream is None or view.aws is None:
+        return False
+    current = {image for by_region in stream.images.values() for image in by_region.values()}
+    return bool(current) and view.aws.image.id not in current
+
+
+def objection(fleet: Fleet, view: SetView, operator: MachineConfigurationView | None) -> str:
     """Why a set's image is not ours to change, even if it opts in."""
     if view.is_control_plane:
         return "it is part of the control plane"
     if view.api == "ClusterAPI":
         return "it is under the Cluster API"
-    if operator and operator.manages(view.labels):
+    if _has_another_os(view):
+        return "its labels ask for another operating system than the cluster's boot image has"
+    if operator_manages_image(view, operator) and not _operator_has_skipped(fleet, view):
         return "the machine config operator manages its boot image"
     if view.aws is None or not view.aws.image.id or not view.aws.user_data_secret:
         return "it does not name both an AMI by id and a user data Secret"
@@ -74,7 +103,7 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
         or not fleet.sources.can_trust_absence("Machine")
     ):
         return []
-    if view.aws is None or objection(view, fleet.configs.one(MachineConfigurationView)):
+    if view.aws is None or objection(fleet, view, fleet.configs.one(MachineConfigurationView)):
         return []
     found, access = members(fleet, machine_set), fleet.access(view)
     stalled = [m for m in found if m.state == "Provisioned.Stalled" and not MachineScope(fleet, m).nodes]

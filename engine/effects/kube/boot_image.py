@@ -71,7 +71,8 @@ async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
         if not context.cluster.means_api_is_missing(MACHINE_CONFIGURATION, error):
             raise
         operator = None
-    why = boot_images.objection(view, machine_configuration_view(operator) if operator else None)
+    settings = machine_configuration_view(operator) if operator else None
+    why = boot_images.objection(context.cluster.fleet, view, settings)
     if why or view.aws is None or not boot_images.has_opted_in(view):
         raise Declined(why or "the set has not opted in")
     return raw, view, view.aws
