@@ -19,6 +19,7 @@ class Faults(Undoing):
             self.forbid,
             self.lose_watch,
             self.garble,
+            self.hold_a_launch,
             self.step_clock,
             self.give_wild_date,
         ]
@@ -66,6 +67,10 @@ class Faults(Undoing):
         """EC2 acts, and what comes back is not its answer."""
         self.world.ec2.answers_garbage = True
         self.for_a_while(lambda: setattr(self.world.ec2, "answers_garbage", False))
+
+    def hold_a_launch(self):
+        """A gateway answers the next one with 504, and passes it on later."""
+        self.world.ec2.late["run_instances"] = self.random.choice([2, 10, 60, 200])
 
     def step_clock(self):
         """The clock of the leader's host is hours or weeks off, for some seconds or for good."""

@@ -103,6 +103,13 @@ WITHOUT = {
         "remove_the_cluster_api",
         "nobody asked",
     ),
+    "a refusal ends no doubt": (
+        launch,
+        "_is_long_unseen",
+        lambda _: True,
+        "launch_through_a_slow_gateway",
+        "got a second instance",
+    ),
     "Ready Nodes outweigh EC2": (
         dedupe,
         "_may_be_alive",
