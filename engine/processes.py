@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NoReturn
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, NoReturn
 
 PR_SET_PDEATHSIG = 1
 
@@ -30,8 +30,23 @@ def _scratch() -> TemporaryDirectory[str]:
 
 
 def scratch_dir() -> str:
-    """A private folder for as long as this process lives, for certificates that libraries want as files."""
+    """A private folder for CA bundles that libraries want as files. A signal may leave it behind."""
     return _scratch().name
+
+
+@cache
+def _unlinked(content: bytes) -> IO[bytes]:
+    file = TemporaryFile()  # noqa: SIM115 - it stays open for as long as the process lives
+    file.write(content)
+    file.flush()
+    return file
+
+
+def nameless_file(content: bytes) -> str:
+    """The path of a file that is in no folder, so that it ends with this process, however that ends."""
+    file = _unlinked(content)
+    file.seek(0)  # on macOS, whoever opens the path shares this position
+    return f"/dev/fd/{file.fileno()}"
 
 
 def exit_now() -> NoReturn:

@@ -17,12 +17,13 @@ import msgspec
 import yaml
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
+from kubernetes.aio.config import kube_config
 
 from engine.clients.decoding import decoded
 from engine.clients.proxy import proxy_for
 from engine.clients.retry_after import RetryAfter
 from engine.errors import Unreachable, UserError, cause_of, without_password
-from engine.processes import scratch_dir
+from engine.processes import nameless_file
 
 Raw = dict[str, Any]
 
@@ -31,6 +32,14 @@ TIMEOUT = 30
 DATE_TIMEOUT = 5
 PATIENCE = 3  # seconds for which a read sits out Retry-After, before its caller hears of the refusal
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
+
+
+def _as_file(content: str | bytes, *_: object) -> str:
+    return nameless_file(content.encode() if isinstance(content, str) else content)
+
+
+# The loader would copy an inline private key, or a plugin's, to a file that only a clean exit removes.
+kube_config._create_temp_file_with_content = _as_file
 
 
 class ApiError(Exception):
@@ -267,9 +276,7 @@ async def _load(source: str | None, configuration: Any) -> None:
     try:
         if source:
             load: Any = config.load_kube_config
-            await load(
-                source, client_configuration=configuration, persist_config=False, temp_file_path=scratch_dir()
-            )
+            await load(source, client_configuration=configuration, persist_config=False)
         else:
             config.load_incluster_config(client_configuration=configuration)  # type: ignore[no-untyped-call]
     except yaml.MarkedYAMLError as error:
