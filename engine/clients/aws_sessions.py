@@ -5,7 +5,6 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +54,11 @@ class Session:
         self._core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
         self._core.register("before-parse", _confirm_from_aws)
         self._core.set_default_client_config(CONFIG)
+        self._create_plain = core.create_client
+        core.create_client = self._create_client
         keys = connection.credentials
         if keys.role_arn:
-            role = _RoleProvider(keys, partial(self._create, self._core.create_client))
+            role = _RoleProvider(keys, self._create_client)
             self._core.register_component("credential_provider", providers.CredentialResolver([role]))
         elif keys.key_id:
             self._core.set_credentials(keys.key_id, keys.secret_key, keys.session_token or None)
@@ -76,7 +77,7 @@ class Session:
     def client(self, service: str) -> Any:
         with self._building:
             if service not in self._clients:
-                self._clients[service] = self._create(self._boto3().client, service)
+                self._clients[service] = self._boto3().client(service)
             return self._clients[service]
 
     def is_region(self, region: str) -> bool:
@@ -90,14 +91,18 @@ class Session:
             self._wrapper = boto3.Session(botocore_session=self._core)
         return self._wrapper
 
-    def _create(self, create: Any, service: str, **more: object) -> Any:
+    def _create_client(self, service: str, **given: object) -> Any:
+        """botocore comes here too, for the STS client with which it assumes a role in our own files."""
+        if service.startswith(("sso", "signin")):  # these are in the region that the profile names
+            return self._create_plain(service, **given)
         to, verify = self.connection, None
         if to.ca_bundle:
             verify = Path(scratch_dir(), f"{hash(to.ca_bundle)}.pem")
             if not verify.exists():
                 verify.write_text(to.ca_bundle)
         endpoint = to.endpoints.get(ENDPOINT_NAMES.get(service, service))
-        return create(service, to.region, endpoint_url=endpoint, verify=verify and str(verify), **more)
+        ours = {"region_name": to.region, "endpoint_url": endpoint, "verify": verify and str(verify)}
+        return self._create_plain(service, **given | ours)
 
 
 class Sessions:

@@ -25,6 +25,7 @@ def server():
             form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
             (action,), signed = form["Action"], re.search(r"=(\w+)/", self.headers.get("Authorization", ""))
             served.calls.append((action, signed[1] if signed else form["WebIdentityToken"][0]))
+            served.regions += re.findall(r"/\d{8}/([\w-]+)/", self.headers.get("Authorization", ""))
             status, inner = 200, "<reservationSet/>"
             if action.startswith("Assume"):
                 keys = f"<AccessKeyId>ROLE{len(served.calls)}</AccessKeyId>"
@@ -43,19 +44,20 @@ def server():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
         served.calls, served.lifetime, served.refuses = [], timedelta(hours=1), False
+        served.regions = []
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served
         served.shutdown()
 
 
-def caller(server, name="keys", **secret):
+def caller(server, name="keys", region="us-east-1", **secret):
     async def get(path):
         data = {key: base64.b64encode(str(value).encode()).decode() for key, value in secret.items()}
         return {"data": data} if "/secrets/" in path else None
 
     endpoints = dict.fromkeys(("ec2", "sts"), f"http://127.0.0.1:{server.server_port}")
     aws = Aws(SimpleNamespace(get=get), "machines", lambda: endpoints)
-    access = Access("us-east-1", "machines", name) if secret else Access("us-east-1")
+    access = Access(region, "machines", name) if secret else Access(region)
     return lambda: aws.paged(access, "describe_instances", "Reservations")
 
 
@@ -135,3 +137,19 @@ def test_the_default_secret_and_our_own_keys_stand_in_for_each_other(server, tmp
         assert [key for _, key in server.calls] == ["token", *["OWN" if named else "ROLE1"] * 2]
 
     asyncio.run(run())
+
+
+@pytest.mark.parametrize("by_token", [True, False])
+def test_our_own_role_is_assumed_at_the_clusters_endpoint(server, tmp_path, monkeypatch, by_token):
+    """AWS_ENDPOINT_URL names a closed port, and nothing but the cluster names a region."""
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(file := tmp_path / "config"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
+    (token := tmp_path / "token").write_text("USER")
+    source = f"web_identity_token_file = {token}" if by_token else "source_profile = user"
+    user = "[profile user]\naws_access_key_id = USER\naws_secret_access_key = secret"
+    file.write_text(f"[default]\nrole_arn = {ROLE}\n{source}\n{user}\n")
+    asyncio.run(caller(server, region="us-gov-west-1")())
+    assert [key for _, key in server.calls] == ["USER", "ROLE1"]
+    assert set(server.regions) == {"us-gov-west-1"}
