@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -27,6 +28,13 @@ def nats_server() -> Path:
         if not cached.exists():
             _unpack_debian_package(cached)
     return cached
+
+
+def can_sync_each_write(program: Path) -> bool:
+    """Servers before 2.10 do not start with the setting `sync_interval`."""
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
+    version = re.search(r"v(\d+)\.(\d+)", said)
+    return version is not None and (int(version[1]), int(version[2])) >= (2, 10)
 
 
 def _unpack_debian_package(target: Path) -> None:

@@ -18,7 +18,7 @@ from typing import IO
 import structlog
 
 from engine.errors import UserError, cause_of
-from engine.log.binary import nats_server
+from engine.log.binary import can_sync_each_write, nats_server
 from engine.ports import listens, reserved_port
 from engine.processes import Child
 
@@ -82,17 +82,22 @@ class _Server:
         self._folder, self._lock = folder, lock
         self._port = reserved_port()
         self._child: Child | None = None
-        token = "t" + secrets.token_hex(24)
-        self.url = f"nats://{token}@127.0.0.1:{self._port}"
-        config = {"host": "127.0.0.1", "port": self._port, "authorization": {"token": token}}
-        config["jetstream"] = {"store_dir": str(folder.resolve())}
-        draft = folder / "nats.json.new"
+        self._token = "t" + secrets.token_hex(24)
+        self.url = f"nats://{self._token}@127.0.0.1:{self._port}"
+
+    def _configure(self, program: Path) -> Path:
+        jetstream = {"store_dir": str(self._folder.resolve())}
+        if can_sync_each_write(program):  # else it acknowledges what a power cut may still take back
+            jetstream["sync_interval"] = "always"
+        config = {"host": "127.0.0.1", "port": self._port, "authorization": {"token": self._token}}
+        draft = self._folder / "nats.json.new"
         with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            json.dump(config, file, indent=1, ensure_ascii=False)
-        draft.replace(folder / "nats.json")
+            json.dump(config | {"jetstream": jetstream}, file, indent=1, ensure_ascii=False)
+        return draft.replace(self._folder / "nats.json")
 
     async def start(self) -> None:
-        argv = [str(await asyncio.to_thread(nats_server)), "-c", str(self._folder / "nats.json")]
+        program = await asyncio.to_thread(nats_server)
+        argv: list[str | Path] = [program, "-c", await asyncio.to_thread(self._configure, program)]
         log = self._folder / "nats-server.log"
         child = self._child = Child(argv, log, pass_fds=[self._lock.fileno()], if_orphaned=signal.SIGTERM)
         while not listens(self._port):

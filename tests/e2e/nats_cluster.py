@@ -8,7 +8,7 @@ import time
 import nkeys
 import urllib3
 
-from engine.log.binary import nats_server
+from engine.log.binary import can_sync_each_write, nats_server
 from engine.ports import reserved_port
 from engine.processes import Child
 from tests.e2e import overlays
@@ -116,6 +116,8 @@ class OverlayNats:
             here = f"127.0.0.1:{self._ports[name][port]}"
             text = text.replace(f"{key}: {port}", f'{"listen" if key == "port" else key}: "{here}"')
         assert str(self.volume(name)) in text
+        if not can_sync_each_write(nats_server()):  # the StatefulSet's image can
+            text = text.replace(", sync_interval: always", "")
         (config / "nats.conf").write_text(text)
         env = {each["name"]: self._on_loopback(each.get("value", name)) for each in container["env"]}
         assert ".svc" not in str(env)
