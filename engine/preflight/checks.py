@@ -8,7 +8,7 @@ from msgspec import Struct
 from engine.apis.kind import Namespaces
 from engine.clients.kube import ApiError, connect
 from engine.errors import UserError
-from engine.preflight import apis, control_plane, iam, leases, policies, proxy, rbac, webhooks
+from engine.preflight import apis, control_plane, iam, installing, leases, policies, proxy, rbac, webhooks
 from engine.preflight.survey import Survey
 from engine.preflight.writes import try_writes
 from projections.findings.finding import Finding, completed
@@ -56,7 +56,7 @@ async def preflight(
 
 async def _findings(survey: Survey) -> list[Finding]:
     await survey.begin()
-    checks = [each.check(survey) for each in (rbac, apis, proxy, iam, leases, control_plane)]
+    checks = [each.check(survey) for each in (rbac, apis, proxy, iam, leases, control_plane, installing)]
     if survey.duties:
         writes = await try_writes(survey)
         checks += [webhooks.check(survey, writes), policies.check(survey, writes)]

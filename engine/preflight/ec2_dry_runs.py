@@ -21,6 +21,7 @@ DESCRIPTIONS = {
     "ec2:DescribeVpcs": "describe_vpcs",
 }
 ON_AN_INSTANCE = ("ec2:GetConsoleOutput", "ec2:CreateTags", "ec2:RunInstances", "ec2:TerminateInstances")
+NEVER_NEEDED = "ec2:DescribeSnapshots"  # the storage driver needs it, so the root keys have it
 PASS_ROLE = "iam:PassRole"  # a launch's dry run covers it
 
 
@@ -39,6 +40,11 @@ class DryRuns:
             return str((await self._aws.call(self._access, "sts", "get_caller_identity"))["Arn"])
         except AwsError:  # a private cluster may have no way to STS
             return ""
+
+    async def may_do_more(self) -> bool:
+        """Than any duty needs. Credentials that cannot be used at all may not."""
+        await self._try(NEVER_NEEDED, "describe_snapshots", {})
+        return self._is_honoured
 
     async def try_all(self, actions: list[str]) -> None:
         """Raises if the credentials cannot be used at all."""

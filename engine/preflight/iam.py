@@ -9,7 +9,7 @@ from engine.apis.kinds import INFRASTRUCTURE
 from engine.clients.aws import BAD_CREDENTIALS, Aws, AwsError
 from engine.clients.proxy import proxy_for
 from engine.errors import without_password
-from engine.preflight.ec2_dry_runs import DryRuns
+from engine.preflight.ec2_dry_runs import NEVER_NEEDED, DryRuns
 from engine.preflight.permissions import actions
 from engine.preflight.rbac import overlay_for
 from engine.preflight.survey import Survey
@@ -38,6 +38,8 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
         for access, machines in users.items():
             if finding := await _check(survey, aws, access, machines):
                 yield finding
+        if survey.is_in_pod and (finding := await _too_broad(survey, aws)):
+            yield finding
     finally:
         aws.close()
 
@@ -46,7 +48,8 @@ def ec2_url(survey: Survey) -> str:
     """For choosing a proxy. Empty if the region is unknown."""
     region = survey.fleet.usable(Access()).region
     named = _endpoints(survey).get("ec2") or os.environ.get("AWS_ENDPOINT_URL", "") * survey.is_in_pod
-    return named or (region and f"https://ec2.{region}.amazonaws.com")
+    domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+    return named or (region and f"https://ec2.{region}.{domain}")
 
 
 def _endpoints(survey: Survey) -> dict[str, str]:
@@ -85,6 +88,23 @@ async def _check(survey: Survey, aws: Aws, access: Access, machines: list[Machin
         cause="No IAM policy allows them, or a permissions boundary or a service control policy denies them.",
         evidence=[f"May not {action}: {words}" for action, words in runs.denied.items()],
         fix=[f"Allow them to that user or role. {policy} has the whole policy."],
+    )
+
+
+async def _too_broad(survey: Survey, aws: Aws) -> Finding | None:
+    """In passthrough mode, the cloud credential operator meets a request with the cluster's root keys."""
+    own = Access(survey.fleet.usable(Access()).region)
+    if not own.region or not await DryRuns(aws, own, [], None).may_do_more():
+        return None
+    return Finding(
+        code="CredentialsTooBroad",
+        severity="warning",
+        kind="Credentials",
+        name="the Pod's own credentials",
+        headline="The Pod's own AWS credentials allow more than any duty needs",
+        cause="If the Cloud Credential Operator is in passthrough mode, they are the cluster's root keys.",
+        evidence=[f"May {NEVER_NEEDED}, which no overlay's policy allows"],
+        fix=["Give machinelog a user or a role of its own. See docs/deploying.md, AWS credentials."],
     )
 
 

@@ -36,6 +36,7 @@ Code = Literal[
 ]
 PreflightCode = Literal[
     "PermissionMissing",
+    "CredentialsTooBroad",
     "ProxyMisconfigured",
     "WebhookWouldStop",
     "StockControllerRunning",

@@ -50,6 +50,7 @@ def test_the_credentials_request_is_the_policy(overlay):
         (s["Action"], s.get("Condition")) for s in statements
     ]
     assert request["serviceAccountNames"] == [overlays.pod(overlay)["serviceAccountName"]]
+    assert rendered(overlay, "CredentialsRequest")["metadata"]["namespace"] == "machinelog"
 
 
 def test_every_overlay_has_the_same_objects_outside_its_namespace():

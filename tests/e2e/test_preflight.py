@@ -71,6 +71,16 @@ def not_checked(report, words):
     return [line for line in report["notChecked"] if words in line]
 
 
+@pytest.fixture(autouse=True)
+def own_key_has_no_more_than_it_needs(cluster):
+    """Preflight's dry run of this action is the one call that no overlay allows."""
+    cluster.ec2.iam.deny(OWN_KEY, "ec2:DescribeSnapshots")
+    yield
+    for call in [each for each in cluster.ec2.calls if each.action == "DescribeSnapshots"]:
+        assert call.params["DryRun"] == "true"
+        cluster.ec2.calls.remove(call)
+
+
 @pytest.fixture
 def add(cluster):
     """Creates an object that the driver would not clear up."""
@@ -168,6 +178,14 @@ def test_iam_is_asked_by_dry_runs_with_the_credentials_that_a_run_would_use(clus
         report = check_with_aws(cluster, "machines")
     assert all(each.action.startswith(("Describe", "GetCaller")) for each in cluster.ec2.calls[called:])
     assert "ec2:TerminateInstances" in not_checked(report, "honours dry runs")[0]
+
+
+def test_root_keys_in_the_pod_are_a_warning(cluster):
+    assert found(check_with_aws(cluster, account="observe")) == []
+    cluster.ec2.iam.deny(OWN_KEY)
+    (finding,) = check_with_aws(cluster, account="observe")["findings"]
+    assert (finding["code"], finding["severity"]) == ("CredentialsTooBroad", "warning")
+    assert found(check_with_aws(cluster, account="")) == []
 
 
 def empty_answer(params):
@@ -293,6 +311,28 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
         server.allows = False
         (finding,) = check(cluster, "repairs")["findings"]
         assert finding["name"] == "guard.example.test" and "ask the platform team" in finding["evidence"][0]
+
+
+def test_what_a_managed_cluster_denies_to_people_is_found(cluster):
+    def denied(*duties, **how):
+        findings = check(cluster, *duties, **how)["findings"]
+        assert {each["name"] for each in findings} <= {"people.example.test"}
+        return [each["headline"].split()[-1] for each in findings]
+
+    cluster.add_set("web", 0)
+    cluster.sandbox.install_history("4.19.0", "4.19.0")
+    groups = ["cloudcredential.openshift.io", "machine.openshift.io", "config.openshift.io"]
+    rule = {"apiGroups": groups, "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}
+    people = {"name": "people", "expression": "!request.userInfo.username.startsWith('system:')"}
+    with judging_webhook(cluster.sandbox.folder) as server:
+        guard = webhook("people", "", server.client_config, rules=[rule], matchConditions=[people])
+        with admission.installed(cluster.kube, [guard]):
+            assert denied(*DUTIES, account="", as_user=MANAGER) == []
+            server.allows = False
+            assert denied(account="") == ["CredentialsRequest"]
+            everything = ["CredentialsRequest", "ClusterVersion", "MachineSet"]
+            assert denied(*DUTIES, account="", as_user=MANAGER) == everything
+            assert denied(*DUTIES) == []
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 # The same as iam-policy.json, for the cloud credential operator.
+# A request in that operator's own namespace would degrade it whenever it cannot be met.
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
-metadata: {name: machinelog, namespace: openshift-cloud-credential-operator}
+metadata: {name: machinelog, namespace: machinelog}
 spec:
   secretRef: {name: aws, namespace: machinelog}
   serviceAccountNames: [machinelog-observe]

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from engine.apis.kind import Namespaces
+from engine.preflight.ec2_dry_runs import NEVER_NEEDED
 from engine.preflight.permissions import BY_DUTY, FOR_DRAINS, FOR_PREFLIGHT, actions, expanded, permissions
 from engine.preflight.rbac import overlay_for
 from statecharts.model.effects import DUTIES
@@ -67,3 +68,4 @@ def test_an_overlays_iam_policy_has_the_actions_of_its_duties(overlay):
     policy = json.loads((ROOT / "deploy/overlays" / overlay / "iam-policy.json").read_text())
     allowed = sorted(action for each in policy["Statement"] for action in each["Action"])
     assert allowed == actions(OVERLAYS[overlay])
+    assert NEVER_NEEDED not in allowed

@@ -1,0 +1,78 @@
+"""Dry runs of the writes that the manual asks of a person. ROSA and OpenShift Dedicated deny them."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import NamedTuple
+
+from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
+from engine.apis.kinds import SETS
+from engine.clients.kube import ApiError, Raw
+from engine.errors import Unreachable
+from engine.preflight.survey import Survey, is_missing
+from engine.preflight.writes import NAME
+from projections.findings.access import POLICY_DENIES, WEBHOOK_DENIES
+from projections.findings.finding import Finding
+
+CREDENTIALS_API = "cloudcredential.openshift.io/v1"
+DENIERS = {"Webhook": WEBHOOK_DENIES, "ValidatingAdmissionPolicy": POLICY_DENIES}
+
+
+class Step(NamedTuple):
+    what: str
+    method: str
+    path: str
+    body: Raw
+    instead: str
+
+
+async def check(survey: Survey) -> AsyncIterator[Finding]:
+    if survey.is_in_pod:
+        return
+    for step in _steps(survey):
+        try:
+            await survey.kube.request(step.method, step.path, step.body, {"dryRun": "All"})
+        except (ApiError, Unreachable) as error:
+            if finding := _denial(step, str(error)):
+                yield finding
+            elif not is_missing(error):
+                survey.skip(f"whether you may {step.what}", str(error))
+
+
+def _steps(survey: Survey) -> Iterator[Step]:
+    request = {
+        "apiVersion": CREDENTIALS_API,
+        "kind": "CredentialsRequest",
+        "metadata": {"name": NAME},
+        "spec": {"secretRef": {"name": NAME, "namespace": "default"}},
+    }
+    yield Step(
+        "create the overlay's CredentialsRequest",
+        "POST",
+        f"/apis/{CREDENTIALS_API}/namespaces/default/credentialsrequests",  # ours may not exist yet
+        request,
+        "Take it out of the overlay, and create the Secret aws yourself.",
+    )
+    if survey.has("machines", "health", "sync"):
+        path = CLUSTER_VERSION.path(survey.namespaces, "version")
+        instead = "The stock controllers cannot be stopped, so stay with the overlay assist."
+        yield Step("override operators in the ClusterVersion", "PATCH", path, {}, instead)
+    # Without --as, the dry runs of machinelog's own writes are the caller's too.
+    if survey.has("rollouts") and survey.subject is not survey.kube:
+        for raw in survey.objects.get(SETS, [])[:1]:
+            path = SETS.path(survey.namespaces, raw["metadata"]["name"])
+            instead = "Nor may you annotate one, so you cannot start or stop a rollout."
+            yield Step("change a MachineSet", "PATCH", path, {}, instead)
+
+
+def _denial(step: Step, error: str) -> Finding | None:
+    for kind, pattern in DENIERS.items():
+        if found := pattern.search(error):
+            return Finding(
+                code="WriteRefused",
+                kind=kind,
+                name=found[1],
+                headline=f"{kind} {found[1]} would not let you {step.what}",
+                cause="It denied a dry run. ROSA and OpenShift Dedicated deny this to administrators too.",
+                evidence=[error[found.start() :]],
+                fix=[step.instead, "See docs/deploying.md, ROSA and OpenShift Dedicated."],
+            )
+    return None
