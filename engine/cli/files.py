@@ -21,7 +21,7 @@ from engine.sources.dumps.identities import tell_apart
 from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
 from projections.wording import moment, some
-from statecharts.model.records import Record
+from statecharts.model.records import ClockCorrected, Record
 from statecharts.state.scrubbing import for_people
 
 MOST_WARNINGS = 20
@@ -33,8 +33,9 @@ def read_files(
     take: Callable[[Record], bool],
     with_last: Callable[[Dump], None] = lambda dump: None,
     namespaces: tuple[str, ...] = (),
+    corrections: list[ClockCorrected] | None = None,
 ) -> str:
-    """Says what they were."""
+    """Says what they were. An export's corrections of the clock are added to `corrections` at its start."""
 
     def show(record: Record) -> bool:
         return take(for_people(record))
@@ -74,7 +75,7 @@ def read_files(
             collectors.append(collector)
         else:
             return _play(collectors, now, show, with_last, Namespaces(*namespaces))
-        all(map(show, read_export(stream.buffered(), name, warn)))
+        all(map(show, read_export(stream.buffered(), name, warn, corrections)))
         return name
 
 

@@ -20,7 +20,7 @@ from engine.cli.options import (
     option,
     sharing,
 )
-from engine.cli.reading import read, read_fleet
+from engine.cli.reading import point_in, read, read_fleet
 from engine.cli.terminal import say, say_json, start_logging, warn
 from engine.errors import UserError
 from statecharts.model.records import Record, Settings, Transitioned
@@ -164,7 +164,7 @@ def status(
     from engine.cli.watching import watch_fleet
 
     values.refuse_path(pool, source.file)
-    point, as_json = values.point(at, "--at"), output == "json"
+    point, as_json = point_in(source, at, "--at"), output == "json"
     wanted = Status(pool, nodes, as_json, is_live=not source.file and at is None)
     if watch and all_clusters:
         raise UserError("--watch follows one log, so it does not go with --all-clusters")
@@ -194,7 +194,7 @@ def diagnose(
     from engine.cli.diagnose import diagnose
 
     values.refuse_path(name, source.file)
-    point, as_json = values.point(at, "--at"), output == "json"
+    point, as_json = point_in(source, at, "--at"), output == "json"
 
     def show(fleet: Fleet, origin: str, write: Callable[[object], None] = say_json) -> bool:
         return diagnose(fleet, origin, name, as_json, not source.file and at is None, write)
@@ -253,7 +253,7 @@ def replay(
     from engine.cli.changes import ChangePrinter
 
     values.refuse_path(name, source.file)
-    point = values.point(until, "--until")
+    point = point_in(source, until, "--until")
     if follow and (source.file or until or verify or output == "html"):
         raise UserError(
             "--follow tails the live log, so it does not go with -f, --until, --verify or -o html"
@@ -264,12 +264,12 @@ def replay(
         from engine.cli.page import write_page
 
         records: list[Record] = []
-        origin = read(source, records.append, point, as_stored=verify)
+        origin = read(source, records.append, point, as_stored=verify, corrections=[] if verify else None)
         if verify:
             raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
         write_page(records, name, origin)
         return
-    start = values.point(since, "--since")
+    start = point_in(source, since, "--since")
     values.in_order(start, point)
     printer: ChangePrinter | replay.ReplayPrinter
     if changes:
@@ -297,7 +297,7 @@ def why(
     """Say why a Machine came, went or changed, and who asked."""
     from engine.cli.why import why
 
-    why(source, name, values.point(at, "--at"), as_json=output == "json")
+    why(source, name, point_in(source, at, "--at"), as_json=output == "json")
 
 
 @app.command()
@@ -313,18 +313,16 @@ def stats(
     """Show how long joins and drains took, and what failed."""
     from engine.cli.stats import stats
 
-    stats(source, values.point(since, "--since"), by, as_json=output == "json")
+    stats(source, point_in(source, since, "--since"), by, as_json=output == "json")
 
 
 @app.command()
 @sharing
-def export(
-    source: Source,
-) -> None:
+def export(source: Source) -> None:
     """Write the log to standard output as JSON Lines."""
-    from engine.log.exports import writer
+    from engine.cli.export import export
 
-    read(source, writer(sys.stdout.buffer))
+    export(source)
 
 
 @app.command()
@@ -385,7 +383,7 @@ def diagram(
     """Draw a statechart."""
     from engine.cli.diagram import diagram
 
-    diagram(source, chart, format, machine, counts, values.point(at, "--at"))
+    diagram(source, chart, format, machine, counts, point_in(source, at, "--at"))
 
 
 def main() -> NoReturn:

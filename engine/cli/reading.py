@@ -11,8 +11,10 @@ from engine.cli import values
 from engine.cli.options import Source
 from engine.cli.terminal import start_logging, warn
 from engine.errors import UserError
+from projections.history.corrected_times import CorrectedTimes
 from projections.wording import moment, span
-from statecharts.model.records import Record
+from statecharts.model.records import ClockCorrected, Record
+from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from statecharts.state.scrubbing import for_people
@@ -31,34 +33,42 @@ def read(
     at_end: Callable[[str], None] | None = None,
     skips: bool = False,
     as_stored: bool = False,
+    corrections: list[ClockCorrected] | None = None,
 ) -> str:
     """Hands over each record up to `until`, and says where they came from.
 
     With `at_end` it follows the live log for ever, and calls that whenever it has caught up.
     With `skips` a snapshot may stand for records that the log still has.
     With `as_stored` a live log's records are not scrubbed again, so the caller must show none as it is.
+    A history gets corrected times. With `skips` or `corrections`, records keep those that they were stored
+    with, and the log's corrections are added to that list before the first record is handed over.
     """
     last, has_more = 0, False
+    keeps_times = skips or corrections is not None
+    corrections = [] if corrections is None else corrections
+    times = CorrectedTimes(corrections)
 
     def take(record: Record) -> bool:
         nonlocal last, has_more
-        if until is not None and (record.seq > until if isinstance(until, int) else record.time > until):
+        shown = times.of(record)
+        if until is not None and (record.seq > until if isinstance(until, int) else shown.time > until):
             if not last:
-                raise UserError(f"The log begins later, with record {record.seq} at {moment(record.time)}")
+                raise UserError(f"The log begins later, with record {record.seq} at {moment(shown.time)}")
             has_more = True
             return False
         last = record.seq
-        use(record)
+        use(record if keeps_times else shown)
         return True
 
     if source.file:
         from engine.cli.files import read_files
 
-        origin = read_files(source.file, values.time(source.now, "--now"), take, namespaces=source.namespaces)
+        now = values.time(source.now, "--now")
+        origin = read_files(source.file, now, take, namespaces=source.namespaces, corrections=corrections)
     else:
         start_logging()
         show = take if as_stored else lambda record: take(for_people(record))
-        origin = asyncio.run(_read_live(source, show, at_end, skips, until))
+        origin = asyncio.run(_read_live(source, show, at_end, skips, until, corrections))
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:
@@ -72,8 +82,37 @@ def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
     return fleet, read(source, lambda record: apply(fleet, record), until, skips=True)
 
 
+def point_in(source: Source, text: str | None, option: str) -> Point:
+    """A span such as 10m is counted back from the cluster's time, which must be asked for first."""
+    if text and values.span_ago(text) and not source.file:
+        start_logging()
+        asyncio.run(_ask_the_time(source))
+    return values.point(text, option)
+
+
+async def _ask_the_time(source: Source) -> None:
+    from engine.clients.kube import connect
+    from engine.cluster.timekeeper import set_clock
+    from engine.log import server
+    from engine.log.opening import existing, open_existing
+    from engine.log.writer_time import set_clock_by_writer
+
+    async with AsyncExitStack() as stack:
+        if lists_the_cluster(source):
+            kube = await connect(source.kubeconfig)
+            stack.push_async_callback(kube.close)
+            await set_clock(kube)
+        elif source.nats or server.is_served(source.folder):
+            client, address = await _connect(source, stack)
+            for cluster in [source.cluster] if source.cluster else await existing(client, address):
+                if await set_clock_by_writer(await open_existing(client, address, cluster)):
+                    return
+
+
 def heading(fleet: Fleet, origin: str) -> str:
-    note = f"{span(clock.now() - fleet.now)} ago, record {fleet.seq}"
+    now = clock.now()
+    age = f"{span(fleet.now - now)} in the future" if is_ahead(fleet, now) else f"{span(now - fleet.now)} ago"
+    note = f"{age}, record {fleet.seq}"
     if fleet.run.taken:
         note = f"{fleet.run.taken_by if fleet.now >= fleet.run.taken else 'inferred'}, {note}"
     return ", ".join(filter(None, [fleet.run.cluster, origin, f"as of {moment(fleet.now)} ({note})"]))
@@ -115,12 +154,18 @@ async def _connect(source: Source, stack: AsyncExitStack) -> tuple["Client", str
 
 
 async def _read_live(
-    source: Source, take: Take, at_end: Callable[[str], None] | None, skips: bool, until: Point
+    source: Source,
+    take: Take,
+    at_end: Callable[[str], None] | None,
+    skips: bool,
+    until: Point,
+    corrections: list[ClockCorrected],
 ) -> str:
     from engine.errors import Fenced
     from engine.log import server
-    from engine.log.jetstream import naming_failures
+    from engine.log.corrections import corrections_in
     from engine.log.opening import open_existing
+    from engine.log.writer_time import keeping_clock_by_writer, set_clock_by_writer
 
     folder = source.folder
     if lists_the_cluster(source):
@@ -137,16 +182,19 @@ async def _read_live(
         lost = warn if source.nats else lambda _: warn(f"The daemon on {folder} has stopped")
         commits = log.follow(lambda: at_end(origin), lost) if at_end else log.read()
         stack.push_async_callback(commits.aclose)
+        is_written = await set_clock_by_writer(log)
+        await stack.enter_async_context(keeping_clock_by_writer(log))
         try:
+            if not skips or isinstance(until, datetime):
+                corrections += await corrections_in(log)
             all(map(take, await log.begin(skips, until)))
             async for records in commits:
                 if not all(map(take, records)):
                     break
         except Fenced as error:
             raise UserError(f"Cannot read the log at {address}: {error}") from None
-        with naming_failures(address):
-            if skips and until is None and await log.writer(timeout=3) is None:
-                warn(f"warning: no daemon is writing the log of {log.cluster}, so it may be out of date")
+        if skips and until is None and not is_written:
+            warn(f"warning: no daemon is writing the log of {log.cluster}, so it may be out of date")
     return origin
 
 
@@ -155,8 +203,9 @@ async def _list_once(source: Source, take: Take) -> str:
     from engine.sources.dumps.history import play, play_round
     from engine.sources.live_dump import list_cluster, list_drains
 
-    now = values.time(source.now, "--now")
+    values.time(source.now, "--now")  # a bad value is refused at once
     name, dump = await list_cluster(source.kubeconfig, Namespaces(*source.namespaces))
+    now = values.time(source.now, "--now")  # the listing has set the clock
     if fleet := play([dump], (now, "--now") if now else (clock.now(), "the clock"), take, name):
         play_round(fleet, await list_drains(source.kubeconfig, fleet), fleet.now, take)
     return dump.origin

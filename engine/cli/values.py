@@ -26,13 +26,19 @@ def duration(text: str, option: str) -> float:
     return seconds
 
 
+def span_ago(text: str) -> str:
+    """The 10m of `10m ago` or `10m`. Any other text gives nothing."""
+    span = text.removesuffix("ago").strip()
+    return span if re.fullmatch(f"(?:{PART})+", span) else ""
+
+
 def point(text: str | None, option: str) -> int | datetime | None:
     """A record's seq, a time, or a span before now."""
     if text is None:
         return None
     if re.fullmatch(r"[0-9]{1,18}", text):
         return int(text)
-    if re.fullmatch(f"(?:{PART})+", span := text.removesuffix("ago").strip()):
+    if span := span_ago(text):
         return clock.now() - timedelta(seconds=duration(span, option))
     try:
         time = datetime.fromisoformat(text.upper())

@@ -16,11 +16,14 @@ import structlog
 from engine import clock
 from engine.errors import Fenced, UserError
 from engine.log import connection
+from engine.log.corrections import corrections_in
 from engine.log.opening import open_existing
+from engine.log.writer_time import keeping_clock_by_writer, set_clock_by_writer
 from engine.page.feed import Job
+from projections.history.corrected_times import CorrectedTimes
 from projections.history.subjects import SubjectIndex
 from projections.history.timeline import DIAGNOSIS_BUDGET, Batch, Timeline
-from statecharts.model.records import Record
+from statecharts.model.records import ClockCorrected, Record
 from statecharts.state.scrubbing import for_people
 
 MOST_HELD = 100_000  # records
@@ -83,9 +86,16 @@ async def _follow(job: Job) -> None:
         security = connection.Security(*(Path(each) if each else None for each in job.files))
         client = await connection.connect(job.url, security)
         log = await open_existing(client, connection.shown(job.url), job.cluster)
-        reader.feed(await log.begin(skips=False))
-        async for records in log.follow(reader.caught_up, reader.warn):
-            reader.feed(records)
+        await set_clock_by_writer(log)
+        corrections = await corrections_in(log)
+        times = CorrectedTimes(corrections)
+        reader.feed(list(map(times.of, await log.begin(skips=False))))
+        async with keeping_clock_by_writer(log):
+            async for records in log.follow(reader.caught_up, reader.warn):
+                if any(isinstance(each, ClockCorrected) and each not in corrections for each in records):
+                    reader.warn("The log's time has been corrected; reading it again")
+                    return
+                reader.feed(list(map(times.of, records)))
     except (UserError, Fenced) as error:
         reader.warn(f"Cannot read the log: {error}")
 
