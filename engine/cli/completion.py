@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from engine.cli.default_source import ClusterOnly
 from engine.cli.options import Names, Source
 from engine.cli.reading import clusters_in, lists_the_cluster, read, read_fleet
 from statecharts.model.records import InstanceSeen, NodeSeen, Record, Transitioned
@@ -88,16 +89,8 @@ def _source(context: typer.Context) -> Source:
     expanded: dict[str, Any] = {name: Path(path).expanduser() for name in paths if (path := given[name])}
     expanded["kubeconfig"] = source.kubeconfig and os.path.expanduser(source.kubeconfig)
     expanded["file"] = [os.path.expanduser(each) for each in source.file or ()]
-    kind = Source if "nats" in context.params else ClusterOnly
+    kind = Source if "nats" in context.params else ClusterOnly  # the others always ask the cluster
     return kind(**vars(source) | expanded)
-
-
-class ClusterOnly(Source):
-    """Of a command that always asks the cluster, and so passes over the default data directory."""
-
-    @property
-    def folder(self) -> Path:
-        return Path(os.devnull)
 
 
 def _silence() -> None:

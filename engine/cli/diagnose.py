@@ -7,7 +7,7 @@ from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.cli.values import present
 from engine.errors import NoSuchName, UserError
-from projections.findings.diagnosis import diagnosis, has_anything_to_check, known_names
+from projections.findings.diagnosis import Diagnosis, diagnosis, has_anything_to_check, known_names
 from projections.findings.finding import Finding
 from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
@@ -24,7 +24,7 @@ def diagnose(
     is_live: bool,
     write: Callable[[object], None] = say_json,
 ) -> bool:
-    """Whether all is well."""
+    """Whether all is well. Damaged input cannot show that, so it is an error unless it has findings."""
     now = present(fleet, is_live)
     found = diagnosis(fleet, name, now)
     if name is not None and not found.findings and name not in (known := known_names(fleet)):
@@ -33,9 +33,16 @@ def diagnose(
         raise UserError(f"There is nothing to check in {origin}. Not checked: {'; '.join(found.not_checked)}")
     if as_json:
         write(found)
-        return not found.findings
+    else:
+        _say_all(fleet, origin, name, found, now)
+    if not found.findings and fleet.is_damaged:
+        raise UserError(f"Nothing was found, but some of {origin} could not be read")
+    return not found.findings
+
+
+def _say_all(fleet: Fleet, origin: str, name: str | None, found: Diagnosis, now: datetime) -> None:
     count = counted(len(found.findings), "problem") if found.findings else "no problems"
-    if fleet.run.is_damaged and not found.findings:
+    if fleet.is_damaged and not found.findings:
         count = "nothing found, but some of it could not be read"
     elif not found.findings and not has_anything_to_check(fleet):
         count = "too little to check"
@@ -61,7 +68,6 @@ def diagnose(
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")
-    return not found.findings
 
 
 def show(finding: Finding, now: datetime) -> None:

@@ -34,6 +34,7 @@ def read_files(
     with_last: Callable[[Dump], None] = lambda dump: None,
     namespaces: tuple[str, ...] = (),
     corrections: list[ClockCorrected] | None = None,
+    if_cut_off: Callable[[], None] = lambda: None,
 ) -> str:
     """Says what they were. An export's corrections of the clock are added to `corrections` at its start."""
 
@@ -75,7 +76,7 @@ def read_files(
             collectors.append(collector)
         else:
             return _play(collectors, now, show, with_last, Namespaces(*namespaces))
-        all(map(show, read_export(stream.buffered(), name, warn, corrections)))
+        all(map(show, read_export(stream.buffered(), name, warn, corrections, if_cut_off)))
         return name
 
 

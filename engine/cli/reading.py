@@ -6,8 +6,11 @@ from contextlib import AsyncExitStack
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from engine import clock
 from engine.cli import values
+from engine.cli.default_source import chosen
 from engine.cli.options import Source
 from engine.cli.terminal import start_logging, warn
 from engine.errors import UserError
@@ -34,6 +37,7 @@ def read(
     skips: bool = False,
     as_stored: bool = False,
     corrections: list[ClockCorrected] | None = None,
+    if_cut_off: Callable[[], None] = lambda: None,
 ) -> str:
     """Hands over each record up to `until`, and says where they came from.
 
@@ -64,11 +68,18 @@ def read(
         from engine.cli.files import read_files
 
         now = values.time(source.now, "--now")
-        origin = read_files(source.file, now, take, namespaces=source.namespaces, corrections=corrections)
+        origin = read_files(
+            source.file,
+            now,
+            take,
+            namespaces=source.namespaces,
+            corrections=corrections,
+            if_cut_off=if_cut_off,
+        )
     else:
         start_logging()
         show = take if as_stored else lambda record: take(for_people(record))
-        origin = asyncio.run(_read_live(source, show, at_end, skips, until, corrections))
+        origin = asyncio.run(_read_live(chosen(source), show, at_end, skips, until, corrections))
     if not last:
         raise UserError(f"There are no records in {origin}")
     if isinstance(until, int) and last < until:
@@ -79,14 +90,18 @@ def read(
 
 def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
     fleet = Fleet()
-    return fleet, read(source, lambda record: apply(fleet, record), until, skips=True)
+
+    def note_cut() -> None:
+        fleet.run = replace(fleet.run, is_damaged=True)
+
+    return fleet, read(source, lambda record: apply(fleet, record), until, skips=True, if_cut_off=note_cut)
 
 
 def point_in(source: Source, text: str | None, option: str) -> Point:
     """A span such as 10m is counted back from the cluster's time, which must be asked for first."""
     if text and values.span_ago(text) and not source.file:
         start_logging()
-        asyncio.run(_ask_the_time(source))
+        asyncio.run(_ask_the_time(chosen(source, is_quiet=True)))
     return values.point(text, option)
 
 

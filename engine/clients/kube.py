@@ -253,11 +253,21 @@ class Kube:
             raise Unreachable(f"The API server at {self.address} did not answer with JSON") from None
 
 
+def has_default_config() -> bool:
+    """Whether `connect` is led to any cluster when no kubeconfig is named."""
+    is_in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
+    return bool(os.environ.get("KUBECONFIG")) or is_in_pod or _home_config().exists()
+
+
+def _home_config() -> Path:
+    return Path.home() / ".kube" / "config"
+
+
 async def connect(kubeconfig: str | None) -> Kube:
     """Uses the named kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config."""
     source = kubeconfig or os.environ.get("KUBECONFIG")
     if not source and "KUBERNETES_SERVICE_HOST" not in os.environ:
-        source = str(Path.home() / ".kube" / "config")
+        source = str(_home_config())
     configuration = Configuration()
     await _load(source, configuration)
     try:

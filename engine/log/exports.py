@@ -71,12 +71,18 @@ def read_export(
     name: str,
     warn: Callable[[str], None],
     corrections: list[ClockCorrected] | None = None,
+    if_cut_off: Callable[[], None] = lambda: None,
 ) -> Iterator[Record]:
     """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16.
 
     The header's corrections of the clock are added to `corrections` before the first record is given.
     """
-    lines = _filled(_lines(file, name, warn), name)
+
+    def warn_of_cut(message: str) -> None:
+        warn(message)
+        if_cut_off()
+
+    lines = _filled(_lines(file, name, warn_of_cut), name)
     lines = itertools.dropwhile(
         lambda each: not is_export(each[1]), lines
     )  # as `oc exec` may say something first
@@ -100,7 +106,7 @@ def read_export(
                 raise msgspec.DecodeError("its seq or time is out of range")
         except UNDECODABLE as error:
             if not line.endswith(b"\n"):
-                warn(f"{name} is cut off in line {number}; reading up to there")
+                warn_of_cut(f"{name} is cut off in line {number}; reading up to there")
                 return
             raise UserError(f"{name} is damaged in line {number}: {error}") from None
         if (

@@ -179,7 +179,7 @@ class Timeline:
             return
         found = diagnosis(fleet, self._name, now)
         verdict = "No problems" if has_anything_to_check(fleet) else "Too little to check"
-        if fleet.run.is_damaged:
+        if fleet.is_damaged:
             verdict = "Nothing found, but some of the input could not be read"
         rollouts = [rollout_status(fleet, each) for each in fleet.sets.values() if each.id in self._lanes]
         panels: dict[str, Mapping[str, Any]] = {

@@ -79,6 +79,11 @@ class Fleet:
         return self.run.taken is not None
 
     @property
+    def is_damaged(self) -> bool:
+        """Whether some of what it was built from could not be read."""
+        return self.run.is_damaged or bool(self.gaps)
+
+    @property
     def is_inferring(self) -> bool:
         """Whether the present time is a guess from an object's timestamps."""
         return self.run.taken is not None and self.now < self.run.taken

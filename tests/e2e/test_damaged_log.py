@@ -56,8 +56,8 @@ def test_deleted_messages_are_named_and_the_export_restores(cluster):
 
     cluster.daemon.stop()
     cluster.with_nats(delete)
-    said = json.loads(cluster.daemon.read("diagnose", "-o", "json"))["notChecked"]
-    assert any("what records 1 to" in each for each in said)
+    done = cluster.daemon.command("diagnose", "-o", "json")
+    assert done.returncode == 2 and "what records 1 to" in str(json.loads(done.stdout)["notChecked"])
     cluster.manage()
     grow_to(cluster, 2)
     cluster.until_said("Stored a snapshot")

@@ -52,7 +52,7 @@ def play(
             taken_by=how,
             is_listing=not dump.is_of_files,
             skipped=dump.skipped_in_words,
-            is_damaged=dump.is_damaged,
+            is_damaged=dump.is_damaged or fleet.run.is_damaged,
             misplaced=tuple(dump.misplaced),
         )
         for time, facts in _rounds(fleet, dump, opening, taken):

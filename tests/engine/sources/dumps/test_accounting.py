@@ -58,7 +58,9 @@ def test_scrubbed_names_prove_no_absence(fleet_of):
 def test_a_mistyped_object_is_named_and_proves_no_absence(fleet_of, capsys, slip):
     fleet = fleet_of([node(1) | slip, node(2), node(3), pool("worker", 3)])
     assert "ip-10-0-0-1.ec2.internal is skipped" in capsys.readouterr().err
-    assert diagnose(fleet, "it", None, False, False) and "no problems" not in capsys.readouterr().out
+    with pytest.raises(UserError, match="could not be read"):
+        diagnose(fleet, "it", None, False, False)
+    assert "no problems" not in capsys.readouterr().out
 
 
 def test_other_kinds_and_files_are_listed_and_spoil_nothing(tmp_path, capsys):
