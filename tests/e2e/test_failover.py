@@ -53,7 +53,7 @@ def test_a_frozen_leader_wakes_fenced_and_starts_nothing(cluster, standby):
     launches, writes = cluster.ec2.count("RunInstances"), len(cluster.writes())
     os.kill(cluster.daemon.process.pid, signal.SIGCONT)
     until(lambda: role(cluster.daemon) == "standby", "it to stand by")
-    assert cluster.ec2.count("RunInstances") == launches and cluster.ec2.hosts() == []
+    assert cluster.ec2.count("RunInstances") == launches and len(cluster.ec2.hosts()) == 1
     assert {each["objectRef"]["resource"] for each in cluster.writes()[writes:]} <= {"leases", "events"}
     assert [each["type"] for each in cluster.records()].count("RunStarted") == 2
 
