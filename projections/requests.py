@@ -19,8 +19,18 @@ def request(effect: e.Effect) -> str:
         case e.CreateReplacements() | e.SwapMachines():
             pairs = [f"{each.new.name} for {each.old.name}" for each in effect.replacements]
             return f"{effect.key} {some(pairs)}"
-        case e.UnmarkMachines() | e.DeleteReplacements() | e.CreateReplacementInfra() | e.InspectPods():
+        case (
+            e.UnmarkMachines()
+            | e.DeleteReplacements()
+            | e.CreateReplacementInfra()
+            | e.InspectPods()
+            | e.KeepMachines()
+        ):
             return f"{effect.key} {some([each.name for each in effect.machines])}"
+        case e.RecordFailure():
+            return f"RecordFailure {effect.machine.name}"
+        case e.UpdateRolloutAnnotations():
+            return f"{effect.key} {', '.join(effect.changes)}"
         case e.ApproveCsr():
             return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
         case e.SetAuthority():

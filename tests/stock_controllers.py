@@ -5,7 +5,8 @@
 
 import itertools
 
-from engine.sandbox.kube import MACHINES, NODES, SETS
+from engine import clock
+from engine.sandbox.kube import MACHINES, NODES, PODS, SETS
 
 FINALIZER = "machine.machine.openshift.io"
 MARK = "machine.openshift.io/delete-machine"
@@ -61,7 +62,11 @@ def _ranked(members, policy):
 
 
 class MachineController:
-    """It does not drain. `cloud.launch` gives an id, an IP and a host name, or None for a bad spec."""
+    """With the one that links Nodes. Its drain heeds no budget.
+
+    `cloud.launch` gives an id, an IP and a host name, or None for a bad spec. `cloud.names` gives the Name
+    tags of all instances, of those that are terminated too.
+    """
 
     def __init__(self, api, cloud):
         self.api, self.cloud = api, cloud
@@ -72,18 +77,26 @@ class MachineController:
             path, status = f"{MACHINES}/{name_of(machine)}", machine.get("status", {})
             node = nodes.get(machine["spec"].get("providerID", "none"))
             if "deletionTimestamp" in machine["metadata"]:
-                self._delete(path, status.get("providerStatus", {}).get("instanceId"), node)
+                self._delete(path, status, node)
             elif "phase" not in status:
                 self._launch(path, machine)
-            elif node and "nodeRef" not in status:
-                link = {"kind": "Node", "name": name_of(node), "uid": node["metadata"]["uid"]}
-                self.api.patch(f"{path}/status", {"status": {"phase": "Running", "nodeRef": link}})
+            elif node:
+                self._link(path, machine, node)
+
+    def _link(self, path, machine, node):
+        labels = machine["spec"].get("metadata", {}).get("labels", {})
+        if not labels.items() <= node["metadata"].get("labels", {}).items():
+            self.api.patch(f"{NODES}/{name_of(node)}", {"metadata": {"labels": labels}})
+        if "nodeRef" not in machine["status"]:
+            link = {"kind": "Node", "name": name_of(node), "uid": node["metadata"]["uid"]}
+            self.api.patch(f"{path}/status", {"status": {"phase": "Running", "nodeRef": link}})
 
     def _launch(self, path, machine):
         self.api.patch(path, {"metadata": {"finalizers": [FINALIZER]}})
-        launched = self.cloud.launch(name_of(machine), machine["spec"]["providerSpec"]["value"])
         status = {"phase": "Failed", "errorReason": "InvalidConfiguration", "errorMessage": "no such type"}
-        if launched:
+        if name_of(machine) in self.cloud.names():  # it takes that instance for this Machine's
+            status["errorMessage"] = "the instance with its name is terminated"
+        elif launched := self.cloud.launch(name_of(machine), machine["spec"]["providerSpec"]["value"]):
             id, ip, host = launched
             self.api.patch(path, {"spec": {"providerID": f"aws:///us-east-1a/{id}"}})
             status = {
@@ -96,8 +109,29 @@ class MachineController:
             }
         self.api.patch(f"{path}/status", {"status": status})
 
-    def _delete(self, path, instance, node):
-        if instance is None or self.cloud.terminate(instance):
+    def _is_drained(self, node):
+        if not node["spec"].get("unschedulable"):
+            self.api.patch(f"{NODES}/{name_of(node)}", {"spec": {"unschedulable": True}})
+        pods = [
+            each["metadata"] for each in self.api.list(PODS) if each["spec"].get("nodeName") == name_of(node)
+        ]
+        pods = [
+            pod
+            for pod in pods
+            if "DaemonSet" not in [each["kind"] for each in pod.get("ownerReferences", [])]
+        ]
+        for pod in pods:
+            if "deletionTimestamp" not in pod:
+                self.api.delete(f"/api/v1/namespaces/{pod['namespace']}/pods/{pod['name']}")
+        return not pods
+
+    def _delete(self, path, status, node):
+        instance = status.get("providerStatus", {}).get("instanceId")
+        if node and not status.get("conditions"):
+            if self._is_drained(node):
+                drained = {"type": "Drained", "status": "True", "lastTransitionTime": clock.stamp()}
+                self.api.patch(f"{path}/status", {"status": {"phase": "Deleting", "conditions": [drained]}})
+        elif instance is None or self.cloud.terminate(instance):
             if node:
                 self.api.delete(f"{NODES}/{name_of(node)}")
             self.api.patch(path, {"metadata": {"finalizers": None}})

@@ -16,6 +16,7 @@ from statecharts.model import views as v
 from statecharts.model.aws import LaunchPlan
 from statecharts.model.effects import DUTIES
 from statecharts.model.evidence import BootView
+from statecharts.policies.rollouts.replacements import replacement_annotations, template_hash
 from statecharts.reconcile.dedupe import next_round
 from statecharts.reconcile.reconcile import decide
 from statecharts.state.fleet import Fleet
@@ -27,6 +28,7 @@ CAPI_OBJECT = {
     "access": {"region": "us-east-1"},
     "aws": {"image": {"id": "ami-1"}, "instanceType": "m6i.xlarge", "userDataSecret": "worker-user-data"},
 }
+NEWER = CAPI_OBJECT["aws"] | {"instanceType": "m7i.xlarge"}
 
 
 class World:
@@ -64,6 +66,11 @@ class World:
             r.InfrastructureSeen(entity="cluster", view=home),
             *sources,
         )
+
+    def see_operators(self):
+        """The other sources that a rollout waits for."""
+        for kind in ("ClusterVersion", "MachineConfiguration", "MachineHealthCheck", "ScheduledEvent"):
+            self.source(kind, "complete")
 
     def without_infrastructure(self):
         self.report(r.ObjectGone(entity="cluster", kind="Infrastructure", name="cluster", uid="cluster"))
@@ -222,6 +229,38 @@ class World:
         )
         status = {"phase": "Running", "instanceId": id, "node": {"name": host_name(ip), "uid": host_name(ip)}}
         self.machine(name, of=of, **status | changes)
+
+    def rolling(self, name, *machines):
+        """A set whose template has another instance type than these Machines. Only rollouts are managed."""
+        self.run(["rollouts"])
+        self.see_operators()
+        for number, machine in enumerate(machines, 1):
+            self.running(machine, number, of=name)
+        self.set(name, replicas=len(machines), aws=NEWER)
+
+    def replacement(self, name, number, of, **node):
+        """It runs. Its name must begin with that of its set."""
+        ip, id = f"10.0.0.{number}", f"i-{number}"
+        self.instance(id, of=name, ip=ip)
+        self.node(host_name(ip), instance=id, ip=ip, **node)
+        status = {"phase": "Running", "instanceId": id, "node": {"name": host_name(ip), "uid": host_name(ip)}}
+        annotations = replacement_annotations(self.fleet.sets[of].view)
+        self.machine(name, aws=NEWER, annotations=annotations, **status)
+
+    def swap(self, new, old, of):
+        self.machine(
+            old, annotations={names.REPLACED_BY_ANNOTATION: new, names.DELETE_ANNOTATIONS[0]: "machinelog"}
+        )
+        owner, labels = (
+            {"kind": "MachineSet", "name": of, "uid": of},
+            self.fleet.sets[of].view.template_labels,
+        )
+        self.machine(new, owner=owner, labels=labels, annotations={names.REPLACES_ANNOTATION: old})
+
+    def note_failure(self, of, machine):
+        template = template_hash(self.fleet.sets[of].view)
+        failure = {"machine": machine, "template": template, "request": "", "cause": "It failed."}
+        self.set(of, rollout={"isAuto": True, "failure": failure})
 
     def gone(self, kind, name):
         (key,) = [

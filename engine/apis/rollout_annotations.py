@@ -1,23 +1,28 @@
-"""Reads the annotations by which a MachineSet of either API asks for rollouts."""
+"""Reads the annotations by which a MachineSet of either API asks for rollouts, and holds their state."""
 
 import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from itertools import islice
+from typing import Protocol
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import msgspec
 from cronsim import CronSim, CronSimError
 
 from engine.apis.meta import Raw, Unreadable, utc
 from projections.wording import UNITS
 from statecharts.model import names
 from statecharts.model.records import EPOCH
-from statecharts.model.rollouts import RolloutSettings, Window
+from statecharts.model.rollouts import FailedAttempt, RolloutDrain, RolloutSettings, Window
+from statecharts.policies.rollouts.holds import unknown_keys
 
 PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
-PREFIX = "machinelog.io/"
+SHORTEST_AGE = 3600
 LONGEST = 3650 * 86400
 MOST_FALLBACKS = 20
+MOST_NAMED = 5  # of the unknown keys
 WINDOW = "a cron schedule, a duration and a time zone, such as '0 2 * * SAT 4h Europe/Berlin'"
 
 
@@ -40,6 +45,12 @@ def _seconds(text: str) -> float:
     if not 1 <= seconds <= LONGEST:
         raise ValueError("must have a duration from 1s to ten years, such as 4h or 30d")
     return seconds
+
+
+def _max_age(text: str) -> Raw:
+    if (seconds := _seconds(text)) < SHORTEST_AGE:
+        raise ValueError("must be at least 1h (m stands for minutes, and a month is 30d)")
+    return {"max_age": seconds}
 
 
 def _window(text: str) -> Raw:
@@ -87,30 +98,67 @@ def _switch(field: str) -> Callable[[str], Raw]:
 READERS: dict[str, Callable[[str], Raw]] = {
     names.ROLLOUT_ANNOTATION: _mode,
     names.MAX_SURGE_ANNOTATION: _surge,
-    names.MAX_AGE_ANNOTATION: lambda text: {"max_age": _seconds(text)},
+    names.MAX_AGE_ANNOTATION: _max_age,
     names.WINDOW_ANNOTATION: _window,
     names.FALLBACK_ANNOTATION: _fallbacks,
     names.ROLLOUT_START_ANNOTATION: _start,
     names.ROLLOUT_PAUSED_ANNOTATION: _switch("is_paused"),
     names.ROLLOUT_ABORTED_ANNOTATION: _switch("is_aborted"),
 }
+NOTES = {
+    names.ROLLOUT_DRAIN_ANNOTATION: ("drain", RolloutDrain),
+    names.ROLLOUT_FAILURE_ANNOTATION: ("failure", FailedAttempt),
+}
+FOR_USERS = (*READERS, names.REPAIR_IMAGE_ANNOTATION)
+KNOWN = {
+    *FOR_USERS,
+    *NOTES,
+    names.ROLLOUT_DONE_ANNOTATION,
+    names.ABORT_DONE_ANNOTATION,
+    names.FORMER_IMAGE_ANNOTATION,
+    names.FORMER_USER_DATA_ANNOTATION,
+}
 
 
-def _mistyped(annotations: dict[str, str]) -> Iterator[str]:
-    """A pause or a window that is silently ignored would cost Machines."""
-    known = {key.removeprefix(PREFIX) for key in READERS}
-    for key in annotations.keys() - READERS.keys() - {names.ROLLOUT_DONE_ANNOTATION}:
-        if key.startswith(names.DO_NOT_DISRUPT_PREFIX):
-            yield f"metadata.annotations.{key}: belongs on a Machine, a Node or a pod"
-        elif key.startswith(PREFIX) and (
-            near := difflib.get_close_matches(key.removeprefix(PREFIX), known, 1)
-        ):
-            yield f"metadata.annotations.{key}: is unknown; did you mean {PREFIX}{near[0]}?"
+TEMPLATE_PATHS = ("spec.template.metadata", "spec.template.spec.metadata")
 
 
-def rollout_settings(annotations: dict[str, str]) -> RolloutSettings:
-    fields: Raw = {}
-    problems = sorted(_mistyped(annotations))
+class HasKeys(Protocol):
+    @property
+    def labels(self) -> dict[str, str]: ...
+
+    @property
+    def annotations(self) -> dict[str, str]: ...
+
+
+def _unknown(meta: HasKeys, templates: Iterable[HasKeys]) -> Iterator[str]:
+    """A pause, a window or a hold that is silently ignored would cost Machines."""
+    for part, key in unknown_keys(meta.labels, meta.annotations, KNOWN):
+        yield f"metadata.{part}s.{key}: {_advice(key, part, is_on_the_set=True)}"
+    for path, template in zip(TEMPLATE_PATHS, templates, strict=False):
+        for part, key in unknown_keys(template.labels, template.annotations):
+            yield f"{path}.{part}s.{key}: {_advice(key, part, is_on_the_set=False)}"
+
+
+def _advice(key: str, part: str, is_on_the_set: bool) -> str:
+    if key in FOR_USERS:
+        return "must be an annotation of the MachineSet itself"
+    if key == names.DO_NOT_DISRUPT_ANNOTATION:
+        return "belongs on a Machine, a Node or a pod" if is_on_the_set else "must be an annotation"
+    known = {each.partition("/")[2]: each for each in (*FOR_USERS, names.DO_NOT_DISRUPT_ANNOTATION)}
+    word = key.partition("/")[2].lower()
+    near = difflib.get_close_matches(word, known, 1) or [each for each in known if word and word in each]
+    return (
+        f"is unknown; did you mean the annotation {known[near[0]]}?"
+        if near
+        else f"is no {part} that machinelog knows"
+    )
+
+
+def rollout_settings(meta: HasKeys, *templates: HasKeys) -> RolloutSettings:
+    """`templates` are the metadata that the set gives its Machines, and then their Nodes."""
+    annotations, fields = meta.annotations, Raw()
+    problems = list(islice(_unknown(meta, templates), MOST_NAMED))
     for key in (each for each in READERS if each in annotations):
         text = annotations[key][:1000].strip()
         if key == names.ROLLOUT_START_ANNOTATION and annotations.get(names.ROLLOUT_DONE_ANNOTATION) == text:
@@ -119,4 +167,20 @@ def rollout_settings(annotations: dict[str, str]) -> RolloutSettings:
             fields |= READERS[key](text)
         except ValueError as error:
             problems.append(f"metadata.annotations.{key}: {error}, not {text[:100]!r}")
+    for key, (field, type) in NOTES.items():
+        try:
+            fields[field] = _note(annotations[key], type) if key in annotations else None
+        except (msgspec.DecodeError, Unreadable, OverflowError):
+            problems.append(f"metadata.annotations.{key}: is not as machinelog wrote it")
+    if names.ABORT_DONE_ANNOTATION in annotations:
+        fields["abort_is_done"] = True
+        if "request" in fields:  # a later one than the abort met
+            fields["is_aborted"] = False
     return RolloutSettings(**fields, invalid="; ".join(problems))
+
+
+def _note(text: str, type: type[object]) -> object:
+    note = msgspec.json.decode(text, type=type)
+    if isinstance(note, RolloutDrain) and note.ended:
+        return msgspec.structs.replace(note, ended=utc(note.ended))
+    return note

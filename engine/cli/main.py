@@ -76,6 +76,9 @@ def run(
     removal_limit: Annotated[
         str, option("--removal-limit", "How many Machines machinelog may delete unasked.", "N/DURATION")
     ] = "20/1h",
+    max_draining_sets: Annotated[
+        int, option("--max-draining-sets", "In how many MachineSets rollouts may drain at once.", "N")
+    ] = 1,
     retain: Annotated[str, option("--retain", "How much history the log keeps.", "DURATION")] = "30d",
     snapshot_every: Annotated[int, option("--snapshot-every", "Records between snapshots.", "N")] = 50_000,
     nats_replicas: Replicas = None,
@@ -106,7 +109,9 @@ def run(
         namespaces=Namespaces(*servers.namespaces),
         listen=values.address(listen, "--listen"),
         settings=Settings(
-            values.duration(join_deadline, "--join-deadline"), *values.limit(removal_limit, "--removal-limit")
+            values.duration(join_deadline, "--join-deadline"),
+            *values.limit(removal_limit, "--removal-limit"),
+            max_draining_sets=values.count(max_draining_sets, "--max-draining-sets", 1000) or 1,
         ),
         startup_timeout=values.duration(startup_timeout, "--startup-timeout"),
         ec2_poll=values.lasting(ec2_poll, "--ec2-poll"),

@@ -1,28 +1,30 @@
-"""A fresh list of all Machines. A list that could not be read is never taken for an empty one."""
+"""A fresh list of all Machines or sets. A list that could not be read is never taken for an empty one."""
 
 from collections.abc import Callable
+from typing import Any, Generic
 
-from engine.apis.kinds import FAMILIES
+from engine.apis.kinds import FAMILIES, Family
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair, cached_around
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import are_counterparts, effective_authority
-from statecharts.model.views import Api, MachineView
+from statecharts.model.pairing import V, are_counterparts, effective_authority
+from statecharts.model.views import Api, MachineView, SetView
 
 BOTH: tuple[Api, Api] = ("MachineAPI", "ClusterAPI")
 
 
-class MachineList:
-    """Not iterable. A caller gets at the Machines only by naming the APIs that its conclusion rests on."""
+class PairList(Generic[V]):
+    """Not iterable. A caller gets at the objects only by naming the APIs that its conclusion rests on."""
 
-    def __init__(self, found: list[Pair[MachineView]], unread: dict[Api, ApiError]) -> None:
-        self._found, self._unread = found, unread
+    def __init__(self, found: list[Pair[V]], unread: dict[Api, ApiError]) -> None:
+        self._found: list[Pair[V]] = found
+        self._unread = unread
 
     def complete_under(
-        self, api: Api, *more: Api, where: Callable[[MachineView], bool] = lambda view: True
-    ) -> list[Pair[MachineView]]:
-        """Raises if one of those was not read, or the other one was not and holds the mirror of a Machine."""
+        self, api: Api, *more: Api, where: Callable[[V], bool] = lambda view: True
+    ) -> list[Pair[V]]:
+        """Raises if one of those was not read, or the other one was not and holds the mirror of one."""
         found = [each for each in self._found if where(each.view)]
         has_mirrors = any(
             SYNC_FINALIZER in each.view.finalizers
@@ -35,9 +37,19 @@ class MachineList:
         return found
 
 
+MachineList = PairList[MachineView]
+
+
 async def list_machines(cluster: Cluster) -> MachineList:
+    return await _list(cluster, FAMILIES["Machine"])
+
+
+async def list_sets(cluster: Cluster) -> PairList[SetView]:
+    return await _list(cluster, FAMILIES["MachineSet"])
+
+
+async def _list(cluster: Cluster, family: Family) -> PairList[Any]:
     """Asks the API server, whatever the state of the watches."""
-    family = FAMILIES["Machine"]
     listed: dict[Api, dict[str, Raw]] = {api: {} for api in BOTH}
     unread: dict[Api, ApiError] = {}
     for api, kind in zip(BOTH, (family.mapi, family.capi), strict=True):
@@ -55,4 +67,4 @@ async def list_machines(cluster: Cluster) -> MachineList:
         )
         objects = [(one, other)] if is_one else [(one, None), (None, other)]
         found += [cached_around(cluster, family, *each) for each in objects]
-    return MachineList(found, unread)
+    return PairList(found, unread)

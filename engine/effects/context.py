@@ -34,6 +34,9 @@ class Context:
     nodes: Batcher[list[NodeView]] = field(default_factory=lambda: Batcher(10_000, 0.01))
     creating: Counter[str] = field(default_factory=Counter)  # by set: Machines on their way to the API server
     cordoning: asyncio.Lock = field(default_factory=asyncio.Lock)
+    rolling: asyncio.Lock = field(
+        default_factory=asyncio.Lock
+    )  # so that two sets cannot both find it their turn
 
 
 @dataclass

@@ -190,6 +190,8 @@ BY_DUTY = {
             *_EVENTS,
             Rule("get", "", "nodes"),
             Rule("list", "", "pods"),
+            Rule("get", "apps", "deployments/scale replicasets/scale statefulsets/scale"),
+            Rule("get", "", "replicationcontrollers/scale"),
             Rule("create patch delete", MAPI, "machines", IN_MAPI),
             Rule("patch", MAPI, "machinesets", IN_MAPI),
             Rule("update", MAPI, "machinesets/finalizers", IN_MAPI),

@@ -46,16 +46,18 @@ async def read(kube: Kube, fleet: Fleet, nodes: dict[str, Machine | None]) -> li
         await list_pods(kube, found, list(nodes))
         held = {pod.namespace for name in nodes for pod in found.drain_of(name, clock.now()).pods}
         for namespace in sorted(held):
-            await _list(kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods", "status.phase=Pending")
+            await list_into(
+                kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods", "status.phase=Pending"
+            )
     except (ApiError, UserError) as error:
         return [_source("Pod", error), *(DrainSeen(node=name, view=None) for name in nodes)]
     of_events = _source("Event")
     try:
         for namespace in sorted(held):
-            await _list(kube, found, "Event", f"/api/v1/namespaces/{namespace}/events", "type=Warning")
+            await list_into(kube, found, "Event", f"/api/v1/namespaces/{namespace}/events", "type=Warning")
         for namespace in sorted({each.view.namespace for each in nodes.values() if each}):
             path = f"/api/v1/namespaces/{namespace}/events"
-            await _list(kube, found, "Event", path, "involvedObject.kind=Machine")
+            await list_into(kube, found, "Event", path, "involvedObject.kind=Machine")
     except (ApiError, UserError) as error:
         of_events = _source("Event", error)
     drains = [workloads.seen(fleet, found, name, each, clock.now()) for name, each in nodes.items()]
@@ -65,12 +67,12 @@ async def read(kube: Kube, fleet: Fleet, nodes: dict[str, Machine | None]) -> li
 async def list_pods(kube: Kube, found: Workloads, nodes: list[str]) -> None:
     """With all budgets."""
     if nodes:
-        await _list(kube, found, "PodDisruptionBudget", BUDGETS)
+        await list_into(kube, found, "PodDisruptionBudget", BUDGETS)
     for selector in [""] if len(nodes) > MOST_ASKED_SINGLY else [f"spec.nodeName={each}" for each in nodes]:
-        await _list(kube, found, "Pod", PODS, selector)
+        await list_into(kube, found, "Pod", PODS, selector)
 
 
-async def _list(kube: Kube, found: Workloads, kind: str, path: str, selector: str = "") -> None:
+async def list_into(kube: Kube, found: Workloads, kind: str, path: str, selector: str = "") -> None:
     async for page in kube.pages(path, **({"fieldSelector": selector} if selector else {})):
         for raw in page["items"]:
             workloads.add(found, kind, raw)

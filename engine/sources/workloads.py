@@ -1,15 +1,17 @@
-"""Takes from a Pod, a PodDisruptionBudget or an Event the little that explains a drain."""
+"""Takes from a Pod, a PodDisruptionBudget or an Event the little that a drain or a rollout asks about."""
 
 import contextlib
 from datetime import datetime
 
+from engine.apis.core_v1.nodes import extended_resources
 from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, WireSelector, holds, read, utc
 from engine.sources.quoting import quoted
 from statecharts.model.causes import BudgetView, DrainView
 from statecharts.model.names import MIRROR_POD_ANNOTATION
 from statecharts.model.records import EPOCH, DrainSeen
+from statecharts.model.rollouts import WorkloadRef
 from statecharts.policies.evictions import Budget, Pod, Workloads
-from statecharts.policies.rollout_machines import asks_not_to_be_disrupted
+from statecharts.policies.rollouts.holds import hold_in
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
@@ -19,8 +21,23 @@ REASONS = ("FailedScheduling", "FailedKillPod", "DrainRequeued", "FailedDrainNod
 LONGEST_NAME = 253
 
 
+class Resources(Wire, frozen=True):
+    requests: dict[str, str | float] = {}
+
+
+class Container(Wire, frozen=True):
+    resources: Resources = Resources()
+
+
+class ContainerStatus(Wire, frozen=True):
+    restart_count: int = 0
+
+
 class Spec(Wire, frozen=True):
     node_name: str = ""
+    restart_policy: str = "Always"
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
     selector: WireSelector | None = None
     min_available: int | str = ""
     max_unavailable: int | str = ""
@@ -30,6 +47,7 @@ class Spec(Wire, frozen=True):
 class Status(Wire, frozen=True):
     phase: str = ""
     conditions: tuple[WireCondition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
     disruptions_allowed: int = 0
     expected_pods: int = 0
     current_healthy: int = 0
@@ -63,7 +81,9 @@ def add(workloads: Workloads, kind: str, raw: Raw) -> None:
             budget = _budget(meta, spec, spec.selector, status)
             workloads.budgets.setdefault(meta.namespace, {})[meta.name] = budget
         elif kind == "Pod" and status.phase not in ("Succeeded", "Failed"):
-            workloads.pods.setdefault(spec.node_name, {})[meta.namespace, meta.name] = _pod(meta, status)
+            workloads.pods.setdefault(spec.node_name, {})[meta.namespace, meta.name] = _pod(
+                meta, spec, status
+            )
 
 
 def seen(fleet: Fleet, found: Workloads, node: str, machine: Machine | None, now: datetime) -> DrainSeen:
@@ -73,10 +93,12 @@ def seen(fleet: Fleet, found: Workloads, node: str, machine: Machine | None, now
     return DrainSeen(entity=uid, node=node, view=None if view == DrainView() else view)
 
 
-def _pod(meta: Metadata, status: Status) -> Pod:
+def _pod(meta: Metadata, spec: Spec, status: Status) -> Pod:
     is_of_its_node = MIRROR_POD_ANNOTATION in meta.annotations or (
         meta.controller is not None and meta.controller.kind == "DaemonSet"
     )
+    ready = next((each.view() for each in status.conditions if each.type == "Ready"), None)
+    containers = (*spec.init_containers, *spec.containers)
     return Pod(
         namespace=meta.namespace,
         name=meta.name,
@@ -84,10 +106,24 @@ def _pod(meta: Metadata, status: Status) -> Pod:
         is_drained=not is_of_its_node,
         is_pending=status.phase == "Pending",
         is_ready=holds(status.conditions, "Ready"),
-        asks_to_stay=asks_not_to_be_disrupted(meta.annotations) and not meta.deletion_timestamp,
         deleted=meta.deletion_timestamp and utc(meta.deletion_timestamp),
         finalizers=tuple(each[:LONGEST_NAME] for each in meta.finalizers[:3]),
+        hold="" if meta.deletion_timestamp else hold_in(meta.labels, meta.annotations),
+        workload=_workload(meta) if spec.restart_policy == "Always" and not is_of_its_node else None,
+        ready_since=ready.since if ready else None,
+        has_restarted=any(each.restart_count for each in status.container_statuses),
+        resources=tuple(name for each in containers for name in extended_resources(each.resources.requests)),
     )
+
+
+def _workload(meta: Metadata) -> WorkloadRef | None:
+    """A Deployment's pods count together, whichever of its ReplicaSets has them."""
+    if (owner := meta.controller) is None:
+        return None
+    suffix = "-" + meta.labels.get("pod-template-hash", "")
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return WorkloadRef(meta.namespace, "Deployment", owner.name.removesuffix(suffix))
+    return WorkloadRef(meta.namespace, owner.kind, owner.name)
 
 
 def _budget(meta: Metadata, spec: Spec, selector: WireSelector, status: Status) -> Budget:

@@ -192,13 +192,23 @@ def known_names(fleet: Fleet) -> set[str]:
     } - {""}
 
 
-def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
-    peers, asking = cache(lambda: Peers(fleet)), cache(lambda: csrs.locked_out(fleet))
-    not_ready = partial(
+def causes_of(fleet: Fleet, machine: Machine) -> list[str]:
+    """Of that Machine's own findings."""
+    found = _of_machine(MachineScope(fleet, machine), lambda: Peers(fleet), _not_ready(fleet), dict, {})
+    return [finding.cause for _, finding in found]
+
+
+def _not_ready(fleet: Fleet) -> NotReady:
+    return partial(
         readiness.of_machine,
         shared=cache(lambda: readiness.outages(fleet)),
         lost_quorum=cache(lambda: quorum.loss_of_quorum(fleet)),
     )
+
+
+def _each(fleet: Fleet, now: datetime) -> Iterator[Keyed]:
+    peers, asking = cache(lambda: Peers(fleet)), cache(lambda: csrs.locked_out(fleet))
+    not_ready = _not_ready(fleet)
     explained: dict[str, Finding] = {}  # by Machine: a finding that is why its CSRs wait
     for entity in sorted(fleet.entities(), key=lambda each: (each.name, each.id)):
         yield from _whatever_happens(
@@ -244,17 +254,12 @@ def _of(
     match entity:
         case Machine():
             own += _of_machine(MachineScope(fleet, entity), peers, not_ready, asking, explained)
+            own += rollouts.unknown_keys(fleet, entity)
         case MachineSet():
             own += (*provisioning.of_set(fleet, entity), *joining.of_set(fleet, entity))
             own += (*sync.of_entity(SyncScope(fleet, entity)), *deleting.of_set(fleet, entity))
             own += shortage.of_set(fleet, entity, now)
-            own += rollouts.of_set(
-                fleet,
-                entity,
-                lambda m: [
-                    f.cause for _, f in _of_machine(MachineScope(fleet, m), peers, not_ready, dict, {})
-                ],
-            )
+            own += rollouts.of_set(fleet, entity, partial(causes_of, fleet))
         case HealthCheck(view=view) if view.set_aside:
             own.append(provisioning.invalid("MachineHealthCheck", view, view.set_aside))
         case HealthCheck():

@@ -13,11 +13,19 @@ from projections.wording import counted, moment, sentence, some
 from statecharts.model.pairing import is_paused_by_user
 from statecharts.policies import health
 from statecharts.policies.machine_scope import MachineScope
-from statecharts.policies.rollout_scope import RolloutScope
+from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
 MOST_NAMED = 10
+
+ROLLOUT_WAITS = (
+    "Waiting.Blocked",
+    "Waiting.Paused",
+    "Waiting.Scheduled",
+    "Replacing.Queued",
+    "Replacing.AwaitingPods",
+)
 
 
 def of_entity(fleet: Fleet, entity: Entity, now: datetime) -> Iterator[Waiting]:
@@ -95,14 +103,14 @@ def _of_paused_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
 
 def _of_rollout(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
     state = machine_set.rollout_state
-    if state not in ("Waiting.Blocked", "Waiting.Paused", "Waiting.Scheduled"):
+    if state not in ROLLOUT_WAITS:
         return
     r, until = RolloutScope.of(fleet, machine_set), None
     what = f"waits for {rollout_waits_for(r, machine_set)}"
     if state == "Waiting.Scheduled":
         is_early = r.settings.start is not None and r.settings.start > fleet.now
         until = r.settings.start if is_early else r.window[0] if r.window else None
-    else:
+    elif state.startswith("Waiting"):
         what = "is paused" if state == "Waiting.Paused" else "is blocked"
     obstacles = [sentence(r.obstacle).rstrip(".")] if state == "Waiting.Blocked" and r.obstacle else []
     yield Waiting(
@@ -111,7 +119,7 @@ def _of_rollout(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
         message=f"The rollout of MachineSet {machine_set.name} {what}",
         since=None if fleet.is_dump else machine_set.rollout_since,
         until=until,
-        evidence=[*obstacles, f"{len(r.due)} of its {len(r.members)} Machines are still to be replaced"],
+        evidence=[*obstacles, f"{len(r.due)} of its {len(r.members.all)} Machines are still to be replaced"],
         related=[each.name for each in r.due],
     )
 

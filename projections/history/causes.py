@@ -22,10 +22,11 @@ from statecharts.model import effects as e
 from statecharts.model import names
 from statecharts.model import records as r
 from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView, SetView
-from statecharts.policies import health, outdated
+from statecharts.policies import health
 from statecharts.policies.edits import MARKS, spec_edits
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import members_of
+from statecharts.policies.rollouts import outdated
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
@@ -447,7 +448,8 @@ def _is_ours(account: Account, change: Change) -> bool:
     fields = change.fields
     # `machinelog rollout` writes these for a person, under the same manager as the daemon.
     if all(each.field.startswith("machinelog.io/") for each in fields):
-        return asks(e.CompleteRollout) and not any(each.new for each in fields)
+        is_asked = asks(e.CompleteRollout) or asks(e.UpdateRolloutAnnotations)
+        return is_asked and not any(each.new for each in fields)
     if change.manager:
         return change.manager == OUR_MANAGER
     is_our_mark = all(f.field in MARKS and names.OUR_DELETE_MARK in (f.old, f.new) for f in fields)

@@ -77,8 +77,8 @@ def _describe(fleet: Fleet, record: r.Record) -> str:
             return "machinelog stopped"
         case r.SourceChanged() if record.state == "lost":
             return f"lost the watch on {record.kind} objects: {record.reason}"
-        case r.Requested(effect=e.Mirror() | e.InspectPods()):
-            return ""  # requested after every change, and mostly finds nothing to do
+        case r.Requested(effect=e.Mirror() | e.InspectPods() | e.CheckWorkloads()):
+            return ""  # requested again and again, and mostly finds nothing to do
         case r.Requested():
             return f"requested {request(record.effect)}"
         case r.Withheld() if not fleet.is_dump:

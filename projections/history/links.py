@@ -8,7 +8,7 @@ from projections.history.edits import Change, Field
 from projections.wording import moment
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.edits import MARKS
-from statecharts.policies.outdated import Reason
+from statecharts.policies.rollouts.outdated import Reason
 
 
 class Link(Struct, rename="camel"):

@@ -13,7 +13,7 @@ from projections.history.links import Link
 from projections.history.next_steps import next_steps
 from statecharts.charts.machine import MACHINE
 from statecharts.model.records import Record
-from statecharts.policies import outdated
+from statecharts.policies.rollouts import outdated
 from statecharts.state.entities import Machine
 
 MOST_NAMESAKES = 10

@@ -30,6 +30,8 @@ SUCCESS_REASONS = _by_stored_name(
         e.CreateReplacements: "ReplacementCreated",
         e.SwapMachines: "MachineReplaced",
         e.DeleteReplacements: "ReplacementDeleted",
+        e.CheckWorkloads: "WorkloadsRecovered",
+        e.RecheckWorkloads: "WorkloadsRecovered",
         e.CompleteRollout: "RolloutComplete",
     }
 )

@@ -14,7 +14,7 @@ from statecharts.charts.machine import due_at, waits_for
 from statecharts.model.faults import fault_in
 from statecharts.model.pairing import is_paused_by_user
 from statecharts.policies.machine_scope import MachineScope
-from statecharts.policies.rollout_scope import invalid_request
+from statecharts.policies.rollouts.requests import invalid_request
 from statecharts.policies.scaling import why_held
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, Machine, MachineSet, Pool

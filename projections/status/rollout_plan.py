@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from projections.wording import moment
 from statecharts.policies.evictions import Pod, Workloads
-from statecharts.policies.outdated import Reason
-from statecharts.policies.rollout_scope import RolloutScope, refusal
+from statecharts.policies.rollouts import moved_pods
+from statecharts.policies.rollouts.outdated import Reason
+from statecharts.policies.rollouts.requests import refusal
+from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -53,8 +55,9 @@ def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_a
     r = RolloutScope.of(fleet, machine_set, replace(machine_set.view, rollout=settings))
     pods = {each.name: workloads.on(each.node.name) for each in r.machines if each.node}
     for each in r.machines:
-        staying = (f"{pod.namespace}/{pod.name}" for pod in pods.get(each.name, ()) if pod.asks_to_stay)
-        each.holding_pods = tuple(sorted(staying)) or each.holding_pods
+        holding, summary = moved_pods.summary(pods.get(each.name, []), fleet.now)
+        if holding:
+            each.holding_pods, each.pods = holding, summary
     why_not, order = refusal(r.view), {each.name: n for n, each in enumerate(r.candidates, 1)}
     machines = [
         PlannedMachine(
@@ -67,20 +70,24 @@ def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_a
         )
         for each in sorted(r.due, key=lambda each: each.name not in order)
     ]
-    waits = "" if why_not or not machines else "it is paused" if settings.is_paused else r.obstacle
+    waits = "" if why_not or not machines else "it is paused" if settings.is_paused else r.stall or r.obstacle
     if not waits and machines and r.window and r.window[0] > fleet.now:
         waits = f"its window opens at {moment(r.window[0])}"
     return Plan(machine_set.name, r.view.replicas, r.surge, why_not or None, waits or None, machines)
 
 
-def _why(reason: Reason) -> Why:
+def in_words(reason: Reason) -> str:
     when = moment(reason.time) if reason.time else ""
-    message = {
+    return {
         "Drifted": f"{reason.field}: {reason.old or '(default)'} -> {reason.new or '(default)'}",
         "Expired": f"it fell due by its age at {when}",
         "ScheduledEvent": f"AWS has scheduled an {reason.field} for {when}",
         "Requested": "every Machine is to be replaced",
     }[reason.code]
+
+
+def _why(reason: Reason) -> Why:
+    message = in_words(reason)
     if reason.code == "Drifted":
         return Why(reason.code, message, reason.field, reason.old, reason.new, None)
     return Why(reason.code, message, None, None, None, reason.time)

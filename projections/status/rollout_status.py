@@ -7,8 +7,9 @@ from msgspec import Struct
 from projections.wording import moment, some
 from statecharts.charts.rollout import ROLLOUT
 from statecharts.model.effects import Drain
-from statecharts.policies.rollout_machines import RolloutMachine
-from statecharts.policies.rollout_scope import RolloutScope, invalid_request
+from statecharts.policies.rollouts.machine import RolloutMachine
+from statecharts.policies.rollouts.requests import invalid_request
+from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -31,13 +32,13 @@ class RolloutStatus(Struct, rename="camel"):
 
 
 def outdated_count(fleet: Fleet, machine_set: MachineSet) -> int:
-    return sum(bool(each.outdated_by) for each in RolloutScope.of(fleet, machine_set).members)
+    return sum(bool(each.outdated_by) for each in RolloutScope.of(fleet, machine_set).members.all)
 
 
 def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
     r, state = RolloutScope.of(fleet, machine_set), machine_set.rollout_state
     began = None if state == "Idle" else _began(r, machine_set)
-    done = [e for e in (*r.members, *r.joining) if e.has_joined and began and e.view.created >= began]
+    done = [e for e in (*r.members.all, *r.joining) if e.has_joined and began and e.view.created >= began]
     left, problem = None, _problem(r, machine_set)
     if done and state.startswith("Replacing") and not problem:
         spent = fleet.now - min(each.view.created for each in done)
@@ -48,7 +49,7 @@ def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
         auto=r.settings.is_auto,
         aborted=r.settings.is_aborted,
         invalid=bool(invalid_request(r.view)),
-        outdated=sum(bool(each.outdated_by) for each in r.members),
+        outdated=sum(bool(each.outdated_by) for each in r.members.all),
         replaced=len(done),
         total=len(done) + len(r.due),
         replacements=[each.name for each in (*r.replacements, *r.needless)],
@@ -67,9 +68,18 @@ def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
         case "Waiting.Scheduled" if r.window:
             return f"its window, which opens at {moment(r.window[0])}"
         case "Replacing.Launching" if r.replacements:
-            return f"{some([each.name for each in r.replacements], 3)} to become available"
+            names = some([each.name for each in r.replacements], 3)
+            return f"{names} to become available" + "".join(f": {why}" for why in list(r.unfit.values())[:1])
+        case "Replacing.Queued" if r.sets_ahead:
+            return f"the drain in MachineSet {some(r.sets_ahead, 3)} to end, and its pods to be back"
+        case "Replacing.AwaitingPods" if drain := r.settings.drain:
+            return (
+                f"the pods of {some([str(each.workload) for each in drain.workloads], 3)} to be Ready again"
+            )
         case "Replacing.Draining" | "Finishing" if r.leaving:
             return f"{some([each.name for each in r.leaving], 3)} to be drained and gone"
+        case "Finishing" if held := [each for each in r.needless if each.hold]:
+            return f"its spare replacement {held[0].name} to be let go: {held[0].hold}"
         case "Finishing" if r.awaits_ec2_until:
             return "EC2 to say whether more Machines are due"
     return ROLLOUT.states[machine_set.rollout_state].waits_for

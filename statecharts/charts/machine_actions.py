@@ -10,6 +10,7 @@ from statecharts.model.views import Ref
 from statecharts.policies import fallback, join_failures, propagation, provider_id
 from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.rollouts.replacements import is_outside
 from statecharts.policies.tags import instance_tags
 
 Path = MachineState | Phase
@@ -107,7 +108,7 @@ def evacuate(s: MachineScope) -> effects.Evacuate | None:
 def delete_leftover(s: MachineScope) -> effects.DeleteReplacements | None:
     """A replacement has no owner, so the garbage collector leaves it when its set goes."""
     name, sources = s.view.replacement_for, s.fleet.sources
-    if not name or names.REPLACES_ANNOTATION in s.view.annotations or s.fleet.set_of(s.view):
+    if not is_outside(s.view) or s.fleet.set_of(s.view):
         return None
     is_known = all(
         sources.is_synced(e) or sources.api_is_missing(e) for e in ("MachineSet", "CapiMachineSet")

@@ -6,7 +6,8 @@ from statecharts.charts.chart import Action
 from statecharts.model import effects
 from statecharts.model.pairing import may_act_on
 from statecharts.model.states import RolloutState
-from statecharts.policies.rollout_scope import RolloutScope
+from statecharts.policies.rollouts import notes
+from statecharts.policies.rollouts.scope import RolloutScope
 
 Path = RolloutState | Literal["Replacing", "Waiting"]
 
@@ -27,7 +28,7 @@ def create_infra(r: RolloutScope) -> effects.CreateReplacementInfra | None:
 
 
 def swap_machines(r: RolloutScope) -> effects.SwapMachines | None:
-    pairs = tuple(effects.Replacement(new.ref, old.ref) for new, old in r.pairs)
+    pairs = tuple(effects.Replacement(new.ref, old.ref) for new, old in r.swaps)
     return effects.SwapMachines(r.ref, pairs) if pairs and not r.stale_marks else None
 
 
@@ -37,28 +38,56 @@ def unmark_machines(r: RolloutScope) -> effects.UnmarkMachines | None:
 
 
 def delete_needless(r: RolloutScope) -> effects.DeleteReplacements | None:
-    refs = tuple(each.ref for each in r.needless if may_act_on(each.view))
-    return effects.DeleteReplacements(r.ref, refs) if refs and not r.is_unknown else None
+    refs = tuple(each.ref for each in r.to_delete)
+    return effects.DeleteReplacements(r.ref, refs) if refs else None
 
 
 def inspect_pods(r: RolloutScope) -> effects.InspectPods | None:
-    refs = tuple(each.ref for each in r.due if each.holding_pods)
+    refs = tuple(each.ref for each in r.to_inspect)
     return effects.InspectPods(r.ref, refs) if refs else None
 
 
+def check_workloads(r: RolloutScope) -> effects.CheckWorkloads | None:
+    drain = r.settings.drain
+    if drain is None or not r.machines_are_known or r.drain_never_began or not r.fleet.manages("rollouts"):
+        return None
+    is_long = r.long_wait_from is not None and r.long_wait_from <= r.fleet.now
+    check = effects.RecheckWorkloads if is_long else effects.CheckWorkloads
+    return check(r.ref, drain.machine, r.awaits_pods)
+
+
+def record_failure(r: RolloutScope) -> effects.RecordFailure | None:
+    machine = r.to_give_up
+    return effects.RecordFailure(r.ref, machine.ref) if machine else None
+
+
+def keep_machines(r: RolloutScope) -> effects.KeepMachines | None:
+    refs = tuple(each.ref for each in r.let_in_by_hand)
+    return effects.KeepMachines(r.ref, refs) if refs and r.fleet.manages("rollouts") else None
+
+
+def update_annotations(r: RolloutScope) -> effects.UpdateRolloutAnnotations | None:
+    if not r.fleet.manages("rollouts") or r.view.deleted or not may_act_on(r.view):
+        return None
+    changes = notes.changes(r)
+    return effects.UpdateRolloutAnnotations(r.ref, changes) if changes else None
+
+
 def complete_rollout(r: RolloutScope) -> effects.CompleteRollout | None:
-    is_complete = r.settings.request and not r.in_flight and not r.awaits_ec2_until
+    is_complete = r.settings.request and not (r.in_flight or r.awaits_ec2_until or notes.changes(r))
     return effects.CompleteRollout(r.ref, r.settings.request) if is_complete else None
 
 
-UPKEEP = (unmark_machines, delete_needless)
+BOOKKEEPING = (update_annotations, keep_machines)
+UPKEEP = (*BOOKKEEPING, check_workloads, unmark_machines)
+CLEANING = (delete_needless, inspect_pods)
 ACTIONS: dict[Path, tuple[Action[RolloutScope], ...]] = {
-    "Replacing": (*UPKEEP, create_infra, inspect_pods),
-    "Replacing.Launching": (create_replacements,),
-    "Replacing.Swapping": (swap_machines, create_replacements),
-    "Waiting.Paused": (unmark_machines,),
-    "Waiting.Stalled": (*UPKEEP, create_infra),
-    "Waiting.Blocked": (*UPKEEP, create_infra, inspect_pods),
-    "Waiting.Scheduled": UPKEEP,
-    "Finishing": (*UPKEEP, complete_rollout),
+    "Idle": BOOKKEEPING,
+    "Replacing": (*UPKEEP, *CLEANING, create_infra, create_replacements),
+    "Replacing.Swapping": (swap_machines,),
+    "Waiting": UPKEEP,
+    "Waiting.Stalled": (*CLEANING, create_infra, record_failure),
+    "Waiting.Blocked": (*CLEANING, create_infra),
+    "Waiting.Scheduled": CLEANING,
+    "Finishing": (*UPKEEP, *CLEANING, complete_rollout),
 }

@@ -310,11 +310,42 @@ class DeleteReplacements(RolloutEffect, frozen=True):
 
 
 class InspectPods(RolloutEffect, frozen=True):
-    """Look again whether pods still ask that these Machines be left alone."""
+    """Look again at the pods that keep these Machines from being removed."""
 
     repeats_after: ClassVar[float] = 30
 
     machines: tuple[Ref, ...]
+
+
+class CheckWorkloads(RolloutEffect, frozen=True):
+    """Count the Ready pods of the workloads that this Machine's drain moves, and note that on the set."""
+
+    repeats_after: ClassVar[float] = 3
+
+    machine: str
+    is_drained: bool
+
+
+class RecheckWorkloads(CheckWorkloads, frozen=True):
+    """The same, once the wait has become a long one."""
+
+    repeats_after: ClassVar[float] = 30
+
+
+class RecordFailure(RolloutEffect, frozen=True):
+    """Note on the set why this new Machine is of no use, so that the cause outlives it."""
+
+    machine: Ref
+
+
+class KeepMachines(RolloutEffect, frozen=True):
+    """Remove the annotations that make these members of the set look like replacements."""
+
+    machines: tuple[Ref, ...]
+
+
+class UpdateRolloutAnnotations(RolloutEffect, frozen=True):
+    changes: dict[str, str | None]  # as a merge patch has them
 
 
 class CompleteRollout(RolloutEffect, frozen=True):
@@ -328,6 +359,11 @@ Effect = (
     | UnmarkMachines
     | DeleteReplacements
     | InspectPods
+    | CheckWorkloads
+    | RecheckWorkloads
+    | RecordFailure
+    | KeepMachines
+    | UpdateRolloutAnnotations
     | CompleteRollout
     | Evacuate
     | CreateInfra

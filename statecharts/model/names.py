@@ -104,6 +104,7 @@ WORKER_USER_DATA = "worker-user-data"
 DEFAULT_INSTANCE_TYPE, DEFAULT_ARM_INSTANCE_TYPE = "m5.large", "m6g.large"
 CAPI_MACHINE_NOT_FOUND_REASON = "CAPIMachineNotFound"
 
+DOMAIN = "machinelog.io"
 # On a set, from its users.
 ROLLOUT_ANNOTATION = "machinelog.io/rollout"
 MAX_SURGE_ANNOTATION = "machinelog.io/max-surge"
@@ -115,12 +116,17 @@ ROLLOUT_PAUSED_ANNOTATION = "machinelog.io/rollout-paused"
 ROLLOUT_ABORTED_ANNOTATION = "machinelog.io/rollout-aborted"
 # On a set, from us: the value of ROLLOUT_START_ANNOTATION whose rollout is complete.
 ROLLOUT_DONE_ANNOTATION = "machinelog.io/rollout-done"
+# Also from us: a RolloutDrain and a FailedAttempt as JSON, and that an abort has ended the request it met.
+ROLLOUT_DRAIN_ANNOTATION = "machinelog.io/rollout-drain"
+ROLLOUT_FAILURE_ANNOTATION = "machinelog.io/rollout-failure"
+ABORT_DONE_ANNOTATION = "machinelog.io/rollout-abort-done"
 DO_NOT_DISRUPT_ANNOTATION = "machinelog.io/do-not-disrupt"
-DO_NOT_DISRUPT_PREFIX = "machinelog.io/do"  # so that a mistyped key holds too
 # On a new Machine: the name of its set, and from when it joins that set, the name of the old Machine.
 REPLACEMENT_FOR_ANNOTATION = "machinelog.io/replacement-for"
 REPLACES_ANNOTATION = "machinelog.io/replaces"
 TEMPLATE_HASH_ANNOTATION = "machinelog.io/template-hash"  # of the template that it was made from
+REQUEST_ANNOTATION = "machinelog.io/for-request"  # the value of ROLLOUT_START_ANNOTATION that it serves
+WITHHELD_LABEL_ANNOTATION = "machinelog.io/withheld-label"  # the key that would make it a member of its set
 # On that old Machine: the name of the new one.
 REPLACED_BY_ANNOTATION = "machinelog.io/replaced-by"
 OUR_DELETE_MARK = "machinelog"  # the value of a delete-machine annotation that a rollout has set

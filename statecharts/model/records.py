@@ -14,7 +14,7 @@ from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence
-from statecharts.model.rollouts import ScheduledEvent
+from statecharts.model.rollouts import PodSummary, ScheduledEvent
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.value import Value
 from statecharts.model.views import (
@@ -51,6 +51,7 @@ class Settings(Value, frozen=True, omit_defaults=False):
     join_deadline: float = 900
     removal_limit: int = 20
     removal_period: float = 3600
+    max_draining_sets: int = 1
 
 
 class Misplaced(Value, frozen=True):
@@ -202,9 +203,10 @@ class TypeRefused(BaseRecord, frozen=True, kw_only=True):
 
 
 class PodsSeen(BaseRecord, frozen=True, kw_only=True):
-    """The pods on the Node of the Machine `entity` that ask not to be disrupted."""
+    """What a rollout found on the Node of the Machine `entity`."""
 
-    pods: tuple[str, ...]
+    pods: tuple[str, ...]  # those that ask not to be disrupted
+    summary: PodSummary = PodSummary()
 
 
 class DrainSeen(BaseRecord, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""What a set's annotations ask of a rollout, and what AWS has scheduled for an instance."""
+"""What a set's annotations say about its rollout, and what a rollout knows of pods and instances."""
 
 from datetime import datetime
 
@@ -9,6 +9,48 @@ class Window(Value, frozen=True):
     schedule: str
     seconds: float
     zone: str = "UTC"
+
+
+class WorkloadRef(Value, frozen=True, order=True):
+    namespace: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+class MovedWorkload(Value, frozen=True):
+    workload: WorkloadRef
+    ready_before: int  # this and the next count its pods in the whole cluster
+    ready: int = 0
+
+
+class RolloutDrain(Value, frozen=True):
+    """The drain of one Machine, from before it begins until its workloads are back."""
+
+    machine: str
+    node: str
+    node_uid: str
+    workloads: tuple[MovedWorkload, ...]  # once it has ended, only those that are not back
+    ended: datetime | None = None
+
+
+class FailedAttempt(Value, frozen=True):
+    """A replacement that came to nothing. It stops the rollout of that template and request."""
+
+    machine: str
+    template: str  # its hash
+    request: str
+    cause: str
+
+
+class PodSummary(Value, frozen=True):
+    """Of the pods on one Node."""
+
+    holds: tuple[str, ...] = ()  # for each pod that holds the Node, the key by which it does
+    resources: tuple[str, ...] = ()  # the extended ones that they request
+    has_workloads: bool = False  # whether a drain would move a Ready pod that a controller recreates
 
 
 class RolloutSettings(Value, frozen=True):
@@ -24,6 +66,10 @@ class RolloutSettings(Value, frozen=True):
     is_paused: bool = False
     is_aborted: bool = False
     invalid: str = ""  # names the annotation
+    # The rest is what machinelog itself has noted on the set.
+    drain: RolloutDrain | None = None
+    failure: FailedAttempt | None = None
+    abort_is_done: bool = False  # the abort has ended the request that it met
 
 
 class ScheduledEvent(Value, frozen=True):

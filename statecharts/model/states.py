@@ -44,8 +44,10 @@ AuthorityState = Literal[
 RolloutState = Literal[
     "Idle",
     "Replacing.Launching",
+    "Replacing.Queued",
     "Replacing.Swapping",
     "Replacing.Draining",
+    "Replacing.AwaitingPods",
     "Waiting.Paused",
     "Waiting.Stalled",
     "Waiting.Blocked",

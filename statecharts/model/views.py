@@ -194,6 +194,15 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
         return name if name and is_free and self.name.startswith(name[:LONGEST_PREFIX]) else ""
 
     @property
+    def is_removed_by_a_rollout(self) -> bool:
+        """An old Machine that it has marked, or a replacement that is deleted before it has joined."""
+        if names.REPLACED_BY_ANNOTATION in self.annotations:
+            return True
+        return (
+            bool(self.deleted and self.replacement_for) and names.REPLACES_ANNOTATION not in self.annotations
+        )
+
+    @property
     def named_instance(self) -> str:
         return self.instance_id or instance_in(self.provider_id)
 
@@ -232,6 +241,9 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
     ips: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()  # without messages, but for that of Ready while it is not True
     cordoned_since: datetime | None = None  # by its taint
+    extended_resources: tuple[str, ...] = ()  # those of which some is allocatable, such as nvidia.com/gpu
+    csi_drivers: tuple[str, ...] = ()  # those that have registered with its kubelet
+    csi_drivers_in_use: tuple[str, ...] = ()
 
     def condition(self, type: str) -> Condition:
         for each in self.conditions:

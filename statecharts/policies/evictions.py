@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecharts.model.causes import BlockingPod, BudgetView, DrainView
+from statecharts.model.rollouts import WorkloadRef
 from statecharts.model.selectors import Selector
 
 MOST_KEPT = 10
@@ -20,9 +21,14 @@ class Pod(NamedTuple):
     is_drained: bool  # and not left on its Node, as a DaemonSet's is
     is_pending: bool
     is_ready: bool
-    asks_to_stay: bool
     deleted: datetime | None
     finalizers: tuple[str, ...]
+    # The rest is for rollouts.
+    hold: str = ""  # the key by which it asks that its Node be left alone, in words
+    workload: WorkloadRef | None = None  # what would recreate it on another Node
+    ready_since: datetime | None = None
+    has_restarted: bool = False
+    resources: tuple[str, ...] = ()  # the extended ones that it requests
 
 
 class Budget(NamedTuple):

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from statecharts.model.names import REPLACES_ANNOTATION
 from statecharts.model.pairing import goes_with_mirror_set, is_stray, object_in
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.node_link import linked_node
@@ -44,13 +45,19 @@ def members(fleet: Fleet, machine_set: MachineSet) -> list[Machine]:
     return [fleet.machines[id] for id in sorted(members_of(fleet, machine_set).entries)]
 
 
+def is_joining(view: MachineView, of: SetView) -> bool:
+    """A replacement that a rollout has let in, but whose mirror the set cannot select yet."""
+    side = object_in(of, view.api)
+    if side is None or view.api == of.api or view.deleted or REPLACES_ANNOTATION not in view.annotations:
+        return False
+    return side.selector.matches(view.labels) and not is_member(view, of)
+
+
 def count_joining(fleet: Fleet, machine_set: MachineSet) -> int:
-    """The replacements that a rollout has let in, but whose mirror the set cannot select yet."""
     of = machine_set.view
     if (side := of.mirror) is None:
         return 0
-    views = (each.view for each in fleet.machines.find(("joining", side.uid)))
-    return sum(not v.deleted and side.selector.matches(v.labels) and not is_member(v, of) for v in views)
+    return sum(is_joining(machine.view, of) for machine in fleet.machines.find(("joining", side.uid)))
 
 
 def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:

@@ -93,7 +93,8 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             of = fleet.set_of(entity.view) if isinstance(entity, Machine) else None
             return of is not None and now >= of.no_capacity.get(fact.instance_type, r.EPOCH) + PASSED_OVER_FOR
         case r.PodsSeen():
-            return isinstance(entity, Machine) and entity.holding_pods != fact.pods
+            seen = fact.pods, fact.summary
+            return isinstance(entity, Machine) and (entity.holding_pods, entity.pod_summary) != seen
         case r.DrainSeen():
             return fleet.drains.get(fact.node) != fact.view
         case r.ScheduledEventsSeen():

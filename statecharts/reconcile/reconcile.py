@@ -30,7 +30,8 @@ from statecharts.policies import (
 from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
-from statecharts.policies.rollout_scope import RolloutScope, invalid_request, may_roll
+from statecharts.policies.rollouts.requests import invalid_request, may_roll
+from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.reconcile.enqueue import affected, sets_of
 from statecharts.reconcile.round import Round
@@ -52,12 +53,22 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
         return this
     for machine in [fleet.machines[id] for id in this.enqueued if id in fleet.machines]:
         _or_set_aside(_decide_machine, this, machine)
-    if causes := [cause for id, cause in this.enqueued.items() if id in fleet.pools]:  # one may be updating
-        this.enqueue([each for each in fleet.sets.values() if each.rollout_state != "Idle"], max(causes))
+    _enqueue_rollouts(this)
     for id in list(this.enqueued):
         if (entity := fleet.entity(id)) and not isinstance(entity, Machine):
             _or_set_aside(_decide_other, this, entity)
     return this
+
+
+def _enqueue_rollouts(this: Round) -> None:
+    """Each may be waiting for a pool's update, or for another set's drain."""
+    fleet = this.fleet
+    if rolling := [each for each in fleet.sets.values() if each.rollout_state != "Idle"]:
+        causes = [cause for id, cause in this.enqueued.items() if id in fleet.pools or id in fleet.sets]
+        gone = (fact for fact in this.facts if isinstance(fact, r.ObjectGone))
+        causes += (fact.seq for fact in gone if fact.kind in ("MachineSet", "CapiMachineSet"))
+        if causes:
+            this.enqueue(rolling, max(causes))
 
 
 def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
@@ -95,7 +106,10 @@ def _decide_other(this: Round, entity: Entity) -> None:
 
 
 def _decide_machine(this: Round, machine: Machine) -> None:
-    this.enqueue(sets_of(this.fleet, machine), this.enqueued[machine.id])
+    for machine_set in sets_of(this.fleet, machine):
+        this.enqueue([machine_set], this.enqueued[machine.id])
+        if members := this.fleet.sets.members.get(machine_set.id):
+            members.note_changed(machine.id)
     sync = _decide_authority(this, machine)
     _bind_and_link(this, machine)
     scope = MachineScope(this.fleet, machine)
@@ -187,8 +201,10 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
 
 def _decide_rollout(this: Round, machine_set: MachineSet) -> tuple[list[Effect], list[datetime | None]]:
     if not may_roll(this.fleet, machine_set):
+        if members := this.fleet.sets.members.get(machine_set.id):
+            members.keep(None)
         return [], []
-    scope = RolloutScope.of(this.fleet, machine_set)
+    scope = RolloutScope.for_deciding(this.fleet, machine_set)
     _step(this, machine_set, ROLLOUT, machine_set.rollout_state, scope)
     state = machine_set.rollout_state
     blocked = f"The rollout waits: {scope.obstacle}" if state == "Waiting.Blocked" else ""

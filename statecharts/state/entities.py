@@ -12,6 +12,7 @@ from statecharts.model.aws import LaunchPlan
 from statecharts.model.effects import BaseEffect, Effect
 from statecharts.model.evidence import BootView, JoinEvidence
 from statecharts.model.records import MemberLost
+from statecharts.model.rollouts import PodSummary
 from statecharts.model.states import (
     PHASES,
     AuthorityState,
@@ -97,7 +98,9 @@ class Machine(Entity, kw_only=True):
     boot: BootView | None = None
     interrupted: datetime | None = None  # when a spot warning came
     is_lost: bool = False  # to its set
-    holding_pods: tuple[str, ...] = ()  # as a rollout last saw them
+    holding_pods: tuple[str, ...] = ()  # this and the next as a rollout last saw them
+    pod_summary: PodSummary = PodSummary()
+    untainted: datetime | None = None  # of a replacement: when its Node last lost a taint
 
     @property
     def ref(self) -> Ref:
@@ -137,6 +140,7 @@ class MachineSet(Entity, kw_only=True):
     rollout_began: datetime | None = None  # when it last left Idle
     unswapped: int = 0  # replacements created since the last swap, edit of the template or rollout
     last_replacement: datetime | None = None  # when the last of those was first seen
+    replacements_seen: int = 0  # ever
     no_capacity: dict[str, datetime] = {}  # by instance type: when EC2 last had none for one of its Machines
     edited: datetime | None = None  # when its present generation was first seen; a dump does not tell
 

@@ -59,6 +59,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fold_machines.see_machine(fleet, record.view)
         case r.NodeSeen():
             fold_pools.note_step(fleet, record.view)
+            fold_machines.note_lifted_taints(fleet, record.view)
             fleet.nodes.put(record.view.name, record.view)
             fleet.machines.touch_node(record.view.name)
             fold_pools.count_node(fleet, record.view.name)
@@ -161,7 +162,8 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             if machine_set := fleet.set_of(fleet.machines[entity.id].view):
                 machine_set.no_capacity[record.instance_type] = record.time
         case r.PodsSeen():
-            fleet.machines[entity.id].holding_pods = record.pods
+            machine = fleet.machines[entity.id]
+            machine.holding_pods, machine.pod_summary = record.pods, record.summary
         case r.Assessed():
             if check := fleet.checks.get(record.check.uid):  # its own record may have been lost
                 _count_health(check, record)

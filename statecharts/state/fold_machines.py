@@ -10,7 +10,7 @@ from statecharts.model.pairing import (
     fingerprint,
     paired,
 )
-from statecharts.model.views import Api, InfraView, MachineView, SetView
+from statecharts.model.views import Api, InfraView, MachineView, NodeView, SetView
 from statecharts.state.entities import Infra, Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -34,9 +34,21 @@ def see_machine(fleet: Fleet, view: MachineView) -> None:
     )
     if not found and view.replacement_for and (machine_set := fleet.set_of(view)):
         machine_set.unswapped, machine_set.last_replacement = machine_set.unswapped + 1, fleet.now
+        machine_set.replacements_seen += 1
     fleet.machines[machine.id] = machine
     machine.objects[view.api] = view
     compose(fleet, [machine])
+
+
+def note_lifted_taints(fleet: Fleet, view: NodeView) -> None:
+    """A replacement's minReadySeconds count from then, and the Node itself does not say when that was."""
+    before = fleet.nodes.get(view.name)
+    if before is None or all(taint in view.taints for taint in before.taints):
+        return
+    if any(machine_set.rollout_state != "Idle" for machine_set in fleet.sets.values()):
+        for machine in fleet.machines.find(("node", view.name)):
+            if machine.view.replacement_for:
+                machine.untainted = fleet.now
 
 
 def see_set(fleet: Fleet, view: SetView) -> None:

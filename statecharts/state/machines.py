@@ -1,7 +1,7 @@
 """The Machines and sets of a fleet, and how each is found."""
 
+from statecharts.model import names
 from statecharts.model.hostnames import first_label
-from statecharts.model.names import DRAINED_ANNOTATION, REPLACED_BY_ANNOTATION, REPLACES_ANNOTATION
 from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.index import Index, Key, Store
@@ -9,6 +9,7 @@ from statecharts.state.instances import Instances
 from statecharts.state.set_members import SetMembers
 
 NO_OWNER = "none"
+REMOVED_BY_ROLLOUTS: Key = ("removed", "by a rollout")
 IDENTITIES = frozenset(("uid", "name", "token", "instance", "infra"))
 
 
@@ -70,14 +71,10 @@ class Machines(Store[Machine]):
     def _other_keys(self, machine: Machine) -> list[Key]:
         view = machine.view
         keys = [("owner", obj.owner.uid if obj.owner else NO_OWNER) for obj in machine.objects.values()]
-        keys.append(("replacement", view.replacement_for))
-        if REPLACED_BY_ANNOTATION in view.annotations and view.owner:
-            keys.append(("marked", view.owner.uid))
-        if REPLACES_ANNOTATION in view.annotations and view.owner and view.mirror and not view.mirror.owner:
-            keys.append(("joining", view.owner.uid))
+        keys += _rollout_keys(view)
         keys += [("node", node.name) for node in (machine.node, view.node) if node]
         keys += [("ip", ip) for ip in view.addresses_of("InternalIP")] + self.host_keys(machine)
-        keys += [("drained", uid) for uid in view.annotations.get(DRAINED_ANNOTATION, "").split(",")]
+        keys += [("drained", uid) for uid in view.annotations.get(names.DRAINED_ANNOTATION, "").split(",")]
         if instance := self._instances.get(machine.instance_id):
             keys += [("vpc", instance.vpc), *(("ip", ip) for ip in instance.internal_ips)]
         return keys
@@ -106,6 +103,22 @@ class Sets(Store[MachineSet]):
         if len(self.changed_machines) > fleet_size + 100:  # nobody is reading them
             self.members.clear()
             self.changed_machines.clear()
+
+
+def _rollout_keys(view: MachineView) -> list[Key]:
+    keys = [("replacement", view.replacement_for)]
+    if view.is_removed_by_a_rollout:
+        keys.append(REMOVED_BY_ROLLOUTS)
+    if (owner := view.owner or (view.mirror and view.mirror.owner)) is None:
+        return keys
+    if names.REPLACED_BY_ANNOTATION in view.annotations:
+        keys.append(("marked", owner.uid))
+    if names.REPLACES_ANNOTATION in view.annotations:
+        if view.mirror and not view.mirror.owner:
+            keys.append(("joining", owner.uid))
+    elif names.REPLACEMENT_FOR_ANNOTATION in view.annotations:
+        keys.append(("adopted", owner.uid))
+    return keys
 
 
 def _set_keys(machine_set: MachineSet) -> list[Key]:

@@ -16,8 +16,18 @@ class SetMembers:
         self.entries: dict[str, Entry] = {}  # by Machine id
         self.unowned: set[str] = set()
         self.fully_labeled = self.ready = 0  # of those that it owns
+        self.derived: object = None  # what a rollout has worked out from them
+        self.changed: set[str] = set()  # the Machines that have changed since
+
+    def keep(self, derived: object) -> None:
+        self.derived, self.changed = derived, set()
+
+    def note_changed(self, id: str) -> None:
+        if self.derived is not None:
+            self.changed.add(id)
 
     def put(self, id: str, entry: Entry | None) -> None:
+        self.note_changed(id)
         self._count(self.entries.pop(id, None), -1)
         self._count(entry, 1)
         self.unowned.discard(id)

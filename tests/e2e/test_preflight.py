@@ -333,6 +333,10 @@ def test_what_a_managed_cluster_denies_to_people_is_found(cluster):
             everything = ["CredentialsRequest", "ClusterVersion", "MachineSet"]
             assert denied(*DUTIES, account="", as_user=MANAGER) == everything
             assert denied(*DUTIES) == []
+            paused = cluster.daemon.command(
+                "rollout", "pause", "web", "--kubeconfig", str(cluster.sandbox.control_plane.kubeconfig)
+            )
+            assert paused.returncode == 2 and "people.example.test" in paused.stderr
 
 
 @contextmanager

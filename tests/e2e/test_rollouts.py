@@ -1,6 +1,7 @@
 """Rollouts on a real API server: under `--manage all`, and beside stand-ins for the stock controllers."""
 
 import json
+import shutil
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from contextlib import contextmanager, suppress
 from engine.demo.rollout import rollout
 from engine.sandbox import capi_manifests
 from engine.sandbox.daemon import MACHINELOG
-from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, SETS, TEMPLATES, ApiError
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, LEASES, SETS, TEMPLATES, ApiError
 from engine.sandbox.manifests import ZONES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import BUDGETS, instance_of, name_of, node_of
@@ -18,6 +19,14 @@ from tests.stock_controllers import MachineController, SetController
 class Cloud:
     def __init__(self, cluster):
         self.account, self.ec2 = cluster.account, cluster.ec2
+
+    def names(self):
+        found = [
+            each
+            for made in self.account.ec2.describe_instances()["Reservations"]
+            for each in made["Instances"]
+        ]
+        return [tag["Value"] for each in found for tag in each.get("Tags", ()) if tag["Key"] == "Name"]
 
     def launch(self, name, spec):
         tags = [{"Key": "Name", "Value": name}, {"Key": "kubernetes.io/cluster/demo", "Value": "owned"}]
@@ -95,9 +104,8 @@ def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluste
 
         assert "Did you mean web?" in as_user(cluster, "start", "wbe").stderr
         cluster.sandbox.kubelets.join = False  # or the rollout may end before it is watched
-        assert as_user(cluster, "start", "web").returncode == 0
-        until(lambda: len(cluster.machines()) == 3, "the replacement")
         argv = [*MACHINELOG, "rollout", "status", "web", "--watch"]
+        assert as_user(cluster, "start", "web").returncode == 0
         with subprocess.Popen(argv, env=daemon.env, stdout=subprocess.PIPE, text=True) as watching:
             assert any("0 of 1 replaced" in line for line in watching.stdout)
             cluster.sandbox.kubelets.join = True
@@ -107,6 +115,59 @@ def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluste
     assert len(names) == 2 and name_of(kept) in names and name_of(retired) not in names
     assert cluster.machine_set("web")["metadata"]["generation"] == 1
     assert len(cluster.ec2.hosts()) == 3
+
+
+def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
+    """Beside the stock controllers, with the permissions of assist, and with no budget to help."""
+    daemon, sets = cluster.daemon, ("web-a", "web-b", "web-c")
+    daemon.env["KUBECONFIG"] = cluster.sandbox.accounts["assist"]
+    with stock_controllers(cluster):
+        for name in sets:
+            cluster.add_set(name, 1)
+        daemon.start("--manage", "csrs,rollouts")
+        cluster.stage.until_ready(3)
+        old = set(map(name_of, cluster.machines()))
+        apart = {"labelSelector": {"matchLabels": {"app": "shop"}}, "topologyKey": "kubernetes.io/hostname"}
+        affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+        shop = cluster.add_workload("shop", 3, max_unavailable=None, affinity=affinity)
+        cluster.sandbox.kubelets.node_faults = {"pods-not-ready"}
+        for name in sets:
+            template = {"spec": {"providerSpec": {"value": {"instanceType": "m7i.xlarge"}}}}
+            meta = {"annotations": {"machinelog.io/rollout": "auto"}}
+            cluster.kube.patch(f"{SETS}/{name}", {"metadata": meta, "spec": {"template": template}})
+
+        def left():
+            return old & set(map(name_of, cluster.machines()))
+
+        until(lambda: len(left()) == 2, "the first old Machine to be gone")
+        cluster.stage.until_ready(5)
+        daemon.kill()
+        shutil.rmtree(daemon.data_dir)
+        cluster.kube.delete(f"{LEASES}/machinelog-leader")
+        daemon.start("--manage", "csrs,rollouts", "--join-deadline", "1s")
+        words = "Deployment default/shop has 2 of the 3 Ready pods"
+        (finding,) = until(lambda: [each for each in daemon.findings() if words in each["message"]], words)
+        assert len(left()) == 2 and shop.least_ready == 2
+
+        assert finding["fix"][-1] == f"machinelog rollout resume {finding['name']}"
+        assert "no longer waits" in as_user(cluster, "resume", finding["name"]).stdout
+        until(lambda: len(left()) == 1, "the next old Machine to be gone")
+
+
+def test_a_watch_does_not_end_before_the_daemon_has_seen_the_request(cluster):
+    daemon = cluster.daemon
+    daemon.env["MACHINELOG_NATS"] = cluster.sandbox.nats_url
+    cluster.manage()
+    cluster.add_set("web", 1)
+    (old,) = cluster.until_running(1)
+    daemon.kill()
+    assert as_user(cluster, "start", "web", "--all").returncode == 0
+    argv, pipes = [*MACHINELOG, "rollout", "status", "web", "--watch"], subprocess.PIPE
+    with subprocess.Popen(argv, env=daemon.env, stdout=pipes, stderr=pipes, text=True) as watching:
+        assert any("Waiting for the daemon to see" in line for line in watching.stderr)
+        cluster.manage()
+        assert "No rollout is under way" in watching.stdout.read()
+    assert watching.returncode == 0 and cluster.machine(name_of(old)) is None
 
 
 def test_a_cluster_api_set_is_rolled_out_across_a_crash(cluster):

@@ -16,7 +16,14 @@ from tests.places import RECORDED
 from tests.recorded.record import records_in
 
 LOGS = sorted(RECORDED.parent.glob("format-*/*.jsonl.gz"))
-each_log = pytest.mark.parametrize("path", LOGS, ids=lambda path: f"{path.parent.name}/{path.name}")
+DECIDED_OTHERWISE = ("format-2/rollout.",)  # as CHANGELOG.md says
+
+
+def label(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+each_log = pytest.mark.parametrize("path", LOGS, ids=label)
 
 
 def with_keys_of(old, new):
@@ -58,7 +65,7 @@ def test_a_snapshot_at_any_round_leads_to_the_same_end(path):
     assert all(snapshot.state_of(each) == snapshot.state_of(fleet) for each in followers)
 
 
-@each_log
+@pytest.mark.parametrize("path", [e for e in LOGS if not label(e).startswith(DECIDED_OTHERWISE)], ids=label)
 def test_this_version_decides_the_same(path):
-    """If a decision is changed on purpose, say so in the release's notes, and leave that log out here."""
+    """If a decision is changed on purpose, say so in CHANGELOG.md, and leave that log out here."""
     assert first_divergence(records_in(path)) is None

@@ -25,6 +25,10 @@ def ready(status):
     return {"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": clock.stamp()}]}
 
 
+def is_ready(node):
+    return node["status"]["conditions"][0]["status"] == "True"
+
+
 class Hosts:
     def __init__(self, world):
         self.world, self.api = world, world.api
@@ -32,7 +36,13 @@ class Hosts:
         self.registered = set()
         self.nodes = defaultdict(set)  # by instance: the names of the Nodes that really run on it
         self.held = set()  # the steps that no host takes for now: boot, register, untaint, recover
+        self.taints = []  # that each Node keeps
+        self.fault_of = lambda instance: ""  # a condition that its Node has, or the key of one more taint
         self._is_stirred = False
+
+    def is_starting(self):
+        nodes = self.api.all(NODES)
+        return any(TAINT in each["spec"].get("taints", []) or not is_ready(each) for each in nodes)
 
     def ask(self, node, ip=None):
         """A client CSR or, with an IP, a serving one."""
@@ -54,11 +64,15 @@ class Hosts:
         node = manifests.pool_node(name or instance.host, "worker")
         node["spec"] = {
             "providerID": instance.provider_id if provider_id is None else provider_id,
-            "taints": [TAINT],
+            "taints": [TAINT, *self.taints],
         }
         self.nodes[instance.id].add(name or instance.host)
         node["status"] = {"addresses": [{"type": "InternalIP", "address": instance.ip}]}
         node["status"] |= ready(self.world.random.choice(["True", "True", "False"]))
+        if "/" in (fault := self.fault_of(instance)):
+            node["spec"]["taints"].append({"key": fault, "effect": "NoSchedule"})
+        elif fault:
+            node["status"]["conditions"].append({"type": fault, "status": "True"})
         self.api.create(NODES, node)
         self.registered.add(instance.id)
 
@@ -87,4 +101,5 @@ class Hosts:
             others = [each for each in node["spec"]["taints"] if each != TAINT]
             self.api.patch(NODES, instance.host, {"spec": {"taints": others}})
         elif node and node["status"]["conditions"][0]["status"] == "False" and "recover" not in self.held:
-            self.api.patch(NODES, instance.host, {"status": ready("True")})
+            conditions = ready("True")["conditions"] + node["status"]["conditions"][1:]
+            self.api.patch(NODES, instance.host, {"status": {"conditions": conditions}})

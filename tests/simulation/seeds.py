@@ -10,7 +10,8 @@ from statecharts.charts.authority import AUTHORITY
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE
 from statecharts.charts.rollout import ROLLOUT
-from tests.simulation.rollouts import RolloutWorld
+from tests.simulation.meddled_rollouts import MeddledRollout
+from tests.simulation.risky_rollouts import RiskyRollout
 from tests.simulation.world import World
 
 ARROWS = [
@@ -27,9 +28,13 @@ def tune_gc():
     gc.set_threshold(50_000, 5, 5)
 
 
+def world_for(seed):
+    return {11: RiskyRollout, 12: MeddledRollout}.get(seed % 13, World)
+
+
 def simulate(seed, folder=None):
     """The arrows that it took, as places in ARROWS, and a report if it failed."""
-    world, report = (RolloutWorld if seed % 13 == 12 else World)(seed), None
+    world, report = world_for(seed)(seed), None
     try:
         world.run()
     except Exception as error:

@@ -15,7 +15,7 @@ from statecharts.policies import node_drain, ownership
 from statecharts.reconcile import dedupe
 from tests.commands import machinelog
 from tests.places import ROOT
-from tests.simulation.seeds import ARROWS, name_of_arrow, simulate
+from tests.simulation.seeds import ARROWS, name_of_arrow, simulate, world_for
 from tests.simulation.world import World
 
 # The last ones take rare arrows. A change of timing can lose one; `./dev simulate 0 999` then names another.
@@ -122,7 +122,7 @@ WITHOUT = {
 
 def seeds_with(story):
     """A seed's story is its world's first draw."""
-    worlds = (World(seed) for seed in range(3, 4000, 4) if seed % 13 != 12)
+    worlds = (World(seed) for seed in range(3, 4000, 4) if world_for(seed) is World)
     return (each.seed for each in worlds if each.random.choice(each.mistakes.stories()).__name__ == story)
 
 

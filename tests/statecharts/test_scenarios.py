@@ -21,7 +21,7 @@ from projections.requests import request
 from statecharts.model import records as r
 from tests.world import World
 
-SUFFIX = re.compile(r"(?<=CreateMachine web)-\w{5}")
+SUFFIX = re.compile(r"(?:(?<=CreateMachine web)|(?<=CreateReplacements web))-\w{5}")
 SCENARIOS = sorted((Path(__file__).parent / "scenarios").glob("*.txt"))
 
 

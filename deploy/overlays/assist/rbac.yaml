@@ -27,6 +27,8 @@ rules:
   - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [awsmachinetemplates], verbs: [get]}
   # rollouts, which also needs what repairs and csrs may get
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments/scale, replicasets/scale, statefulsets/scale], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers/scale], verbs: [get]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [create, patch, delete]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machinesets], verbs: [patch]}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines/finalizers, machinesets/finalizers], verbs: [update]}

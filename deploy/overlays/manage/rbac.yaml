@@ -11,6 +11,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments/scale, replicasets/scale, statefulsets/scale], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers/scale], verbs: [get]}
   - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get]}
   - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [patch]}
   - apiGroups: [certificates.k8s.io]

@@ -243,7 +243,7 @@ def read_set(raw: Raw, meta: Metadata) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
-        rollout=rollout_settings(meta.annotations),
+        rollout=rollout_settings(meta, spec.template.metadata),
         template_hash=propagation.template_hash(template),
     )
 

@@ -1,6 +1,8 @@
 """Views of Nodes."""
 
 import contextlib
+import re
+from collections.abc import Mapping
 from datetime import datetime
 
 import msgspec
@@ -22,6 +24,9 @@ from statecharts.model.records import NodeSeen
 from statecharts.model.views import Address, NodeView, abridged
 
 KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(LISTS, LONGEST_VALUE)
+CSI_NODE_IDS = "csi.volume.kubernetes.io/nodeid"  # an annotation with a JSON object, by driver
+CSI_VOLUME = re.compile(r"kubernetes\.io/csi/([^^]+)\^")
+NONE_OF_IT = re.compile(r"[0.]+[a-zA-Z]*")
 
 
 class NodeTaint(WireTaint, frozen=True):
@@ -37,6 +42,8 @@ class NodeSpec(Wire, frozen=True):
 class NodeStatus(Wire, frozen=True):
     addresses: tuple[Address, ...] = ()
     conditions: tuple[WireCondition, ...] = ()
+    allocatable: dict[str, str | float] = {}
+    volumes_in_use: tuple[str, ...] = ()
 
 
 def node_view(raw: Raw) -> NodeView:
@@ -61,11 +68,31 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
         cordoned=spec.unschedulable,
         ips=tuple(each.address for each in status.addresses if each.type == "InternalIP"),
         cordoned_since=_cordoned_since(spec),
+        extended_resources=extended_resources(status.allocatable),
+        csi_drivers=_csi_drivers(meta),
+        csi_drivers_in_use=tuple(
+            sorted({each[1] for each in map(CSI_VOLUME.match, status.volumes_in_use) if each})
+        ),
         conditions=tuple(
             each.view(with_message=each.type == "Ready" and each.status != "True")
             for each in status.conditions
         ),
     )
+
+
+def extended_resources(quantities: Mapping[str, str | float]) -> tuple[str, ...]:
+    """The names of those above zero. Huge pages count too, since they also have to be set up."""
+    found = (name for name in quantities if "/" in name or name.startswith("hugepages-"))
+    return tuple(sorted(name for name in found if not NONE_OF_IT.fullmatch(str(quantities[name]))))
+
+
+def _csi_drivers(meta: Metadata) -> tuple[str, ...]:
+    try:
+        return tuple(
+            sorted(msgspec.json.decode(meta.annotations.get(CSI_NODE_IDS, "{}"), type=dict[str, str]))
+        )
+    except msgspec.DecodeError:
+        return ()
 
 
 def _shortened(key: str, value: str) -> str:

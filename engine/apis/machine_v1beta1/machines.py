@@ -180,7 +180,7 @@ def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
         selector=selector,
         template_labels=labels,
         has_owners=bool(meta.owner_references),
-        rollout=rollout_settings(meta.annotations),
+        rollout=rollout_settings(meta, spec.template.metadata, spec.template.spec.metadata),
     )
 
 

@@ -62,7 +62,7 @@ def pause(cluster: Cluster, name: Set) -> None:
 @app.command()
 @sharing
 def resume(cluster: Cluster, name: Set) -> None:
-    """Go on after a pause."""
+    """Go on after a pause, try again after a failure, or stop waiting for pods."""
     from engine.cli.rollout import annotating
 
     annotating.resume(cluster, name)

@@ -20,11 +20,19 @@ from engine.daemon.lease import is_held
 from engine.errors import UserError
 from statecharts.model import names
 from statecharts.model.pairing import ClusterApiContext, paired
+from statecharts.model.rollouts import RolloutDrain
 from statecharts.model.views import SetView
-from statecharts.policies.rollout_scope import refusal
+from statecharts.policies.rollouts.other_sets import shortfalls
+from statecharts.policies.rollouts.requests import refusal
 
 Changes = dict[str, str | None]
-RELEASED: Changes = {names.ROLLOUT_PAUSED_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: None}
+RELEASED: Changes = {
+    names.ROLLOUT_PAUSED_ANNOTATION: None,
+    names.ROLLOUT_ABORTED_ANNOTATION: None,
+    names.ABORT_DONE_ANNOTATION: None,
+    names.ROLLOUT_FAILURE_ANNOTATION: None,
+}
+MANAGED_SERVICE_WEBHOOK = ".managed.openshift.io"
 MOST_CONFLICTS = 5
 
 
@@ -54,16 +62,46 @@ def pause(cluster: Cluster, name: str) -> None:
 
 
 def resume(cluster: Cluster, name: str) -> None:
-    view = asyncio.run(_annotate(cluster, name, lambda _: RELEASED, needs_a_daemon=True))
-    if view.rollout.is_auto or view.rollout.request:
+    def changes(view: SetView) -> Changes:
+        return RELEASED | {names.ROLLOUT_DRAIN_ANNOTATION: None} if _waived(view) else RELEASED
+
+    view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
+    drain = view.rollout.drain
+    if waived := _waived(view):
+        say(f"It no longer waits for the pods from {waived.machine}: {shortfalls(waived)}.")
+    elif drain and drain.ended:
+        say(f"It still waits for the pods from {drain.machine}: {shortfalls(drain)}.")
+        say("Resume it once more to go on without them.")
+    if view.rollout.failure:
+        say(f"It tries again, after {view.rollout.failure.machine} was of no use.")
+    if view.rollout.invalid:
+        say(f"MachineSet {view.name} gets no rollout until this is corrected: {view.rollout.invalid}")
+    elif view.rollout.is_auto or view.rollout.request:
         say(f"The rollout of MachineSet {view.name} may go on.")
-    else:
+    elif not drain:
         say(f"MachineSet {view.name} has no rollout to go on with. `rollout start` asks for one.")
 
 
+def _waived(view: SetView) -> RolloutDrain | None:
+    """Whoever only ends a pause or an abort has not said that pods may stay down."""
+    settings = view.rollout
+    if settings.is_paused or settings.is_aborted or settings.drain is None:
+        return None
+    return settings.drain if settings.drain.ended else None
+
+
 def abort(cluster: Cluster, name: str) -> None:
-    changes = RELEASED | {names.ROLLOUT_START_ANNOTATION: None, names.ROLLOUT_ABORTED_ANNOTATION: "true"}
-    view = asyncio.run(_annotate(cluster, name, lambda _: changes, needs_a_daemon=True))
+    def changes(view: SetView) -> Changes:
+        found = RELEASED | {
+            names.ROLLOUT_START_ANNOTATION: None,
+            names.ROLLOUT_ABORTED_ANNOTATION: "true",
+            names.ABORT_DONE_ANNOTATION: "true",
+        }
+        if view.rollout.request:  # so that it stays ended if GitOps applies it again
+            found[names.ROLLOUT_DONE_ANNOTATION] = view.rollout.request
+        return found
+
+    view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     if view.rollout.is_auto or view.rollout.request:
         say(f"The rollout of MachineSet {view.name} is aborted. Machines that it has replaced stay replaced.")
     else:
@@ -94,6 +132,9 @@ async def _annotate(
             await _warn_without_a_daemon(kube, namespaces)
         return view
     except ApiError as error:
+        if MANAGED_SERVICE_WEBHOOK in str(error):
+            who = "On ROSA and OpenShift Dedicated only a service account may change a MachineSet"
+            raise UserError(f"{who}: {error}") from None
         raise UserError(kube.explain(error)) from None
     finally:
         await kube.close()

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import typer
 
-from engine.cli import values
 from engine.cli.options import Source
-from engine.cli.reading import heading, read_fleet
+from engine.cli.reading import heading, point_in, read_fleet
 from engine.cli.rollout.choosing import chosen_sets
+from engine.cli.rollout.confirming import Confirmation
 from engine.cli.terminal import say, say_json
 from engine.cli.watching import watch_fleet
 from projections.status.rollout_status import RolloutStatus, rollout_status
@@ -20,26 +20,33 @@ BAR_WIDTH = 20
 
 def show_progress(source: Source, name: str | None, watch: bool, at: str | None, as_json: bool) -> None:
     if not watch:
-        fleet, origin = read_fleet(source, values.point(at, "--at"))
-        Printer(name, as_json, indent=2).show(fleet, origin)
+        fleet, origin = read_fleet(source, point_in(source, at, "--at"))
+        found = [rollout_status(fleet, each) for each in chosen_sets(fleet, name, origin)]
+        Printer(as_json, indent=2).show(fleet, origin, found)
         return
-    watch_fleet(source, at, Printer(name, as_json, indent=0).follow)
+    printer, confirmation = Printer(as_json, indent=0), Confirmation(source)
+
+    def follow(fleet: Fleet, origin: str) -> None:
+        sets = chosen_sets(fleet, name, origin)
+        found = [rollout_status(fleet, each) for each in sets]
+        has_ended = all(each.state in ("Idle", "Waiting.Stalled") or each.invalid for each in found)
+        if has_ended and not confirmation.is_up_to_date(fleet, sets):
+            return
+        printer.show(fleet, origin, found)
+        if has_ended:
+            raise typer.Exit(int(any(each.state != "Idle" or each.aborted or each.invalid for each in found)))
+
+    watch_fleet(source, at, follow)
 
 
 class Printer:
     """Says only what has changed since it last spoke."""
 
-    def __init__(self, name: str | None, as_json: bool, indent: int) -> None:
-        self._name, self._as_json, self._indent = name, as_json, indent
+    def __init__(self, as_json: bool, indent: int) -> None:
+        self._as_json, self._indent = as_json, indent
         self._said: dict[str, object] = {}
 
-    def follow(self, fleet: Fleet, origin: str) -> None:
-        found = self.show(fleet, origin)
-        if all(each.state in ("Idle", "Waiting.Stalled") or each.invalid for each in found):
-            raise typer.Exit(int(any(each.state != "Idle" or each.aborted or each.invalid for each in found)))
-
-    def show(self, fleet: Fleet, origin: str) -> list[RolloutStatus]:
-        found = [rollout_status(fleet, each) for each in chosen_sets(fleet, self._name, origin)]
+    def show(self, fleet: Fleet, origin: str, found: list[RolloutStatus]) -> None:
         now: dict[str, object] = {
             e.name: (e.state, e.replaced, e.total, e.waits_for, e.problem) for e in found
         }
@@ -52,7 +59,6 @@ class Printer:
                 say(f"{each.name.ljust(max(len(name) for name in now))}  {_line(each)}")
         self._said = now
         sys.stdout.flush()
-        return found
 
 
 def _line(found: RolloutStatus) -> str:

@@ -14,7 +14,7 @@ from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE
 from engine.sources.dumps.plain_yaml import Allowance, Broken
 from projections.wording import some
-from statecharts.model.names import DO_NOT_DISRUPT_ANNOTATION
+from statecharts.model.names import DO_NOT_DISRUPT_ANNOTATION, DOMAIN
 
 NAMESPACE = re.compile(r".*(?:^|/)namespaces/([^/]+)/core/pods\.")
 NODE = re.compile(r"\n    nodeName: (\S+)")
@@ -23,7 +23,7 @@ UNREAD = re.compile(
     r"(?:\n(?:    [ -].*|(?=\n)))*+"
 )
 MOST_ITEMS = 200_000  # in one file
-MARKS = ("deletionTimestamp", DO_NOT_DISRUPT_ANNOTATION.partition("/")[2])
+MARKS = ("deletionTimestamp", DOMAIN, DO_NOT_DISRUPT_ANNOTATION.partition("/")[2])
 
 
 class Reader:

@@ -221,7 +221,7 @@ def test_a_paused_set_waits_only_while_it_has_the_wrong_size():
 def test_a_rollout_that_is_held(settings, words):
     world = World(duties=("rollouts",))
     if settings:  # else it cannot tell whether the cluster is updating
-        world.source("ClusterVersion", "complete")
+        world.see_operators()
     world.running("a", 1, of="web")
     newer = {"image": {"id": "ami-2"}, "instanceType": "m6i.xlarge", "userDataSecret": "worker-user-data"}
     world.set("web", replicas=1, aws=newer, rollout={"isAuto": True} | settings)

@@ -74,7 +74,7 @@ async def test_a_complete_rollout_is_not_taken_up_again_for_the_machines_that_it
 
 async def test_machines_of_one_age_fall_due_apart_and_by_the_maximum(cluster):
     old, start, due = (
-        await running(cluster, 4, rollout="auto", max_age="2000s", max_surge="4"),
+        await running(cluster, 4, rollout="auto", max_age="1h", max_surge="4"),
         time.monotonic(),
         {},
     )
@@ -83,7 +83,7 @@ async def test_machines_of_one_age_fall_due_apart_and_by_the_maximum(cluster):
         due |= {
             each: time.monotonic() - start for each in old if each not in due and not cluster.machine(each)
         }
-    assert min(due.values()) > 1780 and max(due.values()) < 2030
+    assert min(due.values()) > 3220 and max(due.values()) < 3630
     assert max(due.values()) - min(due.values()) > 30
 
 
@@ -244,7 +244,6 @@ async def test_a_mistyped_hold_still_holds(cluster):
 async def test_replacements_that_keep_being_deleted_do_not_become_a_loop_of_launches(cluster):
     old = await running(cluster, rollout="auto")
     retype(cluster)
-    cluster.ec2.launching = lambda name: None  # the judge goes by names, and attempts share theirs
     for _ in range(600):
         await cluster.wait(0.5)
         for name in set(cluster.names()) - set(old):

@@ -4,8 +4,10 @@ import hashlib
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+from statecharts.model.configs import MachineConfigurationView
 from statecharts.model.views import InstanceView, MachineView, SetView
-from statecharts.policies.drift import drift
+from statecharts.policies.boot_images import operator_manages_image
+from statecharts.policies.drift import Difference, drift
 from statecharts.state.fleet import Fleet
 
 SPREAD = 0.1  # the share of the maximum age by which a Machine may fall due early
@@ -28,13 +30,23 @@ def expires_at(view: MachineView, of: SetView) -> datetime | None:
 
 
 def reasons(fleet: Fleet, view: MachineView, of: SetView, instance: InstanceView | None) -> list[Reason]:
-    found = [Reason("Drifted", *each) for each in drift(view, of, instance)]
+    differences = drift(view, of, instance)
+    is_only_the_image = differences and all(map(_comes_with_a_boot_image, differences))
+    if is_only_the_image and operator_manages_image(of, fleet.configs.one(MachineConfigurationView)):
+        differences = []  # its Node got the new operating system in place
+    found = [Reason("Drifted", *each) for each in differences]
     if (expiry := expires_at(view, of)) and expiry <= fleet.now:
         found.append(Reason("Expired", time=expiry))
     for events in fleet.scheduled_events.values():
         if event := events.get(instance.id if instance else view.named_instance):
             found.append(Reason("ScheduledEvent", event.code, time=event.not_before))
     return found
+
+
+def _comes_with_a_boot_image(difference: Difference) -> bool:
+    """The operator of some releases also moves the set to a user data Secret of its own."""
+    field, old, new = difference
+    return field == "ami" or (field == "userDataSecret" and new == f"{old}-managed")
 
 
 def reasons_to_replace(found: list[Reason], view: MachineView, of: SetView) -> list[Reason]:

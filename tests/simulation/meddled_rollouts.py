@@ -1,118 +1,53 @@
 """A seed in which one set is rolled out, with faults and a meddling user all the while."""
 
-import asyncio
 import math
 import time
 from datetime import timedelta
 from functools import partial
 
 from engine import clock
-from engine.clients.kube import ApiError
-from engine.sandbox import capi_manifests, manifests
-from engine.sandbox.kube import (
-    CAPI_MACHINES,
-    CAPI_SETS,
-    CLUSTER_VERSIONS,
-    MACHINES,
-    NODES,
-    POOLS,
-    SETS,
-    TEMPLATES,
-)
+from engine.sandbox import manifests
+from engine.sandbox.kube import CLUSTER_VERSIONS, NODES, POOLS, SETS
 from projections.findings.diagnosis import findings
-from tests.simulation.api_server import split
-from tests.simulation.checks import authority_of, name_of
-from tests.simulation.ec2 import Refusal
+from tests.simulation.checks import name_of
 from tests.simulation.hosts import BROKEN_IMAGE, PODS, ready
-from tests.simulation.people import People
 from tests.simulation.rollout_checks import RolloutChecks
-from tests.simulation.world import World
-from tests.stock_controllers import MachineController, SetController
-
-OLD, NEW, NO_SUCH_TYPE = "m6i.xlarge", "m7i.xlarge", "m0.none"
-HOLD = "machinelog.io/do-not-disrupt"
+from tests.simulation.rollout_world import HOLD, NEW, OLD, RolloutWorld
+from tests.simulation.stock import NO_SUCH_TYPE
 
 
-class Stock:
-    """The API server and the cloud, as the stock controllers' stand-ins use them."""
-
-    def __init__(self, world):
-        self.world = world
-        self.list, self.create = world.api.all, world.api.create
-
-    def patch(self, path, changes):
-        collection, name, part = split(path)
-        self.world.api.patch(collection, name, changes, part)
-
-    def delete(self, path):
-        self.world.api.delete(*split(path)[:2])
-
-    def launch(self, name, spec):
-        if spec["instanceType"] == NO_SUCH_TYPE:
-            return None
-        self.world.checks.launching(name)
-        tags = {"Name": name, "kubernetes.io/cluster/demo": "owned"}
-        instance = self.world.ec2.launch(tags, type=spec["instanceType"], image=spec["ami"]["id"])
-        return instance.id, instance.ip, instance.host
-
-    def terminate(self, id):
-        self.world.ec2.end(instance := self.world.ec2.instances[id])
-        return instance.state == "terminated"
-
-    async def run(self):
-        controllers = [SetController(self), MachineController(self, self)]
-        while True:
-            await asyncio.sleep(self.world.random.uniform(0.1, 2))
-            try:
-                self.world.random.choice(controllers).tick()
-            except (AssertionError, ApiError) as error:
-                self.world.fail(error)
-
-
-class RolloutWorld(World):
+class MeddledRollout(RolloutWorld):
     def __init__(self, seed):
         super().__init__(seed)
         choose = self.random.choice
-        self.people = People(self)
-        self.is_beside_stock = self.random.random() < 0.4
-        if self.is_beside_stock:
-            self.duties, self.mirrors = ("csrs", "pools", "rollouts"), False
-            self.api.lacking, self.api.knows_authority = ("cluster.x-k8s.io",), False
+        if self.random.random() < 0.4:
+            self.run_beside_stock()
         self.checks.asked.add("web")
-        self.checks.may_fail.add("all")
         self.surge, replicas = choose(["1", "1", "2", "50%"]), self.random.randint(1, 4)
         api = choose(["MachineAPI", "MachineAPI", "ClusterAPI"]) if self.mirrors else "MachineAPI"
+        self.is_capi = api == "ClusterAPI"
         most = math.ceil((replicas + 2) / 2) if self.surge == "50%" else int(self.surge)
         self.judge = RolloutChecks(self, replicas, most, choose([0, 0, 8]), api)
         self.is_plain = True  # so that each Machine takes exactly one launch to replace
-        self.ec2.refusal = Refusal("InvalidParameterValue", 400, type=NO_SUCH_TYPE)
 
     def stored(self, collection, old, new):
         super().stored(collection, old, new)
         self.judge.stored(collection, old, new)
-        if collection in (MACHINES, CAPI_MACHINES) and not new and not self.checks.objects(name_of(old)):
-            self.checks.launched.discard(name_of(old))  # the next attempt has the same name
 
-    async def play(self):
-        stock = asyncio.create_task(Stock(self).run()) if self.is_beside_stock else None
-        try:
-            await self._roll()
-            await self._rest()
-            if self.random.random() < 0.3:  # the set goes in the middle of another
-                self._template(OLD)
-                self._annotate({"rollout": "auto"})
-                await self.wait(self.random.uniform(0, 10))
-            self.checks.asked.add("all")
-            await self._until(self.checks.leftover, self._delete_the_sets)
-            await self._compare_with_log()
-        finally:
-            if stock:
-                stock.cancel()
+    async def tell(self):
+        await self._roll()
+        await self._rest()
+        if self.random.random() < 0.3:  # the set goes in the middle of another
+            self._template(OLD)
+            self.annotate({"rollout": "auto"})
+            await self.wait(self.random.uniform(0, 10))
 
     async def _roll(self):
         self._create_sets()
         await self._until(self.checks.unsettled, lambda: None)
         old = {name_of(each) for each in self.judge.members()}
+        if self.random.random() < 0.7:
+            self.workloads.deploy("shop", self.random.randint(1, 4))
         for _ in range(self.random.choice([0, 0, 1, 2])):
             self._move([self.pause, self.update, self.close_window])
         ask = self._move([self.change_template] * 3 + [self.start_once, self.replace_all, self.retire_all])
@@ -151,26 +86,15 @@ class RolloutWorld(World):
     def _create_sets(self):
         judge, choose = self.judge, self.random.choice
         spec = {"minReadySeconds": judge.min_ready, "deletePolicy": choose(["Random", "Newest", "Oldest"])}
-        if judge.sets == SETS:
-            made = manifests.machine_set("web", judge.replicas, manifests.provider_spec("ami-1"), **spec)
-            if choose([True, False]):  # its Nodes get the selector's labels too
-                made["spec"]["template"]["spec"]["metadata"] = {
-                    "labels": made["spec"]["selector"]["matchLabels"]
-                }
-            if self.mirrors:
-                made["spec"]["template"]["spec"]["authoritativeAPI"] = self.people.desired_api()
-        else:
-            self.api.create(TEMPLATES, capi_manifests.template("web", "ami-1"))
-            made = capi_manifests.machine_set("web", judge.replicas)
-            made["spec"] |= spec
+        made = self.new_set("web", judge.replicas, **spec)
+        if not self.is_capi and choose([True, False]):  # its Nodes get the selector's labels too
+            labels = made["spec"]["selector"]["matchLabels"]
+            made["spec"]["template"]["spec"]["metadata"] = {"labels": labels}
         made["metadata"]["annotations"] = {"machinelog.io/max-surge": self.surge}
         self.api.create(judge.sets, made)
         if self.random.random() < 0.3:
             masters = manifests.machine_set("masters", 1, manifests.provider_spec("ami-1"))
-            masters["metadata"]["annotations"] = {
-                "machinelog.io/rollout": "auto",
-                "machinelog.io/max-age": "1s",
-            }
+            masters["metadata"]["annotations"] = {"machinelog.io/rollout-start": f"{self._in(30)} all"}
             if choose([True, False]) or self.mirrors:
                 masters["spec"]["template"]["metadata"]["labels"] = masters["spec"]["selector"][
                     "matchLabels"
@@ -181,25 +105,8 @@ class RolloutWorld(World):
                 masters["metadata"]["ownerReferences"] = [owner | {"controller": True}]
             self.api.create(SETS, masters)
 
-    def _delete_the_sets(self):
-        """And no Machine, so that a replacement which outlives its set shows."""
-        for path in (SETS, CAPI_SETS):
-            for each in self.api.all(path):
-                if authority_of(each) != "ClusterAPI" and self.api.get(path, name_of(each)):
-                    self.api.delete(path, name_of(each))
-
-    def _annotate(self, changes):
-        annotations = {f"machinelog.io/{key}": value for key, value in changes.items()}
-        self.api.patch(self.judge.sets, "web", {"metadata": {"annotations": annotations}})
-
     def _template(self, type, image="ami-1"):
-        if self.judge.sets == SETS:
-            spec = {"providerSpec": {"value": {"instanceType": type, "ami": {"id": image}}}}
-        else:
-            if not self.api.get(TEMPLATES, name := f"{type}-{image}"):
-                self.api.create(TEMPLATES, capi_manifests.template(name, image, instanceType=type))
-            spec = {"infrastructureRef": {"name": name}}
-        self.api.patch(self.judge.sets, "web", {"spec": {"template": {"spec": spec}}})
+        self.edit_template(type, image)
         self.type = type
 
     def _stop_for_a_while(self, reason, undo):
@@ -236,9 +143,9 @@ class RolloutWorld(World):
     def _ask(self, request):
         def again():
             if not self.is_plain and "rollout-start" in request:
-                self._annotate({"rollout-done": None})
+                self.annotate({"rollout-done": None})
 
-        self._annotate(request)
+        self.annotate(request)
         return again
 
     # How the user meddles
@@ -254,21 +161,21 @@ class RolloutWorld(World):
         self.api.patch(judge.sets, "web", {"spec": {"replicas": wanted}})
 
     def pause(self):
-        self._annotate({"rollout-paused": "true"})
-        self._stop_for_a_while("it is paused", partial(self._annotate, {"rollout-paused": None}))
+        self.annotate({"rollout-paused": "true"})
+        self._stop_for_a_while("it is paused", partial(self.annotate, {"rollout-paused": None}))
 
     def abort(self):
         self.is_plain = False
-        self._annotate({"rollout-aborted": "true"})
-        self._stop_for_a_while("it is aborted", partial(self._annotate, {"rollout-aborted": None}))
+        self.annotate({"rollout-aborted": "true"})
+        self._stop_for_a_while("it is aborted", partial(self.annotate, {"rollout-aborted": None}))
 
     def misspell(self):
-        self._annotate({"max-surge": "two"})
-        self._stop_for_a_while("an annotation is bad", partial(self._annotate, {"max-surge": self.surge}))
+        self.annotate({"max-surge": "two"})
+        self._stop_for_a_while("an annotation is bad", partial(self.annotate, {"max-surge": self.surge}))
 
     def close_window(self):
-        self._annotate({"window": "0 12 25 12 * 1h"})
-        self.people.for_a_while(partial(self._annotate, {"window": None}), 70)
+        self.annotate({"window": "0 12 25 12 * 1h"})
+        self.people.for_a_while(partial(self.annotate, {"window": None}), 70)
 
     def update(self):
         def target(name):

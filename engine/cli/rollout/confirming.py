@@ -1,0 +1,89 @@
+"""Whether a log that shows no rollout under way is up to date. The daemon may not have seen a request yet."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from engine.apis.kind import Namespaces
+from engine.apis.kinds import CAPI_SETS, SETS
+from engine.cli.options import Source
+from engine.cli.terminal import warn
+from engine.clients.kube import ApiError, connect
+from engine.cluster.discovery import served_version
+from engine.errors import UserError
+from engine.sources.identity import identify
+from statecharts.charts.rollout import ROLLOUT
+from statecharts.model.views import SetView
+from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+
+ASKING_SECONDS = 1  # between two questions to the cluster
+LONGEST_ANSWER = 10
+WATCH_LAG = 5  # seconds in which a running daemon has seen a change, where the cluster cannot be asked
+
+
+class Confirmation:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._began = time.monotonic()
+        self._ask_from = self._began
+        self._has_warned = False
+        self._why_not_asked = ""
+
+    def is_up_to_date(self, fleet: Fleet, sets: list[MachineSet]) -> bool:
+        if fleet.is_dump:
+            return True
+        if time.monotonic() < self._ask_from or not all(_has_decided(fleet, each) for each in sets):
+            return False
+        if not self._why_not_asked:
+            try:
+                return self._agrees_with_cluster(fleet, sets)
+            except (ApiError, UserError, TimeoutError) as error:
+                self._why_not_asked = str(error) or "the API server did not answer"
+        if not (fleet.running and fleet.can_decide):
+            why = (
+                f"no daemon keeps the log up to date, and the cluster cannot be asked: {self._why_not_asked}"
+            )
+            raise UserError(f"Cannot tell whether a rollout has been asked for: {why}")
+        return time.monotonic() >= self._began + WATCH_LAG
+
+    def _agrees_with_cluster(self, fleet: Fleet, sets: list[MachineSet]) -> bool:
+        asking = asyncio.wait_for(_read(self._source, fleet, [each.view for each in sets]), LONGEST_ANSWER)
+        with ThreadPoolExecutor(1) as thread:  # this thread's event loop is following the log
+            current = thread.submit(asyncio.run, asking).result()
+        self._ask_from = time.monotonic() + ASKING_SECONDS
+        behind = [each.name for each, now in zip(sets, current, strict=True) if not _is_same(each.view, now)]
+        if behind and not self._has_warned and time.monotonic() >= self._began + WATCH_LAG:
+            self._has_warned = True
+            warn(f"Waiting for the daemon to see the latest change to MachineSet {behind[0]}")
+        return not behind
+
+
+def _has_decided(fleet: Fleet, machine_set: MachineSet) -> bool:
+    """A daemon that is starting records facts, and decides about them later."""
+    return not ROLLOUT.settle(machine_set.rollout_state, RolloutScope.of(fleet, machine_set))
+
+
+def _is_same(logged: SetView, now: SetView | None) -> bool:
+    def asked(view: SetView) -> object:
+        given = view.rollout
+        switches = given.is_auto, given.is_paused, given.is_aborted, bool(given.invalid)
+        notes = given.drain is None, given.failure is None
+        return view.uid, view.generation, given.request, given.max_age, switches, notes
+
+    return now is not None and asked(logged) == asked(now)
+
+
+async def _read(source: Source, fleet: Fleet, logged: list[SetView]) -> list[SetView | None]:
+    kube, namespaces = await connect(source.kubeconfig), Namespaces(*source.namespaces)
+    try:
+        if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
+            raise UserError("the kubeconfig leads to another cluster than the log's")
+        found = {}
+        for kind in {SETS if view.api == "MachineAPI" else CAPI_SETS for view in logged}:
+            for raw in await kube.list_all(kind.path(namespaces, "", await served_version(kube, kind))):
+                found[raw["metadata"]["uid"]] = kind.view(raw)
+        return [found.get(view.uid) for view in logged]
+    finally:
+        await kube.close()

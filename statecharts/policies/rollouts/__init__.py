@@ -1,0 +1,1 @@
+"""The rules of a rollout. `scope.py` opens with how they fit together."""

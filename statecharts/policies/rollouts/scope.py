@@ -1,0 +1,335 @@
+"""A set with its old and new Machines, as the `rollout` chart reads it.
+
+Everything here is worked out from the objects. So a rollout survives the loss of the log, and a handler can
+work it out again on fresh reads before it acts.
+
+`groups.py` says which part each Machine plays, and this module what may happen next.
+
+No check of a Node can foresee every way in which it may be useless. So before a Machine with workloads goes,
+they are noted on the set, in `settings.drain`. While that note is there, nothing else is drained. It is
+removed once those workloads have as many Ready pods as before, or by a person.
+"""
+
+import itertools
+import math
+from datetime import datetime, timedelta
+
+from statecharts.model.effects import CreateReplacements, Replacement
+from statecharts.model.pairing import may_act_on
+from statecharts.model.views import MachineView, Ref, SetView
+from statecharts.policies.cached import cached_property
+from statecharts.policies.membership import is_member
+from statecharts.policies.rollouts import obstacles, other_sets, window
+from statecharts.policies.rollouts.groups import Pair, RolloutGroups, is_involved
+from statecharts.policies.rollouts.machine import RolloutMachine
+from statecharts.policies.rollouts.members import kept_members
+from statecharts.policies.rollouts.requests import refusal
+from statecharts.policies.scaling import machine_name, members_are_synced
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+from statecharts.state.machines import REMOVED_BY_ROLLOUTS
+
+MOST_LOST = 3
+BACKOFF = timedelta(minutes=15)
+AT_ONCE = timedelta(minutes=30)  # less than the shortest max-age
+LONG_WAIT = timedelta(minutes=2)
+CREATION_IN_FLIGHT = timedelta(seconds=10)  # how long after a request its write may still land
+
+
+class RolloutScope(RolloutGroups):
+    @classmethod
+    def of(cls, fleet: Fleet, machine_set: MachineSet, view: SetView | None = None) -> "RolloutScope":
+        """`view` stands for the set's own, to ask what would happen."""
+        found = fleet.machines.owned_by(machine_set, ("replacement", machine_set.name))
+        of = view or machine_set.view
+        return cls(
+            fleet, of, (RolloutMachine(fleet, machine.view, of) for machine in found if machine.objects)
+        )
+
+    @classmethod
+    def for_deciding(cls, fleet: Fleet, machine_set: MachineSet) -> "RolloutScope":
+        """The same as `of`, at a cost that does not grow with the set."""
+        of = machine_set.view
+        keys = [
+            (key, obj.uid) for obj in machine_set.objects.values() for key in ("marked", "joining", "adopted")
+        ]
+        found = fleet.machines.find(("replacement", of.name), *keys)
+        if of.rollout.drain:
+            found += [m for m in fleet.machines.find(("name", of.rollout.drain.machine)) if m not in found]
+        views = (machine.view for machine in found if machine.objects and is_involved(machine.view, of))
+        return cls(
+            fleet, of, (RolloutMachine(fleet, view, of) for view in views), kept_members(fleet, machine_set)
+        )
+
+    # The rest of the cluster. A handler overrides these two with fresh reads.
+
+    @cached_property
+    def other_sets(self) -> list[SetView]:
+        found = (other.view for other in self.fleet.sets.values() if other.name != self.view.name)
+        return sorted(found, key=lambda other: other.name)
+
+    @cached_property
+    def removed_anywhere(self) -> list[MachineView]:
+        return [machine.view for machine in self.fleet.machines.find(REMOVED_BY_ROLLOUTS) if machine.objects]
+
+    # Stalls
+
+    @cached_property
+    def stalled(self) -> list[RolloutMachine]:
+        now = self.fleet.now
+        return [
+            new
+            for new in self.replacements
+            if new.has_stalled or (new in self.unfit and now >= new.given_up_at)
+        ]
+
+    @cached_property
+    def due_again(self) -> list[RolloutMachine]:
+        """They have joined the set, and are due already."""
+        return [m for m in self.members.due_again if self.fleet.now < m.view.created + AT_ONCE]
+
+    @cached_property
+    def backs_off_until(self) -> datetime | None:
+        """Whatever keeps removing replacements before their swap, it must not become a loop of launches."""
+        last = self._entity and self._entity.last_replacement
+        if self._entity and last and self._entity.unswapped - len(self.outside) >= MOST_LOST * self.surge:
+            return last + BACKOFF if self.fleet.now < last + BACKOFF else None
+        return None
+
+    @cached_property
+    def stall(self) -> str:
+        """Why the rollout has stopped, or nothing."""
+        if why := other_sets.missing_pods(self.fleet, self.view):
+            return why
+        if self.failure:
+            return f"its new Machine {self.failure.machine} was of no use"
+        for new in (*self.due_again, *self.stalled):
+            is_due_again = new.due_again_by and not new.has_failed
+            if is_due_again:
+                return f"its new Machine {new.name} is due again"
+            return f"its replacement {new.name} does not come up"
+        if (until := self.backs_off_until) and not self.replacements:
+            return (
+                f"its replacements keep being deleted before their swap; the next comes at {until:%H:%M:%SZ}"
+            )
+        return ""
+
+    # The drain that is noted on the set
+
+    @cached_property
+    def drained_machine(self) -> RolloutMachine | None:
+        """While it is there."""
+        name = self.settings.drain.machine if self.settings.drain else ""
+        return next((machine for machine in self.machines if machine.name == name), None)
+
+    @property
+    def drain_never_began(self) -> bool:
+        """What was to follow the note was cut short, or taken back."""
+        machine = self.drained_machine
+        if machine is None or machine.view.deleted:
+            return False
+        return not (machine.is_marked and is_member(machine.view, self.view))
+
+    @property
+    def awaits_pods(self) -> bool:
+        machine = self.drained_machine
+        return self.settings.drain is not None and (machine is None or machine.is_drained)
+
+    @property
+    def long_wait_from(self) -> datetime | None:
+        """From when the noted drain, or the wait after it, no longer looks like ending at any moment."""
+        if (drain := self.settings.drain) is None:
+            return None
+        since = drain.ended or (self.drained_machine and self.drained_machine.view.deleted)
+        return since + LONG_WAIT if since else None
+
+    @cached_property
+    def sets_ahead(self) -> list[str]:
+        """The sets for whose drains this one has to wait."""
+        draining = other_sets.draining_sets(self.fleet, self.other_sets, self.removed_anywhere)
+        return draining if len(draining) >= self.fleet.run.settings.max_draining_sets else []
+
+    def may_drain(self, machine: RolloutMachine) -> bool:
+        drain = self.settings.drain
+        is_own_turn = drain is None or (drain.machine == machine.name and not self.awaits_pods)
+        return is_own_turn and not self.sets_ahead and not self._pods_are_missing_elsewhere
+
+    @property
+    def _pods_are_missing_elsewhere(self) -> bool:
+        return any(other_sets.missing_pods(self.fleet, other) for other in self.other_sets)
+
+    # What may happen
+
+    @property
+    def surge(self) -> int:
+        given = self.settings.max_surge
+        return (
+            max(math.ceil(given * self.view.replicas / 100), 1) if self.settings.surge_is_percent else given
+        )
+
+    @property
+    def in_flight(self) -> int:
+        """A replacement counts until its old Machine is gone, and that Machine's pods are back."""
+        is_gone = self.settings.drain is not None and self.drained_machine is None
+        return len(self.outside) + len(self.swapped_out) + len(self.leaving) + is_gone
+
+    @property
+    def has_work(self) -> bool:
+        is_unfinished = self.in_flight or self.joining or self.members.marked
+        return not self.view.deleted and bool(self.due or is_unfinished or self.settings.request)
+
+    @property
+    def may_proceed(self) -> bool:
+        return not (self.settings.is_paused or self.obstacle or self.stall)
+
+    @cached_property
+    def window(self) -> tuple[datetime, datetime] | None:
+        given = self.settings.window
+        return window.current_or_next(given, self.fleet.now) if given else None
+
+    @property
+    def window_is_open(self) -> bool:
+        return self.settings.window is None or (self.window is not None and self.window[0] <= self.fleet.now)
+
+    @property
+    def may_start(self) -> bool:
+        """By the clock."""
+        return self.window_is_open and (self.settings.start is None or self.settings.start <= self.fleet.now)
+
+    @cached_property
+    def late(self) -> list[RolloutMachine]:
+        """A replacement is finished after its window too, unless it has had to wait."""
+        if self.window_is_open:
+            return []
+        return [new for new in self.replacements if self.fleet.now >= self._late_from(new)]
+
+    def _late_from(self, new: RolloutMachine) -> datetime:
+        return new.given_up_at + timedelta(seconds=self.view.min_ready_seconds)
+
+    @cached_property
+    def to_replace(self) -> list[RolloutMachine]:
+        """The candidates for which a replacement may be created now."""
+        if not self.may_start or self.backs_off_until:
+            return []
+        first = len(self.replacements)
+        return self.candidates[first : first + max(self.surge - self.in_flight, 0)]
+
+    @property
+    def to_create(self) -> list[Replacement]:
+        """No name is used twice: for an hour, the stock controller would find the first one's instance by it.
+
+        A request that is under way keeps its names, so that a write which lands late doubles nothing.
+        """
+        pending: dict[Ref, str] = {}
+        request = self._entity and self._entity.request_for(CreateReplacements)
+        if request and isinstance(request.effect, CreateReplacements):
+            is_recent = request.seq > self.fleet.run.seq or self.fleet.now < request.time + CREATION_IN_FLIGHT
+            pending = {each.old: each.new.name for each in request.effect.replacements if is_recent}
+        seed = f"{self.fleet.run.seed}/{self._entity.replacements_seen if self._entity else 0}"
+        found = []
+        for old in self.to_replace:
+            new_names = (
+                machine_name(self.view.name, f"{seed}/{old.view.uid}/{n}") for n in itertools.count()
+            )
+            choices = itertools.chain([pending.get(old.ref, "")], new_names)
+            found.append(Replacement(Ref(next(filter(self._is_free, choices))), old.ref))
+        return found
+
+    def _is_free(self, name: str) -> bool:
+        return bool(name) and not self.named(name) and not self.fleet.instances.find(("name", name))
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Only while the set has its size, so that it removes exactly the marked ones."""
+        if len(self.members.all) + len(self.joining) - len(self.swapped_out) != self.view.replicas:
+            return []
+        return list(itertools.takewhile(lambda pair: pair[0] not in self.late, self.matches))
+
+    @cached_property
+    def swaps(self) -> list[Pair]:
+        """The pairs whose turn it is. A Machine with workloads goes alone, whatever the surge."""
+        if not self.pairs or not self.may_proceed or not self.may_drain(self.pairs[0][1]):
+            return []
+        if self.settings.drain or self.pairs[0][1].pods.has_workloads:
+            return self.pairs[:1]
+        return list(itertools.takewhile(lambda pair: not pair[1].pods.has_workloads, self.pairs))
+
+    @property
+    def stale_marks(self) -> list[RolloutMachine]:
+        """A swap was cut short, or the set grew meanwhile. It would remove these in place of others."""
+        kept = [*self.swapped_out, *(old for _, old in self.swaps)] if self.members.marked else []
+        return [machine for machine in self.members.marked if machine not in kept]
+
+    @cached_property
+    def to_delete(self) -> list[RolloutMachine]:
+        """Of the needless. Pods may have landed on one, which then waits its turn as an old Machine does."""
+        is_known = self.machines_are_known if self.settings.is_aborted else not self.is_unknown
+        free = [new for new in self.needless if is_known and not new.hold]
+        empty = [new for new in free if not new.pods.has_workloads]
+        return empty or [new for new in free if self.may_drain(new)][:1]
+
+    @property
+    def to_give_up(self) -> RolloutMachine | None:
+        """A new Machine whose failure is to be noted on the set."""
+        if self.is_unknown:
+            return None
+        due_again = (machine for machine in self.due_again if may_act_on(machine.view))
+        return next((new for new in self.stalled if new.is_dead), None) or next(due_again, None)
+
+    @property
+    def to_inspect(self) -> list[RolloutMachine]:
+        """Those whose pods, as they were last seen, keep the rollout from going on."""
+        found = [*self._staying(self.members.inspected), *(new for new in self.needless if new.holding_pods)]
+        if self.unfit and (old := self.candidates[len(self.matches)]).pods.resources:
+            found.append(old)
+        return found
+
+    @property
+    def machines_are_known(self) -> bool:
+        is_seen = members_are_synced(self.fleet, self.view) and self.fleet.sources.can_trust_absence("Node")
+        return is_seen and may_act_on(self.view)
+
+    @cached_property
+    def is_unknown(self) -> str:
+        """What keeps us from knowing which Machines are due, or nothing."""
+        if why := refusal(self.view) or self.view.flaw:
+            return why
+        if not may_act_on(self.view):
+            return "the MachineSet is paused or migrating"
+        return "" if self.machines_are_known else "not all Machines and Nodes can be seen"
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why no Machine may be replaced just now, or nothing."""
+        if why := self.is_unknown or obstacles.in_the_cluster(self.fleet, self.members):
+            return why
+        if not self.due:
+            return ""
+        is_still = not (self.swapped_out or self.leaving or self.settings.drain)
+        if is_still and not self.candidates:
+            return obstacles.held_back(self.due)
+        if (
+            is_still
+            and len(held := [new for new in self.needless if new.hold]) >= self.surge
+            and not self.replacements
+        ):
+            return obstacles.held_back(held)
+        why = obstacles.in_the_set(self.members, self.swapped_out, self.surge)
+        return why or obstacles.in_other_sets(self.fleet, self.view, self.other_sets)
+
+    def times(self) -> list[datetime | None]:
+        """When the clock alone may change something."""
+        found = [self.settings.start, self.backs_off_until, *(self.window or () if self.due else ())]
+        found.append(self.awaits_ec2_until if self.has_work else None)
+        found.append(self.members.next_expiry if self.settings.is_auto else None)
+        found.append(self.long_wait_from)
+        found.append(other_sets.pods_are_due_back(self.fleet, self.settings.drain))
+        found += map(other_sets.stops_counting_at, self.leaving)
+        found += (machine.view.created + AT_ONCE for machine in self.due_again)
+        for new in self.replacements:
+            found += new.available_at, new.given_up_at, new.dead_from, self._late_from(new)
+        return found
+
+    @cached_property
+    def _entity(self) -> MachineSet | None:
+        return next(iter(self.fleet.sets.find(("uid", self.view.uid))), None)

@@ -1,0 +1,86 @@
+"""Whether a Node can take pods. That it is Ready proves little."""
+
+from collections.abc import Collection, Iterable
+
+from statecharts.model import names
+from statecharts.model.views import NodeView, Taint
+from statecharts.state.fleet import Fleet
+from statecharts.state.pool_counts import marks_of
+
+BAD_CONDITIONS = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
+# Something is meant to remove these, so they are never fine, whoever put them there.
+PASSING_TAINT_PREFIXES = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/",
+    names.CAPI_UNINITIALIZED_TAINT,
+    "k8s.ovn.org/network-unavailable",
+    "karpenter.sh/unregistered",
+    "readiness.k8s.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+)
+PASSING_TAINT_SUFFIX = "/agent-not-ready"  # of Cilium and of the EBS and EFS drivers
+
+
+def fault_of(node: NodeView) -> str:
+    """What keeps pods off a Ready Node, whatever they are, or nothing. It follows the Node's name."""
+    for condition in node.conditions:
+        if condition.type in BAD_CONDITIONS and condition.status != "False":
+            return f"has {condition.type}={condition.status}"
+    for taint in _barring(node):
+        if taint.key.startswith(PASSING_TAINT_PREFIXES) or taint.key.endswith(PASSING_TAINT_SUFFIX):
+            return f"has the taint {_written(taint)}"
+    return ""
+
+
+def shortfall(
+    fleet: Fleet, new: NodeView, old: NodeView, intended: Collection[Taint], resources: Iterable[str]
+) -> str:
+    """Why the old Node's pods could not run on the new one, or nothing. It follows the new Node's name.
+
+    `intended` has the template's taints, and `resources` the extended ones that those pods request.
+    """
+    for taint in _barring(new):
+        if taint not in intended and taint not in old.taints:
+            return f"has the taint {_written(taint)}, which neither the template nor Node {old.name} has"
+    for resource in resources:
+        if resource not in new.extended_resources:
+            return f"has no allocatable {resource}, which pods on Node {old.name} request"
+    for driver in old.csi_drivers_in_use:
+        if driver in old.csi_drivers and driver not in new.csi_drivers:
+            return f"lacks the CSI driver {driver}, which pods on Node {old.name} use"
+    if old.annotations.get(names.CURRENT_CONFIG_ANNOTATION):
+        return _pending_update(fleet, new)
+    return ""
+
+
+def _pending_update(fleet: Fleet, node: NodeView) -> str:
+    """A Node can be Ready before its machine config daemon runs, which may then drain and reboot it."""
+    current = node.annotations.get(names.CURRENT_CONFIG_ANNOTATION)
+    if not current:
+        return "is not set up by the machine config daemon yet"
+    pool = fleet.pools_by_name.get(fleet.pool_counts.pool_of.get(node.name, ""))
+    if pool and pool.view.target and not pool.view.paused:
+        if not marks_of(node, fleet.pool_counts.rules[pool.name]).updated:
+            return f"has yet to be updated to {pool.view.target} of MachineConfigPool {pool.name}"
+    elif node.annotations.get(names.DESIRED_CONFIG_ANNOTATION) != current:
+        return "is being updated by the machine config daemon"
+    return ""
+
+
+def _barring(node: NodeView) -> list[Taint]:
+    return [
+        taint for taint in node.taints if taint.effect != "PreferNoSchedule" and taint.key != CORDON_TAINT
+    ]
+
+
+def _written(taint: Taint) -> str:
+    return f"{taint.key}={taint.value}:{taint.effect}" if taint.value else f"{taint.key}:{taint.effect}"
