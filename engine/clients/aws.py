@@ -78,6 +78,8 @@ ANSWERS = {
     "run_instances": "Instances",
     "terminate_instances": "TerminatingInstances",
     "allocate_hosts": "HostIds",
+    "allocate_address": "AllocationId",
+    "associate_address": "AssociationId",
 }
 # The stock controller's IAM policy lacks these, in some releases or in all.
 BEYOND_STOCK_POLICY = {
@@ -86,6 +88,12 @@ BEYOND_STOCK_POLICY = {
     "allocate_hosts",
     "describe_hosts",
     "release_hosts",
+    "allocate_address",
+    "associate_address",
+    "describe_addresses",
+    "describe_public_ipv4_pools",
+    "disassociate_address",
+    "release_address",
 }
 RETRY_SIGN_IN_SECONDS = 600
 CA_BUNDLE = "/api/v1/namespaces/openshift-config-managed/configmaps/kube-cloud-config"

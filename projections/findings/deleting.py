@@ -13,6 +13,7 @@ from statecharts.model import names
 from statecharts.model.pairing import effective_authority, finalizers_of, is_paused_by_user
 from statecharts.model.views import ApiObjectView, MachineView, SetView
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.tags import address_identity
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -251,6 +252,13 @@ def _finalizers(s: MachineScope, finding: Finding) -> None:
             commands.on("annotate", view, f"{names.HOST_ANNOTATION}-"),
         ]
         return
+    elif s.instance_id and view.aws and view.aws.elastic_ip:
+        tags = address_identity(view, s.instance_id)
+        filters = (f"Name=tag:{key},Values={value}" for key, value in tags.items())
+        finding.confirm += [
+            commands.aws("describe-addresses", region, "--filters", *filters),
+            "Expect no address. An Elastic IP address is billed until it is released.",
+        ]
     finding.cause = finding.cause or f"Nothing removes the finalizer {some(view.finalizers)}."
     finding.fix = [
         "Start or fix the controller that owns that finalizer.",

@@ -59,6 +59,12 @@ def join_load_balancers(s: MachineScope) -> effects.JoinLoadBalancers | None:
     )
 
 
+def associate_address(s: MachineScope) -> effects.AssociateAddress | None:
+    if s.instance is None or s.instance.state != "running" or not (s.view.aws and s.view.aws.elastic_ip):
+        return None
+    return effects.AssociateAddress(s.machine.ref, s.access, s.instance.id)
+
+
 def label_node(s: MachineScope) -> effects.LabelNode | None:
     node = s.node
     return None if node is None or node.deleted or node.set_aside else propagation.node_changes(s, node)
@@ -147,7 +153,15 @@ def release(s: MachineScope) -> effects.Release | None:
     return effects.Release(s.machine.ref, s.access, s.machine.instance_id)
 
 
-UPKEEP = (tag_instance, join_load_balancers, label_node, propagate_template, evacuate, delete_leftover)
+UPKEEP = (
+    tag_instance,
+    associate_address,
+    join_load_balancers,
+    label_node,
+    propagate_template,
+    evacuate,
+    delete_leftover,
+)
 ACTIONS: dict[Path, tuple[Action[MachineScope], ...]] = {
     "Provisioning": (delete_leftover,),
     "Provisioning.Waiting": (set_cluster_label, create_infra),

@@ -49,6 +49,11 @@ class HostNames(Value, frozen=True):
     aaaa_record: bool | None = None
 
 
+class ElasticIp(Value, frozen=True):
+    pool: str = ""  # empty for Amazon's
+    falls_back: bool = False  # to Amazon's pool, when this one has no free address
+
+
 class AwsSpec(Value, frozen=True):
     image: Reference = Reference()
     instance_type: str = ""
@@ -60,6 +65,7 @@ class AwsSpec(Value, frozen=True):
     security_groups: tuple[Reference, ...] = ()
     device_index: int = 0
     public_ip: bool | None = None
+    elastic_ip: ElasticIp | None = None  # only an AWSMachine can ask for one
     interface_type: str = ""
     zone: str = ""
     tenancy: str = ""

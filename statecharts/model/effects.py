@@ -65,6 +65,16 @@ class JoinLoadBalancers(BaseEffect, frozen=True):
     load_balancers: tuple[LoadBalancer, ...]
 
 
+class AssociateAddress(BaseEffect, frozen=True):
+    """Give the instance the Elastic IP address that its Machine's spec asks for."""
+
+    repeats_after: ClassVar[float] = 600
+
+    machine: Ref
+    access: Access
+    instance: str
+
+
 class LabelNode(BaseEffect, frozen=True):
     node: Ref
     labels: dict[str, str] = {}
@@ -381,6 +391,7 @@ Effect = (
     | Launch
     | TagInstance
     | JoinLoadBalancers
+    | AssociateAddress
     | LabelNode
     | PropagateTemplate
     | Drain

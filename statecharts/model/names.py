@@ -40,6 +40,8 @@ ARCH_LABEL = "kubernetes.io/arch"
 LAUNCH_ANNOTATION = "machinelog.io/launch"
 # On a Machine from before AllocateHosts is sent until that host is released.
 HOST_ANNOTATION = "machinelog.io/dedicated-host"
+# On a Machine from before AllocateAddress is sent until that address is released; holds its instance's id.
+ADDRESS_ANNOTATION = "machinelog.io/elastic-ip"
 # On a Machine whose Node is drained; holds that Node's UID, or those of several, separated by commas.
 DRAINED_ANNOTATION = "machinelog.io/drained"
 # On a Cluster API Machine: a hash of what it has from its set's template, and the keys of that.

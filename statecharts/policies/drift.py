@@ -62,6 +62,7 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "security_groups": ("securityGroups", lambda groups: _listed(map(_reference, groups))),
     "device_index": ("deviceIndex", _unless(0)),
     "public_ip": ("publicIp", _flag),
+    "elastic_ip": ("elasticIpPool", lambda address: (address.pool or "amazon-pool") if address else ""),
     "interface_type": ("networkInterfaceType", _unless("interface")),
     "zone": ("placement.availabilityZone", str.lower),
     "tenancy": ("placement.tenancy", _unless("default")),

@@ -1,9 +1,11 @@
-"""The tags of a Machine's instance."""
+"""The tags of a Machine's instance, and of what is allocated for it."""
 
 from msgspec.structs import replace
 
 from statecharts.model.names import CLUSTER_TAG_PREFIX
 from statecharts.model.views import InfrastructureView, MachineView
+
+CAPA_TAG_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
 
 
 def instance_tags(view: MachineView, infrastructure: InfrastructureView | None) -> dict[str, str]:
@@ -17,3 +19,8 @@ def host_tags(view: MachineView, infrastructure: InfrastructureView | None) -> d
     """Those of a dedicated host that is allocated for the Machine."""
     spec = view.aws and replace(view.aws, tags=view.aws.tags | (view.aws.host_tags or {}))
     return instance_tags(replace(view, aws=spec), infrastructure)
+
+
+def address_identity(view: MachineView, instance: str) -> dict[str, str]:
+    """Those by which an instance's Elastic IP address is found, also by the stock controller."""
+    return {f"{CAPA_TAG_PREFIX}cluster/{view.cluster}": "owned", f"{CAPA_TAG_PREFIX}role": f"ec2-{instance}"}

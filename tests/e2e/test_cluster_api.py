@@ -1,6 +1,7 @@
 """Cluster API objects under the duty `machines`."""
 
-from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
+from engine.sandbox import capi_manifests
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import CAPI_LEASES, condition, each_capi_version, name_of, node_of, phase
 
@@ -65,3 +66,24 @@ def test_the_stock_cluster_api_controllers_keep_their_duties(cluster):
         cluster.kube.create(CAPI_LEASES, {"metadata": {"name": lease}, "spec": spec})
         done = cluster.daemon.command("run", "--manage", duty, "--listen", cluster.daemon.address)
         assert done.returncode == 2 and f"The duty {duty} is refused" in done.stderr and lease in done.stderr
+
+
+def test_an_elastic_ip_address_is_associated_and_released_with_the_overlays_permissions(cluster):
+    kube, ec2 = cluster.kube, cluster.account.ec2
+    cluster.ec2.iam.deny("sandbox-from-secret", "ec2:*Address*")
+    cluster.sandbox.install_capi_cluster()
+    cluster.manage()
+    fields = {"publicIP": True, "elasticIpPool": {}, "capacityReservationPreference": "None"}
+    kube.create(TEMPLATES, capi_manifests.template("web", cluster.account.image, **fields))
+    kube.create(CAPI_SETS, capi_manifests.machine_set("web", 1, kube.capi_version))
+    (machine,) = running(cluster, 1)
+
+    def associated():
+        return [
+            each["InstanceId"] for each in ec2.describe_addresses()["Addresses"] if each.get("InstanceId")
+        ]
+
+    assert until(associated, "an address") == [machine["spec"]["providerID"].rpartition("/")[2]]
+    kube.delete(f"{CAPI_SETS}/web")
+    cluster.until_nothing_is_left()
+    assert ec2.describe_addresses()["Addresses"] == []

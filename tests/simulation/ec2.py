@@ -20,6 +20,9 @@ ENDING = ("shutting-down", "terminated")
 FIXED = {
     "describe_images": {"Images": [{"ImageId": "ami-1", "RootDeviceName": "/dev/xvda"}]},
     "describe_subnets": {"Subnets": [{"SubnetId": "subnet-1", "AvailabilityZone": ZONES[0]}]},
+    "describe_availability_zones": {
+        "AvailabilityZones": [{"ZoneName": ZONES[0], "ZoneType": "availability-zone"}]
+    },
     "describe_security_groups": {"SecurityGroups": [{"GroupId": "sg-1"}]},
     "describe_vpcs": {"Vpcs": [{"VpcId": "vpc-1", "DhcpOptionsId": "default"}]},
     "get_console_output": {},
@@ -37,6 +40,7 @@ class Instance:
     zone: str = ZONES[0]
     reason: str = ""
     dedicated_host: str = ""
+    public_ip: str = ""
     volumes: dict = field(default_factory=lambda: {"/dev/xvda": True})  # by device: DeleteOnTermination
     state: str = "running"
     was: str = "pending"
@@ -63,6 +67,7 @@ class Instance:
             "VpcId": "vpc-1",
             "Tags": [{"Key": key, "Value": value} for key, value in self.tags.items()],
             "PrivateIpAddress": self.ip,
+            "PublicIpAddress": self.public_ip,
             "PrivateDnsName": self.host,
             "RootDeviceName": "/dev/xvda",
             "BlockDeviceMappings": [
@@ -88,6 +93,26 @@ class DedicatedHost:
     def described(self):
         tags = [{"Key": key, "Value": value} for key, value in self.tags.items()]
         return {"HostId": self.id, "ClientToken": self.token, "State": self.state, "Tags": tags}
+
+
+@dataclass
+class Address:
+    id: str
+    ip: str
+    tags: dict
+    pool: str
+    instance: Instance | None = None
+    allocated: float = field(default_factory=lambda: time.monotonic())
+
+    @property
+    def is_associated(self):
+        return self.instance is not None and self.instance.state != "terminated"
+
+    def described(self):
+        found = {"AllocationId": self.id, "PublicIp": self.ip}
+        if self.is_associated:
+            found |= {"AssociationId": f"eipassoc-{self.id}", "InstanceId": self.instance.id}
+        return found
 
 
 @dataclass
@@ -122,7 +147,9 @@ class Ec2:
 
     def __init__(self):
         self.instances, self.calls = {}, Counter()
-        self.dedicated_hosts = {}
+        self.dedicated_hosts, self.addresses = {}, {}
+        self.address_pools = {}  # by id: its size
+        self._address_numbers = itertools.count(1)
         self.events = {}  # by instance: what is scheduled for it
         self.search_lag = 0
         self.refusal = None
@@ -249,6 +276,45 @@ class Ec2:
             return {"Successful": [], "Unsuccessful": [{"ResourceId": id, "Error": error}]}
         self.dedicated_hosts[id].state = "released"
         return {"Successful": [id], "Unsuccessful": []}
+
+    def describe_public_ipv4_pools(self, PoolIds):
+        (id,) = PoolIds
+        if id not in self.address_pools:
+            raise AwsError("InvalidPublicIpv4PoolID.NotFound", f"The pool ID '{id}' does not exist", 400)
+        free = self.address_pools[id] - sum(each.pool == id for each in self.addresses.values())
+        return {"PublicIpv4Pools": [{"PoolId": id, "TotalAvailableAddressCount": free}]}
+
+    def allocate_address(self, TagSpecifications, Domain="vpc", PublicIpv4Pool="amazon"):
+        """It takes no client token."""
+        number = next(self._address_numbers)
+        tags = {each["Key"]: each["Value"] for each in TagSpecifications[0]["Tags"]}
+        address = Address(f"eipalloc-{number}", f"192.0.2.{number}", tags, PublicIpv4Pool)
+        self.addresses[address.id] = address
+        return address.described()
+
+    def describe_addresses(self, Filters):
+        shown = [e for e in self.addresses.values() if time.monotonic() - e.allocated >= self.search_lag]
+        for wanted in Filters:
+            key = wanted["Name"].removeprefix("tag:")
+            shown = [each for each in shown if each.tags.get(key) in wanted["Values"]]
+        return {"Addresses": [each.described() for each in shown]}
+
+    def associate_address(self, InstanceId, AllocationId, AllowReassociation=True):
+        address, instance = self.addresses[AllocationId], self.instances[InstanceId]
+        if address.is_associated and not AllowReassociation:
+            raise AwsError("Resource.AlreadyAssociated", f"{address.id} is already associated", 400)
+        address.instance, instance.public_ip = instance, address.ip
+        return {"AssociationId": f"eipassoc-{address.id}"}
+
+    def disassociate_address(self, AssociationId):
+        self.addresses[AssociationId.removeprefix("eipassoc-")].instance = None
+        return {}
+
+    def release_address(self, AllocationId):
+        """As in a default VPC, where an address that is in use is released all the same."""
+        if self.addresses.pop(AllocationId, None) is None:
+            raise AwsError("InvalidAllocationID.NotFound", f"{AllocationId} does not exist", 400)
+        return {}
 
     def describe_instance_status(self, Filters):
         (codes,) = (each["Values"] for each in Filters if each["Name"] == "event.code")

@@ -13,8 +13,11 @@ spec:
       - effect: Allow
         resource: "*"
         action:
+          - ec2:AllocateAddress
           - ec2:AllocateHosts
+          - ec2:AssociateAddress
           - ec2:CreateTags
+          - ec2:DescribeAddresses
           - ec2:DescribeAvailabilityZones
           - ec2:DescribeDhcpOptions
           - ec2:DescribeHosts
@@ -22,10 +25,13 @@ spec:
           - ec2:DescribeInstanceTypes
           - ec2:DescribeInstanceStatus
           - ec2:DescribeInstances
+          - ec2:DescribePublicIpv4Pools
           - ec2:DescribeSecurityGroups
           - ec2:DescribeSubnets
           - ec2:DescribeVpcs
+          - ec2:DisassociateAddress
           - ec2:GetConsoleOutput
+          - ec2:ReleaseAddress
           - ec2:ReleaseHosts
           - ec2:RunInstances
           - ec2:TerminateInstances

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from engine.apis.cluster_v1beta1 import elastic_ip
 from engine.apis.cluster_v1beta1.conversion import compact
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import MAPI
@@ -28,7 +29,6 @@ UNSUPPORTED = (
     "securityGroupOverrides",
     "networkInterfaces",
     "uncompressedUserData",
-    "elasticIpPool",
     "hostResourceGroupArn",
 )
 RESERVATION_PREFERENCES = {
@@ -93,6 +93,7 @@ class AwsMachineSpec(Wire, frozen=True):
     ssh_key_name: str = ""
     iam_instance_profile: str = ""
     public_ip: bool | None = msgspec.field(default=None, name="publicIP")
+    elastic_ip_pool: elastic_ip.ElasticIpPool | None = None
     subnet: Resource = Resource()
     additional_security_groups: tuple[Resource, ...] = ()
     additional_tags: dict[str, str] = {}
@@ -133,6 +134,7 @@ def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
         host_affinity="host" if _is_pinned_anywhere(spec) else found.host_affinity,
         host_names=None if named == HostNames() else named,
         primary_ipv6={"enabled": True, "disabled": False}.get(spec.assign_primary_ipv6),
+        elastic_ip=elastic_ip.neutral_address(spec.elastic_ip_pool, spec.public_ip),
         reservation_preference=RESERVATION_PREFERENCES.get(spec.capacity_reservation_preference, ""),
     )
     if (options := spec.instance_metadata_options) is None:
@@ -254,6 +256,7 @@ def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     if spec.network_interface_type not in ("", *INTERFACES.values()):
         yield "networkInterfaceType: is not one of interface, efa"
     yield from _obstacles_of_preference(spec)
+    yield from elastic_ip.refusals(spec.elastic_ip_pool, spec.public_ip)
 
 
 def _obstacles_of_preference(spec: AwsMachineSpec) -> Iterator[str]:
@@ -271,6 +274,8 @@ def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     yield from obstacles_to_launch(raw, spec)
     if any(spec.cloud_init.values()):
         yield "cloudInit: the Machine API has nothing like it"
+    if elastic_ip.neutral_address(spec.elastic_ip_pool, spec.public_ip):
+        yield "elasticIpPool: the Machine API has nothing like it"
     if spec.capacity_reservation_preference:
         yield "capacityReservationPreference: the Machine API has nothing like it"
     if _is_pinned_anywhere(spec):

@@ -13,6 +13,7 @@ PRIVATE = {
     "kubectl.kubernetes.io/last-applied-configuration",
     names.PAUSED_ANNOTATION,
     names.LAUNCH_ANNOTATION,
+    names.ADDRESS_ANNOTATION,
     names.DRAINED_ANNOTATION,
     names.PROPAGATED_ANNOTATION,
     names.INSTANCE_STATE_ANNOTATION,

@@ -10,11 +10,13 @@ def run_request(
     dual_stack = ip_family.startswith("DualStack")
     ipv6_first = ip_family == "DualStackIPv6Primary" if spec.primary_ipv6 is None else spec.primary_ipv6
     tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
+    # An address from the user's own pool comes later, and the instance must not go out by another meanwhile.
+    public_ip = False if spec.elastic_ip and spec.elastic_ip.pool else spec.public_ip
     interface = {
         "DeviceIndex": spec.device_index,
         "SubnetId": plan.subnet,
         "Groups": list(plan.security_groups),
-        "AssociateCarrierIpAddress" if plan.carrier_ip else "AssociatePublicIpAddress": spec.public_ip,
+        "AssociateCarrierIpAddress" if plan.carrier_ip else "AssociatePublicIpAddress": public_ip,
         "InterfaceType": spec.interface_type,
         **({"PrimaryIpv6": True, "Ipv6AddressCount": 1} if ipv6_first else {}),
     }

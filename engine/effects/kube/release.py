@@ -4,6 +4,7 @@ from engine.apis.core_v1.nodes import node_view
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
 from engine.clients.aws import AwsError
 from engine.cluster.pairs import read_pair
+from engine.effects.aws.elastic_ips import release_addresses, settle_addresses
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.preconditions import (
     confirm_cluster_not_paused,
@@ -22,10 +23,13 @@ from statecharts.model.views import InfraView, InstanceView, MachineView, Ref, i
 @handles(Release)
 async def release(context: Context, effect: Release, memory: Memory) -> Done:
     cluster = context.cluster
-    checked = (await deleting_machine(context, effect.machine)).view
+    read = await deleting_machine(context, effect.machine)
+    checked = read.view
     ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
     if checked.node is None and effect.instance and not keeps_instance(checked):
         await _confirm_no_node(context, checked, effect.instance)
+    if not keeps_instance(checked):
+        await settle_addresses(context, effect.access, read, ended, memory)
     async with cluster.editing(MACHINES, effect.machine.name):
         found = await deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
@@ -68,8 +72,10 @@ async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) 
         cluster_name=view.cluster,
         provider_id=view.provider_id,
         instance_id=view.instance_id,
+        aws=view.aws,
     )
-    await confirm_no_instance(context, effect.access, as_machine, "")
+    ended = await confirm_no_instance(context, effect.access, as_machine, "")
+    await release_addresses(context, effect.access, as_machine, ended)
     await cluster.change_finalizers(AWS_MACHINES, raw, drop=OUR_FINALIZERS)
     return Done()
 

@@ -213,3 +213,17 @@ def test_a_named_reservation_goes_with_the_preference_for_reservations_only():
         "CapacityReservationTarget": {"CapacityReservationId": RESERVATION},
         "CapacityReservationPreference": "capacity-reservations-only",
     }
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"publicIP": None}, "elasticIpPool: needs publicIP"),
+        ({"elasticIpPool": {"publicIpv4PoolFallbackOrder": "none"}}, "publicIpv4Pool: is needed"),
+        ({"elasticIpPool": {"publicIpv4Pool": "a", "publicIpv4PoolFallbackOrder": "b"}}, "is not one of"),
+    ],
+)
+def test_an_elastic_ip_pool_is_refused_only_where_it_makes_no_sense(fields, named):
+    good = {"publicIP": True, "elasticIpPool": {"publicIpv4Pool": "ipv4pool-ec2-1"}}
+    assert aws_machine(**good).aws.refused == "" and "elasticIpPool: " in aws_machine(**good).unconvertible
+    assert named in aws_machine(**good | fields).aws.refused
