@@ -29,15 +29,16 @@ class Events:
         fleet = round.fleet
         for record in round.records if fleet.run.duties else ():
             entity = fleet.entity(record.entity)
-            if not isinstance(entity, Machine | MachineSet | HealthCheck) or self._waiting.full():
+            if not isinstance(entity, Machine | MachineSet | HealthCheck):
                 continue
             notice, view = notice_for(fleet, record), entity.view
             if notice is None or not fleet.manages(notice.duty):
                 continue
             if isinstance(view, HealthCheckView) or may_act_on(view) or view.set_aside:
-                self._waiting.put_nowait(
-                    (time.monotonic() + LONGEST_YIELD, _event(entity, notice, record.time))
-                )
+                for subject in _subjects(entity, notice):
+                    event = _event(subject, notice, record.time)
+                    with contextlib.suppress(asyncio.QueueFull):
+                        self._waiting.put_nowait((time.monotonic() + LONGEST_YIELD, event))
 
     async def post(self) -> None:
         calls = -1
@@ -53,15 +54,23 @@ class Events:
                 )
 
 
-def _event(entity: Machine | MachineSet | HealthCheck, notice: Notice, when: datetime) -> Raw:
-    view, stamp = entity.view, when.strftime("%Y-%m-%dT%H:%M:%SZ")
+def _subjects(entity: Machine | MachineSet | HealthCheck, notice: Notice) -> list[Raw]:
+    view = entity.view
+    if notice.machines:
+        common = {"apiVersion": MAPI, "kind": "Machine", "namespace": view.namespace}
+        return [common | {"name": machine.name, "uid": machine.uid} for machine in notice.machines]
     kind = "MachineHealthCheck" if isinstance(entity, HealthCheck) else type(entity).__name__
     is_capi = not isinstance(view, HealthCheckView) and view.api == "ClusterAPI"
     api_version = view.api_version or (CAPI if is_capi else MAPI)
     identity = {"name": view.name, "namespace": view.namespace, "uid": view.uid}
+    return [{"apiVersion": api_version, "kind": kind, **identity}]
+
+
+def _event(subject: Raw, notice: Notice, when: datetime) -> Raw:
+    stamp = when.strftime("%Y-%m-%dT%H:%M:%SZ")
     return {
-        "metadata": {"generateName": f"{view.name[:200]}-", "namespace": view.namespace},
-        "involvedObject": {"apiVersion": api_version, "kind": kind, **identity},
+        "metadata": {"generateName": f"{subject['name'][:200]}-", "namespace": subject["namespace"]},
+        "involvedObject": subject,
         "reason": notice.reason,
         "message": notice.message[:1024],
         "type": "Warning" if notice.is_warning else "Normal",

@@ -6,6 +6,8 @@ from projections.status.join_summary import in_short, stall_in_short
 from statecharts.model import effects as e
 from statecharts.model import records as r
 from statecharts.model.effects import Duty
+from statecharts.model.views import Ref
+from statecharts.policies.health import targeted_object
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
@@ -21,7 +23,7 @@ SUCCESS_REASONS = _by_stored_name(
         e.Drain: "DrainSucceeded",
         e.Terminate: "Delete",
         e.ReleaseHost: "DedicatedHost",
-        e.Remediate: "MachineDeleted",
+        e.AssociateAddress: "ElasticIPAssociated",
         e.DelegateRemediation: "RemediationDelegated",
         e.Evacuate: "SpotInterrupted",
         e.SetProviderId: "ProviderIDSet",
@@ -44,10 +46,10 @@ FAILURE_REASONS = _by_stored_name(
         e.RemoveNode: "FailedDelete",
         e.Release: "FailedDelete",
         e.ReleaseHost: "FailedReleaseHost",
+        e.AssociateAddress: "FailedAssociateEIP",
         e.CreateMachine: "ReconcileError",
         e.AdoptMachine: "ReconcileError",
         e.ScaleDown: "ReconcileError",
-        e.Remediate: "MachineDeletionFailed",
         e.Mirror: "SynchronizationWarning",
     }
 )
@@ -58,6 +60,7 @@ class Notice(Struct, frozen=True):
     message: str
     is_warning: bool = False
     duty: Duty = "machines"  # without which it is not ours to say; none for the outcome of our own effect
+    machines: tuple[Ref, ...] = ()  # the Machine API objects that get it, in place of the record's entity
 
 
 def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
@@ -73,6 +76,12 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
             return None
         case r.EffectFailed(code="DrainBlocked"):
             return Notice("DrainBlocked", record.message, is_warning=True)
+        case r.EffectFailed() if record.key == e.Remediate.stored_name():
+            left = _unremediated(fleet, record.entity)
+            return Notice("MachineDeletionFailed", record.message, is_warning=True, duty="", machines=left)
+        case r.MachineRemediated() if check := fleet.checks.get(record.entity):
+            message = f"Deleted by MachineHealthCheck {check.name}: {record.reason}"
+            return Notice("MachineDeleted", message, duty="", machines=(record.machine,))
         case r.EffectFailed():
             reason = FAILURE_REASONS.get(record.key.partition(" ")[0], "FailedUpdate")
             return Notice(reason, record.message, is_warning=True, duty="")
@@ -97,3 +106,11 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
                 reason, record.message, True, "health" if record.entity in fleet.checks else "machines"
             )
     return None
+
+
+def _unremediated(fleet: Fleet, check_id: str) -> tuple[Ref, ...]:
+    check = fleet.checks.get(check_id)
+    request = check.request_for(e.Remediate) if check else None
+    victims = request.effect.victims if request and isinstance(request.effect, e.Remediate) else ()
+    machines = fleet.machines.find(*(("uid", victim.uid) for victim in victims))
+    return tuple(targeted_object(machine.view) for machine in machines if not machine.view.deleted)

@@ -265,6 +265,13 @@ class LaunchAttempted(BaseRecord, frozen=True, kw_only=True):
     outcome: LaunchOutcome
 
 
+class MachineRemediated(BaseRecord, frozen=True, kw_only=True):
+    """The request `cause` of the health check `entity` has deleted this Machine."""
+
+    machine: Ref  # its object under the Machine API
+    reason: str
+
+
 class PublishFailed(BaseRecord, frozen=True, kw_only=True):
     message: str  # empty once publishing works again
     is_fault: bool = False  # of ours, which sets the entity aside
@@ -365,6 +372,7 @@ Fact = (
     | TimerFired
     | Outcome
     | LaunchAttempted
+    | MachineRemediated
     | PublishFailed
 )
 Decision = (

@@ -92,6 +92,11 @@ def restriction(check: HealthCheck) -> str:
     return f"Nothing is remediated: {targets - healthy} of {targets} are unwell, and maxUnhealthy is {limit}"
 
 
+def targeted_object(view: MachineView) -> Ref:
+    """A check belongs to the Machine API, even where the Cluster API is authoritative."""
+    return Ref(view.name, (object_in(view, "MachineAPI") or view).uid)
+
+
 def may_remediate(check: HealthCheckView, view: MachineView) -> bool:
     """Nobody would replace a Machine that has no controller."""
     has_remedy = view.owner is not None or check.template is not None

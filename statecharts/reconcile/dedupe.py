@@ -22,6 +22,7 @@ FIGURE = re.compile(r"\w*\d[\w.:+-]*")
 ABOUT_AN_ENTITY = (
     r.Outcome
     | r.LaunchAttempted
+    | r.MachineRemediated
     | r.TimerFired
     | r.PublishFailed
     | r.BootSeen

@@ -111,7 +111,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.gaps.append((record.first, record.seq))
         case r.ClockCorrected():
             clock_correction.correct(fleet, record)
-        case r.LogDamaged():
+        case r.LogDamaged() | r.MachineRemediated():
             pass
         case r.NoticeReceived():
             for machine in fleet.machines.find(("instance", record.entity)):

@@ -1,5 +1,6 @@
 """Deletes a health check's unhealthy Machines, or hands them to another remediator."""
 
+import asyncio
 from dataclasses import dataclass
 
 from engine import clock
@@ -13,7 +14,7 @@ from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import fresh_nodes
 from engine.effects.registry import handles
 from statecharts.model.effects import DelegateRemediation, Remediate
-from statecharts.model.pairing import object_in
+from statecharts.model.records import MachineRemediated
 from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
 from statecharts.policies import health
 
@@ -31,7 +32,17 @@ async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done
     due = [] if check.template else _due(check, targets, effect.victims)
     if not due:
         raise Declined("fresh reads show nothing that may be remediated")
-    await delete_machines(context, [each.pair for each in due])
+
+    async def delete(target: Target) -> None:
+        await delete_machines(context, [target.pair])
+        machine, reason = health.targeted_object(target.view), target.found.reason
+        context.report(
+            MachineRemediated(entity=memory.entity, cause=memory.request, machine=machine, reason=reason)
+        )
+
+    for error in await asyncio.gather(*map(delete, due), return_exceptions=True):
+        if error:
+            raise error
     return Done("; ".join(f"Deleted Machine {each.view.name}: {each.found.reason}" for each in due))
 
 
@@ -59,7 +70,7 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
             "apiVersion": MACHINES.api_version,
             "kind": "Machine",
             "name": each.view.name,
-            "uid": (object_in(each.view, "MachineAPI") or each.view).uid,
+            "uid": health.targeted_object(each.view).uid,
         }
         given = {
             key: value

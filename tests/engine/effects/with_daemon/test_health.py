@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from prometheus_client import REGISTRY
 
 from engine import clock
+from engine.clients.kube import ApiError
 from engine.daemon import http
 from engine.sandbox import manifests
 from engine.sandbox.kube import HEALTH_CHECKS, NODES, SETS
@@ -104,3 +106,33 @@ async def test_spot_reclaims_are_neither_counted_nor_held(cluster, monkeypatch):
     assert {held, on_demand} <= set(cluster.names())
     http._measure(cluster.processes[0].leader)
     assert REGISTRY.get_sample_value("machinelog_removals_limited") == 1
+
+
+@pytest.mark.parametrize("api", ["MachineAPI", "ClusterAPI"])
+async def test_each_machine_gets_the_event_of_its_own_remediation(cluster, monkeypatch, api):
+    free, protected = await cluster.start_with_set(api)
+    uids = {name: cluster.machine(name)["metadata"]["uid"] for name in (free, protected)}
+    handle = cluster.api.handle
+
+    def deny(method, path, *more):
+        if method == "DELETE" and path.endswith(f"/machines/{protected}"):
+            raise ApiError(403, {"message": "a webhook denies it"})
+        return handle(method, path, *more)
+
+    def subjects(reason):
+        found = (each["involvedObject"] for each in cluster.api.events if each["reason"] == reason)
+        return [(each["kind"], each["name"], each["uid"]) for each in found]
+
+    monkeypatch.setattr(cluster.api, "handle", deny)
+    cluster.hosts.held.add("recover")
+    down = {"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    for name in uids:
+        cluster.edit_status(cluster.instance_of(name).host, NODES, conditions=[down])
+    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all"))
+    await cluster.until_gone(free)
+    await cluster.until(lambda: subjects("MachineDeleted") and subjects("MachineDeletionFailed"), "Events")
+    assert subjects("MachineDeleted") == [("Machine", free, uids[free])]
+    assert set(subjects("MachineDeletionFailed")) == {("Machine", protected, uids[protected])}
+    monkeypatch.setattr(cluster.api, "handle", handle)
+    await cluster.until(lambda: len(subjects("MachineDeleted")) > 1, "the second Event")
+    assert subjects("MachineDeleted")[1:] == [("Machine", protected, uids[protected])]
