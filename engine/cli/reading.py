@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from statecharts.model.records import ClockCorrected, Record
 from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import for_people
+from statecharts.state.scrubbing import for_people, scrub_fleet
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
@@ -94,7 +95,10 @@ def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
     def note_cut() -> None:
         fleet.run = replace(fleet.run, is_damaged=True)
 
-    return fleet, read(source, lambda record: apply(fleet, record), until, skips=True, if_cut_off=note_cut)
+    origin = read(source, partial(apply, fleet), until, skips=True, as_stored=True, if_cut_off=note_cut)
+    if not source.file:
+        scrub_fleet(fleet)
+    return fleet, origin
 
 
 def point_in(source: Source, text: str | None, option: str) -> Point:

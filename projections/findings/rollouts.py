@@ -124,12 +124,14 @@ def why_of_no_use(r: RolloutScope, new: RolloutMachine, causes_of: CausesOf) -> 
 
 def _why_due(new: RolloutMachine) -> str:
     for field, old, wanted in new.drift[:1]:
-        if not old and new.view.api == "MachineAPI":
-            dropped = "The cluster's webhook drops the fields that its release does not know."
-            return f"It was made from the template, but lacks {field}. {dropped}"
-        return (
+        said = (
             f"It was made from the template, but has {field} {old or 'unset'} in place of {wanted or 'none'}."
         )
+        if new.view.api == "MachineAPI" and set(old.split()) < set(wanted.split()):
+            return (
+                f"{said} Likely the cluster does not know a field of the template, and its webhook drops it."
+            )
+        return said
     return sentence(in_words(new.due_again_by[0]))
 
 

@@ -13,6 +13,7 @@ from statecharts.model.annotations import LISTS, stored_value
 from statecharts.model.records import Restored
 from statecharts.model.scrubbing import scrubbed
 from statecharts.state import snapshot
+from statecharts.state.fleet import Fleet
 
 S = TypeVar("S", bound=Struct)
 
@@ -31,6 +32,14 @@ def for_people(record: S) -> S:
         clean = _struct(state, keeps_exact=False)
         return record if clean is state else replace(record, state=Raw(json.encode(clean)))
     return _struct(record, keeps_exact=False)
+
+
+def scrub_fleet(fleet: Fleet) -> None:
+    """For a reader that shows only the end of a long log, this costs far less than scrubbing each record."""
+    state, gaps = snapshot.state_of(fleet), fleet.gaps
+    if (clean := _struct(state, keeps_exact=False)) is not state:
+        snapshot.load(fleet, Restored(seq=fleet.seq, time=fleet.now, state=Raw(json.encode(clean))))
+        fleet.gaps = gaps
 
 
 def _struct(struct: S, keeps_exact: bool) -> S:

@@ -8,6 +8,7 @@ from engine import clock
 from engine.sandbox import manifests
 from engine.sandbox.kube import HEALTH_CHECKS, MACHINE_CONFIGURATIONS, MACHINES, NODES, SETS
 from projections.findings.diagnosis import findings
+from tests.simulation.api_server import merge
 from tests.simulation.checks import is_deleted, name_of
 from tests.simulation.clocks import DAY, HOUR
 from tests.simulation.hosts import PODS, ready
@@ -127,16 +128,16 @@ class RiskyRollout(RolloutWorld):
     async def webhook_drops_a_field(self):
         def create(collection, body, create=self.api.create):
             if collection == MACHINES:
-                value = {k: v for k, v in body["spec"]["providerSpec"]["value"].items() if k != "keyName"}
-                body = body | {"spec": body["spec"] | {"providerSpec": {"value": value}}}
+                body = merge(body, {"spec": {"providerSpec": {"value": {"blockDevices": [{"ebs": disk}]}}}})
             return create(collection, body)
 
-        await self.begin((1,))
+        disk = {"volumeSize": 120, "volumeType": "gp3"}
+        await self.begin((1,), blockDevices=[{"ebs": disk}])
         self.api.create = create
-        self.edit_provider(keyName="ops")
+        self.edit_provider(blockDevices=[{"ebs": disk | {"throughputMib": 500}}])
         await self.with_faults(200)
         assert self.left() and len(self.ec2.instances) == 2, "Machines are replaced again and again"
-        await self.until_stalled("lacks keyName")
+        await self.until_stalled("the cluster does not know a field")
 
     async def max_age_is_meant_as_a_month(self):
         await self.begin((1,))

@@ -5,9 +5,14 @@ import re
 
 import pytest
 
+from projections.findings.diagnosis import findings
+from statecharts.state.fleet import Fleet
+from statecharts.state.fold import apply
+from statecharts.state.scrubbing import scrub_fleet
 from tests.commands import machinelog
 from tests.manifests import as_list, healthy
 from tests.places import RECORDED
+from tests.recorded.record import records_in
 
 SECRET = "hunter2"
 MCO = "machineconfiguration.openshift.io/"
@@ -48,3 +53,20 @@ def test_the_log_of_an_earlier_release_is_scrubbed_as_it_is_read(tmp_path, name)
     (tmp_path / "old.jsonl").write_text(old.replace('"annotations":{"', f'{said}"'))
     text = machinelog("export", "-f", tmp_path / "old.jsonl").stdout
     assert SECRET not in text and "(hidden)@proxy" in text
+
+
+def test_the_state_that_is_folded_from_an_earlier_releases_log_is_scrubbed(tmp_path):
+    """As `status` and `diagnose` do with a live log."""
+    old = gzip.decompress((RECORDED.parent / "format-2" / "rollout.jsonl.gz").read_bytes()).decode()
+    (tmp_path / "old.jsonl").write_text(
+        old.replace('"errorMessage":"', f'"errorMessage":"{message("proxy")} ')
+    )
+    fleet = Fleet()
+    for record in records_in(tmp_path / "old.jsonl"):
+        apply(fleet, record)
+        if SECRET in str(findings(fleet)):
+            break
+    fleet.gaps.append((3, 4))
+    scrub_fleet(fleet)
+    assert SECRET not in str(findings(fleet)) and "(hidden)@proxy" in str(findings(fleet))
+    assert fleet.gaps == [(3, 4)]
