@@ -7,6 +7,7 @@ from statecharts.model.pairing import may_act_on, object_in
 from statecharts.model.rollouts import PodSummary
 from statecharts.model.views import MachineView, NodeView, Ref, SetView
 from statecharts.policies.cached import cached_property
+from statecharts.policies.deletion_order import may_go_before_annotated
 from statecharts.policies.drift import Difference
 from statecharts.policies.kept_volumes import volumes_at_risk
 from statecharts.policies.machine_scope import MachineScope
@@ -98,10 +99,7 @@ class RolloutMachine(Removable):
 
     @property
     def goes_first(self) -> bool:
-        """Whether its set would remove it before a Machine that has no mark."""
-        view = object_in(self.view, self.of.api) or self.view
-        is_marked = any(view.annotations.get(key) for key in names.DELETE_ANNOTATIONS)
-        return is_marked or bool(view.error_reason or view.error_message)
+        return may_go_before_annotated(self.view, self.of)
 
     @property
     def has_joined(self) -> bool:
