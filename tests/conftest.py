@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 # No test may reach a real cloud, whatever its caller's environment says.
 for name in [name for name in os.environ if name.startswith(("AWS_", "MACHINELOG_", "KUBERNETES_"))]:
     del os.environ[name]
@@ -11,3 +13,25 @@ os.environ |= {
     "KUBECONFIG": "/nonexistent/kubeconfig",
     "XDG_STATE_HOME": "/nonexistent/state",
 }
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take the tests in this order. The short ones come last, so that all workers end together."""
+    items.sort(key=_rank)
+    for item in items:
+        if _needs_v1beta1(item):  # a change of the Cluster API's version is slow, so only one worker makes it
+            item.add_marker(pytest.mark.xdist_group("v1beta1"))
+        elif "sandbox" not in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group(item.location[0]))  # they share their file's fixtures
+
+
+def _rank(item):
+    if _needs_v1beta1(item):
+        return 3 if item.path.name == "test_capi_upgrade.py" else 2  # that one ends on another version
+    if item.get_closest_marker("slow"):
+        return 0
+    return 1 if item.get_closest_marker("servers") else 4
+
+
+def _needs_v1beta1(item):
+    return "sandbox" in item.fixturenames and "v1beta1" in item.name.partition("[")[2]

@@ -27,8 +27,11 @@ class Daemon:
         self.process: Child | None = None
 
     def launch(self, *flags: str) -> Child:
-        self.process = Child([*MACHINELOG, "run", "--listen", self.address, *flags], self._log, self.env)
+        self.process = self._spawn("run", "--listen", self.address, *flags)
         return self.process
+
+    def _spawn(self, *argv: str) -> Child:
+        return Child([*MACHINELOG, *argv], self._log, self.env)
 
     def start(self, *flags: str) -> None:
         """Returns once it is ready, as leader or as standby."""

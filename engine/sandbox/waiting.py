@@ -10,8 +10,12 @@ T = TypeVar("T")
 def until(condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
     """The first true value of `condition`. Raises TimeoutError, naming `what`, if none comes."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        if time.monotonic() > deadline:
+    while True:
+        started = time.monotonic()
+        if value := condition():
+            return value
+        now = time.monotonic()
+        if now > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.1)
-    return value
+        # A costly condition, such as one that runs a command, would take the CPU from what it waits for.
+        time.sleep(min(0.1 + 2 * (now - started), 0.6))

@@ -14,19 +14,18 @@ def pytest_itemcollected(item):
     item.add_marker("servers")
 
 
-def pytest_collection_modifyitems(items):
-    """A change of the Cluster API's version is slow, so the tests that need one run together."""
-    items.sort(
-        key=lambda item: (
-            "[v1beta1" in item.name and "e2e" in item.nodeid,
-            "test_capi_upgrade" in item.nodeid,
-        )
-    )
+def capi_crds(version):
+    """While a conversion webhook is down, the API server's cache retries without a pause, and takes a core.
+
+    So only test_capi_upgrade.py has such a webhook. Elsewhere the driver checks that none would be needed.
+    """
+    unconverted = {"conversion": {"strategy": "None"}}
+    return [crd | {"spec": crd["spec"] | unconverted} for crd in strictest_capi_crds(version)]
 
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), strictest_crds()) as sandbox:
+    with Sandbox(tmp_path_factory.mktemp("sandbox"), [*strictest_crds(), *capi_crds("v1beta2")]) as sandbox:
         sandbox.installed_capi = "v1beta2"
         deploy(sandbox)
         yield sandbox
@@ -60,7 +59,7 @@ def capi_version():
 
 
 def serve_capi(sandbox, version):
-    sandbox.replace_capi_crds(version, strictest_capi_crds(version))
+    sandbox.replace_capi_crds(version, capi_crds(version))
     sandbox.installed_capi = version
     owner = {"apiVersion": f"cluster.x-k8s.io/{version}", "kind": "MachineSet", "name": "a", "uid": "a"}
     probe = {"metadata": {"name": "probe", "ownerReferences": [owner | {"blockOwnerDeletion": True}]}}

@@ -15,7 +15,6 @@ from engine.demo.stage import Stage
 from engine.log.exports import read_export
 from engine.ports import reserved_port
 from engine.sandbox import capi_manifests, manifests
-from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import (
     APPROVER_CONFIG_MAPS,
     AWS_CLUSTERS,
@@ -49,6 +48,7 @@ from engine.sandbox.kube import (
 from engine.sandbox.waiting import until
 from engine.sandbox.workload import Workload
 from projections.history.verify import first_divergence
+from tests.e2e.forked_daemon import ForkedDaemon
 from tests.places import ROOT
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -97,7 +97,8 @@ class Driver:
 
     def another_daemon(self, **env):
         env = {"KUBECONFIG": self.sandbox.accounts["manage"]} | env
-        self._daemons.append(Daemon(self.folder / f"daemon-{len(self._daemons)}", self.sandbox.env() | env))
+        folder = self.folder / f"daemon-{len(self._daemons)}"
+        self._daemons.append(ForkedDaemon(folder, self.sandbox.env() | env))
         return self._daemons[-1]
 
     def manage(self, *flags):
@@ -268,6 +269,10 @@ class Driver:
         }
         refused = [each for each in self.requests() if each["responseStatus"]["code"] == 403]
         assert self.expects_refusals or [(each["verb"], each["requestURI"]) for each in refused] == []
+        if self.sandbox.installed_capi == "v1beta2" and self.kube.list(CAPI_CLUSTERS):
+            # After a take-over, nothing answers at the webhook that converts to v1beta1.
+            asked = [each["requestURI"] for each in self.requests() if each["responseStatus"]["code"] != 404]
+            assert [uri for uri in asked if uri.startswith("/apis/cluster.x-k8s.io/v1beta1/")] == []
         for daemon in self._daemons:
             assert "Traceback" not in daemon.output()
             assert "fault in machinelog" not in daemon.output()

@@ -80,7 +80,10 @@ def start_as(cluster, overlay, *more, root=ROOT, **values):
     env = {each["name"]: each["value"] for each in container["env"] if each["name"].startswith("MACHINELOG_")}
     assert values.keys() <= env.keys()
     account = overlays.pod(overlay, root=root)["serviceAccountName"].removeprefix("machinelog-")
-    daemon.env |= env | values | {"KUBECONFIG": cluster.sandbox.accounts[account], "PYTHONPATH": str(root)}
+    daemon.env |= env | values | {"KUBECONFIG": cluster.sandbox.accounts[account]}
+    daemon.env.pop("PYTHONPATH", None)
+    if root != ROOT:
+        daemon.env["PYTHONPATH"] = str(root)
     command, *flags = container["args"]
     assert command == "run"
     daemon.start(*flags, "--listen", daemon.address, *more)
@@ -99,7 +102,8 @@ def test_one_pod_does_every_duty_of_assist_with_its_permissions_and_has_the_metr
     cluster.add_machine("new")
     cluster.add_set("old", 1, cluster.provider(**old))
     until(lambda: list(map(phase, cluster.machines())) == ["Provisioned"] * 2, "two instances")
-    until(lambda: cluster.machine("new")["status"].get("addresses") and kube.list(CSRS), "a CSR")
+    until(lambda: "example.com" in str(cluster.machine("new")["status"].get("addresses")), "its DHCP name")
+    until(lambda: kube.list(CSRS), "a CSR")
     stock.stop()
     (stalled,) = {*map(name_of, cluster.machines())} - {"new"}
     kube.patch(f"{SETS}/old", {"metadata": {"annotations": {REPAIR_IMAGE_ANNOTATION: "true"}}})

@@ -81,6 +81,8 @@ def test_an_idle_writer_notices_that_its_log_is_lost(cluster):
     cluster.kube.create(POOLS, manifests.pool("worker"))
     cluster.daemon.start()
     until(lambda: cluster.daemon.status()["pools"], "the pool")
+    from_ec2 = {"Instance", "ScheduledEvent"}  # these sources report last
+    until(lambda: from_ec2 <= {record.get("kind") for record in cluster.records()}, "it to be idle")
     cluster.with_nats(lambda client: client.jetstream().delete_stream("MACHINELOG_demo"))
     until(lambda: "worker" in cluster.daemon.command("status").stdout, "a new log")
     assert "NATS has lost the end of the log" in cluster.daemon.output()
