@@ -15,7 +15,7 @@ from engine.apis.meta import Raw, Unreadable, utc
 from projections.wording import UNITS
 from statecharts.model import names
 from statecharts.model.records import EPOCH
-from statecharts.model.rollouts import FailedAttempt, RolloutDrain, RolloutSettings, Window
+from statecharts.model.rollouts import AwaitedWorkloads, FailedAttempt, RolloutDrain, RolloutSettings, Window
 from statecharts.policies.rollouts.holds import unknown_keys
 
 PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
@@ -107,6 +107,7 @@ READERS: dict[str, Callable[[str], Raw]] = {
 }
 NOTES = {
     names.ROLLOUT_DRAIN_ANNOTATION: ("drain", RolloutDrain),
+    names.ROLLOUT_AWAITED_ANNOTATION: ("awaited", AwaitedWorkloads),
     names.ROLLOUT_FAILURE_ANNOTATION: ("failure", FailedAttempt),
 }
 FOR_USERS = (*READERS, names.REPAIR_IMAGE_ANNOTATION)
@@ -183,4 +184,6 @@ def _note(text: str, type: type[object]) -> object:
     note = msgspec.json.decode(text, type=type)
     if isinstance(note, RolloutDrain) and note.ended:
         return msgspec.structs.replace(note, ended=utc(note.ended))
+    if isinstance(note, AwaitedWorkloads):
+        return msgspec.structs.replace(note, since=utc(note.since))
     return note

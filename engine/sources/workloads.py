@@ -110,7 +110,8 @@ def _pod(meta: Metadata, spec: Spec, status: Status) -> Pod:
         finalizers=tuple(each[:LONGEST_NAME] for each in meta.finalizers[:3]),
         hold="" if meta.deletion_timestamp else hold_in(meta.labels, meta.annotations),
         workload=_workload(meta) if spec.restart_policy == "Always" and not is_of_its_node else None,
-        ready_since=ready.since if ready else None,
+        created=utc(meta.creation_timestamp),
+        since=ready.since if ready else None,
         has_restarted=any(each.restart_count for each in status.container_statuses),
         resources=tuple(name for each in containers for name in extended_resources(each.resources.requests)),
     )

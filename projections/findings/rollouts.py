@@ -77,9 +77,9 @@ def _explain_missing_pods(finding: Finding, r: RolloutScope, drain: RolloutDrain
     ]
     finding.confirm.append("If pods fail only on the new Nodes, the template is at fault.")
     finding.fix = [
-        "Get those pods to run, and the rollout goes on by itself. If the template is at fault, revert it:",
+        "Get those pods to run, and the rollout goes on by itself.",
+        "If the template is at fault, revert it in each set. The new Machines are then replaced again:",
         commands.on("edit", r.view),
-        "Cordon the new Nodes and delete those pods, so that they start again on old ones.",
         "To go on without those pods, which may cost the next Machine's pods too:",
         _resume(r),
     ]
@@ -92,7 +92,7 @@ def _explain_failure(finding: Finding, r: RolloutScope, failure: FailedAttempt) 
     finding.fix = [
         "Correct or revert the template, and the rollout goes on by itself:",
         commands.on("edit", r.view),
-        "If the cause was elsewhere and is gone, try again:",
+        "If the template is right, and the cause is gone or does no harm, go on:",
         _resume(r),
     ]
 

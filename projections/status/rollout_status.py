@@ -67,12 +67,14 @@ def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
             return f"its start at {moment(r.settings.start)}"
         case "Waiting.Scheduled" if r.window:
             return f"its window, which opens at {moment(r.window[0])}"
+        case "Replacing.Launching" if r.matches and r.size != r.view.replicas:
+            return f"its controller to bring the set from {r.size} Machines to {r.view.replicas}"
         case "Replacing.Launching" if r.replacements:
             names = some([each.name for each in r.replacements], 3)
             return f"{names} to become available" + "".join(f": {why}" for why in list(r.unfit.values())[:1])
         case "Replacing.Queued" if r.sets_ahead:
             return f"the drain in MachineSet {some(r.sets_ahead, 3)} to end, and its pods to be back"
-        case "Replacing.AwaitingPods" if drain := r.settings.drain:
+        case "Replacing.AwaitingPods" if (drain := r.settings.drain) and drain.workloads:
             return (
                 f"the pods of {some([str(each.workload) for each in drain.workloads], 3)} to be Ready again"
             )
@@ -80,6 +82,8 @@ def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
             return f"{some([each.name for each in r.leaving], 3)} to be drained and gone"
         case "Finishing" if held := [each for each in r.needless if each.hold]:
             return f"its spare replacement {held[0].name} to be let go: {held[0].hold}"
+        case "Finishing" if r.needless and r.sets_ahead:
+            return f"its turn to drain a spare replacement, after MachineSet {some(r.sets_ahead, 3)}"
         case "Finishing" if r.awaits_ec2_until:
             return "EC2 to say whether more Machines are due"
     return ROLLOUT.states[machine_set.rollout_state].waits_for

@@ -118,8 +118,9 @@ ROLLOUT_PAUSED_ANNOTATION = "machinelog.io/rollout-paused"
 ROLLOUT_ABORTED_ANNOTATION = "machinelog.io/rollout-aborted"
 # On a set, from us: the value of ROLLOUT_START_ANNOTATION whose rollout is complete.
 ROLLOUT_DONE_ANNOTATION = "machinelog.io/rollout-done"
-# Also from us: a RolloutDrain and a FailedAttempt as JSON, and that an abort has ended the request it met.
+# Also from us: a RolloutDrain, AwaitedWorkloads and a FailedAttempt as JSON; and that an abort is noted.
 ROLLOUT_DRAIN_ANNOTATION = "machinelog.io/rollout-drain"
+ROLLOUT_AWAITED_ANNOTATION = "machinelog.io/rollout-awaited"
 ROLLOUT_FAILURE_ANNOTATION = "machinelog.io/rollout-failure"
 ABORT_DONE_ANNOTATION = "machinelog.io/rollout-abort-done"
 DO_NOT_DISRUPT_ANNOTATION = "machinelog.io/do-not-disrupt"

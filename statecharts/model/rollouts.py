@@ -24,16 +24,29 @@ class MovedWorkload(Value, frozen=True):
     workload: WorkloadRef
     ready_before: int  # this and the next count its pods in the whole cluster
     ready: int = 0
+    is_waived: bool = False  # a person had let the rollout go on without some of its pods
 
 
 class RolloutDrain(Value, frozen=True):
-    """The drain of one Machine, from before it begins until its workloads are back."""
+    """The drain of one Machine, from before it begins until its workloads are back.
+
+    One without a Machine stands for the earlier drains, whose workloads have since lost pods on new Nodes.
+    """
 
     machine: str
     node: str
     node_uid: str
     workloads: tuple[MovedWorkload, ...]  # once it has ended, only those that are not back
     ended: datetime | None = None
+    template: str = ""  # the hash of the set's, at the time
+
+
+class AwaitedWorkloads(Value, frozen=True):
+    """Those that a rollout has stopped for. If a person lets it go on, it does not stop for them again."""
+
+    workloads: tuple[WorkloadRef, ...]
+    template: str
+    since: datetime
 
 
 class FailedAttempt(Value, frozen=True):
@@ -50,7 +63,7 @@ class PodSummary(Value, frozen=True):
 
     holds: tuple[str, ...] = ()  # for each pod that holds the Node, the key by which it does
     resources: tuple[str, ...] = ()  # the extended ones that they request
-    has_workloads: bool = False  # whether a drain would move a Ready pod that a controller recreates
+    has_workloads: bool = False  # whether a drain would move a pod that a controller recreates
 
 
 class RolloutSettings(Value, frozen=True):
@@ -68,6 +81,7 @@ class RolloutSettings(Value, frozen=True):
     invalid: str = ""  # names the annotation
     # The rest is what machinelog itself has noted on the set.
     drain: RolloutDrain | None = None
+    awaited: AwaitedWorkloads | None = None
     failure: FailedAttempt | None = None
     abort_is_done: bool = False  # the abort has ended the request that it met
 

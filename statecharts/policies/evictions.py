@@ -26,7 +26,8 @@ class Pod(NamedTuple):
     # The rest is for rollouts.
     hold: str = ""  # the key by which it asks that its Node be left alone, in words
     workload: WorkloadRef | None = None  # what would recreate it on another Node
-    ready_since: datetime | None = None
+    created: datetime | None = None
+    since: datetime | None = None  # when it last became Ready or not Ready
     has_restarted: bool = False
     resources: tuple[str, ...] = ()  # the extended ones that it requests
 

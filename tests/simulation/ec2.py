@@ -18,7 +18,6 @@ from engine.sandbox.manifests import ZONES
 
 ENDING = ("shutting-down", "terminated")
 FIXED = {
-    "describe_images": {"Images": [{"ImageId": "ami-1", "RootDeviceName": "/dev/xvda"}]},
     "describe_subnets": {"Subnets": [{"SubnetId": "subnet-1", "AvailabilityZone": ZONES[0]}]},
     "describe_availability_zones": {
         "AvailabilityZones": [{"ZoneName": ZONES[0], "ZoneType": "availability-zone"}]
@@ -202,6 +201,9 @@ class Ec2:
         self.changed(instance)
         if then:
             asyncio.get_running_loop().call_later(self.delay(), arrive)
+
+    def describe_images(self, ImageIds=("ami-1",), **_):
+        return {"Images": [{"ImageId": each, "RootDeviceName": "/dev/xvda"} for each in ImageIds]}
 
     def run_instances(self, **params):
         token, type = params.get("ClientToken"), params.get("InstanceType", "m6i.xlarge")

@@ -30,6 +30,10 @@ STORIES = [
     "replacement_is_let_in_by_hand",
     "volume_is_to_be_kept",
     "failed_attempt_meets_a_health_check",
+    "pods_do_not_fit_the_new_nodes",
+    "pods_fail_later",
+    "pods_are_unready_just_then",
+    "bad_template_is_reverted",
     "one_commit_changes_three_zones",
 ]
 UNDER_BOTH_APIS = ("nodes_take_no_pods", "pods_never_become_ready", "one_commit_changes_three_zones")
@@ -90,6 +94,64 @@ class RiskyRollout(RolloutWorld):
         self.workloads.works = lambda instance: True
         self.workloads.stir()
         await self.until_replaced()
+
+    async def pods_do_not_fit_the_new_nodes(self):
+        """They come back on the other old Nodes, as long as there are any."""
+        await self.begin((3,))
+        self.workloads.one_per_node = False
+        self.workloads.fits = lambda instance: instance.type != NEW
+        self.change(NEW)
+        await self.with_faults(250)
+        await self._until(lambda: len(self.left()) > 1 and "it does not go on", lambda: None)
+        await self.wait(60)
+        assert not self.workloads.lacking(), "pods are down, since they fit on no Node that is left"
+        await self.until_stalled("have gathered on")
+
+    async def pods_fail_later(self):
+        """Well after the first drain, and before the second."""
+        await self.begin(self.random.choice([(3,), (1, 1, 1)]))
+        self.workloads.one_per_node = True
+        self.edit_template(NEW)
+        await self._until(lambda: len(self.left()) == 3 and "it does not begin", lambda: None)
+        self.annotate({"rollout-paused": "true"})
+        await self._until(self.workloads.lacking, lambda: None)
+        await self.with_faults(60)
+        self.workloads.fail_on(lambda instance: instance.type == NEW)
+        left = self.left()
+        self.annotate({"rollout-paused": None})
+        self.change(NEW)
+        await self.with_faults(120)
+        assert self.left() == left, "it went on, though pods fail on the new Nodes"
+        if left and self.workloads.lacking():
+            await self.until_stalled("Deployment default/shop")
+
+    async def pods_are_unready_just_then(self):
+        """A database is away for a while, as a bad template goes out."""
+        await self.begin((3,))
+        self.workloads.one_per_node = True
+        self.workloads.fail_on(lambda instance: True)
+        self.change(NEW)
+        await self.with_faults(120)
+        assert len(self.left()) >= 2, "it went on while no pod could show that the new Nodes work"
+        self.workloads.works = lambda instance: True
+        self.workloads.stir()
+        await self.until_replaced()
+
+    async def bad_template_is_reverted(self):
+        await self.begin(self.random.choice([(2,), (1, 1)]))
+        self.workloads.one_per_node = True
+        self.workloads.works = lambda instance: instance.type != NEW
+        self.change(NEW)
+        await self.with_faults(60)
+        await self.until_stalled("Deployment default/shop")
+        self.change(OLD)
+        self.calm_down()
+
+        def trouble():
+            types = {each.type for each in self.ec2.living()}
+            return self.workloads.lacking() or (types != {OLD} and f"{types} are left")
+
+        await self._until(trouble, lambda: None)
 
     async def one_commit_changes_three_zones(self):
         await self.begin(self.random.choice([(1, 1, 1), (1, 1, 1), (2, 2)]))

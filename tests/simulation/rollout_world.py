@@ -1,9 +1,11 @@
 """What the seeds with rollouts share: workloads, and the stock controllers beside the daemon or none."""
 
 import asyncio
+from unittest import mock
 
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
+from statecharts.policies.rollouts.scope import RolloutScope
 from tests.simulation.checks import authority_of, name_of
 from tests.simulation.ec2 import Refusal
 from tests.simulation.people import People
@@ -26,6 +28,31 @@ class RolloutWorld(World):
         self.ec2.refusal = Refusal("InvalidParameterValue", 400, type=NO_SUCH_TYPE)
         self.ec2.changed = self._instance_changed
         self.is_beside_stock = self.is_capi = False
+
+    def run(self):
+        with mock.patch.object(RolloutScope, "for_deciding", self._comparing(RolloutScope.for_deciding)):
+            super().run()
+
+    def _comparing(self, for_deciding):
+        """The Machines that the daemon keeps sorted must be sorted as they would be afresh."""
+
+        def groups(scope):
+            found = {name: value for name, value in vars(scope.members).items() if name[0] != "_"}
+            found = {name: value for name, value in found.items() if isinstance(value, list)}
+            found |= {
+                name: getattr(scope, name) for name in ("outside", "leaving", "joining", "let_in_by_hand")
+            }
+            return {
+                name: [(each.view, each.node, each.hold) for each in value] for name, value in found.items()
+            }
+
+        def compare(fleet, machine_set):
+            kept = for_deciding(fleet, machine_set)
+            if groups(kept) != groups(RolloutScope.of(fleet, machine_set)):
+                self.fail(AssertionError(f"the kept groups of {machine_set.name} are stale at {fleet.seq}"))
+            return kept
+
+        return compare
 
     def run_beside_stock(self):
         self.is_beside_stock, self.duties = True, ("csrs", "pools", "rollouts")

@@ -72,6 +72,21 @@ WITHOUT = {
         154,
         "a sick Machine is not remediated",
     ),
+    "pods that have gathered stop it": (
+        {f"{POLICIES}.moved_pods.has_gathered": lambda *_: False},
+        167,
+        "they fit on no Node that is left",
+    ),
+    "pods that fail later stop it": (
+        {f"{POLICIES}.moved_pods.failing_on": lambda *_: []},
+        180,
+        "though pods fail on the new Nodes",
+    ),
+    "a pod that was Ready lately counts": (
+        {f"{POLICIES}.moved_pods._may_serve_soon": lambda *_: False},
+        193,
+        "while no pod could show",
+    ),
 }
 
 

@@ -32,6 +32,7 @@ class Workloads:
         """`is_rollouts_doing` says of a Machine's name whether it is a rollout that removes it."""
         self.world, self.api, self._is_rollouts_doing = world, world.api, is_rollouts_doing
         self.works = lambda instance: True  # whether pods become Ready there
+        self.fits = lambda instance: True  # whether the scheduler puts them there
         self.one_per_node = False
         self.running = {}  # by pod: its app and its instance
         self.down = defaultdict(list)  # by app: the Machines whose pods have not been made up for
@@ -51,6 +52,13 @@ class Workloads:
     def lacking(self):
         """How many pods should run, and do not."""
         return sum(each["spec"]["replicas"] for each in self.api.all(DEPLOYMENTS)) - len(self.running)
+
+    def fail_on(self, is_affected):
+        """The pods that run on these instances stop being Ready, and no other becomes so there."""
+        self.works = lambda instance: not is_affected(instance)
+        for pod in [pod for pod, (_, instance) in self.running.items() if is_affected(instance)]:
+            del self.running[pod]
+            self.api.patch(PODS, pod, {"status": ready("False")})
 
     def forgive(self):
         """The user has accepted the loss so far."""
@@ -96,7 +104,7 @@ class Workloads:
             if not self.api.get(DEPLOYMENTS, app_of(pod)) or (node and not self.api.get(NODES, node)):
                 self.api.delete(PODS, name_of(pod))
             elif not node:
-                self._schedule(pod)
+                self._schedule(pod, hosts)
             elif name_of(pod) not in self.running and node in hosts and self.works(hosts[node]):
                 self._start(pod, hosts[node])
         present = Counter(map(app_of, self._pods()))
@@ -114,10 +122,11 @@ class Workloads:
         }
         self.api.create(PODS, {"metadata": meta, "spec": {"nodeName": ""}, "status": {"phase": "Pending"}})
 
-    def _schedule(self, pod):
+    def _schedule(self, pod, hosts):
         """To the Node with the fewest of its kind."""
         own = Counter(each["spec"]["nodeName"] for each in self._pods() if app_of(each) == app_of(pod))
         nodes = [name_of(each) for each in self.api.all(NODES) if takes_pods(each)]
+        nodes = [each for each in nodes if each not in hosts or self.fits(hosts[each])]
         nodes = [each for each in nodes if not (self.one_per_node and own[each])]
         if nodes:
             self.api.patch(PODS, name_of(pod), {"spec": {"nodeName": min(nodes, key=own.__getitem__)}})

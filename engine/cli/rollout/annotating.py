@@ -68,12 +68,12 @@ def resume(cluster: Cluster, name: str) -> None:
     view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     drain = view.rollout.drain
     if waived := _waived(view):
-        say(f"It no longer waits for the pods from {waived.machine}: {shortfalls(waived)}.")
+        say(f"It no longer waits for those pods: {shortfalls(waived)}.")
     elif drain and drain.ended:
-        say(f"It still waits for the pods from {drain.machine}: {shortfalls(drain)}.")
+        say(f"It still waits for pods: {shortfalls(drain)}.")
         say("Resume it once more to go on without them.")
     if view.rollout.failure:
-        say(f"It tries again, after {view.rollout.failure.machine} was of no use.")
+        say(f"It had stopped, and now tries again. {view.rollout.failure.cause}")
     if view.rollout.invalid:
         say(f"MachineSet {view.name} gets no rollout until this is corrected: {view.rollout.invalid}")
     elif view.rollout.is_auto or view.rollout.request:

@@ -28,7 +28,7 @@ Pair = tuple[RolloutMachine, RolloutMachine]  # new and old
 def is_involved(view: MachineView, of: SetView) -> bool:
     own = [obj.uid for obj in (of, of.mirror) if obj]
     is_its = any(obj.owner and obj.owner.uid in own for obj in (view, view.mirror) if obj)
-    return is_its or view.replacement_for == of.name
+    return is_its or view.replacement_for == of.name or is_member(view, of)
 
 
 class RolloutGroups:

@@ -11,12 +11,15 @@ from statecharts.policies.deletion_order import may_go_before_annotated
 from statecharts.policies.drift import Difference
 from statecharts.policies.kept_volumes import volumes_at_risk
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.node_drain import skips_drain
 from statecharts.policies.rollouts import holds, outdated, usable_nodes
 from statecharts.policies.rollouts.outdated import Reason
 from statecharts.policies.rollouts.replacements import template_hash
 from statecharts.state.fleet import Fleet
 
 READY_GRACE = timedelta(minutes=5)  # for a replacement's Node to serve, beyond the time to join
+AT_ONCE = timedelta(minutes=30)  # less than the shortest max-age
+RECENT = timedelta(days=1)  # for so long, what goes wrong on a new Machine is put down to its template
 NOT_IN_SERVICE = (names.UNINITIALIZED_TAINT, names.CAPI_UNINITIALIZED_TAINT)
 PAST_DRAINING = (
     "Deleting.PreTerminateHooks",
@@ -124,7 +127,14 @@ class RolloutMachine(Removable):
 
     @property
     def is_drained(self) -> bool:
-        return self.view.deleted is not None and self.state in PAST_DRAINING
+        """Where the drain is skipped, the pods stay until the instance ends."""
+        keeps_pods = self.state == "Deleting.PreTerminateHooks" and skips_drain(self.view)
+        return self.view.deleted is not None and self.state in PAST_DRAINING and not keeps_pods
+
+    @property
+    def drains_alone(self) -> bool:
+        """While it waits at a hook, pods may land on a Node that has none now."""
+        return self.pods.has_workloads or bool(self.view.pre_drain and self.node)
 
     @cached_property
     def rank(self) -> tuple[bool, bool, bool, float, datetime, str, str]:
@@ -194,6 +204,11 @@ class RolloutMachine(Removable):
         """What would make the very rollout that created it replace it, and so on without end."""
         request = self.view.annotations.get(names.REQUEST_ANNOTATION)
         return self.outdated_by or (self.due_by if request == self.of.rollout.request else [])
+
+    @property
+    def is_new_until(self) -> datetime:
+        """Until then, that it is due again would be no mere chance."""
+        return self.view.created + (RECENT if self.drift else AT_ONCE)
 
     @property
     def has_stalled(self) -> bool:

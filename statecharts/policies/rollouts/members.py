@@ -41,7 +41,7 @@ class Members:
         self.unready: list[RolloutMachine] = []
         self.faulty: list[RolloutMachine] = []  # Ready but taking no pods, and no candidate
         self.marked: list[RolloutMachine] = []  # by a rollout
-        self.in_the_way: list[RolloutMachine] = []  # no candidate, but the set would remove them first
+        self.going_first: list[RolloutMachine] = []  # first for the set to remove, by no mark of ours
         self.due_pools = Counter[str]()
         self._entries: dict[str, _Entry] = {}
         self._expiries: list[tuple[datetime, str]] = []  # those still to come
@@ -88,7 +88,7 @@ class Members:
             (self.unready, not machine.is_ready),
             (self.faulty, not is_candidate and bool(machine.fault)),
             (self.marked, machine.is_marked),
-            (self.in_the_way, not is_candidate and machine.goes_first and not machine.is_marked),
+            (self.going_first, machine.goes_first and not machine.is_marked),
         )
         pool = fleet.pool_counts.pool_of.get(machine.node.name, "") if is_due and machine.node else ""
         expiry = outdated.expires_at(machine.view, machine.of)

@@ -1,13 +1,17 @@
-"""Which workloads a drain moves, and whether they are back as they were."""
+"""Which workloads a drain moves, and whether they are back as they were.
+
+Wherever a function takes `listed`, that has all pods in the namespaces of the workloads concerned.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
 from statecharts.model.rollouts import MovedWorkload, PodSummary, WorkloadRef
 from statecharts.policies.evictions import Pod, Workloads
 
 STEADY = timedelta(seconds=10)  # without a readiness probe, a pod is Ready until it first crashes
+LATELY = timedelta(minutes=10)
 MOST_NAMED = 5
 
 
@@ -23,26 +27,48 @@ def summary(pods: list[Pod], now: datetime) -> tuple[tuple[str, ...], PodSummary
 
 
 def workloads_of(pods: Iterable[Pod], now: datetime) -> set[WorkloadRef]:
-    """Those that lose a Ready pod when these pods are evicted."""
-    return {pod.workload for pod in pods if pod.workload and _serves(pod, now)}
+    """Those that lose a pod that matters when these pods are evicted."""
+    return {pod.workload for pod in pods if pod.workload and (_serves(pod, now) or _may_serve_soon(pod, now))}
 
 
-def as_they_are(moved: Iterable[WorkloadRef], listed: Workloads, now: datetime) -> list[MovedWorkload]:
-    """`listed` has all pods of their namespaces."""
-    pods = (pod for on_node in listed.pods.values() for pod in on_node.values())
-    ready = Counter(pod.workload for pod in pods if _serves(pod, now))
-    return [MovedWorkload(workload, ready[workload]) for workload in sorted(moved)]
+def as_they_are(
+    moved: Iterable[WorkloadRef], listed: Workloads, node: str, now: datetime
+) -> list[MovedWorkload]:
+    """Before the drain of that Node."""
+    counts = Counter(pod.workload for _, pod in _all(listed) if _serves(pod, now))
+    counts.update(pod.workload for pod in listed.on(node) if _may_serve_soon(pod, now))
+    return [MovedWorkload(workload, counts[workload]) for workload in sorted(moved)]
 
 
 def steady_counts(listed: Workloads, leaving: Collection[str], now: datetime) -> Counter[WorkloadRef | None]:
     """A pod on one of the Nodes `leaving` may still say Ready, though its instance is gone."""
-    pods = (pod for node, on_node in listed.pods.items() if node not in leaving for pod in on_node.values())
+    pods = (pod for node, pod in _all(listed) if node not in leaving)
     return Counter(pod.workload for pod in pods if _serves(pod, now) and _is_steady(pod, now))
 
 
+def failing_on(
+    nodes: Collection[str], workloads: Iterable[WorkloadRef], listed: Workloads, now: datetime
+) -> list[MovedWorkload]:
+    """Those with pods on these Nodes that do not serve, as they would be if those did."""
+    serving = Counter(pod.workload for _, pod in _all(listed) if _serves(pod, now))
+    there = (pod for node in nodes for pod in listed.on(node) if not pod.deleted)
+    failing = Counter(pod.workload for pod in there if not _serves(pod, now))
+    return [MovedWorkload(each, serving[each] + failing[each]) for each in sorted(workloads) if failing[each]]
+
+
+def has_gathered(workload: WorkloadRef, node: str, since: datetime, listed: Workloads, now: datetime) -> bool:
+    """Whether all of its several pods are on that Node, and one has come there since that time."""
+    pods = [(at, pod) for at, pod in _all(listed) if pod.workload == workload and _serves(pod, now)]
+    has_come = any(pod.created and pod.created > since for _, pod in pods)
+    return len(pods) > 1 and has_come and all(at == node for at, _ in pods)
+
+
 def has_pods(workload: WorkloadRef, listed: Workloads) -> bool:
-    pods = (pod for on_node in listed.pods.values() for pod in on_node.values())
-    return any(pod.workload == workload and not pod.deleted for pod in pods)
+    return any(pod.workload == workload and not pod.deleted for _, pod in _all(listed))
+
+
+def _all(listed: Workloads) -> Iterator[tuple[str, Pod]]:
+    return ((node, pod) for node, pods in listed.pods.items() for pod in pods.values())
 
 
 def _serves(pod: Pod, now: datetime) -> bool:
@@ -50,5 +76,11 @@ def _serves(pod: Pod, now: datetime) -> bool:
     return pod.is_ready and not pod.deleted and (not pod.has_restarted or _is_steady(pod, now))
 
 
+def _may_serve_soon(pod: Pod, now: datetime) -> bool:
+    """It is starting, or was Ready until lately. Else a short outage would let any number of Machines go."""
+    is_recent = pod.since is not None and now - pod.since < LATELY
+    return is_recent and not (pod.is_ready or pod.deleted or pod.has_restarted)
+
+
 def _is_steady(pod: Pod, now: datetime) -> bool:
-    return pod.ready_since is None or now - pod.ready_since >= STEADY
+    return pod.since is None or now - pod.since >= STEADY

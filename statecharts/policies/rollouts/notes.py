@@ -1,6 +1,12 @@
 """Keeps up the annotations in which a rollout notes its own state on the set."""
 
+from datetime import datetime
+
 from statecharts.model import names
+from statecharts.model.rollouts import WorkloadRef
+from statecharts.model.views import SetView
+from statecharts.policies.rollouts.machine import RECENT
+from statecharts.policies.rollouts.replacements import template_hash
 from statecharts.policies.rollouts.scope import RolloutScope
 
 
@@ -9,9 +15,32 @@ def changes(r: RolloutScope) -> dict[str, str | None]:
     found = _of_abort(r)
     if r.machines_are_known and r.drain_never_began and not _is_about_to_begin(r):
         found[names.ROLLOUT_DRAIN_ANNOTATION] = None
+    if _is_reverted(r):
+        found[names.ROLLOUT_DRAIN_ANNOTATION] = None
+    if r.settings.awaited and not r.view.flaw and not awaited_on(r.view, r.fleet.now):
+        found[names.ROLLOUT_AWAITED_ANNOTATION] = None
     if r.settings.failure and not r.failure and not r.is_unknown and not r.awaits_ec2_until:
         found[names.ROLLOUT_FAILURE_ANNOTATION] = None
     return found
+
+
+def awaited_on(of: SetView, now: datetime) -> tuple[WorkloadRef, ...]:
+    """They count for a day, and until the template changes."""
+    noted = of.rollout.awaited
+    if noted is None or now >= noted.since + RECENT or noted.template != template_hash(of):
+        return ()
+    return noted.workloads
+
+
+def _is_reverted(r: RolloutScope) -> bool:
+    """Only the Machines from the bad template are due, so to replace them is what brings the pods back."""
+    drain = r.settings.drain
+    if drain is None or drain.ended is None or r.is_unknown or drain.template == template_hash(r.view):
+        return False
+    hashes = (machine.view.annotations.get(names.TEMPLATE_HASH_ANNOTATION) for machine in r.due)
+    others = (each.rollout_state for each in r.fleet.sets.values() if each.name != r.view.name)
+    are_others_over = all(state in ("Idle", "Finishing") for state in others)
+    return bool(r.due) and all(hash == drain.template for hash in hashes) and are_others_over
 
 
 def _is_about_to_begin(r: RolloutScope) -> bool:

@@ -29,8 +29,8 @@ def in_the_cluster(fleet: Fleet, members: Members) -> str:
         if version.is_updating or version.set_aside:
             return f"the cluster is updating to {version.current or 'another version'}"
     for pool in sorted(members.due_pools):
-        if _is_updating(fleet, pool):
-            return f"MachineConfigPool {pool} is updating"
+        if node := _updating_node(fleet, pool):
+            return f"MachineConfigPool {pool} is updating, and is not done with Node {node}"
     return ""
 
 
@@ -54,8 +54,13 @@ def in_the_set(members: Members, swapped_out: list[RolloutMachine], surge: int) 
     for machine in members.faulty:
         if machine not in swapped_out:
             return f"Machine {machine.name} takes no pods, since {machine.fault}"
-    for machine in members.in_the_way[:1]:
-        return f"Machine {machine.name} is marked for deletion, so the set would remove it instead"
+    for machine in members.going_first:
+        if not members.is_candidate(machine):
+            return f"Machine {machine.name} is marked for deletion, so the set would remove it instead"
+    rivals = [*members.going_first, *(machine for machine in members.marked if machine not in swapped_out)]
+    if len(rivals) > 1 and any(machine.can_have_pods for machine in members.going_first):
+        both = f"Machines {rivals[0].name} and {rivals[1].name} are both marked for deletion or have failed"
+        return f"{both}, so the set could remove either; leave the annotation delete-machine on one at most"
     return ""
 
 
@@ -65,15 +70,15 @@ def held_back(machines: list[RolloutMachine]) -> str:
     return f"Machine {machines[0].name} is held back, since {why}{more}"
 
 
-def _is_updating(fleet: Fleet, name: str) -> bool:
+def _updating_node(fleet: Fleet, name: str) -> str:
     """A paused pool only finishes the Nodes that it has begun. A Node that is new has no config yet."""
     pool, counts = fleet.pools_by_name.get(name), fleet.pool_counts.counts(name)
     if pool is None or counts.updated_machine_count == counts.machine_count:
-        return False
-    for node in [node for node, marks in fleet.pool_counts.members[name].items() if not marks.updated]:
+        return ""
+    for node in sorted(node for node, marks in fleet.pool_counts.members[name].items() if not marks.updated):
         annotations = fleet.nodes[node].annotations
         current = annotations.get(names.CURRENT_CONFIG_ANNOTATION)
         is_begun = current != annotations.get(names.DESIRED_CONFIG_ANNOTATION)
         if current and (is_begun or not pool.view.paused):
-            return True
-    return False
+            return node
+    return ""

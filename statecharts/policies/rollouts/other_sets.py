@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from statecharts.model.pairing import may_act_on
 from statecharts.model.rollouts import RolloutDrain
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.membership import is_member
@@ -23,7 +24,9 @@ def missing_pods(fleet: Fleet, of: SetView) -> str:
     drain = of.rollout.drain
     if of.deleted or drain is None or (due := pods_are_due_back(fleet, drain)) is None or fleet.now < due:
         return ""
-    return f"pods have not come back from the drain of {drain.machine}: {shortfalls(drain)}"
+    what = f"have not come back from the drain of {drain.machine}" if drain.machine else "fail on new Nodes"
+    doubt = "" if may_act_on(of) else " (not counted again while the set is paused or migrating)"
+    return f"pods {what}: {shortfalls(drain)}{doubt}"
 
 
 def shortfalls(drain: RolloutDrain, most: int = 3) -> str:

@@ -37,7 +37,12 @@ def may_roll(fleet: Fleet, machine_set: MachineSet) -> bool:
     settings = machine_set.view.rollout
     if settings.is_auto or settings.request or machine_set.rollout_state != "Idle":
         return True
-    if settings.drain or settings.failure or settings.is_aborted != settings.abort_is_done:
+    if (
+        settings.drain
+        or settings.awaited
+        or settings.failure
+        or settings.is_aborted != settings.abort_is_done
+    ):
         return True
     keys = [(kind, obj.uid) for obj in machine_set.objects.values() for kind in ("marked", "adopted")]
     return bool(fleet.machines.find(("replacement", machine_set.name), *keys))

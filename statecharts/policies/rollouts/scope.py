@@ -21,17 +21,16 @@ from statecharts.policies.cached import cached_property
 from statecharts.policies.membership import is_member
 from statecharts.policies.rollouts import obstacles, other_sets, window
 from statecharts.policies.rollouts.groups import Pair, RolloutGroups, is_involved
-from statecharts.policies.rollouts.machine import RolloutMachine
+from statecharts.policies.rollouts.machine import RECENT, RolloutMachine
 from statecharts.policies.rollouts.members import kept_members
 from statecharts.policies.rollouts.requests import refusal
 from statecharts.policies.scaling import machine_name, members_are_synced
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
-from statecharts.state.machines import REMOVED_BY_ROLLOUTS
+from statecharts.state.machines import NO_OWNER, REMOVED_BY_ROLLOUTS
 
 MOST_LOST = 3
 BACKOFF = timedelta(minutes=15)
-AT_ONCE = timedelta(minutes=30)  # less than the shortest max-age
 LONG_WAIT = timedelta(minutes=2)
 CREATION_IN_FLIGHT = timedelta(seconds=10)  # how long after a request its write may still land
 
@@ -40,11 +39,10 @@ class RolloutScope(RolloutGroups):
     @classmethod
     def of(cls, fleet: Fleet, machine_set: MachineSet, view: SetView | None = None) -> "RolloutScope":
         """`view` stands for the set's own, to ask what would happen."""
-        found = fleet.machines.owned_by(machine_set, ("replacement", machine_set.name))
+        found = fleet.machines.owned_by(machine_set, ("replacement", machine_set.name), ("owner", NO_OWNER))
         of = view or machine_set.view
-        return cls(
-            fleet, of, (RolloutMachine(fleet, machine.view, of) for machine in found if machine.objects)
-        )
+        views = (machine.view for machine in found if machine.objects and is_involved(machine.view, of))
+        return cls(fleet, of, (RolloutMachine(fleet, view, of) for view in views))
 
     @classmethod
     def for_deciding(cls, fleet: Fleet, machine_set: MachineSet) -> "RolloutScope":
@@ -86,7 +84,7 @@ class RolloutScope(RolloutGroups):
     @cached_property
     def due_again(self) -> list[RolloutMachine]:
         """They have joined the set, and are due already."""
-        return [m for m in self.members.due_again if self.fleet.now < m.view.created + AT_ONCE]
+        return [m for m in self.members.due_again if self.fleet.now < m.is_new_until]
 
     @cached_property
     def backs_off_until(self) -> datetime | None:
@@ -151,7 +149,11 @@ class RolloutScope(RolloutGroups):
 
     def may_drain(self, machine: RolloutMachine) -> bool:
         drain = self.settings.drain
-        is_own_turn = drain is None or (drain.machine == machine.name and not self.awaits_pods)
+        if drain:
+            is_own_turn = drain.machine == machine.name and not self.awaits_pods
+        else:  # its pods could land on a Node that is about to be drained with no note
+            going = (*self.swapped_out, *self.leaving)
+            is_own_turn = not machine.drains_alone or all(m.is_drained or not m.can_have_pods for m in going)
         return is_own_turn and not self.sets_ahead and not self._pods_are_missing_elsewhere
 
     @property
@@ -238,10 +240,15 @@ class RolloutScope(RolloutGroups):
     def _is_free(self, name: str) -> bool:
         return bool(name) and not self.named(name) and not self.fleet.instances.find(("name", name))
 
+    @property
+    def size(self) -> int:
+        """Once the swaps that have begun are over."""
+        return len(self.members.all) + len(self.joining) - len(self.swapped_out)
+
     @cached_property
     def pairs(self) -> list[Pair]:
         """Only while the set has its size, so that it removes exactly the marked ones."""
-        if len(self.members.all) + len(self.joining) - len(self.swapped_out) != self.view.replicas:
+        if self.size != self.view.replicas:
             return []
         return list(itertools.takewhile(lambda pair: pair[0] not in self.late, self.matches))
 
@@ -250,9 +257,9 @@ class RolloutScope(RolloutGroups):
         """The pairs whose turn it is. A Machine with workloads goes alone, whatever the surge."""
         if not self.pairs or not self.may_proceed or not self.may_drain(self.pairs[0][1]):
             return []
-        if self.settings.drain or self.pairs[0][1].pods.has_workloads:
+        if self.settings.drain or self.pairs[0][1].drains_alone:
             return self.pairs[:1]
-        return list(itertools.takewhile(lambda pair: not pair[1].pods.has_workloads, self.pairs))
+        return list(itertools.takewhile(lambda pair: not pair[1].drains_alone, self.pairs))
 
     @property
     def stale_marks(self) -> list[RolloutMachine]:
@@ -265,7 +272,7 @@ class RolloutScope(RolloutGroups):
         """Of the needless. Pods may have landed on one, which then waits its turn as an old Machine does."""
         is_known = self.machines_are_known if self.settings.is_aborted else not self.is_unknown
         free = [new for new in self.needless if is_known and not new.hold]
-        empty = [new for new in free if not new.pods.has_workloads]
+        empty = [new for new in free if not new.drains_alone]
         return empty or [new for new in free if self.may_drain(new)][:1]
 
     @property
@@ -323,9 +330,10 @@ class RolloutScope(RolloutGroups):
         found.append(self.awaits_ec2_until if self.has_work else None)
         found.append(self.members.next_expiry if self.settings.is_auto else None)
         found.append(self.long_wait_from)
+        found.append(self.settings.awaited.since + RECENT if self.settings.awaited else None)
         found.append(other_sets.pods_are_due_back(self.fleet, self.settings.drain))
         found += map(other_sets.stops_counting_at, self.leaving)
-        found += (machine.view.created + AT_ONCE for machine in self.due_again)
+        found += (machine.is_new_until for machine in self.due_again)
         for new in self.replacements:
             found += new.available_at, new.given_up_at, new.dead_from, self._late_from(new)
         return found

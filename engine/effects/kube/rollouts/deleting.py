@@ -3,8 +3,8 @@
 from engine.apis.kinds import FAMILIES
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.kube.rollouts.before_a_drain import note_drain
 from engine.effects.kube.rollouts.fresh import look_at_node, read_rollout
-from engine.effects.kube.rollouts.workloads import note_drain
 from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import our_machine
 from engine.effects.registry import handles
@@ -29,7 +29,7 @@ async def _needless(context: Context, effect: DeleteReplacements) -> list[Pair[M
     fresh = await read_rollout(context, effect.machine_set, effect.machines, to_drain=True)
     going = [machine for machine in fresh.to_delete if machine.ref in effect.machines]
     if going:
-        await note_drain(context, fresh, going[0])
+        await note_drain(context, fresh, going[0], is_old=False)
     return [fresh.objects[machine.name] for machine in going]
 
 

@@ -10,13 +10,14 @@ from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
 from engine.effects.preconditions import confirm_cluster_not_paused
 from engine.sources.drains import PODS, list_into
+from statecharts.model import names
 from statecharts.model.pairing import may_act_on
 from statecharts.model.records import PodsSeen
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.evictions import Pod, Workloads
 from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.groups import is_involved
-from statecharts.policies.rollouts.machine import Removable, RolloutMachine
+from statecharts.policies.rollouts.machine import RECENT, Removable, RolloutMachine
 from statecharts.policies.rollouts.scope import RolloutScope
 
 
@@ -40,6 +41,16 @@ class FreshRollout(RolloutScope):
 
     def named(self, name: str) -> list[MachineView]:
         return [view for view in self._all_machines if view.name == name]
+
+    @property
+    def new_nodes(self) -> list[str]:
+        """Of the Machines that any set's rollout has made lately, unless they are due here."""
+        due, since = {machine.name for machine in self.due}, self.fleet.now - RECENT
+        made = (view for view in self._all_machines if names.TEMPLATE_HASH_ANNOTATION in view.annotations)
+        staying = (
+            view for view in made if view.created > since and not view.deleted and view.name not in due
+        )
+        return [view.node.name for view in staying if view.node]
 
     def confirm_it_may_proceed(self) -> None:
         if not self.may_proceed:

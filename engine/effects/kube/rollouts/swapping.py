@@ -5,9 +5,9 @@ from engine.apis.kinds import CAPI_SETS, FAMILIES, SETS
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.kube.rollouts.before_a_drain import note_drain
 from engine.effects.kube.rollouts.creating import node_labels
 from engine.effects.kube.rollouts.fresh import FreshRollout, all_of, annotate, read_rollout
-from engine.effects.kube.rollouts.workloads import note_drain
 from engine.effects.registry import handles
 from projections.wording import some
 from statecharts.model import effects as e
@@ -38,7 +38,7 @@ async def _swap(context: Context, effect: e.SwapMachines) -> Done:
     others = [old for _, old in fresh.swaps if old.is_marked and old not in going]
     if not pairs or others or fresh.stale_marks:
         raise Declined("fresh reads show other Machines to swap, or none")
-    await note_drain(context, fresh, going[0])
+    await note_drain(context, fresh, going[0], is_old=True)
     await all_of(_mark(context, fresh.objects[old.name], new.name) for new, old in pairs)
     for old in going:
         await _confirm_the_set_sees_its_mark(context, fresh, old)

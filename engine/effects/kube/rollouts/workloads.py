@@ -1,6 +1,6 @@
-"""Notes on a set which workloads a drain moves, and removes that note once they are back as they were."""
+"""Counts the pods of the workloads that a drain has moved, and removes its note once they are back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from urllib.parse import quote
 
 from msgspec import json
@@ -10,17 +10,24 @@ from engine import clock
 from engine.apis.kinds import NODES
 from engine.clients.kube import ApiError
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.kube.rollouts.fresh import FreshRollout, annotate, look_at_node, pods_on, read_set
+from engine.effects.kube.rollouts.fresh import annotate, look_at_node, pods_on, read_set
 from engine.effects.registry import handles
 from engine.sources.drains import list_into
 from projections.wording import some
 from statecharts.model import effects as e
-from statecharts.model.names import ROLLOUT_DRAIN_ANNOTATION
-from statecharts.model.rollouts import MovedWorkload, RolloutDrain, WorkloadRef
-from statecharts.model.views import Ref
+from statecharts.model import names
+from statecharts.model.rollouts import (
+    AwaitedWorkloads,
+    FailedAttempt,
+    MovedWorkload,
+    RolloutDrain,
+    WorkloadRef,
+)
+from statecharts.model.views import Ref, SetView
 from statecharts.policies.evictions import Workloads
-from statecharts.policies.rollouts import moved_pods
-from statecharts.policies.rollouts.machine import Removable, RolloutMachine
+from statecharts.policies.rollouts import moved_pods, notes
+from statecharts.policies.rollouts.machine import Removable
+from statecharts.policies.rollouts.replacements import template_hash
 
 SCALABLE = {
     "Deployment": "/apis/apps/v1/namespaces/{}/deployments/{}/scale",
@@ -30,15 +37,6 @@ SCALABLE = {
 }
 
 
-async def note_drain(context: Context, fresh: FreshRollout, machine: RolloutMachine) -> None:
-    """Before anything that leads to its drain. A Machine without workloads needs no note."""
-    moved = moved_pods.workloads_of(fresh.pods[machine.name], clock.now())
-    if moved and machine.node and fresh.settings.drain is None:
-        workloads = moved_pods.as_they_are(moved, await _pods_around(context, moved), clock.now())
-        drain = RolloutDrain(machine.name, machine.node.name, machine.node.uid, tuple(workloads))
-        await annotate(context, fresh.machine_set, {ROLLOUT_DRAIN_ANNOTATION: json.encode(drain).decode()})
-
-
 @handles(e.CheckWorkloads, e.RecheckWorkloads)
 async def check_workloads(context: Context, effect: e.CheckWorkloads, memory: Memory) -> Done:
     found = await read_set(context, effect.machine_set)
@@ -46,37 +44,64 @@ async def check_workloads(context: Context, effect: e.CheckWorkloads, memory: Me
     if noted is None or noted.machine != effect.machine:
         raise Declined("the set no longer waits for that drain")
     if not effect.is_drained:
-        drain = await _with_newcomers(context, noted)
-    else:
-        drain = replace(noted, workloads=await _not_back(context, noted), ended=noted.ended or clock.now())
-    if not drain.workloads:
-        await annotate(context, found, {ROLLOUT_DRAIN_ANNOTATION: None})
-        last = some([str(each.workload) for each in noted.workloads], 3)
-        return Done(f"The pods from {noted.machine} are Ready again, at last those of {last}")
-    if drain != noted:
-        await annotate(context, found, {ROLLOUT_DRAIN_ANNOTATION: json.encode(drain).decode()})
-    return Done()
+        if (drain := await _with_newcomers(context, noted)) != noted:
+            await annotate(context, found, {names.ROLLOUT_DRAIN_ANNOTATION: as_json(drain)})
+        return Done()
+    short = await _not_back(context, noted)
+    drain = replace(noted, workloads=short, ended=noted.ended or clock.now())
+    if drain != noted or not short:
+        changes = awaiting(
+            found.view, refs_of(short), back={each.workload for each in noted.workloads if not each.is_waived}
+        )
+        await annotate(
+            context, found, changes | {names.ROLLOUT_DRAIN_ANNOTATION: as_json(drain) if short else None}
+        )
+    if short or not noted.workloads:
+        return Done()
+    return Done(f"The pods of {some([str(each.workload) for each in noted.workloads], 3)} are Ready again")
+
+
+def awaiting(
+    of: SetView, more: set[WorkloadRef], back: Set[WorkloadRef] = frozenset()
+) -> dict[str, str | None]:
+    """Written with each wait, so that whoever removes the note of that wait has waived it."""
+    workloads = tuple(sorted(set(notes.awaited_on(of, clock.now())) - back | more))
+    awaited = AwaitedWorkloads(workloads, template_hash(of), clock.now())
+    return {names.ROLLOUT_AWAITED_ANNOTATION: as_json(awaited) if workloads else None}
+
+
+def refs_of(workloads: Iterable[MovedWorkload]) -> set[WorkloadRef]:
+    return {each.workload for each in workloads}
+
+
+def as_json(note: RolloutDrain | AwaitedWorkloads | FailedAttempt) -> str:
+    return json.encode(note).decode()
 
 
 async def _with_newcomers(context: Context, drain: RolloutDrain) -> RolloutDrain:
     """Pods may land on the Node until it is cordoned, and become Ready after that."""
-    on_node = moved_pods.workloads_of(await pods_on(context, drain.node), clock.now())
-    new = on_node - {each.workload for each in drain.workloads}
-    more = moved_pods.as_they_are(new, await _pods_around(context, new), clock.now())
+    new = moved_pods.workloads_of(await pods_on(context, drain.node), clock.now()) - refs_of(drain.workloads)
+    more = moved_pods.as_they_are(new, await pods_around(context, new), drain.node, clock.now())
     return replace(drain, workloads=(*drain.workloads, *more))
 
 
 async def _not_back(context: Context, drain: RolloutDrain) -> tuple[MovedWorkload, ...]:
-    node = await context.cluster.fresh(NODES, Ref(drain.node))
+    node = await context.cluster.fresh(NODES, Ref(drain.node)) if drain.node else None
     is_another = node is not None and node["metadata"]["uid"] != drain.node_uid  # it has got the same address
-    listed = await _pods_around(context, (each.workload for each in drain.workloads))
-    counts = moved_pods.steady_counts(listed, [] if is_another else [drain.node], clock.now())
-    missing = []
-    for moved in drain.workloads:
+    listed = await pods_around(context, refs_of(drain.workloads))
+    return await short_of_pods(context, drain.workloads, listed, leaving=[] if is_another else [drain.node])
+
+
+async def short_of_pods(
+    context: Context, workloads: Iterable[MovedWorkload], listed: Workloads, leaving: list[str]
+) -> tuple[MovedWorkload, ...]:
+    """Those that have fewer Ready pods than before, and than they should have."""
+    counts, found = moved_pods.steady_counts(listed, leaving, clock.now()), []
+    for moved in workloads:
         ready = counts[moved.workload]
         if ready < moved.ready_before and ready < await _replicas(context, moved, listed):
-            missing.append(replace(moved, ready=ready))
-    return tuple(missing)
+            found.append(replace(moved, ready=ready))
+    return tuple(found)
 
 
 async def _replicas(context: Context, moved: MovedWorkload, listed: Workloads) -> int:
@@ -95,7 +120,7 @@ async def _replicas(context: Context, moved: MovedWorkload, listed: Workloads) -
     return int(scale.get("spec", {}).get("replicas", 0))
 
 
-async def _pods_around(context: Context, workloads: Iterable[WorkloadRef]) -> Workloads:
+async def pods_around(context: Context, workloads: Iterable[WorkloadRef]) -> Workloads:
     found = Workloads()
     for namespace in sorted({each.namespace for each in workloads}):
         await list_into(context.cluster.kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods")

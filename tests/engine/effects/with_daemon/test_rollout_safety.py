@@ -5,6 +5,7 @@ import pytest
 from engine import clock
 from engine.sandbox.kube import MACHINES, NODES, SETS
 from statecharts.model.records import Settings
+from tests.engine.effects.cluster import HOOKS
 from tests.engine.effects.with_daemon.test_rollouts import (
     annotate,
     launched,
@@ -234,13 +235,14 @@ async def test_a_failed_attempt_goes_and_its_cause_outlives_the_log(cluster):
     await until_replaced(cluster, old, 100)
 
 
-async def test_a_machine_that_falls_due_just_after_joining_stalls_the_rollout_for_good(cluster):
+async def test_a_machine_that_drifts_soon_after_joining_stalls_the_rollout(cluster):
     old = await running(cluster, 1, rollout="auto")
     retype(cluster)
     await until_replaced(cluster, old)
     (new,) = cluster.names()
+    await cluster.wait(2000)
     cluster.edit(new, providerSpec={"value": {"keyName": "added-by-a-controller"}})
-    await cluster.wait(2400)
+    await cluster.wait(100)
     (finding,) = await cluster.until_findings("RolloutStalled")
     assert cluster.names() == [new] and "is due again" in finding.cause
     annotate(cluster, rollout_failure=None)
@@ -255,3 +257,45 @@ async def test_a_hold_counts_on_a_replacement_whose_set_is_gone(cluster):
     assert cluster.names() == [new]
     cluster.annotate(new, "machinelog.io/do-not-disrupt", None)
     await cluster.until_gone(new)
+
+
+async def test_it_waits_while_the_set_could_remove_either_of_two_machines(cluster):
+    old = await running(cluster, rollout="auto")
+    for each in old:
+        cluster.annotate(each, "machine.openshift.io/delete-machine", "true")
+    retype(cluster)
+    await cluster.wait(100)
+    assert cluster.names() == old and "could remove either" in status(cluster).problem
+    cluster.annotate(old[0], "machine.openshift.io/delete-machine", None)
+    await until_replaced(cluster, old, 100)
+
+
+async def test_machines_that_wait_at_a_hook_go_one_at_a_time_and_pods_that_land_there_count(cluster):
+    old = await running(cluster, rollout="auto", max_surge="2")
+    for each in old:
+        cluster.edit(each, lifecycleHooks={"preDrain": HOOKS})
+    await cluster.wait(1)
+    retype(cluster)
+    await cluster.wait(60)
+    (going,) = [each for each in old if "deletionTimestamp" in cluster.machine(each)["metadata"]]
+    add_ready_pod(cluster, "landed", going, "Cluster")
+    await cluster.wait(10)
+    cluster.edit(going, lifecycleHooks=None)
+    await cluster.wait(100)
+    assert "Cluster default/shop has 0 of the 1" in status(cluster).problem
+
+
+async def test_a_workload_that_was_waived_once_stops_no_later_drain(cluster):
+    """One of its pods is never Ready, as a standby may not be."""
+    old = await running(cluster, 3, rollout="auto")
+    for each in old:
+        add_ready_pod(cluster, each, each, "Cluster")
+    retype(cluster)
+    await cluster.until(lambda: status(cluster).state == "Waiting.Stalled", "a stall")
+    (new,) = set(cluster.names()) - set(old)
+    add_ready_pod(cluster, "standby", new, "Cluster", **ready("False"))
+    annotate(cluster, rollout_drain=None)
+    for count in (1, 0):
+        await cluster.until(lambda count=count: len(left(cluster, old)) == count, "the next drain", 100)
+        add_ready_pod(cluster, f"moved-{count}", new, "Cluster")
+    await until_replaced(cluster, old, 100)
