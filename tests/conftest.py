@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -13,6 +14,12 @@ os.environ |= {
     "KUBECONFIG": "/nonexistent/kubeconfig",
     "XDG_STATE_HOME": "/nonexistent/state",
 }
+
+
+def pytest_collection_finish():
+    """By default, the garbage collector walks all that is imported again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 def pytest_collection_modifyitems(items):

@@ -17,18 +17,18 @@ def pytest_itemcollected(item):
     item.add_marker("servers")
 
 
-def chromium():
+def chromium(*flags):
     """How Playwright is to launch it."""
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     program = os.environ.get("CHROMIUM") or next(found, None)
     assert program, "Chromium is not on PATH: `./dev test` installs it, or name it in $CHROMIUM"
-    return {"executable_path": program, "args": ["--disable-quic"]}
+    return {"executable_path": program, "args": ["--disable-quic", *flags]}
 
 
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(**chromium())
+        yield playwright.chromium.launch(**chromium("--disable-gpu", "--disable-software-rasterizer"))
 
 
 @pytest.fixture
