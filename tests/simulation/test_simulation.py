@@ -19,7 +19,7 @@ from tests.simulation.seeds import ARROWS, name_of_arrow, simulate, world_for
 from tests.simulation.world import World
 
 # The last ones take rare arrows. A change of timing can lose one; `./dev simulate 0 999` then names another.
-SEEDS = [*range(200), 298, 584, 1013]
+SEEDS = [*range(200), 206, 298, 584, 1013]
 pytestmark = pytest.mark.slow
 
 
