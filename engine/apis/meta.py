@@ -111,6 +111,11 @@ def digest(raw: Raw) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
 
 
+def node_digest(taints: Iterable[WireTaint], labels: dict[str, str]) -> str:
+    parts = [sorted((each.key, each.effect, each.value) for each in taints), sorted(labels.items())]
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:12] if any(parts) else ""
+
+
 def by_content(function: Callable[[Raw, K], T]) -> Callable[[Raw, K], T]:
     """Keeps the latest results for equal JSON, since the Machines of a set all have one providerSpec."""
     kept = lru_cache(64)(lambda text, key: function(msgspec.json.decode(text), key))

@@ -43,7 +43,7 @@ def _seconds(text: str) -> float:
     parts = re.findall(PART, text) if re.fullmatch(f"(?:{PART})+", text) else []
     seconds = sum(float(count) * dict(UNITS)[unit] for count, unit in parts)
     if not 1 <= seconds <= LONGEST:
-        raise ValueError("must have a duration from 1s to ten years, such as 4h or 30d")
+        raise ValueError("must have a duration of up to ten years in d, h, m or s, such as 4h or 30d")
     return seconds
 
 
@@ -182,8 +182,9 @@ def rollout_settings(meta: HasKeys, *templates: HasKeys) -> RolloutSettings:
 
 def _note(text: str, type: type[object]) -> object:
     note = msgspec.json.decode(text, type=type)
-    if isinstance(note, RolloutDrain) and note.ended:
-        return msgspec.structs.replace(note, ended=utc(note.ended))
+    if isinstance(note, RolloutDrain):
+        ended, short_since = (time and utc(time) for time in (note.ended, note.short_since))
+        return msgspec.structs.replace(note, ended=ended, short_since=short_since)
     if isinstance(note, AwaitedWorkloads):
         return msgspec.structs.replace(note, since=utc(note.since))
     return note

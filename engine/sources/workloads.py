@@ -4,13 +4,14 @@ import contextlib
 from datetime import datetime
 
 from engine.apis.core_v1.nodes import extended_resources
+from engine.apis.core_v1.pod_placement import Affinity, node_selectors
 from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, WireSelector, holds, read, utc
 from engine.sources.quoting import quoted
 from statecharts.model.causes import BudgetView, DrainView
 from statecharts.model.names import MIRROR_POD_ANNOTATION
 from statecharts.model.records import EPOCH, DrainSeen
 from statecharts.model.rollouts import WorkloadRef
-from statecharts.policies.evictions import Budget, Pod, Workloads
+from statecharts.policies.evictions import Budget, Pod, Toleration, Workloads
 from statecharts.policies.rollouts.holds import hold_in
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
@@ -33,11 +34,19 @@ class ContainerStatus(Wire, frozen=True):
     restart_count: int = 0
 
 
+class Volume(Wire, frozen=True):
+    persistent_volume_claim: object = None
+
+
 class Spec(Wire, frozen=True):
     node_name: str = ""
     restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
     selector: WireSelector | None = None
     min_available: int | str = ""
     max_unavailable: int | str = ""
@@ -112,6 +121,9 @@ def _pod(meta: Metadata, spec: Spec, status: Status) -> Pod:
         workload=_workload(meta) if spec.restart_policy == "Always" and not is_of_its_node else None,
         created=utc(meta.creation_timestamp),
         since=ready.since if ready else None,
+        tolerations=spec.tolerations,
+        node_selectors=node_selectors(spec.node_selector, spec.affinity),
+        has_claims=any(each.persistent_volume_claim for each in spec.volumes),
         has_restarted=any(each.restart_count for each in status.container_statuses),
         resources=tuple(name for each in containers for name in extended_resources(each.resources.requests)),
     )

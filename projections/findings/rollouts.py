@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from projections.findings import commands
 from projections.findings.finding import Finding, Keyed
 from projections.status.rollout_plan import in_words
-from projections.status.rollout_status import waits_for
+from projections.status.rollout_status import still_due, waits_for
 from projections.wording import sentence
 from statecharts.charts.machine import waits_for as machine_waits_for
 from statecharts.charts.rollout import due_at
@@ -52,7 +52,7 @@ def _stopped(r: RolloutScope, machine_set: MachineSet, causes_of: CausesOf) -> F
         headline=f"The rollout of MachineSet {view.name} has stopped",
         cause=sentence(r.stall or r.obstacle or f"it waits for {waits_for(r, machine_set)}"),
         since=machine_set.rollout_since,
-        evidence=[f"{len(r.due)} of its {len(r.members.all)} Machines are still to be replaced"],
+        evidence=still_due(r),
         confirm=[f"machinelog rollout status {commands.word(view.name)}"],
         fix=["Remove that cause, and the rollout goes on by itself."],
         related=[each.name for each in (*r.replacements, *r.leaving)],
@@ -80,9 +80,15 @@ def _explain_missing_pods(finding: Finding, r: RolloutScope, drain: RolloutDrain
         "Get those pods to run, and the rollout goes on by itself.",
         "If the template is at fault, revert it in each set. The new Machines are then replaced again:",
         commands.on("edit", r.view),
-        "To go on without those pods, which may cost the next Machine's pods too:",
-        _resume(r),
+        "Meanwhile, cordon the new Nodes and delete those pods, if other Nodes can take them.",
     ]
+    if drain.ended:
+        is_stopped = r.settings.is_paused or r.settings.is_aborted
+        twice = " (run it twice, since the first time only ends the pause or the abort)" if is_stopped else ""
+        finding.fix += [
+            f"To go on without those pods, which may cost the next Machine's too{twice}:",
+            _resume(r),
+        ]
 
 
 def _explain_failure(finding: Finding, r: RolloutScope, failure: FailedAttempt) -> None:

@@ -7,6 +7,7 @@ from projections.findings import blocked, drains, readiness, shortage
 from projections.findings.about import about
 from projections.findings.finding import Waiting
 from projections.status.overview import has_seen_machines
+from projections.status.rollout_status import lacking_pods, still_due
 from projections.status.rollout_status import waits_for as rollout_waits_for
 from projections.status.set_status import set_status
 from projections.wording import counted, moment, sentence, some
@@ -103,14 +104,15 @@ def _of_paused_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
 
 def _of_rollout(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
     state = machine_set.rollout_state
-    if state not in ROLLOUT_WAITS:
+    drain = machine_set.view.rollout.drain
+    if state not in ROLLOUT_WAITS and not (drain and drain.short_since):
         return
     r, until = RolloutScope.of(fleet, machine_set), None
     what = f"waits for {rollout_waits_for(r, machine_set)}"
     if state == "Waiting.Scheduled":
         is_early = r.settings.start is not None and r.settings.start > fleet.now
         until = r.settings.start if is_early else r.window[0] if r.window else None
-    elif state.startswith("Waiting"):
+    elif state in ("Waiting.Paused", "Waiting.Blocked"):
         what = "is paused" if state == "Waiting.Paused" else "is blocked"
     obstacles = [sentence(r.obstacle).rstrip(".")] if state == "Waiting.Blocked" and r.obstacle else []
     yield Waiting(
@@ -119,7 +121,7 @@ def _of_rollout(fleet: Fleet, machine_set: MachineSet) -> Iterator[Waiting]:
         message=f"The rollout of MachineSet {machine_set.name} {what}",
         since=None if fleet.is_dump else machine_set.rollout_since,
         until=until,
-        evidence=[*obstacles, f"{len(r.due)} of its {len(r.members.all)} Machines are still to be replaced"],
+        evidence=[*obstacles, *filter(None, [lacking_pods(r)]), *still_due(r)],
         related=[each.name for each in r.due],
     )
 

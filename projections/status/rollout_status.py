@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from projections.wording import moment, some
 from statecharts.charts.rollout import ROLLOUT
-from statecharts.model.effects import Drain
+from statecharts.model.effects import Drain, Launch
 from statecharts.policies.rollouts.machine import RolloutMachine
+from statecharts.policies.rollouts.other_sets import shortfalls
 from statecharts.policies.rollouts.requests import invalid_request
 from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.state.entities import MachineSet
@@ -74,7 +75,11 @@ def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
             return f"{names} to become available" + "".join(f": {why}" for why in list(r.unfit.values())[:1])
         case "Replacing.Queued" if r.sets_ahead:
             return f"the drain in MachineSet {some(r.sets_ahead, 3)} to end, and its pods to be back"
-        case "Replacing.AwaitingPods" if (drain := r.settings.drain) and drain.workloads:
+        case "Replacing.Launching" if r.fleet.is_dump:
+            return (
+                "the daemon to create a replacement, unless a pod holds the Machine, as `rollout plan` shows"
+            )
+        case "Replacing.AwaitingPods" | "Waiting.Stalled" if (drain := r.settings.drain) and drain.workloads:
             return (
                 f"the pods of {some([str(each.workload) for each in drain.workloads], 3)} to be Ready again"
             )
@@ -100,7 +105,24 @@ def _problem(r: RolloutScope, machine_set: MachineSet) -> str:
     if not fleet.is_dump and not (fleet.running and "rollouts" in fleet.run.duties):
         return "no daemon runs with the duty rollouts"
     errors = [each.error for each in machine_set.requests.values() if each.effect.duty == "rollouts"]
-    return next(filter(None, [*errors, *map(_blocked_drain, r.leaving)]), "")
+    found = next(
+        filter(None, [*errors, *map(_blocked_drain, r.leaving), *map(_slow_launch, r.replacements)]), ""
+    )
+    return f"{found}; meanwhile {lack}" if found and (lack := lacking_pods(r)) else found
+
+
+def still_due(r: RolloutScope) -> list[str]:
+    return [f"{len(r.due)} of its {len(r.members.all)} Machines are still to be replaced"] if r.due else []
+
+
+def lacking_pods(r: RolloutScope) -> str:
+    return shortfalls(r.settings.drain) if r.settings.drain else ""
+
+
+def _slow_launch(machine: RolloutMachine) -> str:
+    own = machine.scope and machine.scope.machine.request_for(Launch)
+    error = (own.error if own else "") or (machine.view.last_error if not machine.view.provider_id else "")
+    return error and f"{machine.name} has no instance yet: {error}"
 
 
 def _blocked_drain(machine: RolloutMachine) -> str:

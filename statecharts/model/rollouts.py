@@ -39,6 +39,9 @@ class RolloutDrain(Value, frozen=True):
     workloads: tuple[MovedWorkload, ...]  # once it has ended, only those that are not back
     ended: datetime | None = None
     template: str = ""  # the hash of the set's, at the time
+    # While it lasts: the pods of those workloads on the Node, and since when evicted ones have not been back.
+    pods_left: int = 0
+    short_since: datetime | None = None
 
 
 class AwaitedWorkloads(Value, frozen=True):

@@ -5,10 +5,12 @@ from typing import Literal
 
 from statecharts.model.value import Value
 
+Operator = Literal["In", "NotIn", "Exists", "DoesNotExist"]
+
 
 class Requirement(Value, frozen=True):
     key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    operator: Operator
     values: tuple[str, ...] = ()
 
     def holds(self, labels: Mapping[str, str]) -> bool:

@@ -214,6 +214,7 @@ class SetView(ApiObjectView, frozen=True, kw_only=True):
     selector: Selector = Selector()
     template_labels: dict[str, str] = {}
     template_authority: str = ""
+    node_digest: str = ""  # of the taints and labels that its template gives Nodes, if there are any
     has_owners: bool = False  # controllers or not; only under the Machine API
     rollout: RolloutSettings = RolloutSettings()
     mirror: "SetView | None" = field(default=None, name="twin")

@@ -14,6 +14,13 @@ MOST_KEPT = 10
 STOPS_WITHIN = timedelta(minutes=1)  # of the end of its grace period
 
 
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
 class Pod(NamedTuple):
     namespace: str
     name: str
@@ -30,6 +37,9 @@ class Pod(NamedTuple):
     since: datetime | None = None  # when it last became Ready or not Ready
     has_restarted: bool = False
     resources: tuple[str, ...] = ()  # the extended ones that it requests
+    tolerations: tuple[Toleration, ...] = ()
+    node_selectors: tuple[Selector, ...] = ()  # a Node must match one of them
+    has_claims: bool = False
 
 
 class Budget(NamedTuple):

@@ -71,6 +71,9 @@ def instance_to_bind(fleet: Fleet, machine: Machine) -> str:
     view, owned = machine.view, owned_instances(fleet, machine)
     if view.named_instance:
         owned = [each for each in owned if each.id == view.named_instance]
+    elif view.api == "ClusterAPI" and not (view.infra or view.mirror or view.deleted):
+        # With an instance that it took by name, it would never get its AWSMachine.
+        owned = [each for each in owned if was_launched_by(each, view)]
     best = max(owned, key=lambda each: (was_launched_by(each, view), each.launched, each.id), default=None)
     return best.id if best else ""
 

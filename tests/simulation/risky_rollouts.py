@@ -97,7 +97,7 @@ class RiskyRollout(RolloutWorld):
 
     async def pods_do_not_fit_the_new_nodes(self):
         """They come back on the other old Nodes, as long as there are any."""
-        await self.begin((3,))
+        await self.begin(self.random.choice([(3,), (1, 1, 1)]))
         self.workloads.one_per_node = False
         self.workloads.fits = lambda instance: instance.type != NEW
         self.change(NEW)

@@ -48,7 +48,7 @@ class RolloutWorld(World):
 
         def compare(fleet, machine_set):
             kept = for_deciding(fleet, machine_set)
-            if groups(kept) != groups(RolloutScope.of(fleet, machine_set)):
+            if not machine_set.view.deleted and groups(kept) != groups(RolloutScope.of(fleet, machine_set)):
                 self.fail(AssertionError(f"the kept groups of {machine_set.name} are stale at {fleet.seq}"))
             return kept
 

@@ -18,6 +18,7 @@ from engine.apis.meta import (
     WireTaint,
     digest,
     holds,
+    node_digest,
     read,
     reader,
     seconds_in,
@@ -243,6 +244,7 @@ def read_set(raw: Raw, meta: Metadata) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        node_digest=node_digest(spec.template.spec.taints, {}),
         rollout=rollout_settings(meta, spec.template.metadata),
         template_hash=propagation.template_hash(template),
     )

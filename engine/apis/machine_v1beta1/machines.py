@@ -19,6 +19,7 @@ from engine.apis.meta import (
     by_content,
     digest,
     holds,
+    node_digest,
     read,
     view_or_set_aside,
 )
@@ -179,6 +180,7 @@ def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
         delete_policy=spec.delete_policy,
         selector=selector,
         template_labels=labels,
+        node_digest=node_digest(spec.template.spec.taints, spec.template.spec.metadata.labels),
         has_owners=bool(meta.owner_references),
         rollout=rollout_settings(meta, spec.template.metadata, spec.template.spec.metadata),
     )

@@ -77,7 +77,7 @@ def resume(cluster: Cluster, name: str) -> None:
     if view.rollout.invalid:
         say(f"MachineSet {view.name} gets no rollout until this is corrected: {view.rollout.invalid}")
     elif view.rollout.is_auto or view.rollout.request:
-        say(f"The rollout of MachineSet {view.name} may go on.")
+        say(f"The rollout of MachineSet {view.name} may go on. `rollout status` shows whether it does.")
     elif not drain:
         say(f"MachineSet {view.name} has no rollout to go on with. `rollout start` asks for one.")
 

@@ -67,8 +67,11 @@ def _line(found: RolloutStatus) -> str:
         return f"{words}; {found.problem}" if found.problem else words
     if found.aborted:
         return f"The rollout is aborted, and waits for {found.waits_for}"
-    filled = BAR_WIDTH * found.replaced // found.total if found.total else BAR_WIDTH
+    now = f"{found.state}: {found.problem or f'it waits for {found.waits_for}'}"
+    if not found.total:
+        return now
+    filled = BAR_WIDTH * found.replaced // found.total
     words = f"[{'#' * filled:.<{BAR_WIDTH}}] {found.replaced} of {found.total} replaced"
     if found.seconds_left:
         words += f", about {span(timedelta(seconds=found.seconds_left))} left"
-    return f"{words}  {found.state}: {found.problem or f'it waits for {found.waits_for}'}"
+    return f"{words}  {now}"

@@ -219,9 +219,7 @@ class RolloutMachine(Removable):
     @property
     def is_obsolete(self) -> bool:
         """One that differs from an unchanged template would only come out so again."""
-        return object_in(self.view, self.of.api) is None or (
-            self.has_stalled and not self.is_of_this_template
-        )
+        return object_in(self.view, self.of.api) is None or not self.is_of_this_template
 
     @property
     def is_dead(self) -> bool:

@@ -37,7 +37,7 @@ def as_they_are(
     """Before the drain of that Node."""
     counts = Counter(pod.workload for _, pod in _all(listed) if _serves(pod, now))
     counts.update(pod.workload for pod in listed.on(node) if _may_serve_soon(pod, now))
-    return [MovedWorkload(workload, counts[workload]) for workload in sorted(moved)]
+    return [MovedWorkload(workload, counts[workload], counts[workload]) for workload in sorted(moved)]
 
 
 def steady_counts(listed: Workloads, leaving: Collection[str], now: datetime) -> Counter[WorkloadRef | None]:

@@ -67,7 +67,7 @@ def in_the_set(members: Members, swapped_out: list[RolloutMachine], surge: int) 
 def held_back(machines: list[RolloutMachine]) -> str:
     more = f" (so are {len(machines) - 1} more)" if machines[1:] else ""
     why = machines[0].hold or "the set does not own it yet"
-    return f"Machine {machines[0].name} is held back, since {why}{more}"
+    return f"Machine {machines[0].name} is held back: {why}{more}"
 
 
 def _updating_node(fleet: Fleet, name: str) -> str:

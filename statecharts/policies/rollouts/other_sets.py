@@ -14,9 +14,10 @@ ENDING_GRACE = timedelta(minutes=5)  # for a drained Machine to go. After that i
 
 
 def pods_are_due_back(fleet: Fleet, drain: RolloutDrain | None) -> datetime | None:
-    if drain is None or drain.ended is None:
+    """A budget that blocks the drain for one workload must not hide the loss of the others."""
+    if drain is None or (since := drain.ended or drain.short_since) is None:
         return None
-    return drain.ended + timedelta(seconds=fleet.run.settings.join_deadline)
+    return since + timedelta(seconds=fleet.run.settings.join_deadline)
 
 
 def missing_pods(fleet: Fleet, of: SetView) -> str:
@@ -30,9 +31,8 @@ def missing_pods(fleet: Fleet, of: SetView) -> str:
 
 
 def shortfalls(drain: RolloutDrain, most: int = 3) -> str:
-    said = [
-        f"{w.workload} has {w.ready} of the {w.ready_before} Ready pods that it had" for w in drain.workloads
-    ]
+    short = (each for each in drain.workloads if each.ready < each.ready_before)
+    said = [f"{w.workload} has {w.ready} of the {w.ready_before} Ready pods that it had" for w in short]
     more = f"; and {len(said) - most} more workloads lack pods" if len(said) > most else ""
     return "; ".join(said[:most]) + more
 

@@ -58,4 +58,5 @@ def is_outside(view: MachineView) -> bool:
 
 def template_hash(of: SetView) -> str:
     parts = [spec_hash(of.aws) if of.aws else "", of.access.region, of.access.secret]
-    return hashlib.sha256("/".join([*parts, *of.rollout.fallback_types]).encode()).hexdigest()[:12]
+    parts += [*of.rollout.fallback_types, *filter(None, [of.node_digest])]
+    return hashlib.sha256("/".join(parts).encode()).hexdigest()[:12]

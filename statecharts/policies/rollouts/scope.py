@@ -100,7 +100,7 @@ class RolloutScope(RolloutGroups):
         if why := other_sets.missing_pods(self.fleet, self.view):
             return why
         if self.failure:
-            return f"its new Machine {self.failure.machine} was of no use"
+            return self.failure.cause[:1].lower() + self.failure.cause[1:].rstrip(".")
         for new in (*self.due_again, *self.stalled):
             is_due_again = new.due_again_by and not new.has_failed
             if is_due_again:

@@ -35,9 +35,9 @@ def fault_of(node: NodeView) -> str:
     for condition in node.conditions:
         if condition.type in BAD_CONDITIONS and condition.status != "False":
             return f"has {condition.type}={condition.status}"
-    for taint in _barring(node):
+    for taint in barring_taints(node):
         if taint.key.startswith(PASSING_TAINT_PREFIXES) or taint.key.endswith(PASSING_TAINT_SUFFIX):
-            return f"has the taint {_written(taint)}"
+            return f"has the taint {written(taint)}"
     return ""
 
 
@@ -48,9 +48,9 @@ def shortfall(
 
     `intended` has the template's taints, and `resources` the extended ones that those pods request.
     """
-    for taint in _barring(new):
+    for taint in barring_taints(new):
         if taint not in intended and taint not in old.taints:
-            return f"has the taint {_written(taint)}, which neither the template nor Node {old.name} has"
+            return f"has the taint {written(taint)}, which neither the template nor Node {old.name} has"
     for resource in resources:
         if resource not in new.extended_resources:
             return f"has no allocatable {resource}, which pods on Node {old.name} request"
@@ -76,11 +76,11 @@ def _pending_update(fleet: Fleet, node: NodeView) -> str:
     return ""
 
 
-def _barring(node: NodeView) -> list[Taint]:
+def barring_taints(node: NodeView) -> list[Taint]:
     return [
         taint for taint in node.taints if taint.effect != "PreferNoSchedule" and taint.key != CORDON_TAINT
     ]
 
 
-def _written(taint: Taint) -> str:
+def written(taint: Taint) -> str:
     return f"{taint.key}={taint.value}:{taint.effect}" if taint.value else f"{taint.key}:{taint.effect}"

@@ -29,7 +29,7 @@ async def _needless(context: Context, effect: DeleteReplacements) -> list[Pair[M
     fresh = await read_rollout(context, effect.machine_set, effect.machines, to_drain=True)
     going = [machine for machine in fresh.to_delete if machine.ref in effect.machines]
     if going:
-        await note_drain(context, fresh, going[0], is_old=False)
+        await note_drain(context, fresh, going[0])
     return [fresh.objects[machine.name] for machine in going]
 
 

@@ -43,14 +43,16 @@ class FreshRollout(RolloutScope):
         return [view for view in self._all_machines if view.name == name]
 
     @property
-    def new_nodes(self) -> list[str]:
-        """Of the Machines that any set's rollout has made lately, unless they are due here."""
-        due, since = {machine.name for machine in self.due}, self.fleet.now - RECENT
+    def made_lately(self) -> list[MachineView]:
+        """By the rollout of any set."""
         made = (view for view in self._all_machines if names.TEMPLATE_HASH_ANNOTATION in view.annotations)
-        staying = (
-            view for view in made if view.created > since and not view.deleted and view.name not in due
-        )
-        return [view.node.name for view in staying if view.node]
+        return [view for view in made if view.created > self.fleet.now - RECENT and not view.deleted]
+
+    @property
+    def new_machines(self) -> list[MachineView]:
+        """Those of them that are not due here."""
+        due = {machine.name for machine in self.due}
+        return [view for view in self.made_lately if view.name not in due]
 
     def confirm_it_may_proceed(self) -> None:
         if not self.may_proceed:

@@ -38,7 +38,7 @@ async def _swap(context: Context, effect: e.SwapMachines) -> Done:
     others = [old for _, old in fresh.swaps if old.is_marked and old not in going]
     if not pairs or others or fresh.stale_marks:
         raise Declined("fresh reads show other Machines to swap, or none")
-    await note_drain(context, fresh, going[0], is_old=True)
+    await note_drain(context, fresh, going[0], replacement=pairs[0][0])
     await all_of(_mark(context, fresh.objects[old.name], new.name) for new, old in pairs)
     for old in going:
         await _confirm_the_set_sees_its_mark(context, fresh, old)

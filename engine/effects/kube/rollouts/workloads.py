@@ -44,7 +44,7 @@ async def check_workloads(context: Context, effect: e.CheckWorkloads, memory: Me
     if noted is None or noted.machine != effect.machine:
         raise Declined("the set no longer waits for that drain")
     if not effect.is_drained:
-        if (drain := await _with_newcomers(context, noted)) != noted:
+        if (drain := await _under_way(context, noted)) != noted:
             await annotate(context, found, {names.ROLLOUT_DRAIN_ANNOTATION: as_json(drain)})
         return Done()
     short = await _not_back(context, noted)
@@ -78,11 +78,19 @@ def as_json(note: RolloutDrain | AwaitedWorkloads | FailedAttempt) -> str:
     return json.encode(note).decode()
 
 
-async def _with_newcomers(context: Context, drain: RolloutDrain) -> RolloutDrain:
-    """Pods may land on the Node until it is cordoned, and become Ready after that."""
-    new = moved_pods.workloads_of(await pods_on(context, drain.node), clock.now()) - refs_of(drain.workloads)
-    more = moved_pods.as_they_are(new, await pods_around(context, new), drain.node, clock.now())
-    return replace(drain, workloads=(*drain.workloads, *more))
+async def _under_way(context: Context, drain: RolloutDrain) -> RolloutDrain:
+    """Pods may land on the Node until it is cordoned, so more workloads may have to be added."""
+    on_node, known = await pods_on(context, drain.node), refs_of(drain.workloads)
+    new = moved_pods.workloads_of(on_node, clock.now()) - known
+    listed = await pods_around(context, known | new)
+    before = [*drain.workloads, *moved_pods.as_they_are(new, listed, drain.node, clock.now())]
+    short = {each.workload: each for each in await short_of_pods(context, before, listed, leaving=[])}
+    workloads = tuple(short.get(each.workload) or replace(each, ready=each.ready_before) for each in before)
+    pods_left = sum(pod.workload in known | new and not pod.deleted for pod in on_node)
+    since = drain.short_since if pods_left == drain.pods_left else None  # else the drain is getting on
+    return replace(
+        drain, workloads=workloads, pods_left=pods_left, short_since=(since or clock.now()) if short else None
+    )
 
 
 async def _not_back(context: Context, drain: RolloutDrain) -> tuple[MovedWorkload, ...]:

@@ -299,3 +299,68 @@ async def test_a_workload_that_was_waived_once_stops_no_later_drain(cluster):
         await cluster.until(lambda count=count: len(left(cluster, old)) == count, "the next drain", 100)
         add_ready_pod(cluster, f"moved-{count}", new, "Cluster")
     await until_replaced(cluster, old, 100)
+
+
+TAINT = {"key": "team", "value": "ml", "effect": "NoSchedule"}
+ON_RACK = {"matchExpressions": [{"key": "rack", "operator": "In", "values": ["r1"]}]}
+PLACEMENTS = {
+    "taint": ({}, "does not tolerate the taint team=ml:NoSchedule"),
+    "other value": ({"tolerations": [{"key": "team", "value": "web"}]}, "does not tolerate"),
+    "toleration": ({"tolerations": [{"key": "team", "operator": "Exists"}]}, ""),
+    "selector": ({"nodeSelector": {"rack": "r1"}}, "asks for a Node with rack=r1"),
+    "affinity": (
+        {
+            "affinity": {
+                "nodeAffinity": {
+                    "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [ON_RACK]}
+                }
+            }
+        },
+        "asks for a Node with rack in (r1)",
+    ),
+    "volume": ({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}, "has a volume in us-east-1b"),
+    "nothing": ({"volumes": [{"emptyDir": {}}]}, ""),
+}
+
+
+@pytest.mark.parametrize("has_another_home", [False, True])
+@pytest.mark.parametrize("case", PLACEMENTS)
+async def test_no_machine_goes_whose_pods_no_other_node_would_take(cluster, case, has_another_home):
+    spec, words = PLACEMENTS[case]
+    (old,) = await running(cluster, 1, rollout="auto")
+    node, labels = cluster.instance_of(old).host, {"rack": "r1", "topology.kubernetes.io/zone": "us-east-1b"}
+    in_use = {"volumesInUse": ["kubernetes.io/csi/ebs.csi.aws.com^vol-1"]}
+    cluster.api.patch(NODES, node, {"metadata": {"labels": labels}, "status": in_use})
+    if has_another_home:
+        cluster.api.create(
+            NODES, {"metadata": {"name": "other", "labels": labels}, "spec": {}, "status": ready("True")}
+        )
+    add_ready_pod(cluster, "app", old, "Cluster", spec)
+    if case in ("taint", "other value", "toleration"):
+        cluster.edit("web", SETS, template={"spec": {"taints": [TAINT]}})
+    retype(cluster)
+    await cluster.wait(100)
+    if words and not has_another_home:
+        assert cluster.api.get(PODS, "app") and words in status(cluster).problem
+    else:
+        assert cluster.machine(old) is None
+
+
+async def test_a_stray_taint_is_taken_out_of_the_template_and_the_rollout_goes_on(cluster):
+    (old,) = await running(cluster, 1, rollout="auto")
+    add_ready_pod(cluster, "app", old, "Cluster")
+    cluster.edit("web", SETS, template={"spec": {"taints": [TAINT]}})
+    retype(cluster)
+    await cluster.until_findings("RolloutStalled")
+    cluster.edit("web", SETS, template={"spec": {"taints": None}})
+    await cluster.until_gone(old)
+    assert [each["spec"].get("taints") for each in cluster.api.all(NODES)] == [[]]
+
+
+async def test_a_blocked_drain_does_not_hide_the_pods_that_it_has_evicted(cluster):
+    (old,) = await running(cluster, 1, rollout="auto")
+    add_ready_pod(cluster, "app", old, "Cluster")
+    cluster.add_pod("db", cluster.instance_of(old).host, labels={"budget": ""})
+    retype(cluster)
+    (finding,) = await cluster.until_findings("RolloutStalled")
+    assert cluster.api.get(PODS, "db") and "Cluster default/shop has 0 of the 1" in finding.cause
