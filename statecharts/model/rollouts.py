@@ -49,6 +49,7 @@ class AwaitedWorkloads(Value, frozen=True):
 
     workloads: tuple[WorkloadRef, ...]
     template: str
+    request: str
     since: datetime
 
 

@@ -37,8 +37,8 @@ def test_the_manage_policy_allows_what_the_engine_calls_and_what_a_launch_implie
         for part in ("effects", "sources", "cluster")
         for path in (ROOT / "engine" / part).rglob("*.py")
     )
-    verbs = "describe|get|run|terminate|create|register|deregister|allocate|release"
-    calls = re.findall(rf'"((?:{verbs})_[a-z_]+)"', source)
+    verbs = "describe|get|run|terminate|create|register|deregister|allocate|release|associate|disassociate"
+    calls = re.findall(rf'"((?:{verbs})_[a-z0-9_]+)"', source)
     assert allowed_in_aws("manage") - IMPLIED == {each.title().replace("_", "") for each in calls}
 
 

@@ -150,6 +150,11 @@ def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
         assert len(left()) == 2 and shop.least_ready == 2
 
         assert finding["fix"][-1] == f"machinelog rollout resume {finding['name']}"
+        as_user(cluster, "pause", finding["name"])
+        assert "still waits" in as_user(cluster, "resume", finding["name"]).stdout
+        assert (
+            "machinelog.io/rollout-drain" in cluster.machine_set(finding["name"])["metadata"]["annotations"]
+        )
         assert "no longer waits" in as_user(cluster, "resume", finding["name"]).stdout
         until(lambda: len(left()) == 1, "the next old Machine to be gone")
 

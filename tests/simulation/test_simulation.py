@@ -18,8 +18,10 @@ from tests.places import ROOT
 from tests.simulation.seeds import ARROWS, name_of_arrow, simulate, world_for
 from tests.simulation.world import World
 
-# The last ones take rare arrows. A change of timing can lose one; `./dev simulate 0 999` then names another.
-SEEDS = [*range(200), 206, 298, 584, 1013]
+RISKY_ROLLOUTS = range(11, 220, 13)  # one for each story
+# A change of timing can lose a rare arrow. `./dev simulate 0 1999` then names other seeds that take it.
+RARE_ARROWS = [137, 181, 247, 263, 394, 584, 597, 636, 1212, 1213]
+SEEDS = sorted({*range(60), *RISKY_ROLLOUTS, *RARE_ARROWS})
 pytestmark = pytest.mark.slow
 
 

@@ -30,8 +30,8 @@ RELEASED: Changes = {
     names.ROLLOUT_PAUSED_ANNOTATION: None,
     names.ROLLOUT_ABORTED_ANNOTATION: None,
     names.ABORT_DONE_ANNOTATION: None,
-    names.ROLLOUT_FAILURE_ANNOTATION: None,
 }
+FORGOTTEN: Changes = {names.ROLLOUT_FAILURE_ANNOTATION: None, names.ROLLOUT_AWAITED_ANNOTATION: None}
 MANAGED_SERVICE_WEBHOOK = ".managed.openshift.io"
 MOST_CONFLICTS = 5
 
@@ -42,7 +42,9 @@ def start(cluster: Cluster, name: str, replaces_all: bool) -> None:
             raise UserError(f"MachineSet {view.name} gets no rollout: {why}")
         # Creation times are whole seconds, and a Machine of this very second is an old one too.
         time = f"{clock.now() + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
-        return RELEASED | {names.ROLLOUT_START_ANNOTATION: f"{time} all" if replaces_all else time}
+        return (
+            RELEASED | FORGOTTEN | {names.ROLLOUT_START_ANNOTATION: f"{time} all" if replaces_all else time}
+        )
 
     view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     which = "every Machine" if replaces_all else "the outdated Machines"
@@ -63,7 +65,10 @@ def pause(cluster: Cluster, name: str) -> None:
 
 def resume(cluster: Cluster, name: str) -> None:
     def changes(view: SetView) -> Changes:
-        return RELEASED | {names.ROLLOUT_DRAIN_ANNOTATION: None} if _waived(view) else RELEASED
+        if _is_stopped(view):
+            return RELEASED
+        found: Changes = {names.ROLLOUT_FAILURE_ANNOTATION: None}
+        return found | {names.ROLLOUT_DRAIN_ANNOTATION: None} if _waived(view) else found
 
     view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     drain = view.rollout.drain
@@ -72,8 +77,10 @@ def resume(cluster: Cluster, name: str) -> None:
     elif drain and drain.ended:
         say(f"It still waits for pods: {shortfalls(drain)}.")
         say("Resume it once more to go on without them.")
-    if view.rollout.failure:
-        say(f"It had stopped, and now tries again. {view.rollout.failure.cause}")
+    if view.rollout.failure and _is_stopped(view):
+        say(f"It is still stalled. {view.rollout.failure.cause} Resume it once more to go on all the same.")
+    elif view.rollout.failure:
+        say(f"It had stalled, and now goes on all the same. {view.rollout.failure.cause}")
     if view.rollout.invalid:
         say(f"MachineSet {view.name} gets no rollout until this is corrected: {view.rollout.invalid}")
     elif view.rollout.is_auto or view.rollout.request:
@@ -82,21 +89,27 @@ def resume(cluster: Cluster, name: str) -> None:
         say(f"MachineSet {view.name} has no rollout to go on with. `rollout start` asks for one.")
 
 
+def _is_stopped(view: SetView) -> bool:
+    """Whoever only ends a pause or an abort has not said that pods may go down."""
+    return view.rollout.is_paused or view.rollout.is_aborted
+
+
 def _waived(view: SetView) -> RolloutDrain | None:
-    """Whoever only ends a pause or an abort has not said that pods may stay down."""
-    settings = view.rollout
-    if settings.is_paused or settings.is_aborted or settings.drain is None:
-        return None
-    return settings.drain if settings.drain.ended else None
+    drain = view.rollout.drain
+    return drain if drain and drain.ended and not _is_stopped(view) else None
 
 
 def abort(cluster: Cluster, name: str) -> None:
     def changes(view: SetView) -> Changes:
-        found = RELEASED | {
-            names.ROLLOUT_START_ANNOTATION: None,
-            names.ROLLOUT_ABORTED_ANNOTATION: "true",
-            names.ABORT_DONE_ANNOTATION: "true",
-        }
+        found = (
+            RELEASED
+            | FORGOTTEN
+            | {
+                names.ROLLOUT_START_ANNOTATION: None,
+                names.ROLLOUT_ABORTED_ANNOTATION: "true",
+                names.ABORT_DONE_ANNOTATION: "true",
+            }
+        )
         if view.rollout.request:  # so that it stays ended if GitOps applies it again
             found[names.ROLLOUT_DONE_ANNOTATION] = view.rollout.request
         return found

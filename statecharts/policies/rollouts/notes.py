@@ -21,15 +21,25 @@ def changes(r: RolloutScope) -> dict[str, str | None]:
         found[names.ROLLOUT_AWAITED_ANNOTATION] = None
     if r.settings.failure and not r.failure and not r.is_unknown and not r.awaits_ec2_until:
         found[names.ROLLOUT_FAILURE_ANNOTATION] = None
+        if r.settings.awaited:  # no person has waived them
+            found[names.ROLLOUT_AWAITED_ANNOTATION] = None
     return found
 
 
 def awaited_on(of: SetView, now: datetime) -> tuple[WorkloadRef, ...]:
-    """They count for a day, and until the template changes."""
+    """They count for a day, and until an abort, another request or another template."""
     noted = of.rollout.awaited
-    if noted is None or now >= noted.since + RECENT or noted.template != template_hash(of):
+    if noted is None or now >= noted.since + RECENT or of.rollout.is_aborted:
         return ()
-    return noted.workloads
+    is_same = noted.template == template_hash(of) and of.rollout.request in ("", noted.request)
+    return noted.workloads if is_same else ()
+
+
+def waived_on(of: SetView, now: datetime) -> set[WorkloadRef]:
+    """Those of them that the set no longer stops for, since a person has let it go on."""
+    drain = of.rollout.drain
+    waited_for = {each.workload for each in drain.workloads if not each.is_waived} if drain else set()
+    return set() if of.rollout.failure else set(awaited_on(of, now)) - waited_for
 
 
 def _is_reverted(r: RolloutScope) -> bool:

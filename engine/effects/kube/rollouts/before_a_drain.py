@@ -31,7 +31,7 @@ async def note_drain(
     listed = await pods_around(context, moved)
     if replacement:
         sets = (fresh.view, *fresh.other_sets)
-        doubted = moved - {each for view in sets for each in notes.awaited_on(view, clock.now())}
+        doubted = moved - {each for view in sets for each in notes.waived_on(view, clock.now())}
         if lost := _stranded(fresh, node, replacement, doubted, listed) or _gathered(
             fresh, node, doubted, listed
         ):

@@ -66,7 +66,7 @@ def awaiting(
 ) -> dict[str, str | None]:
     """Written with each wait, so that whoever removes the note of that wait has waived it."""
     workloads = tuple(sorted(set(notes.awaited_on(of, clock.now())) - back | more))
-    awaited = AwaitedWorkloads(workloads, template_hash(of), clock.now())
+    awaited = AwaitedWorkloads(workloads, template_hash(of), of.rollout.request, clock.now())
     return {names.ROLLOUT_AWAITED_ANNOTATION: as_json(awaited) if workloads else None}
 
 

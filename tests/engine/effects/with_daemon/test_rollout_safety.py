@@ -364,3 +364,31 @@ async def test_a_blocked_drain_does_not_hide_the_pods_that_it_has_evicted(cluste
     retype(cluster)
     (finding,) = await cluster.until_findings("RolloutStalled")
     assert cluster.api.get(PODS, "db") and "Cluster default/shop has 0 of the 1" in finding.cause
+
+
+@pytest.mark.parametrize("then", ["another set", "a new request", "an abort", "resume"])
+async def test_only_a_person_who_lets_it_go_on_waives_a_workload(cluster, then):
+    cluster.add_set("a", 1)
+    cluster.add_set("web", 1)
+    await cluster.start_daemon()
+    old = await cluster.until_running(2)
+    for machine in old:
+        add_ready_pod(cluster, machine, machine, "Cluster")
+    for name in ("a", "web"):
+        cluster.edit(name, SETS, template={"spec": {"taints": [TAINT]}})
+    cluster.edit(cluster.instance_of(old[0]).host, NODES, unschedulable=True)
+    annotate(cluster, rollout="auto")
+    retype(cluster)
+    await cluster.until(lambda: "does not tolerate" in (status(cluster).problem or ""), "a stall")
+    if then == "another set":
+        cluster.annotate("a", "machinelog.io/rollout-start", f"{clock.stamp()} all", SETS)
+    elif then == "a new request":
+        annotate(cluster, rollout_start=clock.stamp())
+    elif then == "an abort":
+        annotate(cluster, rollout_aborted="true")
+        await cluster.wait(60)
+        annotate(cluster, rollout_aborted=None)
+    else:
+        annotate(cluster, rollout_failure=None)
+    await cluster.wait(100)
+    assert left(cluster, old) == (old[:1] if then == "resume" else old)
