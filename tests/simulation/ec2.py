@@ -153,6 +153,7 @@ class Ec2:
         self.search_lag = 0
         self.refusal = None
         self.late = {}  # by operation: the seconds for which a gateway holds its next request
+        self.late_tokens = set()  # of the requests that it has passed on
         self.disrupted_zone = ""
         self.is_throttling = self.lists_nothing = self.answers_garbage = False
         self._requests = {}  # by token: its parameters, even if they were refused, and its instance
@@ -173,6 +174,7 @@ class Ec2:
 
     def _arrive_late(self, operation, params):
         """At a moment when EC2 refuses nothing. Nobody hears the answer."""
+        self.late_tokens.add(params.get("ClientToken"))
         refusal, self.refusal = self.refusal, None
         with contextlib.suppress(AwsError):
             getattr(self, operation)(**params)

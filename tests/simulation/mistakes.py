@@ -207,7 +207,8 @@ class Mistakes(RoughPeople):
         ec2, code = self.world.ec2, self.random.choice([*CAPACITY, "InternalError"])
         made = await self.launch_is_refused(Refusal(code, 500, type="m6i.xlarge"))
         self.patch(MACHINES, made, {"spec": {"providerSpec": {"value": {"instanceType": "m5.large"}}}})
-        assert (await self.until(lambda: self.instance_of("lone"), "an instance")).type == "m5.large"
+        instance = await self.until(lambda: self.instance_of("lone"), "an instance")
+        assert instance.type == "m5.large" or instance.token in ec2.late_tokens, "it got the former type"
         ec2.refusal = None
 
     async def launch_through_a_slow_gateway(self):
