@@ -245,12 +245,17 @@ class RoughPeople(People):
             for path in (MACHINES, CAPI_MACHINES, AWS_MACHINES)[: self.random.choice([1, 3, 3])]:
                 self.patch(path, self.api.get(path, name), {"metadata": {"finalizers": None}})
                 self._delete(path, found)
-            self.world.after_faults.append(lambda: clear_up(name))
+            former = self.world.ec2.living()
+            self.world.after_faults.append(lambda: clear_up(name, former))
 
-        def clear_up(name):
+        def clear_up(name, former):
             self._follow_findings(name)  # a mirror may be left, whole or half made
+            now = self.world.checks.objects(name)
+            # A creation that is repeated after the log was lost can give a new Machine that name.
+            own = {each["spec"].get("providerID") for each in now}
             for each in self.world.ec2.instances.values():
-                if each.tags["Name"] == name and not self.world.checks.objects(name):
+                is_superseded = each in former and all(own) and each.provider_id not in own
+                if each.tags["Name"] == name and (not now or is_superseded):
                     self.world.ec2.end(each)
                     self._remove_node_of(each)
 
