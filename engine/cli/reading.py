@@ -21,7 +21,7 @@ from statecharts.model.records import ClockCorrected, Record
 from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import for_people, scrub_fleet
+from statecharts.state.scrubbing import LogScrubber, scrub_fleet
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
@@ -79,7 +79,8 @@ def read(
         )
     else:
         start_logging()
-        show = take if as_stored else lambda record: take(for_people(record))
+        scrubbed = LogScrubber()
+        show = take if as_stored else lambda record: take(scrubbed(record))
         origin = asyncio.run(_read_live(chosen(source), show, at_end, skips, until, corrections))
     if not last:
         raise UserError(f"There are no records in {origin}")

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 from msgspec import Raw, Struct, json
 from msgspec.structs import astuple, replace
 
+from statecharts.model import records as r
 from statecharts.model.annotations import LISTS, stored_value
+from statecharts.model.aws import AwsSpec
 from statecharts.model.records import Restored
 from statecharts.model.scrubbing import scrubbed
 from statecharts.state import snapshot
@@ -19,6 +21,7 @@ S = TypeVar("S", bound=Struct)
 
 # The fields that are sent to EC2, or compared with what it has.
 EXACT_FIELDS = frozenset({"aws", "plan", "launch", "tags"})
+FIRST_SCRUBBED_FORMAT = 3
 CONTAINERS = (dict, tuple, Struct, list, set, frozenset)
 
 
@@ -32,6 +35,40 @@ def for_people(record: S) -> S:
         clean = _struct(state, keeps_exact=False)
         return record if clean is state else replace(record, state=Raw(json.encode(clean)))
     return _struct(record, keeps_exact=False)
+
+
+class LogScrubber:
+    """`for_people`, for a live log's records in order. It passes over what their writer has scrubbed."""
+
+    def __init__(self) -> None:
+        self._was_scrubbed = False
+        self._clean_spec: AwsSpec | None = None  # a set's Machines all have the same
+
+    def __call__(self, record: r.Record) -> r.Record:
+        if isinstance(record, r.RunStarted):
+            self._was_scrubbed = record.format >= FIRST_SCRUBBED_FORMAT
+        elif isinstance(record, Restored):
+            self._was_scrubbed = snapshot.read(record).run.format >= FIRST_SCRUBBED_FORMAT
+        elif self._was_scrubbed and self._has_no_exact_text(record):
+            return record
+        clean = for_people(record)
+        if clean is record and isinstance(record, r.MachineSeen):
+            self._clean_spec = record.view.aws
+        return clean
+
+    def _has_no_exact_text(self, record: r.Record) -> bool:
+        if isinstance(record, r.MachineSeen):
+            view = record.view
+            has_lists = any(
+                LISTS & each.keys()
+                for each in (view.annotations, view.node_annotations, view.synced_annotations)
+            )
+            return not (view.launch or view.host or has_lists) and view.aws == self._clean_spec
+        if isinstance(record, r.NodeSeen):
+            return LISTS.isdisjoint(record.view.annotations)
+        if isinstance(record, r.EffectSucceeded):
+            return record.plan is None
+        return isinstance(record, (r.Transitioned, r.TimerSet, r.TimerFired, r.Voided, r.CsrSeen))
 
 
 def scrub_fleet(fleet: Fleet) -> None:

@@ -8,7 +8,7 @@ import pytest
 from projections.findings.diagnosis import findings
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import scrub_fleet
+from statecharts.state.scrubbing import LogScrubber, for_people, scrub_fleet
 from tests.commands import machinelog
 from tests.manifests import as_list, healthy
 from tests.places import RECORDED
@@ -70,3 +70,18 @@ def test_the_state_that_is_folded_from_an_earlier_releases_log_is_scrubbed(tmp_p
     scrub_fleet(fleet)
     assert SECRET not in str(findings(fleet)) and "(hidden)@proxy" in str(findings(fleet))
     assert fleet.gaps == [(3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("format", "field"), [(2, "instanceState"), (2, "instanceType"), (3, "instanceType"), (3, "image")]
+)
+def test_a_live_log_is_scrubbed_wherever_its_writer_has_not_done_that(tmp_path, format, field):
+    text = gzip.decompress((RECORDED.parent / f"format-{format}" / "scale.jsonl.gz").read_bytes()).decode()
+    head, tail = text[: len(text) // 4], text[len(text) // 4 :]  # so that clean records come first
+    (tmp_path / "log.jsonl").write_text(
+        head + tail.replace(f'"{field}":"', f'"{field}":"{message("proxy")} ')
+    )
+    records = records_in(tmp_path / "log.jsonl")
+    shown = list(map(LogScrubber(), records))
+    assert SECRET in str(records) and SECRET not in str(shown)
+    assert shown == list(map(for_people, records))
