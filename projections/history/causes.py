@@ -447,7 +447,7 @@ def _is_ours(account: Account, change: Change) -> bool:
 
     fields = change.fields
     # `machinelog rollout` writes these for a person, under the same manager as the daemon.
-    if all(each.field.startswith("machinelog.io/") for each in fields):
+    if all(each.field.startswith(names.OUR_PREFIX) for each in fields):
         is_asked = asks(e.CompleteRollout) or asks(e.UpdateRolloutAnnotations)
         return is_asked and not any(each.new for each in fields)
     if change.manager:

@@ -1,6 +1,7 @@
 """The conditions of a Cluster API Machine, as v1beta2 defines them."""
 
 from statecharts.model.effects import Drain
+from statecharts.model.names import PRESSURE_CONDITIONS
 from statecharts.model.views import Condition, NodeView
 from statecharts.policies.machine_scope import MachineScope
 
@@ -20,7 +21,6 @@ INSTANCE_REASONS = {
     "terminated": "InstanceTerminated",
     "Unknown": "InstanceTerminated",
 }
-PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 
 
 def capi_conditions(s: MachineScope, instance_state: str, error: str) -> tuple[Condition, ...]:
@@ -64,7 +64,7 @@ def _deleting(s: MachineScope) -> Condition:
 def _of_node(node: NodeView) -> tuple[Condition, Condition]:
     status = node.condition("Ready").status
     ready = _by_status("NodeReady", "NodeNotReady", status)
-    pressures = [each for each in PRESSURES if node.condition(each).status == "True"]
+    pressures = [each for each in PRESSURE_CONDITIONS if node.condition(each).status == "True"]
     if pressures:
         return ready, Condition("NodeHealthy", "False", "NodeNotHealthy", f"It has {', '.join(pressures)}")
     return ready, _by_status("NodeHealthy", "NodeNotHealthy", status)

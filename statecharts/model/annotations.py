@@ -8,7 +8,6 @@ import msgspec
 from statecharts.model import names
 from statecharts.model.scrubbing import HIDDEN, scrubbed
 
-OUR_PREFIX = "machinelog.io/"
 LONGEST_VALUE = 32_000
 # Lists of keys and labels, which we write back. A key that ends in "token" would pass for a secret's name.
 LISTS = frozenset(
@@ -32,7 +31,7 @@ JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def is_read(key: str) -> bool:
-    return key in READ_KEYS or key.startswith(OUR_PREFIX)
+    return key in READ_KEYS or key.startswith(names.OUR_PREFIX)
 
 
 def stored_value(key: str, value: str) -> str:
@@ -41,7 +40,7 @@ def stored_value(key: str, value: str) -> str:
         return value
     if not is_read(key):
         return "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]
-    if key.startswith(OUR_PREFIX) and _is_json(value):
+    if key.startswith(names.OUR_PREFIX) and _is_json(value):
         return JSON_STRING.sub(_scrubbed_string, value)
     return scrubbed(value)
 

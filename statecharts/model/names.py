@@ -53,6 +53,8 @@ FORMER_IMAGE_ANNOTATION = "machinelog.io/former-boot-image"
 FORMER_USER_DATA_ANNOTATION = "machinelog.io/former-user-data"
 
 UNINITIALIZED_TAINT = "node.cloudprovider.kubernetes.io/uninitialized"
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
+PRESSURE_CONDITIONS = ("MemoryPressure", "DiskPressure", "PIDPressure")
 # The stock termination handler sets it on a Node whose spot instance is being taken back.
 TERMINATING_CONDITION = "Terminating"
 
@@ -107,6 +109,7 @@ DEFAULT_INSTANCE_TYPE, DEFAULT_ARM_INSTANCE_TYPE = "m5.large", "m6g.large"
 CAPI_MACHINE_NOT_FOUND_REASON = "CAPIMachineNotFound"
 
 DOMAIN = "machinelog.io"
+OUR_PREFIX = f"{DOMAIN}/"
 # On a set, from its users.
 ROLLOUT_ANNOTATION = "machinelog.io/rollout"
 MAX_SURGE_ANNOTATION = "machinelog.io/max-surge"

@@ -11,8 +11,6 @@ from statecharts.model import names
 from statecharts.model.pairing import goes_with_mirror_set, object_in
 from statecharts.model.views import MachineView, NodeView, SetView, instance_in
 
-PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
-
 
 class Soundness(IntEnum):
     """The lowest goes first."""
@@ -86,7 +84,11 @@ def _soundness(view: MachineView, of: SetView, node: NodeView | None) -> Soundne
         return Soundness.NO_NODE
     ready, gate = node.condition("Ready").status, (object_in(view, "ClusterAPI") or view).unmet_gate
     fails_check = gate is not None and (gate.type, gate.status) == ("HealthCheckSucceeded", "False")
-    if fails_check or ready == "False" or any(node.condition(type).status == "True" for type in PRESSURES):
+    if (
+        fails_check
+        or ready == "False"
+        or any(node.condition(type).status == "True" for type in names.PRESSURE_CONDITIONS)
+    ):
         return Soundness.UNHEALTHY
     return Soundness.UNREACHABLE if ready == "Unknown" else Soundness.HEALTHY
 

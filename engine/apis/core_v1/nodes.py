@@ -105,7 +105,7 @@ def _shortened(key: str, value: str) -> str:
 
 def _cordoned_since(spec: NodeSpec) -> datetime | None:
     for each in spec.taints:
-        if each.key == "node.kubernetes.io/unschedulable":
+        if each.key == names.CORDON_TAINT:
             with contextlib.suppress(Unreadable):
                 return read({"lastTransitionTime": each.time_added}, WireCondition, "timeAdded").view().since
     return None

@@ -7,8 +7,7 @@ from statecharts.model.views import NodeView, Taint
 from statecharts.state.fleet import Fleet
 from statecharts.state.pool_counts import marks_of
 
-BAD_CONDITIONS = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
-CORDON_TAINT = "node.kubernetes.io/unschedulable"
+BAD_CONDITIONS = (*names.PRESSURE_CONDITIONS, "NetworkUnavailable")
 # Something is meant to remove these, so they are never fine, whoever put them there.
 PASSING_TAINT_PREFIXES = (
     "node.kubernetes.io/not-ready",
@@ -78,7 +77,9 @@ def _pending_update(fleet: Fleet, node: NodeView) -> str:
 
 def barring_taints(node: NodeView) -> list[Taint]:
     return [
-        taint for taint in node.taints if taint.effect != "PreferNoSchedule" and taint.key != CORDON_TAINT
+        taint
+        for taint in node.taints
+        if taint.effect != "PreferNoSchedule" and taint.key != names.CORDON_TAINT
     ]
 
 

@@ -115,7 +115,7 @@ def test_no_annotation_that_machinelog_writes_is_taken_for_an_unknown_one():
     ours = {
         each for each in vars(names).values() if isinstance(each, str) and each.startswith("machinelog.io/")
     }
-    assert ours - KNOWN - KNOWN_ON_MACHINES == set()
+    assert ours - {names.OUR_PREFIX} - KNOWN - KNOWN_ON_MACHINES == set()
 
 
 @pytest.mark.parametrize("text", ["", "{}", "[1]", '{"machine": 1}', "yes"])

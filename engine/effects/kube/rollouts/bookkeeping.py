@@ -1,9 +1,8 @@
 """Writes the annotations in which a rollout keeps its own state."""
 
-from msgspec import json
-
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.rollouts.fresh import annotate, read_rollout
+from engine.effects.kube.rollouts.workloads import as_json
 from engine.effects.registry import handles
 from projections.findings.diagnosis import causes_of
 from projections.findings.rollouts import why_of_no_use
@@ -24,7 +23,7 @@ async def record_failure(context: Context, effect: e.RecordFailure, memory: Memo
     if fresh.failure is None:
         cause = why_of_no_use(fresh, machine, lambda each: causes_of(fresh.fleet, each))[:LONGEST_CAUSE]
         template = replacements.template_hash(fresh.view)
-        noted = json.encode(FailedAttempt(machine.name, template, fresh.settings.request, cause)).decode()
+        noted = as_json(FailedAttempt(machine.name, template, fresh.settings.request, cause))
         await annotate(context, fresh.machine_set, {names.ROLLOUT_FAILURE_ANNOTATION: noted})
     if machine in fresh.due_again:  # from now on an old Machine like any other, once a person resumes
         await annotate(context, fresh.objects[machine.name], {names.TEMPLATE_HASH_ANNOTATION: None})
