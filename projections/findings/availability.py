@@ -13,7 +13,7 @@ from statecharts.model.views import NodeView
 from statecharts.policies import pool_trust
 from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
-from statecharts.state.pool_counts import WELL
+from statecharts.state.pool_counts import HEALTHY_STATUS
 
 PATIENCE = timedelta(minutes=10)
 
@@ -77,7 +77,9 @@ def _of_pool(fleet: Fleet, pool: Pool) -> Finding | None:
 
 
 def _unavailable_since(fleet: Fleet, node: NodeView) -> datetime | None:
-    times = [each.since for each in node.conditions if each.status != WELL.get(each.type, each.status)]
+    times = [
+        each.since for each in node.conditions if each.status != HEALTHY_STATUS.get(each.type, each.status)
+    ]
     if node.cordoned:
         times.append(node.cordoned_since or fleet.node_changes.get(node.name))
     return min(filter(None, times), default=None)

@@ -8,12 +8,12 @@ from projections.findings import commands, quorum
 from projections.findings.about import about, if_really_absent, instance_line, is_absence_real, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.status.machine_status import in_state_since
-from projections.status.node_updates import is_updating
 from projections.wording import counted, moment, some
 from statecharts.charts.machine import MACHINE
 from statecharts.model.views import NodeView, instance_in
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.node_link import linked_node
+from statecharts.policies.node_update import is_updating
 from statecharts.state.fleet import Fleet
 
 PATIENCE = timedelta(seconds=MACHINE.states["Running.NotReady"].deadline or 0)

@@ -17,7 +17,7 @@ from statecharts.policies import pool_trust
 from statecharts.state import fold_pools
 from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
-from statecharts.state.pool_counts import WELL
+from statecharts.state.pool_counts import HEALTHY_STATUS
 
 PATIENCE = timedelta(minutes=10)  # while no Node updates
 LONGEST_STEP = timedelta(hours=1)  # which the operator allows a drain
@@ -213,7 +213,7 @@ def _max_unavailable(pool: Pool, size: int) -> int | None:
 
 
 def _last_change(fleet: Fleet, node: NodeView) -> datetime:
-    times = [each.since for each in node.conditions if each.type in WELL]
+    times = [each.since for each in node.conditions if each.type in HEALTHY_STATUS]
     return max(filter(None, (node.created, node.cordoned_since, fleet.node_changes.get(node.name), *times)))
 
 

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from statecharts.model import names
 from statecharts.model.views import NodeView
+from statecharts.policies.node_update import is_updating
 from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
-from statecharts.state.pool_counts import WELL
+from statecharts.state.pool_counts import HEALTHY_STATUS
 
 Step = Literal[
     "Updated", "Pending", "Paused", "Draining", "Updating", "Rebooting", "Uncordoning", "Degraded", "Unknown"
@@ -49,15 +50,6 @@ def node_updates(fleet: Fleet, pool: Pool) -> list[NodeUpdate]:
     return rows
 
 
-def is_updating(node: NodeView) -> bool:
-    said = node.annotations.get
-    return (
-        said(names.CURRENT_CONFIG_ANNOTATION) != said(names.DESIRED_CONFIG_ANNOTATION)
-        or said(names.CURRENT_IMAGE_ANNOTATION) != said(names.DESIRED_IMAGE_ANNOTATION)
-        or said(names.CONFIG_STATE_ANNOTATION) in ("Working", "Rebooting")
-    )
-
-
 def pending_since(pool: Pool) -> datetime | None:
     return max(filter(None, (pool.view.updating_since, pool.target_since)), default=None)
 
@@ -94,6 +86,6 @@ def _since(fleet: Fleet, node: NodeView, pool: Pool, step: Step) -> datetime | N
 def _troubles(node: NodeView, step: Step) -> list[str]:
     found = ["cordoned"] if node.cordoned and step not in (*UNDER_WAY, "Degraded") else []
     for each in node.conditions:
-        if each.status != WELL.get(each.type, each.status):
+        if each.status != HEALTHY_STATUS.get(each.type, each.status):
             found.append("not Ready" if each.type == "Ready" else f"{each.type}={each.status}")
     return found + ["not set up by the machine config daemon"] * (step == "Unknown")

@@ -56,7 +56,7 @@ def edges() -> list[Edge[Path, RolloutScope]]:
 
 def _is_under_way(r: RolloutScope) -> bool:
     """While it cannot tell what is due, a rollout neither ends nor begins of its own accord."""
-    if r.is_unknown:
+    if r.missing_source:
         return r.has_work and bool(r.in_flight or r.due or not r.settings.invalid)
     if r.settings.drain and not r.view.deleted:
         return True
@@ -79,7 +79,7 @@ def nothing_is_left(r: RolloutScope) -> bool:
 
 @when("a rollout has left something behind")
 def something_is_left_over(r: RolloutScope) -> bool:
-    return nothing_is_due(r) and r.has_work and not r.is_unknown
+    return nothing_is_due(r) and r.has_work and not r.missing_source
 
 
 @when("it is paused")

@@ -89,7 +89,8 @@ def restriction(check: HealthCheck) -> str:
     if spare(view, targets, healthy) >= 0:
         return ""
     limit = f"{view.max_unhealthy}{'%' if view.is_percent else ''}"
-    return f"Nothing is remediated: {targets - healthy} of {targets} are unwell, and maxUnhealthy is {limit}"
+    unhealthy = targets - healthy
+    return f"Nothing is remediated: {unhealthy} of {targets} are unhealthy, and maxUnhealthy is {limit}"
 
 
 def targeted_object(view: MachineView) -> Ref:

@@ -8,7 +8,7 @@ from statecharts.model import names
 from statecharts.model.selectors import Selector
 from statecharts.model.views import Counts, NodeView, abridged
 
-WELL = {"Ready": "True", "DiskPressure": "False", "NetworkUnavailable": "False"}
+HEALTHY_STATUS = {"Ready": "True", "DiskPressure": "False", "NetworkUnavailable": "False"}
 
 
 class Rule(NamedTuple):
@@ -85,7 +85,7 @@ def marks_of(node: NodeView, rule: Rule) -> Marks:
     is_settled = bool(current) and current == desired and has_its_image and state == "Done"
     is_broken = state in ("Degraded", "Unreconcilable")
     is_healthy = not node.cordoned and all(
-        each.status == WELL.get(each.type, each.status) for each in node.conditions
+        each.status == HEALTHY_STATUS.get(each.type, each.status) for each in node.conditions
     )
     is_updated = is_settled and desired == rule.target and image == (rule.image and abridged(rule.image))
     return Marks(

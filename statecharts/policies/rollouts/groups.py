@@ -21,7 +21,7 @@ from statecharts.policies.rollouts.members import Members
 from statecharts.policies.rollouts.replacements import template_hash
 from statecharts.state.fleet import Fleet
 
-EC2_PATIENCE = timedelta(minutes=5)  # a rollout also has to end where EC2 can never be reached
+EC2_ANSWER_GRACE = timedelta(minutes=5)  # a rollout also has to end where EC2 can never be reached
 Pair = tuple[RolloutMachine, RolloutMachine]  # new and old
 
 
@@ -51,7 +51,7 @@ class RolloutGroups:
     def awaits_ec2_until(self) -> datetime | None:
         """Until a run has had EC2's first answers, more Machines may be due than it knows of."""
         settings, sources = self.settings, self.fleet.sources
-        until = self.fleet.run.time + EC2_PATIENCE
+        until = self.fleet.run.time + EC2_ANSWER_GRACE
         is_asked = (settings.is_auto or settings.request) and not settings.is_aborted
         if not is_asked or not self.members.all or self.fleet.is_dump or self.fleet.now >= until:
             return None

@@ -19,7 +19,7 @@ def changes(r: RolloutScope) -> dict[str, str | None]:
         found[names.ROLLOUT_DRAIN_ANNOTATION] = None
     if r.settings.awaited and not r.view.flaw and not awaited_on(r.view, r.fleet.now):
         found[names.ROLLOUT_AWAITED_ANNOTATION] = None
-    if r.settings.failure and not r.failure and not r.is_unknown and not r.awaits_ec2_until:
+    if r.settings.failure and not r.failure and not r.missing_source and not r.awaits_ec2_until:
         found[names.ROLLOUT_FAILURE_ANNOTATION] = None
         if r.settings.awaited:  # no person has waived them
             found[names.ROLLOUT_AWAITED_ANNOTATION] = None
@@ -45,7 +45,7 @@ def waived_on(of: SetView, now: datetime) -> set[WorkloadRef]:
 def _is_reverted(r: RolloutScope) -> bool:
     """Only the Machines from the bad template are due, so to replace them is what brings the pods back."""
     drain = r.settings.drain
-    if drain is None or drain.ended is None or r.is_unknown or drain.template == template_hash(r.view):
+    if drain is None or drain.ended is None or r.missing_source or drain.template == template_hash(r.view):
         return False
     hashes = (machine.view.annotations.get(names.TEMPLATE_HASH_ANNOTATION) for machine in r.due)
     others = (each.rollout_state for each in r.fleet.sets.values() if each.name != r.view.name)

@@ -270,7 +270,7 @@ class RolloutScope(RolloutGroups):
     @cached_property
     def to_delete(self) -> list[RolloutMachine]:
         """Of the needless. Pods may have landed on one, which then waits its turn as an old Machine does."""
-        is_known = self.machines_are_known if self.settings.is_aborted else not self.is_unknown
+        is_known = self.machines_are_known if self.settings.is_aborted else not self.missing_source
         free = [new for new in self.needless if is_known and not new.hold]
         empty = [new for new in free if not new.drains_alone]
         return empty or [new for new in free if self.may_drain(new)][:1]
@@ -278,7 +278,7 @@ class RolloutScope(RolloutGroups):
     @property
     def to_give_up(self) -> RolloutMachine | None:
         """A new Machine whose failure is to be noted on the set."""
-        if self.is_unknown:
+        if self.missing_source:
             return None
         due_again = (machine for machine in self.due_again if may_act_on(machine.view))
         return next((new for new in self.stalled if new.is_dead), None) or next(due_again, None)
@@ -297,7 +297,7 @@ class RolloutScope(RolloutGroups):
         return is_seen and may_act_on(self.view)
 
     @cached_property
-    def is_unknown(self) -> str:
+    def missing_source(self) -> str:
         """What keeps us from knowing which Machines are due, or nothing."""
         if why := refusal(self.view) or self.view.flaw:
             return why
@@ -308,7 +308,7 @@ class RolloutScope(RolloutGroups):
     @cached_property
     def obstacle(self) -> str:
         """Why no Machine may be replaced just now, or nothing."""
-        if why := self.is_unknown or obstacles.in_the_cluster(self.fleet, self.members):
+        if why := self.missing_source or obstacles.in_the_cluster(self.fleet, self.members):
             return why
         if not self.due:
             return ""

@@ -51,7 +51,7 @@ async def update_annotations(context: Context, effect: e.UpdateRolloutAnnotation
 @handles(e.CompleteRollout)
 async def complete_rollout(context: Context, effect: e.CompleteRollout, memory: Memory) -> Done:
     fresh = await read_rollout(context, effect.machine_set)
-    is_unfinished = fresh.is_unknown or fresh.due or fresh.in_flight or notes.changes(fresh)
+    is_unfinished = fresh.missing_source or fresh.due or fresh.in_flight or notes.changes(fresh)
     if fresh.settings.request != effect.request or is_unfinished:
         raise Declined("fresh reads show that the rollout is not complete")
     await annotate(context, fresh.machine_set, {names.ROLLOUT_DONE_ANNOTATION: effect.request})
