@@ -6,10 +6,10 @@ from engine.cli.reading import Point, heading
 from engine.cli.replay import INFERRED, unknown_name
 from engine.cli.terminal import say, say_json, say_table
 from engine.cli.why import who_is_missing
+from projections.history.accounting import Accounting
 from projections.history.accounts import Account
 from projections.history.audit import Audit
-from projections.history.causes import Causes
-from projections.history.edits import Change
+from projections.history.changes import Change
 from projections.history.stats import is_from
 from statecharts.model.records import Record
 
@@ -19,7 +19,7 @@ class ChangePrinter:
 
     def __init__(self, name: str | None, as_json: bool, follows: bool, since: Point, audit: Audit) -> None:
         self._name, self._as_json, self._follows, self._since = name, as_json, follows, since
-        self._causes = Causes(audit, self._take, self._note_gone)
+        self._causes = Accounting(audit, self._take, self._note_gone)
         self._untold: list[Change] = []
         self._is_known = self._has_begun = False
 

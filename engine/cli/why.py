@@ -6,7 +6,7 @@ from engine.cli.reading import Point, heading, read
 from engine.cli.terminal import say, say_json, say_table
 from engine.errors import UserError
 from projections.history.audit import Audit
-from projections.history.edits import UNKNOWN
+from projections.history.changes import UNKNOWN
 from projections.history.why import Answer, Why
 from projections.wording import did_you_mean, moment, some
 

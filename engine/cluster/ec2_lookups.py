@@ -10,10 +10,10 @@ from engine.clients.aws import THROTTLES, Aws, AwsError
 from engine.clients.batching import Batcher, Memo
 from engine.cluster.ec2_views import image_view, instance_view, vpc_view
 from statecharts.model.aws import Access
+from statecharts.model.ec2 import InstanceView, VpcView
 from statecharts.model.evidence import ImageView
 from statecharts.model.names import CLUSTER_TAG_PREFIX
 from statecharts.model.records import Fact, InstanceSeen, VpcSeen
-from statecharts.model.views import InstanceView, VpcView
 
 MOST_FILTER_VALUES = 199  # EC2 takes 200 a call, and the cluster's tag may be one
 

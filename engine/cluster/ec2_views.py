@@ -3,8 +3,8 @@
 from datetime import date
 
 from engine.apis.meta import Raw, utc
+from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.evidence import ImageView
-from statecharts.model.views import InstanceTypeView, InstanceView, VpcView
 
 
 def instance_view(raw: Raw, region: str) -> InstanceView:

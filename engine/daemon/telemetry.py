@@ -3,7 +3,7 @@
 import structlog
 
 from engine import metrics
-from projections.history.changes import describe
+from projections.history.descriptions import describe
 from projections.status.withheld import withheld_for
 from statecharts.model import records as r
 from statecharts.reconcile.round import Round

@@ -6,16 +6,10 @@ from engine.apis.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, NODES
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner, read_pair
 from engine.effects.context import Context, Declined
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.hostnames import normal
 from statecharts.model.pairing import goes_with_mirror_set, may_act_on
-from statecharts.model.views import (
-    ApiObjectView,
-    InstanceView,
-    MachineView,
-    NodeView,
-    Ref,
-    SetView,
-)
+from statecharts.model.views import ApiObjectView, MachineView, NodeView, Ref, SetView
 from statecharts.policies import node_drain, ownership
 from statecharts.policies.node_drain import Host
 

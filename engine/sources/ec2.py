@@ -19,6 +19,7 @@ from engine.cluster.ec2_lookups import Lookups
 from engine.errors import UserError
 from engine.sources import scheduled_events
 from statecharts.model.aws import Access
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.records import (
     Fact,
     InstanceBound,
@@ -28,7 +29,6 @@ from statecharts.model.records import (
     SourceState,
     Transitioned,
 )
-from statecharts.model.views import InstanceView
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.reconcile.dedupe import MISS_SPACING
 from statecharts.reconcile.round import Round

@@ -8,7 +8,7 @@ from projections.findings.about import DISKS, about
 from projections.findings.finding import Finding, Keyed
 from projections.wording import moment, some
 from statecharts.model import names
-from statecharts.model.views import InstanceView
+from statecharts.model.ec2 import InstanceView
 from statecharts.policies import ownership
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet

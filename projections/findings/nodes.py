@@ -9,8 +9,9 @@ from projections.wording import moment, sentence, some
 from statecharts.charts.machine import is_overdue
 from statecharts.charts.machine_actions import objection_to_provider_id
 from statecharts.model import names
+from statecharts.model.ec2 import instance_in
 from statecharts.model.hostnames import normal
-from statecharts.model.views import NodeView, instance_in
+from statecharts.model.views import NodeView
 from statecharts.policies import node_link
 from statecharts.policies.machine_scope import MachineScope
 

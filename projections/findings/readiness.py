@@ -10,7 +10,8 @@ from projections.findings.finding import Finding, Keyed
 from projections.status.machine_status import in_state_since
 from projections.wording import counted, moment, some
 from statecharts.charts.machine import MACHINE
-from statecharts.model.views import NodeView, instance_in
+from statecharts.model.ec2 import instance_in
+from statecharts.model.views import NodeView
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.node_link import linked_node
 from statecharts.policies.node_update import is_updating

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from projections.findings import commands
 from projections.findings.about import about, if_really_absent, instance_line, loss
 from projections.findings.finding import Finding, Keyed
-from projections.status.sync_status import CAPI_MACHINE_NOT_FOUND, as_it_stands
+from projections.status.sync_status import CAPI_MACHINE_NOT_FOUND, known_sync_condition
 from projections.wording import sentence
 from statecharts.charts.authority import AUTHORITY, PATIENCE
 from statecharts.model.names import SYNC_FINALIZER
@@ -70,7 +70,7 @@ def _orphaned_mirror(t: SyncScope) -> Finding | None:
 
 
 def of_entity(t: SyncScope) -> Iterator[Keyed]:
-    mapi, said, since = t.mapi, as_it_stands(t), t.entity.unsettled_since
+    mapi, said, since = t.mapi, known_sync_condition(t), t.entity.unsettled_since
     if left := _orphaned_mirror(t):
         yield None, left
     if mapi is None or t.is_stray or mapi.flaw or (t.is_ending and t.authority != "Migrating"):

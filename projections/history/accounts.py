@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from projections.history.edits import Change
+from projections.history.changes import Change
 from projections.history.links import Link
 from statecharts.model import records as r
 from statecharts.state.entities import Machine, MachineSet
@@ -25,8 +25,8 @@ class Intent:
 class Account:
     entity: Machine | MachineSet
     names: set[str]  # with those of its Nodes and instances
-    came: list[Link] = field(default_factory=list)
-    went: list[Link] = field(default_factory=list)
+    why_created: list[Link] = field(default_factory=list)
+    why_removed: list[Link] = field(default_factory=list)
     edits: deque[Change] = field(default_factory=lambda: deque(maxlen=MOST_EDITS))
     deletion: Change | None = None
     # Of a Machine:

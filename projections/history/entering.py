@@ -6,7 +6,7 @@ A transition's own `cause` is only the last fact that enqueued its Machine, whic
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from projections.history.edits import view_before
+from projections.history.changes import view_before
 from statecharts.model import names
 from statecharts.model import records as r
 from statecharts.model.views import MachineView, NodeView

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from projections.history.edits import Change, Field
+from projections.history.changes import Change, Field
 from projections.wording import moment
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.edits import MARKS

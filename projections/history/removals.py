@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from projections.history import links
 from projections.history.accounts import Account, Intent
-from projections.history.edits import Change
+from projections.history.changes import Change
 from projections.history.links import Link
 from projections.wording import counted
 from statecharts.model import effects as e

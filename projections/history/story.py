@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from projections.history.changes import describe, describe_cause, in_figures
+from projections.history.descriptions import describe, describe_cause, in_figures
 from projections.history.entering import FIRST_SIGHT, TOPICS, topics
 from projections.history.subjects import Subject
 from statecharts.charts.launch import LAUNCH

@@ -4,7 +4,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from projections.history.edits import Seen, entity_with
+from projections.history.changes import Seen, entity_with
 from statecharts.model import records as r
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.csr_approval import concerned

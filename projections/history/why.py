@@ -6,9 +6,9 @@ from datetime import datetime
 from msgspec import Struct
 
 from projections.history import links
+from projections.history.accounting import Accounting
 from projections.history.accounts import Account
 from projections.history.audit import Audit
-from projections.history.causes import Causes
 from projections.history.links import Link
 from projections.history.next_steps import next_steps
 from statecharts.charts.machine import MACHINE
@@ -40,7 +40,7 @@ class Why:
     def __init__(self, name: str, audit: Audit) -> None:
         self._name = name
         self._gone: deque[Account] = deque(maxlen=MOST_NAMESAKES)
-        self.causes = Causes(audit, on_gone=self._keep)
+        self.causes = Accounting(audit, on_gone=self._keep)
 
     def feed(self, record: Record) -> None:
         self.causes.feed(record)
@@ -68,10 +68,10 @@ class Why:
             node=machine.node.name if machine and machine.node else None,
             state=(machine.state if machine else None) if is_there else "Deleted",
             since=machine.since if machine else None,
-            summary="; ".join(each.words for each in account.went or account.came),
-            created=account.came,
+            summary="; ".join(each.words for each in account.why_removed or account.why_created),
+            created=account.why_created,
             changed=list(map(links.edited, account.edits)),
-            removed=account.went,
+            removed=account.why_removed,
             now=self._now(account) if is_there else [],
             others=others,
             audit_logs=self.causes.audit.files,

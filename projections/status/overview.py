@@ -8,7 +8,7 @@ from projections.status import pool_status
 from projections.status.machine_status import in_state_since
 from projections.status.rollout_status import outdated_count
 from projections.status.set_status import SetStatus, set_status
-from projections.status.sync_status import as_it_stands
+from projections.status.sync_status import known_sync_condition
 from projections.status.withheld import WithheldRequest, withheld_requests
 from statecharts.charts.machine import due_at, waits_for
 from statecharts.model.faults import fault_in
@@ -139,7 +139,7 @@ def sync_rows(fleet: Fleet) -> list[SyncRow]:
 def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
     """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
     t = SyncScope(fleet, entity)
-    said = as_it_stands(t)
+    said = known_sync_condition(t)
     if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.authority, t.mapi.wanted_authority)):
         return None
     return SyncRow(

@@ -82,7 +82,7 @@ def synchronized(t: SyncScope) -> Condition | None:
     return None
 
 
-def as_it_stands(t: SyncScope) -> Condition | None:
+def known_sync_condition(t: SyncScope) -> Condition | None:
     """Our own knowledge, else what the object says."""
     return synchronized(t) or (t.mapi.synchronized if t.mapi else None)
 

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 from statecharts.model.aws import LaunchPlan
 from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
+from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence
 from statecharts.model.rollouts import PodSummary, ScheduledEvent
@@ -23,14 +24,11 @@ from statecharts.model.views import (
     HealthCheckView,
     InfrastructureView,
     InfraView,
-    InstanceTypeView,
-    InstanceView,
     MachineView,
     NodeView,
     PoolView,
     Ref,
     SetView,
-    VpcView,
 )
 
 FORMAT = 3

@@ -4,9 +4,7 @@ A view has no resourceVersion or heartbeat, so that it changes only when somethi
 """
 
 import hashlib
-import re
 from datetime import datetime
-from functools import lru_cache
 from typing import Literal
 
 from msgspec import field
@@ -14,6 +12,7 @@ from msgspec.structs import force_setattr
 
 from statecharts.model import names
 from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
+from statecharts.model.ec2 import instance_in
 from statecharts.model.rollouts import RolloutSettings
 from statecharts.model.selectors import Selector
 from statecharts.model.value import Value
@@ -24,7 +23,6 @@ Health = Literal["", "Healthy", "Suspect", "Unhealthy"]  # empty for a Machine t
 
 UNAPPLIED = "unapplied/"  # how the UID of a manifest begins
 LONGEST_PREFIX = 58  # of the name that a set gives a Machine
-PROVIDER_ID = re.compile(r"(?:aws://(?:.*/)?)?(i-[0-9a-z]{1,32})")
 
 
 class Ref(Value, frozen=True):
@@ -340,60 +338,6 @@ class InfrastructureView(ObjectView, frozen=True, kw_only=True):
     tags: dict[str, str] = {}
 
 
-class InstanceView(Value, frozen=True):
-    id: str
-    state: str
-    launched: datetime
-    region: str = ""
-    zone: str = ""
-    type: str = ""
-    image: str = ""
-    token: str = ""
-    vpc: str = ""
-    spot: bool = False
-    reason: str = ""
-    tags: dict[str, str] = {}
-    private_ip: str = ""
-    internal_ips: tuple[str, ...] = ()
-    public_ip: str = ""
-    private_dns: str = ""
-    public_dns: str = ""
-    host: str = ""  # its dedicated host
-    root_device: str = ""
-    deleted_on_termination: tuple[str, ...] | None = None  # devices; None until EC2 has listed them all
-
-    @property
-    def is_ending(self) -> bool:
-        return self.state in ("shutting-down", "terminated")
-
-    @property
-    def provider_id(self) -> str:
-        return f"aws:///{self.zone}/{self.id}"
-
-    @property
-    def launcher(self) -> str:
-        return first_token(self.token)
-
-    @property
-    def clusters(self) -> list[str]:
-        prefix = names.CLUSTER_TAG_PREFIX
-        return [k.removeprefix(prefix) for k, v in self.tags.items() if k.startswith(prefix) and v == "owned"]
-
-
-class VpcView(Value, frozen=True):
-    id: str
-    domains: tuple[str, ...] = ()  # of its DHCP option set; the empty one stands for a bare host name
-    error: str = ""  # why the domains are unknown
-
-
-class InstanceTypeView(Value, frozen=True):
-    name: str
-    cpus: int
-    memory_mib: int
-    gpus: int
-    architecture: str
-
-
 def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
     return (
         any(labels.get(key) in ("master", "control-plane", "arbiter") for key in names.ROLE_LABELS)
@@ -406,23 +350,6 @@ def synchronized_from(condition: Condition | None) -> Literal["", "MachineAPI", 
     """The objects have no field that says so. The stock controller puts it in this condition's message."""
     said = condition.message if condition and condition.status == "True" else ""
     return "MachineAPI" if said.endswith(" to CAPI") else "ClusterAPI" if said.endswith(" to MAPI") else ""
-
-
-@lru_cache(maxsize=1024)  # one decision asks about the same few again and again
-def instance_in(provider_id: str) -> str:
-    """The instance id in an AWS providerID: with a zone, without one, or bare."""
-    found = PROVIDER_ID.fullmatch(provider_id)
-    return found[1] if found else ""
-
-
-def nth_token(machine_uid: str, number: int) -> str:
-    """EC2 ties a client token to one request, even a refused one. So each plan of a Machine has its own."""
-    return names.TOKEN_PREFIX + machine_uid + (f".{number}" if number else "")
-
-
-def first_token(token: str) -> str:
-    """The one that stands for all the tokens of a Machine."""
-    return token.partition(".")[0]
 
 
 def abridged(value: str) -> str:

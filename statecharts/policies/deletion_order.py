@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from statecharts.model import names
+from statecharts.model.ec2 import instance_in
 from statecharts.model.pairing import goes_with_mirror_set, object_in
-from statecharts.model.views import MachineView, NodeView, SetView, instance_in
+from statecharts.model.views import MachineView, NodeView, SetView
 
 
 class Soundness(IntEnum):

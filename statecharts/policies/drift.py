@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 
 from statecharts.model.aws import AwsSpec, HostNames, Reference, Volume
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.pairing import object_in
-from statecharts.model.views import InstanceView, MachineView, SetView
+from statecharts.model.views import MachineView, SetView
 
 
 class Difference(NamedTuple):

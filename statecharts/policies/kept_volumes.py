@@ -6,7 +6,8 @@ only the instance can tell, and `aws ec2 modify-instance-attribute` puts it righ
 
 import re
 
-from statecharts.model.views import InstanceView, MachineView
+from statecharts.model.ec2 import InstanceView
+from statecharts.model.views import MachineView
 
 ROOT = "root"  # stands for the root device, until EC2 has said its name
 

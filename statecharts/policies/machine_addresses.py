@@ -1,7 +1,8 @@
 """A Machine's addresses: what EC2 lists, and the names that its host may take from DHCP."""
 
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.hostnames import first_label, normal
-from statecharts.model.views import Address, InstanceView
+from statecharts.model.views import Address
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from statecharts.model.aws import Access, LaunchPlan
+from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.effects import Launch, RemoveNode, Resolve
 from statecharts.model.pairing import (
     goes_with_mirror_set,
@@ -13,7 +14,7 @@ from statecharts.model.pairing import (
     object_in,
 )
 from statecharts.model.value import Value
-from statecharts.model.views import InstanceView, NodeView, instance_in
+from statecharts.model.views import NodeView
 from statecharts.policies import node_drain, node_link, ownership
 from statecharts.policies.cached import cached_property
 from statecharts.state.entities import Machine, MachineSet

@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from statecharts.model import names
-from statecharts.model.views import InstanceView, MachineView, NodeView, Ref, instance_in
+from statecharts.model.ec2 import InstanceView, instance_in
+from statecharts.model.views import MachineView, NodeView, Ref
 
 
 class Host(NamedTuple):

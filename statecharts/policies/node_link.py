@@ -4,8 +4,9 @@ A Node reports its own providerID and IP, so neither is proof. Its name was vett
 approved, so a new link needs a name that fits the instance too.
 """
 
+from statecharts.model.ec2 import instance_in
 from statecharts.model.hostnames import first_label, normal
-from statecharts.model.views import NodeView, Ref, instance_in
+from statecharts.model.views import NodeView, Ref
 from statecharts.policies import node_drain, ownership
 from statecharts.policies.machine_addresses import addresses
 from statecharts.state.entities import Machine

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
-from statecharts.model.views import InstanceView, MachineView, instance_in
+from statecharts.model.ec2 import InstanceView, instance_in
+from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 

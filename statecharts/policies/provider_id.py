@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.hostnames import normal
-from statecharts.model.views import InstanceView, MachineView, NodeView, instance_in
+from statecharts.model.views import MachineView, NodeView
 
 
 def objection(

@@ -8,7 +8,8 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from statecharts.model import records as r
-from statecharts.model.views import InstanceView, NodeView
+from statecharts.model.ec2 import InstanceView
+from statecharts.model.views import NodeView
 from statecharts.policies.fallback import PASSED_OVER_FOR
 from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from statecharts.model import records as r
+from statecharts.model.ec2 import instance_in
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import effective_authority
-from statecharts.model.views import NodeView, instance_in
+from statecharts.model.views import NodeView
 from statecharts.policies.membership import is_selected
 from statecharts.state.entities import Entity, Infra, Machine
 from statecharts.state.fleet import Fleet

@@ -8,22 +8,12 @@ from msgspec.structs import replace
 from statecharts.model.aws import Access
 from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
+from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView, instance_in
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
 from statecharts.model.records import EPOCH, ClockCorrected, RunStarted
 from statecharts.model.rollouts import ScheduledEvent
-from statecharts.model.views import (
-    Api,
-    ApiObjectView,
-    InfrastructureView,
-    InstanceTypeView,
-    InstanceView,
-    MachineView,
-    NodeView,
-    ObjectView,
-    VpcView,
-    instance_in,
-)
+from statecharts.model.views import Api, ApiObjectView, InfrastructureView, MachineView, NodeView, ObjectView
 from statecharts.state.configs import Configs
 from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, MachineSet, Pool
 from statecharts.state.index import Key, Store

@@ -4,10 +4,11 @@ from datetime import timedelta
 from typing import assert_never
 
 from statecharts.model import records as r
+from statecharts.model.ec2 import InstanceView, VpcView
 from statecharts.model.effects import Launch, Removal
 from statecharts.model.faults import fault_in
 from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
-from statecharts.model.views import InstanceView, PoolView, VpcView
+from statecharts.model.views import PoolView
 from statecharts.state import clock_correction, fold_machines, fold_pools, removals, snapshot
 from statecharts.state.entities import (
     Csr,

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from statecharts.model.views import InstanceView
+from statecharts.model.ec2 import InstanceView
 from statecharts.state.index import Key, Store
 
 # AWS advises allowing this long for reads to become consistent.

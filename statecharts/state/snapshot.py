@@ -6,9 +6,10 @@ import msgspec
 
 from statecharts.model.causes import DrainView, LoggedError
 from statecharts.model.configs import Config
+from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.records import ClockCorrected, Restored, RunStarted, SourceChanged
 from statecharts.model.rollouts import ScheduledEvent
-from statecharts.model.views import InfrastructureView, InstanceTypeView, InstanceView, NodeView, VpcView
+from statecharts.model.views import InfrastructureView, NodeView
 from statecharts.state import fold_pools
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet

@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from engine.cli.values import duration
+from projections.history.accounting import Accounting
 from projections.history.audit import Audit
-from projections.history.causes import Causes
 from projections.history.stats import Stats
 from projections.history.verify import first_divergence
 from projections.requests import request
@@ -47,13 +47,15 @@ def test_scenario(path):
 def check_log(records):
     assert first_divergence(records) is None
     gone, stats = [], Stats(by="zone")
-    causes = Causes(Audit(), on_gone=gone.append)
+    causes = Accounting(Audit(), on_gone=gone.append)
     for record in records:
         causes.feed(record)
         stats.feed(record)
     causes.end_round()
     assert causes.accounts.keys() == {*causes.fleet.machines, *causes.fleet.sets}
-    assert all(each.came for each in causes.accounts.values()) and all(each.went for each in gone)
+    assert all(each.why_created for each in causes.accounts.values()) and all(
+        each.why_removed for each in gone
+    )
     assert sum(each["joins"].count for each in stats.report()["groups"]) == stats.report()["joins"].count
 
 

@@ -28,17 +28,9 @@ from engine.apis.meta import (
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
+from statecharts.model.ec2 import instance_in
 from statecharts.model.selectors import Selector
-from statecharts.model.views import (
-    Address,
-    Condition,
-    Hook,
-    InfraView,
-    MachineView,
-    Ref,
-    SetView,
-    instance_in,
-)
+from statecharts.model.views import Address, Condition, Hook, InfraView, MachineView, Ref, SetView
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
 DRAINING = ("DrainingNode", "WaitingForVolumeDetach")

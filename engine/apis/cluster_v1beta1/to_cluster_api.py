@@ -9,7 +9,7 @@ from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, NODE_DELETION_TIM
 from engine.apis.machine_v1beta1.provider_spec import other_kind, read_config
 from engine.apis.meta import Raw, Unreadable, by_content, without_nulls
 from statecharts.model import names
-from statecharts.model.views import instance_in
+from statecharts.model.ec2 import instance_in
 
 
 class Destination(NamedTuple):

@@ -27,6 +27,7 @@ from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.annotations import LONGEST_VALUE, is_read
 from statecharts.model.aws import HostAllocation, LaunchPlan
+from statecharts.model.ec2 import first_token, instance_in
 from statecharts.model.views import (
     UNAPPLIED,
     Address,
@@ -35,8 +36,6 @@ from statecharts.model.views import (
     MachineView,
     Ref,
     SetView,
-    first_token,
-    instance_in,
     synchronized_from,
 )
 

@@ -18,10 +18,11 @@ from engine.effects.kube.release import confirm_instances_ended
 from engine.effects.preconditions import our_machine, ownership_check
 from engine.effects.registry import handles
 from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
+from statecharts.model.ec2 import InstanceView, first_token
 from statecharts.model.effects import Launch, ReleaseHost
 from statecharts.model.names import CLUSTER_TAG_PREFIX, HOST_ANNOTATION, TOKEN_PREFIX
 from statecharts.model.records import EPOCH
-from statecharts.model.views import InstanceView, MachineView, Ref, first_token
+from statecharts.model.views import MachineView, Ref
 from statecharts.policies.tags import host_tags
 from statecharts.state.instances import CONSISTENCY_WINDOW
 

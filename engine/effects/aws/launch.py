@@ -28,12 +28,13 @@ from engine.effects.registry import handles
 from engine.effects.user_data import user_data
 from projections.wording import sentence
 from statecharts.model.aws import AwsSpec, LaunchPlan
+from statecharts.model.ec2 import first_token
 from statecharts.model.effects import Launch, Resolve
 from statecharts.model.names import CAPI_MACHINE_FINALIZER, LAUNCH_ANNOTATION, MACHINE_FINALIZER
 from statecharts.model.records import LaunchAttempted
 from statecharts.model.spec_hash import spec_hash
 from statecharts.model.states import LaunchOutcome
-from statecharts.model.views import MachineView, first_token
+from statecharts.model.views import MachineView
 from statecharts.policies.ownership import ec2_seems_blind
 from statecharts.policies.tags import instance_tags
 from statecharts.state.instances import CONSISTENCY_WINDOW

@@ -9,10 +9,11 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refu
 from engine.effects.preconditions import ownership_check
 from engine.effects.registry import handles
 from statecharts.model.aws import Filter, LaunchPlan, Reference
+from statecharts.model.ec2 import nth_token
 from statecharts.model.effects import Resolve
 from statecharts.model.records import EPOCH
 from statecharts.model.spec_hash import spec_hash
-from statecharts.model.views import MachineView, nth_token
+from statecharts.model.views import MachineView
 from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.ownership import cluster_name_is_known
 

@@ -6,9 +6,10 @@ from engine.effects.aws.load_balancers import leave_load_balancers
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.preconditions import deleting_machine, fresh_nodes, ownership_check
 from engine.effects.registry import handles
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.effects import Terminate
 from statecharts.model.pairing import keeps_instance
-from statecharts.model.views import InstanceView, MachineView, NodeView, Ref
+from statecharts.model.views import MachineView, NodeView, Ref
 from statecharts.policies import node_drain
 
 

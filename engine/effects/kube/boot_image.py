@@ -16,9 +16,10 @@ from engine.effects.preconditions import fresh_nodes, our_set
 from engine.effects.registry import handles
 from statecharts.model import names
 from statecharts.model.aws import AwsSpec
+from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import RepairBootImage, ReplaceMachines
 from statecharts.model.pairing import may_act_on
-from statecharts.model.views import Ref, SetView, instance_in
+from statecharts.model.views import Ref, SetView
 from statecharts.policies import boot_images
 from statecharts.policies.images import RED_HAT
 

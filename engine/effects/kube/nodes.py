@@ -7,8 +7,8 @@ from engine.effects.context import Context, Declined, Done, Memory, Refused
 from engine.effects.preconditions import deleting_machine, node_of
 from engine.effects.registry import handles
 from statecharts.model.annotations import is_stand_in, stored_value
+from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import LabelNode, RemoveNode
-from statecharts.model.views import instance_in
 from statecharts.policies.node_drain import node_deletion_due
 
 MOST_REFUSALS = 3  # the default timeout has nearly always passed, and one error must not leave a Node behind

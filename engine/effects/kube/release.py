@@ -14,10 +14,11 @@ from engine.effects.preconditions import (
 )
 from engine.effects.registry import handles
 from statecharts.model.aws import Access
+from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet, RemoveNode
 from statecharts.model.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
 from statecharts.model.pairing import keeps_instance, may_act_on
-from statecharts.model.views import InfraView, InstanceView, MachineView, Ref, instance_in
+from statecharts.model.views import InfraView, MachineView, Ref
 
 
 @handles(Release)

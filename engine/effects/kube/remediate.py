@@ -13,9 +13,10 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import fresh_nodes
 from engine.effects.registry import handles
+from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import DelegateRemediation, Remediate
 from statecharts.model.records import MachineRemediated
-from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template, instance_in
+from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template
 from statecharts.policies import health
 
 

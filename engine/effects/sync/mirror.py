@@ -18,9 +18,10 @@ from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.writing import MirrorWriter
 from projections.status.sync_status import not_convertible
 from statecharts.model import names
+from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import Mirror
 from statecharts.model.pairing import by_api, effective_authority, is_orphaned_mirror, is_stray
-from statecharts.model.views import MachineView, Ref, SetView, instance_in
+from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.sync_scope import source_of
 

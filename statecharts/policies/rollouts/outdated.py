@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from statecharts.model.configs import MachineConfigurationView
-from statecharts.model.views import InstanceView, MachineView, SetView
+from statecharts.model.ec2 import InstanceView
+from statecharts.model.views import MachineView, SetView
 from statecharts.policies.boot_images import operator_manages_image
 from statecharts.policies.drift import Difference, drift
 from statecharts.state.fleet import Fleet

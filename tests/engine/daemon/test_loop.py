@@ -3,8 +3,8 @@ from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 from engine.daemon.loop import MOST_PER_ROUND, MOST_WAITING, Loop
+from statecharts.model.ec2 import InstanceTypeView
 from statecharts.model.records import InstanceTypeSeen
-from statecharts.model.views import InstanceTypeView
 from statecharts.state.fleet import Fleet
 
 

@@ -3,8 +3,8 @@ import pytest
 from engine.apis.kinds import MACHINES, SETS
 from engine.sandbox import manifests
 from statecharts.model.aws import AwsSpec
+from statecharts.model.ec2 import InstanceView
 from statecharts.model.records import EPOCH
-from statecharts.model.views import InstanceView
 from statecharts.policies.drift import FIELDS, drift
 from tests.manifests import applied
 

@@ -3,8 +3,8 @@
 import pytest
 
 from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, MACHINES, SETS
+from projections.history.accounting import Accounting
 from projections.history.audit import Audit
-from projections.history.causes import Causes
 
 
 @pytest.mark.parametrize("api", ["alone", "MachineAPI", "ClusterAPI"])
@@ -20,13 +20,15 @@ async def test_a_scaling_is_one_change_and_explains_its_machines(cluster, api):
     await cluster.wait(1)  # virtual time, in which the last round reaches the log
 
     changes, gone = [], []
-    causes = Causes(Audit(), changes.append, gone.append)
+    causes = Accounting(Audit(), changes.append, gone.append)
     for record in await cluster.records():
         causes.feed(record)
     causes.end_round()
     migrated = ["authoritativeAPI"] * 2 * (api == "ClusterAPI")  # the set and its Machine
     assert [one.field for each in changes for one in each.fields] == [*migrated, "replicas", "replicas"]
-    assert [(each.went[0].code, each.went[0].likely) for each in gone] == [("ScaledDown", False)] * (
-        len(before) + 1
-    )
-    assert [(e.came[0].code, e.came[0].likely) for e in gone if e.entity.name == new] == [("ScaledUp", False)]
+    assert [(each.why_removed[0].code, each.why_removed[0].likely) for each in gone] == [
+        ("ScaledDown", False)
+    ] * (len(before) + 1)
+    assert [(e.why_created[0].code, e.why_created[0].likely) for e in gone if e.entity.name == new] == [
+        ("ScaledUp", False)
+    ]

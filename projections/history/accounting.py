@@ -11,10 +11,10 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from projections.history import edits, links, removals
+from projections.history import changes, links, removals
 from projections.history.accounts import Account, Intent
 from projections.history.audit import Audit
-from projections.history.edits import OUR_MANAGER, Change
+from projections.history.changes import OUR_MANAGER, Change
 from projections.history.links import Link
 from projections.history.removals import is_by_a_person
 from projections.wording import counted, moment
@@ -38,7 +38,7 @@ EXPLAINING = frozenset([*REMOVALS, e.CreateMachine, e.CreateReplacements, e.Swap
 REPAIR = e.RepairBootImage.stored_name()
 
 
-class Causes:
+class Accounting:
     def __init__(
         self,
         audit: Audit,
@@ -66,7 +66,7 @@ class Causes:
             r.Restored: self._restore,
         }
         self._instead: dict[type, Callable[[Any], None]] = {  # these apply the record themselves
-            **dict.fromkeys(get_args(edits.Seen), self._see),
+            **dict.fromkeys(get_args(changes.Seen), self._see),
             r.ObjectGone: self._lose,
         }
 
@@ -109,19 +109,19 @@ class Causes:
         accounts += [each.of for each in accounts if each.of]
         return {change.name}.union(*(each.names for each in accounts))
 
-    def _see(self, record: edits.Seen) -> None:
+    def _see(self, record: changes.Seen) -> None:
         fleet, view = self.fleet, record.view
-        before = edits.view_before(fleet, view)
+        before = changes.view_before(fleet, view)
         last_seen, self._last_seen[view.uid] = self._last_seen.get(view.uid, view.created), record.time
         if view.deleted and isinstance(before, MachineView) and not before.deleted:
             self._assess(before, record)
-        known = edits.entity_with(fleet, view.uid) if type(view) is SetView else None
+        known = changes.entity_with(fleet, view.uid) if type(view) is SetView else None
         template = known.view.aws if known else None
         apply(fleet, record)
-        found = [] if before is None else edits.editing(record, before, last_seen, self.audit)
+        found = [] if before is None else changes.editing(record, before, last_seen, self.audit)
         if not isinstance(view, ApiObjectView):
             self._see_other(record, before, found)
-        elif entity := edits.entity_with(fleet, view.uid):
+        elif entity := changes.entity_with(fleet, view.uid):
             account = self.accounts.get(entity.id) or self._meet(entity, record)
             if isinstance(entity, Machine):
                 self._note_names(account, entity)
@@ -131,15 +131,15 @@ class Causes:
                 fields = {each.field for each in change.fields}
                 if view.api == entity.view.api or "authoritativeAPI" in fields:  # else a mirror has followed
                     if "infrastructureRef" in fields:
-                        change.fields += edits.fields_of(spec_edits(template, entity.view.aws))
+                        change.fields += changes.fields_of(spec_edits(template, entity.view.aws))
                     self._edit(account, change)
 
-    def _see_other(self, record: edits.Seen, before: ObjectView | None, found: list[Change]) -> None:
+    def _see_other(self, record: changes.Seen, before: ObjectView | None, found: list[Change]) -> None:
         view = record.view
         if isinstance(view, PoolView):
             self._changes += found
             if before is None and self._is_new(view):
-                self._changes.append(edits.creation(record, view, self.audit))
+                self._changes.append(changes.creation(record, view, self.audit))
             return
         machines = self.fleet.machines.find(("node", view.name)) if found else []
         selectors = " ".join(str(each.view.selector) for each in self.fleet.pools.values()) if found else ""
@@ -159,24 +159,24 @@ class Causes:
 
     def _is_new(self, view: ObjectView) -> bool:
         """Whether it was created while the log was kept."""
-        is_later = self._began is not None and view.created > self._began
-        return not self.fleet.is_dump and (is_later or self.fleet.sources.is_synced(edits.logged_kind(view)))
+        later = self._began is not None and view.created > self._began
+        return not self.fleet.is_dump and (later or self.fleet.sources.is_synced(changes.logged_kind(view)))
 
     def _meet(self, entity: Machine | MachineSet, record: r.Record) -> Account:
         view = entity.view
         account = self.accounts[entity.id] = Account(entity, {entity.name})
-        change = edits.creation(record, view, self.audit)
+        change = changes.creation(record, view, self.audit)
         if isinstance(record, r.Restored) or not self._is_new(view):
             source = "a dump does not say why" if self.fleet.is_dump else "that was before the log begins"
             owner = f" for {view.owner.kind} {view.owner.name}" if view.owner else ""
             words = f"created at {moment(view.created)}{owner}{change.by}; {source}"
-            account.came = [links.of_change("Earlier", words, replace(change, time=view.created))]
+            account.why_created = [links.of_change("Earlier", words, replace(change, time=view.created))]
             if isinstance(record, r.SetSeen) and (manager := record.managers.get("replicas")):
                 words = f"its replicas were last set, to {record.view.replicas}, by {manager}"
-                account.came.append(Link("Scaled", words, record.seq, record.time, manager=manager))
+                account.why_created.append(Link("Scaled", words, record.seq, record.time, manager=manager))
         elif isinstance(view, SetView):
             size = f"with {counted(view.replicas, 'replica')}{change.by}"
-            account.came = [links.of_change("Created", f"created {size}", change)]
+            account.why_created = [links.of_change("Created", f"created {size}", change)]
             words = f"created because set {view.name} was created {size}"
             self._open(account, view.replicas, [links.of_change("SetCreated", words, change)])
             self._changes.append(change)
@@ -215,12 +215,12 @@ class Causes:
             if isinstance(entity, Machine):
                 self._note_names(account, entity)
             if entity.view.deleted and not account.deletion:
-                account.deletion = change = edits.deletion(record, entity.view, self.audit)
+                account.deletion = change = changes.deletion(record, entity.view, self.audit)
                 words = f"deleted at {moment(entity.view.deleted)}{change.by}; the log has no record of that"
-                account.went = [links.of_change("Deleted", words, change)]
+                account.why_removed = [links.of_change("Deleted", words, change)]
         for account in earlier.values():
             lost = Link("Deleted", "went while records were lost", record.seq, record.time)
-            account.went = account.went or [lost]
+            account.why_removed = account.why_removed or [lost]
             self._on_gone(account)
 
     def _edit(self, account: Account, change: Change) -> None:
@@ -241,7 +241,7 @@ class Causes:
             return
         account.shrinking, count = change, old - new
         for earlier, machine in self._unexplained(account, "deleted", count):
-            machine.went = removals.scaled_down(machine, account, earlier, likely=True)
+            machine.why_removed = removals.scaled_down(machine, account, earlier, likely=True)
         while count > 0 and account.vacancies:
             vacant, why = account.vacancies.pop()
             count -= vacant
@@ -250,7 +250,7 @@ class Causes:
 
     def _open(self, machine_set: Account, count: int, why: list[Link]) -> None:
         for _, machine in self._unexplained(machine_set, "created", count):
-            count, machine.came = count - 1, [replace(why[0], likely=True), *why[1:]]
+            count, machine.why_created = count - 1, [replace(why[0], likely=True), *why[1:]]
         machine_set.vacancies += [(count, why)] * (count > 0)
 
     def _unexplained(self, machine_set: Account, action: str, most: int) -> list[tuple[Change, Account]]:
@@ -296,9 +296,9 @@ class Causes:
             found = outdated.reasons(fleet, old.view, of, fleet.instances.get(old.instance_id))
             found = outdated.reasons_to_replace(found, old.view, of)
             why = links.due(old.name, found, record.seq, record.time)
-            changes = [machine_set.last_edit(each.field) for each in found if each.code == "Drifted"]
-            changes.append(machine_set.last_edit(names.ROLLOUT_ANNOTATION, names.ROLLOUT_START_ANNOTATION))
-            why += {id(each): links.edited(each) for each in changes if each}.values()
+            edits = [machine_set.last_edit(each.field) for each in found if each.code == "Drifted"]
+            edits.append(machine_set.last_edit(names.ROLLOUT_ANNOTATION, names.ROLLOUT_START_ANNOTATION))
+            why += {id(each): links.edited(each) for each in edits if each}.values()
             if old.id in self.accounts:
                 self.accounts[old.id].due = why
         words = f"created by a rollout of set {of.name}, to replace {pair.old.name}"
@@ -346,15 +346,15 @@ class Causes:
             words = f"{machine.name} failed: {failure.message if failure else 'no reason was given'}"
             account.failure = Link("Failed", words, record.seq, record.time)
         if not record.dest.startswith("Delet"):
-            account.deletion, account.went = None, []  # as after a restore of etcd
+            account.deletion, account.why_removed = None, []  # as after a restore of etcd
         elif not account.deletion:
-            account.deletion = edits.deletion(record, machine.view, self.audit)
+            account.deletion = changes.deletion(record, machine.view, self.audit)
             self._leaving.append(account)
         if record.dest == "Deleted":
             self._gone.append(account)
 
     def _lose(self, record: r.ObjectGone) -> None:
-        view = edits.view_before(self.fleet, record)
+        view = changes.view_before(self.fleet, record)
         if isinstance(view, MachineView) and not view.deleted:
             self._assess(view, record)
         sets = self.fleet.sets.find(("uid", view.uid)) if isinstance(view, SetView) else []
@@ -369,34 +369,34 @@ class Causes:
             self._gone.append(account)
         machines = self.fleet.machines.find(("node", view.name)) if isinstance(view, NodeView) else []
         if isinstance(view, PoolView | NodeView) and not any(each.view.deleted for each in machines):
-            self._changes.append(change := edits.deletion(record, view, self.audit))
+            self._changes.append(change := changes.deletion(record, view, self.audit))
             for machine in (each for each in machines if each.id in self.accounts):
                 self.accounts[machine.id].edits.append(change)
 
     def _lose_set(self, account: Account, record: r.Record, view: ObjectView) -> None:
         if not account.deletion:
-            account.deletion = change = edits.deletion(record, view, self.audit)
-            account.went = [links.deleted(change)]
+            account.deletion = change = changes.deletion(record, view, self.audit)
+            account.why_removed = [links.deleted(change)]
             self._changes.append(change)
             for _, machine in self._unexplained(account, "deleted", len(account.unexplained)):
-                machine.went = [removals.with_set(change, likely=True)]
+                machine.why_removed = [removals.with_set(change, likely=True)]
 
     def _explain_creation(self, account: Account, change: Change) -> None:
         of, view = account.of, account.entity.view
         assert isinstance(view, MachineView)
         is_ours = of is not None and view.name in of.planned
         if of and (planned := of.planned.pop(view.name, None)):
-            account.came = planned
+            account.why_created = planned
         elif of and of.vacancies and not view.replacement_for and not is_by_a_person(change):
             count, why = of.vacancies.popleft()
             of.vacancies.extendleft([(count - 1, why)] * (count > 1))
-            account.came = [replace(why[0], likely=not is_ours), *why[1:]]
+            account.why_created = [replace(why[0], likely=not is_ours), *why[1:]]
         elif of and is_ours:
             words = f"created because set {of.entity.name} had too few Machines"
-            account.came = [Link("TooFew", words, change.seq, change.time)]
+            account.why_created = [Link("TooFew", words, change.seq, change.time)]
         else:
             owner = f" for {view.owner.kind} {view.owner.name}" if view.owner else ", outside any set,"
-            account.came = [links.of_change("Created", f"created{owner}{change.by}", change)]
+            account.why_created = [links.of_change("Created", f"created{owner}{change.by}", change)]
             self._changes.append(change)
             self._leave_unexplained(account, change)
 
@@ -416,21 +416,20 @@ class Causes:
             if intent
             else removals.inferred(self.fleet, account, change, room > 0)
         )
-        account.went = why or [links.deleted(change)]
+        account.why_removed = why or [links.deleted(change)]
         if why and change.user:
-            account.went.append(links.deleted(change))
+            account.why_removed.append(links.deleted(change))
         if not why:
             self._leave_unexplained(account, change)
-        account.went += [account.failure] if account.failure else []
+        account.why_removed += [account.failure] if account.failure else []
         if not intent:
             self._changes.append(replace(change, why=why[0].words if why else None))
         if of and room > 0 and account.entity.view.owner:
             of.keep_vacancies(room - 1)
-            first = account.went[0]
+            first = account.why_removed[0]
             words = f"created to replace {account.entity.name}, which was {first.words}"
-            self._open(
-                of, 1, [replace(first, code="Replacement", message=words, likely=False), *account.went[1:]]
-            )
+            replacing = replace(first, code="Replacement", message=words, likely=False)
+            self._open(of, 1, [replacing, *account.why_removed[1:]])
 
     def _size(self, of: Account) -> int:
         """Without the Machines that came in this round."""
