@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.commands import machinelog, save
+from tests.places import ROOT
 from tests.world import World
 
 
@@ -84,3 +85,9 @@ def test_verify_shows_the_first_difference(log):
     forged = log.read_text().replace('"to":"Deleting.Draining"', '"to":"Deleting.Terminating"')
     done = machinelog("replay", "--verify", "-f", "-", input=forged)
     assert done.returncode == 1 and "Diverged at record" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["transitions", "inbox"])
+def test_the_documented_schema_is_that_of_the_structs(name):
+    """After a change, write it again with `machinelog schema`."""
+    assert (ROOT / f"docs/schemas/{name}.json").read_text() == machinelog("schema", name).stdout

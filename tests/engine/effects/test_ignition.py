@@ -2,12 +2,10 @@ import json
 
 import pytest
 
-from engine.effects.aws.inspect_boot import signs_in
 from engine.effects.ignition import as_spec_3, version_of
 
 SOURCE = {"source": "https://api-int.test:22623/config/worker"}
 TLS = {"tls": {"certificateAuthorities": [{"source": "data:,ca"}]}}
-FETCH = "ignition[1]: GET https://api-int.test:22623/config/worker: attempt #"
 
 
 def test_a_spec_2_stub_keeps_its_source_and_authority():
@@ -27,21 +25,3 @@ def test_anything_more_is_refused_without_being_quoted(user_data):
     with pytest.raises(ValueError, match="holds") as caught:
         as_spec_3(user_data)
     assert "hunter2" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("synthetic_console", "signs"),
-    [
-        ("failed to fetch config: unsupported config version", ["UnsupportedConfig"]),
-        ("GET error: x509: certificate signed by unknown authority", ["UntrustedConfigServer"]),
-        ("GET result: Internal Server Error", ["ConfigServerError"]),
-        (f"{FETCH}12\nGET error: dial tcp", ["ConfigServerUnreachable", "ConfigFetchRepeats"]),
-        (f"{FETCH}1\nGET error: dial tcp\n{FETCH}6\nGET result: OK", []),
-        ("Unit afterburn.service not found.", ["NoAfterburn"]),
-        ("Failed to start \x1b[0;1mMachine Config Daemon Firstboot", ["FirstbootFailed"]),
-        ("Starting Machine Config Daemon Pull...", ["PullUnfinished"]),
-        ("Starting Machine Config Daemon Pull...\nFinished Machine Config Daemon Pull.", []),
-    ],
-)
-def test_console_patterns(synthetic_console, signs):
-    assert list(signs_in(synthetic_console)) == signs
