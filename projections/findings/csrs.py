@@ -39,7 +39,7 @@ def _may_be_its_own(fleet: Fleet, view: CsrView, node: NodeView) -> bool:
     """Not if a new instance has the name of a dead one's Node, or the Node's own instance does not run."""
     if view.created <= node.created or csr_approval.verdict_in(fleet, view).code in NOT_A_RENEWAL:
         return False
-    scopes = [MachineScope(fleet, each) for each in csr_approval.concerned(fleet, view)]
+    scopes = [MachineScope(fleet, each) for each in csr_approval.machines_named_by(fleet, view)]
     return all(
         s.node is node and (s.instance.state if s.instance else s.view.instance_state) in ("", "running")
         for s in scopes
@@ -52,7 +52,7 @@ def expired(fleet: Fleet, asking: dict[str, list[CsrView]]) -> Iterator[Keyed]:
         return
     newest, nodes = [views[0] for views in asking.values()], [fleet.nodes[name] for name in asking]
     names = [each.name for each in newest]
-    machines = [each.name for view in newest for each in csr_approval.concerned(fleet, view)]
+    machines = [each.name for view in newest for each in csr_approval.machines_named_by(fleet, view)]
     evidence = [
         f"Node {node.name} asked with {view.name} at {moment(view.created)}. {ready_line(node)}"
         for node, view in zip(nodes, newest, strict=True)
@@ -96,11 +96,11 @@ def pending(fleet: Fleet, asking: dict[str, list[CsrView]]) -> Iterator[tuple[li
         if view in asking.get(view.node, ()):
             continue
         is_lasting = verdict.is_final or verdict.code == "OutsideWindow"
-        if not is_lasting and fleet.now < view.created + csr_approval.PATIENCE:
+        if not is_lasting and fleet.now < view.created + csr_approval.PENDING_GRACE:
             continue
         if not fleet.sources.can_trust_absence("Machine") and verdict.code != "Malformed":
             continue
-        machines = csr_approval.concerned(fleet, view)
+        machines = csr_approval.machines_named_by(fleet, view)
         key = (view.use, verdict.code, verdict.reason, *(each.id for each in machines))
         yield machines, (key, _finding(fleet, csr, verdict, machines))
 

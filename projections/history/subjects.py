@@ -7,7 +7,7 @@ from msgspec import Struct
 from projections.history.changes import Seen, entity_with
 from statecharts.model import records as r
 from statecharts.model.views import MachineView, SetView
-from statecharts.policies.csr_approval import concerned
+from statecharts.policies.csr_approval import machines_named_by
 from statecharts.state.entities import Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
@@ -48,7 +48,7 @@ class SubjectIndex:
             case r.InstanceSeen():
                 self._meet("Instance", record.entity, record.entity)
             case r.CsrSeen():
-                for machine in concerned(fleet, record.view):
+                for machine in machines_named_by(fleet, record.view):
                     if machine.id in self.subjects and machine.phase not in ("Deleting", "Failed"):
                         self.subjects[machine.id].ids.add(record.entity)
             case r.InstanceBound() if record.instance:

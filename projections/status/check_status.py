@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from statecharts.model.views import Condition
-from statecharts.policies.health import restriction, spare
+from statecharts.policies.health import remediations_allowed, restriction
 from statecharts.state.entities import HealthCheck
 
 
@@ -19,4 +19,5 @@ def check_status(check: HealthCheck) -> CheckStatus:
     allowed = Condition("RemediationAllowed", "True")
     if why := restriction(check):
         allowed = Condition("RemediationAllowed", "False", "TooManyUnhealthy", why)
-    return CheckStatus(expected, healthy, max(spare(check.view, expected, healthy), 0), allowed)
+    spare = max(remediations_allowed(check.view, expected, healthy), 0)
+    return CheckStatus(expected, healthy, spare, allowed)

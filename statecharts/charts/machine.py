@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
 from statecharts.charts.machine_actions import ACTIONS, Path
-from statecharts.model.pairing import NAMING
+from statecharts.model.pairing import FIRST_AUTHORITY
 from statecharts.policies import node_drain
 from statecharts.policies.machine_scope import MachineScope
 
@@ -256,7 +256,7 @@ def waits_for(s: MachineScope) -> str:
     if state.path == "Provisioning.Resolving" and not s.is_managed:  # we do not see another's steps
         return "its controller to launch an instance"
     is_held = state.path == "Provisioning.Launching" and s.launch_awaits_authority
-    return NAMING if is_held else state.waits_for
+    return FIRST_AUTHORITY if is_held else state.waits_for
 
 
 def due_at(s: MachineScope) -> datetime | None:

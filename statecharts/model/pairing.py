@@ -14,7 +14,7 @@ from statecharts.model.views import Api, ApiObjectView, InfraView, MachineView, 
 
 V = TypeVar("V", MachineView, SetView)
 
-NAMING = "status.authoritativeAPI to be written"  # what an unnamed object waits for
+FIRST_AUTHORITY = "status.authoritativeAPI to be written"  # what an unnamed object waits for
 
 
 class ClusterApiContext(Value, frozen=True):
@@ -33,7 +33,7 @@ def effective_authority(obj: ApiObjectView) -> str:
     return "" if obj.set_aside else obj.resolved_authority or obj.authority or obj.wanted_authority or obj.api
 
 
-def is_unnamed(obj: ApiObjectView) -> bool:
+def has_no_authority_yet(obj: ApiObjectView) -> bool:
     """Until its status names an authority, an edit moves it with no migration. So it may start nothing."""
     return obj.api == "MachineAPI" and bool(obj.wanted_authority) and not obj.authority
 

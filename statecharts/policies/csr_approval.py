@@ -17,7 +17,7 @@ from statecharts.state.fleet import Fleet
 
 CLOCK_SKEW = timedelta(seconds=10)
 CLIENT_WINDOW = timedelta(hours=2)
-PATIENCE = timedelta(minutes=1)  # for what may be only a moment behind, before a pending CSR is a finding
+PENDING_GRACE = timedelta(minutes=1)  # before a pending CSR is a finding, since we may be a moment behind
 
 
 class Verdict(NamedTuple):
@@ -38,13 +38,13 @@ def is_ours(csr: CsrView) -> bool:
 
 
 def verdict_in(fleet: Fleet, csr: CsrView) -> Verdict:
-    machines = concerned(fleet, csr)
+    machines = machines_named_by(fleet, csr)
     launches = {m.view.uid: seen.launched for m in machines if (seen := fleet.instances.get(m.instance_id))}
     node, config = fleet.nodes.get(csr.node), fleet.configs.one(ApproverConfigView)
     return judge(csr, [each.view for each in machines], node, config, launches)
 
 
-def concerned(fleet: Fleet, csr: CsrView) -> list[Machine]:
+def machines_named_by(fleet: Fleet, csr: CsrView) -> list[Machine]:
     found = fleet.machines.find(("host", first_label(csr.node)), ("node", csr.node))
     return [each for each in found if each.objects]
 

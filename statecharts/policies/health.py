@@ -31,11 +31,13 @@ def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessm
     instance = fleet.instances.get(machine.instance_id)
     node = linked_node(fleet, machine)
     if node is None and (machine.instance_id or machine.view.named_instance not in fleet.instances):
-        node = likeliest(fleet.nodes.find(("instance", machine.instance_id or machine.view.named_instance)))
+        node = healthiest_node(
+            fleet.nodes.find(("instance", machine.instance_id or machine.view.named_instance))
+        )
     return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
 
 
-def likeliest(nodes: list[NodeView]) -> NodeView | None:
+def healthiest_node(nodes: list[NodeView]) -> NodeView | None:
     """Of the Nodes with a Machine's providerID, when none is linked: the one that speaks best for it."""
     return max(nodes, key=lambda each: (each.is_ready, each.created, each.name), default=None)
 
@@ -78,7 +80,7 @@ def assess(
     return Assessment("Unhealthy", f"its Node has had {type}={status} for {timeout:g}s")
 
 
-def spare(check: HealthCheckView, targets: int, healthy: int) -> int:
+def remediations_allowed(check: HealthCheckView, targets: int, healthy: int) -> int:
     """How many more may be unhealthy. Below zero, nothing is remediated."""
     limit = check.max_unhealthy
     return (targets * limit // 100 if check.is_percent else limit) - (targets - healthy)
@@ -86,7 +88,7 @@ def spare(check: HealthCheckView, targets: int, healthy: int) -> int:
 
 def restriction(check: HealthCheck) -> str:
     view, targets, healthy = check.view, len(check.targets), len(check.targets) - len(check.not_healthy)
-    if spare(view, targets, healthy) >= 0:
+    if remediations_allowed(view, targets, healthy) >= 0:
         return ""
     limit = f"{view.max_unhealthy}{'%' if view.is_percent else ''}"
     unhealthy = targets - healthy

@@ -7,8 +7,8 @@ from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.effects import Launch, RemoveNode, Resolve
 from statecharts.model.pairing import (
     goes_with_mirror_set,
+    has_no_authority_yet,
     is_stray,
-    is_unnamed,
     keeps_instance,
     may_act_on,
     object_in,
@@ -168,7 +168,7 @@ class MachineScope:
     def launch_awaits_authority(self) -> bool:
         """A launch that may have been sent is settled, whoever has the authority."""
         return (
-            is_unnamed(self.view)
+            has_no_authority_yet(self.view)
             and not self.launch_is_unresolved
             and not self.fleet.sources.api_is_missing("CapiMachine")
         )

@@ -13,9 +13,9 @@ from statecharts.model.effects import (
     ScaleDown,
 )
 from statecharts.model.pairing import (
-    NAMING,
+    FIRST_AUTHORITY,
+    has_no_authority_yet,
     is_orphaned_mirror,
-    is_unnamed,
     may_act_on,
 )
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView
@@ -87,8 +87,8 @@ def _waits_for(view: SetView, capi_is_missing: bool) -> str:
         return "its deletion to follow that of its mirror"
     if capi_is_missing:
         return ""
-    if is_unnamed(view):
-        return NAMING
+    if has_no_authority_yet(view):
+        return FIRST_AUTHORITY
     if view.template_authority == "ClusterAPI" and (view.unconvertible or not view.mirror):
         return "a Cluster API MachineSet, to own the Machines that are created there"
     return ""

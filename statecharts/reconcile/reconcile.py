@@ -234,7 +234,7 @@ def _decide_csr(this: Round, csr: Csr) -> None:
                 ApproveCsr(Ref(view.name, view.uid), Ref(verdict.machine.name, verdict.machine.uid))
             )
     this.set_timer(
-        csr, [*this.request(csr, wanted), view.created + csr_approval.PATIENCE if is_open else None]
+        csr, [*this.request(csr, wanted), view.created + csr_approval.PENDING_GRACE if is_open else None]
     )
 
 

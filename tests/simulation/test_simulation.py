@@ -100,7 +100,7 @@ WITHOUT = {
     ),
     "a mirror goes alone": (
         deleting,
-        "swept_away_with",
+        "cascade_source",
         AsyncMock(return_value=""),
         "remove_the_cluster_api",
         "nobody asked",

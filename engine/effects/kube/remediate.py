@@ -104,13 +104,14 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
         node = nodes.get(view.node.name) if view.node else None
         if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
             node = None  # its name has passed to another instance
-        node = node or health.likeliest(by_instance.get(view.named_instance, []))
+        node = node or health.healthiest_node(by_instance.get(view.named_instance, []))
         targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
     return check, targets
 
 
 def _due(check: HealthCheckView, targets: list[Target], victims: tuple[Ref, ...]) -> list[Target]:
-    if health.spare(check, len(targets), sum(each.found.health == "Healthy" for each in targets)) < 0:
+    healthy = sum(target.found.health == "Healthy" for target in targets)
+    if health.remediations_allowed(check, len(targets), healthy) < 0:
         return []
     return [
         each

@@ -14,7 +14,7 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.preconditions import confirm_cluster_not_paused, fresh_nodes, our_machine, our_set
 from engine.effects.registry import handles
 from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
-from statecharts.model.pairing import NAMING, is_unnamed, object_in
+from statecharts.model.pairing import FIRST_AUTHORITY, has_no_authority_yet, object_in
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
@@ -32,8 +32,9 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
             raise Declined(f"the set now wants {view.replicas} replicas")
         if not can_create(view, context.cluster.fleet.sources.api_is_missing(CAPI_MACHINES.name)):
             raise Declined(view.invalid or "its template cannot be used just now")
-        if is_unnamed(view):  # the core does not wait where there is no Cluster API, but one may come
-            raise NotYet("AuthorityUnnamed", f"Waiting for {NAMING}", 1, is_routine=True)
+        # The core does not wait where there is no Cluster API, but one may come.
+        if has_no_authority_yet(view):
+            raise NotYet("AuthorityUnnamed", f"Waiting for {FIRST_AUTHORITY}", 1, is_routine=True)
         templates = mapi_templates if view.api == "MachineAPI" else capi_templates
         machine_set = found.kind.to_first_version(found.raw)
         await context.cluster.create(kind, templates.new_machine(machine_set, view, effect.name))

@@ -12,7 +12,7 @@ from statecharts.model.views import Ref
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-async def swept_away_with(cluster: Cluster, found: Pair[Any]) -> str:
+async def cascade_source(cluster: Cluster, found: Pair[Any]) -> str:
     """What takes the mirror with it, or nothing. Each of these lasts for as long as the mirror does."""
     is_capi = found.view.api == "MachineAPI"
     kind, raw = (found.family.capi, found.capi) if is_capi else (found.family.mapi, found.mapi)

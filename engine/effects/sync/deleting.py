@@ -13,7 +13,7 @@ from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
 from engine.effects.preconditions import confirm_cluster_not_paused, goes_with_mirror_set_now
 from engine.effects.registry import handles
-from engine.effects.sync.cascade import swept_away_with
+from engine.effects.sync.cascade import cascade_source
 from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.migration import set_pause
 from statecharts.model import names
@@ -38,7 +38,7 @@ async def propagate_deletion(context: Context, effect: PropagateDeletion, memory
         ):
             raise Declined("a migration or the garbage collector must finish first")
         await _confirm_not_paused(context, view)
-        if mirror.deleted and (larger := await swept_away_with(context.cluster, found)):
+        if mirror.deleted and (larger := await cascade_source(context.cluster, found)):
             await _let_mirror_go(context, found)
             return Done(f"Let its {mirror.api} mirror go alone, with {larger}")
         gone, left = (view, mirror) if view.deleted else (mirror, view)
