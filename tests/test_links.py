@@ -6,7 +6,7 @@ import pytest
 
 from tests.places import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -19,7 +19,7 @@ def links(page):
 
 def anchors(page):
     headings = re.findall(r"(?m)^#+ (.+)", prose(page))
-    slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+    slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     return {"", *slugs, *re.findall(r'<a id="(\w+)">', prose(page))}
 
 

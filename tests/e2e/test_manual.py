@@ -153,8 +153,9 @@ def test_the_first_releases_installation_keeps_its_volumes_and_leaves_no_permiss
     until(lambda: {f"data-nats-{number}" for number in range(3)} <= volumes(kube).keys(), "three volumes")
     claims = volumes(kube)
     assert "openshift.io/cluster-monitoring" in kube.get(OURS)["metadata"]["labels"]
-    openshift.paste(block("Moving the CredentialsRequest"))
-    openshift.paste(HAND_BACK, block("Upgrading machinelog"), OVERLAYS=THREE)
+    openshift.paste(block("Moving the CredentialsRequest", page="../CHANGELOG.md"))
+    upgrade = block("Upgrading from the first release", page="../CHANGELOG.md")
+    openshift.paste(HAND_BACK, upgrade, OVERLAYS=THREE)
     requests = kube.list("/apis/cloudcredential.openshift.io/v1/credentialsrequests")
     assert [each["metadata"]["namespace"] for each in requests] == ["machinelog"]
     until_only(kube, "observe")

@@ -4,7 +4,7 @@ kind: Kustomization
 resources: [../../base, rbac.yaml, credentials-request.yaml]
 components: [../../components/manual-links]
 images:
-  - {name: machinelog, newName: registry.example/machinelog, newTag: 0.1.0}
+  - {name: machinelog, newName: registry.example/machinelog, newTag: VERSION}
 patches:
   - target: {kind: Deployment, name: machinelog}
     patch: |

@@ -4,4 +4,4 @@ kind: Kustomization
 resources: [../../base, rbac.yaml, credentials-request.yaml]
 components: [../../components/manual-links]
 images:
-  - {name: machinelog, newName: registry.example/machinelog, newTag: 0.1.0}
+  - {name: machinelog, newName: registry.example/machinelog, newTag: VERSION}
