@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from engine.durations import parse_duration
 from statecharts.model.faults import fault_in
 from statecharts.model.records import EPOCH, LAST_YEAR
 from statecharts.model.selectors import Requirement, Selector
@@ -213,18 +214,11 @@ def _name_the_key(raw: Any, where: str) -> str:
     return f"{head}.{next((key for key, value in raw.items() if not isinstance(value, str)), '*')}"
 
 
-GO_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-
-
-PART = r"([0-9]+(?:\.[0-9]+)?)(ns|us|µs|ms|s|m|h)"
-
-
-LONGEST = 100 * 365 * 86400
+LONGEST_DURATION = 100 * 365 * 86400
 
 
 def seconds_in(value: str | int, field: str) -> float:
-    if not re.fullmatch(f"0|(?:{PART})+", str(value)):
+    seconds = parse_duration(str(value), as_in_go=True)
+    if seconds is None:
         raise Unreadable(f"{field}: must be a duration, such as 300s or 1h30m")
-    return float(
-        min(sum(float(count) * GO_UNITS[unit] for count, unit in re.findall(PART, str(value))), LONGEST)
-    )
+    return float(min(seconds, LONGEST_DURATION))

@@ -12,15 +12,13 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from engine.apis.meta import Raw, Unreadable, utc
-from projections.wording import UNITS
+from engine.durations import TEN_YEARS, parse_duration
 from statecharts.model import names
 from statecharts.model.records import EPOCH
 from statecharts.model.rollouts import AwaitedWorkloads, FailedAttempt, RolloutDrain, RolloutSettings, Window
 from statecharts.policies.rollouts.holds import unknown_keys
 
-PART = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
 SHORTEST_AGE = 3600
-LONGEST = 3650 * 86400
 MOST_FALLBACKS = 20
 MOST_NAMED = 5  # of the unknown keys
 WINDOW = "a cron schedule, a duration and a time zone, such as '0 2 * * SAT 4h Europe/Berlin'"
@@ -40,9 +38,8 @@ def _surge(text: str) -> Raw:
 
 
 def _seconds(text: str) -> float:
-    parts = re.findall(PART, text) if re.fullmatch(f"(?:{PART})+", text) else []
-    seconds = sum(float(count) * dict(UNITS)[unit] for count, unit in parts)
-    if not 1 <= seconds <= LONGEST:
+    seconds = parse_duration(text)
+    if seconds is None or not 1 <= seconds <= TEN_YEARS:
         raise ValueError("must have a duration of up to ten years in d, h, m or s, such as 4h or 30d")
     return seconds
 

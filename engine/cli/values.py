@@ -7,21 +7,20 @@ from datetime import UTC, datetime, timedelta
 
 from engine import clock
 from engine.cli.terminal import warn
+from engine.durations import TEN_YEARS, parse_duration
 from engine.errors import UserError
-from projections.wording import UNITS
 from statecharts.model.effects import DUTIES
 from statecharts.model.records import EPOCH, LAST_YEAR
 from statecharts.state.fleet import Fleet
 
-PART = r"(\d{1,9}(?:\.\d+)?)([dhms])"
 LIKE_A_PATH = r"/|^must-gather|\.(gz|tgz|xz|tar|zip|ya?ml|jsonl?)$"
 
 
 def duration(text: str, option: str) -> float:
-    if not re.fullmatch(f"(?:{PART})+", text):
+    seconds = parse_duration(text)
+    if seconds is None:
         raise UserError(f"{option}: {text!r} is not a duration, such as 90s, 15m or 1h30m")
-    seconds = sum(float(count) * dict(UNITS)[unit] for count, unit in re.findall(PART, text))
-    if seconds > 3650 * 86400:
+    if seconds > TEN_YEARS:
         raise UserError(f"{option}: {text} is more than ten years")
     return seconds
 
@@ -29,7 +28,7 @@ def duration(text: str, option: str) -> float:
 def span_ago(text: str) -> str:
     """The 10m of `10m ago` or `10m`. Any other text gives nothing."""
     span = text.removesuffix("ago").strip()
-    return span if re.fullmatch(f"(?:{PART})+", span) else ""
+    return "" if span.isdigit() or parse_duration(span) is None else span
 
 
 def point(text: str | None, option: str) -> int | datetime | None:
