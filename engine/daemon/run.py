@@ -22,7 +22,7 @@ from engine.effects.dispatcher import Dispatcher
 from engine.errors import Fenced, Unreachable
 from engine.publishing.events import Events
 from engine.publishing.publisher import Publisher
-from engine.sources import drains
+from engine.sources import lasting_drains
 from engine.sources.ec2 import Observer
 from engine.sources.watching import watch
 from statecharts.model.records import LogDamaged, RunStopped
@@ -85,7 +85,7 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
                 "the transitions' subject": announcer.announce,
                 "the snapshots": partial(compactor.keep, loop.fleet.seq),
                 "the log's watch": partial(_notice_loss, loop),
-                "the look at drains": partial(drains.follow, kube, loop.fleet, loop.report),
+                "the look at drains": partial(lasting_drains.follow, kube, loop.fleet, loop.report),
                 "the inbox": partial(read_inbox, loop.log, loop),
             }
             for name, job in jobs.items():

@@ -6,11 +6,11 @@ from engine.clients.kube import ApiError, connect
 from engine.cluster.discovery import served_version
 from engine.cluster.timekeeper import set_clock
 from engine.errors import UserError
-from engine.sources import drains
+from engine.sources import lasting_drains
 from engine.sources.dumps.dump import Dump
 from engine.sources.identity import identify
 from statecharts.model.records import Fact
-from statecharts.policies.drains import due
+from statecharts.policies.draining_nodes import due
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS
 
@@ -51,6 +51,6 @@ async def list_drains(kubeconfig: str | None, fleet: Fleet) -> list[Fact]:
         return []
     kube = await connect(kubeconfig)
     try:
-        return await drains.read(kube, fleet, nodes)
+        return await lasting_drains.read(kube, fleet, nodes)
     finally:
         await kube.close()

@@ -7,11 +7,12 @@ from engine.apis.core_v1.nodes import extended_resources
 from engine.apis.core_v1.pod_placement import Affinity, node_selectors
 from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, WireSelector, holds, read, utc
 from engine.sources.quoting import quoted
-from statecharts.model.causes import BudgetView, DrainView
+from statecharts.model.blockers import BudgetView, DrainView
 from statecharts.model.names import MIRROR_POD_ANNOTATION
+from statecharts.model.pods import Budget, Pod, Toleration, Workloads
 from statecharts.model.records import EPOCH, DrainSeen
 from statecharts.model.rollouts import WorkloadRef
-from statecharts.policies.evictions import Budget, Pod, Toleration, Workloads
+from statecharts.policies.evictions import drain_of
 from statecharts.policies.rollouts.holds import hold_in
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
@@ -97,7 +98,7 @@ def add(workloads: Workloads, kind: str, raw: Raw) -> None:
 
 def seen(fleet: Fleet, found: Workloads, node: str, machine: Machine | None, now: datetime) -> DrainSeen:
     event = found.event("Machine", machine.view.namespace, machine.name) if machine else ""
-    view = found.drain_of(node, now, event)
+    view = drain_of(found, node, now, event)
     uid = fleet.nodes[node].uid if node in fleet.nodes else ""
     return DrainSeen(entity=uid, node=node, view=None if view == DrainView() else view)
 
@@ -112,7 +113,7 @@ def _pod(meta: Metadata, spec: Spec, status: Status) -> Pod:
         namespace=meta.namespace,
         name=meta.name,
         labels=meta.labels,
-        is_drained=not is_of_its_node,
+        belongs_to_node=is_of_its_node,
         is_pending=status.phase == "Pending",
         is_ready=holds(status.conditions, "Ready"),
         deleted=meta.deletion_timestamp and utc(meta.deletion_timestamp),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from projections.findings import commands
 from projections.findings.finding import Finding
 from projections.wording import counted, moment, sentence, some
-from statecharts.model.causes import BlockingPod, BudgetView
-from statecharts.policies.drains import draining
+from statecharts.model.blockers import BlockingPod, BudgetView
+from statecharts.policies.draining_nodes import draining
 from statecharts.state.fleet import Fleet
 
 MOST_NAMED, MOST_STEPS = 10, 3

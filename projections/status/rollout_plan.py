@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from projections.wording import moment
-from statecharts.policies.evictions import Pod, Workloads
+from statecharts.model.pods import Pod, Workloads
+from statecharts.policies.evictions import refusing
 from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.outdated import Reason
 from statecharts.policies.rollouts.requests import refusal
@@ -95,5 +96,5 @@ def _why(reason: Reason) -> Why:
 
 def _blockers(pods: list[Pod], workloads: Workloads) -> Iterator[Blocker]:
     for pod in pods:
-        if budgets := workloads.refusing(pod):
+        if budgets := refusing(workloads, pod):
             yield Blocker(f"{pod.namespace}/{pod.name}", [each.view.name for each in budgets])

@@ -1,4 +1,4 @@
-"""What is known about a host that did not join. It is stored, since it must outlive its Machine."""
+"""Evidence that is stored, since it outlives its source: why a host did not join, and a logged error."""
 
 from datetime import date, datetime
 from typing import Literal
@@ -70,3 +70,11 @@ class JoinEvidence(Value, frozen=True):
     refusal: str = ""
     peers: int = 0  # the Machines that joined since the last upgrade
     differences: tuple[Difference, ...] = ()
+
+
+class LoggedError(Value, frozen=True):
+    """The last error in a controller's log."""
+
+    container: str
+    line: str
+    time: datetime | None = None

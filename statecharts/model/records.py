@@ -10,11 +10,11 @@ from typing import Literal
 from msgspec import Raw, Struct
 
 from statecharts.model.aws import LaunchPlan
-from statecharts.model.causes import DrainView, LoggedError
+from statecharts.model.blockers import DrainView
 from statecharts.model.configs import Config
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.effects import Effect
-from statecharts.model.evidence import BootView, JoinEvidence
+from statecharts.model.evidence import BootView, JoinEvidence, LoggedError
 from statecharts.model.rollouts import PodSummary, ScheduledEvent
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.value import Value

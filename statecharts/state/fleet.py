@@ -6,9 +6,10 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from statecharts.model.aws import Access
-from statecharts.model.causes import DrainView, LoggedError
+from statecharts.model.blockers import DrainView
 from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView, instance_in
+from statecharts.model.evidence import LoggedError
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import ClusterApiContext
 from statecharts.model.records import EPOCH, ClockCorrected, RunStarted

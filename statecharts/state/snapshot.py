@@ -4,9 +4,10 @@ from datetime import datetime
 
 import msgspec
 
-from statecharts.model.causes import DrainView, LoggedError
+from statecharts.model.blockers import DrainView
 from statecharts.model.configs import Config
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
+from statecharts.model.evidence import LoggedError
 from statecharts.model.records import ClockCorrected, Restored, RunStarted, SourceChanged
 from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import InfrastructureView, NodeView

@@ -10,8 +10,8 @@ from engine.cli.terminal import say, say_json
 from engine.errors import UserError
 from projections.status.rollout_plan import Plan, plan
 from projections.wording import counted
+from statecharts.model.pods import Workloads
 from statecharts.model.records import Record
-from statecharts.policies.evictions import Workloads
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
@@ -94,15 +94,15 @@ def _nodes(fleet: Fleet) -> list[str]:
 async def _list_workloads(source: Source, fleet: Fleet, found: Workloads) -> str:
     """Gives what was not checked, if they cannot be listed."""
     from engine.clients.kube import ApiError, connect
-    from engine.sources import drains
     from engine.sources.identity import identify
+    from engine.sources.pod_lists import list_pods
 
     try:
         kube = await connect(source.kubeconfig)
         try:
             if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
                 raise UserError("the kubeconfig leads to another cluster than the log's")
-            await drains.list_pods(kube, found, _nodes(fleet))
+            await list_pods(kube, found, _nodes(fleet))
         finally:
             await kube.close()
     except (ApiError, UserError) as error:

@@ -10,9 +10,9 @@ from engine.sources.dumps.layouts import CSR, controller_at
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
 from engine.sources.quoting import quoted
 from statecharts.model import names
-from statecharts.model.causes import LoggedError
+from statecharts.model.evidence import LoggedError
 from statecharts.model.records import ErrorLogged
-from statecharts.policies.drains import draining
+from statecharts.policies.draining_nodes import draining
 from statecharts.state.fleet import Fleet
 
 # The kubelet's time and klog's header. Some failures are logged as information.

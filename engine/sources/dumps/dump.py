@@ -12,9 +12,9 @@ from engine.apis.meta import Raw, Unreadable, utc
 from engine.sources.dumps.rereading import Kept
 from projections.wording import some
 from statecharts.model.names import CLUSTER_LABEL
+from statecharts.model.pods import Workloads
 from statecharts.model.records import Misplaced, ObjectSeen, SourceChanged
 from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
-from statecharts.policies.evictions import Workloads
 
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
 SAME_NAME = "another object has that name"

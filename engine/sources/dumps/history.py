@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from engine import clock
 from engine.apis.kinds import KINDS, NODES
-from engine.sources.dumps import causes
+from engine.sources.dumps import second_pass
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.stages import stages
 from statecharts.model import records as r
@@ -58,7 +58,7 @@ def play(
         for time, facts in _rounds(fleet, dump, opening, taken):
             if not play_round(fleet, facts, time, take):
                 return None
-        if dump.is_of_files and not play_round(fleet, causes.facts(fleet, dump), taken, take):
+        if dump.is_of_files and not play_round(fleet, second_pass.facts(fleet, dump), taken, take):
             return None
     return fleet
 

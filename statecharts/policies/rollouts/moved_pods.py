@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 
+from statecharts.model.pods import Pod, Workloads
 from statecharts.model.rollouts import MovedWorkload, PodSummary, WorkloadRef
-from statecharts.policies.evictions import Pod, Workloads
 
 STEADY = timedelta(seconds=10)  # without a readiness probe, a pod is Ready until it first crashes
 LATELY = timedelta(minutes=10)
@@ -18,7 +18,9 @@ MOST_NAMED = 5
 def summary(pods: list[Pod], now: datetime) -> tuple[tuple[str, ...], PodSummary]:
     """Of one Node's pods: the names of those that hold it, and the rest that a rollout has to know."""
     holding = [pod for pod in pods if pod.hold][:MOST_NAMED]
-    resources = {name for pod in pods if pod.is_drained and not pod.deleted for name in pod.resources}
+    resources = {
+        name for pod in pods if not pod.belongs_to_node and not pod.deleted for name in pod.resources
+    }
     return tuple(f"{pod.namespace}/{pod.name}" for pod in holding), PodSummary(
         holds=tuple(pod.hold for pod in holding),
         resources=tuple(sorted(resources)),

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from statecharts.model.pods import Pod, Toleration
 from statecharts.model.views import NodeView, Taint
-from statecharts.policies.evictions import Pod, Toleration
 from statecharts.policies.rollouts.usable_nodes import barring_taints, written
 
 ZONE_LABEL = "topology.kubernetes.io/zone"

@@ -11,7 +11,7 @@ from engine.errors import UserError
 from projections.findings.diagnosis import diagnosis
 from projections.status.node_updates import node_updates
 from statecharts.model import records as r
-from statecharts.model.causes import BlockingPod, BudgetView, DrainView
+from statecharts.model.blockers import BlockingPod, BudgetView, DrainView
 from tests.manifests import node
 from tests.projections.findings.dumped import host, silence
 from tests.world import START, World

@@ -8,13 +8,13 @@ from engine.effects.kube.rollouts.fresh import FreshRollout, annotate
 from engine.effects.kube.rollouts.workloads import as_json, awaiting, pods_around, refs_of, short_of_pods
 from projections.wording import some
 from statecharts.model import names
+from statecharts.model.pods import Workloads
 from statecharts.model.rollouts import (
     FailedAttempt,
     RolloutDrain,
     WorkloadRef,
 )
 from statecharts.model.views import NodeView
-from statecharts.policies.evictions import Workloads
 from statecharts.policies.rollouts import moved_pods, notes, placement
 from statecharts.policies.rollouts.machine import RolloutMachine
 from statecharts.policies.rollouts.replacements import template_hash

@@ -9,12 +9,12 @@ from engine.cluster.machine_list import list_machines, list_sets
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
 from engine.effects.preconditions import confirm_cluster_not_paused
-from engine.sources.drains import PODS, list_into
+from engine.sources.pod_lists import PODS, list_into
 from statecharts.model import names
 from statecharts.model.pairing import may_act_on
+from statecharts.model.pods import Pod, Workloads
 from statecharts.model.records import PodsSeen
 from statecharts.model.views import MachineView, Ref, SetView
-from statecharts.policies.evictions import Pod, Workloads
 from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.groups import is_involved
 from statecharts.policies.rollouts.machine import RECENT, Removable, RolloutMachine

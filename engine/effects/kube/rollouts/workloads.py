@@ -12,10 +12,11 @@ from engine.clients.kube import ApiError
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.rollouts.fresh import annotate, look_at_node, pods_on, read_set
 from engine.effects.registry import handles
-from engine.sources.drains import list_into
+from engine.sources.pod_lists import list_into
 from projections.wording import some
 from statecharts.model import effects as e
 from statecharts.model import names
+from statecharts.model.pods import Workloads
 from statecharts.model.rollouts import (
     AwaitedWorkloads,
     FailedAttempt,
@@ -24,7 +25,6 @@ from statecharts.model.rollouts import (
     WorkloadRef,
 )
 from statecharts.model.views import Ref, SetView
-from statecharts.policies.evictions import Workloads
 from statecharts.policies.rollouts import moved_pods, notes
 from statecharts.policies.rollouts.machine import Removable
 from statecharts.policies.rollouts.replacements import template_hash

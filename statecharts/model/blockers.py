@@ -1,4 +1,4 @@
-"""What lies behind a finding: the pods that hold a drain up, and the errors that controllers logged.
+"""The pods that hold a drain up, as the log stores them.
 
 Of a pod there is only its name and why it stays, so that its environment and arguments are in no log.
 """
@@ -37,9 +37,3 @@ class DrainView(Value, frozen=True):
     pods: tuple[BlockingPod, ...] = ()
     more: int = 0  # how many further pods block it
     event: str = ""  # the last that the Machine's controller said of it
-
-
-class LoggedError(Value, frozen=True):
-    container: str
-    line: str
-    time: datetime | None = None

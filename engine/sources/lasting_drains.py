@@ -8,16 +8,16 @@ from engine import clock
 from engine.clients.kube import ApiError, Kube
 from engine.errors import UserError
 from engine.sources import workloads
+from engine.sources.pod_lists import list_into, list_pods
+from statecharts.model.pods import Workloads
 from statecharts.model.records import DrainSeen, Fact, SourceChanged
-from statecharts.policies.drains import draining
-from statecharts.policies.evictions import Workloads
+from statecharts.policies.draining_nodes import draining
+from statecharts.policies.evictions import drain_of
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
-PODS, BUDGETS = "/api/v1/pods", "/apis/policy/v1/poddisruptionbudgets"
 LOOK_SECONDS = 60  # at the fleet, which costs nothing
 PROMPT_SECONDS = 180  # a drain is left alone for this long, and is then read this often
-MOST_ASKED_SINGLY = 20  # for more Nodes, one list of all pods is cheaper
 
 
 async def follow(kube: Kube, fleet: Fleet, report: Callable[[Fact], None]) -> None:
@@ -44,7 +44,7 @@ async def read(kube: Kube, fleet: Fleet, nodes: dict[str, Machine | None]) -> li
     found = Workloads()
     try:
         await list_pods(kube, found, list(nodes))
-        held = {pod.namespace for name in nodes for pod in found.drain_of(name, clock.now()).pods}
+        held = {pod.namespace for name in nodes for pod in drain_of(found, name, clock.now()).pods}
         for namespace in sorted(held):
             await list_into(
                 kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods", "status.phase=Pending"
@@ -62,20 +62,6 @@ async def read(kube: Kube, fleet: Fleet, nodes: dict[str, Machine | None]) -> li
         of_events = _source("Event", error)
     drains = [workloads.seen(fleet, found, name, each, clock.now()) for name, each in nodes.items()]
     return [_source("Pod"), of_events, *drains]
-
-
-async def list_pods(kube: Kube, found: Workloads, nodes: list[str]) -> None:
-    """With all budgets."""
-    if nodes:
-        await list_into(kube, found, "PodDisruptionBudget", BUDGETS)
-    for selector in [""] if len(nodes) > MOST_ASKED_SINGLY else [f"spec.nodeName={each}" for each in nodes]:
-        await list_into(kube, found, "Pod", PODS, selector)
-
-
-async def list_into(kube: Kube, found: Workloads, kind: str, path: str, selector: str = "") -> None:
-    async for page in kube.pages(path, **({"fieldSelector": selector} if selector else {})):
-        for raw in page["items"]:
-            workloads.add(found, kind, raw)
 
 
 def _source(kind: str, error: Exception | None = None) -> SourceChanged:

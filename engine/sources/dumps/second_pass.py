@@ -4,7 +4,7 @@ from engine.sources import workloads
 from engine.sources.dumps import controller_logs, pods, rereading
 from engine.sources.dumps.dump import Dump
 from statecharts.model.records import Fact, SourceChanged
-from statecharts.policies.drains import due
+from statecharts.policies.draining_nodes import due
 from statecharts.state.fleet import Fleet
 
 
