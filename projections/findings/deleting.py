@@ -7,7 +7,7 @@ from projections.findings.about import DISKS, about, instance_line
 from projections.findings.finding import Finding, Keyed
 from projections.findings.waiting import drain_ends, timeout_line
 from projections.wording import counted, sentence, some
-from statecharts.charts.authority import PATIENCE
+from statecharts.charts.authority import MIGRATION_DEADLINE
 from statecharts.charts.machine import is_overdue
 from statecharts.model import names
 from statecharts.model.pairing import effective_authority, finalizers_of, is_paused_by_user
@@ -73,7 +73,12 @@ def _explain_pause(view: MachineView | SetView, finding: Finding) -> None:
 
 def _of_mirror(s: MachineScope) -> Iterator[Keyed]:
     mirror = s.view.mirror
-    if mirror and mirror.deleted and not s.view.deleted and s.fleet.now >= mirror.deleted + PATIENCE:
+    if (
+        mirror
+        and mirror.deleted
+        and not s.view.deleted
+        and s.fleet.now >= mirror.deleted + MIGRATION_DEADLINE
+    ):
         error = next((each.reason for each in blocked.obstacles(s.fleet, s.machine)), "")
         finding = Finding(
             code="DeletionStuck",
@@ -91,7 +96,11 @@ def _of_mirror(s: MachineScope) -> Iterator[Keyed]:
 def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
     view = machine_set.view
     is_waiting = any(each.objects and each.view.deleted for each in fleet.machines.owned_by(machine_set))
-    late = [obj for obj in (view, view.mirror) if obj and obj.deleted and fleet.now >= obj.deleted + PATIENCE]
+    late = [
+        obj
+        for obj in (view, view.mirror)
+        if obj and obj.deleted and fleet.now >= obj.deleted + MIGRATION_DEADLINE
+    ]
     if not late or is_waiting:  # its Machines have their own findings
         return
     obj, error = late[0], next((each.reason for each in blocked.obstacles(fleet, machine_set)), "")

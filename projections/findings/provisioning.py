@@ -7,7 +7,7 @@ from projections.findings import blocked, commands
 from projections.findings.about import about, instance_line, replace_it
 from projections.findings.finding import Finding, Keyed
 from projections.wording import counted, sentence, some
-from statecharts.charts.authority import PATIENCE
+from statecharts.charts.authority import MIGRATION_DEADLINE
 from statecharts.charts.machine import is_overdue, waits_for
 from statecharts.model.effects import CreateMachine
 from statecharts.model.pairing import effective_authority
@@ -118,7 +118,7 @@ def of_set(fleet: Fleet, machine_set: MachineSet) -> Iterator[Keyed]:
         finding.cause = sentence(failing[0].error)
         finding.fix = ["Correct the template, or whatever refuses it:", commands.on("edit", view)]
         yield None, finding
-    elif (lack := scaling.waits_for(fleet, machine_set)) and fleet.now >= view.created + PATIENCE:
+    elif (lack := scaling.waits_for(fleet, machine_set)) and fleet.now >= view.created + MIGRATION_DEADLINE:
         if view.unconvertible or (view.mirror and view.mirror.deleted):
             return  # each has a finding of its own
         finding.headline = f"MachineSet {view.name} creates no Machines"

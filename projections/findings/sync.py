@@ -7,7 +7,7 @@ from projections.findings.about import about, if_really_absent, instance_line, l
 from projections.findings.finding import Finding, Keyed
 from projections.status.sync_status import CAPI_MACHINE_NOT_FOUND, known_sync_condition
 from projections.wording import sentence
-from statecharts.charts.authority import AUTHORITY, PATIENCE
+from statecharts.charts.authority import AUTHORITY, MIGRATION_DEADLINE
 from statecharts.model.names import SYNC_FINALIZER
 from statecharts.model.pairing import is_orphaned_mirror
 from statecharts.model.views import UNAPPLIED, ApiObjectView
@@ -98,7 +98,7 @@ def of_entity(t: SyncScope) -> Iterator[Keyed]:
                 commands.on("edit", t.view),
             ]
         yield (said.reason, said.message, mapi.owner), finding
-    elif since and t.fleet.now >= since + PATIENCE:
+    elif since and t.fleet.now >= since + MIGRATION_DEADLINE:
         waits_for = (
             AUTHORITY.states[t.entity.authority].waits_for or t.obstacle or "the two objects to be in sync"
         )

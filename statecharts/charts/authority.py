@@ -10,11 +10,11 @@ from statecharts.charts.authority_actions import ACTIONS, Path, parts
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
 from statecharts.policies.sync_scope import SyncScope
 
-PATIENCE = timedelta(minutes=5)  # for a whole change of authority
+MIGRATION_DEADLINE = timedelta(minutes=5)  # for a whole change of authority
 
 
 def states() -> list[State[Path]]:
-    deadline = PATIENCE.total_seconds()
+    deadline = MIGRATION_DEADLINE.total_seconds()
     return [
         State("Undecided", "a readable authoritativeAPI", deadline),
         State("MachineAPI"),

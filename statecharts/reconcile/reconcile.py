@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from statecharts.charts import rollout
-from statecharts.charts.authority import AUTHORITY, PATIENCE
+from statecharts.charts.authority import AUTHORITY, MIGRATION_DEADLINE
 from statecharts.charts.authority_actions import release_infra
 from statecharts.charts.chart import Chart, P, S
 from statecharts.charts.launch import LAUNCH
@@ -130,7 +130,7 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     if this.fleet.run.format > 1 and (machine.request_for(Launch) or machine.launch_state != "Launch.Idle"):
         _step(this, machine, LAUNCH, machine.launch_state, scope)
     if machine.view.mirror and machine.view.mirror.deleted and not machine.view.deleted:
-        times.append(machine.view.mirror.deleted + PATIENCE)
+        times.append(machine.view.mirror.deleted + MIGRATION_DEADLINE)
     if machine.phase == "Provisioned":
         times += [scope.join_due, join_failures.inspected_at(scope)]
     if machine.state == "Deleting.RemovingNode":
@@ -188,11 +188,11 @@ def _decide_set(this: Round, machine_set: MachineSet) -> None:
         *this.request(machine_set, wanted + rolling + _sync_effects(sync)),
         *rollout_times,
         _migration_due(machine_set),
-        *(obj.deleted + PATIENCE for obj in machine_set.objects.values() if obj.deleted),
+        *(obj.deleted + MIGRATION_DEADLINE for obj in machine_set.objects.values() if obj.deleted),
         machine_set.losses.held_until if machine_set.losses else None,
     ]
     if scaling.waits_for(fleet, machine_set):
-        times.append(machine_set.view.created + PATIENCE)
+        times.append(machine_set.view.created + MIGRATION_DEADLINE)
     if machine_set.view.min_ready_seconds:
         times += available_times(fleet, machine_set)
     this.warn(machine_set, _spec_warnings(machine_set) | {"BackingOff": scaling.why_held(fleet, machine_set)})
@@ -249,7 +249,7 @@ def _sync_effects(sync: SyncScope) -> list[Effect]:
 
 
 def _migration_due(entity: Machine | MachineSet) -> datetime | None:
-    return entity.unsettled_since and entity.unsettled_since + PATIENCE
+    return entity.unsettled_since and entity.unsettled_since + MIGRATION_DEADLINE
 
 
 def _step(this: Round, entity: Entity, chart: Chart[P, S], path: P, scope: S) -> None:
