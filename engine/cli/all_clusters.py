@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import msgspec
 
-from engine.cli.options import Source
-from engine.cli.reading import Point, clusters_in, read_fleet
+from engine.cli.reading import read_fleet
+from engine.cli.source import Source
 from engine.cli.terminal import say, say_json, warn
+from engine.cli.values import Point
 from engine.errors import NoSuchName, UserError
 from statecharts.model.faults import fault_in
 from statecharts.state.fleet import Fleet
@@ -18,6 +19,8 @@ Show = Callable[[Fleet, str, Callable[[object], None]], bool]
 
 def show_each(source: Source, until: Point, show: Show, name: str | None, as_json: bool) -> int:
     """Gives the exit status. A cluster that has nothing called `name` is left out."""
+    from engine.cli.live import clusters_in
+
     if source.file or source.cluster:
         raise UserError("--all-clusters reads every log in NATS, so it does not go with -f or --cluster")
     if isinstance(until, int):

@@ -2,9 +2,10 @@
 
 import sys
 
-from engine.cli.reading import Point, heading
+from engine.cli.reading import heading
 from engine.cli.replay import INFERRED, unknown_name
 from engine.cli.terminal import say, say_json, say_table
+from engine.cli.values import Point
 from engine.cli.why import who_is_missing
 from projections.history.accounting import Accounting
 from projections.history.accounts import Account

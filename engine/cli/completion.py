@@ -9,27 +9,36 @@ from typing import Any
 
 import typer
 
-from engine.cli.default_source import ClusterOnly
-from engine.cli.options import Names, Source
-from engine.cli.reading import clusters_in, lists_the_cluster, read, read_fleet
+from engine.cli.reading import read, read_fleet
+from engine.cli.source import Source
 from statecharts.model.records import InstanceSeen, NodeSeen, Record, Transitioned
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
-PATIENCE = 2.0
+LOOKUP_TIMEOUT = 2.0
 # Shells expand or evaluate what they are offered, and anyone may have written a dump.
 HARMLESS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 Finder = Callable[[Source], Iterable[str]]
+Offer = Callable[[typer.Context], list[str]]
+
+
+def _logs(source: Source) -> list[str]:
+    from engine.cli.live import clusters_in
+
+    return clusters_in(source)
 
 
 def _machines_and_sets(source: Source) -> list[str]:
-    fleet = read_fleet(source)[0]
-    return [each.name for each in fleet.machines.values()] + [each.name for each in fleet.sets.values()]
+    return _names_of_machines_and_sets(read_fleet(source)[0])
+
+
+def _names_of_machines_and_sets(fleet: Fleet) -> list[str]:
+    return [entity.name for entities in (fleet.machines, fleet.sets) for entity in entities.values()]
 
 
 def _sets(source: Source) -> list[str]:
-    return [each.name for each in read_fleet(source)[0].sets.values()]
+    return [machine_set.name for machine_set in read_fleet(source)[0].sets.values()]
 
 
 def _pools(source: Source) -> list[str]:
@@ -54,43 +63,43 @@ def _past_objects(source: Source) -> set[str]:
             names.add(record.view.name if isinstance(record, NodeSeen) else record.view.id)
 
     read(source, note, skips=True)
-    names.update(fleet.nodes, fleet.instances, fleet.pools_by_name)
-    names.update(each.name for each in fleet.machines.values())
-    return names.union(each.name for each in fleet.sets.values())
+    return names.union(fleet.nodes, fleet.instances, fleet.pools_by_name, _names_of_machines_and_sets(fleet))
 
 
-FINDERS: dict[Names, Finder] = {
-    "clusters": clusters_in,
-    "machines and sets": _machines_and_sets,
-    "objects": _objects,
-    "past objects": _past_objects,
-    "pools": _pools,
-    "sets": _sets,
-}
+def _offering(find: Finder) -> Offer:
+    def offer(context: typer.Context) -> list[str]:
+        """A child process looks, so that it can be silenced, and stopped wherever it waits."""
+        import multiprocessing
+
+        try:
+            with multiprocessing.get_context("fork").Pool(1, _silence) as pool:
+                names = pool.apply_async(_look, (find, _source(context))).get(LOOKUP_TIMEOUT)
+        except Exception:  # the command itself will say what is wrong
+            return []
+        return sorted(filter(HARMLESS.fullmatch, names))
+
+    return offer
 
 
-def offer(context: typer.Context, find: Finder) -> list[str]:
-    """A child process looks, so that it can be silenced, and stopped wherever it waits."""
-    import multiprocessing
-
-    try:
-        with multiprocessing.get_context("fork").Pool(1, _silence) as pool:
-            names = pool.apply_async(_look, (find, _source(context))).get(PATIENCE)
-    except Exception:  # the command itself will say what is wrong
-        return []
-    return sorted(filter(HARMLESS.fullmatch, names))
+LOGS = _offering(_logs)
+MACHINES_AND_SETS = _offering(_machines_and_sets)
+OBJECTS = _offering(_objects)
+PAST_OBJECTS = _offering(_past_objects)
+POOLS = _offering(_pools)
+SETS = _offering(_sets)
 
 
 def _source(context: typer.Context) -> Source:
     """The options so far, whose `~` the shell has not expanded yet."""
-    given = {each.name: context.params.get(each.name) for each in dataclasses.fields(Source)}
-    source = Source(**{name: value for name, value in given.items() if value})
-    paths = ("data_dir", "nats_creds", "nats_ca", "nats_cert", "nats_key")
-    expanded: dict[str, Any] = {name: Path(path).expanduser() for name in paths if (path := given[name])}
-    expanded["kubeconfig"] = source.kubeconfig and os.path.expanduser(source.kubeconfig)
-    expanded["file"] = [os.path.expanduser(each) for each in source.file or ()]
-    kind = Source if "nats" in context.params else ClusterOnly  # the others always ask the cluster
-    return kind(**vars(source) | expanded)
+    given: dict[str, Any] = {}
+    for field in dataclasses.fields(Source):
+        if value := context.params.get(field.name):
+            given[field.name] = Path(value).expanduser() if field.type == Path | None else value
+    if "kubeconfig" in given:
+        given["kubeconfig"] = os.path.expanduser(given["kubeconfig"])
+    given["file"] = [os.path.expanduser(path) for path in given.get("file", ())]
+    # A command without --nats always asks the cluster.
+    return Source(**given, skips_default_log="nats" not in context.params)
 
 
 def _silence() -> None:
@@ -101,12 +110,13 @@ def _silence() -> None:
 
 def _look(find: Finder, source: Source) -> set[str]:
     """A key press starts no nats-server, and takes nothing from a pipe."""
-    from engine.log import server
-
     if source.file:
-        can_read = all(Path(each).is_file() or Path(each).is_dir() for each in source.file)
+        can_read = all(Path(path).is_file() or Path(path).is_dir() for path in source.file)
     else:
-        can_read = bool(source.nats) or lists_the_cluster(source) or server.is_served(source.folder)
+        from engine.cli.live import lists_the_cluster
+        from engine.log.server import is_served
+
+        can_read = bool(source.nats) or lists_the_cluster(source) or is_served(source.folder)
     return set(find(source)) if can_read else set()
 
 

@@ -5,8 +5,9 @@ import subprocess
 import sys
 from collections import Counter
 
-from engine.cli.options import Source
-from engine.cli.reading import Point, read
+from engine.cli.reading import read
+from engine.cli.source import Source
+from engine.cli.values import Point
 from engine.errors import UserError
 from projections.history import diagrams
 from projections.history.subjects import SubjectIndex

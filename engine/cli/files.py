@@ -25,14 +25,15 @@ from statecharts.model.records import ClockCorrected, Record
 from statecharts.state.scrubbing import for_people
 
 MOST_WARNINGS = 20
+USUAL_NAMESPACES = Namespaces()
 
 
 def read_files(
     paths: list[str],
     now: datetime | None,
     take: Callable[[Record], bool],
-    with_last: Callable[[Dump], None] = lambda dump: None,
-    namespaces: tuple[str, ...] = (),
+    with_last: Callable[[Dump], None] | None = None,
+    namespaces: Namespaces = USUAL_NAMESPACES,
     corrections: list[ClockCorrected] | None = None,
     if_cut_off: Callable[[], None] = lambda: None,
 ) -> str:
@@ -75,7 +76,7 @@ def read_files(
                 raise UserError(f"Cannot read {name}: {why}") from None
             collectors.append(collector)
         else:
-            return _play(collectors, now, show, with_last, Namespaces(*namespaces))
+            return _play(collectors, now, show, with_last, namespaces)
         all(map(show, read_export(stream.buffered(), name, warn, corrections, if_cut_off)))
         return name
 
@@ -104,7 +105,7 @@ def _play(
     collectors: list[Collector],
     now: datetime | None,
     take: Callable[[Record], bool],
-    with_last: Callable[[Dump], None],
+    with_last: Callable[[Dump], None] | None,
     namespaces: Namespaces,
 ) -> str:
     parts = [each.dump for each in collectors]
@@ -137,5 +138,6 @@ def _play(
     for dump in dumps:
         take_out_misplaced(dump, namespaces)
     play(dumps, (now, "--now") if now else None, take)
-    with_last(dumps[-1])
+    if with_last:
+        with_last(dumps[-1])
     return "; then ".join(f"{each.sort} {each.origin}".strip() for each in dumps)

@@ -1,4 +1,7 @@
-"""The commands and their options. Each imports what it needs, so that the light ones start quickly."""
+"""The commands and their options. Each imports what it needs, so that the light ones start quickly.
+
+`run.py`, `history.py` and `rollout/` declare the rest.
+"""
 
 import gc
 import sys
@@ -7,26 +10,19 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 
-from engine.cli import completion, rollout, values
-from engine.cli.options import (
-    AllClusters,
-    At,
-    Cluster,
-    Output,
-    Replicas,
-    Servers,
-    Source,
-    names,
-    option,
-    sharing,
-)
+from engine.cli import completion, history, rollout, values
+from engine.cli.all_clusters import Show, show_each
+from engine.cli.options import At, Output, Replicas, option, sharing
 from engine.cli.reading import point_in, read, read_fleet
+from engine.cli.run import run
+from engine.cli.source import Cluster, Servers, Source
 from engine.cli.terminal import say, say_json, start_logging, warn
+from engine.cli.values import Point
 from engine.errors import UserError
-from statecharts.model.records import Record, Settings, Transitioned
+from statecharts.model.records import ClockCorrected, Record, Transitioned
 from statecharts.state.fleet import Fleet
 
-Since = Annotated[str | None, option("--since", "Begin at a record, a time, or 10m ago.", "SEQ|TIME")]
+AllClusters = Annotated[bool, option("--all-clusters", "Every log that NATS holds, one after another.")]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,75 +53,7 @@ def root(
     """
 
 
-@app.command()
-@sharing
-def run(
-    servers: Servers,
-    manage: Annotated[
-        str, option("--manage", "What to change: all, or duties with commas. Default: nothing.", "DUTIES")
-    ] = "",
-    listen: Annotated[
-        str, option("--listen", "The address of /healthz, /readyz and /metrics.", "HOST:PORT")
-    ] = "127.0.0.1:8480",
-    join_deadline: Annotated[
-        str, option("--join-deadline", "How long an instance may take to become a Node.", "DURATION")
-    ] = "15m",
-    ec2_poll: Annotated[
-        str, option("--ec2-poll", "How often EC2 is polled for all instances.", "DURATION")
-    ] = "45s",
-    removal_limit: Annotated[
-        str, option("--removal-limit", "How many Machines machinelog may delete unasked.", "N/DURATION")
-    ] = "20/1h",
-    max_draining_sets: Annotated[
-        int, option("--max-draining-sets", "In how many MachineSets rollouts may drain at once.", "N")
-    ] = 1,
-    retain: Annotated[str, option("--retain", "How much history the log keeps.", "DURATION")] = "30d",
-    snapshot_every: Annotated[int, option("--snapshot-every", "Records between snapshots.", "N")] = 50_000,
-    nats_replicas: Replicas = None,
-    watch_timeout: Annotated[
-        str, option("--watch-timeout", "How long a Kubernetes watch lasts before it is renewed.", "DURATION")
-    ] = "2m",
-    startup_timeout: Annotated[
-        str, option("--startup-timeout", "How long to wait for NATS and the API server.", "DURATION")
-    ] = "30s",
-    log_format: Annotated[
-        Literal["text", "json"], option("--log-format", "The format of the messages on standard error.")
-    ] = "text",
-) -> None:
-    """Watch and record a cluster; with --manage, also act."""
-    import asyncio
-
-    from engine.apis.kind import Namespaces
-    from engine.daemon.options import Options
-    from engine.daemon.process import serve
-    from engine.log.connection import Security
-    from engine.processes import exit_now
-
-    options = Options(
-        duties=values.duties(manage),
-        nats=servers.nats,
-        data_dir=servers.folder,
-        kubeconfig=servers.kubeconfig,
-        namespaces=Namespaces(*servers.namespaces),
-        listen=values.address(listen, "--listen"),
-        settings=Settings(
-            values.duration(join_deadline, "--join-deadline"),
-            *values.limit(removal_limit, "--removal-limit"),
-            max_draining_sets=values.count(max_draining_sets, "--max-draining-sets", 1000) or 1,
-        ),
-        startup_timeout=values.duration(startup_timeout, "--startup-timeout"),
-        ec2_poll=values.lasting(ec2_poll, "--ec2-poll"),
-        watch_timeout=values.lasting(watch_timeout, "--watch-timeout"),
-        retain=values.lasting(retain, "--retain"),
-        snapshot_every=values.count(snapshot_every, "--snapshot-every", 10**9) or 1,
-        cluster=servers.cluster,
-        nats_replicas=values.count(nats_replicas, "--nats-replicas", 5),
-        nats_security=Security(*servers.nats_files),
-    )
-    start_logging(as_json=log_format == "json")
-    with asyncio.Runner() as runner:
-        runner.run(serve(options))
-        exit_now()  # while the loop still takes signals, so that a second Ctrl-C does no harm
+app.command()(run)
 
 
 @app.command()
@@ -155,7 +83,7 @@ def demo(
 def status(
     source: Source,
     pool: Annotated[
-        str | None, typer.Argument(help="Only this MachineConfigPool.", autocompletion=names("pools"))
+        str | None, typer.Argument(help="Only this MachineConfigPool.", autocompletion=completion.POOLS)
     ] = None,
     nodes: Annotated[bool, option("--nodes", "Show each Node's step in its pool's update.")] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
@@ -164,7 +92,6 @@ def status(
     output: Output = "text",
 ) -> None:
     """Show Machines, sets, pools and sync, now or in the past."""
-    from engine.cli.all_clusters import show_each
     from engine.cli.status import Status, Watcher
     from engine.cli.watching import watch_fleet
 
@@ -175,9 +102,7 @@ def status(
         raise UserError("--watch follows one log, so it does not go with --all-clusters")
     if watch:
         watch_fleet(source, at, Watcher(wanted).show)
-    if all_clusters:
-        raise typer.Exit(show_each(source, point, wanted.show, pool, as_json))
-    wanted.show(*read_fleet(source, point))
+    _answer(source, point, all_clusters, wanted.show, pool, as_json)
 
 
 @app.command()
@@ -187,7 +112,7 @@ def diagnose(
     name: Annotated[
         str | None,
         typer.Argument(
-            help="Only this Machine, set, pool, Node, CSR or instance.", autocompletion=names("objects")
+            help="Only this Machine, set, pool, Node, CSR or instance.", autocompletion=completion.OBJECTS
         ),
     ] = None,
     all_clusters: AllClusters = False,
@@ -195,18 +120,23 @@ def diagnose(
     output: Output = "text",
 ) -> None:
     """Say what is wrong, the evidence, and what to do."""
-    from engine.cli.all_clusters import show_each
     from engine.cli.diagnose import diagnose
 
     values.refuse_path(name, source.file)
     point, as_json = point_in(source, at, "--at"), output == "json"
 
-    def show(fleet: Fleet, origin: str, write: Callable[[object], None] = say_json) -> bool:
+    def show(fleet: Fleet, origin: str, write: Callable[[object], None]) -> bool:
         return diagnose(fleet, origin, name, as_json, not source.file and at is None, write)
 
+    _answer(source, point, all_clusters, show, name, as_json)
+
+
+def _answer(
+    source: Source, until: Point, all_clusters: bool, show: Show, name: str | None, as_json: bool
+) -> NoReturn:
     if all_clusters:
-        raise typer.Exit(show_each(source, point, show, name, as_json))
-    raise typer.Exit(0 if show(*read_fleet(source, point)) else 1)
+        raise typer.Exit(show_each(source, until, show, name, as_json))
+    raise typer.Exit(0 if show(*read_fleet(source, until), say_json) else 1)
 
 
 @app.command()
@@ -228,106 +158,19 @@ def preflight(
     raise typer.Exit(0 if is_fine else 1)
 
 
-@app.command()
-@sharing
-def replay(
-    source: Source,
-    name: Annotated[
-        str | None,
-        typer.Argument(
-            help="A Machine, set, pool, Node or instance id.", autocompletion=names("past objects")
-        ),
-    ] = None,
-    until: Annotated[
-        str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
-    ] = None,
-    since: Since = None,
-    changes: Annotated[
-        bool, option("--changes", "Show only what people and other controllers changed.")
-    ] = False,
-    verify: Annotated[bool, option("--verify", "Decide again, and compare with the log.")] = False,
-    follow: Annotated[bool, option("--follow", "Keep printing as the daemon writes, until Ctrl-C.")] = False,
-    output: Annotated[
-        Literal["text", "json", "html"],
-        option("--output", "Text, JSON lines, or a page to step through.", short="-o"),
-    ] = "text",
-) -> None:
-    """Show the history from the log, step by step."""
-    from engine.cli import replay
-    from engine.cli.audit import take_audit_logs
-    from engine.cli.changes import ChangePrinter
-
-    values.refuse_path(name, source.file)
-    point = point_in(source, until, "--until")
-    if follow and (source.file or until or verify or output == "html"):
-        raise UserError(
-            "--follow tails the live log, so it does not go with -f, --until, --verify or -o html"
-        )
-    if (since or changes) and (verify or output == "html"):
-        raise UserError("--since and --changes do not go with --verify or -o html, which take the whole log")
-    if verify or output == "html":
-        from engine.cli.page import write_page
-
-        records: list[Record] = []
-        origin = read(source, records.append, point, as_stored=verify, corrections=[] if verify else None)
-        if verify:
-            raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
-        write_page(records, name, origin)
-        return
-    start = point_in(source, since, "--since")
-    values.in_order(start, point)
-    printer: ChangePrinter | replay.ReplayPrinter
-    if changes:
-        source, audit = take_audit_logs(source)
-        printer = ChangePrinter(name, output == "json", follow, start, audit)
-    else:
-        printer = replay.ReplayPrinter(name, output == "json", follow, start)
-    printer.flush(read(source, printer.feed, point, printer.flush if follow else None))
-
-
-@app.command()
-@sharing
-def why(
-    source: Source,
-    name: Annotated[
-        str,
-        typer.Argument(
-            help="A Machine, set, Node or instance id, even a deleted one.",
-            autocompletion=names("past objects"),
-        ),
-    ],
-    at: At = None,
-    output: Output = "text",
-) -> None:
-    """Say why a Machine came, went or changed, and who asked."""
-    from engine.cli.why import why
-
-    why(source, name, point_in(source, at, "--at"), as_json=output == "json")
-
-
-@app.command()
-@sharing
-def stats(
-    source: Source,
-    since: Since = None,
-    by: Annotated[
-        Literal["set", "type", "zone", "image"] | None, option("--by", "Give the figures for each of these.")
-    ] = None,
-    output: Output = "text",
-) -> None:
-    """Show how long joins and drains took, and what failed."""
-    from engine.cli.stats import stats
-
-    stats(source, point_in(source, since, "--since"), by, as_json=output == "json")
+app.command()(history.replay)
+app.command()(history.why)
+app.command()(history.stats)
 
 
 @app.command()
 @sharing
 def export(source: Source) -> None:
     """Write the log to standard output as JSON Lines."""
-    from engine.cli.export import export
+    from engine.log.exports import writer
 
-    export(source)
+    corrections: list[ClockCorrected] = []
+    read(source, writer(sys.stdout.buffer, corrections), corrections=corrections)
 
 
 @app.command()
@@ -379,7 +222,7 @@ def diagram(
             "--machine",
             "Highlight the states that this Machine or set went through.",
             "NAME",
-            offers="machines and sets",
+            offer=completion.MACHINES_AND_SETS,
         ),
     ] = None,
     counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,

@@ -3,128 +3,70 @@
 import dataclasses
 import functools
 import inspect
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from engine.cli import values
-
-Names = Literal["clusters", "machines and sets", "objects", "past objects", "pools", "sets"]
-
-
-def names(which: Names) -> Callable[[typer.Context], list[str]]:
-    """What the shell offers for a parameter: a function of `completion`, which itself needs this module."""
-
-    def offer(context: typer.Context) -> list[str]:
-        from engine.cli import completion
-
-        return completion.offer(context, completion.FINDERS[which])
-
-    return offer
+from engine.cli import completion
+from engine.cli.source import Source as Source
 
 
 def option(
-    name: str, help: str, metavar: str | None = None, short: str = "", offers: Names | None = None
+    name: str, help: str, metavar: str | None = None, *short: str, offer: completion.Offer | None = None
 ) -> Any:
     variable = "MACHINELOG_" + name.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(
-        name,
-        *filter(None, [short]),
-        help=help,
-        metavar=metavar,
-        envvar=variable,
-        autocompletion=names(offers) if offers else None,
-    )
+    return typer.Option(name, *short, help=help, metavar=metavar, envvar=variable, autocompletion=offer)
 
 
-Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", short="-o")]
+Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", None, "-o")]
 Replicas = Annotated[
     int | None, option("--nats-replicas", "Copies of the log, in a NATS cluster. Default: 1.", "N")
 ]
-AllClusters = Annotated[bool, option("--all-clusters", "Every log that NATS holds, one after another.")]
 At = Annotated[str | None, option("--at", "As of a record, an RFC 3339 time, or 10m ago.", "SEQ|TIME")]
 
-
-@dataclasses.dataclass(frozen=True)
-class Cluster:
-    """Where the cluster is."""
-
-    kubeconfig: Annotated[
-        str | None,
-        option("--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"),
-    ] = None
-    namespace: Annotated[str, option("--namespace", "The Machine API's namespace.", "NAME", "-n")] = (
-        "openshift-machine-api"
-    )
-    capi_namespace: Annotated[str, option("--capi-namespace", "The Cluster API's namespace.", "NAME")] = (
-        "openshift-cluster-api"
-    )
-
-    @property
-    def namespaces(self) -> tuple[str, str]:
-        return values.namespace(self.namespace, "--namespace"), values.namespace(
-            self.capi_namespace, "--capi-namespace"
-        )
-
-
-@dataclasses.dataclass(frozen=True)
-class Servers(Cluster):
-    """Where the log and the cluster are."""
-
-    nats: Annotated[str | None, option("--nats", "The NATS server that holds the log.", "URL")] = None
-    cluster: Annotated[
-        str | None, option("--cluster", "The log's name, if NATS holds several.", "NAME", offers="clusters")
-    ] = None
-    nats_creds: Annotated[Path | None, option("--nats-creds", "A NATS credentials file.", "PATH")] = None
-    nats_ca: Annotated[Path | None, option("--nats-ca", "The CA of NATS's certificate.", "PATH")] = None
-    nats_cert: Annotated[Path | None, option("--nats-cert", "A client certificate for NATS.", "PATH")] = None
-    nats_key: Annotated[Path | None, option("--nats-key", "That certificate's key.", "PATH")] = None
-    data_dir: Annotated[
-        Path | None,
-        option(
-            "--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"
-        ),
-    ] = None
-
-    @property
-    def nats_files(self) -> tuple[Path | None, ...]:
-        return self.nats_creds, self.nats_ca, self.nats_cert, self.nats_key
-
-    @property
-    def folder(self) -> Path:
-        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        return self.data_dir or state / "machinelog"
-
-
-@dataclasses.dataclass(frozen=True)
-class Source(Servers):
-    """What a command reads."""
-
-    file: Annotated[
-        list[str] | None,
-        option("--file", "An exported log or a dump. Repeatable; - is standard input.", "PATH", "-f"),
-    ] = None
-    now: Annotated[str | None, option("--now", "When the dump was taken.", "TIME")] = None
+SOURCE_OPTIONS = {
+    "kubeconfig": option(
+        "--kubeconfig", "Default: $KUBECONFIG, the Pod's account, or ~/.kube/config.", "PATH"
+    ),
+    "namespace": option("--namespace", "The Machine API's namespace.", "NAME", "-n"),
+    "capi_namespace": option("--capi-namespace", "The Cluster API's namespace.", "NAME"),
+    "nats": option("--nats", "The NATS server that holds the log.", "URL"),
+    "cluster": option("--cluster", "The log's name, if NATS holds several.", "NAME", offer=completion.LOGS),
+    "nats_creds": option("--nats-creds", "A NATS credentials file.", "PATH"),
+    "nats_ca": option("--nats-ca", "The CA of NATS's certificate.", "PATH"),
+    "nats_cert": option("--nats-cert", "A client certificate for NATS.", "PATH"),
+    "nats_key": option("--nats-key", "That certificate's key.", "PATH"),
+    "data_dir": option(
+        "--data-dir", "Holds the log if there is no --nats. Default: ~/.local/state/machinelog.", "DIR"
+    ),
+    "file": option("--file", "An exported log or a dump. Repeatable; - is standard input.", "PATH", "-f"),
+    "now": option("--now", "When the dump was taken.", "TIME"),
+}
 
 
 def sharing(command: Callable[..., None]) -> Callable[..., None]:
-    """A command's first parameter is one of the classes above, whose fields become its last options."""
+    """A command's first parameter is one of the classes in `source.py`, whose fields become its last options.
+
+    Typer reads a command's options from its signature, so the wrapper gets one that lists the fields.
+    """
     signature = inspect.signature(command)
     first, *own = signature.parameters.values()
     shared = [
         inspect.Parameter(
-            each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=field.default,
+            annotation=Annotated[field.type, SOURCE_OPTIONS[field.name]],
         )
-        for each in dataclasses.fields(first.annotation)
+        for field in dataclasses.fields(first.annotation)
+        if field.name in SOURCE_OPTIONS
     ]
 
     @functools.wraps(command)
     def call(**given: object) -> None:
-        command(first.annotation(**{each.name: given.pop(each.name) for each in shared}), **given)
+        command(first.annotation(**{field.name: given.pop(field.name) for field in shared}), **given)
 
     call.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
-    call.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
     return call

@@ -4,9 +4,8 @@ import asyncio
 import re
 
 from engine import clock
-from engine.apis.kind import Namespaces
 from engine.cli.diagnose import show
-from engine.cli.options import Cluster
+from engine.cli.source import Cluster
 from engine.cli.terminal import say, say_json, start_logging
 from engine.errors import UserError
 from engine.preflight import checks
@@ -18,7 +17,7 @@ def preflight(cluster: Cluster, duties: tuple[str, ...], as_user: str, as_json: 
     if not re.fullmatch(r"[ -~]*", as_user):
         raise UserError(f"--as: {as_user!r} cannot be the name of a user")
     start_logging()
-    namespaces = Namespaces(*cluster.namespaces)
+    namespaces = cluster.namespaces
     report = asyncio.run(checks.preflight(cluster.kubeconfig, namespaces, duties, as_user))
     if as_json:
         say_json(report)

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from engine.cli.reading import Point, heading
+from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
+from engine.cli.values import Point
 from engine.errors import UserError
 from projections.history.filtering import Filter
 from projections.history.next_steps import next_steps

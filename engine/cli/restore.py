@@ -4,10 +4,11 @@ import sys
 from contextlib import AsyncExitStack
 from typing import Any
 
-from engine.cli.options import Servers
+from engine.cli import live
+from engine.cli.source import Servers
 from engine.cli.terminal import say, warn
 from engine.errors import UserError, cause_of
-from engine.log import connection, restoring, server
+from engine.log import restoring, server
 from engine.log.exports import read_export
 from engine.sources.dumps.opening import DAMAGE, decompressed
 
@@ -20,12 +21,7 @@ async def restore(servers: Servers, path: str, replicas: int | None) -> None:
             records = read_export(decompressed(file).buffered(), name, warn)
         except DAMAGE as error:
             raise UserError(f"Cannot read {name}: {cause_of(error)}") from None
-        url = servers.nats or await stack.enter_async_context(server.serving(servers.folder))
-        client = await connection.connect(
-            url, connection.Security(*servers.nats_files) if servers.nats else None
-        )
-        stack.push_async_callback(connection.close, client)
-        address = connection.shown(url) if servers.nats else str(servers.folder)
+        client, address = await live.connect(servers, stack, server.serving)
         cluster, last = await restoring.restore(
             client, address, records, servers.cluster, not servers.nats, replicas
         )

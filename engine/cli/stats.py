@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
-from engine.cli.options import Source
-from engine.cli.reading import Point, heading, read
+from engine.cli.reading import heading, read
+from engine.cli.source import Source
 from engine.cli.terminal import say, say_json, say_table, warn
+from engine.cli.values import Point
 from projections.history.stats import By, Spread, Stats, is_from
 from projections.wording import span
 

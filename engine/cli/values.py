@@ -15,6 +15,8 @@ from statecharts.state.fleet import Fleet
 
 LIKE_A_PATH = r"/|^must-gather|\.(gz|tgz|xz|tar|zip|ya?ml|jsonl?)$"
 
+Point = int | datetime | None  # in a log: a record's seq, or a time
+
 
 def duration(text: str, option: str) -> float:
     seconds = parse_duration(text)
@@ -31,7 +33,7 @@ def span_ago(text: str) -> str:
     return "" if span.isdigit() or parse_duration(span) is None else span
 
 
-def point(text: str | None, option: str) -> int | datetime | None:
+def point(text: str | None, option: str) -> Point:
     """A record's seq, a time, or a span before now."""
     if text is None:
         return None
@@ -57,7 +59,7 @@ def present(fleet: Fleet, is_live: bool) -> datetime:
     return clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
 
 
-def in_order(since: int | datetime | None, until: int | datetime | None) -> None:
+def in_order(since: Point, until: Point) -> None:
     if isinstance(since, int) and isinstance(until, int):
         is_reversed = since > until
     else:

@@ -1,9 +1,10 @@
 """`machinelog why`, as text and as JSON."""
 
 from engine.cli.audit import take_audit_logs
-from engine.cli.options import Source
-from engine.cli.reading import Point, heading, read
+from engine.cli.reading import heading, read
+from engine.cli.source import Source
 from engine.cli.terminal import say, say_json, say_table
+from engine.cli.values import Point
 from engine.errors import UserError
 from projections.history.audit import Audit
 from projections.history.changes import UNKNOWN

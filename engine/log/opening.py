@@ -53,7 +53,7 @@ async def open_existing(client: Client, address: str, cluster: str | None) -> Lo
     return Log(client, address, cluster, logs[cluster])
 
 
-async def owners(client: Client, address: str, wanted: str | None) -> dict[str, str]:
+async def owners(client: Client, address: str, wanted: str | None = None) -> dict[str, str]:
     """Each log's cluster, with its UID. A list is slow while a node is away, so `wanted` goes first."""
     js = client.jetstream()
     with naming_failures(address):

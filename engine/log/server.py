@@ -58,6 +58,8 @@ async def serving(folder: Path, is_refusing: Callable[[], bool] = lambda: False)
 @asynccontextmanager
 async def reading(folder: Path) -> AsyncIterator[str]:
     """The URL of the daemon's server, or of one that runs just for this reader."""
+    if not holds_a_log(folder):
+        raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
     with _lock_file(folder, "reader.lock") as turn, _lock_file(folder, "server.lock") as lock:
         await _wait_for(turn)  # so that no reader leans on another's short-lived server
         for _ in range(PATIENCE * 20):

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 from datetime import datetime
-from typing import NoReturn
 
 from nats.aio.msg import Msg
 
@@ -28,24 +27,25 @@ async def set_clock_by_writer(log: Log) -> bool:
         answer = await log.ask_writer(timeout=3)
     if answer is None:
         return False
-    with contextlib.suppress(ValueError):  # an older daemon does not tell
+    with contextlib.suppress(ValueError):  # a release before 0.3.0 does not tell, but its log must open
         told = datetime.fromisoformat((answer.headers or {}).get(HEADER, ""))
         clock.current().set(told.timestamp() - time.monotonic())
     return True
 
 
 @contextlib.asynccontextmanager
-async def keeping_clock_by_writer(log: Log) -> AsyncIterator[None]:
-    """For a reader that stays, and whose host may be suspended meanwhile."""
-    keeping = asyncio.create_task(_keep(log))
+async def keeping_clock_by_writer(log: Log) -> AsyncIterator[bool]:
+    """Sets the clock again and again, since the host may be suspended. Gives whether a daemon writes now."""
+
+    async def keep() -> None:
+        while True:
+            await asyncio.sleep(ASK_SECONDS)
+            with contextlib.suppress(Unreachable):
+                await set_clock_by_writer(log)
+
+    has_writer = await set_clock_by_writer(log)
+    keeping = asyncio.create_task(keep())
     try:
-        yield
+        yield has_writer
     finally:
         keeping.cancel()
-
-
-async def _keep(log: Log) -> NoReturn:
-    while True:
-        await asyncio.sleep(ASK_SECONDS)
-        with contextlib.suppress(Unreachable):
-            await set_clock_by_writer(log)

@@ -18,13 +18,13 @@ from engine.errors import Fenced, UserError
 from engine.log import connection
 from engine.log.corrections import corrections_in
 from engine.log.opening import open_existing
-from engine.log.writer_time import keeping_clock_by_writer, set_clock_by_writer
+from engine.log.writer_time import keeping_clock_by_writer
 from engine.page.feed import Job
 from projections.history.corrected_times import CorrectedTimes
 from projections.history.subjects import SubjectIndex
 from projections.history.timeline import DIAGNOSIS_BUDGET, Batch, Timeline
 from statecharts.model.records import ClockCorrected, Record
-from statecharts.state.scrubbing import for_people
+from statecharts.state.scrubbing import LogScrubber
 
 MOST_HELD = 100_000  # records
 REST = 20  # times as long as a piece of work took, before it is done again
@@ -35,6 +35,7 @@ QUIET_SECONDS = 5  # at least, between diagnoses of a log that has not grown
 class Reader:
     def __init__(self) -> None:
         self._index, self._timeline = SubjectIndex(), Timeline()
+        self._scrubbed = LogScrubber()
         self._held: list[Record] = []
         self._has_begun = self._has_problem = self._has_grown = False
         self._steps_due = self._diagnosis_due = self._quiet_due = 0.0
@@ -42,7 +43,7 @@ class Reader:
     def feed(self, records: list[Record]) -> None:
         if len(self._held) > MOST_HELD and records and records[0].time != self._held[-1].time:
             self._extend(DIAGNOSIS_BUDGET)
-        for record in map(for_people, records):
+        for record in map(self._scrubbed, records):
             self._index.feed(record)
             self._held.append(record)
 
@@ -86,11 +87,10 @@ async def _follow(job: Job) -> None:
         security = connection.Security(*(Path(each) if each else None for each in job.files))
         client = await connection.connect(job.url, security)
         log = await open_existing(client, connection.shown(job.url), job.cluster)
-        await set_clock_by_writer(log)
-        corrections = await corrections_in(log)
-        times = CorrectedTimes(corrections)
-        reader.feed(list(map(times.of, await log.begin(skips=False))))
         async with keeping_clock_by_writer(log):
+            corrections = await corrections_in(log)
+            times = CorrectedTimes(corrections)
+            reader.feed(list(map(times.of, await log.begin(skips=False))))
             async for records in log.follow(reader.caught_up, reader.warn):
                 if any(isinstance(each, ClockCorrected) and each not in corrections for each in records):
                     reader.warn("The log's time has been corrected; reading it again")

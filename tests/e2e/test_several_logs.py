@@ -6,7 +6,7 @@ import json
 from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
-from engine.cli import reading, status
+from engine.cli import live, status
 from engine.cli.main import app
 from engine.errors import UserError
 from engine.log import connection, server
@@ -15,7 +15,7 @@ from tests.world import World
 
 
 def test_every_log_is_shown_although_one_cannot_be_read_and_one_is_followed(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "start_logging", lambda: None)  # it would keep the runner's stream
+    monkeypatch.setattr(live, "start_logging", lambda: None)  # it would keep the runner's stream
     east, west = World(()), World(())
     east.running("web-a", 1)
     west.machine("web-b")

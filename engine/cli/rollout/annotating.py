@@ -9,8 +9,8 @@ from datetime import timedelta
 from engine import clock
 from engine.apis.kind import Kind, Namespaces
 from engine.apis.kinds import CAPI_SETS, SETS
-from engine.cli.options import Cluster
 from engine.cli.rollout.choosing import bare, no_such_set
+from engine.cli.source import Cluster
 from engine.cli.terminal import say, warn
 from engine.clients.kube import ApiError, Kube, Raw, connect
 from engine.cluster.discovery import served_version
@@ -127,7 +127,7 @@ async def _annotate(
     cluster: Cluster, name: str, changes: Callable[[SetView], Changes], needs_a_daemon: bool = False
 ) -> SetView:
     """Gives the set as it was."""
-    namespaces, kube = Namespaces(*cluster.namespaces), await connect(cluster.kubeconfig)
+    namespaces, kube = cluster.namespaces, await connect(cluster.kubeconfig)
     kube.before_write = lambda: None
     kube.introduce_as("machinelog-rollout-command")  # a person's doing, unlike the daemon's writes
     try:

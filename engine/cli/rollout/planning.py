@@ -3,9 +3,9 @@
 import asyncio
 
 from engine.cli import values
-from engine.cli.options import Source
 from engine.cli.reading import heading, read_fleet
 from engine.cli.rollout.choosing import chosen_sets
+from engine.cli.source import Source
 from engine.cli.terminal import say, say_json
 from engine.errors import UserError
 from projections.status.rollout_plan import Plan, plan

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import typer
 
-from engine.cli.options import Source
 from engine.cli.reading import heading, point_in, read_fleet
 from engine.cli.rollout.choosing import chosen_sets
 from engine.cli.rollout.confirming import Confirmation
+from engine.cli.source import Source
 from engine.cli.terminal import say, say_json
 from engine.cli.watching import watch_fleet
 from projections.status.rollout_status import RolloutStatus, rollout_status

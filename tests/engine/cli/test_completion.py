@@ -30,7 +30,7 @@ def log(tmp_path_factory):
 
 @pytest.fixture
 def offered(monkeypatch, capfd):
-    monkeypatch.setattr(completion, "PATIENCE", 60)
+    monkeypatch.setattr(completion, "LOOKUP_TIMEOUT", 60)
 
     def ask(*words):
         monkeypatch.setenv("_MACHINELOG_COMPLETE", "complete_bash")
@@ -72,7 +72,7 @@ def test_a_source_that_fails_gives_silence_and_no_server_is_started(offered, tmp
 
 
 def test_a_server_that_says_nothing_is_given_up_on(offered, monkeypatch):
-    monkeypatch.setattr(completion, "PATIENCE", 0.3)
+    monkeypatch.setattr(completion, "LOOKUP_TIMEOUT", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         assert offered("diagnose", "--nats", f"127.0.0.1:{mute.getsockname()[1]}", "") == []
 
@@ -86,7 +86,8 @@ def test_bash_gets_names_although_it_splits_words_at_colons_and_equals_signs(log
     """
     command = log.with_name("machinelog")
     command.write_text(
-        f"#!{sys.executable}\nfrom engine.cli import completion, main\ncompletion.PATIENCE = 60\nmain.main()"
+        f"#!{sys.executable}\nfrom engine.cli import completion, main\n"
+        "completion.LOOKUP_TIMEOUT = 60\nmain.main()"
     )
     command.chmod(0o700)
     env = os.environ | {"PATH": f"{log.parent}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
