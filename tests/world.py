@@ -14,6 +14,7 @@ from statecharts.model import configs, names
 from statecharts.model import records as r
 from statecharts.model import views as v
 from statecharts.model.aws import LaunchPlan
+from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.effects import DUTIES
 from statecharts.model.evidence import BootView
 from statecharts.policies.rollouts.replacements import replacement_annotations, template_hash
@@ -58,7 +59,7 @@ class World:
             "MachineOSConfig",
             "MachineOSBuild",
         ]
-        size = v.InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
+        size = InstanceTypeView("m6i.xlarge", 4, 16384, 0, "amd64")
         sources = (r.SourceChanged(kind=kind, state="complete") for kind in kinds)
         home = v.InfrastructureView(name="cluster", uid="cluster", created=START, cluster="demo")
         self.report(
@@ -133,7 +134,7 @@ class World:
             first["tags"] = {"Name": of, names.CLUSTER_TAG_PREFIX + "demo": "owned"}
         if ip:
             first |= {"privateIp": ip, "internalIps": [ip], "privateDns": host_name(ip)}
-        self._see(r.InstanceSeen, v.InstanceView, id, first, changes)
+        self._see(r.InstanceSeen, InstanceView, id, first, changes)
 
     def node(self, name, /, instance=None, ip=None, ready=None, tainted=None, **changes):
         if instance:
@@ -215,7 +216,7 @@ class World:
         self.instance(id, of=name, ip=ip, image=self.fleet.machines[name].view.aws.image.id)
 
     def vpc(self, *domains, error=""):
-        self.report(r.VpcSeen(entity="vpc-1", view=v.VpcView("vpc-1", domains, error)))
+        self.report(r.VpcSeen(entity="vpc-1", view=VpcView("vpc-1", domains, error)))
 
     def running(self, name, number, of=None, **changes):
         """A Machine as it is found in a healthy cluster, on the instance i-<number>."""
