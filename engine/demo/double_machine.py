@@ -22,7 +22,7 @@ def double_machine(stage: Stage) -> None:
     stage.kube.create(SETS, mirror)
     stage.watch_machines(all_running(1), "one mirror")
     until(
-        lambda: [each["synchronized"] for each in stage.daemon.status()["sync"]] == [True] * 2,
+        lambda: [pair["synchronized"] for pair in stage.daemon.status()["sync"]] == [True] * 2,
         "both to be in sync",
     )
     stage.count_instances()

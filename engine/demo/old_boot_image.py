@@ -18,11 +18,9 @@ def old_boot_image(stage: Stage) -> None:
     stage.apply_set(
         "old", 2, ami={"id": stage.sandbox.account.old_image}, userDataSecret={"name": "old-user-data"}
     )
-    stage.watch_machines(
-        lambda found: [phase(each) for each in found] == ["Provisioned"] * 2, "two instances"
-    )
+    stage.watch_machines(lambda machines: list(map(phase, machines)) == ["Provisioned"] * 2, "two instances")
     stage.tell("No Node comes. After the join deadline, machinelog says why (the console text is synthetic)")
-    until(lambda: any(each["others"] for each in stage.daemon.findings()), "both Machines to stall")
+    until(lambda: any(finding["others"] for finding in stage.daemon.findings()), "both Machines to stall")
     stage.show("diagnose")
     stage.tell("The set opts in to the repair: one Machine is replaced, and the other once that has joined")
     stage.kube.patch(f"{SETS}/old", {"metadata": {"annotations": {REPAIR_IMAGE_ANNOTATION: "true"}}})

@@ -36,7 +36,7 @@ def _label(stage: Stage, role: str, value: str | None) -> None:
 
 def _until_counts(stage: Stage, *wanted: int) -> None:
     def counts() -> tuple[int | None, ...]:
-        return tuple(each.get("status", {}).get("machineCount") for each in stage.kube.list(POOLS))
+        return tuple(pool.get("status", {}).get("machineCount") for pool in stage.kube.list(POOLS))
 
     until(lambda: counts() == wanted, f"the pools to count {wanted}")
     stage.console.print(

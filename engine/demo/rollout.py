@@ -10,11 +10,11 @@ def rollout(stage: Stage) -> None:
     stage.restart("--manage", "all")
     stage.tell("The MachineSet web has 3 Machines")
     stage.apply_set("web", 3)
-    old = {each["metadata"]["name"] for each in stage.watch_machines(all_running(3), "three Machines")}
+    old = {machine["metadata"]["name"] for machine in stage.watch_machines(all_running(3), "three Machines")}
     stage.until_ready(3)
 
     stage.tell("The Deployment shop runs 3 pods on them. Its PodDisruptionBudget lets one be away at a time")
-    with Workload(stage.kube, "shop", 3, max_unavailable=1) as shop:
+    with Workload(stage.kube, "shop", 3) as shop:
         _replace(stage, old, PodNarrator(stage, shop))
     if shop.least_ready < 2:
         raise UserError(f"The Deployment shop was down: only {shop.least_ready} of its 3 pods were Ready.")

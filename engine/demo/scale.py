@@ -4,7 +4,8 @@ from engine.demo.stage import Stage, all_running
 
 
 def scale(stage: Stage) -> None:
-    stage.sandbox.ec2.boot_seconds = stage.sandbox.ec2.stop_seconds = 2
+    instances = stage.sandbox.ec2.instances
+    instances.boot_seconds = instances.stop_seconds = 2
     stage.sandbox.kubelets.start_seconds = 2
     stage.daemon.start("--manage", "all")
     stage.tell("Applying the MachineSet web, with 3 replicas")
@@ -15,5 +16,5 @@ def scale(stage: Stage) -> None:
     (kept,) = stage.watch_machines(all_running(1), "one Machine to be left")
     stage.show("status")
     stage.tell("The Machines are gone, and their history is not")
-    gone = next(each for each in before if each["metadata"]["uid"] != kept["metadata"]["uid"])
+    gone = next(machine for machine in before if machine["metadata"]["uid"] != kept["metadata"]["uid"])
     stage.show("replay", gone["metadata"]["name"])

@@ -35,12 +35,12 @@ class Stage:
 
     def show(self, *argv: str) -> None:
         """Runs a machinelog command as the viewer would."""
-        self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
+        self._prompt(*argv)
         self.console.print(Text(self.daemon.read(*argv).rstrip()), soft_wrap=True)
 
     def run(self, *argv: str) -> None:
         """Likewise for one that goes to the cluster, and not to the log."""
-        self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
+        self._prompt(*argv)
         done = self.daemon.command(*argv, "--kubeconfig", str(self.sandbox.control_plane.kubeconfig))
         self.console.print(Text((done.stdout + done.stderr).rstrip()), soft_wrap=True)
 
@@ -50,19 +50,19 @@ class Stage:
 
         def agrees() -> bool:
             found[:] = self.daemon.findings()
-            return sorted(each["code"] for each in found) == sorted(codes)
+            return sorted(finding["code"] for finding in found) == sorted(codes)
 
         until(agrees, f"diagnose to report {', '.join(codes) or 'nothing'}")
         return found
 
     def until_ready(self, count: int) -> None:
         def states() -> list[str]:
-            return [each["state"] for each in self.daemon.status()["machines"]]
+            return [machine["state"] for machine in self.daemon.status()["machines"]]
 
         until(lambda: states() == ["Running.Ready"] * count, f"{count} Machines with a Ready Node")
 
     def restart(self, *flags: str) -> None:
-        self.console.print(Text(f"\n$ machinelog run {' '.join(flags)}", "bold blue"))
+        self._prompt("run", *flags)
         self.daemon.stop()
         self.daemon.start(*flags)
 
@@ -75,7 +75,7 @@ class Stage:
         self.kube.create(CAPI_SETS, capi_manifests.machine_set(name, replicas, self.kube.capi_version))
 
     def count_instances(self) -> None:
-        self.console.print(f"  EC2 has {counted(len(self.sandbox.ec2.living()), 'instance')}")
+        self.console.print(f"  EC2 has {counted(len(self.sandbox.ec2.instances.living()), 'instance')}")
 
     def scale(self, name: str, replicas: int) -> None:
         self.kube.patch(f"{SETS}/{name}", {"spec": {"replicas": replicas}})
@@ -87,19 +87,25 @@ class Stage:
 
             def poll() -> object:
                 machines[:] = self.kube.list(MACHINES)
-                rows = [_row(each) for each in machines]
+                rows = [_row(machine) for machine in machines]
                 if self.console.is_terminal:
                     live.update(_table(rows), refresh=True)
                 else:
-                    for row in (row for row in rows if row not in self._shown and row[1]):
-                        self.console.print(
-                            Text("  {:14} {:13} {:20} {:14} {}".format(*row).rstrip()), soft_wrap=True
-                        )
-                    self._shown.update(rows)
+                    self._print_new(rows)
                 return is_done(machines)
 
             until(poll, what, timeout=120)
         return machines
+
+    def _print_new(self, rows: list[tuple[str, ...]]) -> None:
+        for row in rows:
+            has_phase = bool(row[1])
+            if has_phase and row not in self._shown:
+                self._shown.add(row)
+                self.console.print(Text("  {:14} {:13} {:20} {:14} {}".format(*row).rstrip()), soft_wrap=True)
+
+    def _prompt(self, *argv: str) -> None:
+        self.console.print(Text(f"\n$ machinelog {' '.join(argv)}", "bold blue"))
 
 
 def phase(machine: Object) -> str:
@@ -107,7 +113,7 @@ def phase(machine: Object) -> str:
 
 
 def all_running(count: int) -> Callable[[list[Object]], bool]:
-    return lambda machines: [phase(each) for each in machines] == ["Running"] * count
+    return lambda machines: [phase(machine) for machine in machines] == ["Running"] * count
 
 
 def _row(machine: Object) -> tuple[str, ...]:

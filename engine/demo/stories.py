@@ -48,17 +48,15 @@ def play(story: str, keep: bool, capi: str | None = None) -> None:
         raise UserError(f"--capi takes {' or '.join(VERSIONS)}, not {capi!r}.")
     capi = capi_version_for(story, capi)
     console = Console(highlight=False)
+
+    def note(line: str) -> None:
+        console.print(Text(line, "dim"), soft_wrap=True)
+
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="machinelog-demo-")))
-        sandbox = stack.enter_context(
-            Sandbox(
-                folder,
-                capi_version=capi,
-                progress=lambda line: console.print(Text(line, "dim"), soft_wrap=True),
-            )
-        )
+        sandbox = stack.enter_context(Sandbox(folder, capi, note))
         if capi:
             sandbox.install_capi_cluster()
         daemon = Daemon(folder / "machinelog", sandbox.env())
@@ -71,7 +69,7 @@ def play(story: str, keep: bool, capi: str | None = None) -> None:
             raise UserError(f"The story stalled: {error}. The daemon last said: {''.join(last)}") from None
         if keep:
             _linger(stage)
-    console.print(Text("\nThe sandbox is stopped and removed.", "dim"))
+    note("\nThe sandbox is stopped and removed.")
 
 
 def _linger(stage: Stage) -> None:

@@ -6,13 +6,15 @@ from typing import Any
 import boto3
 from moto.ec2.models.amis import Ami
 
-from engine.sandbox.ec2 import OPERATOR_KEY, Ec2
-from engine.sandbox.manifests import REGION, ZONES
+from engine.sandbox.ec2 import Ec2
+from engine.sandbox.manifests import CLUSTER, REGION, ZONES
 from statecharts.policies.images import RED_HAT
+
+OPERATOR_KEY = "sandbox-operator"
 
 
 class Account:
-    def __init__(self, ec2: Ec2, cluster: str) -> None:
+    def __init__(self, ec2: Ec2) -> None:
         self._ec2 = ec2
         self._session = boto3.Session(OPERATOR_KEY, "not-a-secret", region_name=REGION)
         self.ec2 = self.client("ec2")
@@ -22,28 +24,27 @@ class Account:
                 VpcId=self.vpc,
                 CidrBlock=f"10.0.{16 * number}.0/20",
                 AvailabilityZone=zone,
-                TagSpecifications=_named("subnet", f"{cluster}-private-{zone}"),
+                TagSpecifications=_named("subnet", f"{CLUSTER}-private-{zone}"),
             )["Subnet"]["SubnetId"]
             for number, zone in enumerate(ZONES)
         }
         self.security_group = self.ec2.create_security_group(
-            GroupName=f"{cluster}-node",
+            GroupName=f"{CLUSTER}-node",
             Description="Nodes",
             VpcId=self.vpc,
-            TagSpecifications=_named("security-group", f"{cluster}-node"),
+            TagSpecifications=_named("security-group", f"{CLUSTER}-node"),
         )["GroupId"]
-        self.client("iam").create_instance_profile(InstanceProfileName=f"{cluster}-worker-profile")
+        self.client("iam").create_instance_profile(InstanceProfileName=f"{CLUSTER}-worker-profile")
         self.image = self.add_image("ami-0a1b2c3d4e5f60001", "rhcos-9.6.20250701-0-x86_64", "2025-07-02")
         self.old_image = self.add_image("ami-0a1b2c3d4e5f60041", "rhcos-410.8.20190520.0-hvm", "2019-05-20")
         self.dhcp_domain: str | None = None
         self.set_dhcp_domain("ec2.internal")
 
     def client(self, service: Any) -> Any:
-        """A client whose calls meet no fault and are not counted."""
         return self._session.client(service, endpoint_url=self._ec2.url)
 
     def add_image(self, image_id: str, name: str, day: str, owner: str = RED_HAT) -> str:
-        backend = self._ec2.backend
+        backend = self._ec2.instances.backend
         backend.amis[image_id] = Ami(  # the API can only make an image from an instance, dated today
             backend,
             image_id,

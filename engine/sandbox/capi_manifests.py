@@ -1,11 +1,11 @@
 """The Cluster API's types, the objects that OpenShift makes for them, and sets to go with those."""
 
-from engine.sandbox.admission import closed_client_config
+from engine.ports import reserved_port
 from engine.sandbox.kube import Object
-from engine.sandbox.manifests import CLUSTER, CLUSTER_LABEL, REGION, ZONES, loose_crd
+from engine.sandbox.manifests import CLUSTER, CLUSTER_LABEL, REGION, ZONES, by_name_tag, loose_crd
 
 VERSIONS = ("v1beta1", "v1beta2")
-CAPI, CAPA = "cluster.x-k8s.io/v1beta1", "infrastructure.cluster.x-k8s.io/v1beta2"
+CAPA = "infrastructure.cluster.x-k8s.io/v1beta2"
 SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
 PHASE = {"name": "Phase", "type": "string", "jsonPath": ".status.phase"}
 AWS_CRDS = (
@@ -21,6 +21,11 @@ AWS_CLUSTER = {
 }
 
 
+def closed_client_config() -> Object:
+    """A webhook's address when its server is down."""
+    return {"url": f"https://127.0.0.1:{reserved_port()}/"}
+
+
 def core_crds(version: str) -> list[Object]:
     """With v1beta2 they are as in OpenShift 4.21 once the stock controllers are stopped.
 
@@ -32,10 +37,12 @@ def core_crds(version: str) -> list[Object]:
         "Cluster": {},
     }
     crds = [loose_crd(f"cluster.x-k8s.io/{version}", kind, "Namespaced", **fields[kind]) for kind in fields]
-    for spec in (each["spec"] for each in crds if version == "v1beta2"):
-        spec["versions"].append(spec["versions"][0] | {"name": "v1beta1", "storage": False})
-        webhook = {"clientConfig": closed_client_config(), "conversionReviewVersions": ["v1"]}
-        spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    if version == "v1beta2":
+        for crd in crds:
+            spec = crd["spec"]
+            spec["versions"].append(spec["versions"][0] | {"name": "v1beta1", "storage": False})
+            webhook = {"clientConfig": closed_client_config(), "conversionReviewVersions": ["v1"]}
+            spec["conversion"] = {"strategy": "Webhook", "webhook": webhook}
     return crds
 
 
@@ -45,16 +52,13 @@ def cluster(version: str = "v1beta1") -> Object:
 
 
 def template(name: str, image: str, **changes: object) -> Object:
-    def named(name: str) -> Object:
-        return {"filters": [{"name": "tag:Name", "values": [name]}]}
-
     spec = {
         "ami": {"id": image},
         "instanceType": "m6i.xlarge",
         "iamInstanceProfile": f"{CLUSTER}-worker-profile",
         "ignition": {"storageType": "UnencryptedUserData", "version": "3.4"},
-        "additionalSecurityGroups": [named(f"{CLUSTER}-node")],
-        "subnet": named(f"{CLUSTER}-private-{ZONES[0]}"),
+        "additionalSecurityGroups": [by_name_tag(f"{CLUSTER}-node")],
+        "subnet": by_name_tag(f"{CLUSTER}-private-{ZONES[0]}"),
         **changes,
     }
     return {

@@ -12,12 +12,14 @@ from engine.errors import UserError
 from engine.ports import reserved_port
 from engine.processes import Child
 from engine.sandbox.certificates import write_pki
-from engine.sandbox.kube import ApiError, Kube, Object
+from engine.sandbox.kube import NAMESPACE, ApiError, Kube
 from engine.sandbox.waiting import until
 
 DAEMON_USER = "machinelog"
-BASIC_CONTROLLERS = "garbagecollector,disruption,csrsigning"
-WORKLOAD_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,nodelifecycle,taint-eviction-controller"
+CONTROLLERS = (
+    "garbagecollector,disruption,csrsigning,"
+    "deployment,replicaset,statefulset,daemonset,nodelifecycle,taint-eviction-controller"
+)
 
 
 class ControlPlane:
@@ -33,14 +35,6 @@ class ControlPlane:
         (folder / "tokens.csv").write_text(
             f"{admin},admin,1,system:masters\n{daemon},{DAEMON_USER},2,system:masters\n"
         )
-        audited = {"level": "Metadata", "users": [DAEMON_USER], "omitStages": ["RequestReceived"]}
-        accounts = {
-            "level": "Metadata",
-            "userGroups": ["system:serviceaccounts"],
-            "omitStages": ["RequestReceived"],
-        }
-        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [audited, accounts]}
-        (folder / "audit-policy.json").write_text(json.dumps(policy))
         self.kubeconfig = self._write_kubeconfig("kubeconfig", admin)
         self.daemon_kubeconfig = self._write_kubeconfig("daemon-kubeconfig", daemon)
         self.kube = Kube(self.url, folder / "ca.crt", admin)
@@ -58,7 +52,7 @@ class ControlPlane:
             "--unsafe-no-fsync",
         )
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, *more_flags: str) -> None:
         folder = self._folder
         self._start(
             "kube-apiserver",
@@ -78,14 +72,12 @@ class ControlPlane:
             "--service-cluster-ip-range=172.30.0.0/16",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # as in OpenShift
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-            f"--audit-policy-file={folder}/audit-policy.json",
-            f"--audit-log-path={folder}/audit.log",
+            *more_flags,
         )
         self.wait(self._api_is_ready, "the API server")
 
-    def start_controller_manager(self, controllers: str) -> None:
+    def start_controller_manager(self, controllers: str = CONTROLLERS) -> None:
         """Start it once the CRDs are served: its garbage collector looks for new types only every 30 s."""
-        self._controllers = controllers
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -107,34 +99,9 @@ class ControlPlane:
             "kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"
         )
 
-    def restart_controller_manager(self) -> None:
-        self._children.pop("kube-controller-manager").kill()
-        self.start_controller_manager(self._controllers)
-
-    def stop_api_server(self) -> None:
-        self._children.pop("kube-apiserver").kill()
-
     def stop(self) -> None:
         while self._children:
             self._children.popitem()[1].kill()
-
-    def kubeconfig_of(self, namespace: str, account: str) -> Path:
-        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
-        return self._write_kubeconfig(
-            f"{account}-kubeconfig",
-            self.kube.create(path, {"spec": {"expirationSeconds": 86400}})["status"]["token"],
-        )
-
-    def audit(self, since: int = 0) -> list[Object]:
-        """Every request that the daemon or a service account has made, as audit events."""
-        with (self._folder / "audit.log").open("rb") as file:
-            file.seek(since)
-            lines = file.read().splitlines(keepends=True)
-        return [json.loads(line) for line in lines if line.endswith(b"\n")]
-
-    def end_of_audit(self) -> int:
-        """The `since` that leaves out all requests so far."""
-        return (self._folder / "audit.log").read_bytes().rfind(b"\n") + 1
 
     def wait(self, condition: Callable[[], bool], what: str) -> None:
         def check() -> bool:
@@ -157,7 +124,7 @@ class ControlPlane:
 
     def _write_kubeconfig(self, name: str, token: str) -> Path:
         ca = base64.b64encode((self._folder / "ca.crt").read_bytes()).decode()
-        context = {"cluster": "sandbox", "user": "sandbox", "namespace": "openshift-machine-api"}
+        context = {"cluster": "sandbox", "user": "sandbox", "namespace": NAMESPACE}
         config = {
             "apiVersion": "v1",
             "kind": "Config",

@@ -47,10 +47,6 @@ class Daemon:
     def stop(self) -> int | None:
         return self.process.stop() if self.process else None
 
-    def kill(self) -> None:
-        if self.process:
-            self.process.kill()
-
     def output(self) -> str:
         return self._log.read_text() if self._log.exists() else ""
 
@@ -61,9 +57,9 @@ class Daemon:
             return 0, ""
         return response.status, response.data.decode()
 
-    def command(self, *argv: str, input: str = "") -> subprocess.CompletedProcess[str]:
+    def command(self, *argv: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
-            [*MACHINELOG, *argv], env=self.env, input=input, capture_output=True, text=True, check=False
+            [*MACHINELOG, *argv], env=self.env, input="", capture_output=True, text=True, check=False
         )
 
     def read(self, *argv: str) -> str:

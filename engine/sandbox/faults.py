@@ -27,15 +27,14 @@ class Faults:
         """Says what it did."""
         match key, value:
             case "no-capacity", _:
-                for each in value.split(","):
-                    self._ec2.fail("RunInstances", "InsufficientInstanceCapacity", 500, instance_type=each)
+                self._ec2.without_capacity = set(value.split(","))
                 return f"EC2 has no capacity for {value!r}"
             case "bad-credentials", "true":
-                self._ec2.fail("*", "AuthFailure", 401)
+                self._ec2.refuses_credentials = True
                 return "EC2 refuses all credentials"
             case "terminate", _:
-                found = [each.id for each in self._ec2.living() if each.tags.get("Name") == value]
-                self._ec2.terminate(found)
+                found = [host.id for host in self._ec2.instances.living() if host.tags.get("Name") == value]
+                self._ec2.instances.terminate(found)
                 return f"terminated {', '.join(found)}" if found else f"no instance is named {value!r}"
             case "no-join", "true":
                 self._kubelets.join = False
@@ -50,6 +49,8 @@ class Faults:
                 return "unknown key or value, so nothing is done. docs/tasks.md lists the faults"
 
     def _end_all(self) -> None:
-        self._ec2.clear_faults()
-        self._kubelets.join, self._kubelets.frozen = True, set()
+        self._ec2.refuses_credentials = False
+        self._ec2.without_capacity = set()
+        self._kubelets.join = True
+        self._kubelets.frozen = set()
         self._kubelets.node_faults = set()

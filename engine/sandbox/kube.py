@@ -31,23 +31,25 @@ AWS_MACHINES, TEMPLATES, AWS_CLUSTERS = (
 )
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/pods"
-DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS, DAEMON_SETS = (
-    f"/apis/apps/v1/namespaces/default/{plural}"
-    for plural in ("deployments", "replicasets", "statefulsets", "daemonsets")
-)
+DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CLUSTER_VERSIONS = "/apis/config.openshift.io/v1/clusterversions"
-MACHINE_CONFIGURATIONS = "/apis/operator.openshift.io/v1/machineconfigurations"
 OPERATOR_CONFIG_MAPS = "/api/v1/namespaces/openshift-machine-config-operator/configmaps"
-APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 POOLS = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
 INFRASTRUCTURES = "/apis/config.openshift.io/v1/infrastructures"
 
 
 def timestamp() -> str:
     return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def is_true(raw: Object, condition_type: str) -> bool:
+    conditions = raw["status"].get("conditions") or []
+    return any(
+        condition["type"] == condition_type and condition["status"] == "True" for condition in conditions
+    )
 
 
 class ApiError(Exception):
@@ -148,7 +150,7 @@ class Mirror:
                 self._on_change(self.values())
                 self._watch(listing["metadata"]["resourceVersion"])
             except (ApiError, urllib3.exceptions.HTTPError):
-                self._stopping.wait(0.3)  # the API server is down, as some stories want
+                self._stopping.wait(0.3)  # the API server is down, for now
 
     def _watch(self, version: str) -> None:
         """Each watch goes on where the last one ended, so that no change is missed."""

@@ -7,8 +7,8 @@ from engine.sandbox import node_status, pods
 from engine.sandbox.account import Account
 from engine.sandbox.booting import boot_failure
 from engine.sandbox.certificates import node_request
-from engine.sandbox.ec2 import Ec2, Host
-from engine.sandbox.kube import CSRS, NODES, ApiError, Kube, Mirror, Object
+from engine.sandbox.instances import Host, Instances
+from engine.sandbox.kube import CSRS, NODES, Kube, Mirror, Object
 from statecharts.model.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS
 
 UNINITIALIZED = {
@@ -44,28 +44,26 @@ class Kubelet:
 
 class Kubelets:
     def __init__(
-        self, kube: Kube, ec2: Ec2, account: Account, nodes: Mirror, csrs: Mirror, pods: Mirror
+        self, kube: Kube, instances: Instances, account: Account, nodes: Mirror, csrs: Mirror, pods: Mirror
     ) -> None:
-        self._kube, self._ec2, self._account = kube, ec2, account
+        self._kube, self._instances, self._account = kube, instances, account
         self._nodes, self._csrs, self._pods = nodes, csrs, pods
-        self.reset()
-
-    def reset(self) -> None:
         self._kubelets: dict[str, Kubelet] = {}
         self.join = True
         self.start_seconds = 0.0  # from a running instance to its first CSR
         self.set_provider_id = True
-        self.node_labels = {"node-role.kubernetes.io/worker": ""}
         self.frozen: set[str] = set()  # Nodes whose kubelet has stopped answering
         # Of NODE_FAULTS. A Node gets those that are here when it registers, and loses one that is taken out.
         self.node_faults: set[str] = set()
 
     def tick(self) -> None:
-        for host in self._ec2.hosts():
+        for host in self._instances.hosts():
             kubelet = self._kubelets.get(host.id)
             if kubelet is None:
-                is_up = host.state == "running" and host.age >= self._ec2.boot_seconds + self.start_seconds
-                if self.join and is_up and host.id not in self._ec2.consoles:
+                is_up = (
+                    host.state == "running" and host.age >= self._instances.boot_seconds + self.start_seconds
+                )
+                if self.join and is_up and host.id not in self._instances.consoles:
                     self._boot(host)
             elif kubelet.node_uid:
                 self._report(kubelet)
@@ -73,22 +71,16 @@ class Kubelets:
                 self._register(kubelet)
         self._run_pods()
 
-    def ask_for_serving_certificate(self, node: str, ip: str) -> str:
-        request = node_request(node, [node], [ip])
-        return self._ask(request, "kubelet-serving", "server auth", f"system:node:{node}", ("system:nodes",))
-
-    def ask_for_client_certificate(self, node: str) -> str:
-        signer = "kube-apiserver-client-kubelet"
-        return self._ask(node_request(node), signer, "client auth", BOOTSTRAPPER, BOOTSTRAPPER_GROUPS)
-
     def _boot(self, host: Host) -> None:
-        if console := boot_failure(self._ec2.backend.amis[host.model.image_id].name, host.user_data):
-            self._ec2.consoles[host.id] = console
+        if console := boot_failure(self._instances.backend.amis[host.model.image_id].name, host.user_data):
+            self._instances.consoles[host.id] = console
             return
         label = "ip-" + host.ip.replace(".", "-")
         domain = (self._account.dhcp_domain or "").split(" ")[0].rstrip(".").lower()
         name = f"{label}.{domain}" if domain else label
-        self._kubelets[host.id] = Kubelet(host, name, self.ask_for_client_certificate(name))
+        signer = "kube-apiserver-client-kubelet"
+        csr = self._create_csr(node_request(name), signer, "client auth", BOOTSTRAPPER, BOOTSTRAPPER_GROUPS)
+        self._kubelets[host.id] = Kubelet(host, name, csr)
 
     def _is_issued(self, csr: str) -> bool:
         return "certificate" in self._csrs.objects.get(csr, {}).get("status", {})
@@ -102,11 +94,11 @@ class Kubelets:
         labels = {
             "kubernetes.io/hostname": kubelet.name[:63],
             **node_status.platform_labels(host.model.instance_type),
-            **self.node_labels,
+            "node-role.kubernetes.io/worker": "",
         }
         spec: Object = {"taints": [UNINITIALIZED, *_taints(kubelet.faults)]}
         if self.set_provider_id:
-            spec["providerID"] = f"aws:///{host.zone}/{host.id}"
+            spec["providerID"] = host.provider_id
         addresses = [
             {"type": "InternalIP", "address": host.ip},
             {"type": "Hostname", "address": kubelet.name},
@@ -118,7 +110,10 @@ class Kubelets:
         }
         node = {"metadata": {"name": kubelet.name, "labels": labels}, "spec": spec, "status": status}
         kubelet.node_uid = self._kube.create(NODES, node)["metadata"]["uid"]
-        self.ask_for_serving_certificate(kubelet.name, host.ip)
+        request = node_request(kubelet.name, [kubelet.name], [host.ip])
+        self._create_csr(
+            request, "kubelet-serving", "server auth", f"system:node:{kubelet.name}", ("system:nodes",)
+        )
 
     def _is_alive(self, kubelet: Kubelet) -> bool:
         return kubelet.host.state == "running" and kubelet.name not in self.frozen
@@ -154,7 +149,7 @@ class Kubelets:
             elif kubelet:
                 pods.mark_not_ready(self._kube, pod)
 
-    def _ask(self, request: bytes, signer: str, usage: str, user: str, groups: tuple[str, ...]) -> str:
+    def _create_csr(self, request: bytes, signer: str, usage: str, user: str, groups: tuple[str, ...]) -> str:
         spec = {
             "request": base64.b64encode(request).decode(),
             "signerName": f"kubernetes.io/{signer}",
@@ -162,29 +157,6 @@ class Kubelets:
         }
         created = self._kube.create(CSRS, {"metadata": {"generateName": "csr-"}, "spec": spec}, user, groups)
         return str(created["metadata"]["name"])
-
-
-class Approver:
-    """Once enabled, stands in for the stock CSR approver, and approves everything."""
-
-    def __init__(self, kube: Kube, csrs: Mirror) -> None:
-        self._kube, self._csrs = kube, csrs
-        self.reset()
-
-    def reset(self) -> None:
-        self.enabled = False
-
-    def tick(self) -> None:
-        for csr in self._csrs.values() if self.enabled else []:
-            if not csr["status"].get("conditions"):
-                approved = {"conditions": [{"type": "Approved", "status": "True", "reason": "Sandbox"}]}
-                try:
-                    self._kube.call(
-                        "PUT", f"{CSRS}/{csr['metadata']['name']}/approval", csr | {"status": approved}
-                    )
-                except ApiError as error:
-                    if error.status not in (404, 409):
-                        raise
 
 
 def _taints(faults: set[str]) -> list[Object]:

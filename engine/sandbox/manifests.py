@@ -25,10 +25,11 @@ INFRASTRUCTURE_STATUS = {
 }
 
 
-def provider_spec(image: str, **changes: object) -> Object:
-    def named(name: str) -> Object:
-        return {"filters": [{"name": "tag:Name", "values": [name]}]}
+def by_name_tag(name: str) -> Object:
+    return {"filters": [{"name": "tag:Name", "values": [name]}]}
 
+
+def provider_spec(image: str, **changes: object) -> Object:
     return {
         "apiVersion": API_VERSION,
         "kind": "AWSMachineProviderConfig",
@@ -39,8 +40,8 @@ def provider_spec(image: str, **changes: object) -> Object:
         "userDataSecret": {"name": "worker-user-data"},
         "iamInstanceProfile": {"id": f"{CLUSTER}-worker-profile"},
         "placement": {"region": REGION, "availabilityZone": ZONES[0]},
-        "securityGroups": [named(f"{CLUSTER}-node")],
-        "subnet": named(f"{CLUSTER}-private-{ZONES[0]}"),
+        "securityGroups": [by_name_tag(f"{CLUSTER}-node")],
+        "subnet": by_name_tag(f"{CLUSTER}-private-{ZONES[0]}"),
         **changes,
     }
 

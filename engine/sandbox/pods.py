@@ -2,15 +2,10 @@
 
 import time
 
-from engine.sandbox.kube import ApiError, Kube, Mirror, Object, timestamp
+from engine.sandbox.kube import ApiError, Kube, Mirror, Object, is_true, timestamp
 
 # The real pod garbage collector takes up to a minute.
 ORPHAN_SECONDS = 3
-
-
-def is_ready(pod: Object) -> bool:
-    conditions = pod["status"].get("conditions", [])
-    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
 
 
 def run(kube: Kube, pod: Object, becomes_ready: bool) -> None:
@@ -18,7 +13,7 @@ def run(kube: Kube, pod: Object, becomes_ready: bool) -> None:
     meta, phase = pod["metadata"], pod["status"]["phase"]
     if "deletionTimestamp" in meta:
         _remove(kube, pod)
-    elif phase == "Pending" or (phase == "Running" and is_ready(pod) != becomes_ready):
+    elif phase == "Pending" or (phase == "Running" and is_true(pod, "Ready") != becomes_ready):
         started = pod["status"].get("startTime") or timestamp()
         state = {"ready": becomes_ready, "restartCount": 0, "state": {"running": {"startedAt": started}}}
         containers = [
@@ -32,7 +27,7 @@ def run(kube: Kube, pod: Object, becomes_ready: bool) -> None:
 
 def mark_not_ready(kube: Kube, pod: Object) -> None:
     """As the node lifecycle controller does for the pods of a silent kubelet."""
-    if is_ready(pod):
+    if is_true(pod, "Ready"):
         _report(kube, pod, {"conditions": [_condition("Ready", False)]})
 
 
@@ -42,17 +37,13 @@ class PodCollector:
     def __init__(self, kube: Kube, nodes: Mirror, pods: Mirror) -> None:
         self._kube, self._nodes, self._pods = kube, nodes, pods
         self._orphaned_at: dict[str, float] = {}  # by UID
-        self.reset()
-
-    def reset(self) -> None:
-        self.enabled = True
 
     def tick(self) -> None:
         now = time.monotonic()
         orphans = {pod["metadata"]["uid"]: pod for pod in self._pods.values() if self._is_orphan(pod)}
         self._orphaned_at = {uid: self._orphaned_at.get(uid, now) for uid in orphans}
         for uid, pod in orphans.items():
-            if self.enabled and now - self._orphaned_at[uid] >= ORPHAN_SECONDS:
+            if now - self._orphaned_at[uid] >= ORPHAN_SECONDS:
                 _remove(self._kube, pod)
 
     def _is_orphan(self, pod: Object) -> bool:

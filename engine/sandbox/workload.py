@@ -1,10 +1,9 @@
-"""A workload with a PodDisruptionBudget, and a record of how many of its pods were Ready."""
+"""A Deployment whose budget lets one pod be away, and a record of how many of its pods were Ready."""
 
 import threading
-from typing import Literal, Self
+from typing import Self
 
-from engine.sandbox.kube import BUDGETS, DEPLOYMENTS, STATEFUL_SETS, Kube, Mirror, Object
-from engine.sandbox.pods import is_ready
+from engine.sandbox.kube import BUDGETS, DEPLOYMENTS, Kube, Mirror, Object, is_true
 from engine.sandbox.waiting import until
 
 
@@ -14,31 +13,16 @@ class Workload:
     From then until the exit, `least_ready` follows every change of a pod. The exit deletes nothing.
     """
 
-    def __init__(
-        self,
-        kube: Kube,
-        name: str,
-        replicas: int,
-        kind: Literal["Deployment", "StatefulSet"] = "Deployment",
-        max_unavailable: int | None = 1,
-        **pod_spec: object,
-    ) -> None:
-        """With `max_unavailable=None`, it has no budget."""
-        self._kube, self._kind = kube, kind
-        self._max_unavailable, self._pod_spec = max_unavailable, pod_spec
+    def __init__(self, kube: Kube, name: str, replicas: int) -> None:
+        self._kube = kube
         self._stopping = threading.Event()
         self._is_recording = False
         self.name, self.replicas = name, replicas
         self.least_ready = replicas
 
     def __enter__(self) -> Self:
-        meta, selector = {"name": self.name}, {"matchLabels": {"app": self.name}}
-        if self._max_unavailable is not None:
-            budget = {"selector": selector, "maxUnavailable": self._max_unavailable}
-            self._kube.create(BUDGETS, {"metadata": meta, "spec": budget})
-        spec = {"replicas": self.replicas, "selector": selector, "template": self._template(selector)}
-        path = DEPLOYMENTS if self._kind == "Deployment" else STATEFUL_SETS
-        self._kube.create(path, {"metadata": meta, "spec": spec})
+        for path, spec in self._specs().items():
+            self._kube.create(path, {"metadata": {"name": self.name}, "spec": spec})
         pods = f"/api/v1/namespaces/default/pods?labelSelector=app%3D{self.name}"
         self._pods = Mirror(self._kube, pods, self._stopping, self._record)
         self.until_ready()
@@ -60,20 +44,26 @@ class Workload:
         if self._is_recording and not self._stopping.is_set():
             self.least_ready = min(self.least_ready, count)
 
-    def _template(self, selector: Object) -> Object:
+    def _specs(self) -> dict[str, Object]:
+        """By the path at which each is created."""
+        selector = {"matchLabels": {"app": self.name}}
         apart = {"labelSelector": selector, "topologyKey": "kubernetes.io/hostname"}
         preferred = [{"weight": 100, "podAffinityTerm": apart}]
         requests = {"cpu": "100m", "memory": "128Mi"}
-        spec = {
+        pod = {
             "containers": [{"name": "main", "image": "none", "resources": {"requests": requests}}],
             "affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
         }
-        return {"metadata": {"labels": selector["matchLabels"]}, "spec": spec | self._pod_spec}
+        template = {"metadata": {"labels": selector["matchLabels"]}, "spec": pod}
+        return {
+            BUDGETS: {"selector": selector, "maxUnavailable": 1},
+            DEPLOYMENTS: {"replicas": self.replicas, "selector": selector, "template": template},
+        }
 
 
 def _ready(pods: list[Object]) -> dict[str, str]:
     return {
         pod["metadata"]["name"]: pod["spec"]["nodeName"]
         for pod in pods
-        if is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
+        if is_true(pod, "Ready") and "deletionTimestamp" not in pod["metadata"]
     }

@@ -17,19 +17,18 @@ from aiohttp import web
 
 from engine.ports import reserved_port
 from engine.sandbox.certificates import node_request
-from engine.sandbox.cluster import Sandbox
-from engine.sandbox.control_plane import BASIC_CONTROLLERS
 from engine.sandbox.daemon import Daemon
 from engine.sandbox.kube import CSRS, NODES
 from statecharts.model import names
 from tests.bench import objects
 from tests.bench.ec2_server import Ec2Server
-from tests.crds import strictest_crds
+from tests.sandbox.cluster import SharedSandbox
+from tests.sandbox.crds import strictest_crds
 
 
-class BareSandbox(Sandbox):
+class BareSandbox(SharedSandbox):
     def _start_controllers(self):
-        self.control_plane.start_controller_manager(BASIC_CONTROLLERS)
+        self.control_plane.start_controller_manager("garbagecollector,disruption,csrsigning")
 
     def _play_along(self, stack):
         self.ec2 = SimpleNamespace(url=f"http://127.0.0.1:{reserved_port()}")
@@ -171,7 +170,7 @@ async def rigged():
                 yield rig
             finally:
                 for each in rig._daemons:
-                    each.kill()
+                    each.process.kill()
                 for task in list(rig._tasks):
                     task.cancel()
                 await runner.cleanup()

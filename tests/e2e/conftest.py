@@ -1,13 +1,13 @@
 import pytest
 import yaml
 
-from engine.sandbox.cluster import Sandbox
 from engine.sandbox.kube import EVENTS, ApiError
 from engine.sandbox.waiting import until
-from tests.crds import strictest_capi_crds, strictest_crds
 from tests.e2e import overlays
 from tests.e2e.driver import Driver
 from tests.places import ROOT
+from tests.sandbox.cluster import SharedSandbox
+from tests.sandbox.crds import strictest_capi_crds, strictest_crds
 
 
 def pytest_itemcollected(item):
@@ -25,7 +25,9 @@ def capi_crds(version):
 
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), [*strictest_crds(), *capi_crds("v1beta2")]) as sandbox:
+    with SharedSandbox(
+        tmp_path_factory.mktemp("sandbox"), [*strictest_crds(), *capi_crds("v1beta2")]
+    ) as sandbox:
         sandbox.installed_capi = "v1beta2"
         deploy(sandbox)
         yield sandbox

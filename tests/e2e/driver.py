@@ -16,7 +16,6 @@ from engine.log.exports import read_export
 from engine.ports import reserved_port
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kube import (
-    APPROVER_CONFIG_MAPS,
     AWS_CLUSTERS,
     AWS_MACHINES,
     BUDGETS,
@@ -27,32 +26,30 @@ from engine.sandbox.kube import (
     CLUSTER_VERSIONS,
     CONFIG_MAPS,
     CSRS,
-    DAEMON_SETS,
     DEPLOYMENTS,
     EVENTS,
     HEALTH_CHECKS,
     INFRASTRUCTURES,
     LEASES,
-    MACHINE_CONFIGURATIONS,
     MACHINES,
     NODES,
     OPERATOR_CONFIG_MAPS,
     POOLS,
-    REPLICA_SETS,
     SECRETS,
     SETS,
-    STATEFUL_SETS,
     TEMPLATES,
     ApiError,
 )
 from engine.sandbox.waiting import until
-from engine.sandbox.workload import Workload
 from projections.history.verify import first_divergence
-from tests.e2e.forked_daemon import ForkedDaemon
 from tests.places import ROOT
+from tests.sandbox.daemon import ForkedDaemon
+from tests.sandbox.workload import DAEMON_SETS, REPLICA_SETS, STATEFUL_SETS, CustomWorkload
 
 PODS = "/api/v1/namespaces/default/pods"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
+MACHINE_CONFIGURATIONS = "/apis/operator.openshift.io/v1/machineconfigurations"
+APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 SWEPT = [
     HEALTH_CHECKS,
     CLUSTER_VERSIONS,
@@ -135,7 +132,7 @@ class Driver:
 
     def add_workload(self, name, replicas, **how):
         """Returns once its pods are Ready. Its `least_ready` is the fewest that have been Ready since."""
-        return self._workloads.enter_context(Workload(self.kube, name, replicas, **how))
+        return self._workloads.enter_context(CustomWorkload(self.kube, name, replicas, **how))
 
     def add_budget(self, name, labels):
         spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
@@ -289,10 +286,7 @@ class Driver:
             daemon.kill()
             print(daemon.output())
         with sandbox.playing:
-            parts = (sandbox.kubelets, sandbox.approver, sandbox.cloud_controller, sandbox.pod_collector)
-            for part in (self.ec2, *parts):
-                part.reset()
-            sandbox.errors.clear()
+            sandbox.reset()
             for path in SWEPT:
                 self._sweep(path)
         self.restart_nats()

@@ -3,8 +3,8 @@
 import threading
 from collections import Counter
 
-from engine.sandbox import admission
 from engine.sandbox.kube import CAPI_NAMESPACE, CLUSTER_VERSIONS, NAMESPACE, ApiError
+from tests.sandbox import admission
 
 VERSION = f"{CLUSTER_VERSIONS}/version"
 MACHINE_API = {(NAMESPACE, "machine-api-operator"): [(NAMESPACE, "machine-api-controllers")]}

@@ -4,12 +4,12 @@ import shlex
 
 import pytest
 
-from engine.sandbox import admission
 from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES
 from engine.sandbox.waiting import until
-from tests.admission import strictest_policies, strictest_webhooks
 from tests.e2e.driver import authority, phase
 from tests.e2e.manual import Terminal, block
+from tests.sandbox import admission
+from tests.sandbox.admission import strictest_policies, strictest_webhooks
 
 LET_IN = block("Letting machinelog write Cluster API objects")
 CAPI, HOOK = f"{CAPI_MACHINES}/a", "pre-drain.delete.hook.machine.cluster.x-k8s.io/backup"

@@ -13,8 +13,8 @@ import pytest
 from engine.sandbox.kube import CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, CRDS, ApiError
 from engine.sandbox.waiting import until
 from tests.capi_conversion import to_v1beta2
-from tests.crds import strictest_capi_crds
 from tests.e2e.driver import condition, name_of
+from tests.sandbox.crds import strictest_capi_crds
 
 
 class Converter(BaseHTTPRequestHandler):

@@ -5,7 +5,7 @@ from tests.e2e.driver import instance_of
 
 
 def test_killed_after_run_instances_acted_with_searches_lagging(cluster):
-    cluster.ec2.search_lag = 3600
+    cluster.ec2.instances.search_lag = 3600
     unanswered = cluster.ec2.hold("RunInstances", after_acting=True)
     cluster.manage()
     cluster.add_machine("a")

@@ -6,13 +6,13 @@ from engine.sandbox.kube import MACHINES, NODES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import (
     BUDGETS,
-    DAEMON_SETS,
     PODS,
     condition,
     instance_of,
     name_of,
     node_of,
 )
+from tests.sandbox.workload import DAEMON_SETS
 
 HOOK = [{"name": "backup", "owner": "etcd-operator"}]
 
@@ -95,7 +95,7 @@ def test_drain_follows_its_hook_leaves_mirror_and_daemon_pods_and_outlasts_an_un
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
     cluster.kube.create(DAEMON_SETS, {"metadata": {"name": "agent"}, "spec": spec})
     (agent,) = until(lambda: cluster.kube.list(f"{PODS}?fieldSelector=status.phase%3DRunning"), "its pod")
-    cluster.sandbox.pod_collector.enabled = False  # so that the pods show what the drain did to them
+    cluster.sandbox.stop_collecting_pods()  # so that the pods show what the drain did to them
     cluster.add_pod("static", node, annotations={"kubernetes.io/config.mirror": "x"})
     cluster.add_pod("app", node)
     cluster.sandbox.kubelets.frozen.add(node)

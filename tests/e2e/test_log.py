@@ -232,7 +232,7 @@ def test_a_stock_controller_keeps_its_duty(cluster):
     )
 
     cluster.kube.delete(f"{LEASES}/{STOCK_LEASE}")
-    cluster.sandbox.approver.enabled = True
+    cluster.sandbox.approve_every_csr()
     cluster.daemon.start("--manage", "machines")
     hold_stock_lease(cluster)
     cluster.until_said("only watching")

@@ -19,7 +19,7 @@ from werkzeug.wrappers import Response
 from engine.apis.kind import Namespaces
 from engine.preflight import iam
 from engine.preflight.checks import preflight
-from engine.sandbox import admission, capi_manifests, manifests
+from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kube import (
     AWS_CLUSTERS,
     CAPI_MACHINES,
@@ -31,11 +31,12 @@ from engine.sandbox.kube import (
     SECRETS,
     ApiError,
 )
-from engine.sandbox.proxy import Proxy, proxy_env
 from engine.sandbox.waiting import until
 from statecharts.model.effects import DUTIES
-from tests.admission import strictest_policies, strictest_webhooks
 from tests.e2e.driver import CAPI_LEASES, SWEPT, commands
+from tests.sandbox import admission
+from tests.sandbox.admission import strictest_policies, strictest_webhooks
+from tests.sandbox.proxy import Proxy, proxy_env
 
 MANAGER = "system:serviceaccount:machinelog:machinelog-manage"
 IN_POD = {"KUBERNETES_SERVICE_HOST": "127.0.0.1"}
@@ -297,7 +298,7 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
     with admission.installed(cluster.kube, policy("Warn")):
         assert found(check(cluster, "repairs")) == []
     with admission.installed(
-        cluster.kube, [webhook("guard", "machinesets", admission.closed_client_config())]
+        cluster.kube, [webhook("guard", "machinesets", capi_manifests.closed_client_config())]
     ):
         (finding,) = check(cluster, "repairs")["findings"]
         assert (finding["code"], finding["name"]) == ("WriteRefused", "guard")
@@ -442,7 +443,7 @@ def test_a_conversion_webhook_counts_only_if_what_is_stored_needs_it(cluster, ad
         assert found(check(cluster, "machines")) == [("WebhookWouldStop", name)]
         cluster.kube.patch(path, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
         until(stores_one, "an AWSCluster to be stored")
-        hook["clientConfig"] = admission.closed_client_config()
+        hook["clientConfig"] = capi_manifests.closed_client_config()
         cluster.kube.patch(path, {"spec": {"conversion": {"strategy": "Webhook", "webhook": hook}}})
         until(lambda: not can_list(), "the conversion to fail")
         assert found(check(cluster, account="observe")) == [("APIUnavailable", name)]

@@ -7,8 +7,8 @@ import pytest
 
 from engine.sandbox import manifests
 from engine.sandbox.booting import NO_AFTERBURN
-from engine.sandbox.ec2 import REGION
 from engine.sandbox.kube import AWS_MACHINES, CRDS, INFRASTRUCTURES, SECRETS
+from engine.sandbox.manifests import REGION
 from engine.sandbox.waiting import until
 from tests.e2e.driver import instance_of, node_of
 from tests.places import ROOT
@@ -174,7 +174,7 @@ def test_the_console_is_read_with_our_own_keys_and_at_its_latest_where_the_type_
         cluster.add_machine(name, cluster.provider(instanceType=type))
     for name, (_, saved) in hosts.items():
         id = instance_of(cluster.until_phase(name, "Provisioned"))
-        cluster.ec2.consoles[id], cluster.ec2.saved_consoles[id] = NO_AFTERBURN, saved
+        cluster.ec2.instances.consoles[id], cluster.ec2.saved_consoles[id] = NO_AFTERBURN, saved
     # The deadline is shortened only now, so that no console is read before it has its text.
     cluster.daemon.stop()
     cluster.daemon.start("--manage", "machines", "--join-deadline", "1s")

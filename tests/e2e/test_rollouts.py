@@ -129,7 +129,7 @@ def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
         old = set(map(name_of, cluster.machines()))
         apart = {"labelSelector": {"matchLabels": {"app": "shop"}}, "topologyKey": "kubernetes.io/hostname"}
         affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
-        shop = cluster.add_workload("shop", 3, max_unavailable=None, affinity=affinity)
+        shop = cluster.add_workload("shop", 3, has_budget=False, affinity=affinity)
         cluster.sandbox.kubelets.node_faults = {"pods-not-ready"}
         for name in sets:
             template = {"spec": {"providerSpec": {"value": {"instanceType": "m7i.xlarge"}}}}

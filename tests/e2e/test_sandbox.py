@@ -10,6 +10,7 @@ from engine.sandbox.kube import CONFIG_MAPS, NODES
 from engine.sandbox.manifests import ZONES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import PODS, condition, name_of
+from tests.sandbox.workload import STATEFUL_SETS
 
 
 def test_ec2_restarts_on_its_port_even_if_closing_is_slow(cluster, monkeypatch):
@@ -28,7 +29,7 @@ def test_ec2_restarts_on_its_port_even_if_closing_is_slow(cluster, monkeypatch):
 
 def join(cluster, instance_type="m6i.xlarge"):
     """The name and the instance of a new Node, which needs no daemon."""
-    cluster.ec2.boot_seconds, cluster.sandbox.approver.enabled = 0, True
+    cluster.ec2.instances.boot_seconds = 0
     launch = {"ImageId": cluster.account.image, "SubnetId": cluster.account.subnets[ZONES[0]]}
     launched = cluster.account.ec2.run_instances(InstanceType=instance_type, MinCount=1, MaxCount=1, **launch)
     (instance,) = launched["Instances"]
@@ -42,6 +43,7 @@ def taints(cluster, node):
 
 
 def test_pods_are_scheduled_by_capacity_and_follow_the_fate_of_their_node(cluster):
+    cluster.sandbox.approve_every_csr()
     small, _ = join(cluster, "m6g.large")
     large, instance = join(cluster, "m6i.2xlarge")
     node = cluster.node(small)
@@ -50,7 +52,7 @@ def test_pods_are_scheduled_by_capacity_and_follow_the_fate_of_their_node(cluste
     assert node["metadata"]["labels"]["kubernetes.io/arch"] == "arm64"
 
     hungry = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "2"}}}]
-    db = cluster.add_workload("db", 2, kind="StatefulSet", containers=hungry)
+    db = cluster.add_workload("db", 2, path=STATEFUL_SETS, containers=hungry)
     web = cluster.add_workload("web", 2)
     assert db.ready_pods() == {"db-0": large, "db-1": large}
     assert sorted(web.ready_pods().values()) == sorted([small, large])
@@ -71,6 +73,7 @@ def test_pods_are_scheduled_by_capacity_and_follow_the_fate_of_their_node(cluste
 
 
 def test_new_nodes_are_ready_but_useless_until_the_fault_is_lifted(cluster):
+    cluster.sandbox.approve_every_csr()
     kube, nodes = cluster.kube, {"none": join(cluster)[0]}
     kube.create(CONFIG_MAPS, {"metadata": {"name": "faults"}})
     # Each Node also has the faults of those before it.

@@ -10,7 +10,7 @@ ROLE = "arn:aws:iam::123456789012:role/"
 @pytest.fixture
 def aws(sandbox):
     yield sandbox.ec2, sandbox.account
-    sandbox.ec2.reset()
+    sandbox.reset()
 
 
 def client(ec2, service, key="user"):

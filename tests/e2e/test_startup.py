@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from engine.sandbox.proxy import Proxy, proxy_env
+from tests.sandbox.proxy import Proxy, proxy_env
 
 
 def failure(cluster, *flags, command="run"):

@@ -23,7 +23,7 @@ ELSEWHERE = {"AWS_PROFILE": "production", "MACHINELOG_NATS": "nats://127.0.0.1:9
 
 
 def test_each_fault_gives_its_finding_and_is_undone(cluster, tmp_path):
-    cluster.ec2.boot_seconds = cluster.ec2.stop_seconds = 0
+    cluster.ec2.instances.boot_seconds = cluster.ec2.instances.stop_seconds = 0
     cluster.manage("--join-deadline", "2s", "--ec2-poll", "0.3s")
     cluster.add_set("web", 1)
     setup = f". {write_env(tmp_path, cluster.sandbox, cluster.daemon)}\n"

@@ -21,7 +21,7 @@ def test_it_is_replaced_in_the_middle_of_a_launch_and_of_two_deletions(cluster, 
     cluster.add_pod("app", node_of(first), labels={"app": "held"})
     cluster.add_budget("app", {"app": "held"})
     held = [cluster.ec2.hold("TerminateInstances"), cluster.ec2.hold("RunInstances", after_acting=True)]
-    cluster.ec2.search_lag = 600
+    cluster.ec2.instances.search_lag = 600
     cluster.delete("draining")
     cluster.delete("ending")
     cluster.add_machine("launching", sparse)

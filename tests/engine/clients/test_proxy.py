@@ -13,8 +13,8 @@ from engine.clients.aws import Aws
 from engine.clients.kube import Kube
 from engine.clients.proxy import proxy_for
 from engine.errors import Unreachable
-from engine.sandbox.proxy import Proxy, proxy_env
 from statecharts.model.aws import Access
+from tests.sandbox.proxy import Proxy, proxy_env
 
 ROLE = "arn:aws:iam::123456789012:role/machines"
 KEYS = (

@@ -12,7 +12,7 @@ from kubernetes.aio.client import Configuration
 from engine.apis.kind import Namespaces
 from engine.clients.kube import ApiError, Kube
 from engine.daemon.lease import Lease
-from engine.sandbox.proxy import Proxy
+from tests.sandbox.proxy import Proxy
 
 
 @pytest.fixture

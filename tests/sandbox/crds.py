@@ -4,7 +4,7 @@ from functools import cache
 
 import yaml
 
-from engine.sandbox import admission, capi_manifests
+from engine.sandbox import capi_manifests
 from engine.sandbox.cluster import own_crds
 from tests.places import SHARED
 
@@ -32,5 +32,5 @@ def strictest_capi_crds(version="v1beta2"):
     )
     found = [crd for each in documents for crd in each if crd and crd["spec"]["group"] == "cluster.x-k8s.io"]
     for crd in found if version == "v1beta2" else ():
-        crd["spec"]["conversion"]["webhook"]["clientConfig"] = admission.closed_client_config()
+        crd["spec"]["conversion"]["webhook"]["clientConfig"] = capi_manifests.closed_client_config()
     return found or capi_manifests.core_crds(version)

@@ -19,5 +19,9 @@ class ForkedDaemon(Daemon):
     def _spawn(self, *argv):
         return ForkedChild(argv, self._log, self.env) if forking.can_fork(self.env) else super()._spawn(*argv)
 
+    def kill(self):
+        if self.process:
+            self.process.kill()
+
     def command(self, *argv, input=""):
         return machinelog(*argv, env=self.env, input=input)

@@ -1,6 +1,6 @@
 """Small equivalents of the webhooks and admission policies that OpenShift 4.21 puts around the Cluster API.
 
-The policies need the Cluster API served as v1beta2.
+OpenShift's own are used where they are at hand. The policies need the Cluster API served as v1beta2.
 """
 
 import json
@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from engine.ports import reserved_port
+import yaml
+
+from engine.sandbox.capi_manifests import closed_client_config
 from engine.sandbox.kube import CAPI_NAMESPACE, NAMESPACE, ApiError, Kube, Object
 from engine.sandbox.waiting import until
+from tests.places import SHARED
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
@@ -24,15 +27,29 @@ PATHS = {
 }
 MAPI, CAPI = "machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"
 CAPA = "infrastructure.cluster.x-k8s.io/v1beta2"
+UPSTREAM = SHARED / "openshift-4.21"
 EXEMPT = (
     f"system:serviceaccount:{NAMESPACE}:machine-api-controllers",
     f"system:serviceaccount:{CAPI_NAMESPACE}:cluster-capi-operator",
 )
 
 
-def closed_client_config() -> Object:
-    """A webhook's address when its server is down."""
-    return {"url": f"https://127.0.0.1:{reserved_port()}/"}
+def strictest_webhooks():
+    """Their servers are down: every one is pointed at a closed loopback port."""
+    found, closed = _upstream("cluster-api-webhooks.yaml"), closed_client_config()
+    for configuration in found:
+        for webhook in configuration["webhooks"]:
+            webhook["clientConfig"] = closed
+    return found or webhook_configurations()
+
+
+def strictest_policies():
+    return _upstream("admission-policies.yaml") or policies()
+
+
+def _upstream(name):
+    path = UPSTREAM / name
+    return list(filter(None, yaml.safe_load_all(path.read_text()))) if path.exists() else []
 
 
 def webhook_configurations() -> list[Object]:
