@@ -4,13 +4,15 @@ A replacement is created outside the set. Once it is available, the old Machine 
 replacement gets the set's labels. The set then has one too many, and removes the marked one. So nothing here
 writes `spec.replicas`, and it works the same beside the stock controllers. The next Machine goes only once
 the pods of the last one run again.
+
+This chart is the set's as a whole. The steps of each swap are the tables in `rollout_steps.py`.
 """
 
 from datetime import datetime, timedelta
 
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
 from statecharts.charts.rollout_actions import ACTIONS, Path
-from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.charts.rollout_steps import Rollout
 from statecharts.state.entities import MachineSet
 
 HOUR = 3600
@@ -32,7 +34,7 @@ def states() -> list[State[Path]]:
     ]
 
 
-def edges() -> list[Edge[Path, RolloutScope]]:
+def edges() -> list[Edge[Path, Rollout]]:
     anywhere: list[Path] = ["Idle", "Replacing", "Waiting"]
     return [
         forward(["Replacing", "Waiting"], "Finishing", nothing_is_due),
@@ -54,97 +56,105 @@ def edges() -> list[Edge[Path, RolloutScope]]:
     ]
 
 
-def _is_under_way(r: RolloutScope) -> bool:
+def _is_under_way(rollout: Rollout) -> bool:
     """While it cannot tell what is due, a rollout neither ends nor begins of its own accord."""
-    if r.missing_source:
-        return r.has_work and bool(r.in_flight or r.due or not r.settings.invalid)
-    if r.settings.drain and not r.view.deleted:
+    if rollout.missing_source:
+        return rollout.has_work and bool(rollout.in_flight or rollout.due or not rollout.settings.invalid)
+    if rollout.settings.drain and not rollout.view.deleted:
         return True
-    return bool(r.due or r.swapped_out or r.joining) or (bool(r.settings.request) and not _has_started(r))
-
-
-def _has_started(r: RolloutScope) -> bool:
-    return r.settings.start is None or r.settings.start <= r.fleet.now
+    is_scheduled = bool(
+        rollout.settings.request and rollout.settings.start and rollout.settings.start > rollout.fleet.now
+    )
+    return bool(rollout.due or rollout.swapped_out or rollout.joining) or is_scheduled
 
 
 @when("no Machine is due")
-def nothing_is_due(r: RolloutScope) -> bool:
-    return not _is_under_way(r)
+def nothing_is_due(rollout: Rollout) -> bool:
+    return not _is_under_way(rollout)
 
 
 @when("nothing is left, or another rollout begins")
-def nothing_is_left(r: RolloutScope) -> bool:
-    return not something_is_left_over(r)
+def nothing_is_left(rollout: Rollout) -> bool:
+    return not something_is_left_over(rollout)
 
 
 @when("a rollout has left something behind")
-def something_is_left_over(r: RolloutScope) -> bool:
-    return nothing_is_due(r) and r.has_work and not r.missing_source
+def something_is_left_over(rollout: Rollout) -> bool:
+    return nothing_is_due(rollout) and rollout.has_work and not rollout.missing_source
 
 
 @when("it is paused")
-def rollout_is_paused(r: RolloutScope) -> bool:
-    return _is_under_way(r) and r.settings.is_paused
+def rollout_is_paused(rollout: Rollout) -> bool:
+    return _is_under_way(rollout) and rollout.settings.is_paused
 
 
 @when("a replacement fails, or pods do not come back")
-def replacement_has_stalled(r: RolloutScope) -> bool:
-    return _is_under_way(r) and not r.settings.is_paused and bool(r.stall)
+def replacement_has_stalled(rollout: Rollout) -> bool:
+    return _is_under_way(rollout) and not rollout.settings.is_paused and bool(rollout.stall)
 
 
 @when("an update, an unready Machine or a hold is in the way")
-def rollout_is_blocked(r: RolloutScope) -> bool:
-    return _is_under_way(r) and not r.settings.is_paused and not r.stall and bool(r.obstacle)
+def rollout_is_blocked(rollout: Rollout) -> bool:
+    return (
+        _is_under_way(rollout)
+        and not (rollout.settings.is_paused or rollout.stall)
+        and bool(rollout.obstacle)
+    )
 
 
 @when("its window is closed")
-def it_is_not_the_time(r: RolloutScope) -> bool:
-    return _is_under_way(r) and r.may_proceed and not r.may_start and r.in_flight == len(r.late)
+def it_is_not_the_time(rollout: Rollout) -> bool:
+    may_only_finish = _is_under_way(rollout) and rollout.may_proceed and not rollout.may_start
+    return may_only_finish and rollout.in_flight == rollout.count_at("Late")
 
 
 @when("a Machine is due and may be replaced")
-def rollout_may_go_on(r: RolloutScope) -> bool:
-    return _is_under_way(r) and r.may_proceed and not it_is_not_the_time(r)
+def rollout_may_go_on(rollout: Rollout) -> bool:
+    return _is_under_way(rollout) and rollout.may_proceed and not it_is_not_the_time(rollout)
 
 
 @when("the old Machine is drained")
-def drain_has_ended(r: RolloutScope) -> bool:
-    return r.awaits_pods
+def drain_has_ended(rollout: Rollout) -> bool:
+    return rollout.awaits_pods
 
 
 @when("its workloads are back as they were")
-def pods_are_back(r: RolloutScope) -> bool:
-    return not r.awaits_pods
+def pods_are_back(rollout: Rollout) -> bool:
+    return not rollout.awaits_pods
 
 
 @when("another set is draining")
-def another_set_drains(r: RolloutScope) -> bool:
-    return bool(r.pairs) and not (r.settings.drain or replacement_is_available(r)) and bool(r.sets_ahead)
+def another_set_drains(rollout: Rollout) -> bool:
+    is_queued = rollout.count_at("Queued") > 0 and not (
+        rollout.settings.drain or replacement_is_available(rollout)
+    )
+    return is_queued and bool(rollout.sets_ahead)
 
 
 @when("no other set is draining")
-def its_turn_has_come(r: RolloutScope) -> bool:
-    return not another_set_drains(r)
+def its_turn_has_come(rollout: Rollout) -> bool:
+    return not another_set_drains(rollout)
 
 
 @when("a replacement is available")
-def replacement_is_available(r: RolloutScope) -> bool:
-    return bool(r.swaps or r.swapped_out or r.joining)
+def replacement_is_available(rollout: Rollout) -> bool:
+    return rollout.count_at("Swapping", "Marked", "Joining", "Joined") > 0
 
 
 @when("a replacement is wanted or starting")
-def replacement_is_awaited(r: RolloutScope) -> bool:
-    return not replacement_is_available(r) and (len(r.replacements) > len(r.pairs) or bool(r.to_create))
+def replacement_is_awaited(rollout: Rollout) -> bool:
+    awaited = rollout.count_at("Wanted", "Launching", "Late", "Available")
+    return awaited > 0 and not replacement_is_available(rollout)
 
 
 @when("only Machines that are going are left")
-def only_removals_are_left(r: RolloutScope) -> bool:
-    return not replacement_is_available(r) and not replacement_is_awaited(r)
+def only_removals_are_left(rollout: Rollout) -> bool:
+    return not replacement_is_available(rollout) and not replacement_is_awaited(rollout)
 
 
 @when("the surge has room for the next")
-def there_is_room_for_more(r: RolloutScope) -> bool:
-    return not only_removals_are_left(r)
+def there_is_room_for_more(rollout: Rollout) -> bool:
+    return not only_removals_are_left(rollout)
 
 
 ROLLOUT = Chart("rollout", states(), edges(), ACTIONS)
@@ -155,5 +165,6 @@ def due_at(machine_set: MachineSet) -> datetime | None:
     deadline, since = ROLLOUT.states[machine_set.rollout_state].deadline, machine_set.rollout_since
     if deadline is None or since is None:
         return None
-    more = machine_set.view.min_ready_seconds * (machine_set.rollout_state == "Replacing.Launching")
-    return since + timedelta(seconds=deadline + more)
+    if machine_set.rollout_state == "Replacing.Launching":
+        deadline += machine_set.view.min_ready_seconds
+    return since + timedelta(seconds=deadline)

@@ -1,87 +1,96 @@
-"""What each state of the `rollout` chart does. The table is at the end."""
+"""What each state of the `rollout` chart does, for the swaps whose steps ask for it. The table is last."""
 
 from typing import Literal
 
 from statecharts.charts.chart import Action
+from statecharts.charts.rollout_notes import note_changes
+from statecharts.charts.rollout_steps import Rollout
 from statecharts.model import effects
 from statecharts.model.pairing import may_act_on
 from statecharts.model.states import RolloutState
-from statecharts.policies.rollouts import notes
-from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.model.views import Ref
 
 Path = RolloutState | Literal["Replacing", "Waiting"]
 
 
-def create_replacements(r: RolloutScope) -> effects.CreateReplacements | None:
-    return effects.CreateReplacements(r.ref, tuple(r.to_create)) if r.to_create else None
+def create_replacements(rollout: Rollout) -> effects.CreateReplacements | None:
+    due = rollout.old_asking_for(effects.CreateReplacements)
+    wanted = tuple(effects.Replacement(Ref(rollout.name_to_replace(old)), old.ref) for old in due)
+    return effects.CreateReplacements(rollout.ref, wanted) if wanted else None
 
 
-def create_infra(r: RolloutScope) -> effects.CreateReplacementInfra | None:
+def create_infra(rollout: Rollout) -> effects.CreateReplacementInfra | None:
     """A set would do this for a Machine of its own."""
-    bare = [e for e in r.replacements if e.view.api == "ClusterAPI" and not (e.view.infra or e.view.mirror)]
-    refs = tuple(each.ref for each in bare if not each.view.provider_id)
-    return (
-        effects.CreateReplacementInfra(r.ref, refs)
-        if refs and r.fleet.sources.is_synced("AWSMachine")
-        else None
+    capi = (
+        new for new in rollout.new_asking_for(effects.CreateReplacementInfra) if new.view.api == "ClusterAPI"
     )
+    refs = tuple(new.ref for new in capi if not (new.view.infra or new.view.mirror or new.view.provider_id))
+    is_missing = refs and rollout.fleet.sources.is_synced("AWSMachine")
+    return effects.CreateReplacementInfra(rollout.ref, refs) if is_missing else None
 
 
-def swap_machines(r: RolloutScope) -> effects.SwapMachines | None:
-    pairs = tuple(effects.Replacement(new.ref, old.ref) for new, old in r.swaps)
-    return effects.SwapMachines(r.ref, pairs) if pairs and not r.stale_marks else None
+def swap_machines(rollout: Rollout) -> effects.SwapMachines | None:
+    pairs = tuple(effects.Replacement(new.ref, old.ref) for new, old in rollout.to_swap)
+    return effects.SwapMachines(rollout.ref, pairs) if pairs and not rollout.count_at("Abandoned") else None
 
 
-def unmark_machines(r: RolloutScope) -> effects.UnmarkMachines | None:
-    refs = tuple(each.ref for each in r.stale_marks if may_act_on(each.view))
-    return effects.UnmarkMachines(r.ref, refs) if refs else None
+def unmark_machines(rollout: Rollout) -> effects.UnmarkMachines | None:
+    refs = tuple(old.ref for old in rollout.old_asking_for(effects.UnmarkMachines) if may_act_on(old.view))
+    return effects.UnmarkMachines(rollout.ref, refs) if refs else None
 
 
-def delete_needless(r: RolloutScope) -> effects.DeleteReplacements | None:
-    refs = tuple(each.ref for each in r.to_delete)
-    return effects.DeleteReplacements(r.ref, refs) if refs else None
+def delete_needless(rollout: Rollout) -> effects.DeleteReplacements | None:
+    refs = tuple(new.ref for new in rollout.to_delete)
+    return effects.DeleteReplacements(rollout.ref, refs) if refs else None
 
 
-def inspect_pods(r: RolloutScope) -> effects.InspectPods | None:
-    refs = tuple(each.ref for each in r.to_inspect)
-    return effects.InspectPods(r.ref, refs) if refs else None
+def inspect_pods(rollout: Rollout) -> effects.InspectPods | None:
+    """Of the Machines whose pods, as they were last seen, keep the rollout from going on."""
+    refs = [old.ref for old in rollout.staying(rollout.members.inspected)]
+    refs += (new.ref for new in rollout.new_asking_for(effects.InspectPods) if new.holding_pods)
+    if rollout.unfit and (old := rollout.candidates[len(rollout.matches)]).pods.resources:
+        refs.append(old.ref)
+    return effects.InspectPods(rollout.ref, tuple(refs)) if refs else None
 
 
-def check_workloads(r: RolloutScope) -> effects.CheckWorkloads | None:
-    drain = r.settings.drain
-    if drain is None or not r.machines_are_known or r.drain_never_began or not r.fleet.manages("rollouts"):
+def check_workloads(rollout: Rollout) -> effects.CheckWorkloads | None:
+    drain = rollout.settings.drain
+    if drain is None or not rollout.fleet.manages("rollouts"):
         return None
-    is_long = r.long_wait_from is not None and r.long_wait_from <= r.fleet.now
+    if not rollout.machines_are_known or rollout.drain_never_began:
+        return None
+    is_long = rollout.long_wait_from is not None and rollout.long_wait_from <= rollout.fleet.now
     check = effects.RecheckWorkloads if is_long else effects.CheckWorkloads
-    return check(r.ref, drain.machine, r.awaits_pods)
+    return check(rollout.ref, drain.machine, rollout.awaits_pods)
 
 
-def record_failure(r: RolloutScope) -> effects.RecordFailure | None:
-    machine = r.to_give_up
-    return effects.RecordFailure(r.ref, machine.ref) if machine else None
+def record_failure(rollout: Rollout) -> effects.RecordFailure | None:
+    machine = rollout.to_give_up
+    return effects.RecordFailure(rollout.ref, machine.ref) if machine else None
 
 
-def keep_machines(r: RolloutScope) -> effects.KeepMachines | None:
-    refs = tuple(each.ref for each in r.let_in_by_hand)
-    return effects.KeepMachines(r.ref, refs) if refs and r.fleet.manages("rollouts") else None
+def keep_machines(rollout: Rollout) -> effects.KeepMachines | None:
+    refs = tuple(new.ref for new in rollout.let_in_by_hand)
+    return effects.KeepMachines(rollout.ref, refs) if refs and rollout.fleet.manages("rollouts") else None
 
 
-def update_annotations(r: RolloutScope) -> effects.UpdateRolloutAnnotations | None:
-    if not r.fleet.manages("rollouts") or r.view.deleted or not may_act_on(r.view):
+def update_annotations(rollout: Rollout) -> effects.UpdateRolloutAnnotations | None:
+    if not rollout.fleet.manages("rollouts") or rollout.view.deleted or not may_act_on(rollout.view):
         return None
-    changes = notes.changes(r)
-    return effects.UpdateRolloutAnnotations(r.ref, changes) if changes else None
+    changes = note_changes(rollout)
+    return effects.UpdateRolloutAnnotations(rollout.ref, changes) if changes else None
 
 
-def complete_rollout(r: RolloutScope) -> effects.CompleteRollout | None:
-    is_complete = r.settings.request and not (r.in_flight or r.awaits_ec2_until or notes.changes(r))
-    return effects.CompleteRollout(r.ref, r.settings.request) if is_complete else None
+def complete_rollout(rollout: Rollout) -> effects.CompleteRollout | None:
+    request = rollout.settings.request
+    is_complete = request and not (rollout.in_flight or rollout.awaits_ec2_until or note_changes(rollout))
+    return effects.CompleteRollout(rollout.ref, request) if is_complete else None
 
 
 BOOKKEEPING = (update_annotations, keep_machines)
 UPKEEP = (*BOOKKEEPING, check_workloads, unmark_machines)
 CLEANING = (delete_needless, inspect_pods)
-ACTIONS: dict[Path, tuple[Action[RolloutScope], ...]] = {
+ACTIONS: dict[Path, tuple[Action[Rollout], ...]] = {
     "Idle": BOOKKEEPING,
     "Replacing": (*UPKEEP, *CLEANING, create_infra, create_replacements),
     "Replacing.Swapping": (swap_machines,),

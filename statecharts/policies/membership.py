@@ -17,9 +17,9 @@ def is_member(view: MachineView, of: SetView) -> bool:
 
     One whose mirror alone is deleted still counts, since a mirror may go alone.
     """
-    if (view.deleted and not goes_with_mirror_set(view, of)) or is_stray(
-        view, of if of.api == "ClusterAPI" else None
-    ):
+    if view.deleted and not goes_with_mirror_set(view, of):
+        return False
+    if is_stray(view, of if of.api == "ClusterAPI" else None):
         return False
     own = (of.uid, of.mirror.uid if of.mirror else "")
     first, second = view.owner, view.mirror and view.mirror.owner
@@ -61,17 +61,15 @@ def count_joining(fleet: Fleet, machine_set: MachineSet) -> int:
 
 
 def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:
-    wait, entries = (
-        timedelta(seconds=machine_set.view.min_ready_seconds),
-        members_of(fleet, machine_set).entries,
-    )
-    return [each.ready_since + wait for each in entries.values() if each.ready_since and each.is_owned]
+    wait = timedelta(seconds=machine_set.view.min_ready_seconds)
+    entries = members_of(fleet, machine_set).entries.values()
+    return [entry.ready_since + wait for entry in entries if entry.ready_since and entry.is_owned]
 
 
 def members_of(fleet: Fleet, machine_set: MachineSet) -> SetMembers:
     while fleet.sets.changed_machines:
         try:
-            _enter(fleet, fleet.sets.changed_machines.pop())
+            _sort_into_sets(fleet, fleet.sets.changed_machines.pop())
         except Exception:  # each is counted afresh, and only a set that has that Machine raises again
             fleet.sets.members.clear()
     rule, found = _rule(machine_set.view), fleet.sets.members.get(machine_set.id)
@@ -83,22 +81,20 @@ def members_of(fleet: Fleet, machine_set: MachineSet) -> SetMembers:
     return found
 
 
-def _enter(fleet: Fleet, id: str) -> None:
+def _sort_into_sets(fleet: Fleet, id: str) -> None:
     machine = fleet.machines.get(id)
     owner = fleet.sets.owner_of(machine.view) if machine else None
-    for set_id, each in fleet.sets.members.items():
-        if machine and (id in each.entries or owner is None or owner.id == set_id):
-            each.put(id, _entry(fleet, machine, fleet.sets[set_id].view))
-        elif id in each.entries:
-            each.put(id, None)
+    for set_id, set_members in fleet.sets.members.items():
+        if machine and (id in set_members.entries or owner is None or owner.id == set_id):
+            set_members.put(id, _entry(fleet, machine, fleet.sets[set_id].view))
+        elif id in set_members.entries:
+            set_members.put(id, None)
 
 
 def _rule(view: SetView) -> object:
-    return [
-        (each.uid, each.selector, each.template_labels, each.deleted, each.resolved_authority)
-        for each in (view, view.mirror)
-        if each
-    ]
+    """All that a set's members depend on, besides the Machines."""
+    both = filter(None, (view, view.mirror))
+    return [(obj.uid, obj.selector, obj.template_labels, obj.deleted, obj.resolved_authority) for obj in both]
 
 
 def _entry(fleet: Fleet, machine: Machine, of: SetView) -> Entry | None:
@@ -107,10 +103,8 @@ def _entry(fleet: Fleet, machine: Machine, of: SetView) -> Entry | None:
     if not machine.objects or not is_member(view, of):
         return None
     node = linked_node(fleet, machine)
-    return Entry(
-        is_owned(view),
-        of.template_labels.items() <= (object_in(view, of.api) or view).labels.items(),
-        node.condition("Ready").since or node.created
-        if node and node.is_ready and not view.unmet_gate
-        else None,
-    )
+    ready_since = None
+    if node and node.is_ready and not view.unmet_gate:
+        ready_since = node.condition("Ready").since or node.created
+    is_labelled = of.template_labels.items() <= (object_in(view, of.api) or view).labels.items()
+    return Entry(is_owned(view), is_labelled, ready_since)

@@ -12,12 +12,7 @@ from statecharts.model.effects import (
     ReleaseSet,
     ScaleDown,
 )
-from statecharts.model.pairing import (
-    FIRST_AUTHORITY,
-    has_no_authority_yet,
-    is_orphaned_mirror,
-    may_act_on,
-)
+from statecharts.model.pairing import FIRST_AUTHORITY, has_no_authority_yet, is_orphaned_mirror, may_act_on
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView
 from statecharts.policies.defaults import instance_type
 from statecharts.policies.deletion_order import in_deletion_order
@@ -32,9 +27,8 @@ SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # as in the API server's names: 
 def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]) -> list[MachineView]:
     """The members to remove, most expendable first."""
     # An orphaned mirror waits for a person. It is not removed, and no other Machine is removed in its favour.
-    counted = (
-        view for view in views if is_owned(view) and is_member(view, of) and not is_orphaned_mirror(view)
-    )
+    own = (view for view in views if is_owned(view) and is_member(view, of))
+    counted = (view for view in own if not is_orphaned_mirror(view))
     owned = in_deletion_order(counted, of, nodes)
     return owned[: max(0, len(owned) - of.replicas)]
 
@@ -115,29 +109,20 @@ def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect | None:
     request = machine_set.request_for(ScaleDown)
     if request and not request.withheld:
         return request.effect  # under way; its handler checks every victim again
-    chosen = victims(
-        (each.view for each in members(fleet, machine_set)), machine_set.view, fleet.nodes.values()
-    )
-    return ScaleDown(machine_set.ref, tuple(Ref(each.name, each.uid) for each in chosen)) if chosen else None
+    views = (machine.view for machine in members(fleet, machine_set))
+    chosen = victims(views, machine_set.view, fleet.nodes.values())
+    return ScaleDown(machine_set.ref, tuple(Ref(view.name, view.uid) for view in chosen)) if chosen else None
 
 
 def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect]:
     lacking = min(lacking, MOST_CREATES_AT_ONCE)
-    under_way = [
-        request.effect
-        for request in machine_set.requests.values()
-        if isinstance(request.effect, CreateMachine)
-        and not fleet.machines.find(("name", request.effect.name))
-    ][:lacking]
-    new_names = (_new_name(fleet, machine_set, number) for number in range(lacking - len(under_way)))
-    return [
-        *under_way,
-        *(CreateMachine(machine_set.ref, name, machine_set.view.replicas) for name in new_names),
-    ]
-
-
-def _new_name(fleet: Fleet, machine_set: MachineSet, number: int) -> str:
-    return machine_name(machine_set.name, f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}")
+    requested = (request.effect for request in machine_set.requests.values())
+    asked = (effect for effect in requested if isinstance(effect, CreateMachine))
+    creates: list[Effect] = [effect for effect in asked if not fleet.machines.find(("name", effect.name))]
+    for number in range(lacking - len(creates)):
+        name = machine_name(machine_set.name, f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}")
+        creates.append(CreateMachine(machine_set.ref, name, machine_set.view.replicas))
+    return creates[:lacking]
 
 
 def machine_name(set_name: str, seed: str) -> str:

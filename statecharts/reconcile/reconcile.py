@@ -11,6 +11,7 @@ from statecharts.charts.chart import Chart, P, S
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE, due_at
 from statecharts.charts.rollout import ROLLOUT
+from statecharts.charts.rollout_steps import Rollout
 from statecharts.model import records as r
 from statecharts.model.effects import ApproveCsr, Effect, Launch, SetAuthority
 from statecharts.model.faults import fault_in
@@ -31,7 +32,6 @@ from statecharts.policies.defaults import cluster_label
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
 from statecharts.policies.rollouts.requests import invalid_request, may_roll
-from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.reconcile.enqueue import affected, sets_of
 from statecharts.reconcile.round import Round
@@ -204,7 +204,7 @@ def _decide_rollout(this: Round, machine_set: MachineSet) -> tuple[list[Effect],
         if members := this.fleet.sets.members.get(machine_set.id):
             members.keep(None)
         return [], []
-    scope = RolloutScope.for_deciding(this.fleet, machine_set)
+    scope = Rollout.for_deciding(this.fleet, machine_set)
     _step(this, machine_set, ROLLOUT, machine_set.rollout_state, scope)
     state = machine_set.rollout_state
     blocked = f"The rollout waits: {scope.obstacle}" if state == "Waiting.Blocked" else ""

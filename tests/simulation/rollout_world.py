@@ -5,7 +5,7 @@ from unittest import mock
 
 from engine.sandbox import capi_manifests, manifests
 from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
-from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.charts.rollout_steps import Rollout
 from tests.simulation.checks import authority_of, name_of
 from tests.simulation.ec2 import Refusal
 from tests.simulation.people import People
@@ -30,7 +30,7 @@ class RolloutWorld(World):
         self.is_beside_stock = self.is_capi = False
 
     def run(self):
-        with mock.patch.object(RolloutScope, "for_deciding", self._comparing(RolloutScope.for_deciding)):
+        with mock.patch.object(Rollout, "for_deciding", self._comparing(Rollout.for_deciding)):
             super().run()
 
     def _comparing(self, for_deciding):
@@ -48,7 +48,7 @@ class RolloutWorld(World):
 
         def compare(fleet, machine_set):
             kept = for_deciding(fleet, machine_set)
-            if not machine_set.view.deleted and groups(kept) != groups(RolloutScope.of(fleet, machine_set)):
+            if not machine_set.view.deleted and groups(kept) != groups(Rollout.of(fleet, machine_set)):
                 self.fail(AssertionError(f"the kept groups of {machine_set.name} are stale at {fleet.seq}"))
             return kept
 

@@ -49,7 +49,7 @@ WITHOUT = {
     ),
     "an unknown key holds": ({f"{POLICIES}.holds.is_ours": lambda _: False}, 102, "replaced despite"),
     "a hold counts on a spare replacement": (
-        {f"{POLICIES}.scope.RolloutScope.to_delete": property(lambda r: r.needless)},
+        {"statecharts.charts.rollout_steps.Rollout.to_delete": property(lambda r: r.needless)},
         115,
         "asked not to be disrupted was evicted",
     ),

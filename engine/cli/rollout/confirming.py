@@ -13,8 +13,8 @@ from engine.cluster.discovery import served_version
 from engine.errors import UserError
 from engine.sources.identity import identify
 from statecharts.charts.rollout import ROLLOUT
+from statecharts.charts.rollout_steps import Rollout
 from statecharts.model.views import SetView
-from statecharts.policies.rollouts.scope import RolloutScope
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -62,7 +62,7 @@ class Confirmation:
 
 def _has_decided(fleet: Fleet, machine_set: MachineSet) -> bool:
     """A daemon that is starting records facts, and decides about them later."""
-    return not ROLLOUT.settle(machine_set.rollout_state, RolloutScope.of(fleet, machine_set))
+    return not ROLLOUT.settle(machine_set.rollout_state, Rollout.of(fleet, machine_set))
 
 
 def _is_same(logged: SetView, now: SetView | None) -> bool:

@@ -1,10 +1,10 @@
 """Sorts a set's Machines by the part that they play in its rollout.
 
 A Machine is *due* if the set has asked for it to be replaced, and a *candidate* if nothing holds it. For each
-candidate, up to the surge, a *replacement* is created outside the set. It is not tied to one old Machine
-until it can take that Machine's pods: the two are then a *pair*. A pair is *swapped* by marking the old
-Machine and letting the new one in, and the set then deletes the marked one, which is *leaving* until it is
-gone. A replacement that no candidate is left for is *needless*, and is deleted.
+candidate, up to the surge, a *replacement* is created *outside* the set. It is not tied to one old Machine
+until it can take that Machine's pods: the two are then a *match*. A replacement that no candidate is left for
+is *needless*. These are questions about all of the Machines together; `charts/rollout_steps.py` takes each
+swap on from here.
 """
 
 from collections.abc import Iterable
@@ -60,26 +60,28 @@ class RolloutGroups:
         answered = [name in heard or source.state == "unavailable" for name, source in scopes.items()]
         return None if answered and all(answered) else until
 
+    def _is_member(self, machine: RolloutMachine) -> bool:
+        return is_member(machine.view, self.view)
+
     # The old Machines
 
     @cached_property
     def members(self) -> Members:
-        return self._members or Members(m for m in self.machines if is_member(m.view, self.view))
+        return self._members or Members(filter(self._is_member, self.machines))
 
     @cached_property
     def due(self) -> list[RolloutMachine]:
         """In order, with those that are held back."""
-        return self._staying(self.members.due)
+        return self.staying(self.members.due)
 
     @cached_property
     def candidates(self) -> list[RolloutMachine]:
-        return self._staying(self.members.candidates)
+        return self.staying(self.members.candidates)
 
-    def _staying(self, machines: list[RolloutMachine]) -> list[RolloutMachine]:
-        marked = len(self.members.marked)  # they come first
-        return [machine for machine in machines[:marked] if machine not in self.swapped_out] + machines[
-            marked:
-        ]
+    def staying(self, machines: list[RolloutMachine]) -> list[RolloutMachine]:
+        """Without those that are swapped out. `machines` is in order, so the marked ones come first."""
+        marked = len(self.members.marked)
+        return [old for old in machines[:marked] if old not in self.swapped_out] + machines[marked:]
 
     @cached_property
     def swapped_out(self) -> list[RolloutMachine]:
@@ -94,29 +96,23 @@ class RolloutGroups:
 
     @cached_property
     def leaving(self) -> list[RolloutMachine]:
-        found = (machine for machine in self.machines if machine.view.is_removed_by_a_rollout)
-        return [
-            machine for machine in found if machine.view.deleted and not is_member(machine.view, self.view)
-        ]
+        removed = (machine for machine in self.machines if machine.view.is_removed_by_a_rollout)
+        return [machine for machine in removed if machine.view.deleted and not self._is_member(machine)]
 
     # The new Machines
 
     @cached_property
     def outside(self) -> list[RolloutMachine]:
-        found = (
-            m for m in self.machines if m.view.replacement_for and not m.has_joined and not m.view.deleted
-        )
-        return [machine for machine in found if not is_member(machine.view, self.view)]
+        created = (machine for machine in self.machines if machine.view.replacement_for)
+        return [new for new in created if not (new.has_joined or new.view.deleted or self._is_member(new))]
 
     @property
     def failure(self) -> FailedAttempt | None:
         """The one that is noted on the set, while another attempt would be the same."""
         noted = self.settings.failure
-        is_same = noted and (noted.template, noted.request) == (
-            template_hash(self.view),
-            self.settings.request,
-        )
-        return noted if is_same and self.due else None
+        if noted is None or not self.due or noted.request != self.settings.request:
+            return None
+        return noted if noted.template == template_hash(self.view) else None
 
     def _is_useless(self, new: RolloutMachine) -> bool:
         """A dead one stays until its cause is noted on the set."""
@@ -135,10 +131,10 @@ class RolloutGroups:
         found = [new for new in self.outside if new not in self.replacements]
         if not found:
             return []
-        waiting = sum(not may_act_on(old.view) for old in self._staying(self.members.held))
-        spared = [new for new in found if not self._is_useless(new)][
-            : None if self.awaits_ec2_until else waiting
-        ]
+        spared = [new for new in found if not self._is_useless(new)]
+        if not self.awaits_ec2_until:
+            waiting = sum(not may_act_on(old.view) for old in self.staying(self.members.held))
+            spared = spared[:waiting]
         return [new for new in found if new not in spared]
 
     @cached_property
@@ -148,8 +144,9 @@ class RolloutGroups:
     @property
     def let_in_by_hand(self) -> list[RolloutMachine]:
         """They are the set's now, and must never again be taken for replacements."""
-        found = (m for m in self.machines if names.REPLACEMENT_FOR_ANNOTATION in m.view.annotations)
-        return [m for m in found if not m.has_joined and is_member(m.view, self.view) and may_act_on(m.view)]
+        created = (new for new in self.machines if names.REPLACEMENT_FOR_ANNOTATION in new.view.annotations)
+        inside = (new for new in created if not new.has_joined and self._is_member(new))
+        return [new for new in inside if may_act_on(new.view)]
 
     @cached_property
     def matches(self) -> list[Pair]:

@@ -18,7 +18,7 @@ from statecharts.policies.rollouts.replacements import template_hash
 from statecharts.state.fleet import Fleet
 
 READY_GRACE = timedelta(minutes=5)  # for a replacement's Node to serve, beyond the time to join
-AT_ONCE = timedelta(minutes=30)  # less than the shortest max-age
+DUE_AGAIN_WITHIN = timedelta(minutes=30)  # of its creation; less than the shortest max-age
 RECENT = timedelta(days=1)  # for so long, what goes wrong on a new Machine is put down to its template
 NOT_IN_SERVICE = (names.UNINITIALIZED_TAINT, names.CAPI_UNINITIALIZED_TAINT)
 PAST_DRAINING = (
@@ -93,7 +93,8 @@ class RolloutMachine(Removable):
 
     @property
     def drift(self) -> list[Difference]:
-        return [Difference(r.field, r.old, r.new) for r in self.outdated_by if r.code == "Drifted"]
+        drifted = (reason for reason in self.outdated_by if reason.code == "Drifted")
+        return [Difference(reason.field, reason.old, reason.new) for reason in drifted]
 
     @property
     def is_marked(self) -> bool:
@@ -139,8 +140,9 @@ class RolloutMachine(Removable):
     @cached_property
     def rank(self) -> tuple[bool, bool, bool, float, datetime, str, str]:
         """The order of replacement."""
-        events = [r.time.timestamp() for r in self.outdated_by if r.code == "ScheduledEvent" and r.time]
-        urgency = not self.is_marked, not self.goes_first, self.is_ready, min(events, default=float("inf"))
+        events = (reason for reason in self.outdated_by if reason.code == "ScheduledEvent")
+        first_event = min((event.time.timestamp() for event in events if event.time), default=float("inf"))
+        urgency = not self.is_marked, not self.goes_first, self.is_ready, first_event
         return *urgency, self.view.created, self.name, self.view.uid
 
     # The rest is about a Machine that a rollout has created.
@@ -166,9 +168,8 @@ class RolloutMachine(Removable):
             if node.labels.get(key) != value:
                 return f"its Node {node.name} lacks the template's label {key}={value}"
         if old and old.node:
-            why = usable_nodes.shortfall(
-                self.fleet, node, old.node, self.view.node_taints, old.pods.resources
-            )
+            taints = self.view.node_taints
+            why = usable_nodes.shortfall(self.fleet, node, old.node, taints, old.pods.resources)
             return why and f"its Node {node.name} {why}"
         return ""
 
@@ -195,6 +196,11 @@ class RolloutMachine(Removable):
         return self.view.created + timedelta(seconds=self.fleet.run.settings.join_deadline) + READY_GRACE
 
     @property
+    def late_from(self) -> datetime:
+        """From then on, it is swapped in only while the set's window is open."""
+        return self.given_up_at + timedelta(seconds=self.of.min_ready_seconds)
+
+    @property
     def is_of_this_template(self) -> bool:
         own = self.view.annotations.get(names.TEMPLATE_HASH_ANNOTATION)
         return own is not None and own == template_hash(self.of)
@@ -208,7 +214,7 @@ class RolloutMachine(Removable):
     @property
     def is_new_until(self) -> datetime:
         """Until then, that it is due again would be no mere chance."""
-        return self.view.created + (RECENT if self.drift else AT_ONCE)
+        return self.view.created + (RECENT if self.drift else DUE_AGAIN_WITHIN)
 
     @property
     def has_stalled(self) -> bool:
@@ -234,9 +240,8 @@ class RolloutMachine(Removable):
         verdicts = {check.targets.get(id) for check in self.fleet.checks.values()}
         sources, kind = self.fleet.sources, "MachineHealthCheck"
         # The Cluster API's own health checks are not watched.
-        are_known = self.view.api == "MachineAPI" and (
-            sources.is_synced(kind) or sources.api_is_missing(kind)
-        )
+        are_seen = sources.is_synced(kind) or sources.api_is_missing(kind)
+        are_known = self.view.api == "MachineAPI" and are_seen
         if "Unhealthy" in verdicts:
             return self.given_up_at
         if self.is_ready or (are_known and "Suspect" not in verdicts):

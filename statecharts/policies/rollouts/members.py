@@ -4,11 +4,11 @@ The daemon keeps these from one round to the next, and sorts again only the Mach
 event costs the same in a set of any size. A handler or a command makes them afresh.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from statecharts.model.configs import MachineConfigurationView
@@ -73,7 +73,7 @@ class Members:
 
     def expired(self, now: datetime) -> list[str]:
         """The ids of those that have fallen due by their age since they were sorted."""
-        return [id for _, id in self._expiries[: bisect_left(self._expiries, True, key=lambda e: e[0] > now)]]
+        return [id for _, id in self._expiries[: bisect_right(self._expiries, now, key=itemgetter(0))]]
 
     def _entry(self, machine: RolloutMachine) -> _Entry:
         fleet, is_due = machine.fleet, bool(machine.due_by) and not machine.of.deleted
@@ -113,8 +113,7 @@ def kept_members(fleet: Fleet, machine_set: MachineSet) -> Members:
         members, changed = Members(), set(running.entries)
     running.derived = None  # until it is whole again, since one Machine may raise
     for id in changed:
-        members.put(
-            id, RolloutMachine(fleet, fleet.machines[id].view, view) if id in running.entries else None
-        )
+        is_member = id in running.entries
+        members.put(id, RolloutMachine(fleet, fleet.machines[id].view, view) if is_member else None)
     running.keep(_Kept(members, basis))
     return members

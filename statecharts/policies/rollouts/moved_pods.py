@@ -4,8 +4,10 @@ Wherever a function takes `listed`, that has all pods in the namespaces of the w
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from statecharts.model.pods import Pod, Workloads
 from statecharts.model.rollouts import MovedWorkload, PodSummary, WorkloadRef
@@ -18,14 +20,11 @@ MOST_NAMED = 5
 def summary(pods: list[Pod], now: datetime) -> tuple[tuple[str, ...], PodSummary]:
     """Of one Node's pods: the names of those that hold it, and the rest that a rollout has to know."""
     holding = [pod for pod in pods if pod.hold][:MOST_NAMED]
-    resources = {
-        name for pod in pods if not pod.belongs_to_node and not pod.deleted for name in pod.resources
-    }
-    return tuple(f"{pod.namespace}/{pod.name}" for pod in holding), PodSummary(
-        holds=tuple(pod.hold for pod in holding),
-        resources=tuple(sorted(resources)),
-        has_workloads=bool(workloads_of(pods, now)),
-    )
+    moving = (pod for pod in pods if not pod.belongs_to_node and not pod.deleted)
+    resources = {name for pod in moving for name in pod.resources}
+    holds, has_workloads = tuple(pod.hold for pod in holding), bool(workloads_of(pods, now))
+    names = tuple(f"{pod.namespace}/{pod.name}" for pod in holding)
+    return names, PodSummary(holds, tuple(sorted(resources)), has_workloads)
 
 
 def workloads_of(pods: Iterable[Pod], now: datetime) -> set[WorkloadRef]:
@@ -42,10 +41,31 @@ def as_they_are(
     return [MovedWorkload(workload, counts[workload], counts[workload]) for workload in sorted(moved)]
 
 
-def steady_counts(listed: Workloads, leaving: Collection[str], now: datetime) -> Counter[WorkloadRef | None]:
-    """A pod on one of the Nodes `leaving` may still say Ready, though its instance is gone."""
-    pods = (pod for node, pod in _all(listed) if node not in leaving)
-    return Counter(pod.workload for pod in pods if _serves(pod, now) and _is_steady(pod, now))
+def fewer_than_before(
+    before: Iterable[MovedWorkload], listed: Workloads, leaving: str | None, now: datetime
+) -> list[MovedWorkload]:
+    """With their present counts. A pod on the Node `leaving` may say Ready, though its instance is gone."""
+    pods = (pod for node, pod in _all(listed) if node != leaving)
+    steady = Counter(pod.workload for pod in pods if _serves(pod, now) and _is_steady(pod, now))
+    counts = (replace(count, ready=steady[count.workload]) for count in before)
+    return [count for count in counts if count.ready < count.ready_before]
+
+
+def not_back(
+    fewer: Iterable[MovedWorkload], replicas: Mapping[WorkloadRef, int | None], listed: Workloads
+) -> tuple[MovedWorkload, ...]:
+    """Those that have not been scaled down or deleted since. Where that cannot be told, they have not.
+
+    `replicas` has None for a workload that was not found, and lacks one that cannot be asked.
+    """
+
+    def lacks_pods(count: MovedWorkload) -> bool:
+        wanted = replicas.get(count.workload, count.ready_before)
+        if wanted is None:
+            return any(pod.workload == count.workload and not pod.deleted for _, pod in _all(listed))
+        return count.ready < wanted
+
+    return tuple(filter(lacks_pods, fewer))
 
 
 def failing_on(
@@ -55,7 +75,7 @@ def failing_on(
     serving = Counter(pod.workload for _, pod in _all(listed) if _serves(pod, now))
     there = (pod for node in nodes for pod in listed.on(node) if not pod.deleted)
     failing = Counter(pod.workload for pod in there if not _serves(pod, now))
-    return [MovedWorkload(each, serving[each] + failing[each]) for each in sorted(workloads) if failing[each]]
+    return [MovedWorkload(ref, serving[ref] + failing[ref]) for ref in sorted(workloads) if failing[ref]]
 
 
 def has_gathered(workload: WorkloadRef, node: str, since: datetime, listed: Workloads, now: datetime) -> bool:
@@ -63,10 +83,6 @@ def has_gathered(workload: WorkloadRef, node: str, since: datetime, listed: Work
     pods = [(at, pod) for at, pod in _all(listed) if pod.workload == workload and _serves(pod, now)]
     has_come = any(pod.created and pod.created > since for _, pod in pods)
     return len(pods) > 1 and has_come and all(at == node for at, _ in pods)
-
-
-def has_pods(workload: WorkloadRef, listed: Workloads) -> bool:
-    return any(pod.workload == workload and not pod.deleted for _, pod in _all(listed))
 
 
 def _all(listed: Workloads) -> Iterator[tuple[str, Pod]]:

@@ -35,7 +35,7 @@ def reasons(fleet: Fleet, view: MachineView, of: SetView, instance: InstanceView
     is_only_the_image = differences and all(map(_comes_with_a_boot_image, differences))
     if is_only_the_image and operator_manages_image(of, fleet.configs.one(MachineConfigurationView)):
         differences = []  # its Node got the new operating system in place
-    found = [Reason("Drifted", *each) for each in differences]
+    found = [Reason("Drifted", *difference) for difference in differences]
     if (expiry := expires_at(view, of)) and expiry <= fleet.now:
         found.append(Reason("Expired", time=expiry))
     for events in fleet.scheduled_events.values():
@@ -58,5 +58,5 @@ def reasons_to_replace(found: list[Reason], view: MachineView, of: SetView) -> l
     if start is None or view.created >= start:
         return found if settings.is_auto else []
     if not settings.is_auto:
-        found = [each for each in found if each.code != "Expired" or (each.time and each.time <= start)]
+        found = [why for why in found if why.code != "Expired" or (why.time and why.time <= start)]
     return found or ([Reason("Requested")] if settings.replaces_all else [])

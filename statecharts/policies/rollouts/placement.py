@@ -18,7 +18,8 @@ def why_stranded(pod: Pod, old: NodeView, new: NodeView, staying: Iterable[NodeV
 
 def _objection(pod: Pod, old: NodeView, node: NodeView) -> str:
     for taint in barring_taints(node):
-        if taint not in old.taints and not any(_tolerates(each, taint) for each in pod.tolerations):
+        is_tolerated = any(_tolerates(toleration, taint) for toleration in pod.tolerations)
+        if taint not in old.taints and not is_tolerated:
             return f"does not tolerate the taint {written(taint)} of Node {node.name}"
     # Where the old Node no longer matches either, the selector says nothing about this change.
     selects_old = any(selector.matches(old.labels) for selector in pod.node_selectors)

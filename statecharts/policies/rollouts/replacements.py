@@ -26,7 +26,7 @@ def _selecting_label(of: SetView) -> str:
     keys = {*selector.match_labels, *(requirement.key for requirement in selector.match_expressions)}
     keys -= {names.CLUSTER_LABEL, names.CAPI_CLUSTER_LABEL}
     for key in sorted(keys, key=lambda key: (key not in (names.SET_LABEL, names.CAPI_SET_LABEL), key)):
-        if not selector.matches({k: v for k, v in labels.items() if k != key}):
+        if not selector.matches({other: value for other, value in labels.items() if other != key}):
             return key
     return ""
 

@@ -18,9 +18,8 @@ def refusal(of: SetView) -> str:
     if of.other_cloud:
         return "it is not on AWS"
     if not of.flaw and not withheld_labels(of):
-        return (
-            "its selector has no label of its own, by which a new Machine could be kept out until it is Ready"
-        )
+        purpose = "by which a new Machine could be kept out until it is Ready"
+        return f"its selector has no label of its own, {purpose}"
     return ""
 
 
@@ -37,12 +36,8 @@ def may_roll(fleet: Fleet, machine_set: MachineSet) -> bool:
     settings = machine_set.view.rollout
     if settings.is_auto or settings.request or machine_set.rollout_state != "Idle":
         return True
-    if (
-        settings.drain
-        or settings.awaited
-        or settings.failure
-        or settings.is_aborted != settings.abort_is_done
-    ):
+    has_notes = settings.drain or settings.awaited or settings.failure
+    if has_notes or settings.is_aborted != settings.abort_is_done:
         return True
     keys = [(kind, obj.uid) for obj in machine_set.objects.values() for kind in ("marked", "adopted")]
     return bool(fleet.machines.find(("replacement", machine_set.name), *keys))

@@ -3,7 +3,8 @@
 Everything here is worked out from the objects. So a rollout survives the loss of the log, and a handler can
 work it out again on fresh reads before it acts.
 
-`groups.py` says which part each Machine plays, and this module what may happen next.
+`groups.py` says which part each Machine plays, and this module whether the set as a whole may go on. What
+each swap does next is decided in `charts/rollout_steps.py`.
 
 No check of a Node can foresee every way in which it may be useless. So before a Machine with workloads goes,
 they are noted on the set, in `settings.drain`. While that note is there, nothing else is drained. It is
@@ -13,14 +14,15 @@ removed once those workloads have as many Ready pods as before, or by a person.
 import itertools
 import math
 from datetime import datetime, timedelta
+from typing import Self
 
-from statecharts.model.effects import CreateReplacements, Replacement
+from statecharts.model.effects import CreateReplacements
 from statecharts.model.pairing import may_act_on
-from statecharts.model.views import MachineView, Ref, SetView
+from statecharts.model.views import MachineView, SetView
 from statecharts.policies.cached import cached_property
 from statecharts.policies.membership import is_member
 from statecharts.policies.rollouts import obstacles, other_sets, window
-from statecharts.policies.rollouts.groups import Pair, RolloutGroups, is_involved
+from statecharts.policies.rollouts.groups import RolloutGroups, is_involved
 from statecharts.policies.rollouts.machine import RECENT, RolloutMachine
 from statecharts.policies.rollouts.members import kept_members
 from statecharts.policies.rollouts.requests import refusal
@@ -29,7 +31,7 @@ from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.machines import NO_OWNER, REMOVED_BY_ROLLOUTS
 
-MOST_LOST = 3
+MOST_LOST_ROUNDS = 3
 BACKOFF = timedelta(minutes=15)
 LONG_WAIT = timedelta(minutes=2)
 CREATION_IN_FLIGHT = timedelta(seconds=10)  # how long after a request its write may still land
@@ -37,7 +39,7 @@ CREATION_IN_FLIGHT = timedelta(seconds=10)  # how long after a request its write
 
 class RolloutScope(RolloutGroups):
     @classmethod
-    def of(cls, fleet: Fleet, machine_set: MachineSet, view: SetView | None = None) -> "RolloutScope":
+    def of(cls, fleet: Fleet, machine_set: MachineSet, view: SetView | None = None) -> Self:
         """`view` stands for the set's own, to ask what would happen."""
         found = fleet.machines.owned_by(machine_set, ("replacement", machine_set.name), ("owner", NO_OWNER))
         of = view or machine_set.view
@@ -45,19 +47,18 @@ class RolloutScope(RolloutGroups):
         return cls(fleet, of, (RolloutMachine(fleet, view, of) for view in views))
 
     @classmethod
-    def for_deciding(cls, fleet: Fleet, machine_set: MachineSet) -> "RolloutScope":
+    def for_deciding(cls, fleet: Fleet, machine_set: MachineSet) -> Self:
         """The same as `of`, at a cost that does not grow with the set."""
         of = machine_set.view
-        keys = [
-            (key, obj.uid) for obj in machine_set.objects.values() for key in ("marked", "joining", "adopted")
-        ]
-        found = fleet.machines.find(("replacement", of.name), *keys)
+        keys = [("replacement", of.name)]
+        for obj in machine_set.objects.values():
+            keys += ("marked", obj.uid), ("joining", obj.uid), ("adopted", obj.uid)
         if of.rollout.drain:
-            found += [m for m in fleet.machines.find(("name", of.rollout.drain.machine)) if m not in found]
+            keys.append(("name", of.rollout.drain.machine))
+        found = fleet.machines.find(*keys)
         views = (machine.view for machine in found if machine.objects and is_involved(machine.view, of))
-        return cls(
-            fleet, of, (RolloutMachine(fleet, view, of) for view in views), kept_members(fleet, machine_set)
-        )
+        machines = (RolloutMachine(fleet, view, of) for view in views)
+        return cls(fleet, of, machines, kept_members(fleet, machine_set))
 
     # The rest of the cluster. A handler overrides these two with fresh reads.
 
@@ -74,25 +75,23 @@ class RolloutScope(RolloutGroups):
 
     @cached_property
     def stalled(self) -> list[RolloutMachine]:
-        now = self.fleet.now
-        return [
-            new
-            for new in self.replacements
-            if new.has_stalled or (new in self.unfit and now >= new.given_up_at)
-        ]
+        overdue = [new for new in self.unfit if self.fleet.now >= new.given_up_at]
+        return [new for new in self.replacements if new.has_stalled or new in overdue]
 
     @cached_property
     def due_again(self) -> list[RolloutMachine]:
         """They have joined the set, and are due already."""
-        return [m for m in self.members.due_again if self.fleet.now < m.is_new_until]
+        return [new for new in self.members.due_again if self.fleet.now < new.is_new_until]
 
     @cached_property
     def backs_off_until(self) -> datetime | None:
         """Whatever keeps removing replacements before their swap, it must not become a loop of launches."""
-        last = self._entity and self._entity.last_replacement
-        if self._entity and last and self._entity.unswapped - len(self.outside) >= MOST_LOST * self.surge:
-            return last + BACKOFF if self.fleet.now < last + BACKOFF else None
-        return None
+        entity = self._entity
+        if entity is None or entity.last_replacement is None:
+            return None
+        has_lost_many = entity.unswapped - len(self.outside) >= MOST_LOST_ROUNDS * self.surge
+        until = entity.last_replacement + BACKOFF
+        return until if has_lost_many and self.fleet.now < until else None
 
     @cached_property
     def stall(self) -> str:
@@ -102,14 +101,12 @@ class RolloutScope(RolloutGroups):
         if self.failure:
             return self.failure.cause[:1].lower() + self.failure.cause[1:].rstrip(".")
         for new in (*self.due_again, *self.stalled):
-            is_due_again = new.due_again_by and not new.has_failed
-            if is_due_again:
+            if new.due_again_by and not new.has_failed:
                 return f"its new Machine {new.name} is due again"
             return f"its replacement {new.name} does not come up"
         if (until := self.backs_off_until) and not self.replacements:
-            return (
-                f"its replacements keep being deleted before their swap; the next comes at {until:%H:%M:%SZ}"
-            )
+            next_one = f"the next comes at {until:%H:%M:%SZ}"
+            return f"its replacements keep being deleted before their swap; {next_one}"
         return ""
 
     # The drain that is noted on the set
@@ -148,26 +145,22 @@ class RolloutScope(RolloutGroups):
         return draining if len(draining) >= self.fleet.run.settings.max_draining_sets else []
 
     def may_drain(self, machine: RolloutMachine) -> bool:
-        drain = self.settings.drain
-        if drain:
+        if drain := self.settings.drain:
             is_own_turn = drain.machine == machine.name and not self.awaits_pods
         else:  # its pods could land on a Node that is about to be drained with no note
-            going = (*self.swapped_out, *self.leaving)
-            is_own_turn = not machine.drains_alone or all(m.is_drained or not m.can_have_pods for m in going)
-        return is_own_turn and not self.sets_ahead and not self._pods_are_missing_elsewhere
-
-    @property
-    def _pods_are_missing_elsewhere(self) -> bool:
-        return any(other_sets.missing_pods(self.fleet, other) for other in self.other_sets)
+            undrained = (old for old in (*self.swapped_out, *self.leaving) if not old.is_drained)
+            is_own_turn = not (machine.drains_alone and any(old.can_have_pods for old in undrained))
+        if not is_own_turn or self.sets_ahead:
+            return False
+        return not any(other_sets.missing_pods(self.fleet, other) for other in self.other_sets)
 
     # What may happen
 
     @property
     def surge(self) -> int:
-        given = self.settings.max_surge
-        return (
-            max(math.ceil(given * self.view.replicas / 100), 1) if self.settings.surge_is_percent else given
-        )
+        if self.settings.surge_is_percent:
+            return max(math.ceil(self.settings.max_surge * self.view.replicas / 100), 1)
+        return self.settings.max_surge
 
     @property
     def in_flight(self) -> int:
@@ -198,98 +191,36 @@ class RolloutScope(RolloutGroups):
         """By the clock."""
         return self.window_is_open and (self.settings.start is None or self.settings.start <= self.fleet.now)
 
-    @cached_property
-    def late(self) -> list[RolloutMachine]:
-        """A replacement is finished after its window too, unless it has had to wait."""
-        if self.window_is_open:
-            return []
-        return [new for new in self.replacements if self.fleet.now >= self._late_from(new)]
-
-    def _late_from(self, new: RolloutMachine) -> datetime:
-        return new.given_up_at + timedelta(seconds=self.view.min_ready_seconds)
-
-    @cached_property
+    @property
     def to_replace(self) -> list[RolloutMachine]:
         """The candidates for which a replacement may be created now."""
-        if not self.may_start or self.backs_off_until:
+        if not self.candidates or not self.may_start or self.backs_off_until:
             return []
         first = len(self.replacements)
         return self.candidates[first : first + max(self.surge - self.in_flight, 0)]
 
-    @property
-    def to_create(self) -> list[Replacement]:
+    def name_to_replace(self, old: RolloutMachine) -> str:
         """No name is used twice: for an hour, the stock controller would find the first one's instance by it.
 
         A request that is under way keeps its names, so that a write which lands late doubles nothing.
         """
-        pending: dict[Ref, str] = {}
+        fleet, pending = self.fleet, []
         request = self._entity and self._entity.request_for(CreateReplacements)
         if request and isinstance(request.effect, CreateReplacements):
-            is_recent = request.seq > self.fleet.run.seq or self.fleet.now < request.time + CREATION_IN_FLIGHT
-            pending = {each.old: each.new.name for each in request.effect.replacements if is_recent}
-        seed = f"{self.fleet.run.seed}/{self._entity.replacements_seen if self._entity else 0}"
-        found = []
-        for old in self.to_replace:
-            new_names = (
-                machine_name(self.view.name, f"{seed}/{old.view.uid}/{n}") for n in itertools.count()
-            )
-            choices = itertools.chain([pending.get(old.ref, "")], new_names)
-            found.append(Replacement(Ref(next(filter(self._is_free, choices))), old.ref))
-        return found
+            is_recent = request.seq > fleet.run.seq or fleet.now < request.time + CREATION_IN_FLIGHT
+            asked = request.effect.replacements if is_recent else ()
+            pending = [replacement.new.name for replacement in asked if replacement.old == old.ref]
+        seed = f"{fleet.run.seed}/{self._entity.replacements_seen if self._entity else 0}/{old.view.uid}"
+        new_names = (machine_name(self.view.name, f"{seed}/{number}") for number in itertools.count())
+        return next(filter(self._is_free, itertools.chain(pending, new_names)))
 
     def _is_free(self, name: str) -> bool:
-        return bool(name) and not self.named(name) and not self.fleet.instances.find(("name", name))
+        return not self.named(name) and not self.fleet.instances.find(("name", name))
 
     @property
     def size(self) -> int:
         """Once the swaps that have begun are over."""
         return len(self.members.all) + len(self.joining) - len(self.swapped_out)
-
-    @cached_property
-    def pairs(self) -> list[Pair]:
-        """Only while the set has its size, so that it removes exactly the marked ones."""
-        if self.size != self.view.replicas:
-            return []
-        return list(itertools.takewhile(lambda pair: pair[0] not in self.late, self.matches))
-
-    @cached_property
-    def swaps(self) -> list[Pair]:
-        """The pairs whose turn it is. A Machine with workloads goes alone, whatever the surge."""
-        if not self.pairs or not self.may_proceed or not self.may_drain(self.pairs[0][1]):
-            return []
-        if self.settings.drain or self.pairs[0][1].drains_alone:
-            return self.pairs[:1]
-        return list(itertools.takewhile(lambda pair: not pair[1].drains_alone, self.pairs))
-
-    @property
-    def stale_marks(self) -> list[RolloutMachine]:
-        """A swap was cut short, or the set grew meanwhile. It would remove these in place of others."""
-        kept = [*self.swapped_out, *(old for _, old in self.swaps)] if self.members.marked else []
-        return [machine for machine in self.members.marked if machine not in kept]
-
-    @cached_property
-    def to_delete(self) -> list[RolloutMachine]:
-        """Of the needless. Pods may have landed on one, which then waits its turn as an old Machine does."""
-        is_known = self.machines_are_known if self.settings.is_aborted else not self.missing_source
-        free = [new for new in self.needless if is_known and not new.hold]
-        empty = [new for new in free if not new.drains_alone]
-        return empty or [new for new in free if self.may_drain(new)][:1]
-
-    @property
-    def to_give_up(self) -> RolloutMachine | None:
-        """A new Machine whose failure is to be noted on the set."""
-        if self.missing_source:
-            return None
-        due_again = (machine for machine in self.due_again if may_act_on(machine.view))
-        return next((new for new in self.stalled if new.is_dead), None) or next(due_again, None)
-
-    @property
-    def to_inspect(self) -> list[RolloutMachine]:
-        """Those whose pods, as they were last seen, keep the rollout from going on."""
-        found = [*self._staying(self.members.inspected), *(new for new in self.needless if new.holding_pods)]
-        if self.unfit and (old := self.candidates[len(self.matches)]).pods.resources:
-            found.append(old)
-        return found
 
     @property
     def machines_are_known(self) -> bool:
@@ -315,27 +246,25 @@ class RolloutScope(RolloutGroups):
         is_still = not (self.swapped_out or self.leaving or self.settings.drain)
         if is_still and not self.candidates:
             return obstacles.held_back(self.due)
-        if (
-            is_still
-            and len(held := [new for new in self.needless if new.hold]) >= self.surge
-            and not self.replacements
-        ):
+        held = [new for new in self.needless if new.hold]
+        if is_still and len(held) >= self.surge and not self.replacements:
             return obstacles.held_back(held)
         why = obstacles.in_the_set(self.members, self.swapped_out, self.surge)
         return why or obstacles.in_other_sets(self.fleet, self.view, self.other_sets)
 
     def times(self) -> list[datetime | None]:
         """When the clock alone may change something."""
-        found = [self.settings.start, self.backs_off_until, *(self.window or () if self.due else ())]
+        found = [self.settings.start, self.backs_off_until, self.long_wait_from]
+        if self.due and self.window:
+            found += self.window
         found.append(self.awaits_ec2_until if self.has_work else None)
         found.append(self.members.next_expiry if self.settings.is_auto else None)
-        found.append(self.long_wait_from)
         found.append(self.settings.awaited.since + RECENT if self.settings.awaited else None)
         found.append(other_sets.pods_are_due_back(self.fleet, self.settings.drain))
         found += map(other_sets.stops_counting_at, self.leaving)
         found += (machine.is_new_until for machine in self.due_again)
         for new in self.replacements:
-            found += new.available_at, new.given_up_at, new.dead_from, self._late_from(new)
+            found += new.available_at, new.given_up_at, new.dead_from, new.late_from
         return found
 
     @cached_property

@@ -76,11 +76,8 @@ def _pending_update(fleet: Fleet, node: NodeView) -> str:
 
 
 def barring_taints(node: NodeView) -> list[Taint]:
-    return [
-        taint
-        for taint in node.taints
-        if taint.effect != "PreferNoSchedule" and taint.key != names.CORDON_TAINT
-    ]
+    hard = (taint for taint in node.taints if taint.effect != "PreferNoSchedule")
+    return [taint for taint in hard if taint.key != names.CORDON_TAINT]
 
 
 def written(taint: Taint) -> str:

@@ -2,56 +2,57 @@
 
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.rollouts.fresh import annotate, read_rollout
-from engine.effects.kube.rollouts.workloads import as_json
 from engine.effects.registry import handles
 from projections.findings.diagnosis import causes_of
 from projections.findings.rollouts import why_of_no_use
-from statecharts.model import effects as e
-from statecharts.model import names
+from statecharts.charts.rollout_notes import note_changes
+from statecharts.model import effects, names
 from statecharts.model.rollouts import FailedAttempt
-from statecharts.policies.rollouts import notes, replacements
+from statecharts.policies.rollouts import replacements
 
 LONGEST_CAUSE = 1000
 
 
-@handles(e.RecordFailure)
-async def record_failure(context: Context, effect: e.RecordFailure, memory: Memory) -> Done:
+@handles(effects.RecordFailure)
+async def record_failure(context: Context, effect: effects.RecordFailure, memory: Memory) -> Done:
     fresh = await read_rollout(context, effect.machine_set)
     machine = fresh.to_give_up
     if machine is None or machine.ref != effect.machine:
         raise Declined("fresh reads show no such failure")
     if fresh.failure is None:
-        cause = why_of_no_use(fresh, machine, lambda each: causes_of(fresh.fleet, each))[:LONGEST_CAUSE]
+        cause = why_of_no_use(fresh, machine, lambda new: causes_of(fresh.fleet, new))[:LONGEST_CAUSE]
         template = replacements.template_hash(fresh.view)
-        noted = as_json(FailedAttempt(machine.name, template, fresh.settings.request, cause))
+        noted = FailedAttempt(machine.name, template, fresh.settings.request, cause)
         await annotate(context, fresh.machine_set, {names.ROLLOUT_FAILURE_ANNOTATION: noted})
     if machine in fresh.due_again:  # from now on an old Machine like any other, once a person resumes
         await annotate(context, fresh.objects[machine.name], {names.TEMPLATE_HASH_ANNOTATION: None})
     return Done()
 
 
-@handles(e.KeepMachines)
-async def keep_machines(context: Context, effect: e.KeepMachines, memory: Memory) -> Done:
+@handles(effects.KeepMachines)
+async def keep_machines(context: Context, effect: effects.KeepMachines, memory: Memory) -> Done:
     fresh = await read_rollout(context, effect.machine_set)
     for machine in fresh.let_in_by_hand:
         await annotate(context, fresh.objects[machine.name], dict.fromkeys(replacements.ANNOTATIONS))
     return Done()
 
 
-@handles(e.UpdateRolloutAnnotations)
-async def update_annotations(context: Context, effect: e.UpdateRolloutAnnotations, memory: Memory) -> Done:
+@handles(effects.UpdateRolloutAnnotations)
+async def update_annotations(
+    context: Context, effect: effects.UpdateRolloutAnnotations, memory: Memory
+) -> Done:
     async with context.rolling:  # else it could remove the note of a drain that is just beginning
         fresh = await read_rollout(context, effect.machine_set)
-        if notes.changes(fresh) != effect.changes:
+        if note_changes(fresh) != effect.changes:
             raise Declined("fresh reads show that the set has changed")
         await annotate(context, fresh.machine_set, effect.changes)
     return Done()
 
 
-@handles(e.CompleteRollout)
-async def complete_rollout(context: Context, effect: e.CompleteRollout, memory: Memory) -> Done:
+@handles(effects.CompleteRollout)
+async def complete_rollout(context: Context, effect: effects.CompleteRollout, memory: Memory) -> Done:
     fresh = await read_rollout(context, effect.machine_set)
-    is_unfinished = fresh.missing_source or fresh.due or fresh.in_flight or notes.changes(fresh)
+    is_unfinished = fresh.missing_source or fresh.due or fresh.in_flight or note_changes(fresh)
     if fresh.settings.request != effect.request or is_unfinished:
         raise Declined("fresh reads show that the rollout is not complete")
     await annotate(context, fresh.machine_set, {names.ROLLOUT_DONE_ANNOTATION: effect.request})

@@ -9,7 +9,7 @@ from engine.effects.kube.rollouts.fresh import all_of, read_rollout, read_set
 from engine.effects.preconditions import our_machine
 from engine.effects.registry import handles
 from projections.wording import some
-from statecharts.model import effects as e
+from statecharts.model import effects
 from statecharts.model.views import Ref, SetView
 from statecharts.policies.rollouts.replacements import (
     replacement_annotations,
@@ -18,12 +18,12 @@ from statecharts.policies.rollouts.replacements import (
 )
 
 
-@handles(e.CreateReplacements)
-async def create_replacements(context: Context, effect: e.CreateReplacements, memory: Memory) -> Done:
-    fresh = await read_rollout(context, effect.machine_set, [each.old for each in effect.replacements])
+@handles(effects.CreateReplacements)
+async def create_replacements(context: Context, effect: effects.CreateReplacements, memory: Memory) -> Done:
+    fresh = await read_rollout(context, effect.machine_set, [swap.old for swap in effect.replacements])
     fresh.confirm_it_may_proceed()
-    due = [old.ref for old in fresh.to_replace]
-    wanted = [each.new.name for each in effect.replacements if each.old in due]
+    due = [old.ref for old in fresh.old_asking_for(effects.CreateReplacements)]
+    wanted = [swap.new.name for swap in effect.replacements if swap.old in due]
     wanted = [name for name in wanted if not fresh.named(name)]
     if not wanted:
         raise Declined("fresh reads show no need for these replacements")
@@ -52,8 +52,8 @@ def node_labels(spec: Raw, of: SetView) -> dict[str, str]:
     return {key: labels[key] for key in withheld_labels(of) if key in labels}
 
 
-@handles(e.CreateReplacementInfra)
-async def create_infra(context: Context, effect: e.CreateReplacementInfra, memory: Memory) -> Done:
+@handles(effects.CreateReplacementInfra)
+async def create_infra(context: Context, effect: effects.CreateReplacementInfra, memory: Memory) -> Done:
     template = (await read_set(context, effect.machine_set)).infra
     if template is None:
         raise Declined("the set's AWSMachineTemplate is gone")

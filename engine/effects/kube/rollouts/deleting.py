@@ -3,8 +3,8 @@
 from engine.apis.kinds import FAMILIES
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.kube.rollouts.before_a_drain import note_drain
 from engine.effects.kube.rollouts.fresh import look_at_node, read_rollout
+from engine.effects.kube.rollouts.workloads import note_drain
 from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import our_machine
 from engine.effects.registry import handles
@@ -22,7 +22,7 @@ async def delete_replacements(context: Context, effect: DeleteReplacements, memo
         if not found:
             raise Declined("fresh reads show that they are needed or held, or have to wait their turn")
         await delete_machines(context, found)
-    return Done(f"Deleted {some([each.view.name for each in found])}, which the rollout no longer needs")
+    return Done(f"Deleted {some([pair.view.name for pair in found])}, which the rollout no longer needs")
 
 
 async def _needless(context: Context, effect: DeleteReplacements) -> list[Pair[MachineView]]:

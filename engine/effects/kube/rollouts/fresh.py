@@ -1,7 +1,9 @@
 """Reads a set, its Machines and their pods afresh, for the same rules that the chart has applied."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Mapping
+
+from msgspec import json
 
 from engine import clock
 from engine.apis.kinds import FAMILIES, NODES
@@ -10,18 +12,18 @@ from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
 from engine.effects.preconditions import confirm_cluster_not_paused
 from engine.sources.pod_lists import PODS, list_into
-from statecharts.model import names
+from statecharts.charts.rollout_steps import Rollout
 from statecharts.model.pairing import may_act_on
 from statecharts.model.pods import Pod, Workloads
 from statecharts.model.records import PodsSeen
+from statecharts.model.value import Value
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.groups import is_involved
-from statecharts.policies.rollouts.machine import RECENT, Removable, RolloutMachine
-from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.policies.rollouts.machine import Removable, RolloutMachine
 
 
-class FreshRollout(RolloutScope):
+class FreshRollout(Rollout):
     """The set and its Machines as they are now, with the objects to write to."""
 
     def __init__(
@@ -32,27 +34,15 @@ class FreshRollout(RolloutScope):
         all_machines: list[MachineView],
     ) -> None:
         fleet, of = context.cluster.fleet, found.view
-        super().__init__(fleet, of, (RolloutMachine(fleet, each.view, of) for each in machines))
+        super().__init__(fleet, of, (RolloutMachine(fleet, pair.view, of) for pair in machines))
         self.machine_set = found
-        self.objects = {each.view.name: each for each in machines}
+        self.objects = {pair.view.name: pair for pair in machines}
         self.pods: dict[str, list[Pod]] = {}  # by Machine, of those that were looked at
         self.removed_anywhere = [view for view in all_machines if view.is_removed_by_a_rollout]
-        self._all_machines = all_machines
+        self.all_machines = all_machines
 
     def named(self, name: str) -> list[MachineView]:
-        return [view for view in self._all_machines if view.name == name]
-
-    @property
-    def made_lately(self) -> list[MachineView]:
-        """By the rollout of any set."""
-        made = (view for view in self._all_machines if names.TEMPLATE_HASH_ANNOTATION in view.annotations)
-        return [view for view in made if view.created > self.fleet.now - RECENT and not view.deleted]
-
-    @property
-    def new_machines(self) -> list[MachineView]:
-        """Those of them that are not due here."""
-        due = {machine.name for machine in self.due}
-        return [view for view in self.made_lately if view.name not in due]
+        return [view for view in self.all_machines if view.name == name]
 
     def confirm_it_may_proceed(self) -> None:
         if not self.may_proceed:
@@ -78,10 +68,10 @@ async def read_rollout(
     found = await read_set(context, ref)
     api, wanted = found.view.api, set(look_at)
     own = listed.complete_under(api, where=lambda view: is_involved(view, found.view))
-    fresh = FreshRollout(context, found, own, [each.view for each in listed.complete_under(api)])
+    fresh = FreshRollout(context, found, own, [pair.view for pair in listed.complete_under(api)])
     if to_drain:
         sets = (await list_sets(context.cluster)).complete_under(api)
-        fresh.other_sets = [each.view for each in sets if each.view.name != ref.name]
+        fresh.other_sets = [other.view for other in sets if other.view.name != ref.name]
 
     async def look(machine: RolloutMachine) -> None:
         fresh.pods[machine.name] = await look_at_node(context, machine)
@@ -110,10 +100,11 @@ async def pods_on(context: Context, node: str) -> list[Pod]:
 
 
 async def annotate(
-    context: Context, found: Pair[SetView] | Pair[MachineView], changes: dict[str, str | None]
+    context: Context, found: Pair[SetView] | Pair[MachineView], changes: Mapping[str, str | Value | None]
 ) -> None:
-    """Only if it is still as it was read."""
-    await context.cluster.patch(found.kind, found.raw, {"metadata": {"annotations": changes}})
+    """Only if it is still as it was read. A note is written as JSON."""
+    notes = {key: json.encode(note).decode() for key, note in changes.items() if isinstance(note, Value)}
+    await context.cluster.patch(found.kind, found.raw, {"metadata": {"annotations": {**changes, **notes}}})
 
 
 async def all_of(steps: Iterable[Awaitable[None]]) -> None:

@@ -5,13 +5,12 @@ from engine.apis.kinds import CAPI_SETS, FAMILIES, SETS
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.kube.rollouts.before_a_drain import note_drain
 from engine.effects.kube.rollouts.creating import node_labels
 from engine.effects.kube.rollouts.fresh import FreshRollout, all_of, annotate, read_rollout
+from engine.effects.kube.rollouts.workloads import note_drain
 from engine.effects.registry import handles
 from projections.wording import some
-from statecharts.model import effects as e
-from statecharts.model import names
+from statecharts.model import effects, names
 from statecharts.model.pairing import may_act_on, object_in
 from statecharts.model.views import MachineView
 from statecharts.policies.rollouts.machine import RolloutMachine
@@ -20,23 +19,24 @@ from statecharts.policies.rollouts.replacements import withheld_labels
 DELETE_MARKS = {"MachineAPI": names.DELETE_ANNOTATIONS[0], "ClusterAPI": names.CAPI_DELETE_ANNOTATION}
 
 
-@handles(e.SwapMachines)
-async def swap_machines(context: Context, effect: e.SwapMachines, memory: Memory) -> Done:
+@handles(effects.SwapMachines)
+async def swap_machines(context: Context, effect: effects.SwapMachines, memory: Memory) -> Done:
     # The second lock makes a mark last until its swap ends.
     async with context.rolling, context.cluster.editing(SETS, effect.machine_set.name):
         return await _swap(context, effect)
 
 
-async def _swap(context: Context, effect: e.SwapMachines) -> Done:
+async def _swap(context: Context, effect: effects.SwapMachines) -> Done:
     """Wherever it is cut short, what it has written keeps every other drain waiting."""
-    involved = [ref for each in effect.replacements for ref in (each.new, each.old)]
+    involved = [ref for swap in effect.replacements for ref in (swap.new, swap.old)]
     fresh = await read_rollout(context, effect.machine_set, involved, to_drain=True)
     fresh.confirm_it_may_proceed()
-    pairs = [(new, old) for new, old in fresh.swaps if e.Replacement(new.ref, old.ref) in effect.replacements]
+    asked = {(swap.new, swap.old) for swap in effect.replacements}
+    pairs = [(new, old) for new, old in fresh.to_swap if (new.ref, old.ref) in asked]
     going = [old for _, old in pairs]
     # The set cannot tell one mark from another, so there may be none besides those of these swaps.
-    others = [old for _, old in fresh.swaps if old.is_marked and old not in going]
-    if not pairs or others or fresh.stale_marks:
+    others = [old for _, old in fresh.to_swap if old.is_marked and old not in going]
+    if not pairs or others or fresh.count_at("Abandoned"):
         raise Declined("fresh reads show other Machines to swap, or none")
     await note_drain(context, fresh, going[0], replacement=pairs[0][0])
     await all_of(_mark(context, fresh.objects[old.name], new.name) for new, old in pairs)
@@ -77,16 +77,16 @@ async def _let_in(context: Context, fresh: FreshRollout, new: RolloutMachine, ol
     await context.cluster.patch(found.kind, found.raw, patch)
 
 
-@handles(e.UnmarkMachines)
-async def unmark_machines(context: Context, effect: e.UnmarkMachines, memory: Memory) -> Done:
+@handles(effects.UnmarkMachines)
+async def unmark_machines(context: Context, effect: effects.UnmarkMachines, memory: Memory) -> Done:
     """Not while a Machine is on its way into the set, which may then have one too many after all."""
     async with context.cluster.editing(SETS, effect.machine_set.name):
         if context.creating[effect.machine_set.name]:
             raise NotYet("MachinesComing", "Waiting for the set's new Machines to be created", 1, True)
         fresh = await read_rollout(context, effect.machine_set)
-        for each in fresh.stale_marks:
-            if each.ref in effect.machines and may_act_on(each.view):
-                await _unmark(context, fresh.objects[each.name])
+        for old in fresh.old_asking_for(effects.UnmarkMachines):
+            if old.ref in effect.machines and may_act_on(old.view):
+                await _unmark(context, fresh.objects[old.name])
     return Done()
 
 

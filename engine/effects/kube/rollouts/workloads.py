@@ -1,32 +1,34 @@
-"""Counts the pods of the workloads that a drain has moved, and removes its note once they are back."""
+"""Notes on a set which workloads a drain moves, counts their pods, and removes the note once they are back.
 
-from collections.abc import Iterable, Set
+This module reads and writes. The rules are in `statecharts/policies/rollouts/`.
+"""
+
+from collections.abc import Iterable
 from urllib.parse import quote
 
-from msgspec import json
 from msgspec.structs import replace
 
 from engine import clock
 from engine.apis.kinds import NODES
 from engine.clients.kube import ApiError
 from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.kube.rollouts.fresh import annotate, look_at_node, pods_on, read_set
+from engine.effects.kube.rollouts.fresh import FreshRollout, annotate, look_at_node, pods_on, read_set
 from engine.effects.registry import handles
 from engine.sources.pod_lists import list_into
 from projections.wording import some
-from statecharts.model import effects as e
-from statecharts.model import names
-from statecharts.model.pods import Workloads
-from statecharts.model.rollouts import (
-    AwaitedWorkloads,
-    FailedAttempt,
-    MovedWorkload,
-    RolloutDrain,
-    WorkloadRef,
+from statecharts.model import effects
+from statecharts.model.names import (
+    ROLLOUT_AWAITED_ANNOTATION,
+    ROLLOUT_DRAIN_ANNOTATION,
+    ROLLOUT_FAILURE_ANNOTATION,
 )
-from statecharts.model.views import Ref, SetView
-from statecharts.policies.rollouts import moved_pods, notes
-from statecharts.policies.rollouts.machine import Removable
+from statecharts.model.pods import Workloads
+from statecharts.model.rollouts import FailedAttempt, MovedWorkload, RolloutDrain, WorkloadRef
+from statecharts.model.views import Ref
+from statecharts.policies.rollouts import drain_notes, moved_pods
+from statecharts.policies.rollouts.before_a_drain import NextDrain
+from statecharts.policies.rollouts.drain_notes import awaiting, refs_of
+from statecharts.policies.rollouts.machine import Removable, RolloutMachine
 from statecharts.policies.rollouts.replacements import template_hash
 
 SCALABLE = {
@@ -37,106 +39,105 @@ SCALABLE = {
 }
 
 
-@handles(e.CheckWorkloads, e.RecheckWorkloads)
-async def check_workloads(context: Context, effect: e.CheckWorkloads, memory: Memory) -> Done:
+async def note_drain(
+    context: Context, fresh: FreshRollout, machine: RolloutMachine, replacement: RolloutMachine | None = None
+) -> None:
+    """Before anything that leads to its drain. With a `replacement`, it raises if new Nodes are in doubt."""
+    if not machine.drains_alone or machine.node is None or fresh.settings.drain:
+        return
+    moved = moved_pods.workloads_of(fresh.pods[machine.name], clock.now())
+    listed = await _pods_around(context, moved)
+    if replacement:
+        drain = NextDrain(fresh, fresh.all_machines, machine.node, moved, listed, clock.now())
+        await _stop_if_in_doubt(context, fresh, drain, replacement)
+    note = drain_notes.first_note(fresh.view, machine.name, machine.node, moved, listed, clock.now())
+    await annotate(context, fresh.machine_set, {ROLLOUT_DRAIN_ANNOTATION: note})
+
+
+async def _stop_if_in_doubt(
+    context: Context, fresh: FreshRollout, drain: NextDrain, replacement: RolloutMachine
+) -> None:
+    template = template_hash(fresh.view)
+    if lost := (replacement.node and drain.stranded(replacement.node)) or drain.gathered():
+        first, *others = sorted(lost)
+        more = f" The like goes for {some(list(map(str, others)), 3)}." if others else ""
+        cause = f"The next drain could take a workload down. {lost[first]}{more}"
+        failure = FailedAttempt(replacement.name, template, fresh.settings.request, cause)
+        awaited = awaiting(fresh.view, set(lost), clock.now())
+        notes = {ROLLOUT_FAILURE_ANNOTATION: failure, ROLLOUT_AWAITED_ANNOTATION: awaited}
+        await annotate(context, fresh.machine_set, notes)
+        raise Declined(f"the next drain could take {first} down")
+    if short := await _short_of_pods(context, drain.failing_on_new_nodes(), drain.listed):
+        wait = RolloutDrain("", "", "", short, clock.now(), template)
+        awaited = awaiting(fresh.view, refs_of(short), clock.now())
+        waiting = {ROLLOUT_DRAIN_ANNOTATION: wait, ROLLOUT_AWAITED_ANNOTATION: awaited}
+        await annotate(context, fresh.machine_set, waiting)
+        raise Declined(f"pods of {short[0].workload} are not Ready on new Nodes")
+
+
+@handles(effects.CheckWorkloads, effects.RecheckWorkloads)
+async def check_workloads(context: Context, effect: effects.CheckWorkloads, memory: Memory) -> Done:
     found = await read_set(context, effect.machine_set)
     noted = found.view.rollout.drain
     if noted is None or noted.machine != effect.machine:
         raise Declined("the set no longer waits for that drain")
     if not effect.is_drained:
-        if (drain := await _under_way(context, noted)) != noted:
-            await annotate(context, found, {names.ROLLOUT_DRAIN_ANNOTATION: as_json(drain)})
+        if (drain := await _count_while_draining(context, noted)) != noted:
+            await annotate(context, found, {ROLLOUT_DRAIN_ANNOTATION: drain})
         return Done()
-    short = await _not_back(context, noted)
+    short = await _count_after_drain(context, noted)
     drain = replace(noted, workloads=short, ended=noted.ended or clock.now())
     if drain != noted or not short:
-        changes = awaiting(
-            found.view, refs_of(short), back={each.workload for each in noted.workloads if not each.is_waived}
-        )
-        await annotate(
-            context, found, changes | {names.ROLLOUT_DRAIN_ANNOTATION: as_json(drain) if short else None}
-        )
+        awaited = awaiting(found.view, refs_of(short), clock.now(), back=drain_notes.waited_for(noted))
+        notes = {ROLLOUT_AWAITED_ANNOTATION: awaited, ROLLOUT_DRAIN_ANNOTATION: drain if short else None}
+        await annotate(context, found, notes)
     if short or not noted.workloads:
         return Done()
-    return Done(f"The pods of {some([str(each.workload) for each in noted.workloads], 3)} are Ready again")
+    return Done(f"The pods of {some([str(count.workload) for count in noted.workloads], 3)} are Ready again")
 
 
-def awaiting(
-    of: SetView, more: set[WorkloadRef], back: Set[WorkloadRef] = frozenset()
-) -> dict[str, str | None]:
-    """Written with each wait, so that whoever removes the note of that wait has waived it."""
-    workloads = tuple(sorted(set(notes.awaited_on(of, clock.now())) - back | more))
-    awaited = AwaitedWorkloads(workloads, template_hash(of), of.rollout.request, clock.now())
-    return {names.ROLLOUT_AWAITED_ANNOTATION: as_json(awaited) if workloads else None}
-
-
-def refs_of(workloads: Iterable[MovedWorkload]) -> set[WorkloadRef]:
-    return {each.workload for each in workloads}
-
-
-def as_json(note: RolloutDrain | AwaitedWorkloads | FailedAttempt) -> str:
-    return json.encode(note).decode()
-
-
-async def _under_way(context: Context, drain: RolloutDrain) -> RolloutDrain:
+async def _count_while_draining(context: Context, drain: RolloutDrain) -> RolloutDrain:
     """Pods may land on the Node until it is cordoned, so more workloads may have to be added."""
     on_node, known = await pods_on(context, drain.node), refs_of(drain.workloads)
-    new = moved_pods.workloads_of(on_node, clock.now()) - known
-    listed = await pods_around(context, known | new)
-    before = [*drain.workloads, *moved_pods.as_they_are(new, listed, drain.node, clock.now())]
-    short = {each.workload: each for each in await short_of_pods(context, before, listed, leaving=[])}
-    workloads = tuple(short.get(each.workload) or replace(each, ready=each.ready_before) for each in before)
-    pods_left = sum(pod.workload in known | new and not pod.deleted for pod in on_node)
-    since = drain.short_since if pods_left == drain.pods_left else None  # else the drain is getting on
-    return replace(
-        drain, workloads=workloads, pods_left=pods_left, short_since=(since or clock.now()) if short else None
-    )
+    added = moved_pods.workloads_of(on_node, clock.now()) - known
+    listed = await _pods_around(context, known | added)
+    before = [*drain.workloads, *moved_pods.as_they_are(added, listed, drain.node, clock.now())]
+    short = await _short_of_pods(context, before, listed)
+    return drain_notes.while_draining(drain, before, short, on_node, clock.now())
 
 
-async def _not_back(context: Context, drain: RolloutDrain) -> tuple[MovedWorkload, ...]:
+async def _count_after_drain(context: Context, drain: RolloutDrain) -> tuple[MovedWorkload, ...]:
     node = await context.cluster.fresh(NODES, Ref(drain.node)) if drain.node else None
     is_another = node is not None and node["metadata"]["uid"] != drain.node_uid  # it has got the same address
-    listed = await pods_around(context, refs_of(drain.workloads))
-    return await short_of_pods(context, drain.workloads, listed, leaving=[] if is_another else [drain.node])
+    listed = await _pods_around(context, refs_of(drain.workloads))
+    return await _short_of_pods(context, drain.workloads, listed, leaving=None if is_another else drain.node)
 
 
-async def short_of_pods(
-    context: Context, workloads: Iterable[MovedWorkload], listed: Workloads, leaving: list[str]
+async def _short_of_pods(
+    context: Context, before: Iterable[MovedWorkload], listed: Workloads, leaving: str | None = None
 ) -> tuple[MovedWorkload, ...]:
-    """Those that have fewer Ready pods than before, and than they should have."""
-    counts, found = moved_pods.steady_counts(listed, leaving, clock.now()), []
-    for moved in workloads:
-        ready = counts[moved.workload]
-        if ready < moved.ready_before and ready < await _replicas(context, moved, listed):
-            found.append(replace(moved, ready=ready))
-    return tuple(found)
+    fewer = moved_pods.fewer_than_before(before, listed, leaving, clock.now())
+    replicas: dict[WorkloadRef, int | None] = {}
+    for ref in (count.workload for count in fewer if count.workload.kind in SCALABLE):
+        path = SCALABLE[ref.kind].format(ref.namespace, quote(ref.name, ""))
+        try:
+            scale = await context.cluster.kube.get(path)
+            replicas[ref] = None if scale is None else int(scale.get("spec", {}).get("replicas", 0))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+    return moved_pods.not_back(fewer, replicas, listed)
 
 
-async def _replicas(context: Context, moved: MovedWorkload, listed: Workloads) -> int:
-    """It may have been scaled down or deleted since. Where that cannot be told, it has not."""
-    ref = moved.workload
-    if ref.kind not in SCALABLE:
-        return moved.ready_before
-    try:
-        scale = await context.cluster.kube.get(SCALABLE[ref.kind].format(ref.namespace, quote(ref.name, "")))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return moved.ready_before
-    if scale is None:
-        return moved.ready_before if moved_pods.has_pods(ref, listed) else 0
-    return int(scale.get("spec", {}).get("replicas", 0))
+async def _pods_around(context: Context, workloads: Iterable[WorkloadRef]) -> Workloads:
+    listed = Workloads()
+    for namespace in sorted({workload.namespace for workload in workloads}):
+        await list_into(context.cluster.kube, listed, "Pod", f"/api/v1/namespaces/{namespace}/pods")
+    return listed
 
 
-async def pods_around(context: Context, workloads: Iterable[WorkloadRef]) -> Workloads:
-    found = Workloads()
-    for namespace in sorted({each.namespace for each in workloads}):
-        await list_into(context.cluster.kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods")
-    return found
-
-
-@handles(e.InspectPods)
-async def inspect_pods(context: Context, effect: e.InspectPods, memory: Memory) -> Done:
+@handles(effects.InspectPods)
+async def inspect_pods(context: Context, effect: effects.InspectPods, memory: Memory) -> Done:
     fleet = context.cluster.fleet
     for machine in fleet.machines.find(*(("uid", ref.uid) for ref in effect.machines)):
         await look_at_node(context, Removable(fleet, machine.view))
