@@ -31,6 +31,7 @@ from engine.sandbox.kube import (
     HEALTH_CHECKS,
     INFRASTRUCTURES,
     LEASES,
+    MACHINE_CONFIGURATIONS,
     MACHINES,
     NODES,
     OPERATOR_CONFIG_MAPS,
@@ -48,7 +49,6 @@ from tests.sandbox.workload import DAEMON_SETS, REPLICA_SETS, STATEFUL_SETS, Cus
 
 PODS = "/api/v1/namespaces/default/pods"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
-MACHINE_CONFIGURATIONS = "/apis/operator.openshift.io/v1/machineconfigurations"
 APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 SWEPT = [
     HEALTH_CHECKS,
