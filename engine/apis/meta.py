@@ -161,6 +161,11 @@ def read(raw: object, shape: type[T], path: str = "") -> T:
         raise Unreadable(f"{field or 'the object'}: {problem[0].lower()}{problem[1:]}") from None
 
 
+def at(path: str, problems: Iterable[str]) -> list[str]:
+    """Each problem begins with the name of a field. This puts the path of that field before it."""
+    return [f"{path}.{problem}" for problem in problems]
+
+
 def without_nulls(raw: Any) -> Any:
     if isinstance(raw, dict):
         return {key: without_nulls(value) for key, value in raw.items() if value is not None}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from engine.apis.kind import Kind
-from engine.apis.kinds import FAMILIES, Family
+from engine.apis.kinds import AWS_MACHINES, FAMILIES, Family
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from statecharts.model.names import SYNC_FINALIZER
 from statecharts.model.pairing import V, are_counterparts, effective_authority, paired
-from statecharts.model.views import MachineView, Ref, SetView
+from statecharts.model.views import Api, MachineView, Ref, SetView
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,24 @@ class Pair(Generic[V]):
     capi: Raw | None
     infra: Raw | None
 
+    def side(self, api: Api) -> tuple[Kind, Raw]:
+        """Its object under this API, which must exist, and the kind of that."""
+        kind, raw = (self.family.mapi, self.mapi) if api == "MachineAPI" else (self.family.capi, self.capi)
+        assert raw is not None
+        return kind, raw
+
     @property
     def kind(self) -> Kind:
-        return self.family.mapi if self.view.api == "MachineAPI" else self.family.capi
+        return self.side(self.view.api)[0]
 
     @property
     def raw(self) -> Raw:
         """The authoritative object."""
-        raw = self.mapi if self.view.api == "MachineAPI" else self.capi
-        assert raw is not None
-        return raw
+        return self.side(self.view.api)[1]
+
+    @property
+    def aws_machine(self) -> Raw | None:
+        return self.infra if self.family.infra is AWS_MACHINES else None
 
 
 async def read_pair(

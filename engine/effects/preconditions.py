@@ -8,7 +8,7 @@ from engine.cluster.pairs import Pair, read_owner, read_pair
 from engine.effects.context import Context, Declined
 from statecharts.model.ec2 import InstanceView
 from statecharts.model.hostnames import normal
-from statecharts.model.pairing import goes_with_mirror_set, may_act_on
+from statecharts.model.pairing import goes_with_mirror_set, is_deleted_on_one_side_only, may_act_on
 from statecharts.model.views import ApiObjectView, MachineView, NodeView, Ref, SetView
 from statecharts.policies import node_drain, ownership
 from statecharts.policies.node_drain import Host
@@ -72,10 +72,10 @@ async def fresh_nodes(context: Context) -> list[NodeView]:
     return await context.nodes.get("", "", fetch)
 
 
-async def goes_with_mirror_set_now(context: Context, view: MachineView) -> bool:
-    if view.mirror is None or bool(view.deleted) == bool(view.mirror.deleted):
+async def goes_with_mirror_set_now(context: Context, view: MachineView | SetView) -> bool:
+    if not is_deleted_on_one_side_only(view):
         return False
-    owner = await read_owner(context.cluster, view)
+    owner = await read_owner(context.cluster, view) if isinstance(view, MachineView) else None
     return goes_with_mirror_set(view, owner.view if owner else None)
 
 

@@ -6,8 +6,9 @@ the object is deleted, or an edit cannot be converted, the goal becomes the old 
 
 from datetime import timedelta
 
-from statecharts.charts.authority_actions import ACTIONS, Path, parts
+from statecharts.charts.authority_actions import ACTIONS, Path
 from statecharts.charts.chart import Chart, Edge, State, detour, forward, when
+from statecharts.model.pairing import parts_of
 from statecharts.policies.sync_scope import SyncScope
 
 MIGRATION_DEADLINE = timedelta(minutes=5)  # for a whole change of authority
@@ -65,7 +66,7 @@ def nobody_is_named(t: SyncScope) -> bool:
 def old_side_has_paused(t: SyncScope) -> bool:
     if t.goal == "ClusterAPI":
         return t.mapi is None or t.mapi.pause_acked
-    return t.capi is None or all(each.paused and each.pause_acked for each in parts(t.capi))
+    return t.capi is None or all(part.paused and part.pause_acked for part in parts_of(t.capi))
 
 
 @when("the old side is not paused")
@@ -87,7 +88,7 @@ def new_side_is_behind(t: SyncScope) -> bool:
 def new_side_is_paused(t: SyncScope) -> bool:
     """By its own annotations. A paused Cluster is no part of the migration."""
     own = t.entity.objects.get("ClusterAPI")
-    is_infra_paused = t.capi is not None and any(each.paused for each in parts(t.capi)[1:])
+    is_infra_paused = t.capi is not None and any(part.paused for part in parts_of(t.capi)[1:])
     return t.goal == "ClusterAPI" and own is not None and (own.paused or is_infra_paused)
 
 

@@ -5,11 +5,18 @@ from typing import Literal
 from statecharts.charts.chart import Action
 from statecharts.model import effects, names
 from statecharts.model.aws import Access
-from statecharts.model.pairing import finalizers_of, is_paused, is_paused_by_user
+from statecharts.model.pairing import (
+    finalizers_of,
+    is_deleted_on_all_sides,
+    is_deleted_on_one_side_only,
+    is_paused,
+    is_paused_by_user,
+    parts_of,
+)
 from statecharts.model.states import AuthorityState
-from statecharts.model.views import ApiObjectView, InfraView, Ref
+from statecharts.model.views import Ref
 from statecharts.policies.machine_scope import MachineScope
-from statecharts.policies.sync_scope import SyncScope
+from statecharts.policies.sync_scope import SyncScope, is_being_orphaned
 from statecharts.state.entities import Infra, Machine
 from statecharts.state.fleet import Fleet
 
@@ -30,8 +37,8 @@ def begin_migration(t: SyncScope) -> effects.SetAuthority | None:
 
 def pause_cluster_api(t: SyncScope) -> effects.Pause | None:
     """The Machine API pauses by itself, on reading Migrating."""
-    is_due = t.goal == "MachineAPI" and t.capi is not None and not all(each.paused for each in parts(t.capi))
-    return effects.Pause(t.kind, t.ref, True) if is_due else None
+    is_running = t.capi is not None and not all(part.paused for part in parts_of(t.capi))
+    return effects.Pause(t.kind, t.ref, True) if t.goal == "MachineAPI" and is_running else None
 
 
 def resume_cluster_api(t: SyncScope) -> effects.Pause | None:
@@ -51,16 +58,16 @@ def detach_mirror(t: SyncScope) -> effects.DetachMirror | None:
 
 
 def propagate_deletion(t: SyncScope) -> effects.PropagateDeletion | None:
-    if t.view.mirror is None or bool(t.view.deleted) == bool(t.view.mirror.deleted) or t.goes_with_mirror_set:
+    if not is_deleted_on_one_side_only(t.view) or t.goes_with_mirror_set:
         return None
-    is_orphaning = names.ORPHAN_FINALIZER in finalizers_of(t.mapi) | finalizers_of(t.capi)
-    return None if is_orphaning or is_paused_by_user(t.view) else effects.PropagateDeletion(t.kind, t.ref)
+    must_wait = is_being_orphaned(t.view) or is_paused_by_user(t.view)
+    return None if must_wait else effects.PropagateDeletion(t.kind, t.ref)
 
 
 def remove_sync_finalizers(t: SyncScope) -> effects.RemoveSyncFinalizers | None:
     """Last of all, once the authoritative side has let go, or if it is a paused mirror and never will."""
     view = t.view
-    if not view.deleted or (view.mirror and not view.mirror.deleted) or view.set_aside:
+    if not is_deleted_on_all_sides(view) or view.set_aside:
         return None
     if (finalizers_of(view) | finalizers_of(view.mirror)).isdisjoint(names.OUR_FINALIZERS):
         return None
@@ -90,11 +97,6 @@ def release_infra(fleet: Fleet, infra: Infra) -> effects.ReleaseInfra | None:
     return (effects.ReleaseInfraMirror if is_mirror else effects.ReleaseInfra)(
         Ref(view.name, view.uid), access
     )
-
-
-def parts(capi: ApiObjectView) -> list[ApiObjectView | InfraView]:
-    """The objects that are paused together."""
-    return [capi, capi.infra] if capi.infra and not capi.infra.is_template else [capi]
 
 
 SETTLED = (mirror, begin_migration, detach_mirror, propagate_deletion, remove_sync_finalizers)

@@ -1,6 +1,12 @@
-"""Puts a machine's same-named objects of both APIs together into the authoritative view.
+"""Puts the same-named objects of both APIs together into one view of a Machine or a set.
 
-It reads only what the objects say, so that a handler can repeat it on fresh reads.
+The Machine API object's `status.authoritativeAPI` says whose spec counts. `paired` gives the view of that
+side, with the other side as its `mirror`. During a migration, it gives the side where the migration began.
+A Cluster API object keeps its AWS half in an AWSMachine or an AWSMachineTemplate. That is merged in first,
+so that both sides have the same shape.
+
+The other functions are questions about such a view. They read only what the objects say, so that a chart can
+ask them of the log, and its handler again of fresh reads.
 """
 
 from typing import TypeVar
@@ -14,7 +20,7 @@ from statecharts.model.views import Api, ApiObjectView, InfraView, MachineView, 
 
 V = TypeVar("V", MachineView, SetView)
 
-FIRST_AUTHORITY = "status.authoritativeAPI to be written"  # what an unnamed object waits for
+FIRST_AUTHORITY = "status.authoritativeAPI to be written"  # what a new object waits for
 
 
 class ClusterApiContext(Value, frozen=True):
@@ -58,14 +64,34 @@ def keeps_instance(view: MachineView) -> bool:
     return bool(view.deleted) and is_known and finalizers_of(view).isdisjoint(names.NATIVE_FINALIZERS)
 
 
+def parts_of(obj: ApiObjectView) -> list[ApiObjectView | InfraView]:
+    """The object and its AWSMachine, which are paused and deleted together. A template is not a part."""
+    return [obj, obj.infra] if obj.infra and not obj.infra.is_template else [obj]
+
+
 def is_paused(obj: ApiObjectView) -> bool:
-    return obj.paused or (obj.infra is not None and obj.infra.paused and not obj.infra.is_template)
+    return obj.paused if obj.infra is None else any(part.paused for part in parts_of(obj))
 
 
 def finalizers_of(obj: ApiObjectView | None) -> set[str]:
-    """With those of its AWSMachine."""
-    infra = obj.infra.finalizers if obj and obj.infra and not obj.infra.is_template else ()
-    return {*obj.finalizers, *infra} if obj else set()
+    return {finalizer for part in parts_of(obj) for finalizer in part.finalizers} if obj else set()
+
+
+def both_sides(view: V) -> tuple[V, ...]:
+    """The authoritative object, and its mirror if it has one."""
+    return (view, view.mirror) if view.mirror else (view,)
+
+
+def is_deleted_on_any_side(view: MachineView | SetView) -> bool:
+    return bool(view.deleted or (view.mirror and view.mirror.deleted))
+
+
+def is_deleted_on_all_sides(view: MachineView | SetView) -> bool:
+    return bool(view.deleted and (view.mirror is None or view.mirror.deleted))
+
+
+def is_deleted_on_one_side_only(view: MachineView | SetView) -> bool:
+    return is_deleted_on_any_side(view) and not is_deleted_on_all_sides(view)
 
 
 def by_api(view: V) -> tuple[V | None, V | None]:
@@ -86,7 +112,7 @@ def are_counterparts(one: ApiObjectView, other: ApiObjectView) -> bool:
 
 
 def paired(mapi: V | None, capi: V | None, infra: InfraView | None, context: ClusterApiContext) -> V:
-    capi = capi and _completed(capi, infra, context)
+    capi = capi and _with_infra(capi, infra, context)
     if mapi is None:
         assert capi is not None
         return _with_mirror(capi, None, "ClusterAPI")
@@ -98,9 +124,9 @@ def paired(mapi: V | None, capi: V | None, infra: InfraView | None, context: Clu
     if capi is None:
         return mapi if authority == effective_authority(mapi) else replace(mapi, resolved_authority=authority)
     source = origin(mapi) if authority == "Migrating" else authority
-    return (
-        _with_mirror(capi, mapi, authority) if source == "ClusterAPI" else _with_mirror(mapi, capi, authority)
-    )
+    if source == "ClusterAPI":
+        return _with_mirror(capi, mapi, authority)
+    return _with_mirror(mapi, capi, authority)
 
 
 def origin(mapi: ApiObjectView) -> Api:
@@ -120,11 +146,8 @@ def is_stray(view: MachineView, owner: SetView | None) -> bool:
     """Only the authoritative side of a set may make Machines. A known stray stays one if orphaned."""
     if view.api != "MachineAPI" or view.mirror:
         return False
-    if (
-        view.owner is None
-        and view.synchronized
-        and view.synchronized.reason == names.CAPI_MACHINE_NOT_FOUND_REASON
-    ):
+    reason = view.synchronized.reason if view.synchronized else ""
+    if view.owner is None and reason == names.CAPI_MACHINE_NOT_FOUND_REASON:
         return True
     return owner is not None and "ClusterAPI" in (owner.api, effective_authority(owner))
 
@@ -135,8 +158,10 @@ def is_orphaned_mirror(view: MachineView | SetView) -> bool:
     return is_lone and is_paused(view) and names.SYNC_FINALIZER in view.finalizers
 
 
-def goes_with_mirror_set(view: MachineView, owner: SetView | None) -> bool:
-    """Its Machine API object goes only because its set's mirror does. The machine stays."""
+def goes_with_mirror_set(view: MachineView | SetView, owner: SetView | None) -> bool:
+    """Whether its Machine API object is a deleted mirror set, or goes only because of one. The rest stays."""
+    if isinstance(view, SetView):
+        return view.api == "ClusterAPI" and not view.deleted and is_deleted_on_any_side(view)
     mapi, capi = by_api(view)
     if not (mapi and mapi.deleted and mapi.owner and capi and not capi.deleted and capi.owner and owner):
         return False
@@ -163,10 +188,10 @@ def _with_mirror(view: V, mirror: V | None, authority: str) -> V:
     return replace(view, mirror=mirror, resolved_authority=authority, created=created, deleted=deleted)
 
 
-def _completed(obj: V, infra: InfraView | None, context: ClusterApiContext) -> V:
+def _with_infra(obj: V, infra: InfraView | None, context: ClusterApiContext) -> V:
     access = Access(context.region, secret=names.CREDENTIALS_SECRET)
-    is_paused = obj.paused or context.is_paused
-    obj = replace(obj, infra=infra, access=access, paused=is_paused, cluster_paused=context.is_paused)
+    paused = obj.paused or context.is_paused
+    obj = replace(obj, infra=infra, access=access, paused=paused, cluster_paused=context.is_paused)
     if context.identity:
         problem = f"AWSCluster spec.identityRef: {context.identity} is not the default identity"
         obj = replace(obj, invalid=obj.invalid or problem, unconvertible=problem)

@@ -39,11 +39,11 @@ class Selector(Value, frozen=True):
         return not self.match_labels and not self.match_expressions
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return self.match_labels.items() <= labels.items() and (
-            not self.match_expressions or all(each.holds(labels) for each in self.match_expressions)
-        )
+        if not self.match_labels.items() <= labels.items():
+            return False
+        return not self.match_expressions or all(term.holds(labels) for term in self.match_expressions)
 
     def __str__(self) -> str:
         parts = [(key, f"{key}={value}") for key, value in self.match_labels.items()]
-        parts += [(each.key, str(each)) for each in self.match_expressions]
+        parts += [(term.key, str(term)) for term in self.match_expressions]
         return ",".join(text for _, text in sorted(parts))

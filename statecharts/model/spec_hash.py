@@ -18,12 +18,12 @@ def spec_hash(spec: AwsSpec) -> str:
 @lru_cache(maxsize=256)
 def _hash_of(encoded: bytes) -> str:
     spec = msgspec.structs.replace(msgspec.json.decode(encoded, type=AwsSpec), type_is_omitted=False)
-    return hashlib.sha256(msgspec.json.encode(_essence(spec), order="sorted")).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(_without_defaults(spec), order="sorted")).hexdigest()[:16]
 
 
-def _essence(value: object) -> object:
+def _without_defaults(value: object) -> object:
     """Equal values give the same, which msgspec's own omission of defaults, by identity, does not."""
     if isinstance(value, msgspec.Struct):
-        pairs = ((field, getattr(value, field.name)) for field in _fields(type(value)))
-        return {field.name: _essence(each) for field, each in pairs if each != field.default}
-    return [_essence(each) for each in value] if isinstance(value, tuple) else value
+        given = [field.name for field in _fields(type(value)) if getattr(value, field.name) != field.default]
+        return {name: _without_defaults(getattr(value, name)) for name in given}
+    return [_without_defaults(item) for item in value] if isinstance(value, tuple) else value

@@ -83,45 +83,43 @@ def may_be_the_image(evidence: JoinEvidence) -> bool:
 def to_replace(view: SetView, machines: Iterable[MachineView]) -> tuple[list[MachineView], int]:
     """The members that never joined from the former image, and how many of them may go now."""
     former = view.annotations.get(names.FORMER_IMAGE_ANNOTATION)
-    own = [each for each in machines if each.owner and is_member(each, view)]
     if not former or view.aws is None or view.aws.image.id == former:
         return [], 0
-    old = [m for m in own if m.aws and m.aws.image.id == former and not m.node and not m.is_control_plane]
-    old = [each for each in old if not health.skips_remediation(each)]
-    new = [m for m in own if m.aws and m.aws.image == view.aws.image]
-    if any(each.node for each in new):
+    own = [machine for machine in machines if machine.owner and is_member(machine, view)]
+    old = [machine for machine in own if _never_joined_from(former, machine)]
+    new = [machine for machine in own if machine.aws and machine.aws.image == view.aws.image]
+    if any(machine.node for machine in new):
         return old, len(old)
-    return old, 0 if new or len(own) < view.replicas else 1
+    is_trial_under_way = new or len(own) < view.replicas
+    return old, 0 if is_trial_under_way else 1
+
+
+def _never_joined_from(image: str, machine: MachineView) -> bool:
+    is_exempt = machine.is_control_plane or health.skips_remediation(machine)
+    return machine.aws is not None and machine.aws.image.id == image and not machine.node and not is_exempt
 
 
 def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     view = machine_set.view
-    if (
-        not has_opted_in(view)
-        or view.deleted
-        or not may_act_on(view)
-        or not fleet.sources.can_trust_absence("Machine")
-    ):
+    if not has_opted_in(view) or view.deleted or not may_act_on(view) or view.aws is None:
         return []
-    if view.aws is None or objection(fleet, view, fleet.configs.one(MachineConfigurationView)):
+    operator = fleet.configs.one(MachineConfigurationView)
+    if not fleet.sources.can_trust_absence("Machine") or objection(fleet, view, operator):
         return []
-    found, access = members(fleet, machine_set), fleet.access(view)
-    stalled = [m for m in found if m.state == "Provisioned.Stalled" and not MachineScope(fleet, m).nodes]
-    old, most = to_replace(view, (each.view for each in found))
-    if (request := machine_set.request_for(ReplaceMachines)) and not request.withheld:
-        return [request.effect]  # under way; its handler checks every Machine again
-    if victims := [each.ref for each in stalled if each.view in old][:most]:
+    if request := machine_set.request_under_way(ReplaceMachines):
+        return [request.effect]  # its handler checks every Machine again
+    machines = members(fleet, machine_set)
+    scopes = [MachineScope(fleet, machine) for machine in machines if machine.state == "Provisioned.Stalled"]
+    stalled = [scope for scope in scopes if not scope.nodes]
+    old, most = to_replace(view, (machine.view for machine in machines))
+    if victims := [scope.machine.ref for scope in stalled if scope.view in old][:most]:
         return [ReplaceMachines(machine_set.ref, tuple(victims))]
-    peers = join_failures.Peers(fleet) if stalled else None
-    failures = [join_failures.evidence(MachineScope(fleet, each), peers) for each in stalled if peers]
+    peers = join_failures.Peers(fleet) if stalled else None  # which reads every Machine
+    failures = [join_failures.evidence(scope, peers) for scope in stalled] if peers else []
+    access, image = fleet.access(view), view.aws.image.id
+    machine_type = instance_type(fleet, view.aws)
     for failure in filter(None, [*failures, machine_set.join_failure]):
-        target = join_failures.current_image(
-            fleet, failure.boot, instance_type(fleet, view.aws), access.region
-        )
-        if (
-            failure.image == view.aws.image.id
-            and target not in ("", failure.image)
-            and may_be_the_image(failure)
-        ):
-            return [RepairBootImage(machine_set.ref, access, failure.image)]
+        current = join_failures.current_image(fleet, failure.boot, machine_type, access.region)
+        if failure.image == image and current not in ("", image) and may_be_the_image(failure):
+            return [RepairBootImage(machine_set.ref, access, image)]
     return []

@@ -1,6 +1,15 @@
 """Which kubelet CSRs may be approved. This is the door to the cluster.
 
-The checks read only what the objects themselves say, so that the handler can repeat them on fresh reads.
+A new host asks twice, and `judge` decides both requests:
+
+1. As the node-bootstrapper account, which every host shares, it asks for a client certificate under its Node
+   name. Exactly one living Machine must have that name as an InternalDNS address. That Machine must have no
+   Node yet, no Node may have the name, and the request must come soon after the launch.
+2. As that Node, it asks for a serving certificate. The Node must be linked to exactly one living Machine and
+   fit it, and each name and IP in the request must be an address of that Machine.
+
+A request that fails is left pending, and judged again when the objects change. A malformed one never passes.
+`judge` reads only the objects that it is given, so that the handler can repeat it on fresh reads.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -39,7 +48,8 @@ def is_ours(csr: CsrView) -> bool:
 
 def verdict_in(fleet: Fleet, csr: CsrView) -> Verdict:
     machines = machines_named_by(fleet, csr)
-    launches = {m.view.uid: seen.launched for m in machines if (seen := fleet.instances.get(m.instance_id))}
+    bound = [machine for machine in machines if machine.instance_id in fleet.instances]
+    launches = {machine.view.uid: fleet.instances[machine.instance_id].launched for machine in bound}
     node, config = fleet.nodes.get(csr.node), fleet.configs.one(ApproverConfigView)
     return judge(csr, [each.view for each in machines], node, config, launches)
 
@@ -51,12 +61,9 @@ def machines_named_by(fleet: Fleet, csr: CsrView) -> list[Machine]:
 
 def csrs_of(fleet: Fleet, machine: Machine, use: str) -> list[CsrView]:
     """Those that its host probably made, newest first. It is evidence, and approves nothing."""
-    found = [each.view for each in fleet.csrs.find(*fleet.machines.host_keys(machine))]
-    own = [
-        csr
-        for csr in found
-        if csr.use == use and is_ours(csr) and csr.created > machine.view.created - CLOCK_SKEW
-    ]
+    csrs = [csr.view for csr in fleet.csrs.find(*fleet.machines.host_keys(machine))]
+    earliest = machine.view.created - CLOCK_SKEW
+    own = [csr for csr in csrs if csr.use == use and is_ours(csr) and csr.created > earliest]
     return sorted(own, key=lambda csr: (csr.created, csr.name), reverse=True)
 
 
@@ -113,7 +120,7 @@ def _judge_client(
 ) -> Verdict:
     if config and (config.refuses_clients or config.set_aside):
         return Verdict("Disabled", config.set_aside or "machine-approver-config sets nodeClientCert.disabled")
-    named = [each for each in machines if csr.node.lower() in map(normal, each.addresses_of("InternalDNS"))]
+    named = [view for view in machines if csr.node.lower() in map(normal, view.addresses_of("InternalDNS"))]
     found = _only(named, "has that InternalDNS address")
     if found.code or (machine := found.machine) is None:
         return found
@@ -125,7 +132,8 @@ def _judge_client(
 
 
 def _judge_serving(csr: CsrView, machines: Iterable[MachineView], node: NodeView | None) -> Verdict:
-    found = _only([each for each in machines if each.node and each.node.name == csr.node], "has that Node")
+    linked = [view for view in machines if view.node and view.node.name == csr.node]
+    found = _only(linked, "has that Node")
     if found.code or (machine := found.machine) is None or machine.node is None:
         return found
     # Another controller may have made the link, on nothing but the Node's own word.
@@ -138,12 +146,11 @@ def _judge_serving(csr: CsrView, machines: Iterable[MachineView], node: NodeView
         return Verdict("WrongNode", f"the Node's name is not an address of Machine {machine.name}", machine)
     dns = set(map(normal, machine.addresses_of("InternalDNS", "ExternalDNS", "Hostname")))
     ips = set(map(normal_ip, machine.addresses_of("InternalIP", "ExternalIP")))
-    extra = [each for each in csr.dns_names if normal(each) not in dns]
-    extra += [each for each in csr.ips if normal_ip(each) not in ips]
-    if extra:
-        return Verdict(
-            "ForeignAddress", f"Machine {machine.name} does not have {', '.join(extra[:5])}", machine
-        )
+    foreign = [name for name in csr.dns_names if normal(name) not in dns]
+    foreign += [ip for ip in csr.ips if normal_ip(ip) not in ips]
+    if foreign:
+        reason = f"Machine {machine.name} does not have {', '.join(foreign[:5])}"
+        return Verdict("ForeignAddress", reason, machine)
     return found
 
 
@@ -151,7 +158,8 @@ def _only(machines: list[MachineView], having: str) -> Verdict:
     """A dead Machine's address may be a new one's by now, so it is no rival."""
     living = [each for each in machines if not _is_ending(each)]
     if len(living) > 1:
-        return Verdict("SeveralMachines", f"each of {', '.join(sorted(m.name for m in living))} {having}")
+        rivals = ", ".join(sorted(machine.name for machine in living))
+        return Verdict("SeveralMachines", f"each of {rivals} {having}")
     if living:
         return Verdict(machine=living[0])
     if machines:

@@ -48,6 +48,10 @@ def _unless(default: object) -> Callable[[Any], str]:
     return lambda value: "" if not value or str(value).lower() == str(default) else str(value).lower()
 
 
+def _if_set(word: str) -> Callable[[Any], str]:
+    return lambda value: word if value else ""
+
+
 def _flag(value: bool | None) -> str:
     return "" if value is None else str(value).lower()
 
@@ -69,9 +73,9 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "tenancy": ("placement.tenancy", _unless("default")),
     "host_affinity": ("placement.host.affinity", _unless("default")),
     "host_id": ("placement.host.dedicatedHost.id", str),
-    "allocates_host": ("placement.host.dedicatedHost.allocationStrategy", lambda yes: "Dynamic" * yes),
-    "metadata_ipv6": ("instanceMetadataOptions.httpProtocolIpv6", lambda yes: "enabled" * yes),
-    "primary_ipv6": ("assignPrimaryIPv6", lambda yes: "enabled" if yes else ""),
+    "allocates_host": ("placement.host.dedicatedHost.allocationStrategy", _if_set("Dynamic")),
+    "metadata_ipv6": ("instanceMetadataOptions.httpProtocolIpv6", _if_set("enabled")),
+    "primary_ipv6": ("assignPrimaryIPv6", _if_set("enabled")),
     "host_names": ("privateDnsName", _host_names),
     "placement_group": ("placementGroupName", str),
     "partition": ("placementGroupPartition", _unless(0)),
@@ -89,10 +93,10 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
 FILLED_IN = ("zone", "user_data_secret")  # on a Machine, by a controller, where the template has none
 
 
-def drift(view: MachineView, of: SetView, instance: InstanceView | None = None) -> list[Difference]:
+def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None = None) -> list[Difference]:
     """An edit of a Machine does not change its instance, so the instance's own type and image count first."""
-    own = object_in(view, of.api) or view  # like is held against like
-    spec, template = own.aws or view.aws, of.aws
+    own = object_in(view, machine_set.api) or view  # like is held against like
+    spec, template = own.aws or view.aws, machine_set.aws
     if spec is None or template is None:
         return []
     old = {} if spec == template else _differing(spec, template)
@@ -100,20 +104,21 @@ def drift(view: MachineView, of: SetView, instance: InstanceView | None = None) 
         old["instance_type"] = instance.type
     if instance and template.image.id.startswith("ami-") and instance.image not in ("", spec.image.id):
         old["image"] = instance.image
-    if template.type_is_omitted or old.get("instance_type") in of.rollout.fallback_types:
+    if template.type_is_omitted or old.get("instance_type") in machine_set.rollout.fallback_types:
         old.pop("instance_type", None)
-    new = {field: FIELDS[field][1](getattr(template, field)) for field in old}
-    return [
-        Difference(FIELDS[field][0], value, new[field])
-        for field, value in old.items()
-        if value != new[field] and (new[field] or field not in FILLED_IN)
-    ]
+    differences = []
+    for field, value in old.items():
+        name, in_words = FIELDS[field]
+        wanted = in_words(getattr(template, field))
+        if value != wanted and (wanted or field not in FILLED_IN):
+            differences.append(Difference(name, value, wanted))
+    return differences
 
 
 def _differing(spec: AwsSpec, template: AwsSpec) -> dict[str, str]:
     """With the two that an instance may overrule, so that they keep their places."""
     return {
-        field: normal(value)
-        for field, (_, normal) in FIELDS.items()
-        if (value := getattr(spec, field)) != getattr(template, field) or field in ("image", "instance_type")
+        field: in_words(getattr(spec, field))
+        for field, (_, in_words) in FIELDS.items()
+        if getattr(spec, field) != getattr(template, field) or field in ("image", "instance_type")
     }

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from statecharts.model import names
 from statecharts.model.effects import DelegateRemediation, Effect, Remediate
-from statecharts.model.pairing import may_act_on, object_in
+from statecharts.model.pairing import both_sides, may_act_on, object_in
 from statecharts.model.views import Health, HealthCheckView, MachineView, NodeView, Ref
-from statecharts.policies.node_link import linked_node
+from statecharts.policies.node_link import linked_node, names_anothers_instance
 from statecharts.state.entities import HealthCheck, Machine
 from statecharts.state.fleet import Fleet
 
@@ -30,10 +30,8 @@ def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessm
         return Assessment("Suspect", "Nodes cannot be seen")
     instance = fleet.instances.get(machine.instance_id)
     node = linked_node(fleet, machine)
-    if node is None and (machine.instance_id or machine.view.named_instance not in fleet.instances):
-        node = healthiest_node(
-            fleet.nodes.find(("instance", machine.instance_id or machine.view.named_instance))
-        )
+    if node is None and not names_anothers_instance(fleet, machine):
+        node = healthiest_node(fleet.nodes.find(("instance", machine.known_instance)))
     return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
 
 
@@ -62,22 +60,18 @@ def assess(
         if now < due:
             return Assessment("Suspect", "it has no Node yet", due)
         return Assessment("Unhealthy", f"no Node came within {check.startup_timeout:g}s of its launch")
-    matching = [
-        (
-            (found.since or node.created) + timedelta(seconds=rule.timeout),
-            rule.type,
-            rule.status,
-            rule.timeout,
-        )
-        for rule in check.rules
-        if (found := node.condition(rule.type)).status == rule.status
-    ]
+    matching = []
+    for rule in check.rules:
+        condition = node.condition(rule.type)
+        if condition.status == rule.status:
+            due = (condition.since or node.created) + timedelta(seconds=rule.timeout)
+            matching.append((due, f"{rule.type}={rule.status}", rule.timeout))
     if not matching:
         return Assessment("Healthy")
-    due, type, status, timeout = min(matching)
+    due, symptom, timeout = min(matching)
     if now < due:
-        return Assessment("Suspect", f"its Node has {type}={status}", due)
-    return Assessment("Unhealthy", f"its Node has had {type}={status} for {timeout:g}s")
+        return Assessment("Suspect", f"its Node has {symptom}", due)
+    return Assessment("Unhealthy", f"its Node has had {symptom} for {timeout:g}s")
 
 
 def remediations_allowed(check: HealthCheckView, targets: int, healthy: int) -> int:
@@ -87,11 +81,11 @@ def remediations_allowed(check: HealthCheckView, targets: int, healthy: int) -> 
 
 
 def restriction(check: HealthCheck) -> str:
-    view, targets, healthy = check.view, len(check.targets), len(check.targets) - len(check.not_healthy)
-    if remediations_allowed(view, targets, healthy) >= 0:
+    """Why nothing may be remediated, or nothing."""
+    view, targets, unhealthy = check.view, len(check.targets), len(check.not_healthy)
+    if remediations_allowed(view, targets, targets - unhealthy) >= 0:
         return ""
     limit = f"{view.max_unhealthy}{'%' if view.is_percent else ''}"
-    unhealthy = targets - healthy
     return f"Nothing is remediated: {unhealthy} of {targets} are unhealthy, and maxUnhealthy is {limit}"
 
 
@@ -107,7 +101,7 @@ def may_remediate(check: HealthCheckView, view: MachineView) -> bool:
 
 
 def skips_remediation(view: MachineView) -> bool:
-    return any(obj and names.SKIP_REMEDIATION_ANNOTATION in obj.annotations for obj in (view, view.mirror))
+    return any(names.SKIP_REMEDIATION_ANNOTATION in side.annotations for side in both_sides(view))
 
 
 def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
@@ -120,6 +114,6 @@ def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     ref = Ref(view.name, view.uid)
     if view.template:
         return [DelegateRemediation(ref, due, len(check.not_healthy))]
-    if (request := check.request_for(Remediate)) and not request.withheld and due:
-        return [request.effect]  # under way; its handler checks every Machine again
+    if due and (request := check.request_under_way(Remediate)):
+        return [request.effect]  # its handler checks every Machine again
     return [Remediate(ref, due)] if due else []

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from statecharts.model.aws import AwsSpec, Reference
 from statecharts.model.configs import BootImagesView, ClusterVersionView
 from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
+from statecharts.model.views import CsrView
 from statecharts.policies import csr_approval, images
 from statecharts.policies.defaults import instance_type
 from statecharts.policies.health import is_target
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
-HEAD_START = timedelta(minutes=2)  # for gathering evidence, before a health check can remove the host
+INSPECTION_LEAD = timedelta(minutes=2)  # for gathering evidence, before a health check can remove the host
 COMPARED: dict[str, Callable[[AwsSpec], str]] = {
     "ami": lambda spec: _words(spec.image),
     "instanceType": lambda spec: spec.instance_type,
@@ -30,44 +31,40 @@ class Peers:
     def __init__(self, fleet: Fleet) -> None:
         version = fleet.configs.one(ClusterVersionView)
         since = version.upgraded if version else None
-        specs = [
-            view.aws
-            for machine in fleet.machines.values()
-            if machine.node and (view := machine.view).aws and not view.is_control_plane
-            if since is None or view.created >= since
-        ]
+        joined = [machine.view for machine in fleet.machines.values() if machine.node]
+        recent = [view for view in joined if since is None or view.created >= since]
+        specs = [view.aws for view in recent if view.aws and not view.is_control_plane]
         self.count = len(specs)
         self.values = {field: set(map(read, specs)) for field, read in COMPARED.items()}
 
     def differences(self, spec: AwsSpec | None) -> tuple[Difference, ...]:
-        own = {field: read(spec) for field, read in COMPARED.items()} if spec and self.count else {}
+        if spec is None or not self.count:
+            return ()
         return tuple(
-            Difference(field, value, tuple(sorted(self.values[field]))[:3])
-            for field, value in own.items()
-            if value not in self.values[field]
+            Difference(field, read(spec), tuple(sorted(self.values[field]))[:3])
+            for field, read in COMPARED.items()
+            if read(spec) not in self.values[field]
         )
 
 
 def given_up_at(s: MachineScope) -> datetime:
     """The join deadline, or sooner if a health check would remove it sooner."""
-    checks = (each.view for each in s.fleet.checks.values())
-    timeouts = [each.startup_timeout for each in checks if each.startup_timeout and is_target(each, s.view)]
-    return min([s.join_due, *(s.launched + timedelta(seconds=each) for each in timeouts)])
+    end = s.join_due
+    for check in s.fleet.checks.values():
+        if check.view.startup_timeout and is_target(check.view, s.view):
+            end = min(end, s.launched + timedelta(seconds=check.view.startup_timeout))
+    return end
 
 
 def inspected_at(s: MachineScope) -> datetime:
     end = given_up_at(s)
-    return end - min(HEAD_START, (end - s.launched) / 2)
+    return end - min(INSPECTION_LEAD, (end - s.launched) / 2)
 
 
 def evidence(s: MachineScope, peers: Peers) -> JoinEvidence:
     spec = s.view.aws or AwsSpec()
     pending = [csr for csr in csr_approval.csrs_of(s.fleet, s.machine, "client") if not csr.issued]
-    refusal = csr_approval.verdict_in(s.fleet, pending[0]).reason if pending else ""
-    if pending and pending[0].verdict:
-        refusal = (
-            "it is approved, but nothing signs it" if pending[0].verdict == "Approved" else "it was denied"
-        )
+    refusal = _why_not_issued(s.fleet, pending[0]) if pending else ""
     differences = peers.differences(s.view.aws)
     cause = _certain_cause(s, bool(pending), refusal) or _likely_cause(s, spec, peers.count, differences)
     return JoinEvidence(
@@ -95,6 +92,12 @@ def current_image(fleet: Fleet, boot: BootView | None, instance_type: str, regio
     stream = fleet.configs.one(BootImagesView)
     known = boot.image.architecture if boot and boot.image else ""
     return stream.image(known or images.architecture_of(instance_type), region) if stream else ""
+
+
+def _why_not_issued(fleet: Fleet, csr: CsrView) -> str:
+    if csr.verdict == "Approved":
+        return "it is approved, but nothing signs it"
+    return "it was denied" if csr.verdict else csr_approval.verdict_in(fleet, csr).reason
 
 
 def _certain_cause(s: MachineScope, has_asked: bool, refusal: str) -> Cause | None:

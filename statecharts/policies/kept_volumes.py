@@ -7,6 +7,7 @@ only the instance can tell, and `aws ec2 modify-instance-attribute` puts it righ
 import re
 
 from statecharts.model.ec2 import InstanceView
+from statecharts.model.pairing import both_sides
 from statecharts.model.views import MachineView
 
 ROOT = "root"  # stands for the root device, until EC2 has said its name
@@ -17,7 +18,7 @@ def volumes_at_risk(view: MachineView, instance: InstanceView | None) -> list[st
     if _has_nothing_to_lose(view, instance):
         return []
     root = instance.root_device if instance else ""
-    specs = (obj.aws for obj in (view, view.mirror) if obj and obj.aws)
+    specs = (side.aws for side in both_sides(view) if side.aws)
     kept = {volume.device or root or ROOT for spec in specs for volume in spec.volumes if volume.is_kept}
     if instance is None or instance.deleted_on_termination is None:
         return sorted(kept)

@@ -31,7 +31,7 @@ def _dhcp_names(fleet: Fleet, machine: Machine, instance: InstanceView) -> list[
         domains += [domain for domain, until in former.items() if until >= instance.launched]
     found = [f"{label}.{domain}" if domain else label for domain in domains]
     if vpc is None or vpc.error:
-        found += [each.address for each in machine.view.addresses if each.type == "InternalDNS"]
+        found += machine.view.addresses_of("InternalDNS")
     # A Node keeps the name that it joined with, and renews its certificates under it.
     node = machine.node.name if machine.node else ""
     if first_label(node) == label and node not in map(normal, found):

@@ -13,24 +13,30 @@ from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
 
+def names_anothers_instance(fleet: Fleet, machine: Machine) -> bool:
+    """EC2 lists the instance that it names, yet it is not bound to it. So that Node is not its own either."""
+    return not machine.instance_id and machine.view.named_instance in fleet.instances
+
+
 def linked_node(fleet: Fleet, machine: Machine) -> NodeView | None:
     """The very Node that was linked, unless it carries another machine's providerID."""
     if machine.node is None or (node := fleet.nodes.get(machine.node.name)) is None:
         return None
-    if not machine.instance_id and machine.view.named_instance in fleet.instances:
-        return None  # its status names another machine's instance, and so that machine's Node
+    if names_anothers_instance(fleet, machine):
+        return None
     return node if machine.node.uid in ("", node.uid) and not is_foreign(node, machine) else None
 
 
 def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
     """The linked Node first, then any other that may run on one of its instances."""
-    found = {node.name: node for node in [linked_node(fleet, machine)] if node}
+    linked = linked_node(fleet, machine)
+    found = {linked.name: linked} if linked else {}
     for instance in ownership.owned_instances(fleet, machine):
         ips = () if instance.is_ending else instance.internal_ips  # by then they may be another's
         for node in fleet.nodes.find(("instance", instance.id), *(("ip", ip) for ip in ips)):
             if node_drain.is_node_of(node, node_drain.Host.from_ec2(instance)):
                 found.setdefault(node.name, node)
-    if not machine.instance_id and machine.view.named_instance not in fleet.instances:
+    if not machine.instance_id and not names_anothers_instance(fleet, machine):
         for node in fleet.nodes.find(("instance", machine.view.instance_id)):  # its status stands in for EC2
             found.setdefault(node.name, node)
     return list(found.values())
@@ -39,9 +45,7 @@ def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
 def link_to_make(fleet: Fleet, machine: Machine) -> Ref | None:
     if machine.node is None and machine.view.node:
         return machine.view.node  # made by whoever ran before us
-    if linked_node(fleet, machine) or (
-        not machine.instance_id and machine.view.named_instance in fleet.instances
-    ):
+    if linked_node(fleet, machine) or names_anothers_instance(fleet, machine):
         return None
     fitting = [node for node in claimants(fleet, machine) if not objection(fleet, machine, node)]
     return Ref(fitting[0].name, fitting[0].uid) if len(fitting) == 1 else None
@@ -50,10 +54,9 @@ def link_to_make(fleet: Fleet, machine: Machine) -> Ref | None:
 def claimants(fleet: Fleet, machine: Machine) -> list[NodeView]:
     """The Nodes that show the machine's providerID or one of its IPs."""
     instance = fleet.instances.get(machine.instance_id)
-    ips = [
-        ("ip", ip) for ip in (instance and instance.internal_ips) or machine.view.addresses_of("InternalIP")
-    ]
-    found = fleet.nodes.find(("instance", machine.instance_id or machine.view.instance_id), *ips)
+    ips = (instance and instance.internal_ips) or machine.view.addresses_of("InternalIP")
+    instance_id = machine.instance_id or machine.view.instance_id
+    found = fleet.nodes.find(("instance", instance_id), *(("ip", ip) for ip in ips))
     return [node for node in found if not node.deleted]
 
 
@@ -70,14 +73,13 @@ def objection(fleet: Fleet, machine: Machine, node: NodeView) -> str:
 
 
 def is_foreign(node: NodeView, machine: Machine) -> bool:
-    own = machine.instance_id or machine.view.named_instance
+    own = machine.known_instance
     return bool(node.provider_id and own) and instance_in(node.provider_id) != own
 
 
 def name_fits(fleet: Fleet, machine: Machine, name: str) -> bool:
-    own = [
-        normal(each.address) for each in addresses(fleet, machine) if each.type in ("InternalDNS", "Hostname")
-    ]
+    types = ("InternalDNS", "Hostname")
+    own = [normal(entry.address) for entry in addresses(fleet, machine) if entry.type in types]
     if normal(name) in own or name == machine.instance_id:
         return True
     instance = fleet.instances.get(machine.instance_id)
@@ -86,14 +88,14 @@ def name_fits(fleet: Fleet, machine: Machine, name: str) -> bool:
     return vpc is not None and bool(vpc.error) and first_label(name) in map(first_label, own)
 
 
-def holders(fleet: Fleet, ips: tuple[str, ...]) -> list[Machine]:
+def _machines_with(fleet: Fleet, ips: tuple[str, ...]) -> list[Machine]:
     """The machines that may have one of these IPs now."""
     found = fleet.machines.find(*(("ip", ip) for ip in ips))
     return [
         each
         for each in found
         if each.objects
-        and not fleet.instances.is_gone(each.instance_id or each.view.named_instance)
+        and not fleet.instances.is_gone(each.known_instance)
         and (each.instance_id or each.view.phase != "Failed")
     ]
 
@@ -103,6 +105,6 @@ def _objection_to_ip_match(fleet: Fleet, machine: Machine, node: NodeView) -> st
     instance = fleet.instances.get(machine.instance_id)
     if node.created < (instance.launched.replace(microsecond=0) if instance else machine.view.created):
         return "it is older than the instance"
-    if [each.id for each in holders(fleet, node.ips)] != [machine.id]:
+    if [holder.id for holder in _machines_with(fleet, node.ips)] != [machine.id]:
         return "its IP is not this Machine's alone"
     return ""

@@ -1,10 +1,22 @@
-"""Which instances are a Machine's, and when one is gone. Only its own are ever adopted or terminated."""
+"""Which instances are a Machine's. Only its own are ever adopted or terminated.
+
+A manifest can be copied to another Machine or another cluster, so nothing that a spec says is proof. There
+are three kinds of proof, from the strongest down:
+
+1. The instance was launched with the client token of the Machine or its mirror, which holds the object's UID.
+2. It has this cluster's tag, and the Machine's status names it.
+3. It has this cluster's tag, and its `Name` tag is the Machine's name.
+
+`belongs` tests one instance against one view, so a handler can repeat it on fresh reads. `owned_instances`
+also leaves out those to which another Machine has the better claim. A Machine is then bound to one of them.
+"""
 
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
 from statecharts.model.ec2 import InstanceView, instance_in
+from statecharts.model.pairing import both_sides
 from statecharts.model.views import MachineView
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
@@ -15,29 +27,23 @@ def is_this_cluster(fleet: Fleet, name: str) -> bool:
     if fleet.infrastructure and fleet.infrastructure.cluster:
         return name == fleet.infrastructure.cluster
     ids = chain(
-        (instance_in(each.provider_id) for each in fleet.nodes.values()),
-        (each.instance_id for each in fleet.machines.values()),
+        (instance_in(node.provider_id) for node in fleet.nodes.values()),
+        (machine.instance_id for machine in fleet.machines.values()),
     )
-    return any(each and name in each.clusters for each in map(fleet.instances.get, ids))
+    return any(instance and name in instance.clusters for instance in map(fleet.instances.get, ids))
 
 
 def cluster_name_is_known(fleet: Fleet) -> bool:
-    return bool(fleet.infrastructure and fleet.infrastructure.cluster) or fleet.sources.can_trust_absence(
-        "Node"
-    )
+    is_named = bool(fleet.infrastructure and fleet.infrastructure.cluster)
+    return is_named or fleet.sources.can_trust_absence("Node")
 
 
 def was_launched_by(instance: InstanceView, view: MachineView) -> bool:
-    return instance.launcher == view.token or (
-        view.mirror is not None and instance.launcher == view.mirror.token
-    )
+    return instance.launcher in (view.token, view.mirror and view.mirror.token)
 
 
 def belongs(instance: InstanceView, view: MachineView, is_here: Callable[[str], bool]) -> bool:
-    """A providerID or a cluster label alone proves nothing: both travel with a copied manifest.
-
-    `is_here` says whether a name is that of the cluster that we run in.
-    """
+    """`is_here` says whether a name is that of the cluster that we run in."""
     if was_launched_by(instance, view):
         return True
     if not any(map(is_here, instance.clusters)):
@@ -54,16 +60,16 @@ def belongs_in(fleet: Fleet, instance: InstanceView, view: MachineView) -> bool:
 
 def owned_instances(fleet: Fleet, machine: Machine) -> list[InstanceView]:
     view = machine.view
-    tokens = [("token", obj.token) for obj in (view, view.mirror) if obj]
-    found = {each.id: each for each in fleet.instances.find(*tokens, ("name", view.name))}
-    found |= {
-        id: fleet.instances[id] for id in (view.named_instance, machine.instance_id) if id in fleet.instances
-    }
+    tokens = [("token", side.token) for side in both_sides(view)]
+    candidates = {instance.id: instance for instance in fleet.instances.find(*tokens, ("name", view.name))}
+    for id in (view.named_instance, machine.instance_id):
+        if id in fleet.instances:
+            candidates[id] = fleet.instances[id]
     return [
-        each
-        for each in found.values()
-        if each.id == machine.instance_id
-        or (belongs_in(fleet, each, view) and not _is_anothers(fleet, each, machine))
+        instance
+        for instance in candidates.values()
+        if instance.id == machine.instance_id
+        or (belongs_in(fleet, instance, view) and not _is_anothers(fleet, instance, machine))
     ]
 
 
@@ -75,8 +81,9 @@ def instance_to_bind(fleet: Fleet, machine: Machine) -> str:
     elif view.api == "ClusterAPI" and not (view.infra or view.mirror or view.deleted):
         # With an instance that it took by name, it would never get its AWSMachine.
         owned = [each for each in owned if was_launched_by(each, view)]
-    best = max(owned, key=lambda each: (was_launched_by(each, view), each.launched, each.id), default=None)
-    return best.id if best else ""
+    if not owned:
+        return ""
+    return max(owned, key=lambda own: (was_launched_by(own, view), own.launched, own.id)).id
 
 
 def must_unbind(fleet: Fleet, machine: Machine) -> bool:
@@ -90,23 +97,27 @@ def must_unbind(fleet: Fleet, machine: Machine) -> bool:
 
 def other_owner(fleet: Fleet, instance_id: str, view: MachineView) -> str:
     """The name of another Machine that has this instance, or nothing."""
-    others = (each for each in fleet.machines.find(("instance", instance_id)) if each.name != view.name)
-    return next((each.name for each in others if each.objects and each.instance_id == instance_id), "")
+    for machine in fleet.machines.find(("instance", instance_id)):
+        if machine.name != view.name and machine.objects and machine.instance_id == instance_id:
+            return machine.name
+    return ""
 
 
 def has_ready_node(fleet: Fleet, instance_id: str) -> bool:
-    linked = (each.node for each in fleet.machines.find(("instance", instance_id)) if each.node)
-    nodes = [node for ref in linked if (node := fleet.nodes.get(ref.name)) and not node.provider_id]
-    return any(
-        each.is_ready or each.set_aside for each in nodes + fleet.nodes.find(("instance", instance_id))
-    )
+    """A Node that cannot be read may be Ready. One without a providerID is found by its link."""
+    nodes = fleet.nodes.find(("instance", instance_id))
+    for machine in fleet.machines.find(("instance", instance_id)):
+        linked = fleet.nodes.get(machine.node.name) if machine.node else None
+        if linked and not linked.provider_id:
+            nodes.append(linked)
+    return any(node.is_ready or node.set_aside for node in nodes)
 
 
 def ec2_seems_blind(fleet: Fleet) -> bool:
     """Whether it lists the instance of no Ready Node. Its word that another is absent means little then."""
-    is_any_ready = False
     if not fleet.instances.unlisted:
         return False
+    is_any_ready = False
     for node in fleet.nodes.values():
         id = instance_in(node.provider_id) if node.is_ready else ""
         if id in fleet.instances.unlisted:

@@ -24,10 +24,10 @@ def objection(
     if machine.deleted or machine.phase == "Failed" or not own:
         return f"Machine {machine.name} has failed, is being deleted, or has no instance"
     sharing = {
-        each.name
-        for each in machines
-        if set(each.addresses_of("InternalIP")) & set(node.ips) and each.instance_state != "terminated"
-        if each.phase != "Failed"
+        rival.name
+        for rival in machines
+        if rival.instance_state != "terminated" and rival.phase != "Failed"
+        if set(rival.addresses_of("InternalIP")) & set(node.ips)
     }
     if sharing != {machine.name}:
         return f"the IP of Node {node.name} is not Machine {machine.name}'s alone"

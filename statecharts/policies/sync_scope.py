@@ -1,14 +1,20 @@
-"""A Machine or a set with both its objects, as the `authority` chart reads it."""
+"""A Machine or a set with both its objects, as the `authority` chart reads it.
+
+The functions at the top read only views, so that the handlers in `engine/effects/sync/` ask them again.
+"""
 
 from typing import Literal
 
 from statecharts.model.configs import CapiClusterView
 from statecharts.model.effects import Launch, Mirror
-from statecharts.model.names import SYNC_FINALIZER
+from statecharts.model.names import ORPHAN_FINALIZER, SYNC_FINALIZER
 from statecharts.model.pairing import (
+    both_sides,
     effective_authority,
+    finalizers_of,
     fingerprint,
     goes_with_mirror_set,
+    is_deleted_on_any_side,
     is_orphaned_mirror,
     is_stray,
 )
@@ -32,9 +38,33 @@ def goal_of(view: MachineView | SetView) -> str:
     for obj in (view, view.mirror):
         if isinstance(obj, MachineView) and obj.launch:
             return obj.api
-    if view.deleted or view.mirror.deleted or view.unconvertible:
+    if is_deleted_on_any_side(view) or view.unconvertible:
         return view.api
     return view.wanted_authority or view.mirror.wanted_authority
+
+
+def has_both_sides(machine_set: SetView) -> bool:
+    """Only then can each side of its Machines have an owner."""
+    return machine_set.mirror is not None and not is_deleted_on_any_side(machine_set)
+
+
+def may_get_a_mirror(view: MachineView | SetView, owner: SetView | None) -> bool:
+    """A Machine gets one if its set has one. What has no owner gets one only under the Machine API."""
+    if isinstance(view, MachineView) and is_stray(view, owner):
+        return False
+    if owner and has_both_sides(owner):
+        return True
+    return view.api == "MachineAPI" and view.owner is None
+
+
+def holds_up_migration(machine: MachineView) -> bool:
+    """A Machine that the new side of its set cannot see would be made again there."""
+    return machine.mirror is None and not machine.deleted
+
+
+def is_being_orphaned(view: MachineView | SetView) -> bool:
+    """Whether the garbage collector is still freeing what it owned, after `--cascade=orphan`."""
+    return ORPHAN_FINALIZER in finalizers_of(view) | finalizers_of(view.mirror)
 
 
 class SyncScope:
@@ -64,7 +94,7 @@ class SyncScope:
 
     @property
     def is_ending(self) -> bool:
-        return bool(self.view.deleted or (self.view.mirror and self.view.mirror.deleted))
+        return is_deleted_on_any_side(self.view)
 
     @cached_property
     def owner(self) -> SetView | None:
@@ -77,10 +107,7 @@ class SyncScope:
 
     @property
     def goes_with_mirror_set(self) -> bool:
-        if isinstance(self.view, MachineView):
-            return goes_with_mirror_set(self.view, self.owner)
-        is_mirror_going = self.view.mirror is not None and self.view.mirror.deleted is not None
-        return self.view.api == "ClusterAPI" and is_mirror_going and not self.view.deleted
+        return goes_with_mirror_set(self.view, self.owner)
 
     @property
     def has_cluster(self) -> bool:
@@ -93,28 +120,17 @@ class SyncScope:
     def mirroring(self) -> Mirror | None:
         """What would bring the two in sync, if there should be two."""
         view, owner = self.view, self.owner
-        if (
-            not self.has_cluster
-            or self.is_ending
-            or self.is_stray
-            or is_orphaned_mirror(view)
-            or view.other_cloud
-        ):
+        if not self.has_cluster or self.is_ending or is_orphaned_mirror(view) or view.other_cloud:
             return None
         if view.set_aside or (view.mirror and view.mirror.set_aside):
             return None
         if self.mapi and not (self.mapi.wanted_authority and self.mapi.authority):
             return None  # its CRD has no authority, or the first one is yet to be written
-        set_is_mirrored = (
-            owner is not None and owner.mirror is not None and not (owner.deleted or owner.mirror.deleted)
-        )
-        if view.mirror is None and (
-            view.unconvertible or not (set_is_mirrored or (self.mapi and not view.owner))
-        ):
+        if view.mirror is None and (view.unconvertible or not may_get_a_mirror(view, owner)):
             return None
         if (source := source_of(view)) == "ClusterAPI" and view.infra is None:
             return None
-        owners = "/".join(sorted([obj.uid for obj in (owner, owner and owner.mirror) if obj]))
+        owners = "/".join(sorted(side.uid for side in both_sides(owner))) if owner else ""
         return Mirror(self.kind, self.ref, source, self.fingerprint, owners)
 
     @property
@@ -122,11 +138,9 @@ class SyncScope:
         if self.view.mirror is None or self.mapi is None:
             return False
         if not self.fleet.manages("sync"):
-            said = self.mapi.synchronized
-            is_current = (
-                self.mapi.synchronized_generation == self.view.generation or self.authority == "Migrating"
-            )
-            return said is not None and said.status == "True" and is_current
+            if self.mapi.synchronized is None or self.mapi.synchronized.status != "True":
+                return False
+            return self.mapi.synchronized_generation == self.view.generation or self.authority == "Migrating"
         last = self.entity.last_outcome(Mirror)
         # Someone may have undone our write, which brings back the fingerprint that it was requested for.
         if last is None or last.request < self.entity.fingerprint_seq:
@@ -137,10 +151,9 @@ class SyncScope:
     def obstacle(self) -> str:
         """What must end before authority can pass, even with the two in sync."""
         if isinstance(self.entity, Machine):
-            request = self.entity.request_for(Launch)
-            is_launching = self.entity.view.launch or (request and not request.withheld)
+            is_launching = self.entity.view.launch or self.entity.request_under_way(Launch)
             return "its launch to be settled" if is_launching else ""
-        for each in self.fleet.machines.owned_by(self.entity):
-            if len(each.objects) == 1 and not each.view.deleted:
-                return f"Machine {each.name} to have a mirror"
+        for machine in self.fleet.machines.owned_by(self.entity):
+            if machine.objects and holds_up_migration(machine.view):
+                return f"Machine {machine.name} to have a mirror"
         return ""

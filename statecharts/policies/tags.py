@@ -11,7 +11,7 @@ CAPA_TAG_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
 def instance_tags(view: MachineView, infrastructure: InfrastructureView | None) -> dict[str, str]:
     """The Machine's own tags outrank the cluster's, and neither can change whose instance it is."""
     supplied = (infrastructure.tags if infrastructure else {}) | (view.aws.tags if view.aws else {})
-    tags = {k: v for k, v in supplied.items() if k != "Name" and not k.startswith(CLUSTER_TAG_PREFIX)}
+    tags = {key: value for key, value in supplied.items() if not key.startswith(CLUSTER_TAG_PREFIX)}
     return dict(sorted((tags | {"Name": view.name, CLUSTER_TAG_PREFIX + view.cluster: "owned"}).items()))
 
 

@@ -69,6 +69,11 @@ class Entity(Struct, kw_only=True):
     def request_for(self, type: type[BaseEffect]) -> Request | None:
         return self.requests.get(type.stored_name())
 
+    def request_under_way(self, type: type[BaseEffect]) -> Request | None:
+        """Nothing executes a request that is withheld."""
+        request = self.request_for(type)
+        return request if request and not request.withheld else None
+
     def last_outcome(self, type: type[BaseEffect]) -> Settled | None:
         return self.settled.get(type.stored_name())
 
@@ -105,6 +110,11 @@ class Machine(Entity, kw_only=True):
     @property
     def ref(self) -> Ref:
         return Ref(self.name, self.view.uid)
+
+    @property
+    def known_instance(self) -> str:
+        """The id of the instance that it is bound to, or else of the one that its object names."""
+        return self.instance_id or self.view.named_instance
 
     @property
     def phase(self) -> Phase:

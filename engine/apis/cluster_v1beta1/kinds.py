@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from engine.apis.cluster_v1beta1 import machines, status, to_cluster_api
-from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI
+from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, Destination
 from engine.apis.kind import Kind
 from engine.apis.meta import Raw
 from statecharts.model.records import ConfigSeen, InfraSeen, MachineSeen, ObjectSeen, SetSeen
@@ -48,8 +48,8 @@ TEMPLATES = _kind("AWSMachineTemplate", CAPA, machines.template_view, InfraSeen)
 AWS_CLUSTERS = _kind("AWSCluster", CAPA, machines.aws_cluster_view, ConfigSeen)
 
 
-def _why_not(obstacles: Callable[[Raw, to_cluster_api.Destination], list[str]], raw: Raw) -> str:
-    return "; ".join(obstacles(raw, to_cluster_api.Destination("cluster")))[:4000]
+def _why_not(obstacles: Callable[[Raw, Destination], list[str]], raw: Raw) -> str:
+    return "; ".join(obstacles(raw, Destination("cluster")))[:4000]
 
 
 why_machine_cannot_convert = partial(_why_not, to_cluster_api.obstacles_of_machine)

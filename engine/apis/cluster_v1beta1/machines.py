@@ -30,7 +30,7 @@ from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
 from statecharts.model.ec2 import instance_in
 from statecharts.model.selectors import Selector
-from statecharts.model.views import Address, Condition, Hook, InfraView, MachineView, Ref, SetView
+from statecharts.model.views import Address, Condition, InfraView, MachineView, Ref, SetView
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
 DRAINING = ("DrainingNode", "WaitingForVolumeDetach")
@@ -170,8 +170,8 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         **capi_fields(meta),
         **_shared(raw, raw, meta, spec, status, ""),
         provider_id=spec.provider_id,
-        pre_drain=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preDrain")),
-        pre_terminate=tuple(Hook(*each) for each in metadata.hooks_in(meta.annotations, "preTerminate")),
+        pre_drain=metadata.hooks_in(meta.annotations, "preDrain"),
+        pre_terminate=metadata.hooks_in(meta.annotations, "preTerminate"),
         node_labels={
             k: v for k, v in meta.labels.items() if k.partition("/")[0].endswith(NODE_LABEL_DOMAINS)
         },

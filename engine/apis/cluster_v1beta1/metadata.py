@@ -1,10 +1,11 @@
 """Labels, annotations and lifecycle hooks, both ways."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from engine.apis.meta import Raw, WireSelector, read
 from statecharts.model import names
+from statecharts.model.views import Hook
 
 Labels = dict[str, str]
 
@@ -18,11 +19,7 @@ PRIVATE = {
     names.PROPAGATED_ANNOTATION,
     names.INSTANCE_STATE_ANNOTATION,
 }
-OBSERVED = {
-    names.INSTANCE_TYPE_LABEL,
-    names.REGION_LABEL,
-    names.ZONE_LABEL,
-}  # published on a Machine, from EC2
+OBSERVED = {names.INSTANCE_TYPE_LABEL, names.REGION_LABEL, names.ZONE_LABEL}  # published from EC2
 RENAMED = {
     names.DELETE_ANNOTATIONS[0]: names.CAPI_DELETE_ANNOTATION,
     names.SKIP_DRAIN_ANNOTATION: names.CAPI_SKIP_DRAIN_ANNOTATION,
@@ -38,9 +35,9 @@ def labels_to_capi(labels: Labels) -> Labels:
 def labels_to_mapi(labels: Labels) -> Labels:
     """Of several roles the first counts, and the others stay as they are."""
     kept = without_capi(labels)
-    for key in sorted(key for key in kept if key.startswith(names.NODE_ROLE_PREFIX))[:1]:
-        del kept[key]
-        kept |= dict.fromkeys(names.ROLE_LABELS, key.removeprefix(names.NODE_ROLE_PREFIX))
+    if role := min((key for key in kept if key.startswith(names.NODE_ROLE_PREFIX)), default=""):
+        del kept[role]
+        kept |= dict.fromkeys(names.ROLE_LABELS, role.removeprefix(names.NODE_ROLE_PREFIX))
     return kept
 
 
@@ -60,6 +57,10 @@ def without_capi(given: Labels) -> Labels:
     }
 
 
+def without_observed(labels: Labels) -> Labels:
+    return {key: value for key, value in labels.items() if key not in OBSERVED}
+
+
 def hooks_to_capi(hooks: Raw) -> Labels:
     return {
         prefix + hook["name"]: hook.get("owner", "")
@@ -75,34 +76,40 @@ def unfit_hooks(hooks: Raw, path: str) -> Iterator[str]:
                 yield f"{path}.{stage}[{number}].name: cannot be part of an annotation's key"
 
 
-def hooks_in(annotations: Labels, stage: str) -> list[tuple[str, str]]:
+def hooks_in(annotations: Labels, stage: str) -> tuple[Hook, ...]:
     """The Cluster API takes the prefix alone for a hook too."""
     prefix = names.CAPI_HOOK_PREFIXES[stage].removesuffix("/")
-    found = (
-        (key.removeprefix(prefix), owner) for key, owner in annotations.items() if key.startswith(prefix)
-    )
-    return sorted((name.removeprefix("/"), owner) for name, owner in found)
+    keys = [key for key in annotations if key.startswith(prefix)]
+    hooks = [(key.removeprefix(prefix).removeprefix("/"), annotations[key]) for key in keys]
+    return tuple(Hook(name, owner) for name, owner in sorted(hooks))
 
 
-def hooks_to_mapi(annotations: Labels, path: str, problems: list[str]) -> Raw:
-    found: Raw = {}
+def hooks_to_mapi(annotations: Labels) -> Raw:
+    """The Machine API wants three characters of an owner too."""
+    hooks: Raw = {}
+    for stage in names.CAPI_HOOK_PREFIXES:
+        for hook in hooks_in(annotations, stage):
+            owner = hook.owner if len(hook.owner) > 2 else "ClusterAPI"
+            hooks.setdefault(stage, []).append({"name": hook.name, "owner": owner})
+    return hooks
+
+
+def unfit_hook_annotations(annotations: Labels, path: str) -> Iterator[str]:
     for stage, prefix in names.CAPI_HOOK_PREFIXES.items():
-        for name, owner in hooks_in(annotations, stage):
-            if not HOOK_NAME.fullmatch(name):
-                problems.append(f"{path}.{prefix}{name}: a hook's name needs three characters")
-            found.setdefault(stage, []).append(
-                {"name": name, "owner": owner if len(owner) > 2 else "ClusterAPI"}
-            )
-    return found
+        for hook in hooks_in(annotations, stage):
+            if not HOOK_NAME.fullmatch(hook.name):
+                yield f"{path}.{prefix}{hook.name}: a hook's name needs three characters"
 
 
-def mismatches(selector: Raw, labels: Labels) -> Iterator[str]:
+def mismatches(selector: Raw, labels: Labels, node_labels: Container[str] = ()) -> Iterator[str]:
     """No webhook may be there to refuse a set that cannot select its own Machines."""
     wanted = read(selector, WireSelector, "spec.selector").view()
     for key, value in wanted.match_labels.items():
         if labels.get(key) != value:
             given = repr(labels[key]) if key in labels else "no value"
+            if key in node_labels:
+                given += ", from spec.template.spec.metadata.labels"
             yield f"spec.selector: wants the label {key} as {value!r}, and the template gives it {given}"
-    for each in wanted.match_expressions:
-        if not each.holds(labels):
-            yield f"spec.selector: the converted template's labels do not match {each}"
+    for term in wanted.match_expressions:
+        if not term.holds(labels):
+            yield f"spec.selector: the converted template's labels do not match {term}"

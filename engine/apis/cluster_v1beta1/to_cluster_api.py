@@ -1,23 +1,23 @@
 """A Machine API Machine or set as Cluster API manifests. Owners, finalizers and pausing are the caller's."""
 
-from typing import NamedTuple
-
 import msgspec
 
 from engine.apis.cluster_v1beta1 import aws_spec, metadata
-from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, NODE_DELETION_TIMEOUT, Unconvertible, compact
+from engine.apis.cluster_v1beta1.conversion import (
+    CAPA,
+    CAPI,
+    NODE_DELETION_TIMEOUT,
+    Destination,
+    Unconvertible,
+    compact,
+    manifest,
+    owner_kinds,
+    scale_of,
+)
 from engine.apis.machine_v1beta1.provider_spec import other_kind, read_config
-from engine.apis.meta import Raw, Unreadable, by_content, without_nulls
+from engine.apis.meta import Raw, Unreadable, at, by_content, without_nulls
 from statecharts.model import names
 from statecharts.model.ec2 import instance_in
-
-
-class Destination(NamedTuple):
-    cluster: str
-    namespace: str = ""
-    region: str = ""
-    ip_family: str = ""
-    default_type: str = names.DEFAULT_INSTANCE_TYPE
 
 
 def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
@@ -27,13 +27,13 @@ def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     raw = without_nulls({"metadata": raw["metadata"], "spec": raw.get("spec") or {}})
     name = raw["metadata"]["name"]
     labelled, spec, aws = _machine(raw, destination)
-    labelled["labels"] = {k: v for k, v in labelled["labels"].items() if k not in metadata.OBSERVED}
+    labelled["labels"] = metadata.without_observed(labelled["labels"])
     if provider_id := raw["spec"].get("providerID"):
         spec["providerID"] = provider_id
         aws |= {"providerID": provider_id, "instanceID": instance_in(provider_id)}
     spec["infrastructureRef"] = _reference("AWSMachine", name, destination)
     labelled["name"] = name
-    return _manifest(CAPI, "Machine", labelled, spec), _manifest(CAPA, "AWSMachine", labelled, aws)
+    return manifest(CAPI, "Machine", labelled, spec), manifest(CAPA, "AWSMachine", labelled, aws)
 
 
 def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
@@ -51,25 +51,21 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     }
     set_spec = {
         "clusterName": destination.cluster,
-        "replicas": given.get("replicas", 1),
-        "minReadySeconds": given.get("minReadySeconds") or None,
+        **scale_of(given),
         "deletePolicy": given.get("deletePolicy") or "Random",
         "selector": _selector(given, destination),
         "template": {"metadata": compact(labelled), "spec": spec},
     }
-    filed = {"name": name, "labels": {names.SET_LABEL: label_for(meta["name"])}}
+    template_meta = {"name": name, "labels": {names.SET_LABEL: label_for(meta["name"])}}
     return (
-        _manifest(CAPI, "MachineSet", own, compact(set_spec)),
-        _manifest(CAPA, "AWSMachineTemplate", filed, {"template": {"spec": aws}}),
+        manifest(CAPI, "MachineSet", own, compact(set_spec)),
+        manifest(CAPA, "AWSMachineTemplate", template_meta, {"template": {"spec": aws}}),
     )
 
 
 def obstacles_of_machine(raw: Raw, destination: Destination) -> list[str]:
     spec, problems = dict(raw.get("spec") or {}), []
-    if [each.get("kind") for each in raw["metadata"].get("ownerReferences") or []] not in (
-        [],
-        ["MachineSet"],
-    ):
+    if owner_kinds(raw["metadata"]) not in ([], ["MachineSet"]):
         problems.append("metadata.ownerReferences: only one MachineSet may own it")
     provider_id = spec.pop("providerID", None)  # the rest is the same for all Machines of a set
     problems += _obstacles_of_machine_spec(spec, destination)
@@ -93,14 +89,10 @@ def _obstacles_of_machine_spec(spec: Raw, destination: Destination) -> list[str]
 def _obstacles_of_set_spec(spec: Raw, destination: Destination) -> list[str]:
     spec = without_nulls(spec)
     template = spec.get("template", {})
-    problems = _named(template.get("metadata", {}), "spec.template.metadata")
+    problems = _forbidden_names(template.get("metadata", {}), "spec.template.metadata")
     problems += _obstacles(template.get("spec", {}), destination, "spec.template.")
-    for each in metadata.mismatches(_selector(spec, destination), _machine_labels(template, destination)):
-        is_overlaid = any(
-            f"label {key} " in each for key in template.get("spec", {}).get("metadata", {}).get("labels", ())
-        )
-        problems.append(each + ", from spec.template.spec.metadata.labels" * is_overlaid)
-    return problems
+    labels = _machine_labels(template, destination)
+    return [*problems, *metadata.mismatches(_selector(spec, destination), labels, _node_labels(template))]
 
 
 def label_for(name: str) -> str:
@@ -109,7 +101,7 @@ def label_for(name: str) -> str:
 
 
 def _obstacles(spec: Raw, destination: Destination, prefix: str) -> list[str]:
-    problems = _named(spec.get("metadata", {}), f"{prefix}spec.metadata")
+    problems = _forbidden_names(spec.get("metadata", {}), f"{prefix}spec.metadata")
     if spec.get("taints"):
         problems.append(f"{prefix}spec.taints: the Cluster API has nothing like it")
     value, path = spec.get("providerSpec", {}).get("value"), f"{prefix}spec.providerSpec.value"
@@ -117,14 +109,14 @@ def _obstacles(spec: Raw, destination: Destination, prefix: str) -> list[str]:
         if not isinstance(value, dict) or other_kind(value):
             raise Unreadable(f"{path}: must hold an AWSMachineProviderConfig")
         config = read_config(value, path)
-        problems += (f"{path}.{each}" for each in aws_spec.obstacles_to_capi(config, destination.region))
+        problems += at(path, aws_spec.obstacles_to_capi(config, destination.region))
     except Unreadable as error:
         problems.append(str(error))
     return [*problems, *metadata.unfit_hooks(spec.get("lifecycleHooks", {}), f"{prefix}spec.lifecycleHooks")]
 
 
 def _machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw, Raw]:
-    """Of one that has no obstacles."""
+    """The metadata, the spec and the AWS spec for a Machine or a set's template that has no obstacles."""
     meta, spec = raw.get("metadata", {}), raw["spec"]
     config = read_config(spec["providerSpec"]["value"], "")
     annotations = meta.get("annotations", {}) | spec.get("metadata", {}).get("annotations", {})
@@ -145,8 +137,11 @@ def _machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw, Raw]:
 
 
 def _machine_labels(raw: Raw, destination: Destination) -> dict[str, str]:
-    for_node: dict[str, str] = raw.get("spec", {}).get("metadata", {}).get("labels", {})
-    return _labels(raw.get("metadata", {}).get("labels", {}), destination) | for_node
+    return _labels(raw.get("metadata", {}).get("labels", {}), destination) | _node_labels(raw)
+
+
+def _node_labels(raw: Raw) -> dict[str, str]:
+    return dict(raw.get("spec", {}).get("metadata", {}).get("labels", {}))
 
 
 def _selector(set_spec: Raw, destination: Destination) -> Raw:
@@ -158,18 +153,13 @@ def _labels(labels: dict[str, str], destination: Destination) -> dict[str, str]:
     return metadata.labels_to_capi(labels) | {names.CAPI_CLUSTER_LABEL: destination.cluster}
 
 
-def _named(meta: Raw, path: str) -> list[str]:
-    return [
-        f"{path}.{key}: must not be set" for key in ("name", "generateName", "namespace") if meta.get(key)
-    ]
+def _forbidden_names(meta: Raw, path: str) -> list[str]:
+    keys = ("name", "generateName", "namespace")
+    return [f"{path}.{key}: must not be set" for key in keys if meta.get(key)]
 
 
 def _reference(kind: str, name: str, destination: Destination) -> Raw:
     return compact({"apiVersion": CAPA, "kind": kind, "name": name, "namespace": destination.namespace})
-
-
-def _manifest(api_version: str, kind: str, meta: Raw, spec: Raw) -> Raw:
-    return {"apiVersion": api_version, "kind": kind, "metadata": compact(meta), "spec": spec}
 
 
 def _fnv1a(data: bytes) -> int:

@@ -1,10 +1,15 @@
-"""Takes both objects away together, or a mirror alone. A stranger's finalizer is never removed."""
+"""Takes both objects away together, or a mirror alone. A stranger's finalizer is never removed.
+
+Deleting either object deletes the other. The authoritative side then ends the machine as usual, and the sync
+finalizers come off last. But a mirror may also be deleted only because its set, Cluster, namespace or CRD
+is. Nobody has then asked for the machine to end, so the mirror is untied and goes alone.
+"""
 
 from typing import Any
 
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
 from engine.apis.kind import reference
-from engine.apis.kinds import AWS_MACHINES, CAPI_SETS, TEMPLATES
+from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, TEMPLATES
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.machine_list import BOTH, list_machines
 from engine.cluster.objects import Cluster
@@ -18,43 +23,40 @@ from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.migration import set_pause
 from statecharts.model import names
 from statecharts.model.effects import DetachMirror, PropagateDeletion, RemoveSyncFinalizers
-from statecharts.model.pairing import effective_authority, is_paused_by_user, object_in
+from statecharts.model.pairing import (
+    effective_authority,
+    is_deleted_on_all_sides,
+    is_deleted_on_one_side_only,
+    is_paused_by_user,
+    object_in,
+)
 from statecharts.model.views import MachineView, SetView
+from statecharts.policies.sync_scope import is_being_orphaned
 
 
 @handles(PropagateDeletion)
 async def propagate_deletion(context: Context, effect: PropagateDeletion, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
         view, mirror = found.view, found.view.mirror
-        if (
-            mirror is None
-            or bool(view.deleted) == bool(mirror.deleted)
-            or await _goes_with_mirror_set(context, found)
-        ):
+        if not is_deleted_on_one_side_only(view) or await goes_with_mirror_set_now(context, view):
             raise Declined("there is no deletion to pass on")
-        if effective_authority(view) == "Migrating" or names.ORPHAN_FINALIZER in (
-            *view.finalizers,
-            *mirror.finalizers,
-        ):
+        if effective_authority(view) == "Migrating" or is_being_orphaned(view):
             raise Declined("a migration or the garbage collector must finish first")
         await _confirm_not_paused(context, view)
-        if mirror.deleted and (larger := await cascade_source(context.cluster, found)):
+        if mirror.deleted and (source := await cascade_source(context.cluster, found)):
             await _let_mirror_go(context, found)
-            return Done(f"Let its {mirror.api} mirror go alone, with {larger}")
+            return Done(f"Let its {mirror.api} mirror go alone, with {source}")
         gone, left = (view, mirror) if view.deleted else (mirror, view)
-        kind, raw = (
-            (found.family.mapi, found.mapi) if left.api == "MachineAPI" else (found.family.capi, found.capi)
-        )
-        assert raw is not None
-        keeps = isinstance(view, SetView) and await _has_orphaned(context, gone, left)
-        await context.cluster.delete(kind, raw, propagationPolicy="Orphan" if keeps else "Background")
+        orphans = isinstance(view, SetView) and await _has_orphaned(context, gone, left)
+        policy = "Orphan" if orphans else "Background"
+        await context.cluster.delete(*found.side(left.api), propagationPolicy=policy)
     return Done(f"Deleted its {left.api} object too")
 
 
 @handles(DetachMirror)
 async def detach_mirror(context: Context, effect: DetachMirror, memory: Memory) -> Done:
     async with locked_pair(context, effect) as found:
-        if found.mapi is None or not await _goes_with_mirror_set(context, found):
+        if found.mapi is None or not await goes_with_mirror_set_now(context, found.view):
             raise Declined("its mirror is not going alone")
         await _release_machine_api(context.cluster, found)
     return Done("Let its Machine API mirror go alone")
@@ -76,19 +78,19 @@ async def _let_mirror_go(context: Context, found: Pair[Any]) -> None:
 
 async def _orphan_authoritative(context: Context, set_uid: str) -> None:
     """Of a mirror set's Machines, those that are no mirrors must not be collected with it."""
-    for each in (await list_machines(context.cluster)).complete_under(*BOTH):
-        owners = each.capi["metadata"].get("ownerReferences") or [] if each.capi else []
-        is_mirror = each.view.mirror is not None and effective_authority(each.view) == "MachineAPI"
-        if each.capi and not is_mirror and any(owner["uid"] == set_uid for owner in owners):
-            others = [owner for owner in owners if owner["uid"] != set_uid]
-            await context.cluster.patch(
-                each.family.capi, each.capi, {"metadata": {"ownerReferences": others}}
-            )
+    for pair in (await list_machines(context.cluster)).complete_under(*BOTH):
+        is_mirror = pair.view.mirror is not None and effective_authority(pair.view) == "MachineAPI"
+        if pair.capi is None or is_mirror:
+            continue
+        owners = pair.capi["metadata"].get("ownerReferences") or []
+        others = [owner for owner in owners if owner["uid"] != set_uid]
+        if others != owners:
+            await context.cluster.patch(CAPI_MACHINES, pair.capi, {"metadata": {"ownerReferences": others}})
 
 
 async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
     assert found.mapi is not None
-    capi, infra = found.capi, found.infra if found.family.infra is AWS_MACHINES else None
+    capi, infra = found.capi, found.aws_machine
     if isinstance(found.view, MachineView):
         if found.view.launch and found.view.api == "MachineAPI":
             raise Declined("its launch must be settled first")
@@ -106,7 +108,8 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
 
 @handles(RemoveSyncFinalizers)
 async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers, memory: Memory) -> Done:
-    cluster, ended = context.cluster, set[str]()
+    cluster = context.cluster
+    ended: set[str] = set()
     async with locked_pair(context, effect) as found:
         _confirm_deleted(found)
     if names.SYNC_FINALIZER in found.view.finalizers:
@@ -124,8 +127,8 @@ async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers,
         capi = found.capi
         if capi and not capi["metadata"].get("deletionTimestamp"):  # only its AWSMachine was deleted
             capi = await cluster.delete(found.family.capi, capi)
-        if found.infra and found.family.infra is AWS_MACHINES:
-            await discard(cluster, found.infra, waits=False)
+        if found.aws_machine:
+            await discard(cluster, found.aws_machine, waits=False)
         # The authoritative object goes last, so that a crash leaves nothing that looks alive.
         objects = [(found.family.mapi, found.mapi), (found.family.capi, capi)]
         for kind, raw in objects if found.view.api == "ClusterAPI" else reversed(objects):
@@ -137,10 +140,9 @@ async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers,
 async def discard(cluster: Cluster, aws_machine: Raw, waits: bool = True) -> None:
     """The finalizers go first, so that no controller sees a deletion and ends the instance."""
     meta = aws_machine["metadata"]
-    theirs = [each for each in meta.get("finalizers") or [] if each.endswith(".cluster.x-k8s.io")]
-    raw: Raw | None = await cluster.change_finalizers(
-        AWS_MACHINES, aws_machine, drop=[*names.OUR_FINALIZERS, *theirs]
-    )
+    stock = [name for name in meta.get("finalizers") or [] if name.endswith(".cluster.x-k8s.io")]
+    raw: Raw | None
+    raw = await cluster.change_finalizers(AWS_MACHINES, aws_machine, drop=[*names.OUR_FINALIZERS, *stock])
     if raw and not meta.get("deletionTimestamp"):
         raw = await cluster.delete(AWS_MACHINES, raw)
     if waits and raw and raw["metadata"].get("finalizers"):
@@ -159,19 +161,16 @@ async def delete_templates(cluster: Cluster, set_name: str, but: str = "") -> No
 
 async def _templates(cluster: Cluster, set_name: str, but: str = "") -> list[Raw]:
     """Those that were made for the set, unless another set has come to use them."""
-    own = [
-        raw
-        for name, entry in cluster.caches[TEMPLATES].entries.items()
-        if name != but and (raw := entry.raw)
-        if (raw["metadata"].get("labels") or {}).get(names.SET_LABEL) == label_for(set_name)
-    ]
-    sets = (
-        [cluster.view_of(CAPI_SETS, raw) for raw in await cluster.fresh_list_if_served(CAPI_SETS)]
-        if own
-        else []
-    )
-    used = {each.infra_name for each in sets if each.name != set_name}
-    return [raw for raw in own if raw["metadata"]["name"] not in used]
+    own = {}
+    for name, entry in cluster.caches[TEMPLATES].entries.items():
+        labels = (entry.raw["metadata"].get("labels") or {}) if entry.raw else {}
+        if entry.raw and name != but and labels.get(names.SET_LABEL) == label_for(set_name):
+            own[name] = entry.raw
+    if not own:
+        return []
+    sets = [cluster.view_of(CAPI_SETS, raw) for raw in await cluster.fresh_list_if_served(CAPI_SETS)]
+    used = {machine_set.infra_name for machine_set in sets if machine_set.name != set_name}
+    return [raw for name, raw in own.items() if name not in used]
 
 
 async def _confirm_not_paused(context: Context, view: MachineView | SetView) -> None:
@@ -181,15 +180,8 @@ async def _confirm_not_paused(context: Context, view: MachineView | SetView) -> 
 
 
 def _confirm_deleted(found: Pair[Any]) -> None:
-    if not found.view.deleted or (found.view.mirror and not found.view.mirror.deleted):
+    if not is_deleted_on_all_sides(found.view):
         raise Declined("it is not being deleted under both APIs")
-
-
-async def _goes_with_mirror_set(context: Context, found: Pair[Any]) -> bool:
-    view = found.view
-    if isinstance(view, MachineView):
-        return await goes_with_mirror_set_now(context, view)
-    return view.api == "ClusterAPI" and not view.deleted and bool(view.mirror and view.mirror.deleted)
 
 
 async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
@@ -198,10 +190,12 @@ async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
     Only their objects on the deleted side can tell, and not one that is both deleted and without an owner.
     If a mirror set was deleted and none can tell, they stay.
     """
-    machines = [each.view for each in (await list_machines(context.cluster)).complete_under(*BOTH)]
-    held = [
-        m for m in machines if (obj := object_in(m, left.api)) and obj.owner and obj.owner.uid == left.uid
-    ]
-    telling = [obj for each in held if (obj := object_in(each, gone.api)) and (obj.owner or not obj.deleted)]
-    is_unknown = bool(held) and not telling and effective_authority(left) == left.api
-    return is_unknown or any(not obj.owner for obj in telling)
+    counterparts = []  # on the deleted side, of the Machines that the other set still owns
+    for pair in (await list_machines(context.cluster)).complete_under(*BOTH):
+        held = object_in(pair.view, left.api)
+        if held and held.owner and held.owner.uid == left.uid:
+            counterparts.append(object_in(pair.view, gone.api))
+    telling = [machine for machine in counterparts if machine and (machine.owner or not machine.deleted)]
+    if not telling:
+        return bool(counterparts) and effective_authority(left) == left.api
+    return any(not machine.owner for machine in telling)

@@ -8,6 +8,7 @@ from engine.apis.kinds import FAMILIES
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
 from statecharts.model.effects import SyncEffect
+from statecharts.model.pairing import both_sides
 
 
 @asynccontextmanager
@@ -17,6 +18,6 @@ async def locked_pair(context: Context, effect: SyncEffect) -> AsyncIterator[Pai
         found = await read_pair(context.cluster, family, effect.target, whole=True)
         if found is None or found.view.uid != effect.target.uid:
             raise Declined(f"{effect.kind} {name} is gone, or its authority has changed")
-        if any(obj and obj.set_aside for obj in (found.view, found.view.mirror)):
+        if any(side.set_aside for side in both_sides(found.view)):
             raise Declined(f"{effect.kind} {name} cannot be read")
         yield found

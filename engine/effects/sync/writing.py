@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 
-from engine.apis.cluster_v1beta1.conversion import Unconvertible
+from engine.apis.cluster_v1beta1.conversion import Unconvertible, compact
 from engine.apis.cluster_v1beta1.metadata import PRIVATE
 from engine.apis.kind import Kind
+from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
 from engine.apis.patches import replacement
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.effects.context import NotYet
-from statecharts.model.names import (
-    CAPI_DELETE_ANNOTATION,
-    CAPI_HOOK_PREFIXES,
-    DELETE_ANNOTATIONS,
-    OUR_DELETE_MARK,
-    PAUSED_ANNOTATION,
-)
+from statecharts.model import names
 
+# Whichever side gets the authority must have its own finalizer: without one, the instance is left.
+FINALIZERS = {
+    MACHINES: [names.MACHINE_FINALIZER, names.SYNC_FINALIZER],
+    CAPI_MACHINES: [names.CAPI_MACHINE_FINALIZER, names.SYNC_FINALIZER],
+    AWS_MACHINES: [names.AWS_MACHINE_FINALIZER, names.SYNC_FINALIZER],
+    SETS: [names.SYNC_FINALIZER],
+    CAPI_SETS: [names.SYNC_FINALIZER],
+    TEMPLATES: [],
+}
+# What the reason of a Synchronized condition calls each kind.
 IN_CONDITIONS = {
     "Machine": "MAPIMachine",
     "MachineSet": "MAPIMachineSet",
@@ -33,29 +38,22 @@ class MirrorWriter:
         self.done: list[str] = []
 
     async def apply(
-        self,
-        kind: Kind,
-        present: Raw | None,
-        wanted: Raw,
-        owners: list[Raw] | None,
-        finalizers: Sequence[str] = (),
-        pause: bool = False,
+        self, kind: Kind, present: Raw | None, wanted: Raw, owners: list[Raw] | None, pause: bool = False
     ) -> Raw:
-        """With no `owners`, those present stay. `finalizers` are for a new object."""
+        """With no `owners`, those present stay."""
         meta = dict(wanted["metadata"])
         if pause:
-            meta["annotations"] = meta.get("annotations", {}) | {PAUSED_ANNOTATION: ""}
+            meta["annotations"] = meta.get("annotations", {}) | {names.PAUSED_ANNOTATION: ""}
         verb = "Update" if present else "Create"
         try:
             if present is None:
-                meta |= {"ownerReferences": owners or [], "finalizers": list(finalizers)}
+                meta |= {"ownerReferences": owners or [], "finalizers": list(FINALIZERS[kind])}
                 present = await self._cluster.create(kind, wanted | {"metadata": meta})
-            elif changes := _changes(
-                present, meta, kind.to_version(wanted, kind.version_of(present))["spec"], owners
-            ):
-                present = await self._cluster.patch(kind, present, changes)
             else:
-                return present
+                spec = kind.to_version(wanted, kind.version_of(present))["spec"]
+                if not (changes := _changes(present, meta, spec, owners)):
+                    return present
+                present = await self._cluster.patch(kind, present, changes)
         except ApiError as error:
             if error.status == 409:
                 raise
@@ -65,7 +63,7 @@ class MirrorWriter:
 
     async def confirm_kept(self, kind: Kind, wanted: Raw, fields: Sequence[str]) -> None:
         """By a dry run, since the API server drops without a word the fields that its CRD lacks."""
-        if not (used := [each for each in fields if each in _aws_part(wanted)]):
+        if not (used := [field for field in fields if field in aws_part(wanted)]):
             return
         trial = wanted | {"metadata": {"generateName": "machinelog-"}}
         path = kind.path(self._cluster.namespaces)
@@ -73,35 +71,31 @@ class MirrorWriter:
             stored = await self._cluster.kube.request("POST", path, trial, {"dryRun": "All"})
         except ApiError as error:
             raise NotYet(f"FailedToCreate{IN_CONDITIONS[kind.name]}", str(error)) from None
-        if lost := [each for each in used if each not in _aws_part(stored)]:
-            raise Unconvertible([f"{each}: this cluster's {kind.name} has no such field" for each in lost])
+        if lost := [field for field in used if field not in aws_part(stored)]:
+            raise Unconvertible([f"{field}: this cluster's {kind.name} has no such field" for field in lost])
 
 
-def _aws_part(raw: Raw) -> Raw:
+def aws_part(raw: Raw) -> Raw:
+    """The spec of an AWSMachine, or the one in an AWSMachineTemplate."""
     return dict(raw["spec"].get("template", raw)["spec"])
 
 
 def _changes(present: Raw, meta: Raw, spec: Raw, owners: list[Raw] | None) -> Raw:
     """Labels and annotations are merged, but for those that would still act after a migration."""
-    old, changed = present["metadata"], {}
-    for key in ("labels", "annotations"):
-        had = old.get(key) or {}
-        stale = {k: None for k, v in had.items() if _goes_with_its_source(k, v)}
-        changed[key] = {k: v for k, v in (stale | meta.get(key, {})).items() if had.get(k) != v}
-    metadata: Raw = {key: value for key, value in changed.items() if value}
-    if owners is not None and [each["uid"] for each in owners] != [
-        e["uid"] for e in old.get("ownerReferences") or []
-    ]:
+    metadata: Raw = {}
+    for part in ("labels", "annotations"):
+        had = present["metadata"].get(part) or {}
+        stale = {key: None for key, value in had.items() if _goes_with_its_source(key, value)}
+        wanted = stale | meta.get(part, {})
+        if changed := {key: value for key, value in wanted.items() if had.get(key) != value}:
+            metadata[part] = changed
+    owner_uids = [owner["uid"] for owner in present["metadata"].get("ownerReferences") or []]
+    if owners is not None and [owner["uid"] for owner in owners] != owner_uids:
         metadata["ownerReferences"] = owners
-    return {
-        key: value
-        for key, value in {"metadata": metadata, "spec": replacement(present.get("spec") or {}, spec)}.items()
-        if value
-    }
+    return compact({"metadata": metadata, "spec": replacement(present.get("spec") or {}, spec)})
 
 
 def _goes_with_its_source(key: str, value: str) -> bool:
-    is_our_mark = key in (*DELETE_ANNOTATIONS, CAPI_DELETE_ANNOTATION) and value == OUR_DELETE_MARK
-    return is_our_mark or (
-        key.startswith((*CAPI_HOOK_PREFIXES.values(), "machinelog.io/")) and key not in PRIVATE
-    )
+    if key in (*names.DELETE_ANNOTATIONS, names.CAPI_DELETE_ANNOTATION):
+        return value == names.OUR_DELETE_MARK
+    return key.startswith((*names.CAPI_HOOK_PREFIXES.values(), names.OUR_PREFIX)) and key not in PRIVATE

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from engine.apis.cluster_v1beta1 import machines, to_cluster_api, to_machine_api
 from engine.apis.cluster_v1beta1.aws_spec import in_terms_of
-from engine.apis.cluster_v1beta1.conversion import Unconvertible
-from engine.apis.cluster_v1beta1.to_cluster_api import Destination
+from engine.apis.cluster_v1beta1.conversion import Destination, Unconvertible
 from engine.apis.kinds import MACHINES
 from engine.sandbox import capi_manifests, manifests
 from statecharts.model.pairing import ClusterApiContext, paired
@@ -111,7 +110,7 @@ def test_a_machine_makes_the_round_trip_and_launches_the_same(provider, labels, 
     machine["metadata"]["annotations"] = annotations | {"machine.openshift.io/delete-machine": "true"}
     given = copy.deepcopy(machine)
     there = to_cluster_api.machine(machine, HOME)
-    back = to_machine_api.machine(*there, "us-east-1")
+    back = to_machine_api.machine(*there, HOME)
     assert machine == given and back["metadata"] == machine["metadata"]
     assert {"lifecycleHooks": {}} | back["spec"] == machine["spec"] | {"metadata": back["spec"]["metadata"]}
     assert to_cluster_api.machine(back, HOME) == there
@@ -144,7 +143,7 @@ def test_a_set_makes_the_round_trip(provider, replicas, policy, has_roles):
     ):
         labels |= ROLES if has_roles else {}
     there = to_cluster_api.machine_set(machine_set, HOME)
-    back = to_machine_api.machine_set(*there, "us-east-1")
+    back = to_machine_api.machine_set(*there, HOME)
     assert to_cluster_api.machine_set(back, HOME) == there
     del back["spec"]["template"]["spec"]["metadata"]
     assert back == machine_set
@@ -170,10 +169,12 @@ def test_dual_stack_is_spelled_out_on_the_aws_machine_and_goes_back_only_in_such
         "enableResourceNameDnsARecord": True,
         "enableResourceNameDnsAAAARecord": True,
     }
-    back = to_machine_api.machine(machine, aws, "us-east-1", family)["spec"]["providerSpec"]["value"]
+    back = to_machine_api.machine(machine, aws, HOME._replace(ip_family=family))["spec"]["providerSpec"][
+        "value"
+    ]
     assert PROVIDER.items() <= back.items()
     assert "AWSMachine spec.privateDnsName" in fields(
-        to_machine_api.machine, machine, aws, "us-east-1", "IPv4"
+        to_machine_api.machine, machine, aws, HOME._replace(ip_family="IPv4")
     )
 
 
@@ -218,7 +219,7 @@ def test_every_field_that_cannot_go_to_the_machine_api_is_named():
         "web", "ami-1", imageLookupOrg="x", networkInterfaces=["eni"], **options
     )
     assert {
-        each.rpartition(".")[2] for each in fields(to_machine_api.machine_set, machine_set, template, "")
+        each.rpartition(".")[2] for each in fields(to_machine_api.machine_set, machine_set, template, HOME)
     } == {
         *("version", "nodeDrainTimeout", "nodeDeletionTimeout"),
         *("httpPutResponseHopLimit", "cloudInit", "imageLookupOrg", "networkInterfaces"),

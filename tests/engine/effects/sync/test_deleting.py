@@ -83,3 +83,15 @@ async def test_our_finalizers_go_once_both_objects_are_deleted_and_the_instance_
     await cluster.handler.done(effect)
     assert cluster.names(MACHINES) == cluster.names(AWS_MACHINES) == []
     assert cluster.api.get(CAPI_MACHINES, name)["metadata"]["finalizers"] == ["example.com/keep"]
+
+
+async def test_a_deletion_waits_while_the_garbage_collector_holds_the_aws_machine(cluster):
+    name = await cluster.set_up_mirrored_set()
+    effect = PropagateDeletion("Machine", ref(cluster.machine(name)))
+    finalizers = cluster.api.get(AWS_MACHINES, name)["metadata"]["finalizers"]
+    cluster.edit_metadata(name, AWS_MACHINES, finalizers=[*finalizers, "orphan"])
+    cluster.delete(name)
+    assert "the garbage collector must finish" in await cluster.handler.declined(effect)
+    cluster.edit_metadata(name, AWS_MACHINES, finalizers=finalizers)
+    await cluster.handler.done(effect)
+    assert is_deleted(cluster.api.get(CAPI_MACHINES, name))
