@@ -39,9 +39,9 @@ def now() -> datetime:
     return host_now() if offset is None else datetime.fromtimestamp(time.monotonic() + offset, UTC)
 
 
-def stamp() -> str:
-    """As Kubernetes writes a time."""
-    return now().strftime("%Y-%m-%dT%H:%M:%SZ")
+def stamp(when: datetime | None = None) -> str:
+    """As Kubernetes writes a time, by default the present one."""
+    return (when or now()).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def host_now() -> datetime:

@@ -33,7 +33,8 @@ def show_each(source: Source, until: Point, show: Show, name: str | None, as_jso
             fleet, origin = read_fleet(replace(source, cluster=cluster), until)
             if fleet.run.cluster != cluster:
                 origin += f" (--cluster {cluster})"
-            status = max(status, int(not show(fleet, origin, answers.append)))
+            if not show(fleet, origin, answers.append):
+                status = max(status, 1)
         except NoSuchName:
             continue
         except Exception as error:  # whatever is wrong with one log, the others are still shown

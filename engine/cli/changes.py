@@ -3,7 +3,7 @@
 import sys
 
 from engine.cli.reading import heading
-from engine.cli.replay import INFERRED, unknown_name
+from engine.cli.replay import INFERRED, marked_time, unknown_name
 from engine.cli.terminal import say, say_json, say_table
 from engine.cli.values import Point
 from engine.cli.why import who_is_missing
@@ -20,18 +20,19 @@ class ChangePrinter:
 
     def __init__(self, name: str | None, as_json: bool, follows: bool, since: Point, audit: Audit) -> None:
         self._name, self._as_json, self._follows, self._since = name, as_json, follows, since
-        self._causes = Accounting(audit, self._take, self._note_gone)
+        self._accounting = Accounting(audit, self._take, self._note_gone)
         self._untold: list[Change] = []
         self._is_known = self._has_begun = False
 
     def feed(self, record: Record) -> None:
-        self._causes.feed(record)
+        self._accounting.feed(record)
 
     def flush(self, origin: str) -> None:
-        self._causes.end_round()
-        fleet, changes, self._untold = self._causes.fleet, self._untold, []
+        self._accounting.end_round()
+        fleet = self._accounting.fleet
+        changes, self._untold = self._untold, []
         if self._name and not self._is_known and not self._follows:
-            known = {*self._causes.names, *fleet.nodes, *fleet.pools_by_name}
+            known = {*self._accounting.names, *fleet.nodes, *fleet.pools_by_name}
             if self._name not in known:
                 raise unknown_name(self._name, known)
         if not self._as_json:
@@ -43,7 +44,7 @@ class ChangePrinter:
         self._is_known |= self._name in account.names
 
     def _take(self, change: Change) -> None:
-        if self._name and self._name not in self._causes.names_for(change):
+        if self._name and self._name not in self._accounting.names_for(change):
             return
         self._is_known = True
         if not is_from(self._since, change.seq, change.time):
@@ -56,26 +57,26 @@ class ChangePrinter:
     def _show(self, changes: list[Change], title: str) -> None:
         if not self._has_begun:
             say(title)
-            if self._causes.fleet.is_dump:
+            if self._accounting.fleet.is_dump:
                 say("A dump shows only deletions that are under way, and what differs from an earlier dump")
         if not changes and not self._follows:
-            fleet = self._causes.fleet
+            fleet = self._accounting.fleet
             is_covered = is_from(self._since, fleet.seq, fleet.now)
             say("No changes by people or other controllers" if is_covered else "The log ends before --since")
             return
         rows = [
             [
-                each.seq,
-                "~" * each.inferred + each.time.strftime("%Y-%m-%d %H:%M:%S"),
-                each.kind,
-                each.name,
-                each.who or "unknown",
-                each.what + (f"; {each.why}" if each.why else ""),
+                change.seq,
+                marked_time(change.time, change.inferred),
+                change.kind,
+                change.name,
+                change.who or "unknown",
+                change.what + (f"; {change.why}" if change.why else ""),
             ]
-            for each in changes
+            for change in changes
         ]
         say_table(["SEQ", "TIME", "KIND", "NAME", "BY", "WHAT"], rows, with_header=not self._has_begun)
-        if any(each.inferred for each in changes):
+        if any(change.inferred for change in changes):
             say(INFERRED)
-        if not self._follows and not all(each.who for each in changes):
-            say(who_is_missing(self._causes.audit))
+        if not self._follows and not all(change.who for change in changes):
+            say(who_is_missing(self._accounting.audit))

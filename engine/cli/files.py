@@ -42,49 +42,55 @@ def read_files(
     def show(record: Record) -> bool:
         return take(for_people(record))
 
+    paths = list(dict.fromkeys(paths))
     collectors: list[Collector] = []
     with ExitStack() as stack:
-        for path in dict.fromkeys(paths):
+        for path in paths:
             name = "standard input" if path == "-" else plain(path)
-            collector = Collector(name)
+            collectors.append(Collector(name))
             try:
-                if path != "-" and Path(path).is_dir():
-                    _read_folder(collector, Path(path))
-                else:
-                    file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-                    stream = opening.decompressed(file)
-                    if opening.is_archive(stream):
-                        is_piped = path == "-" or not Path(path).is_file()
-                        _read_archive(collector, stream, file, None if is_piped else Path(path))
-                    elif not is_export(stream.head):
-                        with progress(f"Reading {name}", lambda: None):
-                            collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
-                    elif len(set(paths)) > 1 or now:
-                        others = [each for each in dict.fromkeys(paths) if each != path]
-                        why = f"{plain(others[0])} holds no audit events" if others else "--now is for a dump"
-                        raise UserError(
-                            f"{name} is an exported log: give it alone or with audit logs ({why})"
-                        )
-                    else:
-                        break
+                export = _collect(collectors[-1], path, stack)
             except opening.DAMAGE as error:
-                why = (
-                    cause_of(error)
-                    if getattr(error, "errno", 0)
-                    else f"it is damaged or cut off ({cause_of(error)})"
-                )
+                cause = cause_of(error)
+                why = cause if getattr(error, "errno", 0) else f"it is damaged or cut off ({cause})"
                 raise UserError(f"Cannot read {name}: {why}") from None
-            collectors.append(collector)
-        else:
-            return _play(collectors, now, show, with_last, namespaces)
-        all(map(show, read_export(stream.buffered(), name, warn, corrections, if_cut_off)))
-        return name
+            if export is None:
+                continue
+            others = [other for other in paths if other != path]
+            if others or now:
+                why = f"{plain(others[0])} holds no audit events" if others else "--now is for a dump"
+                raise UserError(f"{name} is an exported log: give it alone or with audit logs ({why})")
+            all(map(show, read_export(export.buffered(), name, warn, corrections, if_cut_off)))
+            return name
+        dumps = _checked_dumps(collectors, now, namespaces)
+        play(dumps, (now, "--now") if now else None, show)
+        if with_last:
+            with_last(dumps[-1])
+    return "; then ".join(f"{dump.sort} {dump.origin}".strip() for dump in dumps)
+
+
+def _collect(collector: Collector, path: str, stack: ExitStack) -> opening.Stream | None:
+    """Reads a dump into the collector. An exported log is given back unread."""
+    if path != "-" and Path(path).is_dir():
+        _read_folder(collector, Path(path))
+        return None
+    file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
+    stream, name = opening.decompressed(file), collector.dump.origin
+    if opening.is_archive(stream):
+        is_piped = path == "-" or not Path(path).is_file()
+        _read_archive(collector, stream, file, None if is_piped else Path(path))
+    elif is_export(stream.head):
+        return stream
+    else:
+        with progress(f"Reading {name}", lambda: None):
+            collector.read_one(name, stream.buffered().read(opening.LARGEST_FILE + 1))
+    return None
 
 
 def _read_folder(collector: Collector, folder: Path) -> None:
     def total() -> int | None:
         try:
-            return sum(each.size for each in opening.in_folder(folder))
+            return sum(member.size for member in opening.in_folder(folder))
         except OSError:  # the collector will come to it too, and say so
             return None
 
@@ -101,18 +107,13 @@ def _read_archive(collector: Collector, stream: opening.Stream, file: Any, path:
         )
 
 
-def _play(
-    collectors: list[Collector],
-    now: datetime | None,
-    take: Callable[[Record], bool],
-    with_last: Callable[[Dump], None] | None,
-    namespaces: Namespaces,
-) -> str:
-    parts = [each.dump for each in collectors]
-    problems = [problem for each in collectors for problem in each.problems]
-    if not any(held for each in parts for held in each.objects.values()):
-        names = ", ".join(each.origin for each in parts)
-        skipped = "".join(f" Skipped: {words}." for each in parts for words in each.skipped_in_words)
+def _checked_dumps(collectors: list[Collector], now: datetime | None, namespaces: Namespaces) -> list[Dump]:
+    """Oldest first. Warns of what is wrong with them."""
+    parts = [collector.dump for collector in collectors]
+    problems = [problem for collector in collectors for problem in collector.problems]
+    if not any(held for part in parts for held in part.objects.values()):
+        names = ", ".join(part.origin for part in parts)
+        skipped = "".join(f" Skipped: {words}." for part in parts for words in part.skipped_in_words)
         raise UserError(
             problems[0] if problems else f"{names} holds no Machine, Node, pool or CSR.{skipped} {COLLECT}"
         )
@@ -120,7 +121,7 @@ def _play(
         warn(f"warning: {problem}")
     if len(problems) > MOST_WARNINGS:
         warn(f"warning: {len(problems) - MOST_WARNINGS} more files or objects are broken")
-    refuse_several([part for each in collectors for part in each.parts])
+    refuse_several([part for collector in collectors for part in collector.parts])
     dumps = in_order(parts)
     for dump in dumps:
         if twins := [what for what, why in dump.skipped if why == SAME_NAME]:
@@ -137,7 +138,4 @@ def _play(
     tell_apart(dumps)
     for dump in dumps:
         take_out_misplaced(dump, namespaces)
-    play(dumps, (now, "--now") if now else None, take)
-    if with_last:
-        with_last(dumps[-1])
-    return "; then ".join(f"{each.sort} {each.origin}".strip() for each in dumps)
+    return dumps

@@ -56,7 +56,7 @@ def replay(
         records: list[Record] = []
         origin = read(source, records.append, point, as_stored=verify, corrections=[] if verify else None)
         if verify:
-            raise typer.Exit(0 if replay.verify(records, len(records)) else 1)
+            raise typer.Exit(0 if replay.verify(records) else 1)
         write_page(records, name, origin)
         return
     start = point_in(source, since, "--since")

@@ -1,8 +1,13 @@
-"""`machinelog replay`, as text and as JSON."""
+"""`machinelog replay`, as text and as JSON.
+
+The printer holds records back, because it learns only later which Machine the first records of a Node or an
+instance are about. It then hands whole rounds to the `Story`, which turns them into steps.
+"""
 
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from datetime import datetime
 
 import msgspec
 
@@ -16,12 +21,11 @@ from projections.history.stats import is_from
 from projections.history.story import Step, Story
 from projections.history.subjects import Subject, SubjectIndex
 from projections.history.verify import first_divergence
-from projections.wording import counted, did_you_mean, span
+from projections.wording import counted, did_you_mean, moment, span
 from statecharts.model.records import Record, Transitioned
 from statecharts.state.entities import Machine, MachineSet
 
-# Records are told this much later, since the first of a Node come before it is known whose Node that is.
-LOOK_AHEAD = 20_000
+LOOK_AHEAD = 20_000  # records
 WIDEST_STATE = len("Provisioned.AwaitingCertificate")
 INFERRED = "~ marks a time that is inferred from the objects' own timestamps"
 
@@ -51,8 +55,8 @@ class ReplayPrinter:
         self._filter.forget_all_but(self._index.ids)
 
     def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
-        ids = {each.entity for each in self._untold}
-        return [each for each in told if not ids.isdisjoint(each.ids)]
+        ids = {record.entity for record in self._untold}
+        return [subject for subject in told if not ids.isdisjoint(subject.ids)]
 
     def flush(self, origin: str) -> None:
         if not self._untold:
@@ -69,8 +73,9 @@ class ReplayPrinter:
 
     def _tell(self, told: list[Subject], left: int) -> None:
         """Whole rounds, until about so many records are left."""
-        story, untold, ids = self._story, self._untold, {each.id for each in told}
-        end = bisect_right(untold, untold[-left - 1].time, len(untold) - left, key=lambda each: each.time)
+        story, untold = self._story, self._untold
+        ids = {subject.id for subject in told}
+        end = bisect_right(untold, untold[-left - 1].time, len(untold) - left, key=lambda record: record.time)
         self._untold = untold[end:]
         story.select(told)
         self._filter.select(told)
@@ -81,11 +86,11 @@ class ReplayPrinter:
                 say_json(msgspec.to_builtins(record) | {"inferred": story.fleet.is_inferring}, indent=0)
         steps = story.take_steps()
         if not self._as_json:
-            self._steps += (each for each in steps if is_from(self._since, each.seq, each.time))
+            self._steps += (step for step in steps if is_from(self._since, step.seq, step.time))
 
     def _show(self, told: list[Subject], steps: list[Step], origin: str) -> None:
         fleet = self._index.fleet
-        named = [each for each in told if self._name in each.names]
+        named = [subject for subject in told if self._name in subject.names]
         if not self._has_begun:
             say(heading(fleet, origin))
             for subject in named:
@@ -93,28 +98,25 @@ class ReplayPrinter:
             if self._name and not told:
                 say(f"Nothing is named {self._name} yet.{did_you_mean(self._name, self._index.names)}")
         is_one_day = {step.time.date() for step in steps} <= {fleet.now.date()}
-        times = "%H:%M:%S" if is_one_day else "%Y-%m-%d %H:%M:%S"
+        width = WIDEST_STATE if self._follows else 0  # so that later rows line up
         columns: dict[str, Sequence[object]] = {
-            "SEQ": [each.seq for each in steps],
-            "TIME": ["~" * each.inferred + each.time.strftime(times) for each in steps],
-            "NAME": [each.name for each in steps],
-            "ENTERED": [each.entered.ljust(WIDEST_STATE * self._follows) for each in steps],
-            "FOR": [self._stay(each) for each in steps],
-            "WHAT": [each.what for each in steps],
+            "SEQ": [step.seq for step in steps],
+            "TIME": [marked_time(step.time, step.inferred, with_date=not is_one_day) for step in steps],
+            "NAME": [step.name for step in steps],
+            "ENTERED": [step.entered.ljust(width) for step in steps],
+            "FOR": [self._stay(step) for step in steps],
+            "WHAT": [step.what for step in steps],
         }
-        if [each.kind for each in told] in (
-            ["Machine"],
-            ["MachineConfigPool"],
-            ["Node"],
-            ["Instance"],
-        ) and named:
+        if named and len(told) == 1 and told[0].kind in ("Machine", "MachineConfigPool", "Node", "Instance"):
             del columns["NAME"]
-        if not self._follows and not any(each.entered for each in steps):
+        if not self._follows and not any(step.entered for step in steps):
             del columns["ENTERED"], columns["FOR"]
         say_table(list(columns), list(zip(*columns.values(), strict=True)), with_header=not self._has_begun)
-        if any(each.inferred for each in steps):
+        if any(step.inferred for step in steps):
             say(INFERRED)
-        for subject in named if not self._follows else ():
+        if self._follows:
+            return
+        for subject in named:
             if isinstance(entity := fleet.entity(subject.id), Machine | MachineSet):
                 for label, line in next_steps(fleet, entity):
                     say(f"{label:5} {line}")
@@ -123,6 +125,10 @@ class ReplayPrinter:
         if step.entered in ("", "Deleted") or (self._follows and not step.left):
             return ""
         return span((step.left or self._index.fleet.now) - step.time)
+
+
+def marked_time(time: datetime, is_inferred: bool, with_date: bool = True) -> str:
+    return ("~" if is_inferred else "") + time.strftime("%Y-%m-%d %H:%M:%S" if with_date else "%H:%M:%S")
 
 
 def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
@@ -137,18 +143,17 @@ def unknown_name(name: str, known: set[str]) -> UserError:
     return UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
 
 
-def verify(records: Iterable[Record], count: int) -> bool:
+def verify(records: list[Record]) -> bool:
     divergence = first_divergence(records)
     if divergence is None:
-        say(f"Verified {counted(count, 'record')}: this version decides the same")
+        say(f"Verified {counted(len(records), 'record')}: this version decides the same")
         return True
     decision = divergence.recorded or divergence.decided
     assert decision is not None
-    say(f"Diverged at record {decision.seq}, {decision.time:%Y-%m-%d %H:%M:%SZ}, about {divergence.name}")
-    lines: list[tuple[str, Record | None]] = [
-        ("Cause", e) for e in divergence.facts if e.seq == decision.cause
-    ]
-    lines += [("Agreed", each) for each in divergence.agreed if each.entity == decision.entity]
+    say(f"Diverged at record {decision.seq}, {moment(decision.time)}, about {divergence.name}")
+    lines: list[tuple[str, Record | None]] = []
+    lines += [("Cause", fact) for fact in divergence.facts if fact.seq == decision.cause]
+    lines += [("Agreed", record) for record in divergence.agreed if record.entity == decision.entity]
     for label, record in [*lines, ("Recorded", divergence.recorded), ("Decided", divergence.decided)]:
         say(f"  {label:9} {msgspec.json.encode(record).decode() if record else 'nothing'}")
     return False

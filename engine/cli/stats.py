@@ -6,7 +6,7 @@ from engine.cli.reading import heading, read
 from engine.cli.source import Source
 from engine.cli.terminal import say, say_json, say_table, warn
 from engine.cli.values import Point
-from projections.history.stats import By, Spread, Stats, is_from
+from projections.history.stats import By, Stats, is_from
 from projections.wording import span
 
 
@@ -20,18 +20,16 @@ def stats(source: Source, since: Point, by: By | None, as_json: bool) -> None:
         say_json(report)
         return
     say(heading(found.fleet, origin))
-    groups = [([each["name"]], each) for each in report["groups"]] if by else [([], report)]
+    durations, failures = [], []
+    for group in report["groups"] if by else [report]:
+        name = [group["name"]] if by else []
+        for what, spread in ({"joins": group["joins"], "drains": group["drains"]} | group["states"]).items():
+            durations.append([*name, what, spread.count, *map(_span, (spread.p50, spread.p95, spread.max))])
+        failures += [[*name, *failure.values()] for failure in group["failures"]]
     first = [by.upper()] if by else []
-    say_table(
-        [*first, "WHAT", "COUNT", "P50", "P95", "MAX"],
-        [
-            [*name, what, *_figures(spread)]
-            for name, each in groups
-            for what, spread in ({"joins": each["joins"], "drains": each["drains"]} | each["states"]).items()
-        ],
-    )
+    say_table([*first, "WHAT", "COUNT", "P50", "P95", "MAX"], durations)
     say()
-    if failures := [[*name, *one.values()] for name, each in groups for one in each["failures"]]:
+    if failures:
         say_table([*first, "FAILED", "CAUSE", "MACHINES"], failures)
     else:
         say("No failures")
@@ -39,8 +37,5 @@ def stats(source: Source, since: Point, by: By | None, as_json: bool) -> None:
         say("These times are inferred from the timestamps of the objects that were still there")
 
 
-def _figures(of: Spread) -> list[object]:
-    return [
-        of.count,
-        *(None if each is None else span(timedelta(seconds=each)) for each in (of.p50, of.p95, of.max)),
-    ]
+def _span(seconds: float | None) -> str | None:
+    return None if seconds is None else span(timedelta(seconds=seconds))

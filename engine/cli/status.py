@@ -8,7 +8,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import accumulate
+from operator import attrgetter
 
 import msgspec
 
@@ -18,13 +20,14 @@ from engine.cli.values import present
 from engine.errors import NoSuchName
 from projections.findings.diagnosis import not_checked
 from projections.status.node_updates import NodeUpdate, node_updates
-from projections.status.overview import Overview, PoolRow, overview, pool_rows
+from projections.status.overview import MachineRow, Overview, PoolRow, SetRow, overview, pool_rows
 from projections.wording import did_you_mean, span
 from statecharts.state.fleet import Fleet
 
 CLEAR = "\x1b[H\x1b[J"
 REDRAW_SECONDS = 1
 POOL_COLUMNS = "POOL NODES UPDATED READY UNAVAILABLE DEGRADED CONDITIONS CONFIG"
+SYNC_CELLS = attrgetter("kind", "name", "authority", "wanted", "synchronized", "reason")
 
 
 @dataclass(frozen=True)
@@ -94,42 +97,20 @@ def show_status(fleet: Fleet, origin: str, is_live: bool) -> None:
     say(heading(fleet, origin))
     if found.paused:
         say("PAUSED by the ConfigMap machinelog: nothing is changed")
-    if gaps := not_checked(fleet):
-        say(f"Not checked: {'; '.join(gaps)}")
-    _table(
-        "SET DESIRED CURRENT READY AVAILABLE OUTDATED AUTHORITY",
-        [
-            [
-                s.name,
-                s.desired_replicas,
-                *_counts(s.replicas, s.ready_replicas, s.available_replicas, s.outdated_replicas),
-                s.authority,
-            ]
-            for s in found.machine_sets
-        ],
-    )
-    _table(
-        "MACHINE STATE FOR INSTANCE NODE AUTHORITY",
-        [[m.name, m.state, span(now - m.since), m.instance_id, m.node, m.authority] for m in found.machines],
-    )
+    _say_not_checked(fleet)
+    _table("SET DESIRED CURRENT READY AVAILABLE OUTDATED AUTHORITY", map(_set, found.machine_sets))
+    _table("MACHINE STATE FOR INSTANCE NODE AUTHORITY", (_machine(row, now) for row in found.machines))
     if not found.machines and fleet.sources.can_trust_absence("Machine"):
         say()
         say("No Machines")
-    _table(POOL_COLUMNS, list(map(_pool, found.pools)))
-    _table(
-        "SYNC NAME AUTHORITY WANTED SYNCHRONIZED REASON",
-        [[s.kind, s.name, s.authority, s.wanted, s.synchronized, s.reason] for s in found.sync],
-    )
-    notes = _once(_notes(found), [each.problem for each in found.machine_sets if each.problem])
-    for line in ["", *notes] if notes else ():
-        say(line)
+    _table(POOL_COLUMNS, map(_pool, found.pools))
+    _table("SYNC NAME AUTHORITY WANTED SYNCHRONIZED REASON", map(SYNC_CELLS, found.sync))
+    _say_notes(_notes(found), [row.problem for row in found.machine_sets if row.problem])
     if found.undone:
         say()
         say("Nobody has done these. machinelog would, if it were allowed to:")
-        say_table(
-            ["FOR", "WANTED", "DUTY", "ACTION"],
-            [[u.name, span(now - u.since), u.duty, u.action] for u in found.undone],
-        )
+        rows = [[row.name, span(now - row.since), row.duty, row.action] for row in found.undone]
+        say_table(["FOR", "WANTED", "DUTY", "ACTION"], rows)
 
 
 def _pools_and_nodes(fleet: Fleet, origin: str, name: str | None) -> tuple[list[PoolRow], list[NodeUpdate]]:
@@ -138,8 +119,8 @@ def _pools_and_nodes(fleet: Fleet, origin: str, name: str | None) -> tuple[list[
         raise NoSuchName(
             f"{origin} has no MachineConfigPool named {name}.{did_you_mean(name, fleet.pools_by_name)}"
         )
-    pools = [each for each in pool_rows(fleet) if name in (None, each.name)]
-    nodes = [row for each in pools for row in node_updates(fleet, fleet.pools_by_name[each.name])]
+    pools = [pool for pool in pool_rows(fleet) if name in (None, pool.name)]
+    nodes = [row for pool in pools for row in node_updates(fleet, fleet.pools_by_name[pool.name])]
     return pools, nodes
 
 
@@ -147,82 +128,81 @@ def show_pool(fleet: Fleet, origin: str, name: str | None, with_nodes: bool, is_
     pools, nodes = _pools_and_nodes(fleet, origin, name)
     now = present(fleet, is_live)
     say(heading(fleet, origin))
+    _say_not_checked(fleet)
+    _table(POOL_COLUMNS, map(_pool, pools))
+    if with_nodes:
+        _table("NODE POOL STEP FOR CONFIG NOTE", (_node(node, now) for node in nodes))
+    _say_notes(_pool_notes(pools))
+
+
+def _say_not_checked(fleet: Fleet) -> None:
     if gaps := not_checked(fleet):
         say(f"Not checked: {'; '.join(gaps)}")
-    _table(POOL_COLUMNS, list(map(_pool, pools)))
-    _table(
-        "NODE POOL STEP FOR CONFIG NOTE",
-        [
-            [
-                n.name,
-                n.pool,
-                n.step,
-                n.since and span(now - n.since),
-                n.current,
-                "; ".join(filter(None, (n.unavailable, n.reason))) or None,
-            ]
-            for n in nodes
-            if with_nodes
-        ],
-    )
-    notes = _once(_pool_notes(pools))
-    for line in ["", *notes] if notes else ():
-        say(line)
 
 
 def _notes(found: Overview) -> Iterator[tuple[str, str]]:
     """Each with the name of its object."""
-    yield from ((each.name, each.problem) for each in found.machine_sets if each.problem)
-    yield from ((s.name, f"its rollout is in {s.rollout}") for s in found.machine_sets if s.rollout != "Idle")
+    yield from ((row.name, row.problem) for row in found.machine_sets if row.problem)
+    for row in found.machine_sets:
+        if row.rollout != "Idle":
+            yield row.name, f"its rollout is in {row.rollout}"
     for machine in found.machines:
         if machine.problem or machine.overdue:
             yield machine.name, machine.problem or f"overdue; it waits for {machine.waits_for}"
-    yield from (
-        (each.name, each.message) for each in found.sync if each.synchronized is False and each.message
-    )
+    yield from ((row.name, row.message) for row in found.sync if row.synchronized is False and row.message)
     yield from _pool_notes(found.pools)
 
 
 def _pool_notes(pools: list[PoolRow]) -> Iterator[tuple[str, str]]:
     for pool in pools:
-        updating = [each.message for each in pool.conditions if each.type == "Updating"]
+        updating = [condition.message for condition in pool.conditions if condition.type == "Updating"]
         if pool.updated_machine_count == pool.machine_count and pool.unavailable_machine_count:
             # The condition copies the operator's, which says that these are updating.
-            updating = [each for each in updating if not each.startswith("All nodes are updating")]
+            updating = [message for message in updating if not message.startswith("All nodes are updating")]
             updating.append(f"Every Node has {pool.target}. Unavailable: {pool.unavailable_machine_count}")
         yield from ((pool.name, line) for line in (pool.problem, *updating) if line)
 
 
-def _once(notes: Iterable[tuple[str, str]], of_sets: Sequence[str] = ()) -> list[str]:
+def _say_notes(notes: Iterable[tuple[str, str]], set_problems: Sequence[str] = ()) -> None:
     """Objects with one message share a line, also where a set's message quotes that of its Machines."""
-    names: dict[str, dict[str, None]] = {}
+    names_by_line: dict[str, list[str]] = {}
     for name, message in notes:
-        line = next((each for each in of_sets if message.rstrip(".") in each), message)
-        names.setdefault(line, {})[name] = None
-    return [f"{', '.join(each)}: {message}" for message, each in names.items()]
-
-
-def _table(header: str, rows: Sequence[Sequence[object]]) -> None:
-    if rows:
+        line = next((problem for problem in set_problems if message.rstrip(".") in problem), message)
+        names_by_line.setdefault(line, []).append(name)
+    if names_by_line:
         say()
-        say_table(header.split(), rows)
+    for line, names in names_by_line.items():
+        say(f"{', '.join(dict.fromkeys(names))}: {line}")
+
+
+def _table(header: str, rows: Iterable[Sequence[object]]) -> None:
+    if listed := list(rows):
+        say()
+        say_table(header.split(), listed)
 
 
 def _counts(*counts: int | None) -> list[object]:
-    return ["?" if each is None else each for each in counts]
+    return ["?" if count is None else count for count in counts]
+
+
+def _set(row: SetRow) -> list[object]:
+    counts = _counts(row.replicas, row.ready_replicas, row.available_replicas, row.outdated_replicas)
+    return [row.name, row.desired_replicas, *counts, row.authority]
+
+
+def _machine(row: MachineRow, now: datetime) -> list[object]:
+    return [row.name, row.state, span(now - row.since), row.instance_id, row.node, row.authority]
+
+
+def _node(node: NodeUpdate, now: datetime) -> list[object]:
+    note = "; ".join(filter(None, (node.unavailable, node.reason))) or None
+    return [node.name, node.pool, node.step, node.since and span(now - node.since), node.current, note]
 
 
 def _pool(pool: PoolRow) -> list[object]:
-    holding = [each.type for each in pool.conditions if each.status == "True"] + ["Paused"] * pool.paused
-    return [
-        pool.name,
-        *_counts(
-            pool.machine_count,
-            pool.updated_machine_count,
-            pool.ready_machine_count,
-            pool.unavailable_machine_count,
-            pool.degraded_machine_count,
-        ),
-        ",".join(holding) or None,
-        pool.configuration,
-    ]
+    holding = [condition.type for condition in pool.conditions if condition.status == "True"]
+    if pool.paused:
+        holding.append("Paused")
+    good = _counts(pool.machine_count, pool.updated_machine_count, pool.ready_machine_count)
+    bad = _counts(pool.unavailable_machine_count, pool.degraded_machine_count)
+    return [pool.name, *good, *bad, ",".join(holding) or None, pool.configuration]

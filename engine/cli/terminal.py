@@ -13,7 +13,7 @@ from engine.json_text import escaped
 def plain(text: str) -> str:
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def say(line: str = "") -> None:
@@ -26,7 +26,7 @@ def warn(line: str) -> None:
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]], with_header: bool = True) -> None:
     """Never wraps or shortens, so that a name can be copied and a line found with grep."""
-    cells = [[plain("-" if each is None else str(each)) for each in row] for row in [header, *rows]]
+    cells = [[plain("-" if cell is None else str(cell)) for cell in row] for row in [header, *rows]]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
     for row in cells[0 if with_header else 1 :]:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -47,9 +47,8 @@ def start_logging(as_json: bool = False) -> None:
         if as_json:
             line = msgspec.json.encode({"time": now, "level": level, "message": message, **event})
             return escaped(line).decode()
-        return plain(
-            " ".join([now, level.upper().ljust(7), message, *(f"{k}={v}" for k, v in event.items())])
-        )
+        fields = [f"{key}={value}" for key, value in event.items()]
+        return plain(" ".join([now, level.upper().ljust(7), message, *fields]))
 
     structlog.configure(processors=[render], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     # Our dependencies log errors that we report ourselves, and may quote a URL's password.

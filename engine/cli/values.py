@@ -102,9 +102,11 @@ def address(text: str, option: str) -> tuple[str, int]:
 
 
 def duties(text: str) -> tuple[str, ...]:
-    named = {each.strip() for each in text.split(",")} - {""}
-    for each in sorted(named - {"all", *DUTIES}):
-        raise UserError(f"--manage: there is no duty {each!r}. Name all, or some of {', '.join(DUTIES)}.")
+    named = {duty.strip() for duty in text.split(",")} - {""}
+    if unknown := named - {"all", *DUTIES}:
+        raise UserError(
+            f"--manage: there is no duty {min(unknown)!r}. Name all, or some of {', '.join(DUTIES)}."
+        )
     return tuple(duty for duty in DUTIES if named & {duty, "all"})
 
 

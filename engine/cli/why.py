@@ -27,7 +27,7 @@ def why(source: Source, name: str, at: Point, as_json: bool) -> None:
         return
     say(heading(asked.causes.fleet, origin))
     _show(answer, name)
-    if any(UNKNOWN in each.message for each in (*answer.created, *answer.changed, *answer.removed)):
+    if any(UNKNOWN in link.message for link in (*answer.created, *answer.changed, *answer.removed)):
         say(who_is_missing(audit))
 
 
@@ -45,11 +45,11 @@ def who_is_missing(audit: Audit) -> str:
 def _show(answer: Answer, name: str) -> None:
     owner = answer.machine_set and f"set {answer.machine_set}"
     say("  ".join(filter(None, [f"{answer.kind} {answer.name}", owner, answer.instance_id, answer.node])))
-    rows = [
-        ["" if number else label, moment(link.time), link.words]
-        for label, chain in (("Came", answer.created), ("Changed", answer.changed), ("Went", answer.removed))
-        for number, link in enumerate(chain)
-    ]
+    rows = []
+    for label, chain in (("Came", answer.created), ("Changed", answer.changed), ("Went", answer.removed)):
+        rows += [
+            ["" if number else label, moment(link.time), link.words] for number, link in enumerate(chain)
+        ]
     if answer.state == "Deleted" and answer.since:
         rows.append(["Gone", moment(answer.since), ""])
     say_table(["", "", ""], rows, with_header=False)
@@ -57,10 +57,10 @@ def _show(answer: Answer, name: str) -> None:
     for number, line in enumerate(answer.now):
         say(f"{'' if number else 'Now':{width}}  {line}")
     if answer.others:
-        earlier = some(
-            [f"another {answer.kind}" if each == name else each for each in dict.fromkeys(answer.others)]
-        )
-        say(f"Earlier, the name {name} belonged to {earlier}.")
+        others = [
+            f"another {answer.kind}" if other == name else other for other in dict.fromkeys(answer.others)
+        ]
+        say(f"Earlier, the name {name} belonged to {some(others)}.")
         say(f"`machinelog replay {name}` shows when, and --at asks about that time.")
 
 

@@ -1,4 +1,9 @@
-"""Calls AWS through boto3 in a bounded pool of threads. Retrying is the caller's business."""
+"""Calls AWS through botocore in a bounded pool of threads. Retrying is the caller's business.
+
+A call waits for its operation's rate limiter, reads its Secret, signs in, and is sent. Every failure becomes
+an `AwsError` that holds no secret, and that says what the caller needs to know: whether AWS may have acted,
+and whether another attempt can succeed.
+"""
 
 import asyncio
 import base64
@@ -36,6 +41,7 @@ BAD_CREDENTIALS = {
     "RequestExpired",
     "SignatureDoesNotMatch",
 }
+CANNOT_SIGN_IN = {"SecretMissing", "SecretMalformed", "NoCredentials", "RoleNotAssumed"}
 NO_CAPACITY = re.compile(r"(Insufficient|Unfulfillable)\w*Capacity")
 # With these too the request is right, and succeeds once a quota, a price or a subnet leaves room for it.
 NO_ROOM_FOR_THE_TYPE = {
@@ -109,8 +115,7 @@ class AwsError(Exception):
 
     @property
     def lacks_capacity(self) -> bool:
-        has_no_room = self.code in NO_ROOM_FOR_THE_TYPE | NO_ROOM_FOR_ANY_TYPE
-        return has_no_room or NO_CAPACITY.search(self.code) is not None
+        return self.code in NO_ROOM_FOR_THE_TYPE | NO_ROOM_FOR_ANY_TYPE or bool(NO_CAPACITY.search(self.code))
 
     @property
     def may_have_acted(self) -> bool:
@@ -119,19 +124,18 @@ class AwsError(Exception):
     @property
     def is_terminal(self) -> bool:
         """The request itself is wrong, and would be refused again."""
-        is_passing = self.code in THROTTLES | BAD_CREDENTIALS or self.lacks_capacity
-        return 400 <= self.status < 500 and not is_passing
+        is_temporary = self.code in THROTTLES | BAD_CREDENTIALS or self.lacks_capacity
+        return 400 <= self.status < 500 and not is_temporary
 
     @property
     def lag(self) -> float:
-        is_of_a_profile = self.code == "InvalidParameterValue" and ABOUT_A_PROFILE.search(str(self))
-        return LONG_LAG if is_of_a_profile else LAGS.get(self.code, 0)
+        is_about_a_profile = self.code == "InvalidParameterValue" and ABOUT_A_PROFILE.search(str(self))
+        return LONG_LAG if is_about_a_profile else LAGS.get(self.code, 0)
 
     @property
     def denies_access(self) -> bool:
         """No retry will help until someone fixes the credentials or the region."""
-        lasting = {"SecretMissing", "SecretMalformed", "NoCredentials", "BadRegion", "UnauthorizedOperation"}
-        return self.code in BAD_CREDENTIALS | lasting or self.code == "RoleNotAssumed"
+        return self.code in BAD_CREDENTIALS | CANNOT_SIGN_IN | {"BadRegion", "UnauthorizedOperation"}
 
     @property
     def is_server_error(self) -> bool:
@@ -223,7 +227,7 @@ class Aws:
         return answer
 
     async def paged(self, access: Access, operation: str, key: str, **params: object) -> list[Raw]:
-        return [each async for page in self.pages(access, operation, key, **params) for each in page]
+        return [item async for page in self.pages(access, operation, key, **params) for item in page]
 
     async def pages(
         self, access: Access, operation: str, key: str, **params: object
@@ -292,12 +296,9 @@ class Aws:
         try:
             keys = session.sign_in()
         except exceptions.ClientError as error:
-            code = error.response.get("Error", {}).get("Code") or "Unknown"
+            code, status = _code_and_status(error)
             message = f"Cannot assume the role in {whose}: {code}"
-            if (
-                code in THROTTLES
-                or error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
-            ):
+            if code in THROTTLES or status >= 500:
                 raise AwsError("Unreachable", message, unsent=True) from None
             raise SignInError("RoleNotAssumed", message) from None
         except exceptions.InvalidRegionError:
@@ -326,6 +327,11 @@ def _refuses_image(code: str, message: str) -> bool:
     return code == "AuthFailure" and ABOUT_AN_IMAGE.search(message) is not None
 
 
+def _code_and_status(error: exceptions.ClientError) -> tuple[str, int]:
+    code = error.response.get("Error", {}).get("Code") or "Unknown"
+    return code, error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+
+
 def _substitute(access: Access) -> Access | None:
     """Any other Secret may be for another AWS account, so nothing stands in for it."""
     if access.secret == CREDENTIALS_SECRET:
@@ -337,14 +343,13 @@ def _substitute(access: Access) -> Access | None:
 def _explain(
     error: Exception, name: str, service: str, address: str, session: Session, hidden: Iterable[object]
 ) -> AwsError:
-    region = session.connection.region
+    region, shown = session.connection.region, without_password(address)
     match error:
         case exceptions.ClientError():
-            code = error.response.get("Error", {}).get("Code") or "Unknown"
+            code, status = _code_and_status(error)
             words = error.response.get("Error", {}).get("Message") or ""
             if code in BAD_CREDENTIALS and not _refuses_image(code, words):
                 words = ""  # a refusal of credentials may echo them
-            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
             return AwsError(code, f"{name}: {code}: {_scrub(words, hidden)[:600]}".rstrip(": "), status)
         case exceptions.ParamValidationError():
             return AwsError("InvalidParameter", f"{name}: {_scrub(str(error), hidden)[:600]}", 400)
@@ -353,15 +358,13 @@ def _explain(
         case exceptions.ConnectionError() | exceptions.HTTPClientError():
             unsent = isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectTimeoutError)
             cause = _scrub(cause_of(error), hidden)
-            message = f"Cannot reach {service.upper()} at {without_password(address)}: {cause}"
+            message = f"Cannot reach {service.upper()} at {shown}: {cause}"
             is_typo = unsent and region in address and not session.is_region(region)
             return AwsError("BadRegion" if is_typo else "Unreachable", message, unsent=unsent)
         case exceptions.BotoCoreError() if not isinstance(error, exceptions.IncompleteReadError):
-            return AwsError(
-                type(error).__name__, f"{name} at {without_password(address)}: {type(error).__name__}"
-            )
+            return AwsError(type(error).__name__, f"{name} at {shown}: {type(error).__name__}")
     what = str(error) if isinstance(error, NotFromAws) else f"it cannot be read ({type(error).__name__})"
-    return AwsError("Unreachable", f"No answer from {service.upper()} at {without_password(address)}: {what}")
+    return AwsError("Unreachable", f"No answer from {service.upper()} at {shown}: {what}")
 
 
 def _scrub(text: str, hidden: Iterable[object]) -> str:

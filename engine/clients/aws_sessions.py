@@ -8,14 +8,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import boto3
 import botocore.loaders
+import botocore.session
 from botocore import credentials as providers
 from botocore.config import Config
-from botocore.utils import FileWebIdentityTokenLoader, parse_timestamp
+from botocore.utils import FileWebIdentityTokenLoader, get_environ_proxies
 
 from engine.clients.kube import Raw
-from engine.clients.proxy_session import ProxySession
+from engine.clients.proxy import proxy_for
 from engine.clients.secrets import Credentials
 from engine.processes import scratch_dir
 
@@ -40,28 +40,26 @@ class Connection:
     ca_bundle: str
 
 
-class Session:
+class Session(botocore.session.Session):
     """Its methods may block, and may be called from several threads."""
 
     def __init__(self, connection: Connection, loader: object, building: threading.Lock) -> None:
+        super().__init__()
         self.connection, self._building = connection, building
         self._files = _own_files()
         self._clients: dict[str, Any] = {}
-        self._wrapper: Any = None
-        core: Any = ProxySession()
-        self._core = core
-        self._core.register_component("data_loader", loader)
-        self._core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
-        self._core.register("before-parse", _confirm_from_aws)
-        self._core.set_default_client_config(CONFIG)
-        self._create_plain = core.create_client
-        core.create_client = self._create_client
+        self.register_component("data_loader", loader)
+        # botocore's own parser takes nearly half the time of reading an instance.
+        parsers = self.get_component("response_parser_factory")
+        parsers.set_parser_defaults(timestamp_parser=datetime.fromisoformat)
+        self.register("before-parse", _confirm_from_aws)  # type: ignore[arg-type]
+        self.set_default_client_config(CONFIG)
         keys = connection.credentials
         if keys.role_arn:
-            role = _RoleProvider(keys, self._create_client)
-            self._core.register_component("credential_provider", providers.CredentialResolver([role]))
+            role = _RoleProvider(keys, self.create_client)
+            self.register_component("credential_provider", providers.CredentialResolver([role]))
         elif keys.key_id:
-            self._core.set_credentials(keys.key_id, keys.secret_key, keys.session_token or None)
+            self.set_credentials(keys.key_id, keys.secret_key, keys.session_token or None)
 
     @property
     def is_outdated(self) -> bool:
@@ -71,38 +69,35 @@ class Session:
     def sign_in(self) -> tuple[str, ...]:
         """Assumes the role, if that is due. Gives the keys in use, or nothing if there are none."""
         with self._building:
-            found = self._core.get_credentials()
+            found: Any = self.get_credentials()
         return tuple(found.get_frozen_credentials()[:3]) if found else ()
 
     def client(self, service: str) -> Any:
         with self._building:
             if service not in self._clients:
-                self._clients[service] = self._boto3().client(service)
+                self._clients[service] = self.create_client(service)
             return self._clients[service]
 
     def is_region(self, region: str) -> bool:
         with self._building:
-            session = self._boto3()
-            partitions = session.get_available_partitions()
-            return any(region in session.get_available_regions("ec2", each) for each in partitions)
+            partitions = self.get_available_partitions()
+            return any(region in self.get_available_regions("ec2", partition) for partition in partitions)
 
-    def _boto3(self) -> Any:
-        if self._wrapper is None:
-            self._wrapper = boto3.Session(botocore_session=self._core)
-        return self._wrapper
-
-    def _create_client(self, service: str, **given: object) -> Any:
-        """botocore comes here too, for the STS client with which it assumes a role in our own files."""
-        if service.startswith(("sso", "signin")):  # these are in the region that the profile names
-            return self._create_plain(service, **given)
-        to, verify = self.connection, None
-        if to.ca_bundle:
-            verify = Path(scratch_dir(), f"{hash(to.ca_bundle)}.pem")
-            if not verify.exists():
-                verify.write_text(to.ca_bundle)
-        endpoint = to.endpoints.get(ENDPOINT_NAMES.get(service, service))
-        ours = {"region_name": to.region, "endpoint_url": endpoint, "verify": verify and str(verify)}
-        return self._create_plain(service, **given | ours)
+    def create_client(self, service_name: str, *_: Any, **given: Any) -> Any:
+        """botocore comes here too, for the STS client with which it assumes a role."""
+        if not service_name.startswith(("sso", "signin")):  # these are in the region that the profile names
+            given["region_name"] = self.connection.region
+            given["endpoint_url"] = self.connection.endpoints.get(
+                ENDPOINT_NAMES.get(service_name, service_name)
+            )
+            given["verify"] = _as_file(self.connection.ca_bundle)
+        client = super().create_client(service_name, **given)
+        # botocore ignores the address ranges in NO_PROXY, and only a finished client knows its endpoint.
+        url = client.meta.endpoint_url
+        if proxy_for(url) or url.partition(":")[0] not in get_environ_proxies(url):
+            return client
+        given["config"] = (given.get("config") or Config()).merge(Config(proxies={}))
+        return super().create_client(service_name, **given)
 
 
 class Sessions:
@@ -140,6 +135,15 @@ class _RoleProvider(providers.CredentialProvider):
         return providers.DeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
 
 
+def _as_file(ca_bundle: str) -> str | None:
+    if not ca_bundle:
+        return None
+    path = Path(scratch_dir(), f"{hash(ca_bundle)}.pem")
+    if not path.exists():
+        path.write_text(ca_bundle)
+    return str(path)
+
+
 def _own_files() -> list[object]:
     found: list[object] = []
     for variable, default in OWN_FILES.items():
@@ -155,11 +159,3 @@ def _confirm_from_aws(operation_model: Any, response_dict: Raw, **_: object) -> 
     status, body = response_dict["status_code"], response_dict["body"][:2000]
     if (f"{operation_model.name}Response".encode() if status < 300 else b"<Code>") not in body:
         raise NotFromAws(f"something else answered, with status {status}; is a proxy in the way?")
-
-
-def _parse_time(value: str) -> datetime:
-    """botocore's own parser takes nearly half the time of reading an instance."""
-    try:
-        return datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        return parse_timestamp(value)

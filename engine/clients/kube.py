@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import aiohttp
 import msgspec
@@ -30,7 +30,7 @@ Raw = dict[str, Any]
 PAGE_SIZE = 500
 TIMEOUT = 30
 DATE_TIMEOUT = 5
-PATIENCE = 3  # seconds for which a read sits out Retry-After, before its caller hears of the refusal
+RETRY_AFTER_WAIT = 3  # seconds for which a read sits that out, before its caller hears of the refusal
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
 
 
@@ -58,6 +58,14 @@ class ApiError(Exception):
     def object_is_absent(self) -> bool:
         """A 404 without a name is about the path: it says nothing of the object."""
         return self.status == 404 and bool(self.details.get("name"))
+
+
+class _Request(NamedTuple):
+    method: str
+    path: str
+    query: Mapping[str, str]
+    timeout: float
+    body: Raw | None = None
 
 
 class Kube:
@@ -114,7 +122,9 @@ class Kube:
         The connection is closed, so that a load balancer may choose another API server next time.
         """
         with self._naming_failures():
-            response = await self._send("GET", "/version", {}, None, DATE_TIMEOUT, {"Connection": "close"})
+            response = await self._send(
+                _Request("GET", "/version", {}, DATE_TIMEOUT), {"Connection": "close"}
+            )
             decoded(await response.read())
         try:
             date = parsedate_to_datetime(response.headers.get("Date", ""))
@@ -144,10 +154,9 @@ class Kube:
         """Ends when the server ends it. Our own timeout, a little later, catches a half-open connection."""
         query |= {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(math.ceil(self.watch_seconds))
+        timeout = self.watch_seconds + min(self.watch_seconds + 1, 10)
         with self._naming_failures():
-            response = await self._open(
-                "GET", path, query, None, self.watch_seconds + min(self.watch_seconds + 1, 10)
-            )
+            response = await self._open(_Request("GET", path, query, timeout))
             try:
                 async for line in response.response.content:
                     event = decoded(line)
@@ -185,51 +194,36 @@ class Kube:
     ) -> Raw:
         """An urgent request ignores Retry-After."""
         with self._naming_failures():
-            response = await self._open(method, path, query, body, timeout, is_urgent)
+            response = await self._open(_Request(method, path, query, timeout, body), is_urgent)
             if not {"kind", "metadata"}.intersection(answer := decoded(await response.read())):
                 raise msgspec.DecodeError
             return answer
 
-    async def _open(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str],
-        body: Raw | None,
-        timeout: float,
-        is_urgent: bool = False,
-    ) -> Any:
+    async def _open(self, request: _Request, is_urgent: bool = False) -> Any:
         """A write never waits here, since what was checked before it would go stale. It is refused again."""
-        key, deadline = (method, path, "watch" in query), time.monotonic() + PATIENCE * (method == "GET")
+        key = request.method, request.path, "watch" in request.query
+        deadline = time.monotonic() + (RETRY_AFTER_WAIT if request.method == "GET" else 0)
         while True:
             if not is_urgent:
                 await self._retry_after.wait(key, deadline)
-            response = await self._send(method, path, query, body, timeout)
+            response = await self._send(request)
             if response.status < 300:
                 return response
             error, header = await self._refusal(response), response.headers.get("Retry-After", "")
             if is_urgent or not self._retry_after.note(key, response.status, header, error):
                 raise error
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str],
-        body: Raw | None,
-        timeout: float,
-        headers: Mapping[str, str] = {},
-    ) -> Any:
-        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        request = await self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
+    async def _send(self, request: _Request, headers: Mapping[str, str] = {}) -> Any:
+        content_type = "application/merge-patch+json" if request.method == "PATCH" else "application/json"
+        serialized = await self._client.param_serialize(
+            request.method,
+            request.path,
+            query_params=list(request.query.items()),
             header_params={"Accept": "application/json", "Content-Type": content_type, **headers},
-            body=body,
+            body=request.body,
             auth_settings=["BearerToken"],
         )
-        return await self._client.call_api(*request, _request_timeout=timeout)
+        return await self._client.call_api(*serialized, _request_timeout=request.timeout)
 
     async def _refusal(self, response: Any) -> Exception:
         if response.status == 401:  # the token may have been rotated
@@ -286,7 +280,7 @@ async def connect(kubeconfig: str | None) -> Kube:
 
 async def _load(source: str | None, configuration: Any) -> None:
     name = f"kubeconfig {source}" if source else "the Pod's service account"
-    if source and not any(os.path.exists(os.path.expanduser(each)) for each in source.split(os.pathsep)):
+    if source and not any(os.path.exists(os.path.expanduser(path)) for path in source.split(os.pathsep)):
         raise UserError(f"Cannot use {name}: no such file. Name one with --kubeconfig or KUBECONFIG.")
     logging.disable(logging.ERROR)  # the loader logs its own complaints, which can quote a credential
     try:

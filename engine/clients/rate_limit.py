@@ -3,14 +3,15 @@
 import asyncio
 import time
 
+MOST_AT_ONCE = 4
 LONGEST_GAP = 10.0
 
 
 class RateLimiter:
     """An async context manager around each call. Full speed until AWS objects."""
 
-    def __init__(self, at_once: int = 4) -> None:
-        self._slots = asyncio.Semaphore(at_once)
+    def __init__(self) -> None:
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
         self._turn = asyncio.Lock()
         self._gap = 0.0
         self._last = 0.0

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Hashable
 
-LONGEST = 60  # seconds; a wrong header must not stop us for a day
+LONGEST_WAIT = 60  # seconds; a wrong header must not stop us for a day
 
 
 class RetryAfter:
@@ -21,13 +21,16 @@ class RetryAfter:
         if not (status == 429 or status >= 500) or not re.fullmatch(r"0*[1-9][0-9]{0,8}", header):
             return False
         now = time.monotonic()
-        self._refusals = {key: each for key, each in self._refusals.items() if each[0] > now}
-        self._refusals[request] = now + min(int(header), LONGEST), error
+        self._refusals = {key: refusal for key, refusal in self._refusals.items() if refusal[0] > now}
+        self._refusals[request] = now + min(int(header), LONGEST_WAIT), error
         return True
 
     async def wait(self, request: Hashable, deadline: float) -> None:
         """Raises the server's refusal again if the wait would pass the deadline."""
-        while (refusal := self._refusals.get(request)) and (left := refusal[0] - time.monotonic()) > 0:
-            if refusal[0] > deadline:
-                raise refusal[1].with_traceback(None)
-            await asyncio.sleep(left)
+        while request in self._refusals:
+            until, error = self._refusals[request]
+            if until <= time.monotonic():
+                return
+            if until > deadline:
+                raise error.with_traceback(None)
+            await asyncio.sleep(until - time.monotonic())

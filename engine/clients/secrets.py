@@ -37,9 +37,8 @@ async def read_secret(kube: Kube, namespace: str, name: str) -> dict[str, bytes]
             raise SecretError("SecretMissing", namespace, name, "does not exist")
         return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
     except ApiError as error:
-        raise SecretError(
-            "SecretUnreadable", namespace, name, f"cannot be read (HTTP {error.status})"
-        ) from None
+        problem = f"cannot be read (HTTP {error.status})"
+        raise SecretError("SecretUnreadable", namespace, name, problem) from None
     except binascii.Error:
         raise SecretError("SecretMalformed", namespace, name, "is not base64") from None
 

@@ -1,7 +1,9 @@
 """The one door by which Kubernetes objects become facts.
 
 Watches, handlers and the publisher all report what they read or wrote. Their reports arrive in any order, so
-the cache lets through only what is newer than all that it has seen of that object.
+the cache lets through only what is newer than all that it has seen of that object. A tick numbers each
+report, so that a list can be told from what was seen while it was being read. A tombstone keeps a late report
+from bringing a deleted object back.
 """
 
 import itertools
@@ -66,15 +68,13 @@ class Cache:
             del self._tombstones[uid]
         entry = self.entries.get(name)
         api_version = self.kind.version_of(raw)
-        # After an upgrade, the same resourceVersion comes again in the new shape.
-        is_reshaped = (
-            entry and entry.version == version and entry.api_version != api_version == self.api_version
-        )
-        if entry and entry.tick > listed_at and entry.version >= version and not is_reshaped:
-            return
-        if entry and (entry.view.uid, entry.version) == (uid, version) and not is_reshaped:
-            entry.tick = next(self._ticks)
-            return
+        # After an upgrade, the same resourceVersion comes again in the new shape, and that is news.
+        if entry and not (entry.version == version and entry.api_version != api_version == self.api_version):
+            if entry.tick > listed_at and entry.version >= version:
+                return
+            if (entry.view.uid, entry.version) == (uid, version):
+                entry.tick = next(self._ticks)
+                return
         if entry and entry.view.uid != uid:
             self.lost(name, entry.view.uid)
         managed_fields = meta.pop("managedFields", None)
@@ -84,9 +84,10 @@ class Cache:
         text = _encoded(raw) if self.kind.keeps_raw else b""
         self.entries[name] = Entry(view, version, next(self._ticks), text, api_version)
         if isinstance(view, MachineView | InfraView):
-            hosts = [each.address for each in view.addresses if not each.type.endswith("IP")]
-            hosts += [view.node.name] if isinstance(view, MachineView) and view.node else []
-            self._hosts.put(name, [("host", first_label(each)) for each in hosts])
+            hosts = [address.address for address in view.addresses if not address.type.endswith("IP")]
+            if isinstance(view, MachineView) and view.node:
+                hosts.append(view.node.name)
+            self._hosts.put(name, [("host", first_label(host)) for host in hosts])
         if not is_same:
             before = entry.view if entry and entry.view.uid == uid else None
             self._report(with_managers(fact, before, managed_fields))

@@ -13,6 +13,6 @@ async def served_version(kube: Kube, kind: Kind) -> str:
             if error.status != 404:
                 raise
         else:
-            if any(each.get("name") == kind.plural for each in served.get("resources") or ()):
+            if any(resource.get("name") == kind.plural for resource in served.get("resources") or ()):
                 return version.api_version
     return kind.api_version

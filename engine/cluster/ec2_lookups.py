@@ -53,7 +53,7 @@ class Lookups:
             if not error.is_server_error:
                 raise
             found = await self.by_id_alone(access, [id])
-        return next((each for each in found if each.id == id), None)
+        return next((instance for instance in found if instance.id == id), None)
 
     async def by_id_alone(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
         """Without a filter: the only call that EC2 answers while another zone is disrupted."""
@@ -73,7 +73,7 @@ class Lookups:
         found = await self._batches.get(
             (access, "token"), token, lambda tokens: self._describe(access, {"client-token": tokens})
         )
-        return [each for each in found if each.token == token]
+        return [instance for instance in found if instance.token == token]
 
     async def named(self, access: Access, cluster: str, name: str) -> list[InstanceView]:
         owned = {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]}
@@ -82,7 +82,7 @@ class Lookups:
             name,
             lambda names: self._describe(access, {"tag:Name": names, **owned}),
         )
-        return [each for each in found if each.tags.get("Name") == name]
+        return [instance for instance in found if instance.tags.get("Name") == name]
 
     async def image(self, access: Access, id: str) -> ImageView | None:
         try:
@@ -101,9 +101,10 @@ class Lookups:
             filters = [{"Name": "vpc-id", "Values": sorted(ids)}]
             found = await self.aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
             views = [
-                vpc_view(each["VpcId"], await self._options(access, each["DhcpOptionsId"])) for each in found
+                vpc_view(vpc["VpcId"], await self._options(access, vpc["DhcpOptionsId"])) for vpc in found
             ]
-            views += [VpcView(id, error="EC2 does not list it") for id in sorted(ids - {v.id for v in views})]
+            unlisted = ids - {view.id for view in views}
+            views += [VpcView(id, error="EC2 does not list it") for id in sorted(unlisted)]
         except AwsError as error:
             if error.code in THROTTLES:
                 return
@@ -125,9 +126,10 @@ class Lookups:
 
     async def _instances(self, access: Access, **params: object) -> list[InstanceView]:
         pages = self.aws.pages(access, "describe_instances", "Reservations", **params)
+        found = []
         try:
-            return [
-                self.saw(raw, access) async for page in pages for each in page for raw in each["Instances"]
-            ]
+            async for page in pages:
+                found += [self.saw(raw, access) for reservation in page for raw in reservation["Instances"]]
         except KeyError as error:
             raise AwsError("Unreachable", f"EC2's answer to describe_instances lacks {error}") from None
+        return found

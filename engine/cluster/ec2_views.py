@@ -11,8 +11,8 @@ def instance_view(raw: Raw, region: str) -> InstanceView:
     ips = []
     for interface in raw.get("NetworkInterfaces", []):
         if interface.get("Status") == "in-use":
-            ips += [each["Ipv6Address"] for each in interface.get("Ipv6Addresses", [])]
-            ips += [each["PrivateIpAddress"] for each in interface.get("PrivateIpAddresses", [])]
+            ips += [address["Ipv6Address"] for address in interface.get("Ipv6Addresses", [])]
+            ips += [address["PrivateIpAddress"] for address in interface.get("PrivateIpAddresses", [])]
     return InstanceView(
         id=raw["InstanceId"],
         state=raw["State"]["Name"],
@@ -42,7 +42,9 @@ def _deleted_on_termination(raw: Raw) -> tuple[str, ...] | None:
     mappings = raw.get("BlockDeviceMappings")
     if not mappings or raw["State"]["Name"] == "pending":
         return None
-    deleted = (each for each in mappings if each.get("Ebs", {}).get("DeleteOnTermination") is not False)
+    deleted = (
+        mapping for mapping in mappings if mapping.get("Ebs", {}).get("DeleteOnTermination") is not False
+    )
     return tuple(sorted(mapping["DeviceName"] for mapping in deleted))
 
 
@@ -62,7 +64,7 @@ def instance_type_view(raw: Raw) -> InstanceTypeView:
         name=raw["InstanceType"],
         cpus=raw["VCpuInfo"]["DefaultVCpus"],
         memory_mib=raw["MemoryInfo"]["SizeInMiB"],
-        gpus=sum(each.get("Count", 0) for each in raw.get("GpuInfo", {}).get("Gpus", [])),
+        gpus=sum(gpu.get("Count", 0) for gpu in raw.get("GpuInfo", {}).get("Gpus", [])),
         architecture="arm64" if architectures[:1] == ["arm64"] else "amd64",
     )
 

@@ -25,11 +25,11 @@ class PairList(Generic[V]):
         self, api: Api, *more: Api, where: Callable[[V], bool] = lambda view: True
     ) -> list[Pair[V]]:
         """Raises if one of those was not read, or the other one was not and holds the mirror of one."""
-        found = [each for each in self._found if where(each.view)]
+        found = [pair for pair in self._found if where(pair.view)]
         has_mirrors = any(
-            SYNC_FINALIZER in each.view.finalizers
-            or effective_authority(each.view) not in ("", each.view.api)
-            for each in found
+            SYNC_FINALIZER in pair.view.finalizers
+            or effective_authority(pair.view) not in ("", pair.view.api)
+            for pair in found
         )
         for unread, error in self._unread.items():
             if has_mirrors or unread in (api, *more):
@@ -59,12 +59,16 @@ async def _list(cluster: Cluster, family: Family) -> PairList[Any]:
             if not cluster.means_api_is_missing(kind, error):
                 unread[api] = error
     mapi, capi = listed.values()
-    found = []
+    found, view_of = [], cluster.view_of
     for name in sorted(mapi.keys() | capi.keys()):
-        one, other = mapi.get(name), capi.get(name)
-        is_one = not (one and other) or are_counterparts(
-            cluster.view_of(family.mapi, one), cluster.view_of(family.capi, other)
+        are_only_namesakes = (
+            name in mapi
+            and name in capi
+            and not are_counterparts(view_of(family.mapi, mapi[name]), view_of(family.capi, capi[name]))
         )
-        objects = [(one, other)] if is_one else [(one, None), (None, other)]
-        found += [cached_around(cluster, family, *each) for each in objects]
+        if are_only_namesakes:
+            found.append(cached_around(cluster, family, mapi[name], None))
+            found.append(cached_around(cluster, family, None, capi[name]))
+        else:
+            found.append(cached_around(cluster, family, mapi.get(name), capi.get(name)))
     return PairList(found, unread)

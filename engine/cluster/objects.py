@@ -100,27 +100,28 @@ class Cluster:
     def view_of(self, kind: Kind, raw: Raw) -> Any:
         meta = raw["metadata"]
         entry = self.caches[kind].entries.get(meta["name"])
-        is_that = entry and (entry.view.uid, str(entry.version)) == (meta["uid"], meta["resourceVersion"])
-        is_that = is_that and entry and entry.api_version == kind.version_of(raw)
-        return entry.view if entry and is_that else kind.view(raw)
+        wanted = meta.get("uid"), meta.get("resourceVersion"), kind.version_of(raw)
+        if entry and (entry.view.uid, str(entry.version), entry.api_version) == wanted:
+            return entry.view
+        return kind.view(raw)
 
     async def create(self, kind: Kind, body: Raw) -> Raw:
         """`body` is in the kind's first version."""
         path = await self.path(kind)
         body = kind.to_version(body, self.caches[kind].api_version)
-        return self._note(kind, await self.kube.write("POST", path, body))
+        return self._cache_answer(kind, await self.kube.write("POST", path, body))
 
     async def patch(self, kind: Kind, base: Raw, changes: Raw, subresource: str = "") -> Raw:
         """In the version of `base`, since `changes` have its shape."""
         path = kind.path(self.namespaces, base["metadata"]["name"], kind.version_of(base)) + subresource
-        return self._note(kind, await self.kube.patch(path, base, changes))
+        return self._cache_answer(kind, await self.kube.patch(path, base, changes))
 
     async def delete(self, kind: Kind, base: Raw, **options: str) -> Raw | None:
         """Gives the object, if finalizers keep it."""
         meta = base["metadata"]
         answer = await self.kube.delete(await self.path(kind, meta["name"]), base, **options)
         if answer.get("kind") != "Status" and answer["metadata"].get("finalizers"):
-            return self._note(kind, answer)
+            return self._cache_answer(kind, answer)
         self.caches[kind].lost(meta["name"], meta["uid"])
         return None
 
@@ -129,13 +130,12 @@ class Cluster:
     ) -> Raw:
         """None can be added to an object that is being deleted."""
         present = raw["metadata"].get("finalizers") or []
-        new = (
-            [] if raw["metadata"].get("deletionTimestamp") else [each for each in add if each not in present]
-        )
-        wanted = [each for each in present if each not in drop] + new
+        wanted = [finalizer for finalizer in present if finalizer not in drop]
+        if not raw["metadata"].get("deletionTimestamp"):
+            wanted += [finalizer for finalizer in add if finalizer not in present]
         return raw if wanted == present else await self.patch(kind, raw, {"metadata": {"finalizers": wanted}})
 
-    def _note(self, kind: Kind, raw: Raw) -> Raw:
+    def _cache_answer(self, kind: Kind, raw: Raw) -> Raw:
         meta = raw["metadata"]
         if meta.get("deletionTimestamp") and not meta.get("finalizers"):  # that write was its last
             self.caches[kind].lost(meta["name"], meta["uid"])

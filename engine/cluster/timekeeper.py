@@ -103,15 +103,15 @@ class Timekeeper:
         if self._dissent is None or not reading.allows(self._dissent.offset):
             self._dissent = Dissent(reading.least, time.monotonic())
         host = clock.host_offset()
-        offset, wait = (
-            (reading.nearest_to(host), JUMP_WITH_HOST_AFTER)
-            if reading.allows(host)
-            else (reading.least, JUMP_AFTER)
-        )
+        if reading.allows(host):
+            offset, wait = reading.nearest_to(host), JUMP_WITH_HOST_AFTER
+        else:
+            offset, wait = reading.least, JUMP_AFTER
         if time.monotonic() >= self._dissent.since + wait:
             before = clock.stamp()
             own.set(offset)
-            self._dissent, self.jumps = None, self.jumps + 1
+            self._dissent = None
+            self.jumps += 1
             logger.warning(f"The clock moves from {before} to {clock.stamp()}, the API server's time")
 
     async def _poll(self) -> Reading | None:

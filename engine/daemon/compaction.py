@@ -1,4 +1,8 @@
-"""Takes snapshots, and drops what is older than --retain, as far as a verified snapshot covers it."""
+"""Takes snapshots, and drops what is older than --retain, as far as a verified snapshot covers it.
+
+`follow` takes a snapshot between two rounds. `keep` stores it in the background, cuts the log at an old
+snapshot that it has just read back, and thins out the snapshots in between.
+"""
 
 import asyncio
 import contextlib
@@ -35,7 +39,7 @@ class Compactor:
     def follow(self, round: Round) -> None:
         """Only here, between rounds, is the fleet exactly what the log holds."""
         fleet = round.fleet
-        self._is_damaged |= any(isinstance(each, LogDamaged) for each in round.facts)
+        self._is_damaged |= any(isinstance(fact, LogDamaged) for fact in round.facts)
         if self._last is None or self._taken or not fleet.can_decide:
             return
         seq, time = self._last
@@ -52,8 +56,10 @@ class Compactor:
             try:
                 with naming_failures(self._log.address):
                     await self._store()
-                    manifests = await self._tidy(await self._log.snapshots.manifests())
-                earlier = [(each.seq, self._time_of(each)) for each in manifests if each.seq <= seq]
+                    manifests = await self._drop_old(await self._log.snapshots.manifests())
+                earlier = [
+                    (manifest.seq, self._time_of(manifest)) for manifest in manifests if manifest.seq <= seq
+                ]
                 self._last = self._last or max(earlier, default=(0, clock.now()))
                 metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
                 pause = min(self._retain.total_seconds() / PER_RETENTION, 3600)
@@ -70,25 +76,25 @@ class Compactor:
             self._taken = None
             logger.info(f"Stored a snapshot of record {manifest.seq}")
 
-    async def _tidy(self, manifests: list[Manifest]) -> list[Manifest]:
+    async def _drop_old(self, manifests: list[Manifest]) -> list[Manifest]:
         """The newest snapshot is never the only way back: an older one, and the log since, stay too."""
         # What is dropped is gone for good, so it must be old by the host's clock too.
         snapshots, cutoff = self._log.snapshots, min(clock.now(), clock.host_now()) - self._retain
         first = (await self._log.stream.numbers() or range(0)).start
-        for at, base in enumerate(manifests):
+        for index, base in enumerate(manifests):
             is_old = self._time_of(base) <= cutoff
-            if at and is_old and (base.position == first or await snapshots.load(base)):
+            if index > 0 and is_old and (base.position == first or await snapshots.load(base)):
                 if base.position > first:
                     await self._log.stream.drop_before(base.position)
                     await snapshots.stream.drop_before(base.chunks[0])
-                manifests = manifests[: at + 1]
+                manifests = manifests[: index + 1]
                 break
         kept = manifests[-1:]
-        for each in reversed(manifests[NEWEST_KEPT:-1]):
-            if self._time_of(each) - self._time_of(kept[-1]) < self._retain / PER_RETENTION:
-                await snapshots.remove(each)
+        for manifest in reversed(manifests[NEWEST_KEPT:-1]):
+            if self._time_of(manifest) - self._time_of(kept[-1]) < self._retain / PER_RETENTION:
+                await snapshots.remove(manifest)
             else:
-                kept.append(each)
+                kept.append(manifest)
         return manifests
 
     def _time_of(self, manifest: Manifest) -> datetime:

@@ -1,13 +1,18 @@
-"""Takes turns at the log: follows it as a standby, and writes it whenever this process may."""
+"""Takes turns at the log: follows it as a standby, and writes it whenever this process may.
+
+Each turn rebuilds the fleet from the log, and follows the log until this process may write: a managing one
+once it holds the Lease, a watching one while no writer answers. It claims the log with `RunStarted`, and
+runs until it is stopped or fenced, or its duties or the clock change. Then the next turn begins afresh.
+"""
 
 import asyncio
 import contextlib
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.metadata import version
 
 import structlog
-from nats.aio.msg import Msg
 
 from engine import clock, isolation
 from engine.clients.kube import ApiError, Kube
@@ -48,9 +53,9 @@ class Leader:
         """Why this process is not ready, or nothing."""
         if not self.is_writing or self._log is None:
             return self._waits_for and f"Waiting for {self._waits_for}"
-        return self._log.problem or (
-            "" if self.fleet.can_decide else "Waiting for a full view of the cluster"
-        )
+        if self._log.problem or self.fleet.can_decide:
+            return self._log.problem
+        return "Waiting for a full view of the cluster"
 
     @property
     def log_name(self) -> str:
@@ -63,7 +68,9 @@ class Leader:
     @property
     def lag(self) -> int:
         """Facts that wait to be stored or, on a standby, messages that wait to be read."""
-        return self._loop.waiting if self._loop and self.is_writing else self._log.behind if self._log else 0
+        if self._loop and self.is_writing:
+            return self._loop.waiting
+        return self._log.behind if self._log else 0
 
     async def serve(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
         keeping = asyncio.create_task(isolation.restarting("the clock", self._timekeeper.keep))
@@ -86,7 +93,7 @@ class Leader:
                 logger.warning(f"No longer writing the log: {reason}")
                 await asyncio.sleep(STANDBY_SECONDS)
             except Unreachable as error:
-                self._say(str(error))
+                self._say_once(str(error))
                 await asyncio.sleep(STANDBY_SECONDS)
             except UserError:
                 raise
@@ -114,7 +121,7 @@ class Leader:
                 self._waits_for = ""  # a standby that has read the log is ready
             except (Unreachable, ApiError) as error:
                 self._waits_for = f"a server: {error}"
-                self._say(str(error))
+                self._say_once(str(error))
             await asyncio.sleep(STANDBY_SECONDS)
 
     async def _catch_up(self, log: Log) -> None:
@@ -141,11 +148,11 @@ class Leader:
         if self._options.duties:
             if await self._lease.renew():
                 return True
-            self._say(f"Standing by: {self._lease.holder} holds the Lease")
+            self._say_once(f"Standing by: {self._lease.holder} holds the Lease")
             return False
-        if (writer := await log.writer(timeout=3)) is None:
+        if (writer := await log.writer()) is None:
             return log.client.is_connected
-        self._say(f"Standing by: {writer} writes the log")
+        self._say_once(f"Standing by: {writer} writes the log")
         return False
 
     def _opening(self, log: Log) -> RunStarted:
@@ -164,19 +171,15 @@ class Leader:
         return tuple(duty for duty in self._options.duties if duty not in self._lease.conflicts)
 
     async def _write(self, loop: Loop, log: Log, stop: asyncio.Event) -> None:
-        async def answer(request: Msg) -> None:
-            await answer_as_writer(log, self._identity, request)
-
         for conflict in self._lease.conflicts.values():
             logger.warning(f"{conflict}. It resumes when that Lease runs out.")
         if self.fleet.corrections and (correction := self.fleet.corrections[-1]).seq > self.fleet.run.seq:
-            logger.warning(
-                f"The log's time was {span(correction.was - correction.time)} ahead, and is corrected"
-            )
+            ahead = span(correction.was - correction.time)
+            logger.warning(f"The log's time was {ahead} ahead, and is corrected")
         duties = ", ".join(self.fleet.run.duties)
-        self._say(
-            f"Writing the log of {log.cluster}; " + (f"managing {duties}" if duties else "only watching")
-        )
+        role = f"managing {duties}" if duties else "only watching"
+        self._say_once(f"Writing the log of {log.cluster}; {role}")
+        answer = partial(answer_as_writer, log, self._identity)
         subscription = await log.client.subscribe(log.subject("writer"), cb=answer)
         self.is_writing = True
         try:
@@ -199,7 +202,7 @@ class Leader:
                 if self._allowed_duties() != self.fleet.run.duties:
                     return
 
-    def _say(self, line: str) -> None:
+    def _say_once(self, line: str) -> None:
         if line != self._said:
             logger.info(line)
         self._said = line

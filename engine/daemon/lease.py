@@ -1,4 +1,8 @@
-"""The Lease that a managing run must hold, and the stock controllers' Leases that it must respect."""
+"""The Lease that a managing run must hold, and the stock controllers' Leases that it must respect.
+
+A renewal allows writes for `SAFE_FOR` seconds from when it began. Another process takes the Lease only once
+it has itself seen no renewal for the whole duration, so no two hosts' clocks are ever compared.
+"""
 
 import contextlib
 import time
@@ -48,7 +52,7 @@ class Lease:
         self._safe_until = 0.0
         self._safe_until_on_host = 0.0  # since the monotonic clock stops in a suspend
         self._last_change: tuple[str, float] = ("", 0)  # by our clock, since the holder's may differ
-        self._ours: Raw | None = None
+        self._is_ours = False
         self.holder = ""
         self.conflicts: dict[str, str] = {}  # by duty: why it is refused
 
@@ -68,40 +72,32 @@ class Lease:
                 if error.status != 403 or await self._may_list_capi_machines():
                     raise
         before, self.conflicts = self.conflicts, {}
-        for meta, spec in ((each["metadata"], each.get("spec", {})) for each in leases):
-            duty, name = (
-                stock_duty(meta["name"], meta["namespace"] == capi),
-                f"{meta['namespace']}/{meta['name']}",
-            )
-            if duty in self._duties and is_held(spec):
-                self.conflicts[duty] = (
-                    f"The duty {duty} is refused: a stock controller holds the Lease {name}"
-                )
+        ours = None
+        for lease in leases:
+            namespace, name = lease["metadata"]["namespace"], lease["metadata"]["name"]
+            duty = stock_duty(name, namespace == capi)
+            if duty in self._duties and is_held(lease.get("spec", {})):
+                why = f"a stock controller holds the Lease {namespace}/{name}"
+                self.conflicts[duty] = f"The duty {duty} is refused: {why}"
+            if (namespace, name) == (own, NAME):
+                ours = lease
         if self.conflicts.keys() - before.keys():
             self._safe_until = 0
-        return next(
-            (
-                each
-                for each in leases
-                if each["metadata"]["name"] == NAME and each["metadata"]["namespace"] == own
-            ),
-            None,
-        )
+        return ours
 
     async def _may_list_capi_machines(self) -> bool:
         """If not, we cannot act there either, and its Leases are nothing to us."""
         try:
-            version = await served_version(self._kube, CAPI_MACHINES)
-            await self._request(
-                "GET", CAPI_MACHINES.path(self._namespaces, "", version), query={"limit": "1"}
-            )
+            path = CAPI_MACHINES.path(self._namespaces, "", await served_version(self._kube, CAPI_MACHINES))
+            await self._request("GET", path, query={"limit": "1"})
         except ApiError as error:
             return error.status not in (403, 404)
         return True
 
     async def renew(self) -> bool:
         """Takes or keeps the Lease. False means that another holds it."""
-        started, started_on_host, refused = time.monotonic(), time.time(), set(self.conflicts)
+        started, started_on_host = time.monotonic(), time.time()
+        refused = set(self.conflicts)
         lease = await self.survey() or {"metadata": {"name": NAME}}
         spec, version = lease.get("spec", {}), lease["metadata"].get("resourceVersion", "")
         if version != self._last_change[0]:
@@ -109,14 +105,15 @@ class Lease:
         self.holder = spec.get("holderIdentity") or ""
         is_fresh = time.monotonic() < self._last_change[1] + (spec.get("leaseDurationSeconds") or DURATION)
         if self.holder not in ("", self._identity) and is_fresh:
-            self._safe_until, self._ours = 0, None
+            self._safe_until, self._is_ours = 0, False
             return False
         now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         if self.holder != self._identity:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
         method, path = ("PUT", f"{self._path}/{NAME}") if version else ("POST", self._path)
-        self._ours = await self._request(method, path, lease | {"spec": spec})
+        await self._request(method, path, lease | {"spec": spec})
+        self._is_ours = True
         if self.conflicts.keys() <= refused:  # else the run must first give up a duty
             self._safe_until, self._safe_until_on_host = started + SAFE_FOR, started_on_host + SAFE_FOR
         return True
@@ -125,7 +122,7 @@ class Lease:
         """Lets a standby take over at once. If that fails, the Lease runs out."""
         self._safe_until = 0
         with contextlib.suppress(ApiError, UserError):
-            lease = await self.survey() if self._ours else None
+            lease = await self.survey() if self._is_ours else None
             if lease and lease["spec"].get("holderIdentity") == self._identity:
                 lease["spec"]["holderIdentity"] = ""
                 await self._request("PUT", f"{self._path}/{NAME}", lease, timeout=2)

@@ -27,9 +27,9 @@ class Announcer:
         self._waiting: asyncio.Queue[Transitioned] = asyncio.Queue(MOST_WAITING)
 
     def follow(self, round: Round) -> None:
-        for each in round.decisions:
-            if isinstance(each, Transitioned) and not self._waiting.full():
-                self._waiting.put_nowait(each)
+        for decision in round.decisions:
+            if isinstance(decision, Transitioned) and not self._waiting.full():
+                self._waiting.put_nowait(decision)
 
     async def announce(self) -> None:
         while True:
@@ -63,15 +63,17 @@ async def read_inbox(log: Log, loop: Loop) -> None:
 
 
 async def _take_some(inbox: Stream, loop: Loop) -> bool:
-    numbers, results = (await inbox.numbers() or range(0))[:BATCH], []
+    numbers = (await inbox.numbers() or range(0))[:BATCH]
+    results = []
     for number in numbers:
         notice = read_notice(await inbox.fetch(number) or b"")
-        is_ours = notice and (
-            notice.entity in loop.fleet.instances or loop.fleet.machines.claims(notice.entity, "")
-        )
-        results.append("accepted" if is_ours else "ignored" if notice else "bad")
-        if notice and is_ours:
+        if notice is None:
+            results.append("bad")
+        elif notice.entity in loop.fleet.instances or loop.fleet.machines.claims(notice.entity, ""):
+            results.append("accepted")
             loop.report(notice)
+        else:
+            results.append("ignored")
     if numbers:
         await loop.stored()
         await inbox.drop_before(numbers.stop)

@@ -17,8 +17,7 @@ import structlog
 
 from engine import clock
 from engine.backoff import backoff
-from engine.clients import kube as kubernetes
-from engine.clients.kube import ApiError, Kube
+from engine.clients.kube import ApiError, Kube, connect
 from engine.cluster.timekeeper import set_clock
 from engine.daemon.http import listening
 from engine.daemon.leader_election import Leader
@@ -44,18 +43,15 @@ async def serve(options: Options) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
-        kube = await kubernetes.connect(options.kubeconfig)
-        stack.push_async_callback(kube.close)
+        kube = await stack.enter_async_context(await connect(options.kubeconfig))
         kube.watch_seconds = options.watch_timeout
-        leaders: list[Leader] = []
-        own_server = server.serving(options.data_dir, lambda: any(each.cannot_write for each in leaders))
+        own_server = server.serving(options.data_dir, lambda: leader.cannot_write)
         url = options.nats or await stack.enter_async_context(own_server)
         identity = _identity(options)
         lease = Lease(kube, options.namespaces, identity, options.duties)
         stack.push_async_callback(lease.release)
-        leader = Leader(options, kube, lease, identity)
-        leaders.append(leader)
-        files = [each and str(each) for each in astuple(options.nats_security)] if options.nats else []
+        leader: Leader = Leader(options, kube, lease, identity)
+        files = [path and str(path) for path in astuple(options.nats_security)]
         feed = Feed(lambda: Job(url, leader.log_name, files) if leader.log_name else None)
         await stack.enter_async_context(listening(*options.listen, leader, feed))
 
@@ -79,7 +75,7 @@ async def _prepare(
 ) -> Callable[[], Awaitable[Log]]:
     deadline = time.monotonic() + options.startup_timeout
 
-    async def patiently(step: Callable[[], Awaitable[T]]) -> T:
+    async def retrying(step: Callable[[], Awaitable[T]]) -> T:
         """Servers that start beside us get some time. After that, the last error is the message."""
         for attempt in itertools.count(1):
             try:
@@ -92,23 +88,21 @@ async def _prepare(
             await asyncio.sleep(backoff(attempt, 0.2, 1))
         raise AssertionError
 
-    name, uid = await patiently(lambda: identify(kube))
-    await patiently(lambda: set_clock(kube))
+    name, uid = await retrying(lambda: identify(kube))
+    await retrying(lambda: set_clock(kube))
     if abs(skew := clock.host_now() - clock.now()) > NOTABLE_SKEW:
         how = "fast" if skew > timedelta() else "slow"
         logger.warning(f"This host's clock is {span(abs(skew))} {how}. Going by the API server's clock.")
     if options.duties:
-        if not await patiently(lambda: kube.get(f"/api/v1/namespaces/{options.namespaces.machine_api}")):
-            raise UserError(
-                f"The cluster has no namespace {options.namespaces.machine_api}. Create it, or set "
-                "--namespace."
-            )
-        await patiently(lease.survey)
-        for conflict in lease.conflicts.values():
+        namespace = options.namespaces.machine_api
+        if not await retrying(lambda: kube.get(f"/api/v1/namespaces/{namespace}")):
+            raise UserError(f"The cluster has no namespace {namespace}. Create it, or set --namespace.")
+        await retrying(lease.survey)
+        if conflict := next(iter(lease.conflicts.values()), ""):
             raise UserError(
                 f"{conflict}. Scale that controller down first, or leave the duty out of --manage."
             )
-    client = await patiently(lambda: connection.connect(url, options.nats_security if options.nats else None))
+    client = await retrying(lambda: connection.connect(url, options.nats_security))
     stack.push_async_callback(connection.close, client)
     address = connection.shown(url) if options.nats else str(options.data_dir)
 
@@ -117,7 +111,7 @@ async def _prepare(
             client, address, options.cluster or name, uid, not options.nats, options.nats_replicas
         )
 
-    await patiently(open_log)
+    await retrying(open_log)
     return open_log
 
 

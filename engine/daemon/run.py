@@ -93,7 +93,7 @@ async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable
             for kind in KINDS:
                 tasks.create_task(watch(cluster, kind, loop.report, loop.room))
     except ExceptionGroup as group:
-        raise next((each for each in group.exceptions if isinstance(each, Fenced)), group) from None
+        raise next((error for error in group.exceptions if isinstance(error, Fenced)), group) from None
     finally:
         loop.followers.clear()
         timers.close()

@@ -46,11 +46,8 @@ def _unpack_debian_package(target: Path) -> None:
         # A fresh machine has no package lists, and only root may update the system's own.
         own_lists = ["-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}/cache"]
         try:
-            try:
-                _run(scratch, "apt-get", "download", "nats-server")
-            except subprocess.CalledProcessError:
-                _run(scratch, "apt-get", *own_lists, "update")
-                _run(scratch, "apt-get", *own_lists, "download", "nats-server")
+            _run(scratch, "apt-get", *own_lists, "update")
+            _run(scratch, "apt-get", *own_lists, "download", "nats-server")
             _run(scratch, "dpkg-deb", "--extract", next(scratch.glob("*.deb")).name, "tree")
         except subprocess.CalledProcessError as error:
             cause = (error.stderr.strip().splitlines() or ["no output"])[-1]

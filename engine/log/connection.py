@@ -52,9 +52,9 @@ def shown(urls: str) -> str:
 
 async def connect(urls: str, security: Security | None = None) -> Client:
     """Fails if no server answers now. Once connected, it reconnects for ever."""
-    servers = [with_scheme(each.strip()) for each in urls.split(",")]
+    servers = [with_scheme(url.strip()) for url in urls.split(",")]
     try:
-        if not all(urlsplit(each).hostname and urlsplit(each).port != 0 for each in servers):
+        if not all(urlsplit(url).hostname and urlsplit(url).port != 0 for url in servers):
             raise ValueError
     except ValueError:
         raise UserError(f"{shown(urls)} is not a NATS URL, such as nats://host:4222") from None
@@ -71,7 +71,7 @@ async def connect(urls: str, security: Security | None = None) -> Client:
     options = security.options() if security else {}
     opening = asyncio.ensure_future(
         client.connect(
-            [each if urlsplit(each).port else f"{each.rstrip('/')}:4222" for each in servers],
+            [url if urlsplit(url).port else f"{url.rstrip('/')}:4222" for url in servers],
             name="machinelog",
             error_cb=note,
             connect_timeout=5,

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import itertools
 import lzma
 import re
 import zlib
@@ -46,7 +45,6 @@ _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 def writer(file: IO[bytes], corrections: Sequence[ClockCorrected] = ()) -> Callable[[Record], None]:
     """The header goes out with the first record, so that a log that cannot be read writes nothing."""
-
     has_begun = False
 
     def write(record: Record) -> None:
@@ -82,12 +80,10 @@ def read_export(
         warn(message)
         if_cut_off()
 
-    lines = _filled(_lines(file, name, warn_of_cut), name)
-    lines = itertools.dropwhile(
-        lambda each: not is_export(each[1]), lines
-    )  # as `oc exec` may say something first
+    lines = _without_blank_lines(_lines(file, name, warn_of_cut), name)
+    first = next((line for _, line in lines if is_export(line)), b"")  # `oc exec` may say something before
     try:
-        header = msgspec.json.decode(next(lines, (0, b""))[1], type=Header)
+        header = msgspec.json.decode(first, type=Header)
     except UNDECODABLE:
         raise UserError(f"{name} does not begin with the header that `machinelog export` writes") from None
     check_format(header.format, name)
@@ -96,31 +92,36 @@ def read_export(
     seq = None
     for number, line in lines:
         try:
-            record = _decoder.decode(line)
-            content = snapshot.read(record) if isinstance(record, Restored) else record
-            if ZONELESS.search(line) and _lacks_a_zone(
-                msgspec.to_builtins(content, builtin_types=[datetime])
-            ):
-                raise msgspec.DecodeError("a time has no zone")
-            if not is_sound(record):
-                raise msgspec.DecodeError("its seq or time is out of range")
+            record = _decoded(line)
         except UNDECODABLE as error:
             if not line.endswith(b"\n"):
                 warn_of_cut(f"{name} is cut off in line {number}; reading up to there")
                 return
             raise UserError(f"{name} is damaged in line {number}: {error}") from None
-        if (
-            seq not in (None, record.seq)
-            if isinstance(record, Restored)
-            else first_seq(record) != (seq or 0) + 1
-        ):
-            raise UserError(
-                f"{name} is damaged in line {number}: record {record.seq} follows {seq or 'the header'}"
-            )
+        if not _follows(record, seq):
+            before = seq or "the header"
+            raise UserError(f"{name} is damaged in line {number}: record {record.seq} follows {before}")
         if isinstance(record, RecordsLost):
             warn(f"The log in {name} had lost the records {record.first} to {record.seq}")
         seq = record.seq
         yield record
+
+
+def _decoded(line: bytes) -> Record:
+    record = _decoder.decode(line)
+    content = snapshot.read(record) if isinstance(record, Restored) else record
+    if ZONELESS.search(line) and _lacks_a_zone(msgspec.to_builtins(content, builtin_types=[datetime])):
+        raise msgspec.DecodeError("a time has no zone")
+    if not is_sound(record):
+        raise msgspec.DecodeError("its seq or time is out of range")
+    return record
+
+
+def _follows(record: Record, seq: int | None) -> bool:
+    """A snapshot opens the export, or has the number of the record before it."""
+    if isinstance(record, Restored):
+        return seq in (None, record.seq)
+    return first_seq(record) == (seq or 0) + 1
 
 
 def is_export(head: bytes) -> bool:
@@ -133,7 +134,7 @@ def _lacks_a_zone(value: object) -> bool:
     return isinstance(value, datetime) and value.tzinfo is None
 
 
-def _filled(lines: Iterator[bytes], name: str) -> Iterator[tuple[int, bytes]]:
+def _without_blank_lines(lines: Iterator[bytes], name: str) -> Iterator[tuple[int, bytes]]:
     """Those that are not blank, with their numbers."""
     last = 0
     for number, line in enumerate(lines, 1):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from nats import errors
@@ -16,7 +15,8 @@ from engine.errors import Unreachable, cause_of
 
 IN_FLIGHT = 250  # messages
 IN_FLIGHT_BYTES = 16 * 2**20  # NATS drops a client for which 64 MiB are waiting
-BATCH_IS_FULL, BATCH_IS_DONE = "Message Size Exceeds MaxBytes", "Batch Completed"
+BATCH_IS_FULL = "Message Size Exceeds MaxBytes"
+ENDS_OF_A_BATCH = (BATCH_IS_FULL, "Batch Completed")
 SILENCE_SECONDS = 5
 FAILURES = (errors.Error, TimeoutError, OSError)
 
@@ -70,14 +70,14 @@ class Stream:
             num_replicas=1,
         )
         consumer = await self.js.add_consumer(self.name, config)
-        asking = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{self.name}.{consumer.name}"
+        next_subject = f"{api.DEFAULT_PREFIX}.CONSUMER.MSG.NEXT.{self.name}.{consumer.name}"
         queue: asyncio.Queue[Msg] = asyncio.Queue()
         subscription = await self._client.subscribe(self._client.new_inbox(), cb=queue.put)
 
         async def ask(start: int) -> range:
             if batch := range(start, min(start + IN_FLIGHT, numbers.stop)):
                 request = b'{"batch":%d,"max_bytes":%d}' % (len(batch), IN_FLIGHT_BYTES)
-                await self._client.publish(asking, request, subscription.subject)
+                await self._client.publish(next_subject, request, subscription.subject)
             return batch
 
         wanted = numbers.start
@@ -89,11 +89,14 @@ class Stream:
                 except TimeoutError:
                     return
                 arrived += (queue.get_nowait() for _ in range(queue.qsize()))
-                is_full = any(_status(each) == BATCH_IS_FULL for each in arrived)
-                arrived = [each for each in arrived if _status(each) not in (BATCH_IS_FULL, BATCH_IS_DONE)]
-                in_order = takewhile(lambda each: _number(each[1]) == each[0], enumerate(arrived, wanted))
-                found = [message.data for _, message in in_order]
-                wanted += len(found)
+                is_full = any(_status(message) == BATCH_IS_FULL for message in arrived)
+                arrived = [message for message in arrived if _status(message) not in ENDS_OF_A_BATCH]
+                found = []
+                for message in arrived:
+                    if _number(message) != wanted:
+                        break
+                    found.append(message.data)
+                    wanted += 1
                 if len(found) < len(arrived) or (is_full and wanted == asked.start):
                     asked = range(0)
                 elif is_full or wanted == asked.stop:

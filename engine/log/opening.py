@@ -64,7 +64,7 @@ async def owners(client: Client, address: str, wanted: str | None = None) -> dic
             streams = await js.streams_info()
         while streams and len(streams) % PAGE == 0 and (more := await js.streams_info(offset=len(streams))):
             streams += more
-    found = {each.config.name or "": each.config.description or "unknown" for each in streams}
+    found = {stream.config.name or "": stream.config.description or "unknown" for stream in streams}
     return {
         name.removeprefix(PREFIX): owner.removeprefix(OWNER)
         for name, owner in sorted(found.items())

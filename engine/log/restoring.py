@@ -25,7 +25,7 @@ async def restore(
 ) -> tuple[str, int]:
     """Gives the log's name and its last seq. If the export proves damaged, nothing of it is kept."""
     ahead, records = itertools.tee(records)  # its first run may come after a gap
-    opening = next((each for each in ahead if isinstance(each, RunStarted | Restored)), None)
+    opening = next((record for record in ahead if isinstance(record, RunStarted | Restored)), None)
     del ahead
     if opening is None or not (run := first_run(opening)).cluster_uid:
         raise UserError("That export is empty, or of a dump. Only the log of a daemon can be restored.")

@@ -22,7 +22,7 @@ from engine.log.binary import can_sync_each_write, nats_server
 from engine.ports import listens, reserved_port
 from engine.processes import Child
 
-PATIENCE = 60
+LOCK_TIMEOUT = 60
 WEDGED_SECONDS = 15
 
 logger = structlog.get_logger()
@@ -62,7 +62,7 @@ async def reading(folder: Path) -> AsyncIterator[str]:
         raise UserError(f"There is no log in {folder}. `machinelog run --data-dir` starts one.")
     with _lock_file(folder, "reader.lock") as turn, _lock_file(folder, "server.lock") as lock:
         await _wait_for(turn)  # so that no reader leans on another's short-lived server
-        for _ in range(PATIENCE * 20):
+        for _ in range(LOCK_TIMEOUT * 20):
             if _try_lock(lock):
                 server = _Server(folder, lock)
                 try:
@@ -148,11 +148,11 @@ def _try_lock(file: IO[str]) -> bool:
 
 
 async def _wait_for(file: IO[str]) -> None:
-    for _ in range(PATIENCE * 20):
+    for _ in range(LOCK_TIMEOUT * 20):
         if _try_lock(file):
             return
         await asyncio.sleep(0.05)
-    raise UserError(f"Another process has held {file.name} for {PATIENCE} s.")
+    raise UserError(f"Another process has held {file.name} for {LOCK_TIMEOUT} s.")
 
 
 def _running_url(folder: Path) -> str | None:

@@ -38,10 +38,11 @@ class Snapshots:
         self.stream, self._log = stream, log
 
     async def save(self, record: Restored, position: int, anchor: str) -> Manifest:
-        state, packer, packed = memoryview(record.state), zlib.compressobj(1), bytearray()
+        state = memoryview(record.state)
+        packer, packed = zlib.compressobj(1), bytearray()
         for start in range(0, len(state), CHUNK):
             packed += packer.compress(state[start : start + CHUNK])
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # a large fleet must not hold up the event loop
         packed += packer.flush()
         chunks = [
             await self.stream.add(b"z" + packed[at : at + CHUNK]) for at in range(0, len(packed), CHUNK)
@@ -55,16 +56,12 @@ class Snapshots:
         """Newest first."""
         found, chunks = [], set[int]()
         numbers = await self.stream.numbers() or range(0)
-        number = numbers.stop
-        while (number := number - 1) >= numbers.start:
+        for number in reversed(numbers):
             data = None if number in chunks else await self.stream.fetch(number)
             if data and data.startswith(OPENING):
                 with contextlib.suppress(*UNDECODABLE):
                     manifest = msgspec.json.decode(data, type=Manifest)
-                    if (
-                        manifest.time.tzinfo
-                        and min(manifest.position, *manifest.chunks, len(manifest.chunks)) > 0
-                    ):
+                    if manifest.time.tzinfo and manifest.position > 0 and min(manifest.chunks, default=0) > 0:
                         found.append(msgspec.structs.replace(manifest, number=number))
                         chunks.update(manifest.chunks)
         return found

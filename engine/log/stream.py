@@ -1,5 +1,8 @@
 """One cluster's log, as a JetStream stream with one writer at a time.
 
+A `Log` keeps a position: the last NATS message that it has read or written. Each append expects the stream to
+end there, so NATS refuses a writer that another has overtaken, and that one gets `Fenced`.
+
 Damage stops nobody. A reader passes over messages that are missing or none of ours, gives `RecordsLost` for
 the records that went with them, and after that the next good snapshot, which makes up for them.
 """
@@ -26,10 +29,15 @@ from statecharts.model.records import Record, RecordsLost, Restored, first_seq, 
 
 PREFIX = "MACHINELOG_"
 FEW = 20  # messages that are fetched one by one, since a consumer would cost more
-
 MOST_WARNINGS = 10
 
 logger = structlog.get_logger()
+
+
+def _is_before(manifest: Manifest, until: int | datetime | None) -> bool:
+    if isinstance(until, int):
+        return manifest.seq <= until
+    return until is None or manifest.time <= until
 
 
 class Log:
@@ -70,18 +78,16 @@ class Log:
             if not numbers and self.position:
                 self._warn(f"is empty: its {self.position} messages were purged")
             manifests = await self.snapshots.manifests() if numbers else []
-            before = [
-                each
-                for each in manifests
-                if skips
-                if until is None or (each.seq <= until if isinstance(until, int) else each.time <= until)
+            usable = [manifest for manifest in manifests if skips and _is_before(manifest, until)]
+            usable += [
+                manifest
+                for manifest in manifests
+                if manifest.position == numbers.start and manifest not in usable
             ]
-            for manifest in before + [
-                e for e in manifests if e.position == numbers.start and e not in before
-            ]:
-                if (record := await self._load(manifest)) and (
-                    data := await self.stream.fetch(manifest.position)
-                ):
+            for manifest in usable:
+                record = await self._load(manifest)
+                data = await self.stream.fetch(manifest.position) if record else None
+                if record and data:
                     self.position, self._seq = manifest.position, manifest.seq
                     self._last = manifest.position, data
                     return [record]
@@ -111,7 +117,7 @@ class Log:
             if first != self._seq + 1:
                 await self.confirm()  # else it only seems so, as what we read before was written over
             if first > self._seq + 1 or any(map(tells_of_gap, records)):
-                self._repairs = {each.position: each for each in await self.snapshots.manifests()}
+                self._repairs = {manifest.position: manifest for manifest in await self.snapshots.manifests()}
             repair = await self._load(self._repairs[number]) if number in self._repairs else None
         except (Unreachable, *FAILURES) as error:
             raise Fenced(f"NATS went away while a gap in the log was looked into: {error}") from None
@@ -146,14 +152,14 @@ class Log:
             more = " Further damage is not named." if self._warnings == MOST_WARNINGS else ""
             logger.warning(f"{self._name} {words}.{more}")
 
-    async def writer(self, timeout: float) -> str | None:
+    async def writer(self) -> str | None:
         """The process that answers as its writer."""
-        answer = await self.ask_writer(timeout)
+        answer = await self.ask_writer()
         return None if answer is None else answer.data.decode(errors="replace")
 
-    async def ask_writer(self, timeout: float) -> Msg | None:
+    async def ask_writer(self) -> Msg | None:
         try:
-            return await self.client.request(self.subject("writer"), b"", timeout=timeout)
+            return await self.client.request(self.subject("writer"), b"", timeout=3)
         except (errors.NoRespondersError, errors.TimeoutError):
             return None
 
@@ -169,10 +175,10 @@ class Log:
         with naming_failures(self.address):
             before, now = self._extent, await self.stream.extent()
             lost = max(now.holes - before.holes, 0)
-            if now.first > before.first and all(
-                e.position != now.first for e in await self.snapshots.manifests()
-            ):
-                lost += now.first - before.first
+            if now.first > before.first:
+                cuts = {manifest.position for manifest in await self.snapshots.manifests()}
+                if now.first not in cuts:
+                    lost += now.first - before.first
         self._extent = now
         return lost
 
@@ -227,13 +233,13 @@ class Log:
                 stored = await self.stream.fetch(self.position + 1) if last > self.position else None
                 if stored == data:
                     return
-                if stored is None or self._is_a_writers(stored):
+                if stored is None or self._is_from_a_writer(stored):
                     raise Fenced("another writer has taken the log, or NATS has lost its end") from None
                 if self._last[1] and await self.stream.fetch(self._last[0]) != self._last[1]:
                     raise Fenced("NATS has lost the end of the log") from None
                 self._pass_over(self.position + 1, "cannot be read")
 
-    def _is_a_writers(self, data: bytes) -> bool:
+    def _is_from_a_writer(self, data: bytes) -> bool:
         try:
             unpack(data, self._name)
         except Damaged:
@@ -265,21 +271,18 @@ class Log:
                 raise Fenced("NATS has dropped what we had yet to read")
             self.position = number - 1
             metrics.LOG_DAMAGE.inc(number - start)
-            which = (
-                f"message {start}: it was"
-                if number == start + 1
-                else f"messages {start} to {number - 1}: they were"
-            )
-            self._warn(f"lacks {which} deleted")
+            if number == start + 1:
+                self._warn(f"lacks message {start}: it was deleted")
+            else:
+                self._warn(f"lacks messages {start} to {number - 1}: they were deleted")
         return [data] if number <= last and data is not None else []
 
     async def _messages(self, last: int) -> AsyncGenerator[list[bytes], None]:
         """Those after `position`, which the caller moves on."""
         while self.position < last:
             if last - self.position > FEW:
-                async with contextlib.aclosing(
-                    self.stream.pull(range(self.position + 1, last + 1))
-                ) as pulled:
+                unread = range(self.position + 1, last + 1)
+                async with contextlib.aclosing(self.stream.pull(unread)) as pulled:
                     async for some in pulled:
                         yield some
             if self.position < last:  # after a pull that ended early, this finds a hole or an absent server

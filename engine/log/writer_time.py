@@ -24,7 +24,7 @@ async def answer_as_writer(log: Log, identity: str, request: Msg) -> None:
 async def set_clock_by_writer(log: Log) -> bool:
     """Whether a daemon writes the log."""
     with naming_failures(log.address):
-        answer = await log.ask_writer(timeout=3)
+        answer = await log.ask_writer()
     if answer is None:
         return False
     with contextlib.suppress(ValueError):  # a release before 0.3.0 does not tell, but its log must open

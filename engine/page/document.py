@@ -20,8 +20,10 @@ def _template(is_live: bool) -> bytes:
     """An import map of data: URLs lets the modules import each other by name within one file."""
     folder = files("engine.page")
     modules = {
-        each.name.removesuffix(".js"): f"data:text/javascript;base64,{b64encode(each.read_bytes()).decode()}"
-        for each in folder.joinpath("script").iterdir()
+        script.name.removesuffix(
+            ".js"
+        ): f"data:text/javascript;base64,{b64encode(script.read_bytes()).decode()}"
+        for script in folder.joinpath("script").iterdir()
     }
     return (
         folder.joinpath("page.html")

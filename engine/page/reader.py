@@ -84,7 +84,7 @@ async def _follow(job: Job) -> None:
     asyncio.get_running_loop().add_reader(sys.stdin, os._exit, 0)
     reader = Reader()
     try:
-        security = connection.Security(*(Path(each) if each else None for each in job.files))
+        security = connection.Security(*(Path(path) if path else None for path in job.files))
         client = await connection.connect(job.url, security)
         log = await open_existing(client, connection.shown(job.url), job.cluster)
         async with keeping_clock_by_writer(log):
@@ -92,7 +92,9 @@ async def _follow(job: Job) -> None:
             times = CorrectedTimes(corrections)
             reader.feed(list(map(times.of, await log.begin(skips=False))))
             async for records in log.follow(reader.caught_up, reader.warn):
-                if any(isinstance(each, ClockCorrected) and each not in corrections for each in records):
+                if any(
+                    isinstance(record, ClockCorrected) and record not in corrections for record in records
+                ):
                     reader.warn("The log's time has been corrected; reading it again")
                     return
                 reader.feed(list(map(times.of, records)))

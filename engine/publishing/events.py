@@ -5,6 +5,7 @@ import contextlib
 import time
 from datetime import datetime
 
+from engine import clock
 from engine.apis.cluster_v1beta1.conversion import CAPI
 from engine.apis.machine_v1beta1.machines import MAPI
 from engine.clients.kube import ApiError, Kube, Raw
@@ -27,7 +28,9 @@ class Events:
 
     def follow(self, round: Round) -> None:
         fleet = round.fleet
-        for record in round.records if fleet.run.duties else ():
+        if not fleet.run.duties:
+            return
+        for record in round.records:
             entity = fleet.entity(record.entity)
             if not isinstance(entity, Machine | MachineSet | HealthCheck):
                 continue
@@ -48,10 +51,9 @@ class Events:
                 calls = self._kube.calls
                 await asyncio.sleep(LULL_SECONDS)
             calls += 1  # our own
+            path = f"/api/v1/namespaces/{event['metadata']['namespace']}/events"
             with contextlib.suppress(ApiError, UserError):
-                await self._kube.write(
-                    "POST", f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event
-                )
+                await self._kube.write("POST", path, event)
 
 
 def _subjects(entity: Machine | MachineSet | HealthCheck, notice: Notice) -> list[Raw]:
@@ -67,7 +69,7 @@ def _subjects(entity: Machine | MachineSet | HealthCheck, notice: Notice) -> lis
 
 
 def _event(subject: Raw, notice: Notice, when: datetime) -> Raw:
-    stamp = when.strftime("%Y-%m-%dT%H:%M:%SZ")
+    stamp = clock.stamp(when)
     return {
         "metadata": {"generateName": f"{subject['name'][:200]}-", "namespace": subject["namespace"]},
         "involvedObject": subject,

@@ -1,4 +1,9 @@
-"""Patches what differs between each object and its projection. The latest projection wins."""
+"""Patches what differs between each object and its projection. The latest projection wins.
+
+After each round, the objects of the entities that it touched get a `WorkItem` with their desired status. An
+item is checked whenever that or the cached object changes. While it is stale, one task works on it: that
+waits for a lull, works out the patch from the newest of both, and tries again after a failure.
+"""
 
 import asyncio
 import time
@@ -49,7 +54,7 @@ class WorkItem:
 class Publisher:
     def __init__(self, cluster: Cluster, report: Callable[[Fact], None], tasks: asyncio.TaskGroup) -> None:
         self._cluster, self._report, self._tasks = cluster, report, tasks
-        self._targets: dict[str, WorkItem] = {}  # by UID
+        self._items: dict[str, WorkItem] = {}  # by UID
         self._uids: dict[str, tuple[str, ...]] = {}  # by entity
         self._turns = {kind.name: asyncio.Semaphore(MOST_AT_ONCE) for kind in cluster.caches}
         for cache in cluster.caches.values():
@@ -57,15 +62,17 @@ class Publisher:
 
     def follow(self, round: Round) -> None:
         fleet = round.fleet
-        for id in round.enqueued if fleet.run.duties else ():
+        if not fleet.run.duties:
+            return
+        for id in round.enqueued:
             entity = fleet.entity(id)
             wanted = self._wanted(fleet, entity) if entity and fleet.can_decide else {}
             for uid in self._uids.pop(id, ()):
-                if uid not in wanted and (gone := self._targets.pop(uid, None)):
+                if uid not in wanted and (gone := self._items.pop(uid, None)):
                     gone.desired = None
             for uid, desired in wanted.items():
-                target = self._targets.setdefault(uid, WorkItem(id, desired))
-                target.desired, target.has_failed = desired, bool(entity and entity.publish_error)
+                item = self._items.setdefault(uid, WorkItem(id, desired))
+                item.desired, item.has_failed = desired, bool(entity and entity.publish_error)
                 self._check(uid)
             if wanted:
                 self._uids[id] = tuple(wanted)
@@ -74,7 +81,7 @@ class Publisher:
         if entity.warnings.get("SetAside"):
             return {}
         try:
-            wanted = {each.view.uid: each for each in targets_of(fleet, entity)}
+            wanted = {target.view.uid: target for target in targets_of(fleet, entity)}
         except Exception as error:
             self._set_aside(entity.id, error)
             return {}
@@ -87,48 +94,51 @@ class Publisher:
         self._report(PublishFailed(entity=entity, message=message, is_fault=True))
 
     def close(self) -> None:
-        self._targets.clear()
+        self._items.clear()
 
     def _check(self, uid: str) -> None:
-        if (target := self._targets.get(uid)) and not self._is_up_to_date(target):
-            target.is_stale = True
-            if not target.is_busy:
-                target.is_busy = True
-                self._tasks.create_task(self._keep_trying(target))
+        if (item := self._items.get(uid)) and not self._is_up_to_date(item):
+            item.is_stale = True
+            if not item.is_busy:
+                item.is_busy = True
+                self._tasks.create_task(self._keep_trying(item))
 
-    def _is_up_to_date(self, target: WorkItem) -> bool:
-        if target.desired is None or target.is_busy or target.has_failed:
+    def _is_up_to_date(self, item: WorkItem) -> bool:
+        if item.desired is None or item.is_busy or item.has_failed:
             return False
-        entry = self._cluster.caches[target.desired.kind].entries.get(target.desired.view.name)
-        return entry is not None and target.agreed == (entry.tick, target.desired)
+        entry = self._cluster.caches[item.desired.kind].entries.get(item.desired.view.name)
+        return entry is not None and item.agreed == (entry.tick, item.desired)
 
-    async def _keep_trying(self, target: WorkItem) -> None:
+    async def _keep_trying(self, item: WorkItem) -> None:
         failures = 0
-        while target.is_stale and target.desired:
-            pause = 0 if target.desired.kind in SHARED else GATHER_SECONDS
-            await (asyncio.sleep(backoff(failures, 0.25, 30)) if failures else self._gather(target, pause))
-            target.is_stale = False
+        while item.is_stale and item.desired:
+            if failures:
+                await asyncio.sleep(backoff(failures, 0.25, 30))
+            else:
+                await self._wait_for_a_lull(item, 0 if item.desired.kind in SHARED else GATHER_SECONDS)
+            item.is_stale = False
             try:
-                is_published, target.is_at_fault = await self._publish(target), False
-                others = filter(None, map(self._targets.get, self._uids.get(target.entity, ())))
-                if (
-                    is_published
-                    and target.has_failed
-                    and not (target.is_stale or any(t.is_at_fault for t in others))
-                ):
-                    self._report(PublishFailed(entity=target.entity, message=""))
+                is_published = await self._publish(item)
+                item.is_at_fault = False
+                if is_published and item.has_failed and not item.is_stale and not self._has_fault(item):
+                    self._report(PublishFailed(entity=item.entity, message=""))
                 failures = 0
             except (ApiError, UserError) as error:
                 failures += 1
-                target.is_stale = True
+                item.is_stale = True
                 if isinstance(error, ApiError):  # an absent API server is for its source to report
-                    self._report(PublishFailed(entity=target.entity, message=str(error)))
+                    self._report(PublishFailed(entity=item.entity, message=str(error)))
             except Exception as error:
-                target.is_at_fault = True
-                self._set_aside(target.entity, error)
-        target.is_busy = False
+                item.is_at_fault = True
+                self._set_aside(item.entity, error)
+        item.is_busy = False
 
-    async def _gather(self, target: WorkItem, pause: float) -> None:
+    def _has_fault(self, item: WorkItem) -> bool:
+        """Whether publishing to any object of the same entity raised an exception."""
+        uids = self._uids.get(item.entity, ())
+        return any(self._items[uid].is_at_fault for uid in uids if uid in self._items)
+
+    async def _wait_for_a_lull(self, item: WorkItem, pause: float) -> None:
         """A status that will soon be out of date gives way for as long as other calls keep coming."""
         kube, deadline = self._cluster.kube, time.monotonic() + LONGEST_YIELD
         while True:
@@ -136,56 +146,58 @@ class Publisher:
             await asyncio.sleep(pause)
             if calls == kube.calls or time.monotonic() >= deadline:
                 return
-            if not (target.desired and target.desired.is_passing):
+            if not (item.desired and item.desired.is_passing):
                 return
 
-    async def _publish(self, target: WorkItem) -> bool:
+    async def _publish(self, item: WorkItem) -> bool:
         """Whether the object now says what it should."""
-        if target.desired is None:
+        if item.desired is None:
             return False
-        kind, name = target.desired.kind, target.desired.view.name
+        kind, name = item.desired.kind, item.desired.view.name
         async with self._turns[kind.name], self._cluster.editing(kind, name):
-            desired, entry = target.desired, self._cluster.caches[kind].entries.get(name)
+            desired, entry = item.desired, self._cluster.caches[kind].entries.get(name)
             if desired is None or entry is None or (raw := entry.raw) is None:
                 return False
             if entry.view != desired.view and for_the_log(entry.view) != desired.view:
                 return False  # the object has moved on, and its round is coming
             try:
-                tick, target.agreed = entry.tick, None
-                if is_published := await self._write(target, desired, raw):
-                    target.agreed = tick, desired
+                tick = entry.tick
+                item.agreed = None
+                if is_published := await self._write(item, desired, raw):
+                    item.agreed = tick, desired
                 return is_published
             except ApiError as error:
                 if error.status != 409 and not error.object_is_absent:
                     raise
                 await self._cluster.fresh(kind, Ref(name, desired.view.uid))
-                target.is_stale = True
+                item.is_stale = True
                 return False
 
-    async def _write(self, target: WorkItem, desired: StatusTarget, raw: Raw) -> bool:
+    async def _write(self, item: WorkItem, desired: StatusTarget, raw: Raw) -> bool:
         kind = desired.kind
 
         def lacking(raw: Raw) -> list[Raw]:
             return [kind.patch(raw, desired.status), kind.status_patch(raw, desired.status, "")]
 
-        if (before := lacking(raw)) in ([{}, {}], target.dropped):
+        if (before := lacking(raw)) in ([{}, {}], item.dropped):
             return True
-        if kind in SHARED and self._gives_way(target, desired):
+        if kind in SHARED and self._gives_way(item, desired):
             return False
-        if before[0]:
+        if before[0]:  # what is outside the status
             raw = await self._cluster.patch(kind, raw, before[0])
         if changes := kind.status_patch(raw, desired.status, clock.stamp()):
             raw = await self._cluster.patch(kind, raw, {"status": changes}, "/status")
-        target.dropped = left if any(left := lacking(raw)) else None
-        if target.write_backoff:
-            target.write_backoff.wrote(desired.status)
+        left = lacking(raw)
+        item.dropped = left if any(left) else None
+        if item.write_backoff:
+            item.write_backoff.wrote(desired.status)
         return True
 
-    def _gives_way(self, target: WorkItem, desired: StatusTarget) -> bool:
-        target.write_backoff = target.write_backoff or WriteBackoff()
-        if target.alarm:
-            target.alarm.cancel()
-        if pause := target.write_backoff.pause_before(desired.status):
-            target.alarm = asyncio.get_running_loop().call_later(pause, self._check, desired.view.uid)
-            self._report(PublishFailed(entity=target.entity, message=GIVING_WAY))
+    def _gives_way(self, item: WorkItem, desired: StatusTarget) -> bool:
+        item.write_backoff = item.write_backoff or WriteBackoff()
+        if item.alarm:
+            item.alarm.cancel()
+        if pause := item.write_backoff.pause_before(desired.status):
+            item.alarm = asyncio.get_running_loop().call_later(pause, self._check, desired.view.uid)
+            self._report(PublishFailed(entity=item.entity, message=GIVING_WAY))
         return bool(pause)

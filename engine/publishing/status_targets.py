@@ -19,7 +19,7 @@ from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, HealthCheck, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 
-PASSING = (
+PASSING_STATES = (
     "Provisioning.Starting",
     "Deleting.Draining",
     "Deleting.Terminating",
@@ -43,40 +43,38 @@ def targets_of(fleet: Fleet, entity: Entity) -> Iterator[StatusTarget]:
         case HealthCheck(view=view) if fleet.manages("health") and fleet.sources.can_trust_absence("Machine"):
             if not view.set_aside and not view.paused:
                 yield StatusTarget(HEALTH_CHECKS, view, check_status(entity))
-        case Machine() | MachineSet() if entity.objects and (
-            fleet.manages("machines") or fleet.manages("sync")
-        ):
-            yield from _of_objects(fleet, entity)
+        case Machine() | MachineSet() if entity.objects and any(map(fleet.manages, ("machines", "sync"))):
+            yield from _targets_under_both_apis(fleet, entity)
 
 
-def _of_objects(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[StatusTarget]:
+def _targets_under_both_apis(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[StatusTarget]:
     """The authoritative object gets its status from the duty `machines`, and its mirror from `sync`."""
-    t, runs = SyncScope(fleet, entity), fleet.manages("machines")
+    sync = SyncScope(fleet, entity)
+    family = FAMILIES[sync.kind]
+    manages_machines = fleet.manages("machines")
     status: object
     if isinstance(entity, Machine):
-        s = MachineScope(fleet, entity)
-        is_ours, status = s.is_ours, machine_status(s)
-        is_passing = entity.state in PASSING
+        scope = MachineScope(fleet, entity)
+        is_ours, status = scope.is_ours, machine_status(scope)
+        is_passing = entity.state in PASSING_STATES
     else:
         is_counted = members_are_synced(fleet, entity.view) and not entity.view.deleted
         is_ours, status = may_act_on(entity.view), set_status(fleet, entity) if is_counted else None
-        is_passing = status is not None and entity.authority == t.view.api and bool(t.view.authority)
-    for obj in (t.mapi, t.capi):
-        if obj is None or obj.set_aside or obj.other_cloud or not t.authority:
+        is_passing = status is not None and entity.authority == sync.view.api and bool(sync.view.authority)
+    for obj in (sync.mapi, sync.capi):
+        if obj is None or obj.set_aside or obj.other_cloud or not sync.authority:
             continue
-        is_mirror = obj is not t.view
-        is_due = fleet.manages("sync") and t.authority == t.view.api if is_mirror else runs and is_ours
-        desired_status = DesiredStatus(obj, status if is_due else None, is_mirror)
-        if obj.api == "MachineAPI":
-            desired_status = replace(desired_status, authority_status=authority_status(t, obj))
+        is_mirror = obj is not sync.view
+        if is_mirror:
+            is_due = fleet.manages("sync") and sync.authority == sync.view.api
         else:
-            desired_status = replace(desired_status, paused=obj.paused if runs else None)
-        family = FAMILIES[t.kind]
-        kind = family.mapi if obj.api == "MachineAPI" else family.capi
-        yield StatusTarget(kind, entity.objects[obj.api], desired_status, is_passing)
+            is_due = manages_machines and is_ours
+        desired = DesiredStatus(obj, status if is_due else None, is_mirror)
+        if obj.api == "MachineAPI":
+            kind, desired = family.mapi, replace(desired, authority_status=authority_status(sync, obj))
+        else:
+            kind, desired = family.capi, replace(desired, paused=obj.paused if manages_machines else None)
+        yield StatusTarget(kind, entity.objects[obj.api], desired, is_passing)
         if (infra := obj.infra) and not infra.is_template and not infra.set_aside:
-            yield StatusTarget(
-                AWS_MACHINES,
-                infra,
-                replace(desired_status, paused=obj.paused or infra.paused if runs else None),
-            )
+            paused = (obj.paused or infra.paused) if manages_machines else None
+            yield StatusTarget(AWS_MACHINES, infra, replace(desired, paused=paused))

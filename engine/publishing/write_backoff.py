@@ -22,4 +22,5 @@ class WriteBackoff:
 
     def wrote(self, status: object) -> None:
         is_repeat = status == self._status and time.monotonic() < self._last + 2 * LONGEST_PAUSE
-        self._status, self._writes, self._last = status, self._writes * is_repeat + 1, time.monotonic()
+        self._writes = self._writes + 1 if is_repeat else 1
+        self._status, self._last = status, time.monotonic()

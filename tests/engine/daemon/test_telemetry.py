@@ -11,7 +11,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from engine import clock, metrics
-from engine.daemon import http
+from engine.daemon import gauges
 from projections.findings.diagnosis import CODES
 from tests.places import ROOT
 from tests.world import World
@@ -23,7 +23,7 @@ PANELS = json.loads((ROOT / "deploy/grafana/dashboard.json").read_text())["panel
 def scrape(world):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(clock, "now", lambda: world.now)
-        http._measure(SimpleNamespace(fleet=world.fleet, is_writing=True, lag=0, cannot_write=""))
+        gauges.measure(SimpleNamespace(fleet=world.fleet, is_writing=True, lag=0, cannot_write=""))
     found = {}
     for family in text_string_to_metric_families(generate_latest().decode()):
         for sample in family.samples:

@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY
 
 from engine import clock
 from engine.clients.kube import ApiError
-from engine.daemon import http
+from engine.daemon import gauges
 from engine.sandbox import manifests
 from engine.sandbox.kube import HEALTH_CHECKS, NODES, SETS
 from statecharts.model.effects import CreateMachine
@@ -63,7 +63,7 @@ async def test_a_node_dated_far_ahead_is_set_aside_and_the_rest_carry_on(cluster
     (finding,) = await cluster.until_findings("InvalidSpec")
     assert finding.name == node and "status.conditions[0]: its lastTransitionTime" in finding.cause
     await cluster.start_daemon()
-    http._measure(cluster.processes[0].leader)
+    gauges.measure(cluster.processes[0].leader)
     assert REGISTRY.get_sample_value("machinelog_set_aside", {"kind": "Node"}) == 1
     cluster.scale("web", 2)
     await cluster.until(lambda: len(cluster.names()) == 2, "a second Machine")
@@ -104,7 +104,7 @@ async def test_spot_reclaims_are_neither_counted_nor_held(cluster, monkeypatch):
     await cluster.until(lambda: "--removal-limit allows 1" in str(cluster.api.events), "the limit")
     await cluster.wait(60)
     assert {held, on_demand} <= set(cluster.names())
-    http._measure(cluster.processes[0].leader)
+    gauges.measure(cluster.processes[0].leader)
     assert REGISTRY.get_sample_value("machinelog_removals_limited") == 1
 
 

@@ -1,0 +1,81 @@
+"""Sets the gauges from the fleet, each time that /metrics is asked for."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from prometheus_client import Gauge
+
+from engine import clock, metrics
+from engine.daemon.leader_election import Leader
+from projections.findings import blocked
+from projections.findings.diagnosis import CODES, findings
+from projections.findings.finding import Finding
+from projections.status.overview import MachineRow, machine_row
+from projections.status.rollout_status import outdated_count
+from projections.status.withheld import withheld_requests
+from statecharts.charts.machine import MACHINE
+from statecharts.charts.rollout import ROLLOUT
+from statecharts.model.effects import DUTIES
+from statecharts.policies.health import restriction
+from statecharts.state.fleet import Fleet
+
+
+def measure(leader: Leader) -> None:
+    fleet = leader.fleet
+    metrics.LOG_SEQ.set(fleet.seq)
+    metrics.LEADER.set(leader.is_writing)
+    metrics.LOG_LAG.set(leader.lag)
+    metrics.LOG_UP.set(not leader.cannot_write)
+    metrics.PAUSED.set(fleet.is_paused)
+    metrics.LIMITED.set(any(entity.warnings.get("RemovalsLimited") for entity in fleet.entities()))
+    aside = Counter(kind for kind, _ in blocked.unreadable_objects(fleet))
+    aside.update(blocked.KINDS[type(entity)] for entity in fleet.entities() if entity.fault)
+    _set_all(metrics.SET_ASIDE, {kind: aside[kind] for kind in {*fleet.sources, *aside}})
+    _measure_machines(fleet)
+    _measure_findings(findings(fleet, now=clock.now()))
+    sets = fleet.sets.values()
+    rolling = Counter[str](machine_set.rollout_state for machine_set in sets)
+    _set_all(metrics.ROLLOUTS, {state: rolling[state] for state in ROLLOUT.states})
+    _set_all(metrics.OUTDATED, {machine_set.name: outdated_count(fleet, machine_set) for machine_set in sets})
+    undone = Counter(request.duty for request in withheld_requests(fleet))
+    _set_all(metrics.UNDONE, {duty: undone[duty] for duty in DUTIES})
+    _set_all(metrics.RESTRICTED, {check.name: bool(restriction(check)) for check in fleet.checks.values()})
+    _set_all(metrics.SOURCE_UP, {kind: fleet.sources.can_trust_absence(kind) for kind in fleet.sources})
+
+
+def _set_all(gauge: Gauge, values: Mapping[str, float]) -> None:
+    """For a gauge with one label. Its other series end."""
+    gauge.clear()
+    for label, value in values.items():
+        gauge.labels(label).set(value)
+
+
+def _measure_machines(fleet: Fleet) -> None:
+    by_state = {state: list[MachineRow]() for state in MACHINE.states}
+    for machine in fleet.machines.values():
+        by_state[machine.state].append(machine_row(fleet, machine))
+    metrics.LONGEST_STAYER.clear()
+    for state, rows in by_state.items():
+        seconds = 0.0
+        if first := min(rows, key=lambda row: (row.since, row.name), default=None):
+            seconds = (clock.now() - first.since).total_seconds()
+            metrics.LONGEST_STAYER.labels(state, first.name).set(seconds)
+        metrics.LONGEST_STAY.labels(state).set(seconds)
+        metrics.MACHINES.labels(state).set(len(rows))
+        metrics.OVERDUE.labels(state).set(sum(row.overdue for row in rows))
+
+
+def _measure_findings(found: list[Finding]) -> None:
+    """Oldest first, where the age is known, so that a new finding does not end the alert of another."""
+    counts = Counter[tuple[str, str]]()
+    metrics.FINDING_OBJECTS.clear()
+    for finding in sorted(found, key=lambda finding: finding.since.timestamp() if finding.since else 0):
+        counts[finding.code, finding.severity] += 1
+        if counts[finding.code, finding.severity] <= metrics.MOST_NAMED:
+            series = metrics.FINDING_OBJECTS.labels(
+                finding.code, finding.severity, finding.kind, finding.name
+            )
+            series.inc(1 + len(finding.others))
+    for code in CODES:
+        for severity in ("error", "warning"):
+            metrics.FINDINGS.labels(code, severity).set(counts[code, severity])
