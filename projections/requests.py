@@ -5,7 +5,7 @@ from typing import get_args
 from projections.wording import some
 from statecharts.model import effects as e
 
-RENAMED: dict[str, str] = {each.stored_name(): each.__name__ for each in get_args(e.Effect)}
+RENAMED: dict[str, str] = {effect.stored_name(): effect.__name__ for effect in get_args(e.Effect)}
 
 
 def request(effect: e.Effect) -> str:
@@ -15,9 +15,9 @@ def request(effect: e.Effect) -> str:
         case e.Drain() | e.RemoveNode() | e.SetProviderId():
             return f"{effect.key} {effect.node.name}"
         case e.ScaleDown() | e.ReplaceMachines() | e.Remediate() | e.DelegateRemediation():
-            return f"{effect.key} {', '.join(each.name for each in effect.victims)}".strip()
+            return f"{effect.key} {', '.join(victim.name for victim in effect.victims)}".strip()
         case e.CreateReplacements() | e.SwapMachines():
-            pairs = [f"{each.new.name} for {each.old.name}" for each in effect.replacements]
+            pairs = [f"{pair.new.name} for {pair.old.name}" for pair in effect.replacements]
             return f"{effect.key} {some(pairs)}"
         case (
             e.UnmarkMachines()
@@ -26,7 +26,7 @@ def request(effect: e.Effect) -> str:
             | e.InspectPods()
             | e.KeepMachines()
         ):
-            return f"{effect.key} {some([each.name for each in effect.machines])}"
+            return f"{effect.key} {some([machine.name for machine in effect.machines])}"
         case e.RecordFailure():
             return f"RecordFailure {effect.machine.name}"
         case e.UpdateRolloutAnnotations():

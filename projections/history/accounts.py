@@ -2,14 +2,20 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from projections.history.changes import Change
 from projections.history.links import Link
 from statecharts.model import records as r
 from statecharts.state.entities import Machine, MachineSet
+from statecharts.state.fleet import Fleet
+from statecharts.state.index import Key
 
 MOST_EDITS = 20
+WATCH_SKEW = timedelta(seconds=2)  # by which one watch may run ahead of another
+OLDEST, NEWEST = 0, -1  # the ends of a set's vacancies
 
 
 @dataclass
@@ -22,6 +28,14 @@ class Intent:
 
 
 @dataclass
+class Vacancies:
+    """Machines that a set lacks for one reason."""
+
+    count: int
+    why: list[Link]
+
+
+@dataclass
 class Account:
     entity: Machine | MachineSet
     names: set[str]  # with those of its Nodes and instances
@@ -30,29 +44,65 @@ class Account:
     edits: deque[Change] = field(default_factory=lambda: deque(maxlen=MOST_EDITS))
     deletion: Change | None = None
     # Of a Machine:
-    of: "Account | None" = None
+    owner: "Account | None" = None  # its set, or the one that it is to join
     entered: r.Transitioned | None = None
     intent: Intent | None = None
     unhealthy: Link | None = None
     failure: Link | None = None
-    due: list[Link] = field(default_factory=list)  # why a rollout replaces it
+    why_outdated: list[Link] = field(default_factory=list)
     # Of a set:
-    vacancies: deque[tuple[int, list[Link]]] = field(default_factory=deque)  # how many, and why; oldest first
-    shrinking: Change | None = None
+    vacancies: deque[Vacancies] = field(default_factory=deque)
+    scale_down: Change | None = None
     excess: int = 0  # how many removals that scaling still accounts for
     repair: Link | None = None
     planned: dict[str, list[Link] | None] = field(default_factory=dict)  # by name: what we asked to create
     unexplained: list[tuple[Change, "Account"]] = field(default_factory=list)  # of the last moments
 
     def last_edit(self, *fields: str) -> Change | None:
-        return next(
-            (c for c in reversed(self.edits) if any(f.field in fields and f.new for f in c.fields)), None
-        )
+        for change in reversed(self.edits):
+            if any(edited.field in fields and edited.new for edited in change.fields):
+                return change
+        return None
+
+    def open_vacancies(self, count: int, why: list[Link], now: datetime) -> None:
+        for _, machine in self.take_unexplained("created", count, now):
+            machine.why_created = [replace(why[0], likely=True), *why[1:]]
+            count -= 1
+        if count > 0:
+            self.vacancies.append(Vacancies(count, why))
+
+    def close_vacancies(self, count: int, end: int) -> int:
+        """Gives how many of that count were not open."""
+        while count > 0 and self.vacancies:
+            closed = min(count, self.vacancies[end].count)
+            count -= closed
+            self.vacancies[end].count -= closed
+            if not self.vacancies[end].count:
+                del self.vacancies[end]
+        return count
 
     def keep_vacancies(self, most: int) -> None:
         """Drops the oldest beyond that many: Machines that the set adopted have filled them."""
-        over = sum(count for count, _ in self.vacancies) - max(most, 0)
-        while over > 0:
-            count, why = self.vacancies.popleft()
-            over -= count
-            self.vacancies.extendleft([(-over, why)] * (over < 0))
+        self.close_vacancies(sum(vacancies.count for vacancies in self.vacancies) - most, OLDEST)
+
+    def take_unexplained(self, action: str, most: int, now: datetime) -> list[tuple[Change, "Account"]]:
+        """Takes out those of its Machines that were seen to come or go just before their cause was."""
+        recent = [
+            (change, machine) for change, machine in self.unexplained if now - change.time <= WATCH_SKEW
+        ]
+        taken: list[tuple[Change, Account]] = []
+        self.unexplained = []
+        for change, machine in recent:
+            if change.action == action and len(taken) < most:
+                taken.append((change, machine))
+            else:
+                self.unexplained.append((change, machine))
+        return taken
+
+
+class Accounts(dict[str, Account]):
+    """By the id of the entity."""
+
+    def find(self, fleet: Fleet, *keys: Key) -> list[Account]:
+        """Those of the Machines that have one of these keys."""
+        return [self[machine.id] for machine in fleet.machines.find(*keys) if machine.id in self]

@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
-SKEW = timedelta(seconds=2)  # between two clocks, of which one may give whole seconds
-LAG = timedelta(seconds=60)  # of a watch
+CLOCK_SKEW = timedelta(seconds=2)  # between two clocks, of which one may give whole seconds
+WATCH_LAG = timedelta(seconds=60)
 
 
 class Write(NamedTuple):
@@ -31,21 +32,21 @@ class Audit:
     def __init__(self, writes: Iterable[Write] = (), files: int = 0) -> None:
         self.files = files
         self._writes: defaultdict[tuple[str, str, str], list[Write]] = defaultdict(list)
-        for each in sorted(writes):
-            self._writes[each.kind, each.name, each.verb].append(each)
+        for write in sorted(writes):
+            self._writes[write.kind, write.name, write.verb].append(write)
 
     def at(self, kind: str, name: str, verb: str, stamp: datetime) -> User:
         """For a creation or a deletion that the object dates. A later deletion would change nothing.
 
         But an earlier one may be a dry run, which a log without request bodies does not show.
         """
-        if found := self._between(kind, name, verb, stamp - SKEW, stamp + SKEW):
-            return User(found[0].user, len({each.user for each in found}) > 1)
-        return _last(self._between(kind, "", verb, stamp - SKEW, stamp + SKEW), is_sure=False)
+        if found := self._between(kind, name, verb, stamp - CLOCK_SKEW, stamp + CLOCK_SKEW):
+            return User(found[0].user, len({write.user for write in found}) > 1)
+        return _last(self._between(kind, "", verb, stamp - CLOCK_SKEW, stamp + CLOCK_SKEW), is_sure=False)
 
     def deleter(self, kind: str, name: str, created: datetime, seen: datetime) -> User:
         """For an object that went without a deletionTimestamp."""
-        found = self._between(kind, name, "delete", created, seen + SKEW)
+        found = self._between(kind, name, "delete", created, seen + CLOCK_SKEW)
         return _last(found, is_sure=True) if found else self.at(kind, name, "delete", seen)
 
     def editor(
@@ -55,24 +56,19 @@ class Audit:
 
         def fitting(first: datetime, last: datetime) -> list[Write]:
             return [
-                each
-                for each in self._between(kind, name, "update", first, last)
-                if (scales or not each.is_scale)
-                and (not manager or each.manager in ("", *manager.split(" or ")))
+                write
+                for write in self._between(kind, name, "update", first, last)
+                if (scales or not write.is_scale)
+                and (not manager or write.manager in ("", *manager.split(" or ")))
             ]
 
         if found := fitting(after, seen):
-            return _last(found, is_sure=seen - found[-1].time < LAG)
-        return _last(fitting(seen - SKEW, seen + SKEW), is_sure=False)
+            return _last(found, is_sure=seen - found[-1].time < WATCH_LAG)
+        return _last(fitting(seen - CLOCK_SKEW, seen + CLOCK_SKEW), is_sure=False)
 
     def last_deletion(self, name: str) -> Write | None:
-        found = [
-            each
-            for (_, of, verb), all in self._writes.items()
-            if (of, verb) == (name, "delete")
-            for each in all
-        ]
-        return max(found, default=None)
+        writes = chain.from_iterable(self._writes.values())
+        return max((write for write in writes if (write.name, write.verb) == (name, "delete")), default=None)
 
     def _between(self, kind: str, name: str, verb: str, first: datetime, last: datetime) -> list[Write]:
         writes = self._writes.get((kind, name, verb), [])
@@ -84,4 +80,6 @@ def _time(write: Write) -> datetime:
 
 
 def _last(found: list[Write], is_sure: bool) -> User:
-    return User(found[-1].user, not is_sure or len({each.user for each in found}) > 1) if found else User()
+    if not found:
+        return User()
+    return User(found[-1].user, is_likely=not is_sure or len({write.user for write in found}) > 1)

@@ -1,18 +1,27 @@
 """The changes that a record shows: what was created, edited or deleted, and by whom."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, field
 
 from projections.history.audit import Audit, User
 from statecharts.model import records as r
-from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView
+from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView, SetView
 from statecharts.policies.edits import CREATION, Edit, edits
+from statecharts.policies.rollouts.outdated import Reason
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 
 OUR_MANAGER = "machinelog"
 UNKNOWN = "(by whom is not recorded)"
+CONTROLLER_USERS = ("system:serviceaccount:", "system:kube-controller-manager")  # how their names begin
+KINDS: dict[type[ObjectView], str] = {
+    MachineView: "Machine",
+    SetView: "MachineSet",
+    NodeView: "Node",
+    PoolView: "MachineConfigPool",
+}
 Seen = r.MachineSeen | r.SetSeen | r.NodeSeen | r.PoolSeen
 
 
@@ -39,12 +48,12 @@ class Change(Struct, rename="camel"):
     def what(self) -> str:
         if self.action == "scaled":
             return f"scaled {self.fields[0].old} → {self.fields[0].new}"
-        return f"{self.action}: {in_words(self.fields)}" if self.fields else self.action
+        return f"{self.action}: {fields_in_words(self.fields)}" if self.fields else self.action
 
     @property
     def who(self) -> str:
         if self.user:
-            user = f"{'likely ' * self.user_is_likely}{self.user}"
+            user = f"likely {self.user}" if self.user_is_likely else self.user
             return f"{user} ({self.manager})" if self.manager else user
         return self.manager or ""
 
@@ -52,25 +61,31 @@ class Change(Struct, rename="camel"):
     def by(self) -> str:
         return f" by {self.who}" if self.who else f" {UNKNOWN}"
 
-
-def fields_of(found: list[Edit]) -> list[Field]:
-    return [Field(each.field, each.old or None, each.new or None) for each in found]
-
-
-def in_words(fields: list[Field], arrow: str = "→") -> str:
-    return ", ".join(f"{each.field} {each.old or 'unset'} {arrow} {each.new or 'unset'}" for each in fields)
+    @property
+    def is_by_a_person(self) -> bool:
+        return (
+            self.user is not None and not self.user_is_likely and not self.user.startswith(CONTROLLER_USERS)
+        )
 
 
-def view_before(fleet: Fleet, of: ObjectView | r.ObjectGone) -> ObjectView | None:
+def fields_of(found: Iterable[Edit | Reason]) -> list[Field]:
+    return [Field(edit.field, edit.old or None, edit.new or None) for edit in found]
+
+
+def fields_in_words(fields: list[Field], arrow: str = "→") -> str:
+    return ", ".join(f"{edit.field} {edit.old or 'unset'} {arrow} {edit.new or 'unset'}" for edit in fields)
+
+
+def view_before(fleet: Fleet, subject: ObjectView | r.ObjectGone) -> ObjectView | None:
     """Of a Machine, a set, a Node or a pool."""
-    uid = of.uid
-    if type(of) is not NodeView and (entity := entity_with(fleet, uid)):
-        for each in entity.objects.values():
-            if each.uid == uid:
-                return each
+    uid = subject.uid
+    if type(subject) is not NodeView and (entity := entity_with(fleet, uid)):
+        for view in entity.objects.values():
+            if view.uid == uid:
+                return view
     if uid in fleet.pools:
         return fleet.pools[uid].view
-    node = fleet.nodes.get(of.name)
+    node = fleet.nodes.get(subject.name)
     return node if node and node.uid == uid else None
 
 
@@ -82,37 +97,23 @@ def entity_with(fleet: Fleet, uid: str) -> Machine | MachineSet | None:
     return found[0] if found else None
 
 
-def _kind_of(view: ObjectView) -> str:
-    if isinstance(view, NodeView | PoolView):
-        return "Node" if isinstance(view, NodeView) else "MachineConfigPool"
-    return "Machine" if isinstance(view, MachineView) else "MachineSet"
-
-
 def logged_kind(view: ObjectView) -> str:
     """As the log names it, such as CapiMachine."""
-    return "Capi" * (isinstance(view, ApiObjectView) and view.api == "ClusterAPI") + _kind_of(view)
+    kind = KINDS[type(view)]
+    return f"Capi{kind}" if isinstance(view, ApiObjectView) and view.api == "ClusterAPI" else kind
 
 
 def _change(record: r.Record, view: ObjectView, action: str, user: User, manager: str = "") -> Change:
-    kind = _kind_of(view)
-    return Change(
-        record.seq,
-        record.time,
-        kind,
-        view.name,
-        action,
-        [],
-        manager or None,
-        user.name or None,
-        user.is_likely,
-    )
+    kind = KINDS[type(view)]
+    change = Change(record.seq, record.time, kind, view.name, action, manager=manager or None)
+    change.user, change.user_is_likely = user.name or None, user.is_likely
+    return change
 
 
 def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
     user = audit.at(logged_kind(view), view.name, "create", view.created)
-    return _change(
-        record, view, "created", user, record.managers.get(CREATION, "") if isinstance(record, Seen) else ""
-    )
+    manager = record.managers.get(CREATION, "") if isinstance(record, Seen) else ""
+    return _change(record, view, "created", user, manager)
 
 
 def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:
@@ -127,8 +128,8 @@ def editing(record: Seen, before: ObjectView, last_seen: datetime, audit: Audit)
     """One change for each manager, with scaling apart from the rest."""
     view = record.view
     groups: dict[tuple[bool, str], list[Edit]] = {}
-    for each in edits(before, view):
-        groups.setdefault((each.field == "replicas", record.managers.get(each.field, "")), []).append(each)
+    for edit in edits(before, view):
+        groups.setdefault((edit.field == "replicas", record.managers.get(edit.field, "")), []).append(edit)
     changes = []
     for (scales, manager), found in groups.items():
         user = audit.editor(logged_kind(view), view.name, last_seen, record.time, manager, scales)

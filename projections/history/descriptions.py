@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from projections.findings.joining import SIGNS
-from projections.history.changes import OUR_MANAGER, Seen, fields_of, in_words, view_before
+from projections.history.changes import (
+    OUR_MANAGER,
+    Seen,
+    fields_in_words,
+    fields_of,
+    logged_kind,
+    view_before,
+)
 from projections.requests import effect_name, request
 from projections.wording import counted, moment, some, span
 from statecharts.model import effects as e
@@ -12,39 +19,32 @@ from statecharts.model import names
 from statecharts.model import records as r
 from statecharts.model.configs import PauseSwitchView
 from statecharts.model.ec2 import InstanceView
-from statecharts.model.views import ApiObjectView, Counts, MachineView, NodeView, PoolView, SetView
-from statecharts.policies.edits import spec_edits
+from statecharts.model.views import (
+    ApiObjectView,
+    Counts,
+    MachineView,
+    NodeView,
+    ObjectView,
+    PoolView,
+    SetView,
+)
+from statecharts.policies.edits import EDITED_ANNOTATIONS, Differences, differences
 from statecharts.state.fleet import Fleet
+
+UPDATE_STEPS = (
+    names.DESIRED_CONFIG_ANNOTATION,
+    names.CURRENT_CONFIG_ANNOTATION,
+    names.CONFIG_STATE_ANNOTATION,
+)
 
 
 def describe(fleet: Fleet, record: r.Record) -> str:
     """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
-    words = _describe(fleet, record)
-    if not words or not isinstance(record, Seen) or fleet.is_dump or not record.managers:
-        return words
-    managers = sorted(set(record.managers.values()) - {OUR_MANAGER})
-    is_edit = view_before(fleet, record.view) is not None
-    return f"{words}, by {' and '.join(managers)}" if managers and is_edit else words
-
-
-def _describe(fleet: Fleet, record: r.Record) -> str:
     match record:
-        case r.MachineSeen(view=view):
-            before = [m.objects.get(view.api) for m in fleet.machines.find(("uid", view.uid))]
-            owners = fleet.sets.find(("uid", view.owner.uid)) if view.owner and not before else []
-            why = "".join(f" (its set wants {each.view.replicas})" for each in owners if not view.phase)
-            return _saw(_called("Machine", view), _machine_changes(next(iter(before), None), view)) + why
-        case r.SetSeen(view=view):
-            earlier = [s.objects.get(view.api) for s in fleet.sets.find(("uid", view.uid))]
-            return _saw(_called("MachineSet", view), _set_changes(next(iter(earlier), None), view))
-        case r.NodeSeen(view=view):
-            return _saw(f"Node {view.name}", _node_changes(fleet.nodes.get(view.name), view))
+        case r.MachineSeen() | r.SetSeen() | r.NodeSeen() | r.PoolSeen():
+            return _describe_object(fleet, record)
         case r.InstanceSeen(view=view):
             return _saw(f"instance {view.id}", _instance_changes(fleet.instances.get(view.id), view))
-        case r.PoolSeen(view=view):
-            return _saw(
-                "pool", _pool_changes(fleet.pools[view.uid].view if view.uid in fleet.pools else None, view)
-            )
         case r.ObjectGone():
             return f"saw {record.kind.replace('Capi', 'Cluster API ')} {record.name} gone"
         case r.InstanceMissed():
@@ -98,7 +98,7 @@ def _describe(fleet: Fleet, record: r.Record) -> str:
             found = [
                 boot.image.name if boot.image else "",
                 boot.ignition and f"Ignition {boot.ignition}",
-                *(f"its console shows {SIGNS[each]}" for each in boot.signs),
+                *(f"its console shows {SIGNS[sign]}" for sign in boot.signs),
             ]
             return f"inspected its boot: {', '.join(filter(None, found)) or 'nothing learnt'}"
         case r.Assessed(health="Unhealthy"):
@@ -106,7 +106,7 @@ def _describe(fleet: Fleet, record: r.Record) -> str:
         case r.PodsSeen():
             return f"saw {some(record.pods, 2)} asking not to be disrupted" if record.pods else ""
         case r.DrainSeen(view=drain) if drain and drain.pods:
-            pods = [f"{each.namespace}/{each.name}" for each in drain.pods]
+            pods = [f"{pod.namespace}/{pod.name}" for pod in drain.pods]
             return f"saw {some(pods, 2)} in the way of a drain of Node {record.node}"
         case r.TypeRefused():
             return f"its set passes over {record.instance_type} for three minutes"
@@ -119,20 +119,23 @@ def describe_cause(fleet: Fleet, record: r.Record) -> str:
     """Words for a record that `describe` passes over, should it move a chart after all."""
     match record:
         case r.MachineSeen(view=view):
-            return f"saw Machine in phase {view.phase}" if view.phase else "saw Machine without a phase"
+            return describe_phase(view)
         case r.NodeSeen(view=view):
             return f"saw Node {view.name} change"
         case r.SourceChanged() if fleet.is_dump:
             return "the dump was taken"
         case r.TimerFired() if machine := fleet.machines.get(record.entity):
-            return (
-                f"reached a deadline after {span(record.time - machine.since + timedelta(milliseconds=500))}"
-            )
+            to_the_second = record.time - machine.since + timedelta(milliseconds=500)
+            return f"reached a deadline after {span(to_the_second)}"
         case r.SourceChanged():
             return f"the watch on {record.kind} objects is {record.state}"
         case r.EffectSucceeded():
             return f"{effect_name(record.key)} done"
     return type(record).__name__
+
+
+def describe_phase(view: MachineView) -> str:
+    return f"saw Machine in phase {view.phase}" if view.phase else "saw Machine without a phase"
 
 
 def in_figures(counts: Counts) -> str:
@@ -143,8 +146,24 @@ def in_figures(counts: Counts) -> str:
     )
 
 
-def _called(kind: str, view: ApiObjectView) -> str:
-    return kind if view.api == "MachineAPI" else f"Cluster API {kind}"
+def _describe_object(fleet: Fleet, record: Seen) -> str:
+    view = record.view
+    before = view_before(fleet, view)
+    if before is None:
+        words = _saw(_called(view), _first_sight(view))
+        if isinstance(view, MachineView) and view.owner and not view.phase:
+            for owner in fleet.sets.find(("uid", view.owner.uid)):
+                words += f" (its set wants {owner.view.replicas})"
+        return words
+    words = _saw(_called(view), _changes(before, view))
+    managers = sorted(set(record.managers.values()) - {OUR_MANAGER})
+    return f"{words}, by {' and '.join(managers)}" if words and managers and not fleet.is_dump else words
+
+
+def _called(view: ObjectView) -> str:
+    if not isinstance(view, ApiObjectView):
+        return f"Node {view.name}" if isinstance(view, NodeView) else "pool"
+    return logged_kind(view).replace("Capi", "Cluster API ")
 
 
 def _saw(subject: str, changes: Iterator[str]) -> str:
@@ -152,101 +171,123 @@ def _saw(subject: str, changes: Iterator[str]) -> str:
     return words and f"saw {subject} {words}"
 
 
-def _object_changes(old: ApiObjectView, new: ApiObjectView) -> Iterator[str]:
-    if new.deleted and not old.deleted:
+def _first_sight(view: ObjectView) -> Iterator[str]:
+    match view:
+        case MachineView():
+            yield f"already {view.phase}" if view.phase and view.named_instance else "created"
+            if view.replacement_for:
+                yield f"as a replacement for the set {view.replacement_for}"
+        case SetView():
+            yield f"with {counted(view.replicas, 'replica')}"
+        case NodeView():
+            yield "registered, tainted" if view.is_uninitialized else "registered"
+            if not view.provider_id:
+                yield "no providerID"
+        case PoolView():
+            set_fields = ("selector", "target", "paused") if view.paused else ("selector", "target")
+            yield from _pool_changes(view, {field: [] for field in (*set_fields, "recorded")})
+
+
+def _changes(old: ObjectView, new: ObjectView) -> Iterator[str]:
+    changed = differences(old, new)
+    if "set_aside" in changed:
+        yield f"set aside ({new.set_aside})" if new.set_aside else "readable again"
+    if isinstance(old, ApiObjectView) and isinstance(new, ApiObjectView):
+        yield from _shared_changes(old, new, changed)
+    match old, new:
+        case MachineView(), MachineView():
+            yield from _machine_changes(changed)
+        case SetView(), SetView():
+            yield from _set_changes(new, changed)
+        case NodeView(), NodeView():
+            yield from _node_changes(old, new, changed)
+        case PoolView(), PoolView():
+            yield from _pool_changes(new, changed)
+
+
+def _shared_changes(old: ApiObjectView, new: ApiObjectView, changed: Differences) -> Iterator[str]:
+    """Of a Machine or a set."""
+    if "deleted" in changed and not old.deleted:
         yield "deleted"
-    if new.aws != old.aws:
-        fields = in_words(fields_of(spec_edits(old.aws, new.aws)), "->")
-        yield f"providerSpec changed{fields and f' ({fields})'}"
-    if new.infra_name != old.infra_name:
+    if "aws" in changed:
+        fields = fields_in_words(fields_of(changed["aws"]), "->")
+        yield f"providerSpec changed ({fields})" if fields else "providerSpec changed"
+    if "infra_name" in changed:
         yield f"infrastructureRef {old.infra_name} -> {new.infra_name}"
-    if new.owner != old.owner:
+    if "owner" in changed:
         yield f"owned by {new.owner.name}" if new.owner else "disowned"
-    if old.authority and new.authority != old.authority:
+    if "authority" in changed and old.authority:
         yield f"authority {old.authority} -> {new.authority}"
-    if new.wanted_authority != old.wanted_authority:
+    if "wanted_authority" in changed:
         yield f"asking for {new.wanted_authority}"
-    if new.paused != old.paused:
+    if "paused" in changed:
         yield "paused" if new.paused else "unpaused"
 
 
-def _machine_changes(old: MachineView | None, new: MachineView) -> Iterator[str]:
-    if old is None:
-        yield f"already {new.phase}" if new.phase and new.named_instance else "created"
-        yield from [f"as a replacement for the set {new.replacement_for}"] if new.replacement_for else ()
-        return
-    yield from _object_changes(old, new)
-    for kind, was, now in (
-        ("preDrain", old.pre_drain, new.pre_drain),
-        ("preTerminate", old.pre_terminate, new.pre_terminate),
-    ):
-        yield from (f"{kind} hook {hook.name} added" for hook in now if hook not in was)
-        yield from (f"{kind} hook {hook.name} removed" for hook in was if hook not in now)
-    for key, words in (
-        (names.REPLACED_BY_ANNOTATION, "replaced by"),
-        (names.REPLACES_ANNOTATION, "replacing"),
-    ):
-        if key in new.annotations and key not in old.annotations:
-            yield f"{words} {new.annotations[key]}"
-    for key in (*names.DELETE_ANNOTATIONS, names.SKIP_DRAIN_ANNOTATION):
-        if key in new.annotations and key not in old.annotations:
-            yield f"annotated {key}"
+def _machine_changes(changed: Differences) -> Iterator[str]:
+    for edit in changed.get("pre_drain", []) + changed.get("pre_terminate", []):
+        was, now = edit.old.split(", "), edit.new.split(", ")
+        yield from (f"{edit.path[-1]} hook {name} added" for name in now if name and name not in was)
+        yield from (f"{edit.path[-1]} hook {name} removed" for name in was if name and name not in now)
+    added = {edit.field: edit.new for edit in changed.get("annotations", ()) if not edit.old}
+    if names.REPLACED_BY_ANNOTATION in added:
+        yield f"replaced by {added[names.REPLACED_BY_ANNOTATION]}"
+    if names.REPLACES_ANNOTATION in added:
+        yield f"replacing {added[names.REPLACES_ANNOTATION]}"
+    yield from (f"annotated {key}" for key in EDITED_ANNOTATIONS if key in added)
 
 
-def _set_changes(old: SetView | None, new: SetView) -> Iterator[str]:
-    if old is None:
-        yield f"with {counted(new.replicas, 'replica')}"
-        return
-    yield from _object_changes(old, new)
-    if old.replicas != new.replicas:
-        yield f"replicas {old.replicas} -> {new.replicas}"
-    was, now = old.rollout, new.rollout
-    if now.request not in ("", was.request) or (now.is_auto and not was.is_auto):
+def _set_changes(new: SetView, changed: Differences) -> Iterator[str]:
+    for attribute in ("replicas", "delete_policy", "template_labels"):
+        if edits := changed.get(attribute):
+            yield fields_in_words(fields_of(edits), "->")
+    asked = {edit.field: edit.new for edit in changed.get("rollout", ())}
+    if asked.get(names.ROLLOUT_START_ANNOTATION) or asked.get(names.ROLLOUT_ANNOTATION):
         yield "asking for a rollout"
-    if (was.is_paused, was.is_aborted) != (now.is_paused, now.is_aborted):
-        yield f"with its rollout {'aborted' if now.is_aborted else 'paused' if now.is_paused else 'resumed'}"
+    if names.ROLLOUT_PAUSED_ANNOTATION in asked or names.ROLLOUT_ABORTED_ANNOTATION in asked:
+        if new.rollout.is_aborted:
+            yield "with its rollout aborted"
+        else:
+            yield f"with its rollout {'paused' if new.rollout.is_paused else 'resumed'}"
 
 
-def _node_changes(old: NodeView | None, new: NodeView) -> Iterator[str]:
-    if old is None or old.uid != new.uid:
-        yield "registered, tainted" if new.is_uninitialized else "registered"
-        yield from () if new.provider_id else ["no providerID"]
-        return
-    if new.provider_id != old.provider_id:
+def _node_changes(old: NodeView, new: NodeView, changed: Differences) -> Iterator[str]:
+    if "provider_id" in changed:
         yield "given its providerID"
-    if new.is_uninitialized != old.is_uninitialized:
+    if "taints" in changed and new.is_uninitialized != old.is_uninitialized:
         yield "tainted" if new.is_uninitialized else "untainted"
-    if (ready := new.condition("Ready").status) != old.condition("Ready").status:
+    if "conditions" in changed and (ready := new.condition("Ready").status) != old.condition("Ready").status:
         yield {"True": "Ready", "False": "not Ready"}.get(ready, "unreachable")
-    if new.cordoned != old.cordoned:
+    if "cordoned" in changed:
         yield "cordoned" if new.cordoned else "uncordoned"
-    if added := sorted(key for key, _ in new.labels.items() - old.labels.items()):
+    labels = changed.get("labels", ())
+    if added := [edit.path[-1] for edit in labels if edit.new]:
         yield f"labelled {some(added, 2)}"
-    if removed := sorted(old.labels.keys() - new.labels.keys()):
+    if removed := [edit.path[-1] for edit in labels if not edit.new]:
         yield f"without the label {some(removed, 2)}"
-    for key in (
-        names.DESIRED_CONFIG_ANNOTATION,
-        names.CURRENT_CONFIG_ANNOTATION,
-        names.CONFIG_STATE_ANNOTATION,
-    ):
-        if old.annotations.get(key) != new.annotations.get(key):
+    annotated = {edit.field for edit in changed.get("annotations", ())}
+    for key in UPDATE_STEPS:
+        if key in annotated:
             yield f"{key.rpartition('/')[2]} {new.annotations.get(key, 'removed')}"
 
 
-def _pool_changes(old: PoolView | None, new: PoolView) -> Iterator[str]:
-    if old is None or old.selector != new.selector:
+def _pool_changes(new: PoolView, changed: Differences) -> Iterator[str]:
+    if "selector" in changed:
         yield f"selecting {new.selector or 'nothing'}"
-    if new.target and (old is None or old.target != new.target):
+    if "target" in changed and new.target:
         yield f"targeting {new.target}"
-    if new.paused != bool(old and old.paused):
+    if "paused" in changed:
         yield "paused" if new.paused else "resumed"
-    if new.recorded and (old is None or old.recorded != new.recorded):
+    if edits := changed.get("max_unavailable"):
+        yield fields_in_words(fields_of(edits), "->")
+    if "recorded" in changed and new.recorded:
         yield f"with a status of {in_figures(new.recorded)}"
 
 
 def _instance_changes(old: InstanceView | None, new: InstanceView) -> Iterator[str]:
     if old is None or old.state != new.state:
         yield new.state
-        yield from filter(None, [new.private_ip if new.state == "running" else new.reason])
+        if detail := (new.private_ip if new.state == "running" else new.reason):
+            yield detail
     elif old.tags != new.tags:
         yield "retagged"

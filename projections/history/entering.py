@@ -1,15 +1,18 @@
 """Which record of a round made a guard of the `machine` chart true.
 
 A transition's own `cause` is only the last fact that enqueued its Machine, which may be about anything.
+So each record is filed under the topics that it changes, and each guard names the topics that it reads.
 """
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from projections.history.changes import view_before
+from projections.history.descriptions import describe_phase
 from statecharts.model import names
 from statecharts.model import records as r
 from statecharts.model.views import MachineView, NodeView
+from statecharts.policies.edits import SKIP_DRAIN_MARKS, differences
 from statecharts.state.fleet import Fleet
 
 FIRST_SIGHT = "first sight"
@@ -57,14 +60,15 @@ def topics(fleet: Fleet, record: r.Record) -> Iterator[tuple[str, str]]:
         case r.MachineSeen(view=view):
             old = view_before(fleet, view)
             if isinstance(old, MachineView):
-                yield from _of_machine(old, view, record.time)
+                yield from _machine_topics(old, view, record.time)
             elif not fleet.machines.find(("name", view.name)):
                 yield FIRST_SIGHT, ""
         case r.NodeSeen(view=node):
-            yield from _of_node(fleet.nodes.get(node.name), node)
+            yield from _node_topics(fleet.nodes.get(node.name), node)
         case r.InstanceSeen(view=instance):
             known = fleet.instances.get(instance.id)
-            yield from [("EC2", "")] if known is None or known.state != instance.state else ()
+            if known is None or known.state != instance.state:
+                yield "EC2", ""
         case r.InstanceMissed():
             yield "EC2", ""
         case r.InfraSeen(view=infra) if infra.failure or infra.instance_state:
@@ -85,42 +89,39 @@ def topics(fleet: Fleet, record: r.Record) -> Iterator[tuple[str, str]]:
             yield "link", ""
 
 
-def _of_node(old: NodeView | None, new: NodeView) -> Iterator[tuple[str, str]]:
-    if old is None or (old.uid, old.provider_id, old.ips) != (new.uid, new.provider_id, new.ips):
+def _node_topics(old: NodeView | None, new: NodeView) -> Iterator[tuple[str, str]]:
+    changed = differences(old, new) if old else {}
+    if old is None or changed.keys() & {"uid", "provider_id", "ips"}:
         yield "node", ""
     if old is None or (old.is_ready, old.is_uninitialized) != (new.is_ready, new.is_uninitialized):
         yield "readiness", ""
 
 
-def _of_machine(old: MachineView, new: MachineView, now: datetime) -> Iterator[tuple[str, str]]:
-    def differs(*keys: str) -> bool:
-        return any(old.annotations.get(key) != new.annotations.get(key) for key in keys)
-
-    if bool(old.deleted) != bool(new.deleted):
+def _machine_topics(old: MachineView, new: MachineView, now: datetime) -> Iterator[tuple[str, str]]:
+    changed = differences(old, new)
+    annotated = {edit.field: edit.new for edit in changed.get("annotations", ())}
+    if "deleted" in changed and not (old.deleted and new.deleted):
         yield "deleted", "" if new.deleted else "saw Machine no longer deleted"
-    if (old.pre_drain, old.pre_terminate) != (new.pre_drain, new.pre_terminate):
+    if "pre_drain" in changed or "pre_terminate" in changed:
         yield "hooks", ""
-    if old.phase != new.phase:
-        words = f"saw Machine in phase {new.phase}" if new.phase else "saw Machine without a phase"
+    if "phase" in changed:
+        words = describe_phase(new)
         yield "phase", words
-        yield from [("up", words)] if new.phase in ("Provisioned", "Running") else ()
+        if new.phase in ("Provisioned", "Running"):
+            yield "up", words
         if "Failed" in (old.phase, new.phase):
-            yield "failure", words + (f": {new.error_message}" if new.error_message else "")
-    if old.finalizers != new.finalizers:
+            yield "failure", f"{words}: {new.error_message}" if new.error_message else words
+    if "finalizers" in changed:
         yield "finalizers", "saw Machine's finalizers change"
-    if old.launch != new.launch:
+    if "launch" in changed:
         yield "plan", f"saw Machine {'with' if new.launch else 'without'} a planned launch"
-    if (old.named_instance, old.instance_state, old.addresses) != (
-        new.named_instance,
-        new.instance_state,
-        new.addresses,
-    ):
+    if changed.keys() & {"instance_id", "provider_id", "instance_state", "addresses"}:
         yield "instance", f"saw Machine with instance {new.named_instance} {new.instance_state}".strip()
-    if new.node and old.node != new.node:
+    if "node" in changed and new.node:
         yield "nodeRef", f"saw Machine name Node {new.node.name}"
-    if differs(names.SKIP_DRAIN_ANNOTATION, names.CAPI_SKIP_DRAIN_ANNOTATION):
+    if any(map(annotated.get, SKIP_DRAIN_MARKS)):
         yield "skip", "saw Machine annotated to skip its drain"
-    if old.drained != new.drained or differs(names.DRAINED_ANNOTATION):
+    if "drained" in changed or names.DRAINED_ANNOTATION in annotated:
         began = new.drain_started or new.deleted
         is_late = began and new.drain_timeout and now >= began + timedelta(seconds=new.drain_timeout)
         yield "drained", "saw its drain end after nodeDrainTimeout" if is_late else "saw its drain end"

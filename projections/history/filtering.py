@@ -10,7 +10,7 @@ from statecharts.state.fold import AboutAnEntity, apply
 
 # The words for a record depend on the latest of each of these about the same subject.
 CONTEXT = frozenset([r.MachineSeen, r.NodeSeen, r.InstanceSeen, r.CsrSeen, r.InstanceBound])
-OF_ONE_SUBJECT = CONTEXT | {r.InstanceMissed, *get_args(AboutAnEntity)}
+ABOUT_ONE_SUBJECT = CONTEXT | {r.InstanceMissed, *get_args(AboutAnEntity)}
 
 
 class Filter:
@@ -18,15 +18,16 @@ class Filter:
         """`fleet` is the story's own, which gets only what passes."""
         self._fleet = fleet
         self._ids: set[str] = set()
-        self._filtered = OF_ONE_SUBJECT
+        self._filtered = ABOUT_ONE_SUBJECT
         self._latest: dict[tuple[str, type], r.Record] = {}  # in case the story comes to be about them
 
     def select(self, told: list[Subject]) -> None:
         """Brings the fleet up to date about those that are new to the story."""
-        self._ids = {id for each in told for id in each.ids}
-        if any(each.kind == "MachineConfigPool" for each in told):
-            self._filtered = OF_ONE_SUBJECT - {r.NodeSeen}
-        fleet, counts_nodes = self._fleet, r.NodeSeen not in self._filtered
+        self._ids = {id for subject in told for id in subject.ids}
+        if any(subject.kind == "MachineConfigPool" for subject in told):
+            self._filtered = ABOUT_ONE_SUBJECT - {r.NodeSeen}
+        fleet = self._fleet
+        counts_nodes = r.NodeSeen not in self._filtered
         point = fleet.seq, fleet.now
         for id, kind in list(self._latest):
             if id in self._ids or (counts_nodes and kind in (r.NodeSeen, r.ObjectGone)):
@@ -51,4 +52,4 @@ class Filter:
                     yield record
 
     def forget_all_but(self, ids: set[str]) -> None:
-        self._latest = {key: each for key, each in self._latest.items() if key[0] in ids}
+        self._latest = {key: record for key, record in self._latest.items() if key[0] in ids}

@@ -22,10 +22,10 @@ from statecharts.state.fleet import Fleet
 def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str, str]]:
     """Lines, each with its label."""
     if isinstance(entity, Machine):
-        s = MachineScope(fleet, entity)
-        lack = waits_for(s)
-        waiting = lack and f", waiting for {lack}{' (overdue)' if is_overdue(s) else ''}"
-        yield "Now", f"{entity.state} for {span(fleet.now - s.since)}{waiting}"
+        scope = MachineScope(fleet, entity)
+        lack = waits_for(scope)
+        waiting = lack and f", waiting for {lack}{' (overdue)' if is_overdue(scope) else ''}"
+        yield "Now", f"{entity.state} for {span(fleet.now - scope.since)}{waiting}"
         if lack := LAUNCH.states[entity.launch_state].waits_for:
             yield "Now", f"{entity.launch_state}, waiting for {lack}"
         yield from _ways_forward(MACHINE, entity.state)
@@ -37,21 +37,23 @@ def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str
         found = rollout_status(fleet, entity)
         yield "Now", f"rollout {found.state}, waiting for {found.waits_for}"
         yield from _ways_forward(ROLLOUT, entity.rollout_state)
-        yield from [("Held", found.problem)] if found.problem else ()
+        if found.problem:
+            yield "Held", found.problem
     if is_paused(entity.view):
         yield "Held", "it is paused, by its annotation or by its Cluster"
     if lack := AUTHORITY.states[entity.authority].waits_for:
         yield "Now", f"authority {entity.authority}, waiting for {lack}"
         yield from _ways_forward(AUTHORITY, entity.authority)
-    for each in entity.requests.values():
-        off = "paused" if fleet.is_paused else "off"
-        why = f"the duty `{each.effect.duty}` would do it, but is {off}" if each.withheld else each.error
-        yield (
-            ("Held", f"{request(each.effect)}: {why}")
-            if why
-            else ("Doing", f"the request {request(each.effect)}")
-        )
-    yield from (("Held", each.words) for each in blocked.declined(fleet, entity))
+    for pending in entity.requests.values():
+        asked = request(pending.effect)
+        if pending.withheld:
+            off = "paused" if fleet.is_paused else "off"
+            yield "Held", f"{asked}: the duty `{pending.effect.duty}` would do it, but is {off}"
+        elif pending.error:
+            yield "Held", f"{asked}: {pending.error}"
+        else:
+            yield "Doing", f"the request {asked}"
+    yield from (("Held", refusal.words) for refusal in blocked.declined(fleet, entity))
     if why := entity.fault or entity.warnings.get("RemovalsLimited", ""):
         yield "Held", why
     for kind, last in entity.settled.items():
@@ -60,5 +62,6 @@ def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str
 
 
 def _ways_forward(chart: Chart[Any, Any], path: str) -> Iterator[tuple[str, str]]:
-    for edge in (each for each in chart.ways_out(path) if each.is_forward):
-        yield "Next", f"{edge.dest}, once {edge.guard.words}"
+    for edge in chart.ways_out(path):
+        if edge.is_forward:
+            yield "Next", f"{edge.dest}, once {edge.guard.words}"

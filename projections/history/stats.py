@@ -20,7 +20,7 @@ from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
 By = Literal["set", "type", "zone", "image"]
-JOINS, DRAINING = "joins", "Deleting.Draining"
+JOINS = "joins"
 
 
 class Spread(Struct):
@@ -40,26 +40,28 @@ class Tally:
     def report(self) -> dict[str, Any]:
         return {
             "joins": self._spread(JOINS),
-            "drains": self._spread(DRAINING),
-            "states": {each: self._spread(each) for each in MACHINE.states if self.seconds.get(each)},
+            "drains": self._spread("Deleting.Draining"),
+            "states": {state: self._spread(state) for state in MACHINE.states if self.seconds.get(state)},
             "failures": [
                 {"stage": stage, "cause": cause, "count": count}
                 for (stage, cause), count in self.failures.most_common()
             ],
         }
 
-    def _spread(self, of: str) -> Spread:
+    def _spread(self, what: str) -> Spread:
         """By nearest rank, so that each figure is a time that something took."""
-        found = sorted(self.seconds.get(of, ()))
-        ranks = [math.ceil(len(found) * percent / 100) for percent in (50, 95, 100)]
-        return Spread(len(found), *(round(found[rank - 1], 3) if found else None for rank in ranks))
+        times = sorted(self.seconds.get(what, ()))
+        if not times:
+            return Spread(0, None, None, None)
+        ranks = [math.ceil(len(times) * percent / 100) for percent in (50, 95, 100)]
+        return Spread(len(times), *(round(times[rank - 1], 3) for rank in ranks))
 
 
 @dataclass
 class Progress:
     """Of one Machine."""
 
-    met: datetime  # the round of its first sighting
+    first_seen: datetime  # the round of its first sighting
     is_new: bool  # so that its first state began then, and not earlier
     is_joining: bool = False
     has_joined: bool = False
@@ -70,7 +72,8 @@ class Stats:
     def __init__(self, since: int | datetime | None = None, by: By | None = None) -> None:
         self.fleet = Fleet()
         self._since, self._by = since, by
-        self._all, self._groups = Tally(), defaultdict[str, Tally](Tally)
+        self._all = Tally()
+        self._groups = defaultdict[str, Tally](Tally)
         self._progress: dict[str, Progress] = {}
 
     def report(self) -> dict[str, Any]:
@@ -79,10 +82,11 @@ class Stats:
 
     def feed(self, record: r.Record) -> None:
         """Exact types are quicker to test than a `match`, and every record comes this way."""
-        fleet, machine = self.fleet, self.fleet.machines.get(record.entity)
+        fleet = self.fleet
+        machine = fleet.machines.get(record.entity)
         if machine is None:
             apply(fleet, record)
-            self._meet(record)
+            self._begin_progress(record)
             return
         if type(record) is r.Transitioned:
             if record.chart == "machine":
@@ -93,36 +97,30 @@ class Stats:
             self._fail(machine, record, "Drain", "NodeDrainTimeout")
         apply(fleet, record)
 
-    def _meet(self, record: r.Record) -> None:
+    def _begin_progress(self, record: r.Record) -> None:
         fleet = self.fleet
         if type(record) is r.MachineSeen and record.entity in fleet.machines:
             is_new = fleet.is_dump or (not record.view.named_instance and fleet.can_decide)
             self._progress[record.entity] = Progress(record.time, is_new)
         elif type(record) is r.Restored:
-            self._progress = {
-                id: self._progress.get(id)
-                or Progress(r.EPOCH, False, _is_before_its_node(each), each.state == "Running.Ready")
-                for id, each in fleet.machines.items()
-            }
+            earlier, self._progress = self._progress, {}
+            for id, machine in fleet.machines.items():
+                unknown = Progress(
+                    r.EPOCH, False, _is_before_its_node(machine), machine.state == "Running.Ready"
+                )
+                self._progress[id] = earlier.get(id, unknown)
 
     def _step(self, machine: Machine, record: r.Transitioned) -> None:
-        if (progress := self._progress.get(machine.id)) is None:
-            progress = self._progress[machine.id] = Progress(record.time, False)
+        progress = self._progress.setdefault(machine.id, Progress(record.time, is_new=False))
         has_stayed = record.time > machine.since  # else the chart only passed through
-        if has_stayed and (progress.is_new or machine.since != progress.met):
+        if has_stayed and (progress.is_new or machine.since != progress.first_seen):
             self._add(machine, record, record.source, machine.since, record.time)
         progress.is_joining |= has_stayed and not progress.has_joined and _is_before_its_node(machine)
         if record.dest == "Running.Ready":
-            scope = MachineScope(self.fleet, machine)
-            ready = scope.node.condition("Ready").since if scope.node else None
-            was_away = ready and machine.since < ready < self.fleet.run.time
             # A dump dates only a Node's last change of readiness, which need not be its first.
-            if progress.is_joining and (
-                not self.fleet.is_dump or (has_stayed and record.source == "Running.NotReady")
-            ):
-                self._add(
-                    machine, record, JOINS, scope.launched, ready if ready and was_away else record.time
-                )
+            is_dated = not self.fleet.is_dump or (has_stayed and record.source == "Running.NotReady")
+            if progress.is_joining and is_dated:
+                self._add_join(machine, record)
             progress.is_joining, progress.has_joined = False, True
         elif record.dest == "Failed":
             failure = MachineScope(self.fleet, machine).failure
@@ -133,9 +131,16 @@ class Stats:
         elif record.dest == "Deleted":
             del self._progress[machine.id]
 
-    def _add(self, machine: Machine, record: r.Record, of: str, start: datetime, end: datetime) -> None:
+    def _add_join(self, machine: Machine, record: r.Transitioned) -> None:
+        scope = MachineScope(self.fleet, machine)
+        ready = scope.node.condition("Ready").since if scope.node else None
+        if ready is None or not machine.since < ready < self.fleet.run.time:  # else we were away at the time
+            ready = record.time
+        self._add(machine, record, JOINS, scope.launched, ready)
+
+    def _add(self, machine: Machine, record: r.Record, what: str, start: datetime, end: datetime) -> None:
         for tally in self._tallies(machine, record):
-            tally.seconds[of].append(max((end - start).total_seconds(), 0))
+            tally.seconds[what].append(max((end - start).total_seconds(), 0))
 
     def _fail(self, machine: Machine, record: r.Record, stage: str, cause: str) -> None:
         """Once for each Machine, however often it is tried."""
@@ -151,12 +156,12 @@ class Stats:
         return [self._all, self._groups[self._group(machine)]] if self._by else [self._all]
 
     def _group(self, machine: Machine) -> str:
-        view, instance = machine.view, self.fleet.instances.get(machine.instance_id)
-        spec, plan = view.aws, machine.plan
+        view, spec, plan = machine.view, machine.view.aws, machine.plan
+        instance = self.fleet.instances.get(machine.instance_id)
         found: list[object]
         match self._by:
             case "set":
-                found = [view.owner and view.owner.name, view.replacement_for]
+                return view.set_name
             case "type":
                 found = [instance and instance.type, plan and plan.instance_type, spec and spec.instance_type]
             case "zone":

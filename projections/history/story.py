@@ -1,4 +1,8 @@
-"""The history of some subjects, step by step."""
+"""The history of some subjects, step by step.
+
+A record that `describe` has words for becomes a step. A transition of the `machine` chart is no step of its
+own where an earlier record of its round caused it (`entering.py`): that record's step then shows the state.
+"""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -45,17 +49,20 @@ class Story:
         self._added: set[int] = set()  # the steps of this round that only tell of a transition
 
     def select(self, subjects: list[Subject]) -> None:
-        self._told = {id: each for each in subjects for id in each.ids}
-        self._pools = {s.id: self._pools.get(s.id) for s in subjects if s.kind == "MachineConfigPool"}
+        self._told = {id: subject for subject in subjects for id in subject.ids}
+        self._pools = {
+            pool.id: self._pools.get(pool.id) for pool in subjects if pool.kind == "MachineConfigPool"
+        }
 
     def take_steps(self) -> list[Step]:
         """Those since the last call. They are final, but for when they were left."""
         steps, self.steps = self.steps, []
-        self._reasons = {key: each._replace(step=None) for key, each in self._reasons.items()}
+        self._reasons = {key: reason._replace(step=None) for key, reason in self._reasons.items()}
         return steps
 
     def feed(self, record: r.Record) -> None:
-        fleet, subject = self.fleet, self._told.get(record.entity)
+        fleet = self.fleet
+        subject = self._told.get(record.entity)
         if record.time != fleet.now:
             self._reasons.clear()
             self._added.clear()
@@ -65,12 +72,9 @@ class Story:
         what = describe(fleet, record) if subject or is_fact else ""
         cause = what or (describe_cause(fleet, record) if is_fact else "")
         node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
-        left = fleet.pool_counts.pool_of.get(node)
-        about = (
-            list(topics(fleet, record))
-            if subject or isinstance(record, r.SourceChanged | r.InfraSeen)
-            else []
-        )
+        old_pool = fleet.pool_counts.pool_of.get(node)
+        may_move_a_chart = subject or isinstance(record, r.SourceChanged | r.InfraSeen)
+        about = list(topics(fleet, record)) if may_move_a_chart else []
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
         if isinstance(record, r.Restored):
@@ -78,12 +82,14 @@ class Story:
         for topic, words in about:
             reason = Reason(record.seq, words or cause, None if words else step)
             self._reasons[subject.id if subject else "", topic] = reason
-        if is_fact:
-            self._count(record, cause, node, left)
+        if is_fact and self._pools and fleet.sources.can_trust_absence("Node"):
+            self._tell_counts(record, cause, old_pool, fleet.pool_counts.pool_of.get(node))
         if subject and isinstance(record, r.Transitioned):
             self._enter(record, subject)
-        if subject and subject.entity:
-            (self._alive.add if fleet.entity(subject.id) else self._alive.discard)(subject.id)
+        if subject and subject.entity and fleet.entity(subject.id):
+            self._alive.add(subject.id)
+        elif subject:
+            self._alive.discard(subject.id)
 
     def _resume(self, record: r.Restored, what: str) -> None:
         self._add(record, None, what)
@@ -98,15 +104,14 @@ class Story:
         self.steps.append(Step(record.seq, record.time, id, name, what, self.fleet.is_inferring))
         return self.steps[-1]
 
-    def _count(self, record: r.Record, cause: str, node: str, left: str | None) -> None:
-        fleet = self.fleet
-        for id, before in self._pools.items() if fleet.sources.can_trust_absence("Node") else ():
-            if (pool := fleet.pools.get(id)) and (counts := fleet.pool_counts.counts(pool.name)) != before:
-                self._pools[id], entered = counts, fleet.pool_counts.pool_of.get(node)
-                move = (
-                    "" if entered == left else {left: "; it leaves", entered: "; it joins"}.get(pool.name, "")
-                )
-                why = f"{cause}{move}: " if before and cause else ""
+    def _tell_counts(self, record: r.Record, cause: str, old_pool: str | None, new_pool: str | None) -> None:
+        """The pools are those of the Node that the record is about."""
+        moves = {old_pool: "; it leaves", new_pool: "; it joins"} if old_pool != new_pool else {}
+        for id, before in self._pools.items():
+            pool = self.fleet.pools.get(id)
+            if pool and (counts := self.fleet.pool_counts.counts(pool.name)) != before:
+                self._pools[id] = counts
+                why = f"{cause}{moves.get(pool.name, '')}: " if before and cause else ""
                 self._add(record, self._told[id], f"{why}{in_figures(counts)}")
 
     def _enter(self, record: r.Transitioned, subject: Subject) -> None:
@@ -135,7 +140,8 @@ class Story:
         if step is None:
             step = self._add(record, subject, reason.words if reason else MACHINE.words_for(record.guard))
             self._added.add(step.seq)
-        step.entered, self._current[subject.id] = record.dest, step
+        step.entered = record.dest
+        self._current[subject.id] = step
 
     def _reason(self, record: r.Transitioned, subject: Subject, is_first: bool) -> Reason | None:
         """The record of this round that the guard read, or the one that first showed the Machine."""

@@ -12,7 +12,9 @@ from statecharts.state.entities import Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
-NAMING = frozenset([*get_args(Seen), r.InstanceSeen, r.CsrSeen, r.InstanceBound, r.NodeLinked, r.Restored])
+RECORDS_WITH_NAMES = frozenset(
+    [*get_args(Seen), r.InstanceSeen, r.CsrSeen, r.InstanceBound, r.NodeLinked, r.Restored]
+)
 
 
 class Subject(Struct):
@@ -33,20 +35,21 @@ class SubjectIndex:
     def feed(self, record: r.Record) -> None:
         fleet = self.fleet
         apply(fleet, record)
-        if type(record) not in NAMING:  # most are not, and the `match` would take long to find that out
+        # Most records name nobody, and the `match` would take long to find that out.
+        if type(record) not in RECORDS_WITH_NAMES:
             return
         match record:
             case r.MachineSeen() | r.SetSeen():
                 if entity := entity_with(fleet, record.view.uid):
-                    self._meet_object(entity, record.view)
+                    self._add_object(entity, record.view)
             case r.Restored():
-                self._meet_all()
+                self._add_all()
             case r.PoolSeen() if pool := fleet.pools.get(record.entity):
-                self._meet("MachineConfigPool", record.entity, record.view.name).entity = pool
+                self._subject("MachineConfigPool", record.entity, record.view.name).entity = pool
             case r.NodeSeen():
-                self._meet("Node", record.entity, record.view.name)
+                self._subject("Node", record.entity, record.view.name)
             case r.InstanceSeen():
-                self._meet("Instance", record.entity, record.entity)
+                self._subject("Instance", record.entity, record.entity)
             case r.CsrSeen():
                 for machine in machines_named_by(fleet, record.view):
                     if machine.id in self.subjects and machine.phase not in ("Deleting", "Failed"):
@@ -58,56 +61,57 @@ class SubjectIndex:
 
     def choose(self, name: str | None) -> list[Subject]:
         """Those of that name, and then a set's Machines. A Node or an instance stands for its Machine."""
-        tied = {id for each in self.subjects.values() if each.entity for id in each.ids}
-        known = [each for each in self.subjects.values() if each.entity or each.id not in tied]
+        tied = {id for subject in self.subjects.values() if subject.entity for id in subject.ids}
+        known = [subject for subject in self.subjects.values() if subject.entity or subject.id not in tied]
         if name is None:
-            return [each for each in known if each.entity]
-        named = [each for each in known if name in each.names]
-        owners = {id for each in named for id in each.ids}
-        return named + [each for each in known if each.owners & owners and name not in each.names]
+            return [subject for subject in known if subject.entity]
+        named = [subject for subject in known if name in subject.names]
+        owners = {id for subject in named for id in subject.ids}
+        return named + [subject for subject in known if subject.owners & owners and name not in subject.names]
 
     def forget_gone(self, kept: list[Subject]) -> None:
         """So that memory follows the fleet, and not the log's length."""
-        fleet, ids = self.fleet, {each.id for each in kept}
+        fleet = self.fleet
+        ids = {subject.id for subject in kept}
         self.subjects = {
-            id: each
-            for id, each in self.subjects.items()
+            id: subject
+            for id, subject in self.subjects.items()
             if id in ids or fleet.entity(id) or id in fleet.instances or fleet.nodes.find(("uid", id))
         }
 
     @property
     def ids(self) -> set[str]:
         """With those of CSRs, which may yet prove to be a Machine's."""
-        return {id for each in self.subjects.values() for id in each.ids}.union(self.fleet.csrs)
+        return {id for subject in self.subjects.values() for id in subject.ids}.union(self.fleet.csrs)
 
     @property
     def names(self) -> set[str]:
-        return {name for each in self.subjects.values() for name in each.names}
+        return {name for subject in self.subjects.values() for name in subject.names}
 
-    def _meet_all(self) -> None:
+    def _add_all(self) -> None:
         fleet = self.fleet
-        for each in fleet.sets.values():
-            for view in each.objects.values():
-                self._meet_object(each, view)
+        for machine_set in fleet.sets.values():
+            for view in machine_set.objects.values():
+                self._add_object(machine_set, view)
         for machine in fleet.machines.values():
             for obj in machine.objects.values():
-                self._meet_object(machine, obj)
+                self._add_object(machine, obj)
             if machine.instance_id:
                 self._tie(machine.id, machine.instance_id, machine.instance_id)
             if machine.node:
                 self._tie(machine.id, machine.node.name, machine.node.uid)
         for pool in fleet.pools.values():
-            self._meet("MachineConfigPool", pool.id, pool.name).entity = pool
+            self._subject("MachineConfigPool", pool.id, pool.name).entity = pool
         for node in fleet.nodes.values():
-            self._meet("Node", node.uid, node.name)
+            self._subject("Node", node.uid, node.name)
 
-    def _meet(self, kind: str, id: str, name: str) -> Subject:
+    def _subject(self, kind: str, id: str, name: str) -> Subject:
         if id not in self.subjects:
             self.subjects[id] = Subject(kind, id, name, {name}, {id})
         return self.subjects[id]
 
-    def _meet_object(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
-        subject = self.subjects.get(entity.id) or self._meet(type(entity).__name__, entity.id, entity.name)
+    def _add_object(self, entity: Machine | MachineSet, view: MachineView | SetView) -> None:
+        subject = self._subject(type(entity).__name__, entity.id, entity.name)
         subject.entity = entity
         subject.ids.add(view.uid)
         if view.owner:

@@ -1,6 +1,11 @@
 """All that the page shows, as batches of plain values. Each batch adds to those before it.
 
-A file holds one batch, and a live page gets one whenever the log has grown. A `position` counts steps.
+A file holds one batch, and a live page gets one whenever the log has grown.
+
+The steps come from a `Story`, and are numbered at the end of each round: a `position` is such a number. The
+page's slider stands at a position. Its panels are tables, of which a batch has only the rows that changed,
+each with the position from which it holds. Pools and sync are followed at every step. Findings and rollouts
+cost a look at the whole fleet, so a long log has them only at intervals.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,27 +56,29 @@ class Batch(Struct, rename="camel"):
 
 class Timeline:
     def __init__(self, name: str | None = None) -> None:
-        self._story, self._name = Story(), name
+        self._story = Story()
+        self._name = name
         self.fleet = self._story.fleet
         self._batch = Batch(states=_states())
         self._lanes: dict[str, Lane] = {}  # by subject
-        self._owners: dict[str, str] = {}  # by each id of a subject
+        self._subject_ids: dict[str, str] = {}  # by each id of a subject
         self._panels: dict[str, dict[str, Any]] = {}  # what each shows at the end
         self._placed: set[str] = set()  # the Machines that the page shows as being there
-        self._touched: set[str] = set()
-        self._taken: list[r.Transitioned] = []
+        self._touched: set[str] = set()  # this and the next are of the present round
+        self._transitions: list[r.Transitioned] = []
         self._position = 0  # of this round's first step
 
     def extend(self, records: Sequence[r.Record], told: list[Subject], budget: int = 0) -> None:
         """Call `diagnose` afterwards for the findings at the end. `budget` pays for those along the way."""
         self._select(told)
-        fleet, due = self.fleet, 0
+        fleet = self.fleet
+        due = 0  # the seq of the next diagnosis
         for record, following in zip(records, [*records[1:], None], strict=True):
             self._feed(record)
             if following is None or following.time != record.time:
-                has_steps = self._end_round()
+                position = self._end_round()
                 if budget and following and (record.seq >= due or isinstance(following, r.RunStopped)):
-                    self._diagnose(fleet.now, self._position - has_steps)
+                    self._diagnose(fleet.now, position)
                     due = record.seq + len(records) * (len(fleet.machines) + len(fleet.nodes) + 20) // budget
 
     def diagnose(self, now: datetime | None = None) -> None:
@@ -84,28 +91,32 @@ class Timeline:
 
     def _select(self, told: list[Subject]) -> None:
         self._story.select(told)
-        self._owners = {id: each.id for each in told for id in each.ids}
-        for each in told:
-            known = self._lanes.get(each.id)
+        self._subject_ids = {id: subject.id for subject in told for id in subject.ids}
+        for subject in told:
+            known = self._lanes.get(subject.id)
             number = known.number if known else len(self._lanes)
-            lane = Lane(number, each.name, each.kind, _group(each.entity), sorted(each.names - {each.name}))
+            group = subject.entity.view.set_name if isinstance(subject.entity, Machine) else ""
+            lane = Lane(number, subject.name, subject.kind, group, sorted(subject.names - {subject.name}))
             if lane != known:
-                self._lanes[each.id] = lane
+                self._lanes[subject.id] = lane
                 self._batch.lanes.append(lane)
 
     def _feed(self, record: r.Record) -> None:
         first = len(self._story.steps)
         self._story.feed(record)
-        if record.entity in self._owners:
-            self._touched.add(self._owners[record.entity])
+        if record.entity in self._subject_ids:
+            self._touched.add(self._subject_ids[record.entity])
         if isinstance(record, r.Restored | r.SourceChanged):
             self._touched.update(self._lanes)
         if isinstance(record, r.Restored):
             for id in sorted(self._placed - self.fleet.machines.keys()):
-                name, what = self._lanes[id].name, "is not in the snapshot"
-                self._story.steps.append(Step(record.seq, record.time, id, name, what, False, "Deleted"))
+                step = Step(
+                    record.seq, record.time, id, self._lanes[id].name, "is not in the snapshot", False
+                )
+                step.entered = "Deleted"
+                self._story.steps.append(step)
         if isinstance(record, r.Transitioned):
-            self._taken.append(record)
+            self._transitions.append(record)
         elif isinstance(record, r.NodeSeen | r.PoolSeen | r.ObjectGone | r.Restored | r.SourceChanged):
             self._count_pools(first)
 
@@ -118,42 +129,58 @@ class Timeline:
             pool = fleet.pools_by_name.get(name)
             counts = structs.astuple(fleet.pool_counts.counts(name)) if pool and is_counted else ("?",) * 5
             at = self._position + own.get(pool.id if pool else "", first)
-            self._note(at, "pools", name, counts if pool else None)
+            self._set_row(at, "pools", name, counts if pool else None)
         for kind in ("MachineConfigPool", "MachineSet", "Machine"):
-            self._note(self._position + first, "seen", kind, fleet.sources.can_trust_absence(kind) or None)
+            self._set_row(self._position + first, "seen", kind, fleet.sources.can_trust_absence(kind) or None)
 
-    def _end_round(self) -> bool:
-        """Whether the round has a step."""
+    def _end_round(self) -> int:
+        """Gives the position of its last step, or that of the next step if it has none."""
         steps = self._story.take_steps()
         self._place_new_machines(steps)
         self._follow_sync(steps)
-        entering = {each.subject: at for at, each in enumerate(steps, self._position) if each.entered}
+        entering = {step.subject: at for at, step in enumerate(steps, self._position) if step.entered}
         last = self._position + max(len(steps) - 1, 0)
-        for t in self._taken:
-            lane = self._lanes.get(t.entity)
-            if lane and t.chart == "machine" and t.source in STATES and t.dest in STATES:
-                arrow = STATES[t.source], STATES[t.dest], MACHINE.words_for(t.guard)
-                self._batch.arrows.append((entering.get(t.entity, last), lane.number, *arrow))
-            elif lane and t.chart == "rollout":  # its figures cost a look at each Machine, so they may lag
-                shown = self._panels.get("rollouts", {}).get(t.name, {})
+        for transition in self._transitions:
+            lane = self._lanes.get(transition.entity)
+            if (
+                lane
+                and transition.chart == "machine"
+                and transition.source in STATES
+                and transition.dest in STATES
+            ):
+                arrow = (
+                    STATES[transition.source],
+                    STATES[transition.dest],
+                    MACHINE.words_for(transition.guard),
+                )
+                self._batch.arrows.append((entering.get(transition.entity, last), lane.number, *arrow))
+            elif (
+                lane and transition.chart == "rollout"
+            ):  # its figures cost a look at each Machine, so they may lag
+                shown = self._panels.get("rollouts", {}).get(transition.name, {})
                 kept = {key: shown[key] for key in ("replaced", "total") if key in shown}
-                self._note(last, "rollouts", t.name, None if t.dest == "Idle" else kept | {"state": t.dest})
-        self._taken.clear()
+                self._set_row(
+                    last,
+                    "rollouts",
+                    transition.name,
+                    None if transition.dest == "Idle" else kept | {"state": transition.dest},
+                )
+        self._transitions.clear()
         for step in steps:
             number = self._lanes[step.subject].number if step.subject in self._lanes else -1
             state = STATES.get(step.entered, -1)
             self._batch.steps.append((step.seq, _millis(step.time), number, state, step.what, step.inferred))
         self._position += len(steps)
-        return bool(steps)
+        return last
 
     def _place_new_machines(self, steps: list[Step]) -> None:
         """No transition leads to the chart's first state."""
-        self._placed.update(each.subject for each in steps if each.entered in STATES)
+        self._placed.update(step.subject for step in steps if step.entered in STATES)
         for step in steps:
             if step.subject not in self._placed and (machine := self.fleet.machines.get(step.subject)):
                 step.entered = machine.state
                 self._placed.add(step.subject)
-        self._placed.difference_update(each.subject for each in steps if each.entered == "Deleted")
+        self._placed.difference_update(step.subject for step in steps if step.entered == "Deleted")
 
     def _follow_sync(self, steps: list[Step]) -> None:
         fleet = self.fleet
@@ -168,36 +195,40 @@ class Timeline:
                 why = f" ({row.reason})" if row.reason and not row.synchronized else ""
                 what = f"{verdict[row.synchronized]}{why}, with the authority {row.authority}"
                 steps.append(Step(fleet.seq, fleet.now, id, row.name, what, fleet.is_inferring))
-            self._note(self._position + max(len(steps) - 1, 0), "sync", id, value)
+            self._set_row(self._position + max(len(steps) - 1, 0), "sync", id, value)
         self._touched.clear()
 
     def _diagnose(self, now: datetime, position: int) -> None:
         fleet = self.fleet
         if not fleet.can_decide and (fleet.is_inferring or not fleet.is_dump):
             # What was found before stays: a daemon that is starting has not seen it end.
-            self._note(position, "verdict", "", "The cluster was not yet seen in full", now)
+            self._set_row(position, "verdict", "", "The cluster was not yet seen in full", now)
             return
         found = diagnosis(fleet, self._name, now)
         verdict = "No problems" if has_anything_to_check(fleet) else "Too little to check"
         if fleet.is_damaged:
             verdict = "Nothing found, but some of the input could not be read"
-        rollouts = [rollout_status(fleet, each) for each in fleet.sets.values() if each.id in self._lanes]
+        rollouts = [
+            rollout_status(fleet, machine_set)
+            for machine_set in fleet.sets.values()
+            if machine_set.id in self._lanes
+        ]
         panels: dict[str, Mapping[str, Any]] = {
             "verdict": {"": verdict},
-            "findings": _keyed([(f"{e.code} {e.kind} {e.name}", e) for e in found.findings]),
-            "waiting": _keyed([(f"{e.kind} {e.name}", e) for e in found.waiting]),
+            "findings": _keyed(found.findings, "{0.code} {0.kind} {0.name}"),
+            "waiting": _keyed(found.waiting, "{0.kind} {0.name}"),
             "notChecked": dict.fromkeys(found.not_checked, True),
             "rollouts": {
-                each.name: structs.asdict(each)
-                for each in rollouts
-                if each.state != "Idle" or each.outdated or each.problem
+                rollout.name: structs.asdict(rollout)
+                for rollout in rollouts
+                if rollout.state != "Idle" or rollout.outdated or rollout.problem
             },
         }
         for panel, rows in panels.items():
             for key in [*rows, *sorted(self._panels.get(panel, {}).keys() - rows.keys())]:
-                self._note(position, panel, key, rows.get(key), now)
+                self._set_row(position, panel, key, rows.get(key), now)
 
-    def _note(self, position: int, panel: str, key: str, value: Any, now: datetime | None = None) -> None:
+    def _set_row(self, position: int, panel: str, key: str, value: Any, now: datetime | None = None) -> None:
         rows = self._panels.setdefault(panel, {})
         if rows.get(key) != value:
             self._batch.rows.append((position, _millis(now or self.fleet.now), panel, key, value))
@@ -216,27 +247,24 @@ def timeline(records: Sequence[r.Record], told: list[Subject], name: str | None)
 def present(fleet: Fleet) -> Batch:
     """Each Machine's state and no more, which is quick. A live page shows it until the log has been read."""
     batch = Batch(fleet.run.cluster, _millis(fleet.now), _states())
-    for number, m in enumerate(fleet.machines.values()):
-        aliases = list(filter(None, [m.instance_id, m.node.name if m.node else ""]))
-        batch.lanes.append(Lane(number, m.name, "Machine", _group(m), aliases))
-        batch.steps.append((fleet.seq, _millis(m.since), number, STATES[m.state], "is in this state", False))
+    for number, machine in enumerate(fleet.machines.values()):
+        aliases = list(filter(None, [machine.instance_id, machine.node.name if machine.node else ""]))
+        batch.lanes.append(Lane(number, machine.name, "Machine", machine.view.set_name, aliases))
+        batch.steps.append(
+            (fleet.seq, _millis(machine.since), number, STATES[machine.state], "is in this state", False)
+        )
     return batch
 
 
-def _keyed(rows: list[tuple[str, Any]]) -> dict[str, Any]:
+def _keyed(rows: Sequence[object], key_format: str) -> dict[str, Any]:
     """One object can have several findings of one code."""
     keyed: dict[str, Any] = {}
-    for key, value in rows:
+    for row in rows:
+        key = key_format.format(row)
         while key in keyed:
             key += "+"
-        keyed[key] = value
+        keyed[key] = row
     return keyed
-
-
-def _group(entity: object) -> str:
-    if not isinstance(entity, Machine):
-        return ""
-    return entity.view.owner.name if entity.view.owner else entity.view.replacement_for or ""
 
 
 def _millis(time: datetime) -> int:

@@ -21,15 +21,15 @@ class Divergence(Struct, frozen=True):
 
 
 def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
-    fleet, is_whole = Fleet(), True
+    fleet = Fleet()
+    is_whole = True  # no record has been lost since the start, or since the last snapshot
     for round, following in _rounds(records):
         is_last_of_run = following is None or isinstance(following, r.RunStarted)
-        facts = [each for each in round if not isinstance(each, r.Decision)]
-        recorded = [each for each in round if isinstance(each, r.Decision)]
+        facts = [record for record in round if not isinstance(record, r.Decision)]
+        recorded = [record for record in round if isinstance(record, r.Decision)]
         is_whole &= not isinstance(following, r.RecordsLost) and not any(map(r.tells_of_gap, round))
-        if not is_whole or (
-            is_last_of_run and not recorded
-        ):  # the writer may have died before it stored them
+        may_be_unfinished = is_last_of_run and not recorded  # the writer may have died before it stored them
+        if not is_whole or may_be_unfinished:
             for record in round:
                 apply(fleet, record)
             is_whole |= isinstance(round[-1], r.Restored)

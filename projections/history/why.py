@@ -48,9 +48,9 @@ class Why:
     def answer(self) -> Answer | None:
         """About the latest Machine or set to have that name."""
         self.causes.end_round()
-        living = [each for each in self.causes.accounts.values() if self._name in each.names]
-        found = sorted([*self._gone, *living], key=lambda each: each.entity.view.created)
-        return self._answer(found[-1], [each.entity.name for each in found[:-1]]) if found else None
+        living = [account for account in self.causes.accounts.values() if self._name in account.names]
+        found = sorted([*self._gone, *living], key=lambda account: account.entity.view.created)
+        return self._answer(found[-1], [account.entity.name for account in found[:-1]]) if found else None
 
     def _keep(self, account: Account) -> None:
         if self._name in account.names:
@@ -60,15 +60,16 @@ class Why:
         entity = account.entity
         machine = entity if isinstance(entity, Machine) else None
         is_there = self.causes.fleet.entity(entity.id) is not None
+        state = machine.state if machine else None
         return Answer(
             kind=type(entity).__name__,
             name=entity.name,
-            machine_set=account.of.entity.name if account.of else None,
-            instance_id=(machine.instance_id or machine.view.named_instance or None) if machine else None,
+            machine_set=account.owner.entity.name if account.owner else None,
+            instance_id=(machine.known_instance or None) if machine else None,
             node=machine.node.name if machine and machine.node else None,
-            state=(machine.state if machine else None) if is_there else "Deleted",
+            state=state if is_there else "Deleted",
             since=machine.since if machine else None,
-            summary="; ".join(each.words for each in account.why_removed or account.why_created),
+            summary="; ".join(link.words for link in account.why_removed or account.why_created),
             created=account.why_created,
             changed=list(map(links.edited, account.edits)),
             removed=account.why_removed,
@@ -86,9 +87,10 @@ class Why:
             lines.insert(1, account.failure.message)
         elif account.entered and account.entered.dest == entity.state:
             lines.insert(1, f"entered because {MACHINE.words_for(account.entered.guard)}")
-        if (of := fleet.set_of(entity.view)) and not entity.view.deleted:
-            found = outdated.reasons(fleet, entity.view, of.view, fleet.instances.get(entity.instance_id))
-            lines += (
-                f"outdated: {each.message}" for each in links.due(entity.name, found, fleet.seq, fleet.now)
+        if (owner := fleet.set_of(entity.view)) and not entity.view.deleted:
+            reasons = outdated.reasons(
+                fleet, entity.view, owner.view, fleet.instances.get(entity.instance_id)
             )
+            for link in links.outdated(entity.name, reasons, fleet.seq, fleet.now):
+                lines.append(f"outdated: {link.message}")
         return lines

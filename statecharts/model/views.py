@@ -169,7 +169,7 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
     mirror: "MachineView | None" = field(default=None, name="twin")
 
     def addresses_of(self, *types: str) -> list[str]:
-        return [each.address for each in self.addresses if each.type in types]
+        return [address.address for address in self.addresses if address.type in types]
 
     @property
     def is_control_plane(self) -> bool:
@@ -190,6 +190,11 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
         name = self.annotations.get(names.REPLACEMENT_FOR_ANNOTATION, "")
         is_free = self.owner is None and (self.mirror is None or self.mirror.owner is None)
         return name if name and is_free and self.name.startswith(name[:LONGEST_PREFIX]) else ""
+
+    @property
+    def set_name(self) -> str:
+        """Of its owner, or else of the set that it is to join."""
+        return self.owner.name if self.owner else self.replacement_for
 
     @property
     def is_removed_by_a_rollout(self) -> bool:
@@ -245,9 +250,9 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
     csi_drivers_in_use: tuple[str, ...] = ()
 
     def condition(self, type: str) -> Condition:
-        for each in self.conditions:
-            if each.type == type:
-                return each
+        for condition in self.conditions:
+            if condition.type == type:
+                return condition
         return Condition(type, "")
 
     @property

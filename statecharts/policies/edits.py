@@ -1,20 +1,59 @@
-"""The fields in which two views of one object differ, among those that people and controllers set."""
+"""How two views of one object differ.
 
-from collections.abc import Iterator, Mapping
+`differences` compares them, and everything that tells of a change starts from its answer. `edits` is the part
+of that answer which people and controllers set, as opposed to what they report in a status.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from statecharts.model import names
 from statecharts.model.aws import AwsSpec
 from statecharts.model.rollouts import RolloutSettings
-from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView, SetView
+from statecharts.model.views import MachineView, NodeView, ObjectView, PoolView, SetView
 from statecharts.policies.drift import FIELDS
 
 Path = tuple[str, ...]
 CREATION = "creation"  # stands for a field, where a record names the manager that created an object
-MARKS = (*names.DELETE_ANNOTATIONS, names.CAPI_DELETE_ANNOTATION)
-MACHINE_ANNOTATIONS = (*MARKS, names.SKIP_DRAIN_ANNOTATION, names.DO_NOT_DISRUPT_ANNOTATION)
-LABELS, ANNOTATIONS = ("metadata", "labels"), ("metadata", "annotations")
+DELETE_MARKS = (*names.DELETE_ANNOTATIONS, names.CAPI_DELETE_ANNOTATION)
+SKIP_DRAIN_MARKS = (names.SKIP_DRAIN_ANNOTATION, names.CAPI_SKIP_DRAIN_ANNOTATION)
+EDITED_ANNOTATIONS = (*DELETE_MARKS, *SKIP_DRAIN_MARKS, names.DO_NOT_DISRUPT_ANNOTATION)
+LABELS = ("metadata", "labels")
+ANNOTATIONS = ("metadata", "annotations")
 TEMPLATE = ("spec", "template")
+
+# All that can be compared if one of the views was set aside. Its other attributes are unknown, and not empty.
+ALWAYS_READ = ("deleted", "finalizers", "set_aside")
+# The attributes that people and controllers set, in the order in which their edits are listed.
+EDITED: dict[type[ObjectView], tuple[str, ...]] = {
+    MachineView: ("wanted_authority", "infra_name", "aws", "annotations", "pre_drain", "pre_terminate"),
+    SetView: (
+        "replicas",
+        "delete_policy",
+        "template_labels",
+        "rollout",
+        "wanted_authority",
+        "infra_name",
+        "aws",
+    ),
+    NodeView: ("cordoned", "labels"),
+    PoolView: ("paused", "selector", "max_unavailable", "target"),
+}
+# By attribute: its field in the object's spec.
+SPEC_FIELDS = {
+    "wanted_authority": "authoritativeAPI",
+    "pre_drain": "lifecycleHooks.preDrain",
+    "pre_terminate": "lifecycleHooks.preTerminate",
+    "replicas": "replicas",
+    "delete_policy": "deletePolicy",
+    "cordoned": "unschedulable",
+    "paused": "paused",
+    "selector": "nodeSelector",
+    "max_unavailable": "maxUnavailable",
+    "target": "configuration.name",
+}
 
 
 class Edit(NamedTuple):
@@ -24,95 +63,93 @@ class Edit(NamedTuple):
     path: Path  # in the object
 
 
-def edits(old: ObjectView, new: ObjectView) -> list[Edit]:
+# Each attribute of a view that differs. The annotations and those in EDITED come with their fields.
+Differences = dict[str, list[Edit]]
+
+
+def differences(old: ObjectView, new: ObjectView) -> Differences:
+    if type(old) is not type(new):
+        return {}
+    values = zip(old.__struct_fields__, astuple(old), astuple(new), strict=True)
+    changed = [attribute for attribute, was, now in values if was != now]
     if old.set_aside or new.set_aside:
-        return []
-    found: list[Edit] = []
-    if isinstance(old, NodeView) and isinstance(new, NodeView):
-        found += [
-            _spec("unschedulable", old.cordoned, new.cordoned),
-            *_keys("label", LABELS, old.labels, new.labels),
-        ]
-    elif isinstance(old, MachineView) and isinstance(new, MachineView):
-        found += [*_of_either(old, new, ("spec",)), *_of_machine(old, new)]
-    elif isinstance(old, SetView) and isinstance(new, SetView):
-        found += [*_of_set(old, new), *_of_either(old, new, (*TEMPLATE, "spec"))]
-    elif isinstance(old, PoolView) and isinstance(new, PoolView):
-        found += [
-            _spec("paused", old.paused, new.paused),
-            _spec("nodeSelector", old.selector, new.selector),
-            _spec("maxUnavailable", old.max_unavailable, new.max_unavailable),
-            _spec("configuration.name", old.target, new.target),
-        ]
-    return [each for each in found if each.old != each.new]
+        return {attribute: [] for attribute in changed if attribute in ALWAYS_READ}
+    return {attribute: _fields(attribute, old, new) for attribute in changed}
+
+
+def edits(old: ObjectView, new: ObjectView) -> list[Edit]:
+    changed = differences(old, new)
+    if annotations := changed.get("annotations"):
+        by_key = {edit.field: edit for edit in annotations}
+        changed["annotations"] = [by_key[key] for key in EDITED_ANNOTATIONS if key in by_key]
+    return [edit for attribute in EDITED.get(type(new), ()) for edit in changed.get(attribute, ())]
 
 
 def spec_edits(old: AwsSpec | None, new: AwsSpec | None, within: Path = ()) -> list[Edit]:
-    if old is None or new is None or old == new:
+    if old is None or new is None:
         return []
     found = [
         Edit(name, normal(getattr(old, field)), normal(getattr(new, field)), (*within, *name.split(".")))
         for field, (name, normal) in FIELDS.items()
     ]
-    found += (each._replace(path=(*within, "tags")) for each in _keys("tag", (), old.tags, new.tags))
-    was, now = (", ".join(sorted(each.name for each in spec.load_balancers)) for spec in (old, new))
+    found += (edit._replace(path=(*within, "tags")) for edit in _keys("tag ", (), old.tags, new.tags))
+    was, now = (", ".join(sorted(balancer.name for balancer in spec.load_balancers)) for spec in (old, new))
     found.append(Edit("loadBalancers", was, now, (*within, "loadBalancers")))
-    return [each for each in found if each.old != each.new]
+    return [edit for edit in found if edit.old != edit.new]
 
 
-def _of_either(old: ApiObjectView, new: ApiObjectView, spec: Path) -> Iterator[Edit]:
-    yield _spec("authoritativeAPI", old.wanted_authority, new.wanted_authority)
-    yield Edit("infrastructureRef", old.infra_name, new.infra_name, (*spec, "infrastructureRef", "name"))
-    yield from spec_edits(old.aws, new.aws, (*spec, "providerSpec", "value"))
+def _fields(attribute: str, old: ObjectView, new: ObjectView) -> list[Edit]:
+    if attribute != "annotations" and attribute not in EDITED.get(type(new), ()):
+        return []
+    was, now = getattr(old, attribute), getattr(new, attribute)
+    machine_spec = (*TEMPLATE, "spec") if isinstance(new, SetView) else ("spec",)
+    match attribute:
+        case "aws":
+            return spec_edits(was, now, (*machine_spec, "providerSpec", "value"))
+        case "infra_name":
+            return [Edit("infrastructureRef", was, now, (*machine_spec, "infrastructureRef", "name"))]
+        case "annotations":
+            return _keys("", ANNOTATIONS, was, now)
+        case "labels":
+            return _keys("label ", LABELS, was, now)
+        case "template_labels":
+            return _keys("template label ", (*TEMPLATE, *LABELS), was, now)
+        case "rollout":
+            was, now = _as_annotations(was), _as_annotations(now)
+            return [Edit(key, was[key], now[key], (*ANNOTATIONS, key)) for key in now if was[key] != now[key]]
+        case "pre_drain" | "pre_terminate":
+            was, now = (", ".join(hook.name for hook in hooks) for hooks in (was, now))
+    field = SPEC_FIELDS[attribute]
+    edit = Edit(field, _text(was), _text(now), ("spec", *field.split(".")))
+    return [edit] if edit.old != edit.new else []
 
 
-def _of_machine(old: MachineView, new: MachineView) -> Iterator[Edit]:
-    for key in MACHINE_ANNOTATIONS:
-        if old.annotations.get(key) != new.annotations.get(key):
-            yield Edit(key, _value(old.annotations, key), _value(new.annotations, key), (*ANNOTATIONS, key))
-    for kind, was, now in (
-        ("preDrain", old.pre_drain, new.pre_drain),
-        ("preTerminate", old.pre_terminate, new.pre_terminate),
-    ):
-        if was != now:
-            before, after = (", ".join(each.name for each in hooks) for hooks in (was, now))
-            yield _spec(f"lifecycleHooks.{kind}", before, after)
-
-
-def _of_set(old: SetView, new: SetView) -> Iterator[Edit]:
-    yield Edit("replicas", str(old.replicas), str(new.replicas), ("spec", "replicas"))
-    yield _spec("deletePolicy", old.delete_policy, new.delete_policy)
-    yield from _keys("template label", (*TEMPLATE, *LABELS), old.template_labels, new.template_labels)
-    was, now = _rollout(old.rollout), _rollout(new.rollout)
-    yield from (Edit(key, was[key], now[key], (*ANNOTATIONS, key)) for key in now)
-
-
-def _rollout(of: RolloutSettings) -> dict[str, str]:
-    at = of.window
+def _as_annotations(rollout: RolloutSettings) -> dict[str, str]:
+    window = rollout.window
     return {
-        names.ROLLOUT_ANNOTATION: "auto" * of.is_auto,
-        names.ROLLOUT_START_ANNOTATION: of.request,
-        names.ROLLOUT_PAUSED_ANNOTATION: _text(of.is_paused),
-        names.ROLLOUT_ABORTED_ANNOTATION: _text(of.is_aborted),
-        names.MAX_SURGE_ANNOTATION: f"{of.max_surge}{'%' * of.surge_is_percent}",
-        names.MAX_AGE_ANNOTATION: f"{of.max_age / 3600:g}h" if of.max_age else "",
-        names.WINDOW_ANNOTATION: f"{at.schedule} for {at.seconds / 3600:g}h {at.zone}" if at else "",
-        names.FALLBACK_ANNOTATION: ",".join(of.fallback_types),
+        names.ROLLOUT_ANNOTATION: "auto" if rollout.is_auto else "",
+        names.ROLLOUT_START_ANNOTATION: rollout.request,
+        names.ROLLOUT_PAUSED_ANNOTATION: _text(rollout.is_paused),
+        names.ROLLOUT_ABORTED_ANNOTATION: _text(rollout.is_aborted),
+        names.MAX_SURGE_ANNOTATION: f"{rollout.max_surge}{'%' if rollout.surge_is_percent else ''}",
+        names.MAX_AGE_ANNOTATION: f"{rollout.max_age / 3600:g}h" if rollout.max_age else "",
+        names.WINDOW_ANNOTATION: f"{window.schedule} for {window.seconds / 3600:g}h {window.zone}"
+        if window
+        else "",
+        names.FALLBACK_ANNOTATION: ",".join(rollout.fallback_types),
     }
 
 
-def _spec(field: str, old: object, new: object) -> Edit:
-    return Edit(field, _text(old), _text(new), ("spec", *field.split(".")))
-
-
 def _text(value: object) -> str:
-    return "true" if value is True else str(value or "")
+    if value is None or value is False:
+        return ""
+    return "true" if value is True else str(value)
 
 
-def _keys(noun: str, within: Path, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Edit]:
-    for key in sorted({key for key, _ in old.items() ^ new.items()}):
-        yield Edit(f"{noun} {key}", _value(old, key), _value(new, key), (*within, key))
+def _keys(noun: str, within: Path, old: Mapping[str, str], new: Mapping[str, str]) -> list[Edit]:
+    keys = sorted({key for key, _ in old.items() ^ new.items()})
+    return [Edit(noun + key, _value(old, key), _value(new, key), (*within, key)) for key in keys]
 
 
-def _value(of: Mapping[str, str], key: str) -> str:
-    return of[key] or '""' if key in of else ""
+def _value(mapping: Mapping[str, str], key: str) -> str:
+    return (mapping[key] or '""') if key in mapping else ""
