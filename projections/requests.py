@@ -33,6 +33,8 @@ def request(effect: e.Effect) -> str:
             return f"{effect.key} {', '.join(effect.changes)}"
         case e.ApproveCsr():
             return f"ApproveCsr {effect.csr.name} for {effect.machine.name}"
+        case e.LaunchStep():
+            return effect.stored_name()
         case e.SetAuthority():
             return f"SetAuthority {effect.authority}"
         case e.Pause():

@@ -5,6 +5,7 @@ import structlog
 from engine import metrics
 from projections.history.descriptions import describe
 from projections.status.withheld import withheld_for
+from statecharts.charts.launch import deepens_doubt
 from statecharts.model import records as r
 from statecharts.reconcile.round import Round
 
@@ -23,10 +24,7 @@ class Telemetry:
             entity = round.fleet.entity(record.entity)
             name = entity.name if entity else record.entity
             match record:
-                case r.Transitioned(chart="launch", dest=dest) if dest not in (
-                    "Launch.InDoubt",
-                    "Launch.Searching",
-                ):
+                case r.Transitioned(chart="launch") if not deepens_doubt(record):
                     pass
                 case r.Transitioned() if record.source != "Undecided":
                     logger.info(f"{record.source} -> {record.dest}", name=record.name, seq=record.seq)

@@ -13,7 +13,7 @@ from engine.cluster.ec2_lookups import Lookups
 from engine.cluster.machine_list import MachineList
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
-from statecharts.model.aws import HostAllocation, LaunchPlan
+from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
 from statecharts.model.records import Fact
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.views import NodeView, SetView
@@ -34,9 +34,8 @@ class Context:
     nodes: Batcher[list[NodeView]] = field(default_factory=lambda: Batcher(10_000, 0.01))
     creating: Counter[str] = field(default_factory=Counter)  # by set: Machines on their way to the API server
     cordoning: asyncio.Lock = field(default_factory=asyncio.Lock)
-    rolling: asyncio.Lock = field(
-        default_factory=asyncio.Lock
-    )  # so that two sets cannot both find it their turn
+    # So that two sets cannot both find it their turn.
+    rolling: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 @dataclass
@@ -51,21 +50,6 @@ class DrainProgress:
 
 
 @dataclass
-class LaunchProgress:
-    outcome: LaunchOutcome = ""  # the log is told of each change
-    recorded: LaunchPlan | None = None  # the plan that we wrote or found on the Machine
-    unseen_since: float | None = None  # the first lookup that found nothing, after the last uncertain answer
-    token_was_taken: bool = False  # as EC2 said, after this very plan may have been sent
-    met_no_capacity: bool = False  # which takes the token too, and launches nothing
-    host: HostAllocation | None = None  # as we last wrote it, or found it in EC2
-    last_error: str = ""
-
-    @property
-    def in_doubt(self) -> bool:
-        return self.outcome in ("InDoubt", "Searching")
-
-
-@dataclass
 class Memory:
     """What the attempts at one request pass on to each other. It dies with the process."""
 
@@ -75,7 +59,8 @@ class Memory:
     refusals: int = 0
     refused_since: float | None = None  # by an answer that AWS's eventual consistency may explain
     drain: DrainProgress = field(default_factory=DrainProgress)
-    launch: LaunchProgress = field(default_factory=LaunchProgress)
+    may_have_written: bool = False  # a launch plan
+    host: HostAllocation | None = None  # as a launch last wrote it, or found it in EC2
 
 
 @dataclass(frozen=True)
@@ -102,3 +87,13 @@ class Refused(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+@dataclass
+class StepEnded(Exception):
+    """A step of a launch is over, and the `launch` chart decides what follows."""
+
+    outcome: LaunchOutcome
+    error: LaunchError | None = None  # for the chart
+    shown: Exception | None = None  # for people, as the error of the launch
+    plan: LaunchPlan | None = None  # if it is not the step's

@@ -11,12 +11,13 @@ from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
-from engine.effects.context import Context, Declined, Memory, NotYet, Refused
+from engine.effects.context import Context, Declined, Memory, NotYet, Refused, StepEnded
 from engine.effects.registry import handlers
 from engine.errors import UserError
-from statecharts.model.records import EffectDeclined, EffectFailed, EffectSucceeded
+from statecharts.model.effects import Effect, Launch, LaunchStep
+from statecharts.model.records import EffectDeclined, EffectFailed, EffectSucceeded, LaunchAttempted
 from statecharts.reconcile.round import Round
-from statecharts.state.entities import Request
+from statecharts.state.entities import Entity, Request
 
 QUIET_CONFLICTS = 8  # a lost race is not reported until it repeats this often
 
@@ -32,59 +33,85 @@ class Dispatcher:
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def follow(self, round: Round) -> None:
+        """Stops at the requests that have closed, and starts on those that are new."""
         fleet = round.fleet
         for id in round.enqueued:
             entity = fleet.entity(id)
-            open = {each.seq: each for each in entity.requests.values()} if entity else {}
+            open = {request.seq: request for request in entity.requests.values()} if entity else {}
             started = self._closed.pop(id, {})
             for seq in started.keys() - open.keys():
                 started.pop(seq).set()
-            for seq, request in open.items() if fleet.can_decide else ():
-                if seq not in started and not request.withheld and fleet.manages(request.effect.duty):
+            for seq, request in open.items():
+                is_due = fleet.can_decide and not request.withheld and fleet.manages(request.effect.duty)
+                if entity and is_due and seq not in started and type(request.effect) is not Launch:
                     started[seq] = asyncio.Event()
-                    self._tasks.create_task(self._pursue(id, request, started[seq]))
+                    reported_as = _reported_as(entity, request)
+                    self._tasks.create_task(self._pursue(id, request.effect, reported_as, started[seq]))
             if started:
                 self._closed[id] = started
 
-    async def _pursue(self, entity: str, request: Request, closed: asyncio.Event) -> None:
+    async def _pursue(self, entity: str, effect: Effect, request: Request, closed: asyncio.Event) -> None:
         """An attempt under way is never cut short: what it did must become known."""
-        memory = Memory(entity, request.seq)
-        turn = self._turns.setdefault((entity, request.effect.key), asyncio.Lock())
+        memory = Memory(entity, request.seq, host=effect.host if isinstance(effect, LaunchStep) else None)
+        turn = self._turns.setdefault((entity, effect.key), asyncio.Lock())
         while True:
             await self._room()
             async with turn:
                 if closed.is_set():
                     return
                 wait: float | None = 1  # a launch outlives a pause, and waits for its end
-                if self._context.cluster.fleet.manages(request.effect.duty):
-                    wait = await self._attempt(entity, request, memory)
+                if self._context.cluster.fleet.manages(effect.duty):
+                    wait = await self._attempt(effect, request, memory)
                 if wait is None:
                     return
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(closed.wait(), wait)
 
-    async def _attempt(self, entity: str, request: Request, memory: Memory) -> float | None:
+    async def _attempt(self, effect: Effect, request: Request, memory: Memory) -> float | None:
         """Gives the pause before the next attempt, if there is to be one."""
-        effect, report = request.effect, self._context.report
-        about: dict[str, Any] = {"entity": entity, "cause": request.seq, "key": effect.key}
+        report = self._context.report
+        about: dict[str, Any] = {"entity": memory.entity, "cause": request.seq}
+        key = request.effect.key
         memory.attempts += 1
-        try:
-            done = await handlers()[type(effect)](self._context, effect, memory)
-            report(EffectSucceeded(**about, attempts=memory.attempts, note=done.note, plan=done.plan))
-        except Declined as reason:
-            report(EffectDeclined(**about, reason=str(reason)))
-        except Exception as error:
-            is_conflict = isinstance(error, ApiError) and error.status == 409
-            is_routine = is_conflict or (isinstance(error, NotYet) and error.is_routine)
-            if is_routine and memory.attempts < QUIET_CONFLICTS:
-                return backoff(memory.attempts, 0.02, 1)
+        attempts = memory.attempts + (effect.attempt - 1 if isinstance(effect, LaunchStep) else 0)
+
+        def report_error(error: Exception) -> None:
             code, message = _explain(error)
             final = isinstance(error, Refused)
-            report(EffectFailed(**about, code=code, message=message, attempts=memory.attempts, final=final))
-            metrics.EFFECT_ERRORS.labels(effect.stored_name(), code).inc()
-            if not final:
-                return backoff(memory.attempts, 0.25, error.within if isinstance(error, NotYet) else 30)
+            report(EffectFailed(**about, key=key, code=code, message=message, attempts=attempts, final=final))
+            metrics.EFFECT_ERRORS.labels(request.effect.stored_name(), code).inc()
+
+        try:
+            done = await handlers()[type(effect)](self._context, effect, memory)
+            report(EffectSucceeded(**about, key=key, attempts=attempts, note=done.note, plan=done.plan))
+        except Declined as reason:
+            report(EffectDeclined(**about, key=key, reason=str(reason)))
+        except Refused as error:
+            report_error(error)
+        except StepEnded as end:
+            assert isinstance(effect, LaunchStep)
+            if end.shown and not _is_routine(end.shown):
+                report_error(end.shown)
+            plan = end.plan or effect.plan
+            report(
+                LaunchAttempted(**about, outcome=end.outcome, plan=plan, host=memory.host, error=end.error)
+            )
+        except Exception as error:
+            if _is_routine(error) and memory.attempts < QUIET_CONFLICTS:
+                return backoff(memory.attempts, 0.02, 1)
+            report_error(error)
+            return backoff(attempts, 0.25, error.within if isinstance(error, NotYet) else 30)
         return None
+
+
+def _reported_as(entity: Entity, request: Request) -> Request:
+    """What comes of a launch's step is logged as having come of the launch."""
+    return entity.requests[Launch.stored_name()] if isinstance(request.effect, LaunchStep) else request
+
+
+def _is_routine(error: Exception) -> bool:
+    is_conflict = isinstance(error, ApiError) and error.status == 409
+    return is_conflict or (isinstance(error, NotYet) and error.is_routine)
 
 
 def _explain(error: Exception) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from projections.history.descriptions import describe, describe_cause, in_figures
 from projections.history.entering import FIRST_SIGHT, TOPICS, topics
 from projections.history.subjects import Subject
-from statecharts.charts.launch import LAUNCH
+from statecharts.charts.launch import LAUNCH, deepens_doubt
 from statecharts.charts.machine import MACHINE
 from statecharts.model import records as r
 from statecharts.model.views import Counts
@@ -117,7 +117,7 @@ class Story:
     def _enter(self, record: r.Transitioned, subject: Subject) -> None:
         """Of the states passed in one round, only the one that the chart settles in is shown."""
         if record.chart == "launch":  # its routine steps would only repeat what the request says
-            if record.dest in ("Launch.InDoubt", "Launch.Searching"):
+            if deepens_doubt(record):
                 self._add(record, subject, f"{record.dest}: {LAUNCH.words_for(record.guard)}")
             return
         if record.chart != "machine":

@@ -108,6 +108,15 @@ class LaunchPlan(Value, frozen=True):
     host_zone: str = ""  # where a dedicated host is to be allocated
 
 
+class LaunchError(Value, frozen=True):
+    """What EC2 answered in place of an instance."""
+
+    code: str = ""
+    message: str = ""
+    lacks_room_for: Literal["", "ThisType", "AnyType"] = ""
+    lag: float = 0  # seconds for which AWS's eventual consistency may explain it
+
+
 class HostAllocation(Value, frozen=True):
     """A dedicated host that may have been allocated for a Machine."""
 

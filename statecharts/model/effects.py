@@ -1,11 +1,11 @@
-"""What the core may ask the outside world to do. Each has a handler in `engine/effects`."""
+"""What the core may ask the outside world to do. The handlers are in `engine/effects`."""
 
 from functools import cache
 from typing import ClassVar, Literal
 
 from msgspec import field
 
-from statecharts.model.aws import Access, AwsSpec, LaunchPlan, LoadBalancer
+from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan, LoadBalancer
 from statecharts.model.value import Value
 from statecharts.model.views import Api, Ref, Taint
 
@@ -45,9 +45,47 @@ class Resolve(BaseEffect, frozen=True):
 
 
 class Launch(BaseEffect, frozen=True):
+    """It has no handler: while it is open, the `launch` chart requests its steps."""
+
     machine: Ref
     access: Access
     plan: LaunchPlan
+
+
+class LaunchStep(Launch, frozen=True):
+    """One is open at a time. Its errors are logged as those of the `Launch` request."""
+
+    attempt: int = 1
+    host: HostAllocation | None = None  # as an earlier step wrote it, or found it in EC2
+
+    @property
+    def key(self) -> str:
+        return LaunchStep.stored_name()
+
+
+class RecordPlan(LaunchStep, frozen=True):
+    """Write the plan and our finalizer on the Machine."""
+
+
+class SendLaunch(LaunchStep, frozen=True):
+    is_repeat: bool = False  # of a request that may have launched an instance
+    is_last: bool = False  # since the Machine no longer wants this launch
+
+
+class SearchInstance(LaunchStep, frozen=True):
+    """Look for an instance with the plan's token."""
+
+    only_searches: bool = False  # no repeat of the request follows, so the Machine says what it waits for
+    last_error: str = ""
+
+
+class WithdrawPlan(LaunchStep, frozen=True):
+    """Take the plan off the Machine, since EC2 has certainly launched nothing."""
+
+    then: Literal["Retry", "Decline", "Fail"] = "Retry"
+    code: str = ""
+    message: str = ""
+    refused_type: str = ""  # which the Machine's set is to pass over
 
 
 class TagInstance(BaseEffect, frozen=True):
@@ -389,6 +427,10 @@ Effect = (
     | SetClusterLabel
     | Resolve
     | Launch
+    | RecordPlan
+    | SendLaunch
+    | SearchInstance
+    | WithdrawPlan
     | TagInstance
     | JoinLoadBalancers
     | AssociateAddress

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct
 
-from statecharts.model.aws import LaunchPlan
+from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
 from statecharts.model.blockers import DrainView
 from statecharts.model.configs import Config
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
@@ -258,9 +258,13 @@ class EffectFailed(BaseRecord, frozen=True, kw_only=True):
 
 
 class LaunchAttempted(BaseRecord, frozen=True, kw_only=True):
-    """What the attempts at the launch `cause` have come to, whenever that changes."""
+    """A step of the launch `cause` has ended, and the launch goes on."""
 
     outcome: LaunchOutcome
+    plan: LaunchPlan | None = None  # the step's, or the one that it found on the Machine
+    host: HostAllocation | None = None
+    error: LaunchError | None = None
+    is_doubted: bool = False  # EC2 seemed blind, so this search does not count towards the end of a doubt
 
 
 class MachineRemediated(BaseRecord, frozen=True, kw_only=True):

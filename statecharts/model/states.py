@@ -30,7 +30,9 @@ LaunchState = Literal[
     "Launch.Sending",
     "Launch.Refused",
     "Launch.InDoubt",
+    "Launch.Resending",
     "Launch.Searching",
+    "Launch.Withdrawing",
 ]
 AuthorityState = Literal[
     "Undecided",
@@ -54,10 +56,24 @@ RolloutState = Literal[
     "Waiting.Scheduled",
     "Finishing",
 ]
-# What only the handler of a launch can know, and reports.
-LaunchOutcome = Literal["", "Refused", "InDoubt", "Searching"]
+# How a step of a launch has ended.
+LaunchOutcome = Literal[
+    "",  # it is still open
+    "Recorded",
+    "PlanFound",  # the Machine has a plan that this run did not write
+    "Unwanted",  # the Machine was deleted or edited before anything was sent
+    "NotSent",
+    "Unanswered",  # or answered in a way that may hide a launch
+    "Refused",
+    "TokenTaken",  # by a request with other parameters, or by an instance that has ended
+    "NotFound",
+    "Withdrawn",
+    "Interrupted",  # by the end of its run
+    "InDoubt",  # this and the next only in logs of format 2
+    "Searching",
+]
 
-PHASES: dict[str, Phase] = {each: each.partition(".")[0] for each in get_args(MachineState)}
+PHASES: dict[str, Phase] = {path: path.partition(".")[0] for path in get_args(MachineState)}
 PHASES["Provisioning.Waiting"] = ""
 _LAUNCH, _AUTHORITY = frozenset(get_args(LaunchState)), frozenset(get_args(AuthorityState))
 

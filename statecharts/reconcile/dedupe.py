@@ -59,6 +59,8 @@ def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[
             if isinstance(fact, r.InstanceMissed):
                 is_blind = is_blind or cache(partial(ec2_seems_blind, fleet))
                 fact = replace(fact, is_doubted=_may_be_alive(fleet, subject, is_blind))
+            elif isinstance(fact, r.LaunchAttempted) and fact.outcome == "NotFound":
+                fact = replace(fact, is_doubted=ec2_seems_blind(fleet))
             changes.append(replace(fact, seq=fleet.seq + len(changes) + 1, time=time))
     return changes
 

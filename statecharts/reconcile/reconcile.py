@@ -1,6 +1,7 @@
 """`decide`: from a round of stored facts to the decisions that follow from them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
@@ -9,11 +10,12 @@ from statecharts.charts.authority import AUTHORITY, MIGRATION_DEADLINE
 from statecharts.charts.authority_actions import release_infra
 from statecharts.charts.chart import Chart, P, S
 from statecharts.charts.launch import LAUNCH
+from statecharts.charts.launch_format_2 import LAUNCH_OF_FORMAT_2
 from statecharts.charts.machine import MACHINE, due_at
 from statecharts.charts.rollout import ROLLOUT
 from statecharts.charts.rollout_steps import Rollout
 from statecharts.model import records as r
-from statecharts.model.effects import ApproveCsr, Effect, Launch, SetAuthority
+from statecharts.model.effects import ApproveCsr, Effect, Launch, LaunchStep, SetAuthority
 from statecharts.model.faults import fault_in
 from statecharts.model.views import Ref
 from statecharts.policies import (
@@ -29,6 +31,7 @@ from statecharts.policies import (
     scaling,
 )
 from statecharts.policies.defaults import cluster_label
+from statecharts.policies.launch_scope import LaunchScope
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.membership import available_times
 from statecharts.policies.rollouts.requests import invalid_request, may_roll
@@ -79,12 +82,15 @@ def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
 
 
 def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> None:
-    """It is tried again whenever it is enqueued. Until that works, nothing is done for it."""
+    """It is tried again whenever it is enqueued. Until that works, only its open launch goes on."""
     try:
         step(this, entity)
     except Exception as error:
         this.request(entity, _open_launch(entity))
         this.warn(entity, {"SetAside": f"Nothing can be decided about it: {fault_in(error)}"})
+        if isinstance(entity, Machine) and this.fleet.run.format > 2:
+            with suppress(Exception):
+                this.set_timer(entity, [_decide_launch(this, entity)])
     else:
         if entity.warnings:
             this.warn(entity, {"SetAside": ""})
@@ -125,10 +131,10 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     for each in _sync_effects(sync):
         if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating"):
             wanted.append(each)
+    if this.fleet.run.format > 2 and not machine.request_for(Launch):
+        _decide_launch(this, machine)  # one launch ends before the next begins
     times += [*this.request(machine, wanted), due_at(scope), _migration_due(machine)]
-    # A run of format 1 logged no such steps, and `replay --verify` must not expect them of it.
-    if this.fleet.run.format > 1 and (machine.request_for(Launch) or machine.launch_state != "Launch.Idle"):
-        _step(this, machine, LAUNCH, machine.launch_state, scope)
+    times.append(_decide_launch(this, machine))
     if machine.view.mirror and machine.view.mirror.deleted and not machine.view.deleted:
         times.append(machine.view.mirror.deleted + MIGRATION_DEADLINE)
     if machine.phase == "Provisioned":
@@ -141,12 +147,29 @@ def _decide_machine(this: Round, machine: Machine) -> None:
     this.set_timer(machine, times)
 
 
+def _decide_launch(this: Round, machine: Machine) -> datetime | None:
+    """Requests the next step of its launch, or gives the time for that. Logs of format 1 lack this chart."""
+    fleet = this.fleet
+    if fleet.run.format == 1 or (machine.launch_state == "Launch.Idle" and not machine.request_for(Launch)):
+        return None
+    chart = LAUNCH_OF_FORMAT_2 if fleet.run.format == 2 else LAUNCH
+    scope = LaunchScope(fleet, machine)
+    _step(this, machine, chart, machine.launch_state, scope)
+    if machine.request_for(LaunchStep) or not fleet.manages("machines"):
+        return None
+    for step in chart.effects(machine.launch_state, scope):
+        this.record(machine, r.Requested(effect=step))
+        return None
+    return scope.next_try
+
+
 def _open_launch(entity: Entity) -> list[Effect]:
-    """A launch that may have been sent is never voided or changed, only resolved."""
-    if (request := entity.request_for(Launch)) is None or request.withheld:
+    """A launch that may have been sent is never voided or changed, only resolved. Nor is its step."""
+    if (launch := entity.request_for(Launch)) is None or launch.withheld:
         return []
-    has_instance = isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance)
-    return [] if has_instance else [request.effect]
+    if isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance):
+        return []
+    return [request.effect for request in (launch, entity.request_for(LaunchStep)) if request]
 
 
 def _bind_and_link(this: Round, machine: Machine) -> None:

@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from statecharts.model.aws import LaunchPlan
-from statecharts.model.effects import BaseEffect, Effect
+from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
+from statecharts.model.effects import BaseEffect, Effect, SendLaunch
 from statecharts.model.evidence import BootView, JoinEvidence
 from statecharts.model.records import MemberLost
 from statecharts.model.rollouts import PodSummary
@@ -35,6 +35,22 @@ from statecharts.model.views import (
 )
 
 
+class LaunchProgress(Struct):
+    """What the steps of one launch have come to, in the present run."""
+
+    plan: LaunchPlan | None = None  # the one that was written or found on the Machine, until it is withdrawn
+    host: HostAllocation | None = None
+    attempts: int = 0
+    sent: SendLaunch | None = None  # the last such step
+    reported: datetime | None = None  # when the last step ended
+    error: LaunchError = LaunchError()  # the last one
+    searched: datetime | None = None  # the last search that found nothing, after the last unclear answer
+    unseen_for: float = 0  # seconds of such searches
+    refused_since: datetime | None = None  # by an answer that AWS's eventual consistency may explain
+    token_is_taken: bool = False
+    met_no_capacity: bool = False  # which takes the token too, and launches nothing
+
+
 class Request(Struct):
     seq: int
     time: datetime
@@ -42,7 +58,8 @@ class Request(Struct):
     withheld: bool = False
     error_code: str = ""
     error: str = ""
-    outcome: LaunchOutcome = ""  # of a launch's attempts so far
+    outcome: LaunchOutcome = ""  # of a launch's last step
+    progress: LaunchProgress | None = None
 
 
 class Settled(Struct):

@@ -5,11 +5,11 @@ from typing import assert_never
 
 from statecharts.model import records as r
 from statecharts.model.ec2 import InstanceView, VpcView
-from statecharts.model.effects import Launch, Removal
+from statecharts.model.effects import Launch, LaunchStep, Removal
 from statecharts.model.faults import fault_in
 from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
 from statecharts.model.views import PoolView
-from statecharts.state import clock_correction, fold_machines, fold_pools, removals, snapshot
+from statecharts.state import clock_correction, fold_launches, fold_machines, fold_pools, removals, snapshot
 from statecharts.state.entities import (
     Csr,
     Entity,
@@ -106,6 +106,8 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.drains.clear()
             fleet.logged_errors.clear()
             fleet.instances.restart_misses()
+            if record.format > 2:
+                fold_launches.interrupt_all(fleet)
         case r.Restored():
             snapshot.load(fleet, record)
         case r.RecordsLost():
@@ -139,13 +141,14 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             entity.requests[record.effect.key] = Request(record.seq, record.time, record.effect, withheld)
             if not withheld and isinstance(record.effect, Removal):
                 removals.charge(fleet, record.effect)
+            elif isinstance(record.effect, LaunchStep):
+                fold_launches.begin_step(entity, record.effect)
         case r.Voided():
             entity.requests.pop(record.key, None)
         case r.EffectSucceeded() | r.EffectDeclined() | r.EffectFailed():
             _settle(entity, record)
         case r.LaunchAttempted():
-            if (request := entity.request_for(Launch)) and request.seq == record.cause:
-                request.outcome = record.outcome
+            fold_launches.end_step(entity, record)
         case r.TimerSet():
             entity.timer = record.due
         case r.TimerFired():
@@ -338,3 +341,5 @@ def _settle(entity: Entity, outcome: r.Outcome) -> None:
         settled.streak = before.streak + 1
     entity.settled[kind] = settled
     del entity.requests[outcome.key]
+    if isinstance(request.effect, Launch):
+        entity.requests.pop(LaunchStep.stored_name(), None)

@@ -12,6 +12,7 @@ from engine.effects.aws import launch
 from engine.effects.sync import deleting
 from engine.log.stream import Log
 from statecharts.policies import node_drain, ownership
+from statecharts.policies.launch_scope import LaunchScope
 from statecharts.reconcile import dedupe
 from tests.commands import machinelog
 from tests.places import ROOT
@@ -106,9 +107,9 @@ WITHOUT = {
         "nobody asked",
     ),
     "a refusal ends no doubt": (
-        launch,
-        "_is_long_unseen",
-        lambda _: True,
+        LaunchScope,
+        "is_long_unseen",
+        True,
         "launch_through_a_slow_gateway",
         "got a second instance",
     ),

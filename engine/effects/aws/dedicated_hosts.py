@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from engine.apis.kinds import MACHINES
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, LaunchProgress, Memory, NotYet
+from engine.effects.context import Context, Declined, Done, Memory, NotYet
 from engine.effects.kube.release import confirm_instances_ended
 from engine.effects.preconditions import our_machine, ownership_check
 from engine.effects.registry import handles
-from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
+from statecharts.model.aws import Access, AwsSpec, HostAllocation
 from statecharts.model.ec2 import InstanceView, first_token
-from statecharts.model.effects import Launch, ReleaseHost
+from statecharts.model.effects import ReleaseHost, SendLaunch
 from statecharts.model.names import CLUSTER_TAG_PREFIX, HOST_ANNOTATION, TOKEN_PREFIX
 from statecharts.model.records import EPOCH
 from statecharts.model.views import MachineView, Ref
@@ -29,29 +29,23 @@ from statecharts.state.instances import CONSISTENCY_WINDOW
 LOOKUP_SECONDS = 10
 
 
-async def host_for(
-    context: Context, effect: Launch, view: MachineView, plan: LaunchPlan, progress: LaunchProgress
-) -> str:
+async def host_for(context: Context, effect: SendLaunch, view: MachineView, memory: Memory) -> str:
     """The id of the host to launch on, if any. `view` has the spec that the plan was made from."""
     spec = view.aws
     assert spec is not None
     if spec.allocates_host:
-        return await _allocated(context, effect, view, spec, plan, progress)
-    if spec.host_id and not progress.in_doubt:  # else it was tagged before that attempt
+        return await _allocated(context, effect, view, spec, memory)
+    if spec.host_id and not effect.is_repeat:  # else it was tagged before that attempt
         shared = [{"Key": CLUSTER_TAG_PREFIX + view.cluster, "Value": "shared"}]
         await context.aws.call(effect.access, "ec2", "create_tags", Resources=[spec.host_id], Tags=shared)
     return spec.host_id
 
 
 async def _allocated(
-    context: Context,
-    effect: Launch,
-    view: MachineView,
-    spec: AwsSpec,
-    plan: LaunchPlan,
-    progress: LaunchProgress,
+    context: Context, effect: SendLaunch, view: MachineView, spec: AwsSpec, memory: Memory
 ) -> str:
-    known = progress.host or view.host
+    plan = effect.plan
+    known = memory.host or view.host
     # A token is never used again once it has come off, since EC2 would answer with the released host.
     token = f"{view.token}.{time.time_ns() // 10**6:x}"
     allocation = known or HostAllocation(token, effect.access.region, plan.spec_hash)
@@ -59,7 +53,7 @@ async def _allocated(
     host = await _find(context, effect.access, allocation)
     if not (host or allocation.id):
         await _record(context, effect.machine, allocation)
-        progress.host = allocation
+        memory.host = allocation
         tags = host_tags(view, context.cluster.infrastructure)
         request = {
             "ClientToken": allocation.token,
@@ -76,12 +70,12 @@ async def _allocated(
         except AwsError as error:
             # This refusal says nothing about an earlier attempt, which may still be on its way.
             if not (known or error.may_have_acted):
-                progress.host = None
+                memory.host = None
                 await _record(context, effect.machine, None)
             raise
-        allocation = progress.host = replace(allocation, id=answer["HostIds"][0])
+        allocation = memory.host = replace(allocation, id=answer["HostIds"][0])
         host = await _find(context, effect.access, allocation)
-    allocation = progress.host = replace(allocation, id=host["HostId"]) if host else allocation
+    allocation = memory.host = replace(allocation, id=host["HostId"]) if host else allocation
     if allocation != view.host:
         await _record(context, effect.machine, allocation)
     if host and host["State"] in ("pending", "configuring"):
