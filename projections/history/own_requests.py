@@ -100,4 +100,4 @@ def is_our_node_edit(machines: list[Account], change: Change) -> bool:
 
 
 def _is_doing(account: Account, *effects: type[e.BaseEffect]) -> bool:
-    return any(request and not request.withheld for request in map(account.entity.request_for, effects))
+    return any(map(account.entity.request_under_way, effects))

@@ -23,23 +23,37 @@ INSTANCE_REASONS = {
 }
 
 
-def capi_conditions(s: MachineScope, instance_state: str, error: str) -> tuple[Condition, ...]:
-    infrastructure, deleting = infrastructure_ready(instance_state, error), _deleting(s)
+def capi_conditions(scope: MachineScope, instance_state: str, error: str) -> tuple[Condition, ...]:
+    infrastructure = infrastructure_ready(instance_state, error)
+    deleting = _deleting(scope)
     found = [Condition("BootstrapConfigReady", "True", "DataSecretProvided"), infrastructure, deleting]
-    if s.node is None and s.machine.node and not s.fleet.sources.can_trust_absence("Node"):
+    if scope.node is None and scope.machine.node and not scope.fleet.sources.can_trust_absence("Node"):
         return tuple(found)  # the others stay as they are until Nodes can be seen
-    node_ready, node_healthy = _of_node(s.node) if s.node else _without_node(s)
-    parts = [infrastructure, node_healthy, *filter(None, [s.view.unmet_gate])]
-    bad = [deleting] * (deleting.status == "True") + [each for each in parts if each.status == "False"]
-    unknown = [each for each in parts if each.status == "Unknown"]
-    ready, available = Condition("Ready", "True", "Ready"), Condition("Available", "True", "Available")
-    if bad or unknown:
-        why = "\n".join(f"* {each.type}: {each.message or each.reason}" for each in bad + unknown)
-        ready = Condition("Ready", *(("False", "NotReady") if bad else ("Unknown", "ReadyUnknown")), why)
-        available = Condition("Available", "False", "NotReady")
-    elif (since := s.available_at) and s.fleet.now < since:
-        available = Condition("Available", "False", "WaitingForMinReadySeconds")
-    return *found, node_ready, node_healthy, ready, available
+    node_ready, node_healthy = _node_conditions(scope.node) if scope.node else _without_node(scope)
+    parts = [infrastructure, node_healthy, *filter(None, [scope.view.unmet_gate])]
+    ready = _ready(deleting, parts)
+    return *found, node_ready, node_healthy, ready, _available(scope, ready)
+
+
+def _ready(deleting: Condition, parts: list[Condition]) -> Condition:
+    bad = [part for part in parts if part.status == "False"]
+    if deleting.status == "True":
+        bad.insert(0, deleting)
+    unknown = [part for part in parts if part.status == "Unknown"]
+    why = "\n".join(f"* {part.type}: {part.message or part.reason}" for part in bad + unknown)
+    if bad:
+        return Condition("Ready", "False", "NotReady", why)
+    return (
+        Condition("Ready", "Unknown", "ReadyUnknown", why) if unknown else Condition("Ready", "True", "Ready")
+    )
+
+
+def _available(scope: MachineScope, ready: Condition) -> Condition:
+    if ready.status != "True":
+        return Condition("Available", "False", "NotReady")
+    if scope.available_at and scope.fleet.now < scope.available_at:
+        return Condition("Available", "False", "WaitingForMinReadySeconds")
+    return Condition("Available", "True", "Available")
 
 
 def infrastructure_ready(instance_state: str, error: str) -> Condition:
@@ -49,22 +63,25 @@ def infrastructure_ready(instance_state: str, error: str) -> Condition:
     return Condition("InfrastructureReady", "False", INSTANCE_REASONS.get(instance_state, reason), error)
 
 
-def _deleting(s: MachineScope) -> Condition:
-    if (reason := DELETION_STEPS.get(s.machine.state)) is None:
+def _deleting(scope: MachineScope) -> Condition:
+    if (reason := DELETION_STEPS.get(scope.machine.state)) is None:
         return Condition("Deleting", "False", "NotDeleting")
-    hooks = {"WaitingForPreDrainHook": s.view.pre_drain, "WaitingForPreTerminateHook": s.view.pre_terminate}
+    hooks = {
+        "WaitingForPreDrainHook": scope.view.pre_drain,
+        "WaitingForPreTerminateHook": scope.view.pre_terminate,
+    }
     if held := hooks.get(reason):
-        return Condition("Deleting", "True", reason, f"Waiting for {', '.join(each.name for each in held)}")
-    request = s.machine.request_for(Drain)
+        return Condition("Deleting", "True", reason, f"Waiting for {', '.join(hook.name for hook in held)}")
+    request = scope.machine.request_for(Drain)
     if request and request.error_code == "VolumesAttached":
         reason = "WaitingForVolumeDetach"
     return Condition("Deleting", "True", reason, request.error if request else "")
 
 
-def _of_node(node: NodeView) -> tuple[Condition, Condition]:
+def _node_conditions(node: NodeView) -> tuple[Condition, Condition]:
     status = node.condition("Ready").status
     ready = _by_status("NodeReady", "NodeNotReady", status)
-    pressures = [each for each in PRESSURE_CONDITIONS if node.condition(each).status == "True"]
+    pressures = [type for type in PRESSURE_CONDITIONS if node.condition(type).status == "True"]
     if pressures:
         return ready, Condition("NodeHealthy", "False", "NodeNotHealthy", f"It has {', '.join(pressures)}")
     return ready, _by_status("NodeHealthy", "NodeNotHealthy", status)
@@ -75,8 +92,8 @@ def _by_status(type: str, negated: str, status: str) -> Condition:
     return Condition(type, status, reason) if reason else Condition(type, "Unknown", f"{type}Unknown")
 
 
-def _without_node(s: MachineScope) -> tuple[Condition, Condition]:
-    said = ("Unknown", "NodeDoesNotExist" if s.view.deleted else "InspectionFailed", "It has no Node yet")
-    if s.machine.node:
-        said = ("False", "NodeDeleted", f"Node {s.machine.node.name} is gone")
+def _without_node(scope: MachineScope) -> tuple[Condition, Condition]:
+    said = ("Unknown", "NodeDoesNotExist" if scope.view.deleted else "InspectionFailed", "It has no Node yet")
+    if scope.machine.node:
+        said = ("False", "NodeDeleted", f"Node {scope.machine.node.name} is gone")
     return Condition("NodeReady", *said), Condition("NodeHealthy", *said)

@@ -97,14 +97,14 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
             return Notice("JoinStalled", in_short(evidence), is_warning=True)
         case r.Assessed(health="Unhealthy") if machine:
             reason = "DetectedUnhealthy" if machine.view.owner else "SkippedNoController"
-            return Notice(reason, f"Unhealthy by {record.check.name}: {record.reason}", True, "health")
+            message = f"Unhealthy by {record.check.name}: {record.reason}"
+            return Notice(reason, message, is_warning=True, duty="health")
         case r.Warned() if record.message and record.reason.startswith("Rollout"):
-            return Notice(record.reason, record.message, True, "rollouts")
+            return Notice(record.reason, record.message, is_warning=True, duty="rollouts")
         case r.Warned() if record.message:
             reason = "FailedValidate" if record.reason == "InvalidSpec" else record.reason
-            return Notice(
-                reason, record.message, True, "health" if record.entity in fleet.checks else "machines"
-            )
+            duty: Duty = "health" if record.entity in fleet.checks else "machines"
+            return Notice(reason, record.message, is_warning=True, duty=duty)
     return None
 
 

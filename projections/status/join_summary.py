@@ -9,8 +9,6 @@ STEPS: dict[Step, str] = {
     "CertificateAsked": "its kubelet asked for a client certificate, and did not get it",
     "CertificateIssued": "its kubelet got a client certificate, and no Node followed",
 }
-
-
 CAUSES: dict[Cause, str] = {
     "InstanceStopped": "Its instance is stopped.",
     "NoAddresses": (
@@ -42,8 +40,8 @@ def in_short(evidence: JoinEvidence) -> str:
     return f"No Node came for {evidence.machine}. {cause_of(evidence)} Last step: {last_step(evidence)}."
 
 
-def stall_in_short(s: MachineScope) -> str:
-    return in_short(join_failures.evidence(s, join_failures.Peers(s.fleet)))
+def stall_in_short(scope: MachineScope) -> str:
+    return in_short(join_failures.evidence(scope, join_failures.Peers(scope.fleet)))
 
 
 def cause_of(evidence: JoinEvidence) -> str:

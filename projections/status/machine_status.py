@@ -41,62 +41,62 @@ class MachineStatus(Struct, frozen=True):
     capi_conditions: tuple[Condition, ...] = ()  # only where it has a v1beta2 object
 
 
-def machine_status(s: MachineScope) -> MachineStatus:
-    instance, phase = s.instance, s.machine.phase
+def machine_status(scope: MachineScope) -> MachineStatus:
+    instance = scope.instance
+    phase = scope.machine.phase
     labels = {}
     if instance:
         labels[names.INSTANCE_TYPE_LABEL] = instance.type
-        labels[names.REGION_LABEL] = s.access.region
+        labels[names.REGION_LABEL] = scope.access.region
         labels[names.ZONE_LABEL] = instance.zone
         if instance.spot:
             labels[names.INTERRUPTIBLE_LABEL] = ""
     conditions = [
-        _hooks("Drainable", "Drain", s.view.pre_drain),
-        _hooks("Terminable", "Termination", s.view.pre_terminate),
-        _instance_exists(s),
-        _drained(s),
+        _hooks("Drainable", "Drain", scope.view.pre_drain),
+        _hooks("Terminable", "Termination", scope.view.pre_terminate),
+        _instance_exists(scope),
+        _drained(scope),
     ]
-    instance_state = "Unknown" if phase == "Failed" else instance.state if instance else s.view.instance_state
-    creation, capi = _creation(s), object_in(s.view, "ClusterAPI")
-    error = (
-        s.failure.message
-        if s.failure
-        else creation.message
-        if creation and creation.status == "False"
-        else ""
-    )
+    instance_state = instance.state if instance else scope.view.instance_state
+    if phase == "Failed":
+        instance_state = "Unknown"
+    creation = _creation(scope)
+    error = creation.message if creation and creation.status == "False" else ""
+    if scope.failure:
+        error = scope.failure.message
+    capi = object_in(scope.view, "ClusterAPI")
     return MachineStatus(
         phase=phase,
-        failure=s.failure if phase == "Failed" else None,
-        provider_id=s.view.provider_id or (instance.provider_id if instance else ""),
-        instance_id=instance.id if instance else s.view.instance_id,
+        failure=scope.failure if phase == "Failed" else None,
+        provider_id=scope.view.provider_id or (instance.provider_id if instance else ""),
+        instance_id=instance.id if instance else scope.view.instance_id,
         instance_state=instance_state,
-        dedicated_host=s.view.host.id if s.view.host and instance else "",
+        dedicated_host=scope.view.host.id if scope.view.host and instance else "",
         labels=labels,
-        addresses=addresses(s.fleet, s.machine),
-        node=s.machine.node,
-        conditions=tuple(each for each in conditions if each),
+        addresses=addresses(scope.fleet, scope.machine),
+        node=scope.machine.node,
+        conditions=tuple(filter(None, conditions)),
         creation=creation,
-        capi_conditions=capi_conditions(s, instance_state, error) if capi and capi.api_version else (),
-        diagnostics=tuple(filter(None, [_joined(s), _initialized(s)])),
+        capi_conditions=capi_conditions(scope, instance_state, error) if capi and capi.api_version else (),
+        diagnostics=tuple(filter(None, [_joined(scope), _initialized(scope)])),
     )
 
 
-def _joined(s: MachineScope) -> Condition | None:
-    if s.machine.state == "Provisioned.Stalled":
-        return Condition("NodeJoined", "False", "JoinStalled", stall_in_short(s))
-    return Condition("NodeJoined", "True") if s.node else None
+def _joined(scope: MachineScope) -> Condition | None:
+    if scope.machine.state == "Provisioned.Stalled":
+        return Condition("NodeJoined", "False", "JoinStalled", stall_in_short(scope))
+    return Condition("NodeJoined", "True") if scope.node else None
 
 
-def _initialized(s: MachineScope) -> Condition | None:
-    if s.node is None:
+def _initialized(scope: MachineScope) -> Condition | None:
+    if scope.node is None:
         return None
-    if not s.node.is_uninitialized:
+    if not scope.node.is_uninitialized:
         return Condition("NodeInitialized", "True")
-    if s.node.provider_id and not is_overdue(s):
+    if scope.node.provider_id and not is_overdue(scope):
         return None
-    lack = "" if s.node.provider_id else ", and has no providerID"
-    message = f"Node {s.node.name} still has the taint {names.UNINITIALIZED_TAINT}{lack}"
+    lack = "" if scope.node.provider_id else ", and has no providerID"
+    message = f"Node {scope.node.name} still has the taint {names.UNINITIALIZED_TAINT}{lack}"
     return Condition("NodeInitialized", "False", "NodeUninitialized", message)
 
 
@@ -107,43 +107,46 @@ def _hooks(type: str, step: str, hooks: tuple[Hook, ...]) -> Condition:
     return Condition(type, "False", "HookPresent", f"{step} waits for: {holders}")
 
 
-def _instance_exists(s: MachineScope) -> Condition | None:
-    if s.instance_id and s.instance_is_gone:
-        return Condition("InstanceExists", "False", "InstanceMissing", f"Instance {s.instance_id} is gone")
-    if s.instance:
+def _instance_exists(scope: MachineScope) -> Condition | None:
+    if scope.instance_id and scope.instance_is_gone:
+        return Condition(
+            "InstanceExists", "False", "InstanceMissing", f"Instance {scope.instance_id} is gone"
+        )
+    if scope.instance:
         return Condition("InstanceExists", "True")
-    if s.instance_id or not s.machine.phase:
+    if scope.instance_id or not scope.machine.phase:
         return None
-    if (request := s.machine.request_for(Resolve)) and request.error:
+    if (request := scope.machine.request_for(Resolve)) and request.error:
         return Condition("InstanceExists", "Unknown", "ErrorCheckingProvider", request.error)
     return Condition("InstanceExists", "False", "InstanceNotCreated", "No instance has been launched")
 
 
-def _drained(s: MachineScope) -> Condition | None:
-    if any(is_within(s.machine.state, path) for path in PAST_DRAINING):
-        return Condition(
-            "Drained", "True", "", "Drain finished successfully" if s.is_drained else "Node drain skipped"
-        )
-    if s.machine.phase != "Deleting":
+def _drained(scope: MachineScope) -> Condition | None:
+    if any(is_within(scope.machine.state, path) for path in PAST_DRAINING):
+        message = "Drain finished successfully" if scope.is_drained else "Node drain skipped"
+        return Condition("Drained", "True", message=message)
+    if scope.machine.phase != "Deleting":
         return None
-    request = s.machine.request_for(Drain)
+    request = scope.machine.request_for(Drain)
     if request and request.error:
         return Condition("Drained", "False", "DrainError", request.error)
     return Condition("Drained", "False", "DrainPending", "The Node has not been drained yet")
 
 
-def _creation(s: MachineScope) -> Condition | None:
-    if s.instance:
+def _creation(scope: MachineScope) -> Condition | None:
+    if scope.instance:
         return Condition("MachineCreation", "True", "MachineCreationSucceeded", "The instance was launched")
-    if s.instance_id:
+    if scope.instance_id:
         return None
-    request = s.machine.request_for(Launch)
-    error = s.failure.message if s.failure else request.error if request else ""
+    request = scope.machine.request_for(Launch)
+    error = request.error if request else ""
+    if scope.failure:
+        error = scope.failure.message
     return Condition("MachineCreation", "False", "MachineCreationFailed", error) if error else None
 
 
-def in_state_since(s: MachineScope) -> datetime:
+def in_state_since(scope: MachineScope) -> datetime:
     """A dump's history takes a young Node for never Ready before, but its condition dates it."""
-    ready = s.node.condition("Ready") if s.node else None
-    is_dated = s.fleet.is_dump and s.machine.state == "Running.NotReady"
-    return ready.since if is_dated and ready and ready.since else s.since
+    ready = scope.node.condition("Ready") if scope.node else None
+    is_dated = scope.fleet.is_dump and scope.machine.state == "Running.NotReady"
+    return ready.since if is_dated and ready and ready.since else scope.since

@@ -1,8 +1,10 @@
 """The answer of `machinelog status`. It depends on the log alone."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct, convert, structs
 
 from projections.status import pool_status
 from projections.status.machine_status import in_state_since
@@ -19,6 +21,8 @@ from statecharts.policies.scaling import why_held
 from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import Entity, Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
+
+E = TypeVar("E", bound=Entity)
 
 
 class Row(Struct, frozen=True, rename="camel"):
@@ -96,19 +100,21 @@ class Overview(Row, frozen=True):
 
 
 def overview(fleet: Fleet) -> Overview:
+    machines, sets = _by_name(fleet.machines), _by_name(fleet.sets)
+    entities: list[Machine | MachineSet] = [*sets, *machines]
     return Overview(
         seq=fleet.seq,
-        machines=[machine_row(fleet, each) for each in sorted(fleet.machines.values(), key=_order)],
-        machine_sets=[_set_row(fleet, each) for each in sorted(fleet.sets.values(), key=_order)],
+        machines=[machine_row(fleet, machine) for machine in machines],
+        machine_sets=[_set_row(fleet, machine_set) for machine_set in sets],
         pools=pool_rows(fleet),
-        sync=sync_rows(fleet),
+        sync=[row for entity in entities if (row := sync_row(fleet, entity))],
         undone=withheld_requests(fleet),
         paused=fleet.is_paused,
     )
 
 
 def pool_rows(fleet: Fleet) -> list[PoolRow]:
-    return [_pool_row(fleet, each) for each in sorted(fleet.pools_by_name.values(), key=_order)]
+    return [_pool_row(fleet, pool) for pool in _by_name(fleet.pools_by_name)]
 
 
 def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
@@ -123,39 +129,33 @@ def _pool_row(fleet: Fleet, pool: Pool) -> PoolRow:
         paused=pool.view.paused,
         target=pool.view.target or None,
         configuration=pool.configuration or None,
-        conditions=[ConditionRow(each.type, each.status, each.reason, each.message) for each in conditions],
+        conditions=convert(conditions, list[ConditionRow], from_attributes=True),
         problem=pool.view.set_aside or pool.publish_error or unseen or None,
     )
 
 
-def sync_rows(fleet: Fleet) -> list[SyncRow]:
-    entities: list[Machine | MachineSet] = [
-        *sorted(fleet.sets.values(), key=_order),
-        *sorted(fleet.machines.values(), key=_order),
-    ]
-    return [row for each in entities if (row := sync_row(fleet, each))]
-
-
 def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
     """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
-    t = SyncScope(fleet, entity)
-    said = known_sync_condition(t)
-    if t.mapi is None or not (said or t.capi or "ClusterAPI" in (t.authority, t.mapi.wanted_authority)):
+    scope = SyncScope(fleet, entity)
+    said = known_sync_condition(scope)
+    if scope.mapi is None or not (
+        said or scope.capi or "ClusterAPI" in (scope.authority, scope.mapi.wanted_authority)
+    ):
         return None
     return SyncRow(
-        kind=t.kind,
+        kind=scope.kind,
         name=entity.name,
         authority=entity.authority.partition(".")[0],
-        wanted=t.mapi.wanted_authority,
+        wanted=scope.mapi.wanted_authority,
         synchronized={"True": True, "False": False}.get(said.status) if said else None,
         reason=said.reason if said else None,
         message=said.message if said else None,
-        synchronized_generation=t.mapi.synchronized_generation,
+        synchronized_generation=scope.mapi.synchronized_generation,
     )
 
 
-def _order(entity: Entity) -> tuple[str, str]:
-    return entity.name, entity.id
+def _by_name(entities: Mapping[str, E]) -> list[E]:
+    return sorted(entities.values(), key=lambda entity: (entity.name, entity.id))
 
 
 def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
@@ -164,7 +164,7 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         phase=machine.phase,
         state=machine.state,
         authority=machine.authority.partition(".")[0],
-        instance_id=machine.instance_id or machine.view.named_instance or None,
+        instance_id=machine.known_instance or None,
         node=machine.node.name if machine.node else None,
         since=machine.since,
         waits_for=None,
@@ -172,12 +172,15 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
         problem=_problem(machine),
     )
     try:
-        s = MachineScope(fleet, machine)
-        failure = s.failure.message if s.failure and machine.phase == "Failed" else ""
-        since, due = in_state_since(s), due_at(s)
-        overdue = due is not None and s.fleet.now - since >= due - s.since
-        waiting = {"since": since, "waits_for": waits_for(s) or None, "overdue": overdue}
-        return structs.replace(row, **waiting, problem=failure or row.problem)
+        scope = MachineScope(fleet, machine)
+        failure = scope.failure.message if scope.failure and machine.phase == "Failed" else ""
+        since = in_state_since(scope)
+        due = due_at(scope)
+        overdue = due is not None and fleet.now - since >= due - scope.since
+        lack = waits_for(scope) or None
+        return structs.replace(
+            row, since=since, waits_for=lack, overdue=overdue, problem=failure or row.problem
+        )
     except Exception as error:
         return structs.replace(row, problem=fault_in(error))
 
@@ -186,13 +189,11 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
     has_machines = has_seen_machines(fleet, machine_set)
     try:
         outdated = outdated_count(fleet, machine_set)
-        counts, problem = (
-            set_status(fleet, machine_set),
-            _problem(machine_set) or why_held(fleet, machine_set),
-        )
+        counts = set_status(fleet, machine_set)
+        problem = _problem(machine_set) or why_held(fleet, machine_set)
     except Exception as error:
-        counts, problem, outdated = SetStatus(0, 0, 0, 0, {}, ()), fault_in(error), 0
-        has_machines = False
+        problem = fault_in(error)
+        counts, outdated, has_machines = SetStatus(0, 0, 0, 0, {}, ()), 0, False  # so none is shown
     has_nodes = has_machines and fleet.sources.can_trust_absence("Node")
     return SetRow(
         name=machine_set.name,
@@ -210,7 +211,7 @@ def _set_row(fleet: Fleet, machine_set: MachineSet) -> SetRow:
 def has_seen_machines(fleet: Fleet, machine_set: MachineSet) -> bool:
     """A dump that has only another cluster's Machines says nothing about this set's."""
     view = machine_set.view
-    is_foreign = (each.view.cluster not in ("", view.cluster) for each in fleet.machines.values())
+    is_foreign = (machine.view.cluster not in ("", view.cluster) for machine in fleet.machines.values())
     if fleet.is_dump and view.cluster and fleet.machines and all(is_foreign):
         return False
     return fleet.sources.can_trust_absence("Machine" if view.api == "MachineAPI" else "CapiMachine")

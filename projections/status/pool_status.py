@@ -10,7 +10,7 @@ from statecharts.state import fold_pools
 from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
 
-HALTING = {"RenderDegraded", "NodeDegraded", "PinnedImageSetsDegraded"}
+CONDITIONS_THAT_HALT_UPDATES = {"RenderDegraded", "NodeDegraded", "PinnedImageSetsDegraded"}
 
 
 def counts_to_publish(fleet: Fleet, pool: Pool) -> Counts | None:
@@ -19,17 +19,16 @@ def counts_to_publish(fleet: Fleet, pool: Pool) -> Counts | None:
 
 
 def members(fleet: Fleet, pool: Pool, mark: str = "member") -> list[str]:
-    return sorted(
-        name for name, marks in fleet.pool_counts.members[pool.name].items() if getattr(marks, mark)
-    )
+    nodes = fleet.pool_counts.members[pool.name]
+    return sorted(name for name, marks in nodes.items() if getattr(marks, mark))
 
 
 def degraded_nodes(fleet: Fleet, pool: Pool) -> dict[str, str]:
     """Each with the reason that it gives."""
-    found = (
-        members(fleet, pool, "degraded") if fleet.pool_counts.counts(pool.name).degraded_machine_count else []
-    )
-    return {name: fleet.nodes[name].annotations.get(CONFIG_REASON_ANNOTATION, "") for name in found}
+    if not fleet.pool_counts.counts(pool.name).degraded_machine_count:
+        return {}
+    degraded = members(fleet, pool, "degraded")
+    return {name: fleet.nodes[name].annotations.get(CONFIG_REASON_ANNOTATION, "") for name in degraded}
 
 
 def conditions(fleet: Fleet, pool: Pool) -> list[Condition]:
@@ -58,17 +57,16 @@ def conditions(fleet: Fleet, pool: Pool) -> list[Condition]:
 
 def build_has_failed(fleet: Fleet, pool: Pool) -> bool:
     """The build controller's word holds until another build runs, or that one is removed."""
+    if "ImageBuildDegraded" not in pool.view.degraded_conditions:
+        return False
     _, build = fold_pools.layering(fleet, pool.view)
-    is_over = (
-        build.state in ("Building", "Succeeded")
-        if build
-        else fleet.sources.can_trust_absence(OsBuildView.kind)
-    )
-    return "ImageBuildDegraded" in pool.view.degraded_conditions and not is_over
+    if build:
+        return build.state not in ("Building", "Succeeded")
+    return not fleet.sources.can_trust_absence(OsBuildView.kind)
 
 
 def _building(pool: Pool, config: OsConfigView, build: OsBuildView | None) -> Condition | None:
-    if HALTING.intersection(pool.view.degraded_conditions):
+    if CONDITIONS_THAT_HALT_UPDATES.intersection(pool.view.degraded_conditions):
         status, words = "False", "update paused due to degraded condition"
     elif build is None:
         status, words = "True", f"is waiting for a new OS image build to start (mosc: {config.name})"

@@ -22,15 +22,15 @@ class SetStatus(Struct, frozen=True):
 
 
 def set_status(fleet: Fleet, machine_set: MachineSet) -> SetStatus:
-    view, failure = machine_set.view, machine_set.join_failure
-    found = members_of(fleet, machine_set)
-    available = found.ready
-    if view.min_ready_seconds:
+    failure = machine_set.join_failure
+    members = members_of(fleet, machine_set)
+    available = members.ready
+    if machine_set.view.min_ready_seconds:
         available = sum(time <= fleet.now for time in available_times(fleet, machine_set))
     return SetStatus(
-        replicas=len(found.entries) - len(found.unowned),
-        fully_labeled=found.fully_labeled,
-        ready=found.ready,
+        replicas=len(members.entries) - len(members.unowned),
+        fully_labeled=members.fully_labeled,
+        ready=members.ready,
         available=available,
         annotations=_capacity(fleet, machine_set),
         diagnostics=(

@@ -7,7 +7,7 @@ from statecharts.model.names import CAPI_MACHINE_NOT_FOUND_REASON
 from statecharts.model.views import ApiObjectView, Condition
 from statecharts.policies.sync_scope import SyncScope, source_of
 
-SHORT = {"MachineAPI": "MAPI", "ClusterAPI": "CAPI"}
+API_ABBREVIATIONS = {"MachineAPI": "MAPI", "ClusterAPI": "CAPI"}
 CAPI_MACHINE_NOT_FOUND = Condition(
     "Synchronized", "False", CAPI_MACHINE_NOT_FOUND_REASON, "Cluster API machine not found"
 )
@@ -22,18 +22,17 @@ class AuthorityStatus(Struct, frozen=True):
     generation: int
 
 
-def authority_status(t: SyncScope, mapi: ApiObjectView) -> AuthorityStatus | None:
+def authority_status(scope: SyncScope, mapi: ApiObjectView) -> AuthorityStatus | None:
     """A cluster whose CRD has no authoritativeAPI gets none of these."""
     if not mapi.wanted_authority:
         return None
-    fleet = t.fleet
+    fleet = scope.fleet
     # In a migration, Paused is the word of whoever runs the Machines.
-    may_say = fleet.manages("machines") or t.authority == "ClusterAPI"
-    found = synchronized(t) if fleet.manages("sync") and t.authority != "Migrating" else None
-    is_in_sync = found is not None and found.status == "True" and t.view.api == t.authority
-    return AuthorityStatus(
-        t.authority, paused(t.authority) if may_say else None, found, t.view.generation * is_in_sync
-    )
+    may_say = fleet.manages("machines") or scope.authority == "ClusterAPI"
+    found = synchronized(scope) if fleet.manages("sync") and scope.authority != "Migrating" else None
+    is_in_sync = found is not None and found.status == "True" and scope.view.api == scope.authority
+    generation = scope.view.generation if is_in_sync else 0
+    return AuthorityStatus(scope.authority, paused(scope.authority) if may_say else None, found, generation)
 
 
 def paused(authority: str) -> Condition:
@@ -44,47 +43,44 @@ def paused(authority: str) -> Condition:
 
 def in_sync(kind: str, source: str) -> Condition:
     """In the stock controller's words, which `views.synchronized_from` reads."""
-    message = f"Successfully synchronized {SHORT[source]} {kind} to {_other(source)}"
+    message = f"Successfully synchronized {API_ABBREVIATIONS[source]} {kind} to {_other(source)}"
     return Condition("Synchronized", "True", "ResourceSynchronized", message)
 
 
 def not_convertible(kind: str, source: str) -> str:
-    return f"FailedToConvert{SHORT[source]}{kind}To{_other(source)}"
+    return f"FailedToConvert{API_ABBREVIATIONS[source]}{kind}To{_other(source)}"
 
 
-def synchronized(t: SyncScope) -> Condition | None:
+def synchronized(scope: SyncScope) -> Condition | None:
     """What we know for ourselves. None while a copy is under way, or where there is nothing to mirror."""
-    view, fleet, source = t.view, t.fleet, source_of(t.view)
-    is_desired = t.mapi is not None and "ClusterAPI" in (t.mapi.wanted_authority, t.authority)
-    if (
-        t.mapi is None
-        or t.is_ending
-        or fleet.sources.api_is_missing("CapiMachine")
-        or not (t.has_cluster or is_desired)
-    ):
+    view, fleet = scope.view, scope.fleet
+    source = source_of(view)
+    if scope.mapi is None or scope.is_ending or fleet.sources.api_is_missing("CapiMachine"):
         return None
-    if t.is_stray:
+    if not scope.has_cluster and "ClusterAPI" not in (scope.mapi.wanted_authority, scope.authority):
+        return None
+    if scope.is_stray:
         return CAPI_MACHINE_NOT_FOUND if fleet.sources.is_synced("CapiMachine") else None
     if view.unconvertible:
-        return Condition("Synchronized", "False", not_convertible(t.kind, source), view.unconvertible)
+        return Condition("Synchronized", "False", not_convertible(scope.kind, source), view.unconvertible)
     if not fleet.manages("sync"):
         return None
-    if not t.has_cluster or (view.api == source == "ClusterAPI" and view.infra is None):
-        lack = view.infra_name if t.has_cluster else "the Cluster that is named after the Infrastructure"
+    if not scope.has_cluster or (view.api == source == "ClusterAPI" and view.infra is None):
+        lack = view.infra_name if scope.has_cluster else "the Cluster that is named after the Infrastructure"
         return Condition("Synchronized", "False", "FailedToGetCAPIInfraResources", f"Cannot find {lack}")
-    if t.is_mirrored:
-        return in_sync(t.kind, source)
-    request, last = t.entity.request_for(Mirror), t.entity.last_outcome(Mirror)
+    if scope.is_mirrored:
+        return in_sync(scope.kind, source)
+    request, last = scope.entity.request_for(Mirror), scope.entity.last_outcome(Mirror)
     if request and request.error_code.startswith("FailedTo"):
         return Condition("Synchronized", "False", request.error_code, request.error)
-    if last and last.result == "failed" and last.effect == t.mirroring:
-        return Condition("Synchronized", "False", not_convertible(t.kind, source), last.message)
+    if last and last.result == "failed" and last.effect == scope.mirroring:
+        return Condition("Synchronized", "False", not_convertible(scope.kind, source), last.message)
     return None
 
 
-def known_sync_condition(t: SyncScope) -> Condition | None:
+def known_sync_condition(scope: SyncScope) -> Condition | None:
     """Our own knowledge, else what the object says."""
-    return synchronized(t) or (t.mapi.synchronized if t.mapi else None)
+    return synchronized(scope) or (scope.mapi.synchronized if scope.mapi else None)
 
 
 def _other(source: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -20,13 +21,15 @@ class WithheldRequest(Struct, frozen=True):
 
 
 def withheld_requests(fleet: Fleet) -> list[WithheldRequest]:
-    found = [each for entity in fleet.entities() for each in withheld_for(fleet, entity)]
-    return sorted(found, key=lambda each: (each.since, each.name, each.action))
+    found = [withheld for entity in fleet.entities() for withheld in withheld_for(fleet, entity)]
+    return sorted(found, key=attrgetter("since", "name", "action"))
 
 
 def withheld_for(fleet: Fleet, entity: Entity) -> Iterator[WithheldRequest]:
-    for each in entity.requests.values():
-        effect = each.effect
+    for pending in entity.requests.values():
+        effect = pending.effect
         is_observable = not effect.repeats_after and not fleet.is_dump
-        if each.withheld and is_observable and fleet.now >= each.time + OTHERS_TURN:
-            yield WithheldRequest(entity.name, effect.duty, effect.stored_name(), request(effect), each.time)
+        if pending.withheld and is_observable and fleet.now >= pending.time + OTHERS_TURN:
+            yield WithheldRequest(
+                entity.name, effect.duty, effect.stored_name(), request(effect), pending.time
+            )

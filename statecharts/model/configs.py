@@ -1,7 +1,7 @@
 """Views of the few objects that configure a whole cluster. All travel in one type of record."""
 
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 from statecharts.model.selectors import Selector
 from statecharts.model.views import Condition, ObjectView
@@ -116,3 +116,19 @@ Config = (
     | AutoscalerView
     | ControlPlaneSetView
 )
+C = TypeVar("C", bound=BaseConfig)
+
+
+class Configs(dict[str, dict[str, Config]]):
+    """By kind, then name."""
+
+    def all(self, type: type[C]) -> list[C]:
+        return [view for view in self.get(type.kind, {}).values() if isinstance(view, type)]
+
+    def one(self, type: type[C]) -> C | None:
+        """For a kind of which a cluster has one."""
+        return next(iter(self.all(type)), None)
+
+    def named(self, type: type[C], name: str) -> C | None:
+        found = self.get(type.kind, {}).get(name)
+        return found if isinstance(found, type) else None

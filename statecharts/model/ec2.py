@@ -47,7 +47,8 @@ class InstanceView(Value, frozen=True):
     @property
     def clusters(self) -> list[str]:
         prefix = names.CLUSTER_TAG_PREFIX
-        return [k.removeprefix(prefix) for k, v in self.tags.items() if k.startswith(prefix) and v == "owned"]
+        owned = [key for key, value in self.tags.items() if key.startswith(prefix) and value == "owned"]
+        return [key.removeprefix(prefix) for key in owned]
 
 
 class VpcView(Value, frozen=True):

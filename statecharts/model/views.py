@@ -173,8 +173,8 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
 
     @property
     def is_control_plane(self) -> bool:
-        is_owned_so = self.owner is not None and "ControlPlane" in self.owner.kind
-        return is_owned_so or _marks_control_plane(self.labels | self.node_labels, self.aws)
+        is_owned_by_one = self.owner is not None and "ControlPlane" in self.owner.kind
+        return is_owned_by_one or _marks_control_plane(self.labels | self.node_labels, self.aws)
 
     @property
     def cluster(self) -> str:
@@ -285,8 +285,8 @@ class CsrView(ObjectView, frozen=True, kw_only=True):
 
     @property
     def node(self) -> str:
-        is_a_nodes = self.common_name.startswith(names.NODE_USER_PREFIX)
-        return self.common_name.removeprefix(names.NODE_USER_PREFIX) if is_a_nodes else ""
+        is_from_a_node = self.common_name.startswith(names.NODE_USER_PREFIX)
+        return self.common_name.removeprefix(names.NODE_USER_PREFIX) if is_from_a_node else ""
 
 
 class HealthRule(Value, frozen=True):
@@ -354,7 +354,9 @@ def _marks_control_plane(labels: dict[str, str], spec: AwsSpec | None) -> bool:
 def synchronized_from(condition: Condition | None) -> Literal["", "MachineAPI", "ClusterAPI"]:
     """The objects have no field that says so. The stock controller puts it in this condition's message."""
     said = condition.message if condition and condition.status == "True" else ""
-    return "MachineAPI" if said.endswith(" to CAPI") else "ClusterAPI" if said.endswith(" to MAPI") else ""
+    if said.endswith(" to CAPI"):
+        return "MachineAPI"
+    return "ClusterAPI" if said.endswith(" to MAPI") else ""
 
 
 def abridged(value: str) -> str:

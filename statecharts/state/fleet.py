@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from statecharts.model.aws import Access
 from statecharts.model.blockers import DrainView
-from statecharts.model.configs import AwsClusterView, CapiClusterView, PauseSwitchView
+from statecharts.model.configs import AwsClusterView, CapiClusterView, Configs, PauseSwitchView
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView, instance_in
 from statecharts.model.evidence import LoggedError
 from statecharts.model.hostnames import first_label
@@ -15,7 +15,6 @@ from statecharts.model.pairing import ClusterApiContext
 from statecharts.model.records import EPOCH, ClockCorrected, RunStarted
 from statecharts.model.rollouts import ScheduledEvent
 from statecharts.model.views import Api, ApiObjectView, InfrastructureView, MachineView, NodeView, ObjectView
-from statecharts.state.configs import Configs
 from statecharts.state.entities import Csr, Entity, HealthCheck, Infra, MachineSet, Pool
 from statecharts.state.index import Key, Store
 from statecharts.state.instances import Instances
@@ -45,14 +44,12 @@ class Fleet:
         self.machines = Machines(self.instances, self.sets)
         self.nodes = Store[NodeView](_node_keys)  # by name
         self.csrs = Store[Csr](lambda csr: [("host", first_label(csr.view.node))])
-        self.infras = Store[Infra](lambda e: [("template" if e.view.is_template else "machine", e.name)])
+        self.infras = Store[Infra](lambda infra: [_infra_key(infra.name, infra.view.is_template)])
         self.checks: dict[str, HealthCheck] = {}
         self.pools: dict[str, Pool] = {}
         self.pools_by_name: dict[str, Pool] = {}
         self.pool_counts = PoolCounts()
-        self.node_changes: dict[
-            str, datetime
-        ] = {}  # by Node: when it was last seen to take a step in an update
+        self.node_changes: dict[str, datetime] = {}  # by Node: when it last took a step in an update
         self.vpcs: dict[str, VpcView] = {}
         self.former_domains: dict[str, dict[str, datetime]] = {}  # by VPC: when each was seen replaced
         self.instance_types: dict[str, InstanceTypeView] = {}
@@ -86,7 +83,7 @@ class Fleet:
     def is_paused(self) -> bool:
         if not self.configs.get(PauseSwitchView.kind):
             return False
-        return any(each.paused or each.set_aside for each in self.configs.all(PauseSwitchView))
+        return any(switch.paused or switch.set_aside for switch in self.configs.all(PauseSwitchView))
 
     @property
     def reads_secrets(self) -> bool:
@@ -95,11 +92,9 @@ class Fleet:
     def access(self, obj: ApiObjectView, instance: InstanceView | None = None) -> Access:
         """An edit of the spec's region does not move the instance."""
         access = self.usable(obj.access)
-        return (
-            replace(access, region=instance.region)
-            if instance and instance.region not in ("", access.region)
-            else access
-        )
+        if instance and instance.region not in ("", access.region):
+            return replace(access, region=instance.region)
+        return access
 
     def usable(self, access: Access) -> Access:
         access = access if self.reads_secrets else Access(access.region)
@@ -125,27 +120,30 @@ class Fleet:
         api: Api = "ClusterAPI" if kind.startswith("Capi") else "MachineAPI"
         match kind:
             case "Machine" | "CapiMachine":
-                return [each.objects[api] for each in self.machines.values() if api in each.objects]
+                return [machine.objects[api] for machine in self.machines.values() if api in machine.objects]
             case "MachineSet" | "CapiMachineSet":
-                return [each.objects[api] for each in self.sets.values() if api in each.objects]
+                return [owner.objects[api] for owner in self.sets.values() if api in owner.objects]
             case "AWSMachine" | "AWSMachineTemplate":
+                are_templates = kind == "AWSMachineTemplate"
                 return [
-                    e.view for e in self.infras.values() if e.view.is_template == kind.endswith("Template")
+                    infra.view for infra in self.infras.values() if infra.view.is_template == are_templates
                 ]
             case "Node":
                 return list(self.nodes.values())
             case "Infrastructure":
                 return [self.infrastructure] if self.infrastructure else []
             case "CertificateSigningRequest":
-                return [each.view for each in self.csrs.values()]
+                return [csr.view for csr in self.csrs.values()]
             case "MachineHealthCheck":
-                return [each.view for each in self.checks.values()]
+                return [check.view for check in self.checks.values()]
             case "MachineConfigPool":
-                return [each.view for each in self.pools.values()]
+                return [pool.view for pool in self.pools.values()]
         return list(self.configs.get(kind, {}).values())
 
     def cluster_api_context(self, cluster_name: str) -> ClusterApiContext:
-        cluster, sources = self.configs.named(CapiClusterView, cluster_name), self.sources
+        sources = self.sources
+        cluster = self.configs.named(CapiClusterView, cluster_name)
+        has_clusters = sources.is_synced("CapiCluster") and bool(self.configs.get("CapiCluster"))
         aws = self.configs.named(AwsClusterView, (cluster and cluster.infra_name) or cluster_name)
         return ClusterApiContext(
             api_is_missing=sources.api_is_missing("CapiMachine"),
@@ -153,20 +151,23 @@ class Fleet:
             region=aws.region if aws else "",
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",
-            is_misnamed=cluster is None
-            and sources.is_synced("CapiCluster")
-            and bool(self.configs.get("CapiCluster")),
+            is_misnamed=cluster is None and has_clusters,
         )
 
     def set_of(self, view: MachineView) -> MachineSet | None:
         """The one that owns it, or that it is to join."""
         if name := view.replacement_for:
-            return next((each for each in self.sets.find(("name", name)) if not each.view.deleted), None)
+            named = self.sets.find(("name", name))
+            return next((machine_set for machine_set in named if not machine_set.view.deleted), None)
         return self.sets.owner_of(view)
 
     def infra_named(self, name: str, is_template: bool = False) -> Infra | None:
-        found = self.infras.find(("template" if is_template else "machine", name))
+        found = self.infras.find(_infra_key(name, is_template))
         return found[-1] if found else None
+
+
+def _infra_key(name: str, is_template: bool) -> Key:
+    return "template" if is_template else "machine", name
 
 
 def _node_keys(node: NodeView) -> list[Key]:

@@ -1,6 +1,11 @@
-"""The part of the fold that makes Machines and sets out of the objects of both APIs."""
+"""The part of the fold that makes Machines and sets out of the objects of both APIs.
+
+An entity holds up to two objects, one for each API. `compose` derives its `view` from them: the authoritative
+object, with its mirror and its AWSMachine or template filled in. It runs whenever one of those changes.
+"""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from statecharts.model.pairing import (
     ClusterApiContext,
@@ -13,6 +18,9 @@ from statecharts.model.pairing import (
 from statecharts.model.views import Api, InfraView, MachineView, NodeView, SetView
 from statecharts.state.entities import Infra, Machine, MachineSet
 from statecharts.state.fleet import Fleet
+from statecharts.state.index import Store
+
+E = TypeVar("E", Machine, MachineSet)
 
 
 def see_machine(fleet: Fleet, view: MachineView) -> None:
@@ -26,16 +34,14 @@ def see_machine(fleet: Fleet, view: MachineView) -> None:
         known.view = known.objects["MachineAPI"] = view
         fleet.machines.touch(known.id)
         return
-    found = fleet.machines.find(("uid", view.uid)) or [
-        each for each in fleet.machines.find(("name", view.name)) if _has_room_for(each.objects, view)
-    ]
-    machine = (
-        found[0] if found else Machine(id=view.uid, name=view.name, objects={}, view=view, since=fleet.now)
-    )
-    if not found and view.replacement_for and (machine_set := fleet.set_of(view)):
-        machine_set.unswapped, machine_set.last_replacement = machine_set.unswapped + 1, fleet.now
-        machine_set.replacements_seen += 1
-    fleet.machines[machine.id] = machine
+    machine = _entity_for(fleet.machines, view)
+    if machine is None:
+        machine = Machine(id=view.uid, name=view.name, objects={}, view=view, since=fleet.now)
+        fleet.machines[machine.id] = machine
+        if view.replacement_for and (machine_set := fleet.set_of(view)):
+            machine_set.unswapped += 1
+            machine_set.replacements_seen += 1
+            machine_set.last_replacement = fleet.now
     machine.objects[view.api] = view
     compose(fleet, [machine])
 
@@ -52,10 +58,9 @@ def note_lifted_taints(fleet: Fleet, view: NodeView) -> None:
 
 
 def see_set(fleet: Fleet, view: SetView) -> None:
-    found = fleet.sets.find(("uid", view.uid)) or [
-        each for each in fleet.sets.find(("name", view.name)) if _has_room_for(each.objects, view)
-    ]
-    machine_set = found[0] if found else MachineSet(id=view.uid, name=view.name, objects={}, view=view)
+    machine_set = _entity_for(fleet.sets, view) or MachineSet(
+        id=view.uid, name=view.name, objects={}, view=view
+    )
     fleet.sets[machine_set.id] = machine_set
     machine_set.objects[view.api] = view
     compose(fleet, [machine_set])
@@ -64,13 +69,13 @@ def see_set(fleet: Fleet, view: SetView) -> None:
 def see_infra(fleet: Fleet, view: InfraView) -> None:
     fleet.infras.setdefault(view.uid, Infra(id=view.uid, name=view.name, view=view)).view = view
     fleet.infras.reindex(view.uid)
-    compose(fleet, users_of(fleet, view))
+    compose(fleet, _users_of(fleet, view))
 
 
 def lose_infra(fleet: Fleet, uid: str) -> None:
     if infra := fleet.infras.pop(uid, None):
         fleet.infras.reindex(uid)
-        compose(fleet, users_of(fleet, infra.view))
+        compose(fleet, _users_of(fleet, infra.view))
 
 
 def lose_object(fleet: Fleet, uid: str) -> None:
@@ -78,21 +83,24 @@ def lose_object(fleet: Fleet, uid: str) -> None:
     for machine in fleet.machines.find(("uid", uid)):
         machine.objects = {api: obj for api, obj in machine.objects.items() if obj.uid != uid}
         compose(fleet, [machine])
-    for each in fleet.sets.find(("uid", uid)):
-        each.objects = {api: obj for api, obj in each.objects.items() if obj.uid != uid}
-        if not each.objects:
-            del fleet.sets[each.id]
-        compose(fleet, [each])
+    for machine_set in fleet.sets.find(("uid", uid)):
+        machine_set.objects = {api: obj for api, obj in machine_set.objects.items() if obj.uid != uid}
+        if not machine_set.objects:
+            del fleet.sets[machine_set.id]
+        compose(fleet, [machine_set])
 
 
-def users_of(fleet: Fleet, infra: InfraView) -> Iterable[Machine | MachineSet]:
-    return (fleet.sets.find if infra.is_template else fleet.machines.find)(("infra", infra.name))
+def _users_of(fleet: Fleet, infra: InfraView) -> Iterable[Machine | MachineSet]:
+    store = fleet.sets if infra.is_template else fleet.machines
+    return store.find(("infra", infra.name))
 
 
 def compose_all(fleet: Fleet) -> None:
     """For after a change to the Cluster, which means nothing to a lone object with a settled authority."""
     entities: list[Machine | MachineSet] = [*fleet.machines.values(), *fleet.sets.values()]
-    compose(fleet, [each for each in entities if "ClusterAPI" in each.objects or not each.view.authority])
+    compose(
+        fleet, [entity for entity in entities if "ClusterAPI" in entity.objects or not entity.view.authority]
+    )
 
 
 def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
@@ -102,7 +110,8 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
             entity.view = _authoritative(fleet, entity.objects) or entity.view
             fleet.machines.reindex(entity.id)
         else:
-            before, entity.view = entity.view, _authoritative(fleet, entity.objects) or entity.view
+            before = entity.view
+            entity.view = _authoritative(fleet, entity.objects) or before
             if (before.aws, before.template_labels) != (entity.view.aws, entity.view.template_labels):
                 entity.losses, entity.unswapped = None, 0  # a corrected template is tried at once
             if not fleet.is_dump and (entity.edited is None or before.generation != entity.view.generation):
@@ -111,10 +120,10 @@ def compose(fleet: Fleet, entities: Iterable[Machine | MachineSet]) -> None:
         if fingerprint(entity.view) != old_fingerprint:
             entity.fingerprint_seq = fleet.seq
         mapi = entity.objects.get("MachineAPI")
-        is_unsettled = (
-            mapi and mapi.authority and mapi.wanted_authority not in ("", effective_authority(entity.view))
-        )
-        entity.unsettled_since = (entity.unsettled_since or fleet.now) if is_unsettled else None
+        if mapi and mapi.authority and mapi.wanted_authority not in ("", effective_authority(entity.view)):
+            entity.unsettled_since = entity.unsettled_since or fleet.now
+        else:
+            entity.unsettled_since = None
 
 
 def _is_routine(old: MachineView, new: MachineView) -> bool:
@@ -128,16 +137,18 @@ def _authoritative(fleet: Fleet, objects: dict[Api, V]) -> V | None:
     if capi is None:
         if mapi is None or mapi.authority or mapi.wanted_authority != "ClusterAPI":
             return mapi
-        return paired(
-            mapi, None, None, ClusterApiContext(api_is_missing=fleet.sources.api_is_missing("CapiMachine"))
-        )
+        context = ClusterApiContext(api_is_missing=fleet.sources.api_is_missing("CapiMachine"))
+        return paired(mapi, None, None, context)
     infra = fleet.infra_named(capi.infra_name, isinstance(capi, SetView))
     return paired(mapi, capi, infra.view if infra else None, fleet.cluster_api_context(capi.cluster_name))
 
 
-def _has_room_for(objects: dict[Api, V], view: V) -> bool:
-    return (
-        bool(objects)
-        and view.api not in objects
-        and all(are_counterparts(each, view) for each in objects.values())
-    )
+def _entity_for(store: Store[E], view: MachineView | SetView) -> E | None:
+    """The one that has this object, or else the one that has only its counterpart under the other API."""
+    for entity in store.find(("uid", view.uid)):
+        return entity
+    for entity in store.find(("name", view.name)):
+        others = entity.objects.values()
+        if others and view.api not in entity.objects and all(are_counterparts(obj, view) for obj in others):
+            return entity
+    return None

@@ -12,19 +12,18 @@ from statecharts.state.pool_counts import Rule
 def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuildView | None]:
     if not fleet.configs.get(OsConfigView.kind):
         return None, None
-    config = next((each for each in fleet.configs.all(OsConfigView) if each.pool == pool.name), None)
-    builds = [
-        each
-        for each in fleet.configs.all(OsBuildView)
-        if config and (each.config, each.target) == (config.name, pool.target)
-    ]
-    return config, max(builds, key=lambda each: (each.created, each.name), default=None)
+    config = next((config for config in fleet.configs.all(OsConfigView) if config.pool == pool.name), None)
+    if config is None:
+        return None, None
+    wanted = config.name, pool.target
+    builds = [build for build in fleet.configs.all(OsBuildView) if (build.config, build.target) == wanted]
+    return config, max(builds, key=lambda build: (build.created, build.name), default=None)
 
 
 def recount(fleet: Fleet) -> None:
     """For after a change to a pool, to what layers it, or to what we can see."""
     follow_rules(fleet)
-    _review(fleet, fleet.pools_by_name)
+    _update_status(fleet, fleet.pools_by_name)
 
 
 def follow_rules(fleet: Fleet) -> None:
@@ -32,7 +31,9 @@ def follow_rules(fleet: Fleet) -> None:
     for name, pool in sorted(fleet.pools_by_name.items()):
         if pool.view.selector and not pool.view.selector.is_empty:
             config, build = layering(fleet, pool.view)
-            image = None if config is None else config.image if build else ""
+            image = None
+            if config:
+                image = config.image if build else ""
             rules[name] = Rule(pool.view.selector, pool.view.target, image)
     fleet.pool_counts.follow_rules(rules, fleet.nodes.values())
 
@@ -52,17 +53,19 @@ def count_node(fleet: Fleet, name: str) -> None:
     if fleet.pools:
         left = fleet.pool_counts.pool_of.get(name, "")
         fleet.pool_counts.put(name, fleet.nodes.get(name))
-        _review(fleet, {left, fleet.pool_counts.pool_of.get(name, "")} - {""})
+        _update_status(fleet, {left, fleet.pool_counts.pool_of.get(name, "")} - {""})
 
 
 def is_complete(counts: Counts) -> bool:
     return counts.ready_machine_count == counts.machine_count and not counts.unavailable_machine_count
 
 
-def _review(fleet: Fleet, names: Iterable[str]) -> None:
-    for pool in (fleet.pools_by_name[name] for name in names):
-        counts, is_seen = fleet.pool_counts.counts(pool.name), fleet.sources.can_trust_absence("Node")
-        differs = is_seen and pool.view.gets_a_status and pool.view.recorded not in (None, counts)
+def _update_status(fleet: Fleet, pool_names: Iterable[str]) -> None:
+    for name in pool_names:
+        pool = fleet.pools_by_name[name]
+        counts = fleet.pool_counts.counts(name)
+        is_counted = fleet.sources.can_trust_absence("Node") and pool.view.gets_a_status
+        differs = is_counted and pool.view.recorded not in (None, counts)
         pool.differs_since = (pool.differs_since or fleet.now) if differs else None
-        if is_seen and pool.view.gets_a_status and is_complete(counts):
+        if is_counted and is_complete(counts):
             pool.configuration = pool.view.target

@@ -1,7 +1,7 @@
 """Lookups from keys, such as an IP or an owner, to the objects that have them."""
 
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 Key = tuple[str, str]
 T = TypeVar("T")
@@ -14,7 +14,8 @@ class Index:
 
     def put(self, id: str, keys: Iterable[Key]) -> None:
         """Files `id` under exactly these keys. Those with an empty value are left out."""
-        new, old = [key for key in keys if key[1]], self._keys.get(id, [])
+        new = [key for key in keys if key[1]]
+        old = self._keys.get(id, [])
         if new == old:
             return
         for key in old:
@@ -38,12 +39,15 @@ class Index:
         """Sorted, so that no decision depends on the order of a set."""
         found: list[str] = []
         for key in keys:
-            if held := self._ids.get(key):
-                found.append(held) if isinstance(held, str) else found.extend(held)
+            held = self._ids.get(key)
+            if isinstance(held, str):
+                found.append(held)
+            elif held:
+                found.extend(held)
         return found if len(found) < 2 else sorted(set(found))
 
 
-class Store(dict[str, T], Generic[T]):
+class Store(dict[str, T]):
     """Objects by id, which can be found by other keys too. Call `reindex` after changing one.
 
     The index is brought up to date only when it is asked something, which rebuilding from a log seldom does.
@@ -51,7 +55,8 @@ class Store(dict[str, T], Generic[T]):
 
     def __init__(self, keys_of: Callable[[T], Iterable[Key]]) -> None:
         super().__init__()
-        self._index, self._keys_of = Index(), keys_of
+        self._index = Index()
+        self._keys_of = keys_of
         self._changed: set[str] = set()
 
     def reindex(self, id: str) -> None:
@@ -71,7 +76,7 @@ class Store(dict[str, T], Generic[T]):
 
     def find(self, *keys: Key) -> list[T]:
         ids = (self._refreshed() if self._changed else self._index).find(*keys)
-        return [self[ids[0]]] if len(ids) == 1 else [self[id] for id in ids] if ids else []
+        return [self[id] for id in ids] if ids else []
 
     def _refreshed(self) -> Index:
         while self._changed:

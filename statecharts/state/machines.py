@@ -18,7 +18,8 @@ class Machines(Store[Machine]):
 
     def __init__(self, instances: Instances, sets: "Sets") -> None:
         super().__init__(self._other_keys)
-        self._instances, self._sets, self._identities = instances, sets, Index()
+        self._instances, self._sets = instances, sets
+        self._identities = Index()
 
     def find(self, *keys: Key) -> list[Machine]:
         ids = self._identities.find(*keys)
@@ -26,7 +27,7 @@ class Machines(Store[Machine]):
             if kind not in IDENTITIES:
                 ids = sorted({*ids, *self._refreshed().find(*keys)})
                 break
-        return [self[ids[0]]] if len(ids) == 1 else [self[id] for id in ids] if ids else []
+        return [self[id] for id in ids] if ids else []
 
     def owned_by(self, machine_set: MachineSet, *more: Key) -> list[Machine]:
         return self.find(*(("owner", obj.uid) for obj in machine_set.objects.values()), *more)
@@ -36,7 +37,7 @@ class Machines(Store[Machine]):
 
     def host_keys(self, machine: Machine) -> list[Key]:
         view = machine.view
-        found = {each.address for each in view.addresses if each.type in ("InternalDNS", "Hostname")}
+        found = set(view.addresses_of("InternalDNS", "Hostname"))
         for node in filter(None, (machine.node, view.node)):
             found.add(node.name)
         if instance := self._instances.get(machine.instance_id):
@@ -47,12 +48,10 @@ class Machines(Store[Machine]):
         keys: list[Key] = []
         if machine := self.get(id):
             view = machine.view
-            keys = [
-                ("name", view.name),
-                ("token", view.token),
-                ("token", view.mirror.token if view.mirror else ""),
-            ]
+            keys += [("name", view.name), ("token", view.token)]
             keys += [("instance", machine.instance_id), ("instance", view.named_instance)]
+            if view.mirror:
+                keys.append(("token", view.mirror.token))
             for obj in machine.objects.values():
                 keys += [("uid", obj.uid), ("infra", obj.infra_name)]
         self._identities.put(id, keys)
@@ -89,7 +88,8 @@ class Sets(Store[MachineSet]):
         self.changed_machines: set[str] = set()  # the Machines that have changed since those were last read
 
     def owner_of(self, view: MachineView) -> MachineSet | None:
-        own, mirrors = view.owner, view.mirror and view.mirror.owner
+        own = view.owner
+        mirrors = view.mirror and view.mirror.owner
         found = self.find(("uid", own.uid if own else ""), ("uid", mirrors.uid if mirrors else ""))
         return found[0] if found else None
 
@@ -122,9 +122,7 @@ def _rollout_keys(view: MachineView) -> list[Key]:
 
 
 def _set_keys(machine_set: MachineSet) -> list[Key]:
-    objects = machine_set.objects.values()
-    return [
-        key
-        for each in objects
-        for key in (("uid", each.uid), ("name", each.name), ("infra", each.infra_name))
-    ]
+    keys: list[Key] = []
+    for obj in machine_set.objects.values():
+        keys += [("uid", obj.uid), ("name", obj.name), ("infra", obj.infra_name)]
+    return keys

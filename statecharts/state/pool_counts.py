@@ -78,14 +78,17 @@ class PoolCounts:
 
 
 def marks_of(node: NodeView, rule: Rule) -> Marks:
-    said = node.annotations.get
-    current, desired = said(names.CURRENT_CONFIG_ANNOTATION, ""), said(names.DESIRED_CONFIG_ANNOTATION, "")
-    image, state = said(names.DESIRED_IMAGE_ANNOTATION), said(names.CONFIG_STATE_ANNOTATION)
-    has_its_image = image != "" and image == said(names.CURRENT_IMAGE_ANNOTATION)
+    annotation = node.annotations.get
+    current = annotation(names.CURRENT_CONFIG_ANNOTATION, "")
+    desired = annotation(names.DESIRED_CONFIG_ANNOTATION, "")
+    image = annotation(names.DESIRED_IMAGE_ANNOTATION)
+    state = annotation(names.CONFIG_STATE_ANNOTATION)
+    has_its_image = image != "" and image == annotation(names.CURRENT_IMAGE_ANNOTATION)
     is_settled = bool(current) and current == desired and has_its_image and state == "Done"
     is_broken = state in ("Degraded", "Unreconcilable")
     is_healthy = not node.cordoned and all(
-        each.status == HEALTHY_STATUS.get(each.type, each.status) for each in node.conditions
+        condition.status == HEALTHY_STATUS.get(condition.type, condition.status)
+        for condition in node.conditions
     )
     is_updated = is_settled and desired == rule.target and image == (rule.image and abridged(rule.image))
     return Marks(

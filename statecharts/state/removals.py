@@ -5,29 +5,30 @@ from datetime import datetime, timedelta
 from statecharts.model.effects import Removal
 from statecharts.model.names import TERMINATING_CONDITION
 from statecharts.model.views import Ref
+from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
 
 def charge(fleet: Fleet, effect: Removal) -> None:
     """A Machine counts from when its removal is first asked for, whatever comes of that."""
-    fleet.removals = {each.uid: fleet.now for each in chosen(fleet, effect)} | recent_removals(fleet)
+    fleet.removals = {victim.uid: fleet.now for victim in chosen(fleet, effect)} | recent_removals(fleet)
 
 
 def chosen(fleet: Fleet, effect: Removal) -> list[Ref]:
     """The victims whose loss is our choice. One that AWS takes back goes whatever we do."""
     return [
-        ref
-        for ref in effect.victims
-        if any(not _is_reclaimed(fleet, each.instance_id) for each in fleet.machines.find(("uid", ref.uid)))
+        victim
+        for victim in effect.victims
+        if not all(_is_reclaimed(fleet, machine) for machine in fleet.machines.find(("uid", victim.uid)))
     ]
 
 
-def _is_reclaimed(fleet: Fleet, instance_id: str) -> bool:
-    instance = fleet.instances.get(instance_id)
+def _is_reclaimed(fleet: Fleet, machine: Machine) -> bool:
+    instance = fleet.instances.get(machine.instance_id)
     if instance is None or not instance.spot:
         return False
-    nodes = fleet.nodes.find(("instance", instance_id))
-    is_warned = any(each.condition(TERMINATING_CONDITION).status == "True" for each in nodes)
+    nodes = fleet.nodes.find(("instance", instance.id))
+    is_warned = any(node.condition(TERMINATING_CONDITION).status == "True" for node in nodes)
     return is_warned or instance.reason.startswith("Server.SpotInstance")
 
 

@@ -12,7 +12,6 @@ from msgspec.structs import astuple, replace
 from statecharts.model import records as r
 from statecharts.model.annotations import LISTS, stored_value
 from statecharts.model.aws import AwsSpec
-from statecharts.model.records import Restored
 from statecharts.model.scrubbing import scrubbed
 from statecharts.state import snapshot
 from statecharts.state.fleet import Fleet
@@ -30,7 +29,7 @@ def for_the_log(fact: S) -> S:
 
 
 def for_people(record: S) -> S:
-    if isinstance(record, Restored):
+    if isinstance(record, r.Restored):
         state = snapshot.read(record)
         clean = _struct(state, keeps_exact=False)
         return record if clean is state else replace(record, state=Raw(json.encode(clean)))
@@ -47,7 +46,7 @@ class LogScrubber:
     def __call__(self, record: r.Record) -> r.Record:
         if isinstance(record, r.RunStarted):
             self._was_scrubbed = record.format >= FIRST_SCRUBBED_FORMAT
-        elif isinstance(record, Restored):
+        elif isinstance(record, r.Restored):
             self._was_scrubbed = snapshot.read(record).run.format >= FIRST_SCRUBBED_FORMAT
         elif self._was_scrubbed and self._has_no_exact_text(record):
             return record
@@ -59,10 +58,8 @@ class LogScrubber:
     def _has_no_exact_text(self, record: r.Record) -> bool:
         if isinstance(record, r.MachineSeen):
             view = record.view
-            has_lists = any(
-                LISTS & each.keys()
-                for each in (view.annotations, view.node_annotations, view.synced_annotations)
-            )
+            annotations = (view.annotations, view.node_annotations, view.synced_annotations)
+            has_lists = not all(map(LISTS.isdisjoint, annotations))
             return not (view.launch or view.host or has_lists) and view.aws == self._clean_spec
         if isinstance(record, r.NodeSeen):
             return LISTS.isdisjoint(record.view.annotations)
@@ -73,9 +70,10 @@ class LogScrubber:
 
 def scrub_fleet(fleet: Fleet) -> None:
     """For a reader that shows only the end of a long log, this costs far less than scrubbing each record."""
-    state, gaps = snapshot.state_of(fleet), fleet.gaps
+    state = snapshot.state_of(fleet)
+    gaps = fleet.gaps
     if (clean := _struct(state, keeps_exact=False)) is not state:
-        snapshot.load(fleet, Restored(seq=fleet.seq, time=fleet.now, state=Raw(json.encode(clean))))
+        snapshot.load(fleet, r.Restored(seq=fleet.seq, time=fleet.now, state=Raw(json.encode(clean))))
         fleet.gaps = gaps
 
 

@@ -38,5 +38,5 @@ class SetMembers:
 
     def _count(self, entry: Entry | None, sign: int) -> None:
         if entry and entry.is_owned:
-            self.fully_labeled += sign * entry.is_fully_labeled
-            self.ready += sign * (entry.ready_since is not None)
+            self.fully_labeled += sign if entry.is_fully_labeled else 0
+            self.ready += sign if entry.ready_since else 0

@@ -72,13 +72,14 @@ def load(fleet: Fleet, record: Restored) -> None:
             store.update(value)
         else:
             setattr(fleet, name, value)
-    for source in [each for scopes in state.sources.values() for each in scopes.values()]:
-        fleet.sources.put(source)
+    for scopes in state.sources.values():
+        for source in list(scopes.values()):
+            fleet.sources.put(source)
     for machine in fleet.machines.values():
         if machine.view == (obj := machine.objects.get(machine.view.api)):
             machine.view = obj  # one copy, as before
     for indexed in (fleet.machines, fleet.sets, fleet.infras, fleet.nodes, fleet.instances, fleet.csrs):
         for id in indexed:
             indexed.reindex(id)
-    fleet.pools_by_name = {each.name: each for each in fleet.pools.values()}
+    fleet.pools_by_name = {pool.name: pool for pool in fleet.pools.values()}
     fold_pools.follow_rules(fleet)

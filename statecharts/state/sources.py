@@ -29,13 +29,17 @@ class Sources(dict[str, dict[str, SourceChanged]]):
         self.essentials_have_answered = False
 
     def put(self, source: SourceChanged) -> None:
-        kind, scopes = source.kind, self.setdefault(source.kind, {})
+        kind = source.kind
+        scopes = self.setdefault(kind, {})
         scopes[source.scope] = source
         if source.state == "retired":
             del scopes[source.scope]
-        is_synced = {each.state for each in scopes.values()} == {"complete"}
-        (self._synced.add if is_synced else self._synced.discard)(kind)
-        (self._missing.add if any(each.lacking for each in scopes.values()) else self._missing.discard)(kind)
+        self._synced.discard(kind)
+        if {scope.state for scope in scopes.values()} == {"complete"}:
+            self._synced.add(kind)
+        self._missing.discard(kind)
+        if any(scope.lacking for scope in scopes.values()):
+            self._missing.add(kind)
         self.essentials_have_answered = all(map(self.has_answered, ESSENTIAL_KINDS))
 
     def is_synced(self, kind: str) -> bool:
