@@ -46,7 +46,7 @@ def _pools(source: Source) -> list[str]:
 
 
 def _objects(source: Source) -> set[str]:
-    from projections.findings.diagnosis import known_names
+    from projections.findings.coverage import known_names
 
     return known_names(read_fleet(source)[0])
 

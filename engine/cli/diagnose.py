@@ -7,7 +7,8 @@ from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json
 from engine.cli.values import present
 from engine.errors import NoSuchName, UserError
-from projections.findings.diagnosis import Diagnosis, diagnosis, has_anything_to_check, known_names
+from projections.findings.coverage import has_anything_to_check, known_names
+from projections.findings.diagnosis import Diagnosis, diagnosis
 from projections.findings.finding import Finding
 from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
@@ -52,12 +53,13 @@ def _say_all(fleet: Fleet, origin: str, name: str | None, found: Diagnosis, now:
     for finding in found.findings:
         say()
         show(finding, now)
-    for machine in fleet.machines.find(("name", name)) if name and not found.findings else ():
-        lack = waits_for(MachineScope(fleet, machine))
-        say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
-        for label, line in next_steps(fleet, machine):
-            if label == "Held":
-                say(f"  {label:9} {line}")
+    if name and not found.findings:
+        for machine in fleet.machines.find(("name", name)):
+            lack = waits_for(MachineScope(fleet, machine))
+            say(f"Machine {name} is in {machine.state}" + (lack and f", and waits for {lack}"))
+            for label, line in next_steps(fleet, machine):
+                if label == "Held":
+                    say(f"  {label:9} {line}")
     if found.waiting:
         say()
         say("Waiting")

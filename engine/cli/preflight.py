@@ -17,8 +17,7 @@ def preflight(cluster: Cluster, duties: tuple[str, ...], as_user: str, as_json: 
     if not re.fullmatch(r"[ -~]*", as_user):
         raise UserError(f"--as: {as_user!r} cannot be the name of a user")
     start_logging()
-    namespaces = cluster.namespaces
-    report = asyncio.run(checks.preflight(cluster.kubeconfig, namespaces, duties, as_user))
+    report = asyncio.run(checks.preflight(cluster.kubeconfig, cluster.namespaces, duties, as_user))
     if as_json:
         say_json(report)
         return not report.findings
@@ -27,8 +26,8 @@ def preflight(cluster: Cluster, duties: tuple[str, ...], as_user: str, as_json: 
     count = counted(len(report.findings), "problem") if report.findings else "no problems"
     say(f"The cluster at {checked.server}, for {purpose}: {count}")
     say(f"Kubernetes was checked as {checked.user}")
-    for each in checked.aws:
-        say(f"AWS was checked with {each}")
+    for identity in checked.aws:
+        say(f"AWS was checked with {identity}")
     for finding in report.findings:
         say()
         show(finding, clock.now())

@@ -18,7 +18,7 @@ from engine.cli.reading import heading
 from engine.cli.terminal import say, say_json, say_table
 from engine.cli.values import present
 from engine.errors import NoSuchName
-from projections.findings.diagnosis import not_checked
+from projections.findings.coverage import not_checked
 from projections.status.node_updates import NodeUpdate, node_updates
 from projections.status.overview import MachineRow, Overview, PoolRow, SetRow, overview, pool_rows
 from projections.wording import did_you_mean, span

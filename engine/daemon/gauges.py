@@ -7,9 +7,11 @@ from prometheus_client import Gauge
 
 from engine import clock, metrics
 from engine.daemon.leader_election import Leader
-from projections.findings import blocked
-from projections.findings.diagnosis import CODES, findings
+from projections.findings.catalog import CODES
+from projections.findings.diagnosis import findings
 from projections.findings.finding import Finding
+from projections.findings.rules.machines.invalid_spec import unreadable_objects
+from projections.findings.subjects import KINDS
 from projections.status.overview import MachineRow, machine_row
 from projections.status.rollout_status import outdated_count
 from projections.status.withheld import withheld_requests
@@ -28,8 +30,8 @@ def measure(leader: Leader) -> None:
     metrics.LOG_UP.set(not leader.cannot_write)
     metrics.PAUSED.set(fleet.is_paused)
     metrics.LIMITED.set(any(entity.warnings.get("RemovalsLimited") for entity in fleet.entities()))
-    aside = Counter(kind for kind, _ in blocked.unreadable_objects(fleet))
-    aside.update(blocked.KINDS[type(entity)] for entity in fleet.entities() if entity.fault)
+    aside = Counter(unreadable.kind for unreadable in unreadable_objects(fleet))
+    aside.update(KINDS[type(entity)] for entity in fleet.entities() if entity.fault)
     _set_all(metrics.SET_ASIDE, {kind: aside[kind] for kind in {*fleet.sources, *aside}})
     _measure_machines(fleet)
     _measure_findings(findings(fleet, now=clock.now()))

@@ -5,10 +5,13 @@ from collections.abc import AsyncIterator
 from engine.apis.kind import Kind
 from engine.apis.kinds import CAPI_MACHINES, FAMILIES, KINDS, MACHINES
 from engine.clients.kube import ApiError
+from engine.preflight.rules import webhook_would_stop
 from engine.preflight.services import is_stopped_by_take_over, why_down
 from engine.preflight.survey import Survey
 from projections.findings.commands import oc
-from projections.findings.finding import Finding
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem, Step
+from projections.findings.rules.machinelog import api_unavailable
 from projections.wording import sentence
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -28,7 +31,9 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
         is_forbidden = isinstance(error, ApiError) and error.status == 403
         if is_forbidden:
             survey.skip(f"what depends on {_name(kind)}", error)
-        is_convertible = kind.part == CAPI_MACHINES.part or any(kind in each for each in FAMILIES.values())
+        is_convertible = kind.part == CAPI_MACHINES.part or any(
+            kind in family for family in FAMILIES.values()
+        )
         if is_convertible and kind in survey.versions and (finding := await _conversion(survey, kind)):
             yield finding
         elif error and not is_forbidden:
@@ -42,35 +47,21 @@ async def _conversion(survey: Survey, kind: Kind) -> Finding | None:
     spoken = survey.versions[kind].partition("/")[2]
     if not crd or not webhook or not (others := sorted(set(crd["status"]["storedVersions"]) - {spoken})):
         return None
-    stored = f"machinelog speaks {spoken}, and objects may be stored as {', '.join(others)}"
+    stored = ", ".join(others)
     is_read = bool(survey.objects.get(kind))
     if (why := await why_down(survey, webhook["clientConfig"])) and not is_read:
-        return _unavailable(kind, "Its conversion webhook is down.", RESTORE, stored, why)
+        versions = webhook_would_stop.stored_versions(spoken, stored)
+        return _unavailable(kind, "Its conversion webhook is down.", RESTORE, versions, why)
     if kind in survey.failures and "conversion webhook" in str(survey.failures[kind]):
         return None
     if not why and not is_stopped_by_take_over(survey, webhook["clientConfig"]):
         return None
-    is_current = any(each["storage"] and each["name"] == spoken for each in crd["spec"]["versions"])
-    return Finding(
-        code="WebhookWouldStop",
-        severity="warning" if is_current else "error",
-        kind="CustomResourceDefinition",
-        name=_name(kind),
-        headline=f"Some {_name(kind)} may be unreadable without their conversion webhook",
-        cause="The webhook is down." if why else "A stock controller that the take-over stops serves it.",
-        evidence=[stored, *filter(None, [why])],
-        fix=[
-            f"While the webhook runs, write each object once so that it is stored as {spoken}. Then remove "
-            f"{', '.join(others)} from the CRD's status.storedVersions."
-            if is_current
-            else "Leave the stock controllers running, and the duties machines and sync out of --manage."
-        ],
-    )
+    is_storage = any(version["storage"] and version["name"] == spoken for version in crd["spec"]["versions"])
+    return webhook_would_stop.conversion(_name(kind), spoken, stored, is_storage, why)
 
 
-def _unavailable(kind: Kind, cause: str, fix: str, *evidence: str) -> Finding:
-    return Finding(
-        code="APIUnavailable",
+def _unavailable(kind: Kind, cause: str, fix: Step, *evidence: str) -> Finding:
+    problem = Problem(
         kind="API",
         name=_name(kind),
         headline=f"machinelog could not use {_name(kind)}",
@@ -78,6 +69,7 @@ def _unavailable(kind: Kind, cause: str, fix: str, *evidence: str) -> Finding:
         evidence=list(evidence),
         fix=[fix],
     )
+    return as_finding(api_unavailable.RULE, problem)
 
 
 def _name(kind: Kind) -> str:

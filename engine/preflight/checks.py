@@ -1,4 +1,4 @@
-"""Runs every check."""
+"""Runs every check. RULES are those that only preflight has; it also reports three of diagnose's."""
 
 import os
 from contextlib import AsyncExitStack
@@ -8,10 +8,28 @@ from msgspec import Struct
 from engine.apis.kind import Namespaces
 from engine.clients.kube import ApiError, connect
 from engine.errors import UserError
-from engine.preflight import apis, control_plane, iam, installing, leases, policies, proxy, rbac, webhooks
+from engine.preflight import apis, iam, installing, policies, webhooks
+from engine.preflight.overlays import account_for
+from engine.preflight.rules import (
+    credentials_too_broad,
+    permission_missing,
+    proxy_misconfigured,
+    stock_controller_running,
+    template_relies_on_defaults,
+    webhook_would_stop,
+)
 from engine.preflight.survey import Survey
 from engine.preflight.writes import try_writes
-from projections.findings.finding import Finding, completed
+from projections.findings.finding import Finding
+
+RULES = (
+    permission_missing.RULE,
+    credentials_too_broad.RULE,
+    proxy_misconfigured.RULE,
+    webhook_would_stop.RULE,
+    stock_controller_running.RULE,
+    template_relies_on_defaults.RULE,
+)
 
 
 class Checked(Struct, rename="camel"):
@@ -31,11 +49,9 @@ async def preflight(
     kubeconfig: str | None, namespaces: Namespaces, duties: tuple[str, ...], as_user: str
 ) -> Report:
     async with AsyncExitStack() as stack:
-        kube = subject = await connect(kubeconfig)
-        stack.push_async_callback(kube.close)
+        kube = subject = await stack.enter_async_context(await connect(kubeconfig))
         if as_user:
-            subject = await connect(kubeconfig)
-            stack.push_async_callback(subject.close)
+            subject = await stack.enter_async_context(await connect(kubeconfig))
             subject.impersonate(as_user)
         survey = Survey(kube, subject, namespaces, duties, "KUBERNETES_SERVICE_HOST" in os.environ, as_user)
         try:
@@ -44,19 +60,27 @@ async def preflight(
             raise UserError(kube.explain(error)) from None
     if not survey.is_in_pod:
         if not survey.user.startswith("system:serviceaccount:"):
-            account = rbac.account_for(duties)
+            account = account_for(duties)
             survey.skip(
                 "the permissions of machinelog's service account", f"once it exists, add --as {account}"
             )
         survey.skip("the Pod's own AWS credentials and its way to AWS", "run preflight in machinelog's Pod")
-    findings.sort(key=lambda each: each.severity)
+    findings.sort(key=lambda finding: finding.severity)
     checked = Checked(kube.address, duties, survey.who, survey.aws_identities)
-    return Report(list(map(completed, findings)), survey.not_checked, checked)
+    return Report(findings, survey.not_checked, checked)
 
 
 async def _findings(survey: Survey) -> list[Finding]:
     await survey.begin()
-    checks = [each.check(survey) for each in (rbac, apis, proxy, iam, leases, control_plane, installing)]
+    checks = [
+        permission_missing.check(survey),
+        apis.check(survey),
+        proxy_misconfigured.check(survey),
+        iam.check(survey),
+        stock_controller_running.check(survey),
+        template_relies_on_defaults.check(survey),
+        installing.check(survey),
+    ]
     if survey.duties:
         writes = await try_writes(survey)
         checks += [webhooks.check(survey, writes), policies.check(survey, writes)]

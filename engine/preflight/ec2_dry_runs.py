@@ -30,7 +30,7 @@ class DryRuns:
         self, aws: Aws, access: Access, machines: list[MachineView], infrastructure: InfrastructureView | None
     ) -> None:
         self._aws, self._access, self._infrastructure = aws, access, infrastructure
-        self._machines = sorted(machines, key=lambda each: (each.is_control_plane, each.name))
+        self._machines = sorted(machines, key=lambda view: (view.is_control_plane, view.name))
         self._is_honoured = False
         self.denied: dict[str, str] = {}  # by action, AWS's words
         self.skipped: dict[str, list[str]] = {}  # by reason
@@ -51,11 +51,11 @@ class DryRuns:
         for action, operation in DESCRIPTIONS.items():
             if action in actions:
                 await self._try(action, operation, {})
-        rest = [each for each in actions if each not in DESCRIPTIONS]
+        rest = [action for action in actions if action not in DESCRIPTIONS]
         self._skip(
-            "they have no dry run", *(each for each in rest if each not in (*ON_AN_INSTANCE, PASS_ROLE))
+            "they have no dry run", *(action for action in rest if action not in (*ON_AN_INSTANCE, PASS_ROLE))
         )
-        rest = [each for each in rest if each in (*ON_AN_INSTANCE, PASS_ROLE)]
+        rest = [action for action in rest if action in (*ON_AN_INSTANCE, PASS_ROLE)]
         if not self._is_honoured:  # something that only imitates EC2 might terminate the instance
             self._skip("this endpoint has not shown that it honours dry runs", *rest)
             return
@@ -63,20 +63,20 @@ class DryRuns:
             if action in actions:
                 await self._try(action, operation, params)
                 covered = {action, PASS_ROLE if "IamInstanceProfile" in params else ""}
-                rest = [each for each in rest if each not in covered]
+                rest = [untried for untried in rest if untried not in covered]
         self._skip("no running instance was found to try them on", *rest)
 
     async def _samples(self) -> list[tuple[MachineView, Raw]]:
-        """A running Machine for each instance profile, workers first."""
+        """A running Machine for action instance profile, workers first."""
         chosen: dict[str, MachineView] = {}
         for view in self._machines:
             if view.aws and view.named_instance and view.phase == "Running" and not view.deleted:
                 chosen.setdefault(view.aws.profile, view)
         if not chosen or "ec2:DescribeInstances" in self.denied:
             return []
-        filters = [{"Name": "instance-id", "Values": [each.named_instance for each in chosen.values()]}]
+        filters = [{"Name": "instance-id", "Values": [view.named_instance for view in chosen.values()]}]
         listed = await self._aws.paged(self._access, "describe_instances", "Reservations", Filters=filters)
-        found = {each["InstanceId"]: each for group in listed for each in group["Instances"]}
+        found = {instance["InstanceId"]: instance for group in listed for instance in group["Instances"]}
         pairs = ((view, found.get(view.named_instance, {})) for view in chosen.values())
         return [(view, instance) for view, instance in pairs if instance.get("SubnetId")]
 
@@ -89,7 +89,7 @@ class DryRuns:
                 yield "ec2:TerminateInstances", "terminate_instances", {"InstanceIds": [id]}
         for view, instance in samples:
             assert view.aws
-            groups = tuple(each["GroupId"] for each in instance.get("SecurityGroups", ()))
+            groups = tuple(group["GroupId"] for group in instance.get("SecurityGroups", ()))
             root = instance.get("RootDeviceName", "")
             plan = LaunchPlan("", instance["SubnetId"], instance["ImageId"], groups, root)
             family = self._infrastructure.ip_family if self._infrastructure else ""

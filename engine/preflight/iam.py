@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import AsyncIterator
-from typing import Literal
 
-from engine.apis.config_v1.infrastructure import service_endpoints
-from engine.apis.kinds import INFRASTRUCTURE
 from engine.clients.aws import BAD_CREDENTIALS, Aws, AwsError
 from engine.clients.proxy import proxy_for
 from engine.errors import without_password
-from engine.preflight.ec2_dry_runs import NEVER_NEEDED, DryRuns
+from engine.preflight.ec2_dry_runs import DryRuns
 from engine.preflight.permissions import actions
-from engine.preflight.rbac import overlay_for
+from engine.preflight.rules import credentials_too_broad, permission_missing
 from engine.preflight.survey import Survey
-from projections.findings.finding import Finding
-from projections.wording import counted, sentence
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem, Severity
+from projections.findings.rules.machinelog import api_unavailable, credentials_refused
+from projections.wording import sentence
 from statecharts.model.aws import Access
 from statecharts.model.names import CREDENTIALS_SECRET
 from statecharts.model.views import MachineView
@@ -28,33 +27,22 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
     users: dict[Access, list[MachineView]] = {}
     for view in survey.machines_and_sets:
         if view.aws and (access := fleet.usable(view.access)).region:
-            users.setdefault(access, []).extend([view] if isinstance(view, MachineView) else [])
+            machines = users.setdefault(access, [])
+            if isinstance(view, MachineView):
+                machines.append(view)
     if not users and (access := fleet.usable(Access())).region:
         users[access] = []
     if not users:
         survey.skip("AWS", "neither a Machine nor the Infrastructure names a region")
-    aws = Aws(survey.kube, survey.namespaces.machine_api, lambda: _endpoints(survey))
+    aws = Aws(survey.kube, survey.namespaces.machine_api, survey.aws_endpoints)
     try:
         for access, machines in users.items():
             if finding := await _check(survey, aws, access, machines):
                 yield finding
-        if survey.is_in_pod and (finding := await _too_broad(survey, aws)):
+        if finding := await credentials_too_broad.check(survey, aws):
             yield finding
     finally:
         aws.close()
-
-
-def ec2_url(survey: Survey) -> str:
-    """For choosing a proxy. Empty if the region is unknown."""
-    region = survey.fleet.usable(Access()).region
-    named = _endpoints(survey).get("ec2") or os.environ.get("AWS_ENDPOINT_URL", "") * survey.is_in_pod
-    domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
-    return named or (region and f"https://ec2.{region}.{domain}")
-
-
-def _endpoints(survey: Survey) -> dict[str, str]:
-    is_readable = survey.fleet.infrastructure and not survey.fleet.infrastructure.set_aside
-    return service_endpoints(survey.objects[INFRASTRUCTURE][0]) if is_readable else {}
 
 
 async def _check(survey: Survey, aws: Aws, access: Access, machines: list[MachineView]) -> Finding | None:
@@ -78,34 +66,8 @@ async def _check(survey: Survey, aws: Aws, access: Access, machines: list[Machin
         survey.skip(", ".join(skipped), why)
     if not runs.denied:
         return None
-    policy = f"deploy/overlays/{overlay_for(survey.duties)}/iam-policy.json"
-    return Finding(
-        code="PermissionMissing",
-        severity="warning" if list(runs.denied) == [CONSOLE] else _severity(survey),
-        kind="Credentials",
-        name=identity or whose.rstrip(","),
-        headline=f"AWS denies {counted(len(runs.denied), 'action')} to {label}",
-        cause="No IAM policy allows them, or a permissions boundary or a service control policy denies them.",
-        evidence=[f"May not {action}: {words}" for action, words in runs.denied.items()],
-        fix=[f"Allow them to that user or role. {policy} has the whole policy."],
-    )
-
-
-async def _too_broad(survey: Survey, aws: Aws) -> Finding | None:
-    """In passthrough mode, the cloud credential operator meets a request with the cluster's root keys."""
-    own = Access(survey.fleet.usable(Access()).region)
-    if not own.region or not await DryRuns(aws, own, [], None).may_do_more():
-        return None
-    return Finding(
-        code="CredentialsTooBroad",
-        severity="warning",
-        kind="Credentials",
-        name="the Pod's own credentials",
-        headline="The Pod's own AWS credentials allow more than any duty needs",
-        cause="If the Cloud Credential Operator is in passthrough mode, they are the cluster's root keys.",
-        evidence=[f"May {NEVER_NEEDED}, which no overlay's policy allows"],
-        fix=["Give machinelog a user or a role of its own. See docs/deploying.md, AWS credentials."],
-    )
+    severity: Severity = "warning" if list(runs.denied) == [CONSOLE] else _severity(survey)
+    return permission_missing.in_aws(survey, identity or whose.rstrip(","), label, runs.denied, severity)
 
 
 def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
@@ -113,8 +75,7 @@ def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
     if needs_the_pod and not survey.is_in_pod:
         survey.skip(f"AWS with {whose}", f"{error}; run preflight in machinelog's Pod")
     elif error.code in REFUSALS:
-        return Finding(
-            code="CredentialsRefused",
+        problem = Problem(
             severity=_severity(survey),
             kind="Credentials",
             name=whose,
@@ -125,10 +86,10 @@ def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
                 "See docs/running.md, AWS credentials."
             ],
         )
+        return as_finding(credentials_refused.RULE, problem)
     elif error.code in ("Unreachable", "BadRegion"):
-        proxy = without_password(proxy_for(os.environ.get("AWS_ENDPOINT_URL") or ec2_url(survey)))
-        return Finding(
-            code="APIUnavailable",
+        proxy = without_password(proxy_for(os.environ.get("AWS_ENDPOINT_URL") or survey.ec2_url()))
+        problem = Problem(
             severity=_severity(survey),
             kind="API",
             name="EC2",
@@ -141,11 +102,12 @@ def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
                 else "Check the region and the firewall. If AWS is reached by a proxy, set HTTPS_PROXY."
             ],
         )
+        return as_finding(api_unavailable.RULE, problem)
     else:
         survey.skip(f"AWS with {whose}", error)
     return None
 
 
-def _severity(survey: Survey) -> Literal["error", "warning"]:
+def _severity(survey: Survey) -> Severity:
     """Without these duties, each Machine's status stands in for EC2."""
     return "error" if survey.has("machines", "repairs") else "warning"

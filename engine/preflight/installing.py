@@ -9,11 +9,12 @@ from engine.clients.kube import ApiError, Raw
 from engine.errors import Unreachable
 from engine.preflight.survey import Survey, is_missing
 from engine.preflight.writes import NAME
-from projections.findings.access import POLICY_DENIES, WEBHOOK_DENIES
-from projections.findings.finding import Finding
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem
+from projections.findings.rules.machinelog import write_refused
 
 CREDENTIALS_API = "cloudcredential.openshift.io/v1"
-DENIERS = {"Webhook": WEBHOOK_DENIES, "ValidatingAdmissionPolicy": POLICY_DENIES}
+DENIERS = {"Webhook": write_refused.WEBHOOK_DENIES, "ValidatingAdmissionPolicy": write_refused.POLICY_DENIES}
 
 
 class Step(NamedTuple):
@@ -66,8 +67,7 @@ def _steps(survey: Survey) -> Iterator[Step]:
 def _denial(step: Step, error: str) -> Finding | None:
     for kind, pattern in DENIERS.items():
         if found := pattern.search(error):
-            return Finding(
-                code="WriteRefused",
+            problem = Problem(
                 kind=kind,
                 name=found[1],
                 headline=f"{kind} {found[1]} would not let you {step.what}",
@@ -75,4 +75,5 @@ def _denial(step: Step, error: str) -> Finding | None:
                 evidence=[error[found.start() :]],
                 fix=[step.instead, "See docs/deploying.md, ROSA and OpenShift Dedicated."],
             )
+            return as_finding(write_refused.RULE, problem)
     return None

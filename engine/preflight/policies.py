@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator
 
 from engine.clients.kube import Raw
+from engine.preflight.overlays import account_for, ask_to_admit
 from engine.preflight.permissions import ADMISSION
-from engine.preflight.rbac import account_for, ask_to_admit
 from engine.preflight.survey import TAKING_OVER, Survey
 from engine.preflight.writes import Writes
 from projections.findings.commands import oc, patch
-from projections.findings.finding import Finding
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem, Step
+from projections.findings.rules.machinelog import write_refused
 from projections.wording import some
 
 POLICIES = f"/apis/{ADMISSION}/v1/validatingadmissionpolicies"
@@ -18,16 +20,18 @@ ACCOUNT = account_for(("sync",))
 
 async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
     refusing = {
-        each.name: writes.refused("policy", each.name) for each in writes.refusals if each.by == "policy"
+        refusal.name: writes.refused("policy", refusal.name)
+        for refusal in writes.refusals
+        if refusal.by == "policy"
     }
     guarding_mirrors: dict[str, Raw] = {}
     untried = []
-    bindings = await survey.read_all(BINDINGS, "admission policies") or []
+    bindings = [raw["spec"] for raw in await survey.read_all(BINDINGS, "admission policies") or ()]
     for policy in await survey.read_all(POLICIES, "admission policies") or ():
         name, constraints = policy["metadata"]["name"], policy["spec"].get("matchConstraints") or {}
         guarded = {
             write
-            for binding in (each["spec"] for each in bindings)
+            for binding in bindings
             if binding["policyName"] == name and "Deny" in binding["validationActions"]
             for write in writes.matching(
                 constraints.get("resourceRules"), constraints, binding.get("matchResources") or {}
@@ -41,14 +45,14 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
     if untried:
         survey.skip(f"the admission policies {some(untried, 10)}", "a write that they guard had no dry run")
     for name, evidence in refusing.items():
-        cause, fix = "It denied a dry run.", ask_to_admit(survey)
+        cause = "It denied a dry run."
+        fix: list[Step] = [*ask_to_admit(survey)]
         if name in guarding_mirrors:
             cause = (
                 "It lets only the stock controllers change a mirror, so no mirror could follow its source."
             )
             fix = _exempting(guarding_mirrors[name], survey.user)
-        yield Finding(
-            code="WriteRefused",
+        problem = Problem(
             kind="ValidatingAdmissionPolicy",
             name=name,
             headline=f"ValidatingAdmissionPolicy {name} would refuse the writes of {survey.who}",
@@ -56,21 +60,26 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
             evidence=evidence,
             fix=fix,
         )
+        yield as_finding(write_refused.RULE, problem)
 
 
-def _exempting(policy: Raw, user: str) -> list[str]:
+def _exempting(policy: Raw, user: str) -> list[Step]:
     condition = {"name": "except-machinelog", "expression": f'request.userInfo.username != "{ACCOUNT}"'}
     changes = patch({"spec": {"matchConditions": [condition]}}, "strategic")
-    steps = [
+    steps: list[Step] = [
         f"Exempt machinelog's service account, once the stock operator is stopped. {TAKING_OVER}",
         oc("patch", "validatingadmissionpolicy", policy["metadata"]["name"], *changes),
     ]
-    again = [] if user == ACCOUNT else [f"To check machinelog's service account, add --as {ACCOUNT}"]
+    again: list[Step] = (
+        [] if user == ACCOUNT else [f"To check machinelog's service account, add --as {ACCOUNT}"]
+    )
     return [*steps, *again] if _guards_mirrors_from(ACCOUNT, policy) else again
 
 
 def _guards_mirrors_from(user: str, policy: Raw) -> bool:
     """Told by its text, since a dry run needs a mirror, and there may be none yet."""
-    conditions = " ".join(each["expression"] for each in policy["spec"].get("matchConditions") or ())
+    conditions = " ".join(
+        condition["expression"] for condition in policy["spec"].get("matchConditions") or ()
+    )
     is_exempt = any(f"{quote}{user}{quote}" in conditions for quote in "'\"") and bool(user)
     return "authoritativeAPI" in conditions and ":machine-api-controllers" in conditions and not is_exempt

@@ -15,8 +15,8 @@ async def why_down(survey: Survey, client_config: Raw) -> str:
         "the endpoints of webhooks",
         labelSelector=f"kubernetes.io/service-name={service['name']}",
     )
-    endpoints = (each for found in slices or () for each in found.get("endpoints") or ())
-    if slices is None or any(each.get("conditions", {}).get("ready", True) for each in endpoints):
+    endpoints = (endpoint for found in slices or () for endpoint in found.get("endpoints") or ())
+    if slices is None or any(endpoint.get("conditions", {}).get("ready", True) for endpoint in endpoints):
         return ""
     return f"Service {service['namespace']}/{service['name']} has no ready endpoint"
 

@@ -1,13 +1,15 @@
 """What all the checks start from: who asks, for which duties, and one listing of the cluster."""
 
 import asyncio
+import os
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from engine import clock
+from engine.apis.config_v1.infrastructure import service_endpoints
 from engine.apis.kind import Kind, Namespaces
-from engine.apis.kinds import KINDS
+from engine.apis.kinds import INFRASTRUCTURE, KINDS
 from engine.clients.kube import ApiError, Kube, Raw
 from engine.cluster.discovery import served_version
 from engine.cluster.timekeeper import set_clock
@@ -15,6 +17,7 @@ from engine.errors import Unreachable
 from engine.preflight.permissions import Permission, permissions
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.history import play
+from statecharts.model.aws import Access
 from statecharts.model.records import Record
 from statecharts.model.views import MachineView, SetView
 from statecharts.state.fleet import Fleet
@@ -70,7 +73,7 @@ class Survey:
             return None
 
     async def begin(self) -> None:
-        groups = {each["name"] for each in (await self.kube.request("GET", "/apis"))["groups"]}
+        groups = {group["name"] for group in (await self.kube.request("GET", "/apis"))["groups"]}
         await set_clock(self.kube)
         self.needed = permissions(self.duties, self.namespaces, groups)
         try:
@@ -90,11 +93,24 @@ class Survey:
     @property
     def machines_and_sets(self) -> list[MachineView | SetView]:
         machines, sets = self.fleet.machines.values(), self.fleet.sets.values()
-        return [*(each.view for each in machines), *(each.view for each in sets)]
+        return [*(entity.view for entity in machines), *(entity.view for entity in sets)]
 
     @property
     def who(self) -> str:
         return self.user or "the kubeconfig's user"
+
+    def ec2_url(self) -> str:
+        """For choosing a proxy. Empty if the region is unknown."""
+        region = self.fleet.usable(Access()).region
+        named = self.aws_endpoints().get("ec2")
+        if not named and self.is_in_pod:
+            named = os.environ.get("AWS_ENDPOINT_URL")
+        domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+        return named or (region and f"https://ec2.{region}.{domain}")
+
+    def aws_endpoints(self) -> dict[str, str]:
+        is_readable = self.fleet.infrastructure and not self.fleet.infrastructure.set_aside
+        return service_endpoints(self.objects[INFRASTRUCTURE][0]) if is_readable else {}
 
     async def _list(self, kind: Kind) -> None:
         try:

@@ -11,7 +11,7 @@ from engine.clients.kube import ApiError, Raw
 from engine.errors import Unreachable
 from engine.preflight.permissions import Permission
 from engine.preflight.survey import Survey
-from projections.findings.access import POLICY_DENIES, WEBHOOK_DENIES, WEBHOOK_IS_DOWN
+from projections.findings.rules.machinelog.write_refused import POLICY_DENIES, WEBHOOK_DENIES, WEBHOOK_IS_DOWN
 from statecharts.model.selectors import Selector
 
 OPERATIONS = {"create": "CREATE", "patch": "UPDATE", "update": "UPDATE", "delete": "DELETE"}
@@ -37,28 +37,30 @@ class Writes:
 
     def matching(self, rules: list[Raw] | None, *scopes: Raw) -> list[Permission]:
         """`scopes` may hold a namespaceSelector. Versions are ignored, as under matchPolicy Equivalent."""
-        selectors = [read(each.get("namespaceSelector"), WireSelector, "selector").view() for each in scopes]
+        selectors = [
+            read(scope.get("namespaceSelector"), WireSelector, "selector").view() for scope in scopes
+        ]
         return [
             write
             for write in self.needed
             if any(_covers(rule, write) for rule in rules or ())
             if not (where := write.namespace)
-            or all(_may_select(s, where, self.labels[where]) for s in selectors)
+            or all(_may_select(selector, where, self.labels[where]) for selector in selectors)
         ]
 
     def refused(self, by: str, name: str) -> list[str]:
-        return [each.evidence for each in self.refusals if (each.by, each.name) == (by, name)]
+        return [refusal.evidence for refusal in self.refusals if (refusal.by, refusal.name) == (by, name)]
 
 
 async def try_writes(survey: Survey) -> Writes:
-    needed = [each for each in survey.needed if each.verb in OPERATIONS]
-    writes = Writes([each for each in needed if not each.resource.endswith("/finalizers")], {})
-    for namespace in {each.namespace for each in needed} - {""}:
+    needed = [write for write in survey.needed if write.verb in OPERATIONS]
+    writes = Writes([write for write in needed if not write.resource.endswith("/finalizers")], {})
+    for namespace in {write.namespace for write in needed} - {""}:
         writes.labels[namespace] = await _labels(survey, namespace)
     kinds = {(kind.group, kind.plural): kind for kind in survey.objects if kind is not CSRS}
     for write in writes.needed:
         if kind := kinds.get((write.group, write.resource.partition("/")[0])):
-            outcomes = [await _try(survey, writes, write, *each) for each in _requests(survey, kind, write)]
+            outcomes = [await _try(survey, writes, write, *sent) for sent in _requests(survey, kind, write)]
             if outcomes and all(outcomes):
                 writes.admitted.add(write)
     return writes
@@ -88,15 +90,15 @@ def _may_select(selector: Selector, namespace: str, labels: dict[str, str] | Non
     if labels is not None:
         return selector.matches(labels)
     return selector.match_labels.get(NAMESPACE_LABEL, namespace) == namespace and all(
-        each.holds({NAMESPACE_LABEL: namespace})
-        for each in selector.match_expressions
-        if each.key == NAMESPACE_LABEL
+        term.holds({NAMESPACE_LABEL: namespace})
+        for term in selector.match_expressions
+        if term.key == NAMESPACE_LABEL
     )
 
 
 def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[str, str, Raw]]:
     """None is a DELETE, whose dryRun the API server ignores if it is given in the wrong place."""
-    living = [each for each in survey.objects[kind] if not each["metadata"].get("deletionTimestamp")]
+    living = [raw for raw in survey.objects[kind] if not raw["metadata"].get("deletionTimestamp")]
     version, subresource = survey.versions[kind], write.resource.partition("/")[2]
 
     def path(raw: Raw) -> str:
@@ -113,7 +115,7 @@ def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[s
         yield "POST", kind.path(survey.namespaces, api_version=version), body
     else:
         mirrors = _mirrors(survey, kind)
-        samples = {each["metadata"]["uid"] in mirrors: each for each in living}
+        samples = {raw["metadata"]["uid"] in mirrors: raw for raw in living}
         for is_mirror, raw in samples.items():
             if survey.has("sync") or not is_mirror:
                 yield "PATCH", path(raw), {"metadata": {"annotations": {ANNOTATION: ""}}}
@@ -122,7 +124,7 @@ def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[s
 def _mirrors(survey: Survey, kind: Kind) -> set[str]:
     if not any(kind in family for family in FAMILIES.values()):
         return set()
-    return {each.mirror.uid for each in survey.machines_and_sets if each.mirror}
+    return {view.mirror.uid for view in survey.machines_and_sets if view.mirror}
 
 
 async def _try(survey: Survey, writes: Writes, write: Permission, method: str, path: str, body: Raw) -> bool:

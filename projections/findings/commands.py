@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from projections.findings.rule import Run
 from statecharts.model.effects import DUTIES, Duty
 from statecharts.model.names import PAUSED_ANNOTATION
 from statecharts.model.views import ApiObjectView, HealthCheckView, ObjectView, PoolView, SetView
@@ -11,6 +12,12 @@ from statecharts.state.fleet import Fleet
 AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
 INVALID = "INVALID_NAME"  # no object can be called so, and the command fails
 NO_NAMES = ("-", "file://", "fileb://", "http://", "https://")  # an option, or what aws would load
+SUMMARY = (
+    "--query",
+    "Reservations[].Instances[].[InstanceId,State.Name,PrivateIpAddress]",
+    "--output",
+    "text",
+)
 
 
 def value(text: str) -> str:
@@ -18,38 +25,46 @@ def value(text: str) -> str:
     return INVALID if not text or text.startswith(NO_NAMES) else text
 
 
-def oc(*words: str) -> str:
-    return shlex.join(["oc", *words])
+def oc(*words: str) -> Run:
+    return Run(shlex.join(["oc", *words]))
 
 
-def word(text: str) -> str:
-    return shlex.quote(value(text))
+def machinelog(*words: str) -> Run:
+    return Run(shlex.join(["machinelog", *words]))
 
 
-def on_node(verb: str, name: str, *more: str) -> str:
+def diagnose(name: str) -> Run:
+    return machinelog("diagnose", value(name))
+
+
+def on_node(verb: str, name: str, *more: str) -> Run:
     return oc(verb, "node", value(name), *more)
 
 
-def in_namespace(namespace: str, *words: str) -> str:
+def in_namespace(namespace: str, *words: str) -> Run:
     """A manifest may name none."""
-    return oc(*(("-n", value(namespace)) if namespace else ()), *words)
+    return oc("-n", value(namespace), *words) if namespace else oc(*words)
 
 
-def describe_csrs(*names: str) -> str:
+def describe_nodes(*names: str) -> Run:
+    return oc("describe", "node", *map(value, names))
+
+
+def describe_csrs(*names: str) -> Run:
     return oc("describe", "csr", *map(value, names))
 
 
-def approve(*names: str) -> str:
+def approve(*names: str) -> Run:
     return oc("adm", "certificate", "approve", *map(value, names))
 
 
-def run_with(fleet: Fleet, *duties: Duty) -> str:
-    """With the duties that are on, since --manage names them all. Nothing if these are on too."""
-    wanted = [each for each in DUTIES if each in duties or each in fleet.run.duties]
-    return "" if set(duties) <= set(fleet.run.duties) else f"machinelog run --manage {','.join(wanted)}"
+def run_with(fleet: Fleet, *duties: Duty) -> Run | None:
+    """With the duties that are on, since --manage names them all. None if these are on too."""
+    wanted = [duty for duty in DUTIES if duty in duties or duty in fleet.run.duties]
+    return None if set(duties) <= set(fleet.run.duties) else machinelog("run", "--manage", ",".join(wanted))
 
 
-def on(verb: str, view: ObjectView, *more: str) -> str:
+def on(verb: str, view: ObjectView, *more: str) -> Run:
     """With the API group, since `machine` alone means another type where Cluster API is installed."""
     if isinstance(view, PoolView):
         return oc(verb, "machineconfigpools.machineconfiguration.openshift.io", value(view.name), *more)
@@ -65,11 +80,15 @@ def patch(changes: object, type: str = "merge") -> tuple[str, ...]:
     return "--type", type, "-p", json.dumps(changes, separators=(",", ":"))
 
 
-def drain(node: str) -> str:
+def drain(node: str) -> Run:
     return oc("adm", "drain", value(node), "--ignore-daemonsets")
 
 
-def unpause(view: ApiObjectView) -> list[str]:
+def uncordon(*nodes: str) -> Run:
+    return oc("adm", "uncordon", *map(value, nodes))
+
+
+def unpause(view: ApiObjectView) -> list[Run]:
     """With its AWSMachine, whose own annotation pauses it too."""
     if view.cluster_paused:
         cluster = ("clusters.cluster.x-k8s.io", value(view.cluster_name))
@@ -81,37 +100,33 @@ def unpause(view: ApiObjectView) -> list[str]:
     return lines
 
 
-def aws(operation: str, region: str, *more: str) -> str:
-    return shlex.join(["aws", "ec2", operation, *(("--region", value(region)) if region else ()), *more])
+def aws(operation: str, region: str, *more: str) -> Run:
+    where = ["--region", value(region)] if region else []
+    return Run(shlex.join(["aws", "ec2", operation, *where, *more]))
 
 
-def on_instances(verb: str, region: str, *ids: str) -> str:
+def on_instances(verb: str, region: str, *ids: str) -> Run:
     return aws(f"{verb}-instances", region, "--instance-ids", *map(value, ids))
 
 
-def describe_instance(region: str, id: str) -> str:
-    return aws("describe-instances", region, "--instance-ids", value(id), *_summary())
+def describe_instance(region: str, id: str) -> Run:
+    return aws("describe-instances", region, "--instance-ids", value(id), *SUMMARY)
 
 
-def search_instances(region: str, name: str) -> str:
-    return aws("describe-instances", region, "--filters", f"Name=tag:Name,Values={name}", *_summary())
+def search_instances(region: str, name: str) -> Run:
+    return aws("describe-instances", region, "--filters", f"Name=tag:Name,Values={name}", *SUMMARY)
 
 
-def console(region: str, id: str) -> str:
+def console(region: str, id: str) -> Run:
     return aws("get-console-output", region, "--instance-id", value(id), "--output", "text")
 
 
-def controller_logs(view: ApiObjectView) -> str:
+def controller_logs(view: ApiObjectView) -> Run:
+    """Of the stock controller for that Machine or set."""
+    is_set = isinstance(view, SetView)
     if view.api == "ClusterAPI":
-        return in_namespace(view.namespace, "logs", "deployment/capa-controller-manager", "--tail=50")
-    container = ("deployment/machine-api-controllers", "-c", "machine-controller")
-    return in_namespace(view.namespace, "logs", *container, "--tail=50")
-
-
-def _summary() -> tuple[str, ...]:
-    return (
-        "--query",
-        "Reservations[].Instances[].[InstanceId,State.Name,PrivateIpAddress]",
-        "--output",
-        "text",
-    )
+        source = [f"deployment/{'capi' if is_set else 'capa'}-controller-manager"]
+    else:
+        container = "machineset-controller" if is_set else "machine-controller"
+        source = ["deployment/machine-api-controllers", "-c", container]
+    return in_namespace(view.namespace, "logs", *source, "--tail=50")

@@ -1,87 +1,102 @@
-"""One problem, written for someone who was paged at night."""
+"""A finding as it is shown: the problems that have one cause, with advice that covers the object of each."""
 
+import shlex
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal
 
 from msgspec import Struct
 
-Code = Literal[
-    "APIUnavailable",
-    "CredentialsRefused",
-    "WriteRefused",
-    "InvalidSpec",
-    "SetAside",
-    "InstanceNotListed",
-    "MachineFailed",
-    "ProvisioningStalled",
-    "JoinStalled",
-    "CSRPending",
-    "NodeConflict",
-    "NodeUninitialized",
-    "NodeNotReady",
-    "RemediationRestricted",
-    "DeletionStuck",
-    "RolloutStalled",
-    "ControlPlaneStalled",
-    "AutoscalerTargetMissing",
-    "RequestBlocked",
-    "OrphanInstance",
-    "SyncFailed",
-    "StrayMirror",
-    "PoolDegraded",
-    "PoolStalled",
-    "PoolUnavailable",
-    "NodeInSeveralPools",
-    "PoolCountStale",
-]
-PreflightCode = Literal[
-    "PermissionMissing",
-    "CredentialsTooBroad",
-    "ProxyMisconfigured",
-    "WebhookWouldStop",
-    "StockControllerRunning",
-    "TemplateReliesOnDefaults",
-]
+from projections.findings.rule import Destructive, Problem, Rule, Run, Say, Severity, Step
+from projections.wording import some
+
+TAKING_SEVERAL = {"delete", "describe", "approve"}  # verbs of oc that take any number of names
+MOST_CONFIRMED = 3
+Line = Say | Run
 
 
-class Finding(Struct, kw_only=True, rename="camel"):
-    """A line of `confirm` or `fix` is prose, or a whole command that starts with oc, aws or machinelog."""
+class Finding(Struct, kw_only=True, dict=True):
+    """Its fields are the keys of the JSON."""
 
-    code: Code | PreflightCode
-    severity: Literal["error", "warning"] = "error"
+    code: str
+    severity: Severity
     kind: str
     name: str
     headline: str
     cause: str
-    since: datetime | None = None
-    evidence: list[str] = []
-    confirm: list[str] = []
-    fix: list[str] = []
-    prevent: str = ""
-    others: list[str] = []  # the objects of the same kind that the same cause affects
-    related: list[str] = []  # the names by which `diagnose NAME` finds it too
-    message: str = ""  # headline and cause, filled in last
-    advice: str = ""  # confirm, fix and prevent, likewise
+    since: datetime | None
+    evidence: list[str]
+    confirm: list[str]
+    fix: list[str]
+    prevent: str
+    others: list[str]  # the objects of the same kind that the same cause affects
+    related: list[str]  # the names by which `diagnose NAME` finds it too
+    message: str  # headline and cause
+    advice: str  # confirm, fix and prevent
+
+    def __post_init__(self) -> None:
+        self.commands: list[str] = []  # the lines of advice that can be pasted, which the JSON does not say
 
 
-class Waiting(Struct, kw_only=True, rename="camel"):
-    """Something that is held up, and is no problem yet or was asked for."""
-
-    kind: str
-    name: str
-    message: str
-    since: datetime | None = None
-    until: datetime | None = None  # when the wait ends by itself
-    evidence: list[str] = []
-    related: list[str] = []
-
-
-def completed(finding: Finding) -> Finding:
-    finding.related = sorted(set(finding.related) - {""})
-    finding.message = f"{finding.headline}. {finding.cause}"
-    finding.advice = "\n".join(filter(None, [*finding.confirm, *finding.fix, finding.prevent]))
+def as_finding(rule: Rule, *problems: Problem) -> Finding:
+    """The first problem gives the words."""
+    first, *rest = problems
+    confirm = list(_for_all([(problem.name, problem.confirm) for problem in problems], MOST_CONFIRMED))
+    fixes = [(problem.name, [*problem.try_first, *_lines(problem.fix)]) for problem in problems]
+    fix = list(_for_all(fixes, len(problems)))
+    advice = [line for line in (*confirm, *fix, first.prevent) if line]
+    finding = Finding(
+        code=rule.code,
+        severity=first.severity,
+        kind=first.kind,
+        name=first.name,
+        headline=first.headline,
+        cause=first.cause,
+        since=first.since,
+        evidence=list(first.evidence),
+        confirm=list(map(_text, confirm)),
+        fix=list(map(_text, fix)),
+        prevent=_text(first.prevent or ""),
+        others=[*first.others, *(problem.name for problem in rest)],
+        related=sorted(set(first.related) - {""}),
+        message=f"{first.headline}. {first.cause}",
+        advice="\n".join(map(_text, advice)),
+    )
+    finding.commands = [line.command for line in advice if isinstance(line, Run)]
     return finding
 
 
-# A finding, with what it shares with others of the same cause; None if it stands alone.
-Keyed = tuple[object, Finding]
+def _lines(steps: Sequence[Step]) -> list[Line]:
+    return [line for step in steps for line in (step.lines if isinstance(step, Destructive) else [step])]
+
+
+def _text(line: Line) -> str:
+    return line.command if isinstance(line, Run) else line
+
+
+def _for_all(advice: Sequence[tuple[str, Sequence[Line]]], most: int) -> Iterator[Line]:
+    """Objects whose prose is the same share it, and each step then has the commands for all of them."""
+    alike: dict[tuple[str, ...], list[tuple[str, Sequence[Line]]]] = {}
+    for name, lines in advice:
+        if lines:
+            prose = tuple("" if isinstance(line, Run) else line for line in lines)
+            alike.setdefault(prose, []).append((name, lines))
+    for group in list(alike.values())[:most]:
+        names = [name for name, _ in group]
+        if len(group) < len(advice):
+            yield f"For {some(names)}:"
+        for step in zip(*(lines for _, lines in group), strict=True):
+            yield from _joined(dict(zip(step, names, strict=True)))[:most]
+
+
+def _joined(names: dict[Line, str]) -> list[Line]:
+    """`names` has the object of each line. Commands that differ only in that name become one."""
+    if len(names) == 1:
+        return list(names)
+    endings: dict[tuple[str, ...], list[str]] = {}
+    for line, name in names.items():
+        *start, last = shlex.split(_text(line))
+        if last == name and start[0] == "oc" and not TAKING_SEVERAL.isdisjoint(start[-2:]):
+            endings.setdefault(tuple(start), []).append(last)
+        else:
+            endings.setdefault((*start, last), [])
+    return [Run(shlex.join([*start, *ending])) for start, ending in endings.items()]

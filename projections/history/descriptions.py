@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from projections.findings.joining import SIGNS
+from projections.findings.rules.nodes.join_stalled import SIGNS
 from projections.history.changes import (
     OUR_MANAGER,
     Seen,

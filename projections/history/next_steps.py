@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from projections.findings import blocked
+from projections.findings.evidence.obstacles import declined
 from projections.requests import effect_name, request
 from projections.status.rollout_status import rollout_status
 from projections.wording import span
@@ -53,7 +53,7 @@ def next_steps(fleet: Fleet, entity: Machine | MachineSet) -> Iterator[tuple[str
             yield "Held", f"{asked}: {pending.error}"
         else:
             yield "Doing", f"the request {asked}"
-    yield from (("Held", refusal.words) for refusal in blocked.declined(fleet, entity))
+    yield from (("Held", refusal.words) for refusal in declined(fleet, entity))
     if why := entity.fault or entity.warnings.get("RemovalsLimited", ""):
         yield "Held", why
     for kind, last in entity.settled.items():

@@ -14,7 +14,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from projections.findings.diagnosis import diagnosis, has_anything_to_check
+from projections.findings.coverage import has_anything_to_check
+from projections.findings.diagnosis import diagnosis
 from projections.history.story import Step, Story
 from projections.history.subjects import Subject
 from projections.status.overview import sync_row
@@ -215,7 +216,10 @@ class Timeline:
         ]
         panels: dict[str, Mapping[str, Any]] = {
             "verdict": {"": verdict},
-            "findings": _keyed(found.findings, "{0.code} {0.kind} {0.name}"),
+            "findings": {
+                key: structs.asdict(finding) | {"commands": finding.commands}
+                for key, finding in _keyed(found.findings, "{0.code} {0.kind} {0.name}").items()
+            },
             "waiting": _keyed(found.waiting, "{0.kind} {0.name}"),
             "notChecked": dict.fromkeys(found.not_checked, True),
             "rollouts": {

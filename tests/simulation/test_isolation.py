@@ -8,8 +8,8 @@ from engine.apis.machine_v1beta1 import machines as views
 from engine.apis.machine_v1beta1 import status
 from engine.publishing import status_targets
 from engine.sandbox.kube import MACHINES
-from projections.findings import provisioning
 from projections.findings.diagnosis import findings
+from projections.findings.rules.mirrors import sync_failed
 from statecharts.reconcile import reconcile
 from tests.simulation.checks import phase_of
 from tests.simulation.world import World
@@ -19,7 +19,7 @@ STAGES = {
     "deciding": (reconcile, "_bind_and_link", lambda this, machine: machine.name),
     "projecting": (status_targets, "machine_status", lambda s: s.machine.name),
     "publishing": (status, "_authority_fields", lambda present, *_: present.get("name")),
-    "diagnosing": (provisioning, "of_machine", lambda s: s.machine.name),
+    "diagnosing": (sync_failed, "known_sync_condition", lambda pair: pair.entity.name),
 }
 
 

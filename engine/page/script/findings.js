@@ -5,7 +5,6 @@ import {address, nameLink, some, time, view} from "view";
 import {moment, span} from "wording";
 
 const ABOUT_A_STATE = ["MachineFailed", "ProvisioningStalled", "JoinStalled", "NodeUninitialized", "NodeNotReady", "DeletionStuck"];
-const isCommand = line => /^(oc|aws|machinelog) /.test(line);
 const adviceOf = finding => JSON.stringify([finding.cause, finding.confirm, finding.fix, finding.prevent]);
 
 // The step of the finding's own object that led to it. Without a lane, the step where it was found.
@@ -18,7 +17,7 @@ function causeOf({at, value: finding}) {
 }
 
 function advice(finding) {
-  const line = (text, mayRun) => mayRun && isCommand(text)
+  const line = (text, mayRun) => mayRun && finding.commands.includes(text)
     ? make("dd", {class: "command"}, make("code", {}, text), make("button", {"data-copy": ""}, "Copy")) : make("dd", {}, text);
   const parts = {Evidence: finding.evidence, Confirm: finding.confirm, Fix: finding.fix, Prevent: [finding.prevent].filter(Boolean)};
   return make("dl", {}, Object.entries(parts).map(([label, lines]) =>
@@ -47,7 +46,7 @@ const holds = ({wordings, end}) => start(wordings[0]) <= view.at && !(end?.at <=
 
 // Once it is over, the wording that helps most is the last of those with the most commands to fix it.
 function wordingOf(episode) {
-  const {wordings} = episode, commands = each => each.value.fix.filter(isCommand).length;
+  const {wordings} = episode, commands = ({value}) => value.fix.filter(line => value.commands.includes(line)).length;
   if (holds(episode)) return (latest(wordings, view.at) ?? wordings[0]).value;
   return wordings.reduce((best, each) => commands(each) >= commands(best) ? each : best).value;
 }

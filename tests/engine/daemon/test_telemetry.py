@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from engine import clock, metrics
 from engine.daemon import gauges
-from projections.findings.diagnosis import CODES
+from projections.findings.catalog import CODES
 from tests.places import ROOT
 from tests.world import World
 

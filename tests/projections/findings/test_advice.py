@@ -143,10 +143,10 @@ def test_no_value_becomes_an_option(prefix):
 
 def test_no_finding_passes_an_objects_field_to_a_command_as_it_is():
     """For the findings that the broken cluster does not have."""
-    checked_first = {"oc": 0, "aws": 2, "in_namespace": 1, "on": 2, "on_node": 2}
+    checked_first = {"oc": 0, "aws": 2, "in_namespace": 1, "on": 2, "on_node": 2, "machinelog": 0}
     words = [
         word
-        for path in Path(diagnosis.__file__).parent.glob("*.py")
+        for path in Path(diagnosis.__file__).parent.rglob("*.py")
         for call in ast.walk(ast.parse(path.read_text()))
         if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in checked_first
         for word in call.args[checked_first[call.func.attr] :]

@@ -3,8 +3,7 @@
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.kube.rollouts.fresh import annotate, read_rollout
 from engine.effects.registry import handles
-from projections.findings.diagnosis import causes_of
-from projections.findings.rollouts import why_of_no_use
+from projections.findings.rules.sets.rollout_stalled import why_of_no_use
 from statecharts.charts.rollout_notes import note_changes
 from statecharts.model import effects, names
 from statecharts.model.rollouts import FailedAttempt
@@ -20,7 +19,7 @@ async def record_failure(context: Context, effect: effects.RecordFailure, memory
     if machine is None or machine.ref != effect.machine:
         raise Declined("fresh reads show no such failure")
     if fresh.failure is None:
-        cause = why_of_no_use(fresh, machine, lambda new: causes_of(fresh.fleet, new))[:LONGEST_CAUSE]
+        cause = why_of_no_use(fresh, machine)[:LONGEST_CAUSE]
         template = replacements.template_hash(fresh.view)
         noted = FailedAttempt(machine.name, template, fresh.settings.request, cause)
         await annotate(context, fresh.machine_set, {names.ROLLOUT_FAILURE_ANNOTATION: noted})

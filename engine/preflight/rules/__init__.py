@@ -1,0 +1,1 @@
+"""One file for each code that only preflight reports. checks.py lists them."""

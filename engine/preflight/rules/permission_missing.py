@@ -1,0 +1,78 @@
+"""RBAC or IAM denies something that a duty needs.
+
+It is found by an access review for each permission, and by EC2's dry runs.
+
+Confirm: Check that the first lines of the output name [the user and identity](preflight.md) that will run it.
+
+Fix: Apply the overlay that the finding names, or bind such roles yourself. In AWS, allow the actions of that
+overlay's `iam-policy.json`.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from engine.clients.kube import MOST_AT_ONCE
+from engine.preflight.overlays import account_for, overlay_for
+from engine.preflight.permissions import Permission
+from engine.preflight.survey import Survey
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem, Rule, Severity
+from projections.wording import counted
+
+RULE = Rule("PermissionMissing", __doc__)
+REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+async def check(survey: Survey) -> AsyncIterator[Finding]:
+    turns = asyncio.Semaphore(MOST_AT_ONCE)
+
+    async def is_allowed(permission: Permission) -> bool:
+        resource, _, subresource = permission.resource.partition("/")
+        asked = permission._asdict() | {"resource": resource, "subresource": subresource}
+        async with turns:
+            review = await survey.subject.request("POST", REVIEWS, {"spec": {"resourceAttributes": asked}})
+        return bool(review["status"]["allowed"])
+
+    answers = await asyncio.gather(*map(is_allowed, survey.needed))
+    if lacking := [needed for needed, answer in zip(survey.needed, answers, strict=True) if not answer]:
+        yield _in_kubernetes(survey, lacking)
+    for health_check in survey.fleet.checks.values():
+        if health_check.view.template and survey.has("health"):
+            survey.skip(f"RBAC for the remediationTemplate of {health_check.name}", "no overlay grants it")
+
+
+def _in_kubernetes(survey: Survey, lacking: list[Permission]) -> Finding:
+    verbs: dict[tuple[Permission, str], list[str]] = {}
+    for permission in lacking:
+        purpose = ", ".join(survey.needed[permission]) or "watching"
+        verbs.setdefault((permission._replace(verb=""), purpose), []).append(permission.verb)
+    overlay, account = overlay_for(survey.duties), account_for(survey.duties)
+    problem = Problem(
+        kind="User",
+        name=survey.who,
+        headline=f"User {survey.who} lacks {counted(len(lacking), 'permission')} in Kubernetes",
+        cause="No role that is bound to this user allows these requests.",
+        evidence=[
+            f"May not {permission._replace(verb=', '.join(found))} (for {purpose})"
+            for (permission, purpose), found in verbs.items()
+        ],
+        fix=[
+            f"The overlay {overlay} grants them to {account}, with its duties. See docs/deploying.md.",
+            "To run machinelog as another user or on other namespaces, bind such roles yourself.",
+        ],
+    )
+    return as_finding(RULE, problem)
+
+
+def in_aws(survey: Survey, name: str, label: str, denied: dict[str, str], severity: Severity) -> Finding:
+    policy = f"deploy/overlays/{overlay_for(survey.duties)}/iam-policy.json"
+    problem = Problem(
+        severity=severity,
+        kind="Credentials",
+        name=name,
+        headline=f"AWS denies {counted(len(denied), 'action')} to {label}",
+        cause="No IAM policy allows them, or a permissions boundary or a service control policy denies them.",
+        evidence=[f"May not {action}: {words}" for action, words in denied.items()],
+        fix=[f"Allow them to that user or role. {policy} has the whole policy."],
+    )
+    return as_finding(RULE, problem)

@@ -1,0 +1,89 @@
+"""What a diagnosis has seen of the cluster, and what it has not."""
+
+from collections.abc import Iterator
+
+from projections.findings.evidence import drains
+from statecharts.model.pairing import effective_authority
+from statecharts.model.views import UNAPPLIED
+from statecharts.policies.pool_trust import can_trust_updates
+from statecharts.state.fleet import Fleet
+
+OPTIONAL_KINDS = ("ControlPlaneMachineSet", "MachineAutoscaler")  # many clusters and most dumps have none
+CHECKED = {
+    "Machine": "Machines",
+    "MachineSet": "MachineSets",
+    "Node": "Nodes",
+    "CertificateSigningRequest": "CSRs",
+    "MachineConfigPool": "MachineConfigPools",
+    "Instance": "EC2 instances and DHCP options",
+}
+CAPI_CHECKED = {
+    "CapiMachine": "Cluster API Machines",
+    "CapiMachineSet": "Cluster API sets",
+    "AWSMachine": "AWSMachines",
+}
+
+
+def has_only_manifests(fleet: Fleet) -> bool:
+    views = [view for kind in fleet.sources for view in fleet.objects(kind)] if fleet.is_dump else []
+    return bool(views) and all(view.uid.startswith(UNAPPLIED) for view in views)
+
+
+def has_anything_to_check(fleet: Fleet) -> bool:
+    """A pool says little without its Nodes, and so do a health check and the CSRs that are settled."""
+    return (
+        bool(fleet.machines or fleet.sets or fleet.nodes)
+        or all(map(fleet.sources.can_trust_absence, ("Machine", "Node")))
+        or has_only_manifests(fleet)
+    )
+
+
+def known_names(fleet: Fleet) -> set[str]:
+    return {
+        *(entity.name for entity in fleet.entities()),
+        *fleet.nodes,
+        *fleet.instances,
+        *(name for kind in OPTIONAL_KINDS for name in fleet.configs.get(kind, ())),
+        *(machine.view.named_instance for machine in fleet.machines.values()),
+    } - {""}
+
+
+def not_checked(fleet: Fleet) -> list[str]:
+    if has_only_manifests(fleet):
+        return ["anything in a cluster or in EC2 (the input holds only manifests)", *fleet.run.skipped]
+    return [*_unseen_kinds(fleet), *_unseen_details(fleet), *fleet.run.skipped]
+
+
+def _unseen_kinds(fleet: Fleet) -> Iterator[str]:
+    unseen: dict[str, list[str]] = {}  # by reason
+    views = [machine.view for machine in fleet.machines.values()] + [s.view for s in fleet.sets.values()]
+    needs_capi = any(effective_authority(view) in ("ClusterAPI", "Migrating") for view in views)
+    for kind, words in (CHECKED | CAPI_CHECKED if needs_capi else CHECKED).items():
+        gaps = [source for source in fleet.sources.get(kind, {}).values() if source.state != "complete"]
+        if gaps and len(gaps) < len(fleet.sources[kind]):  # some Machines name other credentials or regions
+            yield from (f"{words} under {gap.scope} ({gap.reason})" for gap in gaps)
+        elif not fleet.sources.can_trust_absence(kind) and not any(gap.lacking for gap in gaps):
+            if any(view.uid.startswith(UNAPPLIED) for view in fleet.objects(kind)):
+                words = f"the cluster's other {words}"
+            unseen.setdefault(gaps[0].reason if gaps else "not seen", []).append(words)
+    yield from (f"{', '.join(kinds)} ({reason})" for reason, kinds in unseen.items())
+
+
+def _unseen_details(fleet: Fleet) -> Iterator[str]:
+    gaps = [source for source in fleet.sources.get("ScheduledEvent", {}).values() if source.reason]
+    if gaps and any(machine_set.view.rollout.is_auto for machine_set in fleet.sets.values()):
+        yield f"scheduled retirements of instances ({gaps[0].reason})"
+    for pool in fleet.pools.values():
+        if fleet.sources.can_trust_absence("Node") and not can_trust_updates(fleet, pool):
+            yield f"the update counts of pool {pool.name} (its MachineOSConfig and builds were not seen)"
+    yield from (f"Node {node.name} ({node.set_aside})" for node in fleet.nodes.values() if node.set_aside)
+    yield from drains.not_checked(fleet)
+    for kind in OPTIONAL_KINDS:
+        for gap in fleet.sources.get(kind, {}).values():
+            if gap.reason and not gap.lacking and not gap.reason.endswith("in the dump"):
+                yield f"{kind}s ({gap.reason})"
+        yield from (
+            f"{kind} {view.name} ({view.set_aside})" for view in fleet.objects(kind) if view.set_aside
+        )
+    for first, last in fleet.gaps:
+        yield f"what records {first} to {last} said (NATS has lost them)"

@@ -1,0 +1,58 @@
+"""What findings say of a Machine's instance, and of replacing the Machine."""
+
+from projections.findings import commands
+from projections.findings.evidence import quorum
+from projections.findings.rule import Destructive, Step
+from statecharts.policies.machine_scope import MachineScope
+
+DISKS = "the data on its own disks is lost"
+
+
+def related_to(s: MachineScope) -> list[str]:
+    """The names of its set, Node and instance."""
+    names = [ref.name for ref in (s.view.owner, s.machine.node) if ref]
+    return list(filter(None, [*names, s.instance_id]))
+
+
+def instance_state(s: MachineScope) -> str:
+    return s.instance.state if s.instance else s.view.instance_state
+
+
+def instance_line(s: MachineScope) -> str:
+    if s.instance_id and s.instance_is_gone:
+        return f"Instance {s.instance_id} is gone"
+    if s.names_a_foreign_instance:
+        state = s.fleet.instances[s.instance_id].state
+        return f"Instance {s.instance_id} is {state}, and is not this Machine's"
+    if s.instance:
+        return f"Instance {s.instance.id} is {s.instance.state}"
+    if s.instance_id:
+        state = s.view.instance_state
+        said = f"is {state} according to the Machine's status" if state else "is named by the Machine"
+        return f"Instance {s.instance_id} {said}; EC2 was not seen"
+    if s.launch_is_unresolved:
+        return "A launch may have been sent, so an instance may exist"
+    if s.fleet.sources.can_trust_absence("Instance"):
+        return "No instance exists"
+    return "It names no instance; EC2 was not seen"
+
+
+def replace_it(s: MachineScope) -> list[Step]:
+    """Only for a Machine of which something shows that it is broken."""
+    if s.view.is_control_plane:
+        if lost := quorum.loss_of_quorum(s.fleet):
+            return [f"Not yet. {lost}", *quorum.RECOVER]
+        return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
+    after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
+    after = "The rollout then makes a new one." if s.view.replacement_for else after
+    return [Destructive(commands.on("delete", s.view), loses=f"{cost_of_deleting(s)} {after}")]
+
+
+def cost_of_deleting(s: MachineScope) -> str:
+    if s.names_a_foreign_instance:
+        return f"That leaves instance {s.instance_id} running, and nothing on it is lost."
+    if s.instance_id and s.instance_is_gone:
+        return "Its instance is gone already, so nothing more is lost."
+    if not (s.instance_id or s.view.provider_id or s.view.node or s.launch_is_unresolved):
+        return "It names no instance, so no data is lost."
+    return f"That terminates its instance{': its pods are evicted, and' if s.has_node else ', and'} {DISKS}."

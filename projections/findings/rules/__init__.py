@@ -1,0 +1,1 @@
+"""One file for each finding code, which catalog.py lists."""

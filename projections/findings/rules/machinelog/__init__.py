@@ -1,0 +1,1 @@
+"""Findings about machinelog's own work."""

@@ -1,0 +1,199 @@
+"""A Machine has no running instance by its state's deadline, or has an error that waiting cannot fix.
+
+It is also reported when a MachineSet cannot create Machines, keeps losing them, or has
+[lacked some](#waiting) for 10 minutes.
+
+Confirm: The finding gives the last error. Under the stock controllers, read the log of the Machine's or the
+MachineSet's controller.
+
+Fix: Remove that cause, such as a quota, a full subnet or a missing Secret, and the launch is tried again by
+itself. Start a controller that is down. Replace a Machine only if the cause cannot be fixed for it.
+"""
+
+import re
+from datetime import timedelta
+
+from projections.findings import commands, subjects
+from projections.findings.evidence.absence import is_absence_real
+from projections.findings.evidence.losses import how_it_loses_machines, keeps_replacing
+from projections.findings.evidence.machines import instance_line, related_to, replace_it
+from projections.findings.evidence.obstacles import declined
+from projections.findings.rule import Problem, Problems, Rule, Step, Waiting
+from projections.findings.rules.machines.invalid_spec import machine_is_unusable, set_is_unusable
+from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
+from projections.status.overview import has_seen_machines
+from projections.status.set_status import set_status
+from projections.wording import counted, sentence
+from statecharts.charts.authority import MIGRATION_DEADLINE
+from statecharts.charts.machine import is_overdue, waits_for
+from statecharts.model import names
+from statecharts.model.effects import CreateMachine
+from statecharts.model.pairing import effective_authority, is_paused_by_user
+from statecharts.model.views import UNAPPLIED
+from statecharts.policies import scaling
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.membership import members_of
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+
+RULE = Rule("ProvisioningStalled", __doc__)
+SHORTAGE_GRACE = timedelta(minutes=10)
+# No wait fixes these, so they are reported at once.
+LASTING = (
+    "SecretMissing",
+    "SecretMalformed",
+    "NoCredentials",
+    "BadRegion",
+    "UnauthorizedOperation",
+    "AuthFailure",
+)
+HINTS = {
+    "InsufficientFreeAddresses": "The subnet has no free IP address. Free some, or use another subnet.",
+    "ReservationCapacityExceeded": "The capacity reservation is full. Enlarge it, or free some instances.",
+    "SpotMaxPriceTooLow": "The spot price is above maxPrice just now. Wait, raise it, or use another type.",
+    "Insufficient": "AWS lacks that instance type in that zone just now. Wait, or use another type or zone.",
+    "RequestLimitExceeded": "EC2 is throttling this account. Launches go on, more slowly.",
+    "LimitExceeded": "An account quota is used up. Raise it in Service Quotas, or free some instances.",
+    "Secret": "Create or fix that Secret. The launch is tried again by itself.",
+    "UnauthorizedOperation": "Grant that action to the credentials. The launch is tried again by itself.",
+}
+REQUEST_ID = re.compile(r"[0-9a-f-]{36}")
+
+
+@RULE.check(subjects.machines, explained_by=[*MIRROR_RULES, machine_is_unusable])
+def machine_has_no_instance(s: MachineScope, context: subjects.Context) -> Problems:
+    machine, view = s.machine, s.view
+    if machine.phase not in ("", "Provisioning") or _is_mirror_of_unseen(s):
+        return
+    failing = next((request for request in machine.requests.values() if request.error), None)
+    if not is_overdue(s) and not (failing and failing.error_code in LASTING):
+        return
+    error = reason = failing.error if failing else machine.publish_error or view.last_error
+    if not failing and (decline := next(declined(s.fleet, machine), None)):
+        error, reason = decline.words, decline.reason
+    cause = sentence(error) if error else "Nothing reports an error."
+    if machine.state == "Provisioning.Waiting" and not error:
+        cause = f"No controller has taken it up. Its authority is {machine.authority}."
+    if view.provider_id and not view.other_cloud and not s.instance_id:
+        cause = "Its spec.providerID names no EC2 instance. It should read aws:///ZONE/i-ID, or be empty."
+        reason = ""
+    if s.instance_id:
+        confirm = [commands.describe_instance(s.access.region, s.instance_id)]
+    else:
+        confirm = [] if s.is_managed else [commands.controller_logs(view)]
+    yield Problem(
+        related=related_to(s),
+        shared_cause=(waits_for(s), REQUEST_ID.sub("", error), view.owner),
+        headline=f"Machine {machine.name} still waits for {waits_for(s)}",
+        cause=cause,
+        quotes=[reason],
+        since=s.since,
+        evidence=[instance_line(s)],
+        confirm=confirm,
+        fix=_fix_launch(s, error),
+    )
+
+
+def _is_mirror_of_unseen(s: MachineScope) -> bool:
+    """A mirror whose authoritative side we cannot see says nothing of the machine."""
+    is_mirror = s.view.api == "MachineAPI" and effective_authority(s.view) == "ClusterAPI"
+    return is_mirror and not s.fleet.sources.is_synced("CapiMachine")
+
+
+def _fix_launch(s: MachineScope, error: str) -> list[Step]:
+    hint = next((hint for word, hint in HINTS.items() if word in error), "")
+    if hint or not error:
+        return [hint or "Find out why its controller does not go on with it."]
+    if s.instance_id or s.view.provider_id or s.view.node:
+        return ["Fix that cause. It is tried again by itself."]
+    return ["Fix that cause. Only if that cannot be done for this Machine, replace it:", *replace_it(s)]
+
+
+@RULE.check(subjects.sets, explained_by=[set_is_unusable])
+def set_gets_no_machines(machine_set: MachineSet, context: subjects.Context) -> Problems:
+    fleet, view = context.fleet, machine_set.view
+    if view.deleted:
+        return
+    failing = [r for r in machine_set.requests.values() if r.error and isinstance(r.effect, CreateMachine)]
+    if how := how_it_loses_machines(machine_set):
+        if how != "Failed":
+            yield from keeps_replacing(fleet, machine_set)
+    elif failing:
+        yield Problem(
+            headline=f"MachineSet {view.name} cannot create Machines",
+            cause=sentence(failing[0].error),
+            quotes=[failing[0].error],
+            since=failing[0].time,
+            fix=["Correct the template, or whatever refuses it:", commands.on("edit", view)],
+        )
+    elif (lack := scaling.waits_for(fleet, machine_set)) and fleet.now >= view.created + MIGRATION_DEADLINE:
+        if view.unconvertible or (view.mirror and view.mirror.deleted):
+            return  # SyncFailed and DeletionStuck
+        fix = "Start or fix the controller that keeps the two APIs in sync."
+        yield Problem(
+            shared_cause=lack,
+            headline=f"MachineSet {view.name} creates no Machines",
+            cause=sentence(f"it waits for {lack}"),
+            evidence=[machine_set.publish_error] if machine_set.publish_error else [],
+            fix=["machinelog is paused. It goes on once that switch is off." if fleet.is_paused else fix],
+            prevent=None if fleet.is_paused else commands.run_with(fleet, "machines", "sync"),
+        )
+
+
+@RULE.check(subjects.sets)
+def paused_set_has_wrong_size(machine_set: MachineSet, context: subjects.Context) -> Problems:
+    fleet, view = context.fleet, machine_set.view
+    if view.deleted or not is_paused_by_user(view) or not has_seen_machines(fleet, machine_set):
+        return
+    if (count := set_status(fleet, machine_set).replicas) != view.replicas:
+        who = f"its Cluster {view.cluster_name}" if view.cluster_paused else "it"
+        yield Waiting(message=f"{_size_of(machine_set, count)}, but {who} is paused")
+
+
+@RULE.check(subjects.sets)
+def set_lacks_machines(machine_set: MachineSet, context: subjects.Context) -> Problems:
+    fleet, view = context.fleet, machine_set.view
+    if not has_seen_machines(fleet, machine_set) or not _is_up_to_another_controller(fleet, machine_set):
+        return
+    if (count := len(members_of(fleet, machine_set).entries)) >= view.replicas:
+        return
+    headline, logs = _size_of(machine_set, count), commands.controller_logs(view)
+    wanted_since = view.created if view.generation == 1 else machine_set.edited
+    if wanted_since is None:  # it may have been scaled a moment ago
+        evidence = ["Nothing shows since when. If it lasts, read its controller's log:", logs.command]
+        yield Waiting(message=headline, evidence=evidence)
+        return
+    owned = [machine.view for machine in fleet.machines.owned_by(machine_set)]
+    since = max([wanted_since, *(machine.deleted or machine.created for machine in owned)])
+    yield Problem(
+        shared_cause=("shortage", view.api),
+        headline=headline,
+        cause="Nothing creates the rest. Likely the MachineSet controller is down, or is refused.",
+        since=since,
+        grace=SHORTAGE_GRACE,
+        waiting=Waiting(message=headline, since=since),
+        evidence=[] if is_absence_real(fleet) else ["This takes the dump's list of Machines to be whole"],
+        confirm=[commands.in_namespace(view.namespace, "get", "pods"), logs],
+        fix=["Start that controller, or fix the error in its log. It then creates the Machines."],
+    )
+
+
+def _size_of(machine_set: MachineSet, count: int) -> str:
+    wanted = machine_set.view.replicas
+    return f"MachineSet {machine_set.name} has {counted(count, 'Machine')} and should have {wanted}"
+
+
+def _is_up_to_another_controller(fleet: Fleet, machine_set: MachineSet) -> bool:
+    """Not if no Machine is due, or if machinelog creates them itself and reports what hinders it."""
+    view = machine_set.view
+    return not (
+        view.deleted
+        or view.flaw
+        or view.uid.startswith(UNAPPLIED)
+        or is_paused_by_user(view)
+        or effective_authority(view) != view.api
+        or names.DISABLE_CREATE_ANNOTATION in view.annotations
+        or scaling.waits_for(fleet, machine_set)
+        or (fleet.manages("machines") and not view.other_cloud)
+        or (machine_set.losses and machine_set.losses.generations > 1)
+    )

@@ -1,0 +1,1 @@
+"""Findings about the mirroring between the two APIs."""

@@ -1,0 +1,1 @@
+"""Findings about Nodes and their certificates."""

@@ -1,0 +1,215 @@
+"""A Machine has no Node by `--join-deadline`, or a MachineSet has lost one that never joined.
+
+The finding says how far the host got. It gives its CSRs, image, Ignition version and console output, and how
+it differs from Machines that joined. [Joining](joining.md) lists the causes.
+
+Confirm: Read the instance's console with `aws ec2 get-console-output`. If a CSR is pending, compare it with
+the instance.
+
+Fix: Mend the cause that it names, such as an old boot image, the way to port 22623, or a CSR that nothing
+approves. If the Machine still does not join, delete it, which terminates its instance.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from projections.findings import commands, subjects
+from projections.findings.evidence.csrs import A_PENDING_CSR, csrs_held_up_by
+from projections.findings.evidence.machines import related_to, replace_it
+from projections.findings.evidence.pools import OPERATOR
+from projections.findings.rule import Problem, Problems, Rule, Run, Say, Step
+from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
+from projections.findings.rules.nodes import node_conflict
+from projections.status.join_summary import cause_of, last_step
+from projections.wording import counted, moment, some
+from statecharts.model import names
+from statecharts.model.configs import ClusterVersionView, MachineConfigurationView
+from statecharts.model.effects import RepairBootImage
+from statecharts.model.evidence import Cause, JoinEvidence, Sign
+from statecharts.model.views import SetView
+from statecharts.policies import boot_images, images, join_failures
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.state.entities import MachineSet
+from statecharts.state.fleet import Fleet
+
+RULE = Rule("JoinStalled", __doc__)
+SIGNS: dict[Sign, str] = {
+    "UnsupportedConfig": "an unsupported config version",
+    "UntrustedConfigServer": "an x509 error in the config fetch",
+    "ConfigServerError": "a server error in the config fetch",
+    "ConfigServerUnreachable": "a dial or lookup error in the config fetch",
+    "ConfigFetchRepeats": "repeated config fetches",
+    "NoAfterburn": "that afterburn.service is missing",
+    "FirstbootFailed": "that Machine Config Daemon Firstboot failed",
+    "PullUnfinished": "that Machine Config Daemon Pull never finished",
+}
+FIXES: dict[Cause, Say | Run] = {
+    "NoAddresses": "Allow the controller ec2:DescribeVpcs and ec2:DescribeDhcpOptions.",
+    "NoRegistration": commands.oc("get", "events", "-A", "--field-selector", "reason=DeletingNode"),
+    "UntrustedConfigServer": "Give the set a user data Secret with the config server's present CA.",
+    "ConfigServerError": commands.oc("get", "machineconfigpools.machineconfiguration.openshift.io"),
+    "ConfigServerUnreachable": "Check that its subnet and groups can resolve api-int and reach port 22623.",
+    "ConfigFetchRepeats": "Check that its subnet and groups can resolve api-int and reach port 22623.",
+    "PullUnfinished": "Check that its subnet can reach the release registry, and the cluster's pull secret.",
+    "Unknown": "Fix any error on its console, or any setting that differs from Machines that joined.",
+}
+
+
+@RULE.check(subjects.machines, explained_by=[*MIRROR_RULES, node_conflict.RULE])
+def machine_has_not_joined(s: MachineScope, context: subjects.Context) -> Problems:
+    if s.machine.state != "Provisioned.Stalled":
+        return
+    join = join_failures.evidence(s, context.once(join_failures.Peers))
+    problem = _problem(f"Machine {s.machine.name} has not joined", s.fleet, join, s.machine_set)
+    try_first = problem.try_first
+    fix: list[Step] = []
+    if join.cause == "InstanceStopped":
+        try_first = [commands.on_instances("start", join.region, join.instance)]
+    elif join.cause != "CsrUnapproved":
+        when = "If it still does not join, replace it:" if join.step != "Launched" else "Then replace it:"
+        fix = [when, *replace_it(s)]
+    is_own = join.cause in ("InstanceStopped", "CsrRefused", "CsrUnapproved")
+    nodes = [subjects.node_id(s.machine.node.name)] if s.machine.node else []
+    yield replace(
+        problem,
+        related=[*related_to(s), *join.csrs],
+        shared_cause=None if is_own else (join.cause, join.image, s.view.owner),
+        explains=[*nodes, *csrs_held_up_by(s, context)],
+        try_first=try_first,
+        absent="its Node" if fix and s.view.phase != "Provisioned" else "",  # else its status says so
+        fix=fix,
+    )
+
+
+@RULE.check(subjects.sets)
+def set_lost_machine(machine_set: MachineSet, context: subjects.Context) -> Problems:
+    """Its Machines are removed before they can be called stalled, so the set keeps the finding."""
+    join, view, losses = machine_set.join_failure, machine_set.view, machine_set.losses
+    if join is None or view.deleted:
+        return
+    machines = context.fleet.machines.owned_by(machine_set)
+    if any(machine.state == "Provisioned.Stalled" for machine in machines):
+        return
+    headline = f"MachineSet {view.name} lost Machine {join.machine}, which never joined"
+    problem = _problem(headline, context.fleet, join, machine_set)
+    evidence = list(problem.evidence)
+    if losses and losses.count > 1:
+        evidence.append(f"The set has lost {counted(losses.count, 'Machine')} in a row")
+    is_untried = view.aws is not None and view.aws.image.id not in ("", join.image)
+    untried = "The set has another image now. This finding ends when a Machine joins."
+    yield replace(
+        problem,
+        severity="warning" if is_untried or not view.replicas else "error",
+        related=[join.machine, join.instance, *(machine.name for machine in machines), *join.csrs],
+        evidence=evidence,
+        confirm=["That instance is gone. Read the console of its replacement, if that stalls too."],
+        try_first=[untried] if is_untried else problem.try_first,
+    )
+
+
+def _problem(headline: str, fleet: Fleet, join: JoinEvidence, machine_set: MachineSet | None) -> Problem:
+    """What is the same for a Machine, and for the set that has lost it."""
+    evidence, confirm, prevent = list(_evidence(fleet, join)), [], None
+    steps = [FIXES[join.cause]] if join.cause in FIXES else []
+    if join.csrs:
+        confirm = [
+            commands.describe_csrs(join.csrs[0]),
+            commands.describe_instance(join.region, join.instance),
+        ]
+        prevent = None if join.refusal else commands.run_with(fleet, "csrs")
+        if join.cause != "Unknown":
+            steps = ["Only if that instance is the one that asks:", commands.approve(join.csrs[0])]
+    elif join.instance and join.step != "CertificateAsked":
+        confirm = [commands.console(join.region, join.instance)]
+    if join.cause in boot_images.IMAGE_CAUSES:
+        steps = list(_change_image(fleet, join, machine_set.view if machine_set else None))
+        if machine_set and (why := _why_no_repair(fleet, machine_set)):
+            evidence.append(why)
+        elif machine_set:
+            prevent = _turn_on_repair(fleet, machine_set.view)
+    return Problem(
+        headline=headline,
+        cause=cause_of(join),
+        quotes=[A_PENDING_CSR] if join.csrs else [],
+        since=join.launched,
+        evidence=evidence,
+        confirm=confirm,
+        try_first=steps,
+        prevent=prevent,
+    )
+
+
+def _evidence(fleet: Fleet, join: JoinEvidence) -> Iterator[str]:
+    yield f"Last step: {last_step(join)}"
+    yield f"Instance {join.instance or 'unknown'}, launched {moment(join.launched)}"
+    if join.csrs:
+        yield f"Pending: {some(join.csrs)}, for {join.asked_name}"
+        yield f"The Machine's InternalDNS addresses: {some(join.own_names)}"
+    if join.step != "Launched":
+        return
+    boot, version = join.boot, fleet.configs.one(ClusterVersionView)
+    if boot and boot.image:
+        release, built = images.release_of(boot.image), images.built_on(boot.image)
+        era = f" (OpenShift 4.{release})" if release and release < images.NAMED_FOR_RHEL else ""
+        age = f", registered {boot.image.registered}" if boot.image.registered else ""
+        yield f"AMI {join.image}: {boot.image.name}{era}{f', built {built}' if built else age}"
+    elif join.image:
+        yield f"AMI {join.image}; its name and age were not seen"
+    if boot and boot.ignition:
+        yield f"The user data, {join.user_data_secret}, is Ignition spec {boot.ignition}"
+    if version and version.born:
+        yield f"The cluster was born on {version.born}, and runs {version.current}"
+    if boot:
+        yield from (f"The console shows {SIGNS[sign]}" for sign in boot.signs)
+    if boot and boot.unread:
+        yield f"Could not read {', '.join(boot.unread)}"
+    since = " since the last upgrade" if version and version.upgraded else ""
+    joined = f"{counted(join.peers, 'worker')} that joined{since}"
+    for difference in join.differences:
+        theirs = some([value or "none" for value in difference.theirs])
+        yield f"Its {difference.field} is {difference.own or 'unset'}; the {joined} had {theirs}"
+    if join.peers and not join.differences:
+        yield f"Its spec is like that of the {joined}"
+    elif not join.differences:
+        yield f"No worker that has joined{since} is there to compare it with"
+
+
+def _change_image(fleet: Fleet, join: JoinEvidence, view: SetView | None) -> Iterator[Say | Run]:
+    if view and view.aws and view.aws.image.id not in ("", join.image):
+        yield f"Its set uses {view.aws.image.id} now."
+        return
+    image = join_failures.current_image(fleet, join.boot, join.instance_type, join.region)
+    theirs = [difference.theirs[0] for difference in join.differences if difference.field == "ami"]
+    image = image or next((ami for ami in theirs if ami.startswith("ami-")), "")
+    is_spec_3 = join.boot is not None and join.boot.ignition.startswith("3.")
+    stub = "" if is_spec_3 else ", together with user data of Ignition spec 3"
+    if not image:
+        yield f"Use the image listed here for {join.region or 'the region'}{stub}:"
+        yield commands.oc(*OPERATOR, "get", "configmap", "coreos-bootimages", "-o", "jsonpath={.data.stream}")
+        return
+    yield f"Use the image {image}{stub}."
+    if view and view.api == "MachineAPI":
+        value: dict[str, object] = {"ami": {"id": image}}
+        if not is_spec_3:
+            managed = join.user_data_secret.removesuffix("-managed") + "-managed"
+            value["userDataSecret"] = {"name": managed}
+            yield "The machine config operator keeps such user data. Patch only if this finds it:"
+            yield commands.in_namespace(view.namespace, "get", "secret", commands.value(managed))
+        template = {"spec": {"providerSpec": {"value": view.as_spelled(value)}}}
+        yield commands.on("patch", view, *commands.patch({"spec": {"template": template}}))
+
+
+def _why_no_repair(fleet: Fleet, machine_set: MachineSet) -> str:
+    if why := boot_images.objection(fleet, machine_set.view, fleet.configs.one(MachineConfigurationView)):
+        return f"machinelog leaves the set's image alone: {why}"
+    last = machine_set.last_outcome(RepairBootImage)
+    return f"The repair was refused: {last.message}" if last and last.result == "failed" else ""
+
+
+def _turn_on_repair(fleet: Fleet, view: SetView) -> Run | None:
+    run = commands.run_with(fleet, "repairs")
+    if boot_images.has_opted_in(view):
+        return run
+    opt_in = commands.on("annotate", view, f"{names.REPAIR_IMAGE_ANNOTATION}=true")
+    return Run(f"{opt_in.command}  # and {run.command}") if run else opt_in

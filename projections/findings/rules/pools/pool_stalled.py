@@ -1,0 +1,217 @@
+"""Something [keeps an update from reaching a Node](pools.md#when-an-update-stalls).
+
+The finding names the Nodes that hold it up, with their steps.
+
+Confirm: Run `machinelog status POOL --nodes`, and describe those Nodes. Read the logs of the machine config
+controller and of their machine config daemons.
+
+Fix: Uncordon or repair the Nodes that use up `maxUnavailable`, free the [pod that holds a drain](#drains), or
+start the controller. Give a Node that is in no pool its role label. The update then goes on by itself.
+"""
+
+import re
+from datetime import datetime, timedelta
+
+from projections.findings import commands, subjects
+from projections.findings.evidence import MOST_NAMED, drains
+from projections.findings.evidence.nodes import is_being_deleted
+from projections.findings.evidence.pools import CONTROLLER_LOGS, OPERATOR, get_daemon
+from projections.findings.rule import Problem, Problems, Rule, Run, Step, Waiting
+from projections.status import pool_status
+from projections.status.node_updates import UNDER_WAY, NodeUpdate, node_updates, pending_since
+from projections.wording import counted, moment, some
+from statecharts.charts.machine import MACHINE
+from statecharts.model import names
+from statecharts.model.views import NodeView
+from statecharts.policies import pool_trust
+from statecharts.state import fold_pools
+from statecharts.state.entities import Pool
+from statecharts.state.fleet import Fleet
+from statecharts.state.pool_counts import HEALTHY_STATUS
+
+RULE = Rule("PoolStalled", __doc__)
+IDLE_GRACE = timedelta(minutes=10)  # while no Node updates
+NEW_NODE_GRACE = timedelta(minutes=10)  # to get the label of its pool
+STEP_GRACE = timedelta(hours=1)  # which the operator allows a drain
+HOPELESS_DRAIN_GRACE = timedelta(seconds=MACHINE.states["Deleting.Draining"].deadline or 0)
+
+
+@RULE.check(subjects.pools)
+def update_does_not_go_on(pool: Pool, context: subjects.Context) -> Problems:
+    fleet, counts = context.fleet, context.fleet.pool_counts.counts(pool.name)
+    is_known = pool.view.gets_a_status and pool_trust.can_trust_updates(fleet, pool)
+    if is_known and counts.updated_machine_count < counts.machine_count:
+        rows = node_updates(fleet, pool)
+        if updating := [row for row in rows if row.step in UNDER_WAY]:
+            yield from _slow_nodes(fleet, pool, updating, context.now)
+        if pool.view.paused or not updating:
+            yield from _no_node_begins(fleet, pool, rows, context.now)
+
+
+@RULE.check(subjects.nodes)
+def node_is_in_no_pool(node: NodeView, context: subjects.Context) -> Problems:
+    counts, config = context.fleet.pool_counts, node.annotations.get(names.CURRENT_CONFIG_ANNOTATION)
+    if not config or node.name in counts.pool_of or node.name in counts.contested:
+        return
+    if not pool_trust.can_trust_members(context.fleet) or not {"master", "worker"} <= counts.rules.keys():
+        return
+    if node.labels.get(names.OS_LABEL) != "windows" and context.now >= node.created + NEW_NODE_GRACE:
+        yield Problem(
+            severity="warning",
+            shared_cause="no pool",
+            headline=f"Node {node.name} is in no pool, so no update reaches it",
+            cause="Its labels match the nodeSelector of no MachineConfigPool.",
+            evidence=[f"It runs {config}"],
+            confirm=[commands.on_node("get", node.name, "--show-labels")],
+            fix=["Give it the role label of its pool. It is then drained and rebooted if it is behind."],
+        )
+
+
+def _slow_nodes(fleet: Fleet, pool: Pool, updating: list[NodeUpdate], now: datetime) -> Problems:
+    # Where nothing dates a step, it is late once the pool has had that long for every one of its Nodes.
+    began, size = pending_since(pool), fleet.pool_counts.counts(pool.name).machine_count
+    is_pool_late = began is not None and now - began >= STEP_GRACE * (size + 1)
+    late = [row for row in updating if (now - row.since >= STEP_GRACE if row.since else is_pool_late)]
+    for row in updating:
+        blockers = drains.blockers(fleet, row.name) if row.step == "Draining" else []
+        if not blockers or row in late:
+            continue
+        if blockers[0].is_lasting and row.since and now - row.since >= HOPELESS_DRAIN_GRACE:
+            late.append(row)
+        else:
+            message = f"Pool {pool.name} waits for pods to leave Node {row.name}"
+            evidence = [blocker.words for blocker in blockers[:MOST_NAMED]]
+            yield Waiting(message=message, since=row.since, evidence=evidence, related=[row.name])
+    if not late:
+        return
+    draining = [row.name for row in late if row.step == "Draining"]
+    pods = drains.explain(fleet, draining)
+    fix = list(pods.fix)
+    if len(draining) < len(late):
+        fix.append("Read the log of the Node's machine config daemon, or its console if it is down.")
+    if draining and not pods.cause:
+        fix.append("The controller's log names the pods that it cannot evict. Give them room elsewhere.")
+    yield Problem(
+        related=[row.name for row in late],
+        headline=_headline(pool),
+        cause=f"{_nodes(late)} should have finished updating by now.",
+        since=min(filter(None, (row.since for row in late)), default=began),
+        evidence=[*_steps(late), *pods.evidence],
+        confirm=[*pods.confirm, *(get_daemon(row.name) for row in late[:MOST_NAMED]), CONTROLLER_LOGS],
+        fix=fix,
+    )
+
+
+def _no_node_begins(fleet: Fleet, pool: Pool, rows: list[NodeUpdate], now: datetime) -> Problems:
+    view, left = pool.view, [row for row in rows if row.step in ("Pending", "Paused")]
+    if view.configuration != view.target:
+        left += [row for row in rows if row.step == "Unknown"]
+    if not left or "RenderDegraded" in view.degraded_conditions or pool_status.build_has_failed(fleet, pool):
+        return  # the last two are PoolDegraded
+    config, build = fold_pools.layering(fleet, view)
+    if view.paused or (config and not (build and build.state == "Succeeded")):
+        why = "is paused" if view.paused else "waits for its OS image to be built"
+        message = f"Pool {pool.name} {why}, so {view.target} does not reach {_nodes(left)}"
+        yield Waiting(message=message, since=pool.target_since, related=[row.name for row in left])
+        return
+    began = pending_since(pool) or view.created
+    size = max(len(rows), view.recorded.machine_count if view.recorded and fleet.is_dump else 0)
+    limit, degraded = _max_unavailable(pool, size), sum(row.step == "Degraded" for row in rows)
+    unavailable = [row for row in rows if row.unavailable and row.step != "Degraded"]
+    if limit is None:
+        cause = f"Its spec.maxUnavailable is {view.max_unavailable}, which is no number or percentage."
+        fix: list[Step] = ["Correct that field:", commands.on("edit", view)]
+        yield _held_up(pool, cause, began, _steps(left), left, [], fix)
+    elif degraded >= limit:
+        return  # PoolDegraded
+    elif len(unavailable) + degraded >= limit:
+        cause = f"Its maxUnavailable is {limit}, and is used up by {_nodes(unavailable)}"
+        cause += f" and {counted(degraded, 'degraded Node')}" if degraded else ""
+        yield _held_by(fleet, pool, unavailable, f"{cause}, so no other Node may begin.", left, began)
+    elif all(row.unavailable for row in left):
+        cause = f"The operator passes over {_nodes(left)}: it begins only with a Node that is available."
+        yield _held_by(fleet, pool, left, cause, left, began)
+    elif pool_trust.can_trust_members(fleet) and size == len(rows):  # else an unseen Node may be updating
+        since = max(began, *(_last_change(fleet, fleet.nodes[row.name]) for row in rows))
+        if now >= since + IDLE_GRACE:  # a shorter pause between two Nodes is not even a wait
+            yield Problem(
+                severity="warning",
+                related=[row.name for row in left],
+                headline=_headline(pool),
+                cause="No Node is updating, though one may. Likely the controller is down.",
+                since=since,
+                evidence=_steps(left),
+                confirm=[commands.oc(*OPERATOR, "get", "pods"), CONTROLLER_LOGS],
+                fix=["Start the machine config controller, or fix the error in its log."],
+            )
+
+
+def _held_by(
+    fleet: Fleet, pool: Pool, holders: list[NodeUpdate], cause: str, left: list[NodeUpdate], began: datetime
+) -> Problem:
+    nodes = [fleet.nodes[row.name] for row in holders]
+    leaving = [node.name for node in nodes if is_being_deleted(fleet, node)]
+    fix: list[Step] = []
+    if cordoned := [node.name for node in nodes if node.cordoned and node.name not in leaving]:
+        fix += ["Find out who cordoned it. If it may take pods again:", commands.uncordon(*cordoned)]
+    if leaving:
+        fix.append(f"Let the deletion of the Machine of {some(leaving)} finish. Do not uncordon it.")
+    if unhealthy := [
+        row.name for row in holders if row.unavailable != "cordoned" and row.name not in leaving
+    ]:
+        fix.append(f"Make {some(unhealthy)} healthy again. The update then goes on by itself.")
+    since = max(began, *(_last_change(fleet, node) for node in nodes))
+    still_left = f"{counted(len(left), 'Node')} still to update: {some([row.name for row in left])}"
+    describe = commands.describe_nodes(*(node.name for node in nodes))
+    return _held_up(pool, cause, since, [*_steps(holders), still_left], [*holders, *left], [describe], fix)
+
+
+def _held_up(
+    pool: Pool,
+    cause: str,
+    since: datetime,
+    evidence: list[str],
+    rows: list[NodeUpdate],
+    confirm: list[Run],
+    fix: list[Step],
+) -> Problem:
+    related, waits = [row.name for row in rows], f"The update of pool {pool.name} waits"
+    return Problem(
+        related=related,
+        headline=_headline(pool),
+        cause=cause,
+        since=since,
+        grace=IDLE_GRACE,
+        waiting=Waiting(message=waits, since=since, evidence=[cause, *evidence], related=related),
+        evidence=evidence,
+        confirm=confirm,
+        fix=fix,
+    )
+
+
+def _headline(pool: Pool) -> str:
+    return f"The update of pool {pool.name} to {pool.view.target} has stalled"
+
+
+def _steps(rows: list[NodeUpdate]) -> list[str]:
+    return [
+        f"Node {row.name} is {row.step}"
+        + (f" since {moment(row.since)}" if row.since else "")
+        + (f", and is {row.unavailable}" if row.unavailable else "")
+        for row in rows[:MOST_NAMED]
+    ]
+
+
+def _nodes(rows: list[NodeUpdate]) -> str:
+    return f"Node{'s' if len(rows) > 1 else ''} {some([row.name for row in rows])}"
+
+
+def _max_unavailable(pool: Pool, size: int) -> int | None:
+    """A percentage is rounded down, and the least is 1."""
+    found = re.fullmatch(r"(-?[0-9]+)(%?)", pool.view.max_unavailable or "1")
+    return max(int(found[1]) * size // 100 if found[2] else int(found[1]), 1) if found else None
+
+
+def _last_change(fleet: Fleet, node: NodeView) -> datetime:
+    times = [condition.since for condition in node.conditions if condition.type in HEALTHY_STATUS]
+    return max(filter(None, (node.created, node.cordoned_since, fleet.node_changes.get(node.name), *times)))

@@ -1,0 +1,1 @@
+"""Findings about the objects that create and replace Machines."""
