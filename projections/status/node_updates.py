@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from statecharts.model import names
 from statecharts.model.views import NodeView
-from statecharts.policies.node_update import is_updating
+from statecharts.policies.node_update import is_set_up, is_updating
 from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
-from statecharts.state.pool_counts import HEALTHY_STATUS
+from statecharts.state.pool_counts import HEALTHY_STATUS, Marks
 
 Step = Literal[
     "Updated", "Pending", "Paused", "Draining", "Updating", "Rebooting", "Uncordoning", "Degraded", "Unknown"
@@ -33,18 +33,18 @@ def node_updates(fleet: Fleet, pool: Pool) -> list[NodeUpdate]:
     rows = []
     for name, marks in sorted(fleet.pool_counts.members[pool.name].items()):
         node = fleet.nodes[name]
-        said = node.annotations.get
-        step = "Degraded" if marks.degraded else "Updated" if marks.updated else _step(node, pool)
+        step = _step(node, marks, pool)
+        reason = node.annotations.get(names.CONFIG_REASON_ANNOTATION) if marks.degraded else None
         rows.append(
             NodeUpdate(
                 name=name,
                 pool=pool.name,
                 step=step,
                 since=_since(fleet, node, pool, step),
-                current=said(names.CURRENT_CONFIG_ANNOTATION),
-                desired=said(names.DESIRED_CONFIG_ANNOTATION),
+                current=node.annotations.get(names.CURRENT_CONFIG_ANNOTATION),
+                desired=node.annotations.get(names.DESIRED_CONFIG_ANNOTATION),
                 unavailable=", ".join(_troubles(node, step)) or None,
-                reason=said(names.CONFIG_REASON_ANNOTATION) or None if marks.degraded else None,
+                reason=reason or None,
             )
         )
     return rows
@@ -54,14 +54,15 @@ def pending_since(pool: Pool) -> datetime | None:
     return max(filter(None, (pool.view.updating_since, pool.target_since)), default=None)
 
 
-def _step(node: NodeView, pool: Pool) -> Step:
-    said = node.annotations.get
-    if not said(names.CURRENT_CONFIG_ANNOTATION):
+def _step(node: NodeView, marks: Marks, pool: Pool) -> Step:
+    if marks.degraded or marks.updated:
+        return "Degraded" if marks.degraded else "Updated"
+    if not is_set_up(node):
         return "Unknown"
     if not is_updating(node):
         return "Paused" if pool.view.paused else "Pending"
-    request = said(names.DESIRED_DRAIN_ANNOTATION, "")
-    if request != said(names.APPLIED_DRAIN_ANNOTATION, ""):
+    request = node.annotations.get(names.DESIRED_DRAIN_ANNOTATION, "")
+    if request != node.annotations.get(names.APPLIED_DRAIN_ANNOTATION, ""):
         return "Draining" if request.startswith("drain") else "Uncordoning"
     return "Updating" if node.is_ready else "Rebooting"
 
@@ -85,7 +86,9 @@ def _since(fleet: Fleet, node: NodeView, pool: Pool, step: Step) -> datetime | N
 
 def _troubles(node: NodeView, step: Step) -> list[str]:
     found = ["cordoned"] if node.cordoned and step not in (*UNDER_WAY, "Degraded") else []
-    for each in node.conditions:
-        if each.status != HEALTHY_STATUS.get(each.type, each.status):
-            found.append("not Ready" if each.type == "Ready" else f"{each.type}={each.status}")
-    return found + ["not set up by the machine config daemon"] * (step == "Unknown")
+    for condition in node.conditions:
+        if condition.status != HEALTHY_STATUS.get(condition.type, condition.status):
+            found.append("not Ready" if condition.type == "Ready" else f"{condition.type}={condition.status}")
+    if step == "Unknown":
+        found.append("not set up by the machine config daemon")
+    return found

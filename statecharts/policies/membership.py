@@ -53,11 +53,12 @@ def is_joining(view: MachineView, of: SetView) -> bool:
     return side.selector.matches(view.labels) and not is_member(view, of)
 
 
-def count_joining(fleet: Fleet, machine_set: MachineSet) -> int:
+def count_lacking(fleet: Fleet, machine_set: MachineSet) -> int:
+    """How many Machines the set is short of. A replacement counts from when it is let in, as in a rollout."""
     of = machine_set.view
-    if (side := of.mirror) is None:
-        return 0
-    return sum(is_joining(machine.view, of) for machine in fleet.machines.find(("joining", side.uid)))
+    let_in = fleet.machines.find(("joining", of.mirror.uid)) if of.mirror else []
+    joining = sum(is_joining(machine.view, of) for machine in let_in)
+    return max(of.replicas - len(members_of(fleet, machine_set).entries) - joining, 0)
 
 
 def available_times(fleet: Fleet, machine_set: MachineSet) -> list[datetime]:

@@ -16,7 +16,7 @@ from statecharts.model.pairing import FIRST_AUTHORITY, has_no_authority_yet, is_
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView
 from statecharts.policies.defaults import instance_type
 from statecharts.policies.deletion_order import in_deletion_order
-from statecharts.policies.membership import count_joining, is_member, is_owned, members, members_of
+from statecharts.policies.membership import count_lacking, is_member, is_owned, members, members_of
 from statecharts.state.entities import Losses, MachineSet
 from statecharts.state.fleet import Fleet
 
@@ -41,17 +41,13 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if not may_act_on(view) or not members_are_synced(fleet, view):
         return []
     found = members_of(fleet, machine_set)
-    size = len(found.entries)
+    may_create = can_create(view, fleet.sources.api_is_missing("CapiMachine"))
     wanted: list[Effect] = []
     wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
-    if size > view.replicas and not wanted:
+    if len(found.entries) > view.replicas and not wanted:
         wanted += filter(None, [_scale_down(fleet, machine_set)])
-    elif (
-        (lacking := view.replicas - size - count_joining(fleet, machine_set)) > 0
-        and can_create(view, fleet.sources.api_is_missing("CapiMachine"))
-        and not why_held(fleet, machine_set)
-    ):
-        wanted.extend(_creates(fleet, machine_set, lacking))
+    elif (lacking := count_lacking(fleet, machine_set)) and may_create and not why_held(fleet, machine_set):
+        wanted += _creates(fleet, machine_set, lacking)
     type = instance_type(fleet, view.aws) if view.aws else ""
     if type and type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(type, fleet.access(view)))
@@ -73,7 +69,7 @@ def waits_for(fleet: Fleet, machine_set: MachineSet) -> str:
     lack = _waits_for(view, fleet.sources.api_is_missing("CapiMachine"))
     if not lack or view.deleted or not may_act_on(view) or not members_are_synced(fleet, view):
         return ""
-    return lack if len(members_of(fleet, machine_set).entries) < view.replicas else ""
+    return lack if count_lacking(fleet, machine_set) else ""
 
 
 def _waits_for(view: SetView, capi_is_missing: bool) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from statecharts.model import names
 from statecharts.model.configs import ClusterVersionView, MachineConfigurationView
 from statecharts.model.views import SetView
+from statecharts.policies.node_update import is_set_up, is_updating
 from statecharts.policies.rollouts.machine import RolloutMachine
 from statecharts.policies.rollouts.members import Members
 from statecharts.policies.rollouts.other_sets import missing_pods
@@ -75,10 +75,8 @@ def _updating_node(fleet: Fleet, name: str) -> str:
     pool, counts = fleet.pools_by_name.get(name), fleet.pool_counts.counts(name)
     if pool is None or counts.updated_machine_count == counts.machine_count:
         return ""
-    for node in sorted(node for node, marks in fleet.pool_counts.members[name].items() if not marks.updated):
-        annotations = fleet.nodes[node].annotations
-        current = annotations.get(names.CURRENT_CONFIG_ANNOTATION)
-        is_begun = current != annotations.get(names.DESIRED_CONFIG_ANNOTATION)
-        if current and (is_begun or not pool.view.paused):
-            return node
+    behind = sorted(node for node, marks in fleet.pool_counts.members[name].items() if not marks.updated)
+    for node in (fleet.nodes[key] for key in behind):
+        if is_set_up(node) and (is_updating(node) or not pool.view.paused):
+            return node.name
     return ""

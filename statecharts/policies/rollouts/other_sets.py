@@ -31,8 +31,11 @@ def missing_pods(fleet: Fleet, of: SetView) -> str:
 
 
 def shortfalls(drain: RolloutDrain, most: int = 3) -> str:
-    short = [count for count in drain.workloads if count.ready < count.ready_before]
-    said = [f"{w.workload} has {w.ready} of the {w.ready_before} Ready pods that it had" for w in short]
+    said = [
+        f"{count.workload} has {count.ready} of the {count.ready_before} Ready pods that it had"
+        for count in drain.workloads
+        if count.ready < count.ready_before
+    ]
     more = f"; and {len(said) - most} more workloads lack pods" if len(said) > most else ""
     return "; ".join(said[:most]) + more
 

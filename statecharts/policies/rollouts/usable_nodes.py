@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from statecharts.model import names
 from statecharts.model.views import NodeView, Taint
+from statecharts.policies.node_update import is_set_up, is_updating
 from statecharts.state.fleet import Fleet
 from statecharts.state.pool_counts import marks_of
 
@@ -56,21 +57,18 @@ def shortfall(
     for driver in old.csi_drivers_in_use:
         if driver in old.csi_drivers and driver not in new.csi_drivers:
             return f"lacks the CSI driver {driver}, which pods on Node {old.name} use"
-    if old.annotations.get(names.CURRENT_CONFIG_ANNOTATION):
-        return _pending_update(fleet, new)
-    return ""
+    return _pending_update(fleet, new) if is_set_up(old) else ""
 
 
 def _pending_update(fleet: Fleet, node: NodeView) -> str:
     """A Node can be Ready before its machine config daemon runs, which may then drain and reboot it."""
-    current = node.annotations.get(names.CURRENT_CONFIG_ANNOTATION)
-    if not current:
+    if not is_set_up(node):
         return "is not set up by the machine config daemon yet"
     pool = fleet.pools_by_name.get(fleet.pool_counts.pool_of.get(node.name, ""))
     if pool and pool.view.target and not pool.view.paused:
         if not marks_of(node, fleet.pool_counts.rules[pool.name]).updated:
             return f"has yet to be updated to {pool.view.target} of MachineConfigPool {pool.name}"
-    elif node.annotations.get(names.DESIRED_CONFIG_ANNOTATION) != current:
+    elif is_updating(node):
         return "is being updated by the machine config daemon"
     return ""
 
