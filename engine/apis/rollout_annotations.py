@@ -20,6 +20,7 @@ from statecharts.policies.rollouts.holds import unknown_keys
 
 SHORTEST_AGE = 3600
 MOST_FALLBACKS = 20
+INSTANCE_TYPE = re.compile(r"[a-z][-a-z0-9]*\.[-a-z0-9]+")
 MOST_NAMED = 5  # of the unknown keys
 WINDOW = "a cron schedule, a duration and a time zone, such as '0 2 * * SAT 4h Europe/Berlin'"
 
@@ -51,7 +52,7 @@ def _max_age(text: str) -> Raw:
 
 
 def _window(text: str) -> Raw:
-    words = [each.strip("\"',;") for each in text.split()]
+    words = [word.strip("\"',;") for word in text.split()]
     if len(words) not in (6, 7):
         raise ValueError(f"must be {WINDOW}")
     window = Window(" ".join(words[:5]), _seconds(words[5]), *words[6:])
@@ -67,8 +68,8 @@ def _window(text: str) -> Raw:
 
 
 def _fallbacks(text: str) -> Raw:
-    types = tuple(dict.fromkeys(filter(None, (each.strip() for each in text.lower().split(",")))))
-    if len(types) > MOST_FALLBACKS or not all(re.fullmatch(r"[a-z][-a-z0-9]*\.[-a-z0-9]+", e) for e in types):
+    types = tuple(dict.fromkeys(filter(None, map(str.strip, text.lower().split(",")))))
+    if len(types) > MOST_FALLBACKS or not all(map(INSTANCE_TYPE.fullmatch, types)):
         raise ValueError(f"must be up to {MOST_FALLBACKS} instance types, such as m6a.xlarge,m5.xlarge")
     return {"fallback_types": types}
 
@@ -116,8 +117,6 @@ KNOWN = {
     names.FORMER_IMAGE_ANNOTATION,
     names.FORMER_USER_DATA_ANNOTATION,
 }
-
-
 TEMPLATE_PATHS = ("spec.template.metadata", "spec.template.spec.metadata")
 
 
@@ -143,21 +142,18 @@ def _advice(key: str, part: str, is_on_the_set: bool) -> str:
         return "must be an annotation of the MachineSet itself"
     if key == names.DO_NOT_DISRUPT_ANNOTATION:
         return "belongs on a Machine, a Node or a pod" if is_on_the_set else "must be an annotation"
-    known = {each.partition("/")[2]: each for each in (*FOR_USERS, names.DO_NOT_DISRUPT_ANNOTATION)}
+    known = {ours.partition("/")[2]: ours for ours in (*FOR_USERS, names.DO_NOT_DISRUPT_ANNOTATION)}
     word = key.partition("/")[2].lower()
-    near = difflib.get_close_matches(word, known, 1) or [each for each in known if word and word in each]
-    return (
-        f"is unknown; did you mean the annotation {known[near[0]]}?"
-        if near
-        else f"is no {part} that machinelog knows"
-    )
+    if near := difflib.get_close_matches(word, known, 1) or [name for name in known if word and word in name]:
+        return f"is unknown; did you mean the annotation {known[near[0]]}?"
+    return f"is no {part} that machinelog knows"
 
 
 def rollout_settings(meta: HasKeys, *templates: HasKeys) -> RolloutSettings:
     """`templates` are the metadata that the set gives its Machines, and then their Nodes."""
     annotations, fields = meta.annotations, Raw()
     problems = list(islice(_unknown(meta, templates), MOST_NAMED))
-    for key in (each for each in READERS if each in annotations):
+    for key in (key for key in READERS if key in annotations):
         text = annotations[key][:1000].strip()
         if key == names.ROLLOUT_START_ANNOTATION and annotations.get(names.ROLLOUT_DONE_ANNOTATION) == text:
             continue

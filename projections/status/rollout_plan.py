@@ -53,28 +53,32 @@ def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_a
     settings = replace(machine_set.view.rollout, is_auto=True, is_aborted=False)
     if replaces_all:
         settings = replace(settings, start=fleet.now + timedelta(seconds=1), replaces_all=True)
-    r = RolloutScope.of(fleet, machine_set, replace(machine_set.view, rollout=settings))
-    pods = {each.name: workloads.on(each.node.name) for each in r.machines if each.node}
-    for each in r.machines:
-        holding, summary = moved_pods.summary(pods.get(each.name, []), fleet.now)
+    rollout = RolloutScope.of(fleet, machine_set, replace(machine_set.view, rollout=settings))
+    pods = {machine.name: workloads.on(machine.node.name) for machine in rollout.machines if machine.node}
+    for machine in rollout.machines:
+        holding, summary = moved_pods.summary(pods.get(machine.name, []), fleet.now)
         if holding:
-            each.holding_pods, each.pods = holding, summary
-    why_not, order = refusal(r.view), {each.name: n for n, each in enumerate(r.candidates, 1)}
+            machine.holding_pods, machine.pods = holding, summary
+    why_not = refusal(rollout.view)
+    order = {old.name: place for place, old in enumerate(rollout.candidates, 1)}
     machines = [
         PlannedMachine(
-            order=None if why_not else order.get(each.name),
-            name=each.name,
-            node=each.node.name if each.node else None,
-            reasons=list(map(_why, each.due_by)),
-            held_by=each.hold or None,
-            blocked_by=list(_blockers(pods.get(each.name, []), workloads)),
+            order=None if why_not else order.get(machine.name),
+            name=machine.name,
+            node=machine.node.name if machine.node else None,
+            reasons=list(map(_why, machine.due_by)),
+            held_by=machine.hold or None,
+            blocked_by=list(_blockers(pods.get(machine.name, []), workloads)),
         )
-        for each in sorted(r.due, key=lambda each: each.name not in order)
+        for machine in sorted(rollout.due, key=lambda old: old.name not in order)
     ]
-    waits = "" if why_not or not machines else "it is paused" if settings.is_paused else r.stall or r.obstacle
-    if not waits and machines and r.window and r.window[0] > fleet.now:
-        waits = f"its window opens at {moment(r.window[0])}"
-    return Plan(machine_set.name, r.view.replicas, r.surge, why_not or None, waits or None, machines)
+    waits = ""
+    if machines and not why_not:
+        waits = "it is paused" if settings.is_paused else rollout.stall or rollout.obstacle
+    if not waits and machines and rollout.window and not rollout.window_is_open:
+        waits = f"its window opens at {moment(rollout.window[0])}"
+    view = machine_set.view
+    return Plan(view.name, view.replicas, rollout.surge, why_not or None, waits or None, machines)
 
 
 def in_words(reason: Reason) -> str:
@@ -97,4 +101,4 @@ def _why(reason: Reason) -> Why:
 def _blockers(pods: list[Pod], workloads: Workloads) -> Iterator[Blocker]:
     for pod in pods:
         if budgets := refusing(workloads, pod):
-            yield Blocker(f"{pod.namespace}/{pod.name}", [each.view.name for each in budgets])
+            yield Blocker(f"{pod.namespace}/{pod.name}", [budget.view.name for budget in budgets])

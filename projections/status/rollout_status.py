@@ -33,90 +33,96 @@ class RolloutStatus(Struct, rename="camel"):
 
 
 def outdated_count(fleet: Fleet, machine_set: MachineSet) -> int:
-    return sum(bool(each.outdated_by) for each in RolloutScope.of(fleet, machine_set).members.all)
+    return sum(bool(machine.outdated_by) for machine in RolloutScope.of(fleet, machine_set).members.all)
 
 
 def rollout_status(fleet: Fleet, machine_set: MachineSet) -> RolloutStatus:
-    r, state = RolloutScope.of(fleet, machine_set), machine_set.rollout_state
-    began = None if state == "Idle" else _began(r, machine_set)
-    done = [e for e in (*r.members.all, *r.joining) if e.has_joined and began and e.view.created >= began]
-    left, problem = None, _problem(r, machine_set)
+    rollout, state = RolloutScope.of(fleet, machine_set), machine_set.rollout_state
+    began = None if state == "Idle" else _began(rollout, machine_set)
+    joined = (machine for machine in (*rollout.members.all, *rollout.joining) if machine.has_joined)
+    done = [machine for machine in joined if began and machine.view.created >= began]
+    left, problem = None, _problem(rollout, machine_set)
     if done and state.startswith("Replacing") and not problem:
-        spent = fleet.now - min(each.view.created for each in done)
-        left = round(spent.total_seconds() / len(done) * len(r.due))
+        spent = fleet.now - min(machine.view.created for machine in done)
+        left = round(spent.total_seconds() / len(done) * len(rollout.due))
     return RolloutStatus(
         name=machine_set.name,
         state=state,
-        auto=r.settings.is_auto,
-        aborted=r.settings.is_aborted,
-        invalid=bool(invalid_request(r.view)),
-        outdated=sum(bool(each.outdated_by) for each in r.members.all),
+        auto=rollout.settings.is_auto,
+        aborted=rollout.settings.is_aborted,
+        invalid=bool(invalid_request(rollout.view)),
+        outdated=sum(bool(machine.outdated_by) for machine in rollout.members.all),
         replaced=len(done),
-        total=len(done) + len(r.due),
-        replacements=[each.name for each in (*r.replacements, *r.needless)],
-        leaving=[each.name for each in (*r.swapped_out, *r.leaving)],
+        total=len(done) + len(rollout.due),
+        replacements=_names(rollout.replacements + rollout.needless),
+        leaving=_names(rollout.swapped_out + rollout.leaving),
         began=began,
         seconds_left=left,
-        waits_for=waits_for(r, machine_set) or None,
+        waits_for=waits_for(rollout, machine_set) or None,
         problem=problem or None,
     )
 
 
-def waits_for(r: RolloutScope, machine_set: MachineSet) -> str:
+def waits_for(rollout: RolloutScope, machine_set: MachineSet) -> str:
+    start, drain = rollout.settings.start, rollout.settings.drain
     match machine_set.rollout_state:
-        case "Waiting.Scheduled" if r.settings.start and r.settings.start > r.fleet.now:
-            return f"its start at {moment(r.settings.start)}"
-        case "Waiting.Scheduled" if r.window:
-            return f"its window, which opens at {moment(r.window[0])}"
-        case "Replacing.Launching" if r.matches and r.size != r.view.replicas:
-            return f"its controller to bring the set from {r.size} Machines to {r.view.replicas}"
-        case "Replacing.Launching" if r.replacements:
-            names = some([each.name for each in r.replacements], 3)
-            return f"{names} to become available" + "".join(f": {why}" for why in list(r.unfit.values())[:1])
-        case "Replacing.Queued" if r.sets_ahead:
-            return f"the drain in MachineSet {some(r.sets_ahead, 3)} to end, and its pods to be back"
-        case "Replacing.Launching" if r.fleet.is_dump:
-            return (
-                "the daemon to create a replacement, unless a pod holds the Machine, as `rollout plan` shows"
-            )
-        case "Replacing.AwaitingPods" | "Waiting.Stalled" if (drain := r.settings.drain) and drain.workloads:
-            return (
-                f"the pods of {some([str(each.workload) for each in drain.workloads], 3)} to be Ready again"
-            )
-        case "Replacing.Draining" | "Finishing" if r.leaving:
-            return f"{some([each.name for each in r.leaving], 3)} to be drained and gone"
-        case "Finishing" if held := [each for each in r.needless if each.hold]:
+        case "Waiting.Scheduled" if start and start > rollout.fleet.now:
+            return f"its start at {moment(start)}"
+        case "Waiting.Scheduled" if rollout.window:
+            return f"its window, which opens at {moment(rollout.window[0])}"
+        case "Replacing.Launching" if rollout.matches and rollout.size != rollout.view.replicas:
+            return f"its controller to bring the set from {rollout.size} Machines to {rollout.view.replicas}"
+        case "Replacing.Launching" if rollout.replacements:
+            awaited = f"{some(_names(rollout.replacements), 3)} to become available"
+            return f"{awaited}: {next(iter(rollout.unfit.values()))}" if rollout.unfit else awaited
+        case "Replacing.Queued" if rollout.sets_ahead:
+            return f"the drain in MachineSet {some(rollout.sets_ahead, 3)} to end, and its pods to be back"
+        case "Replacing.Launching" if rollout.fleet.is_dump:
+            unless = "unless a pod holds the Machine, as `rollout plan` shows"
+            return f"the daemon to create a replacement, {unless}"
+        case "Replacing.AwaitingPods" | "Waiting.Stalled" if drain and drain.workloads:
+            workloads = [str(count.workload) for count in drain.workloads]
+            return f"the pods of {some(workloads, 3)} to be Ready again"
+        case "Replacing.Draining" | "Finishing" if rollout.leaving:
+            return f"{some(_names(rollout.leaving), 3)} to be drained and gone"
+        case "Finishing" if held := [new for new in rollout.needless if new.hold]:
             return f"its spare replacement {held[0].name} to be let go: {held[0].hold}"
-        case "Finishing" if r.needless and r.sets_ahead:
-            return f"its turn to drain a spare replacement, after MachineSet {some(r.sets_ahead, 3)}"
-        case "Finishing" if r.awaits_ec2_until:
+        case "Finishing" if rollout.needless and rollout.sets_ahead:
+            return f"its turn to drain a spare replacement, after MachineSet {some(rollout.sets_ahead, 3)}"
+        case "Finishing" if rollout.awaits_ec2_until:
             return "EC2 to say whether more Machines are due"
     return ROLLOUT.states[machine_set.rollout_state].waits_for
 
 
-def _problem(r: RolloutScope, machine_set: MachineSet) -> str:
-    state, fleet = machine_set.rollout_state, r.fleet
+def _names(machines: list[RolloutMachine]) -> list[str]:
+    return [machine.name for machine in machines]
+
+
+def _problem(rollout: RolloutScope, machine_set: MachineSet) -> str:
+    state, fleet = machine_set.rollout_state, rollout.fleet
     if state == "Waiting.Blocked":
-        return r.obstacle
+        return rollout.obstacle
     if state == "Waiting.Stalled":
-        return f"{r.stall}; see `machinelog diagnose`"
+        return f"{rollout.stall}; see `machinelog diagnose`"
     if state == "Idle":
-        return invalid_request(r.view) or ("the last one was aborted" if r.settings.is_aborted else "")
+        aborted = "the last one was aborted" if rollout.settings.is_aborted else ""
+        return invalid_request(rollout.view) or aborted
     if not fleet.is_dump and not (fleet.running and "rollouts" in fleet.run.duties):
         return "no daemon runs with the duty rollouts"
-    errors = [each.error for each in machine_set.requests.values() if each.effect.duty == "rollouts"]
-    found = next(
-        filter(None, [*errors, *map(_blocked_drain, r.leaving), *map(_slow_launch, r.replacements)]), ""
-    )
-    return f"{found}; meanwhile {lack}" if found and (lack := lacking_pods(r)) else found
+    requests = machine_set.requests.values()
+    errors = [request.error for request in requests if request.effect.duty == "rollouts"]
+    errors += *map(_blocked_drain, rollout.leaving), *map(_slow_launch, rollout.replacements)
+    found = next(filter(None, errors), "")
+    return f"{found}; meanwhile {lack}" if found and (lack := lacking_pods(rollout)) else found
 
 
-def still_due(r: RolloutScope) -> list[str]:
-    return [f"{len(r.due)} of its {len(r.members.all)} Machines are still to be replaced"] if r.due else []
+def still_due(rollout: RolloutScope) -> list[str]:
+    due, size = len(rollout.due), len(rollout.members.all)
+    return [f"{due} of its {size} Machines are still to be replaced"] if due else []
 
 
-def lacking_pods(r: RolloutScope) -> str:
-    return shortfalls(r.settings.drain) if r.settings.drain else ""
+def lacking_pods(rollout: RolloutScope) -> str:
+    return shortfalls(rollout.settings.drain) if rollout.settings.drain else ""
 
 
 def _slow_launch(machine: RolloutMachine) -> str:
@@ -134,10 +140,11 @@ def _blocked_drain(machine: RolloutMachine) -> str:
     return error and f"the drain of {machine.name} is blocked: {error}"
 
 
-def _began(r: RolloutScope, machine_set: MachineSet) -> datetime | None:
+def _began(rollout: RolloutScope, machine_set: MachineSet) -> datetime | None:
     """Creation times are whole seconds. Without a log, it began no earlier than its youngest old Machine."""
-    if r.settings.start:
-        return r.settings.start
-    if r.fleet.is_dump:
-        return max((each.view.created for each in (*r.due, *r.swapped_out, *r.leaving)), default=None)
+    if rollout.settings.start:
+        return rollout.settings.start
+    if rollout.fleet.is_dump:
+        old_machines = rollout.due + rollout.swapped_out + rollout.leaving
+        return max((old.view.created for old in old_machines), default=None)
     return machine_set.rollout_began and machine_set.rollout_began.replace(microsecond=0)

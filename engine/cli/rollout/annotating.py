@@ -26,12 +26,12 @@ from statecharts.policies.rollouts.other_sets import shortfalls
 from statecharts.policies.rollouts.requests import refusal
 
 Changes = dict[str, str | None]
-RELEASED: Changes = {
+WITHOUT_STOPS: Changes = {
     names.ROLLOUT_PAUSED_ANNOTATION: None,
     names.ROLLOUT_ABORTED_ANNOTATION: None,
     names.ABORT_DONE_ANNOTATION: None,
 }
-FORGOTTEN: Changes = {names.ROLLOUT_FAILURE_ANNOTATION: None, names.ROLLOUT_AWAITED_ANNOTATION: None}
+WITHOUT_FAILURE: Changes = {names.ROLLOUT_FAILURE_ANNOTATION: None, names.ROLLOUT_AWAITED_ANNOTATION: None}
 MANAGED_SERVICE_WEBHOOK = ".managed.openshift.io"
 MOST_CONFLICTS = 5
 
@@ -42,15 +42,14 @@ def start(cluster: Cluster, name: str, replaces_all: bool) -> None:
             raise UserError(f"MachineSet {view.name} gets no rollout: {why}")
         # Creation times are whole seconds, and a Machine of this very second is an old one too.
         time = f"{clock.now() + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
-        return (
-            RELEASED | FORGOTTEN | {names.ROLLOUT_START_ANNOTATION: f"{time} all" if replaces_all else time}
-        )
+        request = f"{time} all" if replaces_all else time
+        return WITHOUT_STOPS | WITHOUT_FAILURE | {names.ROLLOUT_START_ANNOTATION: request}
 
     view = asyncio.run(_annotate(cluster, name, changes, needs_a_daemon=True))
     which = "every Machine" if replaces_all else "the outdated Machines"
     if view.rollout.is_paused or view.rollout.request:
         say(f"This {'ends its pause' if view.rollout.is_paused else 'replaces its earlier request'}.")
-    api = "Cluster API " * (view.api == "ClusterAPI")
+    api = "Cluster API " if view.api == "ClusterAPI" else ""
     say(f"The {api}MachineSet {view.name} now asks for a rollout of {which}.")
     if not replaces_all:
         say("If `rollout plan` shows none that is due, nothing is replaced. --all replaces every Machine.")
@@ -66,7 +65,7 @@ def pause(cluster: Cluster, name: str) -> None:
 def resume(cluster: Cluster, name: str) -> None:
     def changes(view: SetView) -> Changes:
         if _is_stopped(view):
-            return RELEASED
+            return WITHOUT_STOPS
         found: Changes = {names.ROLLOUT_FAILURE_ANNOTATION: None}
         return found | {names.ROLLOUT_DRAIN_ANNOTATION: None} if _waived(view) else found
 
@@ -101,15 +100,8 @@ def _waived(view: SetView) -> RolloutDrain | None:
 
 def abort(cluster: Cluster, name: str) -> None:
     def changes(view: SetView) -> Changes:
-        found = (
-            RELEASED
-            | FORGOTTEN
-            | {
-                names.ROLLOUT_START_ANNOTATION: None,
-                names.ROLLOUT_ABORTED_ANNOTATION: "true",
-                names.ABORT_DONE_ANNOTATION: "true",
-            }
-        )
+        found = WITHOUT_STOPS | WITHOUT_FAILURE | {names.ROLLOUT_START_ANNOTATION: None}
+        found |= {names.ROLLOUT_ABORTED_ANNOTATION: "true", names.ABORT_DONE_ANNOTATION: "true"}
         if view.rollout.request:  # so that it stays ended if GitOps applies it again
             found[names.ROLLOUT_DONE_ANNOTATION] = view.rollout.request
         return found
@@ -162,9 +154,11 @@ async def _find(kube: Kube, namespaces: Namespaces, name: str) -> tuple[SetView,
         try:
             for raw in await kube.list_all(kind.path(namespaces, "", await served_version(kube, kind))):
                 known.append(raw["metadata"]["name"])
-                found |= {kind: raw} if known[-1] == name else {}
+                if known[-1] == name:
+                    found[kind] = raw
         except ApiError as error:
-            errors += [error] * (error.status != 404)
+            if error.status != 404:
+                errors.append(error)
     mapi, capi = (kind.view(found[kind]) if kind in found else None for kind in (SETS, CAPI_SETS))
     if errors and not (mapi and "ClusterAPI" not in (mapi.authority, mapi.wanted_authority)):
         raise errors[0]

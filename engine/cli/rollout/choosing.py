@@ -1,6 +1,7 @@
 """Finds the sets that a rollout command is about."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from engine.errors import UserError
 from projections.wording import did_you_mean
@@ -19,10 +20,10 @@ def no_such_set(name: str, known: Iterable[str], where: str) -> UserError:
 
 
 def chosen_sets(fleet: Fleet, name: str | None, origin: str) -> list[MachineSet]:
-    sets = sorted(fleet.sets.values(), key=lambda each: (each.name, each.id))
-    found = [each for each in sets if name is None or each.name == bare(name)]
+    sets = sorted(fleet.sets.values(), key=attrgetter("name", "id"))
+    found = [machine_set for machine_set in sets if name is None or machine_set.name == bare(name)]
     if name is not None and not found:
-        raise no_such_set(bare(name), (each.name for each in sets), origin)
+        raise no_such_set(bare(name), (machine_set.name for machine_set in sets), origin)
     if not found:
         raise UserError(f"There are no MachineSets in {origin}.")
     return found

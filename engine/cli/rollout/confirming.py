@@ -4,11 +4,10 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from engine.apis.kind import Namespaces
 from engine.apis.kinds import CAPI_SETS, SETS
-from engine.cli.options import Source
+from engine.cli.source import Source
 from engine.cli.terminal import warn
-from engine.clients.kube import ApiError, connect
+from engine.clients.kube import ApiError, Kube, connect
 from engine.cluster.discovery import served_version
 from engine.errors import UserError
 from engine.sources.identity import identify
@@ -34,7 +33,7 @@ class Confirmation:
     def is_up_to_date(self, fleet: Fleet, sets: list[MachineSet]) -> bool:
         if fleet.is_dump:
             return True
-        if time.monotonic() < self._ask_from or not all(_has_decided(fleet, each) for each in sets):
+        if time.monotonic() < self._ask_from or not _has_decided(fleet, sets):
             return False
         if not self._why_not_asked:
             try:
@@ -42,27 +41,26 @@ class Confirmation:
             except (ApiError, UserError, TimeoutError) as error:
                 self._why_not_asked = str(error) or "the API server did not answer"
         if not (fleet.running and fleet.can_decide):
-            why = (
-                f"no daemon keeps the log up to date, and the cluster cannot be asked: {self._why_not_asked}"
-            )
-            raise UserError(f"Cannot tell whether a rollout has been asked for: {why}")
+            why = "no daemon keeps the log up to date, and the cluster cannot be asked"
+            raise UserError(f"Cannot tell whether a rollout has been asked for: {why}: {self._why_not_asked}")
         return time.monotonic() >= self._began + WATCH_LAG
 
     def _agrees_with_cluster(self, fleet: Fleet, sets: list[MachineSet]) -> bool:
-        asking = asyncio.wait_for(_read(self._source, fleet, [each.view for each in sets]), LONGEST_ANSWER)
+        logged = [machine_set.view for machine_set in sets]
+        asking = asyncio.wait_for(_read(self._source, fleet, logged), LONGEST_ANSWER)
         with ThreadPoolExecutor(1) as thread:  # this thread's event loop is following the log
             current = thread.submit(asyncio.run, asking).result()
         self._ask_from = time.monotonic() + ASKING_SECONDS
-        behind = [each.name for each, now in zip(sets, current, strict=True) if not _is_same(each.view, now)]
+        behind = [view.name for view in logged if not _is_same(view, current.get(view.uid))]
         if behind and not self._has_warned and time.monotonic() >= self._began + WATCH_LAG:
             self._has_warned = True
             warn(f"Waiting for the daemon to see the latest change to MachineSet {behind[0]}")
         return not behind
 
 
-def _has_decided(fleet: Fleet, machine_set: MachineSet) -> bool:
+def _has_decided(fleet: Fleet, sets: list[MachineSet]) -> bool:
     """A daemon that is starting records facts, and decides about them later."""
-    return not ROLLOUT.settle(machine_set.rollout_state, Rollout.of(fleet, machine_set))
+    return not any(ROLLOUT.settle(entity.rollout_state, Rollout.of(fleet, entity)) for entity in sets)
 
 
 def _is_same(logged: SetView, now: SetView | None) -> bool:
@@ -75,15 +73,18 @@ def _is_same(logged: SetView, now: SetView | None) -> bool:
     return now is not None and asked(logged) == asked(now)
 
 
-async def _read(source: Source, fleet: Fleet, logged: list[SetView]) -> list[SetView | None]:
-    kube, namespaces = await connect(source.kubeconfig), Namespaces(*source.namespaces)
-    try:
-        if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
-            raise UserError("the kubeconfig leads to another cluster than the log's")
-        found = {}
+async def confirm_same_cluster(kube: Kube, fleet: Fleet) -> None:
+    if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
+        raise UserError("the kubeconfig leads to another cluster than the log's")
+
+
+async def _read(source: Source, fleet: Fleet, logged: list[SetView]) -> dict[str, SetView]:
+    """The sets as they are now, by UID."""
+    found = {}
+    async with await connect(source.kubeconfig) as kube:
+        await confirm_same_cluster(kube, fleet)
         for kind in {SETS if view.api == "MachineAPI" else CAPI_SETS for view in logged}:
-            for raw in await kube.list_all(kind.path(namespaces, "", await served_version(kube, kind))):
+            path = kind.path(source.namespaces, "", await served_version(kube, kind))
+            for raw in await kube.list_all(path):
                 found[raw["metadata"]["uid"]] = kind.view(raw)
-        return [found.get(view.uid) for view in logged]
-    finally:
-        await kube.close()
+    return found

@@ -12,6 +12,7 @@ from projections.status.rollout_plan import Plan, plan
 from projections.wording import counted
 from statecharts.model.pods import Workloads
 from statecharts.model.records import Record
+from statecharts.policies.scaling import members_are_synced
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
@@ -25,13 +26,13 @@ def show_plan(source: Source, name: str | None, replaces_all: bool, as_json: boo
     else:
         gap = asyncio.run(_list_workloads(source, fleet, workloads))
     gaps = list(filter(None, [gap, *_other_gaps(fleet)]))
-    plans = [plan(fleet, each, workloads, replaces_all) for each in sets]
+    plans = [plan(fleet, machine_set, workloads, replaces_all) for machine_set in sets]
     if as_json:
         say_json({"machineSets": plans, "notChecked": gaps})
         return
     say(heading(fleet, origin))
-    for each in plans:
-        _show(each)
+    for found in plans:
+        _show(found)
     if gaps:
         say()
         say(f"Not checked: {'; '.join(gaps)}")
@@ -50,24 +51,24 @@ def _show(found: Plan) -> None:
         say(f"  A rollout would wait, since {found.waits_because}")
     for machine in found.machines:
         say(f"  {machine.order or '-':>3}  {machine.name}  {machine.node or ''}".rstrip())
-        lines = [("Due", each.message) for each in machine.reasons]
-        lines += [("Held", machine.held_by)] if machine.held_by else []
-        for each in machine.blocked_by:
-            how = "allows no disruption" if len(each.budgets) == 1 else "both select it"
-            lines.append(
-                ("Blocked", f"pod {each.pod}: PodDisruptionBudget {' and '.join(each.budgets)} {how}")
-            )
-        for label, line in lines:
-            say(f"       {label:8} {line}")
+        for reason in machine.reasons:
+            say(f"       Due      {reason.message}")
+        if machine.held_by:
+            say(f"       Held     {machine.held_by}")
+        for blocker in machine.blocked_by:
+            budgets = " and ".join(blocker.budgets)
+            how = "allows no disruption" if len(blocker.budgets) == 1 else "both select it"
+            say(f"       Blocked  pod {blocker.pod}: PodDisruptionBudget {budgets} {how}")
 
 
 def _other_gaps(fleet: Fleet) -> list[str]:
     sources, gaps = fleet.sources, []
     if not sources.is_synced("ScheduledEvent"):
-        why = [each.reason for each in sources.get("ScheduledEvent", {}).values() if each.reason]
+        why = [source.reason for source in sources.get("ScheduledEvent", {}).values() if source.reason]
         gaps.append(f"scheduled retirements ({why[0] if why else 'EC2 was not asked'})")
-    kinds = {"Machine" if each.view.api == "MachineAPI" else "CapiMachine" for each in fleet.sets.values()}
-    return gaps + ["Machines that were not seen"] * (not all(map(sources.is_synced, kinds)))
+    if not all(members_are_synced(fleet, machine_set.view) for machine_set in fleet.sets.values()):
+        gaps.append("Machines that were not seen")
+    return gaps
 
 
 def _read_files(source: Source, workloads: Workloads) -> tuple[Fleet, str]:
@@ -88,23 +89,19 @@ def _read_files(source: Source, workloads: Workloads) -> tuple[Fleet, str]:
 
 
 def _nodes(fleet: Fleet) -> list[str]:
-    return [each.node.name for each in fleet.machines.values() if each.node]
+    return [machine.node.name for machine in fleet.machines.values() if machine.node]
 
 
 async def _list_workloads(source: Source, fleet: Fleet, found: Workloads) -> str:
     """Gives what was not checked, if they cannot be listed."""
+    from engine.cli.rollout.confirming import confirm_same_cluster
     from engine.clients.kube import ApiError, connect
-    from engine.sources.identity import identify
     from engine.sources.pod_lists import list_pods
 
     try:
-        kube = await connect(source.kubeconfig)
-        try:
-            if fleet.run.cluster_uid not in ("", (await identify(kube))[1]):
-                raise UserError("the kubeconfig leads to another cluster than the log's")
+        async with await connect(source.kubeconfig) as kube:
+            await confirm_same_cluster(kube, fleet)
             await list_pods(kube, found, _nodes(fleet))
-        finally:
-            await kube.close()
     except (ApiError, UserError) as error:
         return f"pods and budgets ({error})"
     return ""

@@ -1,6 +1,7 @@
 """`machinelog rollout status`."""
 
 import sys
+from collections.abc import Mapping
 from datetime import timedelta
 
 import typer
@@ -21,20 +22,21 @@ BAR_WIDTH = 20
 def show_progress(source: Source, name: str | None, watch: bool, at: str | None, as_json: bool) -> None:
     if not watch:
         fleet, origin = read_fleet(source, point_in(source, at, "--at"))
-        found = [rollout_status(fleet, each) for each in chosen_sets(fleet, name, origin)]
+        found = [rollout_status(fleet, machine_set) for machine_set in chosen_sets(fleet, name, origin)]
         Printer(as_json, indent=2).show(fleet, origin, found)
         return
     printer, confirmation = Printer(as_json, indent=0), Confirmation(source)
 
     def follow(fleet: Fleet, origin: str) -> None:
         sets = chosen_sets(fleet, name, origin)
-        found = [rollout_status(fleet, each) for each in sets]
-        has_ended = all(each.state in ("Idle", "Waiting.Stalled") or each.invalid for each in found)
+        found = [rollout_status(fleet, machine_set) for machine_set in sets]
+        has_ended = all(row.state in ("Idle", "Waiting.Stalled") or row.invalid for row in found)
         if has_ended and not confirmation.is_up_to_date(fleet, sets):
             return
         printer.show(fleet, origin, found)
         if has_ended:
-            raise typer.Exit(int(any(each.state != "Idle" or each.aborted or each.invalid for each in found)))
+            has_failed = any(row.state != "Idle" or row.aborted or row.invalid for row in found)
+            raise typer.Exit(1 if has_failed else 0)
 
     watch_fleet(source, at, follow)
 
@@ -44,19 +46,18 @@ class Printer:
 
     def __init__(self, as_json: bool, indent: int) -> None:
         self._as_json, self._indent = as_json, indent
-        self._said: dict[str, object] = {}
+        self._said: Mapping[str, object] = {}
 
     def show(self, fleet: Fleet, origin: str, found: list[RolloutStatus]) -> None:
-        now: dict[str, object] = {
-            e.name: (e.state, e.replaced, e.total, e.waits_for, e.problem) for e in found
-        }
+        now = {row.name: (row.state, row.replaced, row.total, row.waits_for, row.problem) for row in found}
         if self._as_json and now != self._said:
             say_json({"machineSets": found}, self._indent)
         elif not self._as_json:
             if not self._said:
                 say(heading(fleet, origin))
-            for each in (each for each in found if now[each.name] != self._said.get(each.name)):
-                say(f"{each.name.ljust(max(len(name) for name in now))}  {_line(each)}")
+            for row in found:
+                if now[row.name] != self._said.get(row.name):
+                    say(f"{row.name.ljust(max(map(len, now)))}  {_line(row)}")
         self._said = now
         sys.stdout.flush()
 

@@ -16,12 +16,7 @@ from engine.effects.kube.rollouts.fresh import FreshRollout, annotate, look_at_n
 from engine.effects.registry import handles
 from engine.sources.pod_lists import list_into
 from projections.wording import some
-from statecharts.model import effects
-from statecharts.model.names import (
-    ROLLOUT_AWAITED_ANNOTATION,
-    ROLLOUT_DRAIN_ANNOTATION,
-    ROLLOUT_FAILURE_ANNOTATION,
-)
+from statecharts.model import effects, names
 from statecharts.model.pods import Workloads
 from statecharts.model.rollouts import FailedAttempt, MovedWorkload, RolloutDrain, WorkloadRef
 from statecharts.model.views import Ref
@@ -31,6 +26,9 @@ from statecharts.policies.rollouts.drain_notes import awaiting, refs_of
 from statecharts.policies.rollouts.machine import Removable, RolloutMachine
 from statecharts.policies.rollouts.replacements import template_hash
 
+DRAIN = names.ROLLOUT_DRAIN_ANNOTATION
+AWAITED = names.ROLLOUT_AWAITED_ANNOTATION
+FAILURE = names.ROLLOUT_FAILURE_ANNOTATION
 SCALABLE = {
     "Deployment": "/apis/apps/v1/namespaces/{}/deployments/{}/scale",
     "StatefulSet": "/apis/apps/v1/namespaces/{}/statefulsets/{}/scale",
@@ -51,7 +49,7 @@ async def note_drain(
         drain = NextDrain(fresh, fresh.all_machines, machine.node, moved, listed, clock.now())
         await _stop_if_in_doubt(context, fresh, drain, replacement)
     note = drain_notes.first_note(fresh.view, machine.name, machine.node, moved, listed, clock.now())
-    await annotate(context, fresh.machine_set, {ROLLOUT_DRAIN_ANNOTATION: note})
+    await annotate(context, fresh.machine_set, {DRAIN: note})
 
 
 async def _stop_if_in_doubt(
@@ -64,14 +62,12 @@ async def _stop_if_in_doubt(
         cause = f"The next drain could take a workload down. {lost[first]}{more}"
         failure = FailedAttempt(replacement.name, template, fresh.settings.request, cause)
         awaited = awaiting(fresh.view, set(lost), clock.now())
-        notes = {ROLLOUT_FAILURE_ANNOTATION: failure, ROLLOUT_AWAITED_ANNOTATION: awaited}
-        await annotate(context, fresh.machine_set, notes)
+        await annotate(context, fresh.machine_set, {FAILURE: failure, AWAITED: awaited})
         raise Declined(f"the next drain could take {first} down")
     if short := await _short_of_pods(context, drain.failing_on_new_nodes(), drain.listed):
         wait = RolloutDrain("", "", "", short, clock.now(), template)
         awaited = awaiting(fresh.view, refs_of(short), clock.now())
-        waiting = {ROLLOUT_DRAIN_ANNOTATION: wait, ROLLOUT_AWAITED_ANNOTATION: awaited}
-        await annotate(context, fresh.machine_set, waiting)
+        await annotate(context, fresh.machine_set, {DRAIN: wait, AWAITED: awaited})
         raise Declined(f"pods of {short[0].workload} are not Ready on new Nodes")
 
 
@@ -83,14 +79,13 @@ async def check_workloads(context: Context, effect: effects.CheckWorkloads, memo
         raise Declined("the set no longer waits for that drain")
     if not effect.is_drained:
         if (drain := await _count_while_draining(context, noted)) != noted:
-            await annotate(context, found, {ROLLOUT_DRAIN_ANNOTATION: drain})
+            await annotate(context, found, {DRAIN: drain})
         return Done()
     short = await _count_after_drain(context, noted)
     drain = replace(noted, workloads=short, ended=noted.ended or clock.now())
     if drain != noted or not short:
         awaited = awaiting(found.view, refs_of(short), clock.now(), back=drain_notes.waited_for(noted))
-        notes = {ROLLOUT_AWAITED_ANNOTATION: awaited, ROLLOUT_DRAIN_ANNOTATION: drain if short else None}
-        await annotate(context, found, notes)
+        await annotate(context, found, {AWAITED: awaited, DRAIN: drain if short else None})
     if short or not noted.workloads:
         return Done()
     return Done(f"The pods of {some([str(count.workload) for count in noted.workloads], 3)} are Ready again")
