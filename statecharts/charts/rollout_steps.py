@@ -171,7 +171,7 @@ class Rollout(RolloutScope):
         return swap
 
     def count_at(self, *steps: StepName) -> int:
-        return sum(swap.step in steps for swap in self.swaps)
+        return len([swap for swap in self.swaps if swap.step in steps])
 
     def new_asking_for(self, effect: type[effects.Effect]) -> list[RolloutMachine]:
         return [swap.new for swap in self.swaps if swap.new and effect in swap.asks_for]

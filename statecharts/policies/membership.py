@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from statecharts.model.names import REPLACES_ANNOTATION
-from statecharts.model.pairing import goes_with_mirror_set, is_stray, object_in
+from statecharts.model.pairing import both_sides, goes_with_mirror_set, is_stray, object_in
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.node_link import linked_node
 from statecharts.state.entities import Machine, MachineSet
@@ -31,7 +31,7 @@ def is_member(view: MachineView, of: SetView) -> bool:
 
 def is_selected(view: MachineView, of: SetView) -> bool:
     """Labels are written differently under the two APIs, so like is held against like."""
-    for side in filter(None, (of, of.mirror)):
+    for side in both_sides(of):
         if obj := object_in(view, side.api):
             return not side.selector.is_empty and side.selector.matches(obj.labels)
     return False
@@ -94,7 +94,7 @@ def _sort_into_sets(fleet: Fleet, id: str) -> None:
 
 def _rule(view: SetView) -> object:
     """All that a set's members depend on, besides the Machines."""
-    both = filter(None, (view, view.mirror))
+    both = both_sides(view)
     return [(obj.uid, obj.selector, obj.template_labels, obj.deleted, obj.resolved_authority) for obj in both]
 
 

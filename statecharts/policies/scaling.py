@@ -41,13 +41,12 @@ def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     if not may_act_on(view) or not members_are_synced(fleet, view):
         return []
     found = members_of(fleet, machine_set)
-    may_create = can_create(view, fleet.sources.api_is_missing("CapiMachine"))
     wanted: list[Effect] = []
     wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
     if len(found.entries) > view.replicas and not wanted:
         wanted += filter(None, [_scale_down(fleet, machine_set)])
-    elif (lacking := count_lacking(fleet, machine_set)) and may_create and not why_held(fleet, machine_set):
-        wanted += _creates(fleet, machine_set, lacking)
+    elif len(found.entries) < view.replicas and not why_held(fleet, machine_set):
+        wanted += _creates(fleet, machine_set)
     type = instance_type(fleet, view.aws) if view.aws else ""
     if type and type not in fleet.instance_types and fleet.manages("machines"):
         wanted.append(DescribeInstanceType(type, fleet.access(view)))
@@ -102,16 +101,17 @@ def row_of(losses: Losses) -> str:
 
 
 def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect | None:
-    request = machine_set.request_for(ScaleDown)
-    if request and not request.withheld:
-        return request.effect  # under way; its handler checks every victim again
+    if request := machine_set.request_under_way(ScaleDown):
+        return request.effect  # its handler checks every victim again
     views = (machine.view for machine in members(fleet, machine_set))
     chosen = victims(views, machine_set.view, fleet.nodes.values())
     return ScaleDown(machine_set.ref, tuple(Ref(view.name, view.uid) for view in chosen)) if chosen else None
 
 
-def _creates(fleet: Fleet, machine_set: MachineSet, lacking: int) -> list[Effect]:
-    lacking = min(lacking, MOST_CREATES_AT_ONCE)
+def _creates(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
+    if not can_create(machine_set.view, fleet.sources.api_is_missing("CapiMachine")):
+        return []
+    lacking = min(count_lacking(fleet, machine_set), MOST_CREATES_AT_ONCE)
     requested = (request.effect for request in machine_set.requests.values())
     asked = (effect for effect in requested if isinstance(effect, CreateMachine))
     creates: list[Effect] = [effect for effect in asked if not fleet.machines.find(("name", effect.name))]

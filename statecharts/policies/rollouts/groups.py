@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from statecharts.model import names
-from statecharts.model.pairing import may_act_on
+from statecharts.model.pairing import both_sides, may_act_on
 from statecharts.model.rollouts import FailedAttempt
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.cached import cached_property
@@ -26,8 +26,8 @@ Pair = tuple[RolloutMachine, RolloutMachine]  # new and old
 
 
 def is_involved(view: MachineView, of: SetView) -> bool:
-    own = [obj.uid for obj in (of, of.mirror) if obj]
-    is_its = any(obj.owner and obj.owner.uid in own for obj in (view, view.mirror) if obj)
+    own = [obj.uid for obj in both_sides(of)]
+    is_its = any(obj.owner and obj.owner.uid in own for obj in both_sides(view))
     return is_its or view.replacement_for == of.name or is_member(view, of)
 
 

@@ -7,6 +7,7 @@ likely that a Machine be left alone.
 from collections.abc import Collection, Iterator, Mapping
 
 from statecharts.model import names
+from statecharts.model.pairing import both_sides
 from statecharts.model.views import MachineView, NodeView
 
 DO_NOT_DISRUPT = f"the annotation {names.DO_NOT_DISRUPT_ANNOTATION}"
@@ -53,7 +54,7 @@ def hold_in(
 
 def hold_on(view: MachineView, node: NodeView | None) -> str:
     """Why the Machine or its Node asks to be left alone, or nothing."""
-    for obj in filter(None, (view, view.mirror)):
+    for obj in both_sides(view):
         if key := hold_in(obj.labels, obj.annotations, KNOWN_ON_MACHINES):
             return f"it has {key}"
     if node and (key := hold_in(node.labels, node.annotations, KNOWN_ON_MACHINES)):

@@ -3,6 +3,7 @@
 import hashlib
 
 from statecharts.model import names
+from statecharts.model.pairing import both_sides
 from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView, SetView
 
@@ -53,7 +54,7 @@ def is_outside(view: MachineView) -> bool:
         return False
     withheld = view.annotations.get(names.WITHHELD_LABEL_ANNOTATION)
     keys = [withheld] if withheld else [names.SET_LABEL, names.CAPI_SET_LABEL]
-    return not any(key in obj.labels for obj in (view, view.mirror) if obj for key in keys)
+    return not any(key in obj.labels for obj in both_sides(view) for key in keys)
 
 
 def template_hash(of: SetView) -> str:

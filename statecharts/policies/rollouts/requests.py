@@ -1,6 +1,7 @@
 """Whether a set asks for a rollout, and whether it can have one."""
 
 from statecharts.model import names
+from statecharts.model.pairing import both_sides
 from statecharts.model.views import SetView
 from statecharts.policies.rollouts.replacements import withheld_labels
 from statecharts.state.entities import MachineSet
@@ -13,7 +14,7 @@ def refusal(of: SetView) -> str:
         return of.rollout.invalid
     if of.is_control_plane:
         return "machinelog never replaces Machines of the control plane"
-    if any(obj.owner and obj.owner.kind == "MachineDeployment" for obj in (of, of.mirror) if obj):
+    if any(obj.owner and obj.owner.kind == "MachineDeployment" for obj in both_sides(of)):
         return "a MachineDeployment owns it, and rolls it out"
     if of.other_cloud:
         return "it is not on AWS"
