@@ -3,14 +3,16 @@
 States are paths, such as `Deleting.Draining`. An edge from a parent leaves every state inside it, and the
 actions of a parent are those of every state inside it. Edges are tried in table order, and the chart steps
 until no guard passes.
+
+A `HierarchicalMachine` holds the nesting: it says which edges leave a state, and takes them. Each edge is an
+event of its own there, since of one event's transitions the library would try a child's before its parent's.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, TypeVar
 
-from transitions import EventData, Machine, Transition
+from transitions.extensions.nesting import HierarchicalMachine, NestedState
 
 from statecharts.model.effects import Effect
 
@@ -47,9 +49,6 @@ class Edge(Generic[P, S]):
     guard: Guard[S]
     is_forward: bool
 
-    def leaves(self, path: str) -> bool:
-        return path != self.dest and any(is_within(path, source) for source in self.sources)
-
 
 def forward(sources: list[P], dest: P, guard: Guard[S]) -> Edge[P, S]:
     """A step towards the goal. Only these are shown as what comes next."""
@@ -65,19 +64,13 @@ def is_within(path: str, ancestor: str) -> bool:
     return path == ancestor or path.startswith(ancestor + ".")
 
 
-class _Transition(Transition):
-    def __init__(self, *arguments: Any, holds: Callable[..., bool]) -> None:
-        super().__init__(*arguments)
-        self.holds = holds
-
-    def execute(self, event_data: EventData) -> bool:
-        """Most guards fail, and the library would log three times and run callbacks before it found that."""
-        return self.holds(*event_data.args) and super().execute(event_data)
+class _DottedState(NestedState):
+    separator = "."
 
 
-class _Machine(Machine):
-    transition_cls = _Transition
-    state: str  # it is its own model
+class _Machine(HierarchicalMachine):
+    state_cls = _DottedState
+    state: Any  # it is its own model, and serves every entity
 
 
 class Chart(Generic[P, S]):
@@ -91,43 +84,47 @@ class Chart(Generic[P, S]):
         self.name = name
         self.states = {state.path: state for state in states}
         self.edges = edges
-        self.actions = {
-            path: [one for within, listed in actions.items() if is_within(path, within) for one in listed]
-            for path in self.states
-        }
-        self._taken: list[tuple[P, Edge[P, S]]] = []
-        # One model serves every entity. The nesting is unrolled, for speed: see docs/architecture.md.
-        self._machine = _Machine(
-            states=list(self.states),
-            initial=states[0].path,
-            auto_transitions=False,
-            ignore_invalid_triggers=True,
-        )
-        self._has_ways_out = {path for path in self.states if self.ways_out(path)}
-        for edge in edges:
-            for path in filter(edge.leaves, self.states):
-                note, holds = partial(self._note, path, edge), edge.guard.holds
-                self._machine.add_transition("step", path, edge.dest, holds=holds, after=note)
-        self._step = partial(self._machine.events["step"].trigger, self._machine)
+        self.actions: dict[P, list[Action[S]]] = {path: [] for path in self.states}
+        for path, inherited in self.actions.items():
+            for ancestor, listed in actions.items():
+                if is_within(path, ancestor):
+                    inherited.extend(listed)
+        self._machine = _Machine(states=list(self.states), initial=states[0].path, auto_transitions=False)
+        events = {f"edge_{number}": edge for number, edge in enumerate(edges)}
+        for event, edge in events.items():
+            self._machine.add_transition(event, list(edge.sources), edge.dest)
+        self._ways_out: dict[P, dict[str, Edge[P, S]]] = {}
+        for path in self.states:
+            possible = self._machine.get_triggers(path)
+            self._ways_out[path] = {
+                event: edge for event, edge in events.items() if event in possible and edge.dest != path
+            }
 
     def settle(self, path: P, scope: S) -> list[tuple[P, Edge[P, S]]]:
         """The edges taken from `path`, each with the state that it left."""
-        self._taken = []
-        self._machine.state = path
-        while self._machine.state in self._has_ways_out and self._step(scope):
-            if len(self._taken) > len(self.states):
-                raise RuntimeError(f"chart {self.name} runs in a circle: {[path for path, _ in self._taken]}")
-        return self._taken
+        taken: list[tuple[P, Edge[P, S]]] = []
+        while event := self._event_for(path, scope):
+            taken.append((path, self._ways_out[path][event]))
+            if len(taken) > len(self.states):
+                raise RuntimeError(f"chart {self.name} runs in a circle: {[path for path, _ in taken]}")
+            self._machine.state = path
+            self._machine.trigger_event(self._machine, event)
+            path = self._machine.state
+        return taken
+
+    def _event_for(self, path: P, scope: S) -> str | None:
+        """Most guards fail, and asking the library costs far more than a guard does."""
+        for event, edge in self._ways_out[path].items():
+            if edge.guard.holds(scope):
+                return event
+        return None
 
     def effects(self, path: P, scope: S) -> list[Effect]:
         return [effect for action in self.actions[path] if (effect := action(scope))]
 
     def ways_out(self, path: P) -> list[Edge[P, S]]:
-        return [edge for edge in self.edges if edge.leaves(path)]
+        return list(self._ways_out[path].values())
 
     def words_for(self, stored_guard: str) -> str:
-        found = (each.guard.words for each in self.edges if each.guard.name == stored_guard)
+        found = (edge.guard.words for edge in self.edges if edge.guard.name == stored_guard)
         return next(found, stored_guard.replace("_", " "))
-
-    def _note(self, path: P, edge: Edge[P, S], _scope: S) -> None:
-        self._taken.append((path, edge))
