@@ -40,7 +40,7 @@ def diagram(source: Source, chart: str, format: str, name: str | None, counts: b
 
 def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point) -> diagrams.Marks:
     index, taken = SubjectIndex(), list[Transitioned]()
-    drawn = [chart, *(each.name for each in diagrams.REGIONS.get(chart, ()))]
+    drawn = [drawn.name for drawn in diagrams.with_regions(diagrams.CHARTS[chart])]
 
     def note(record: Record) -> None:
         index.feed(record)

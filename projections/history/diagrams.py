@@ -1,4 +1,8 @@
-"""Draws a chart from the tables that run it, as Mermaid or as DOT."""
+"""Draws a chart from the tables that run it, as Mermaid or as DOT.
+
+Both show the same boxes and arrows. `transitions` writes the Mermaid. Its DOT has labels on top of each
+other, and starts a parent's arrows at what looks like an initial state, so the DOT is written here.
+"""
 
 import re
 import textwrap
@@ -7,9 +11,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from transitions.extensions import HierarchicalGraphMachine
+from transitions.extensions.nesting import NestedState
+
 from projections.wording import in_words, span
 from statecharts.charts.authority import AUTHORITY
-from statecharts.charts.chart import Chart, is_within
+from statecharts.charts.chart import Chart, State, is_within
 from statecharts.charts.launch import LAUNCH
 from statecharts.charts.machine import MACHINE
 from statecharts.charts.rollout import ROLLOUT
@@ -48,187 +55,206 @@ class Marks:
 
     @property
     def visited(self) -> set[str]:
-        return {state for each in self.path for state in (each.source, each.dest)}
+        return {state for step in self.path for state in (step.source, step.dest)}
 
 
 class Box(NamedTuple):
     path: str
-    deadline: float | None
-    actions: list[str]
+    caption: list[str]
+
+
+class Family(NamedTuple):
+    """The states of one parent, or those that have none."""
+
+    parent: str
+    total: str  # of the entities in them
+    actions: list[str]  # that all of its states have
+    boxes: list[Box]
+
+    def heading(self, width: int) -> list[str]:
+        return [self.parent + self.total, *_doing(self.actions, width)]
 
 
 class Arrow(NamedTuple):
-    source: str  # a state, a parent, or several parents with spaces between them
+    tail: str  # a state, a parent, or a box such as "from Running Failed"
     dest: str
     words: str
     is_lit: bool
-    is_boxed: bool  # it starts at a box that names its sources
 
-    @property
-    def tail(self) -> str:
-        return "from " + self.source if self.is_boxed else self.source
 
-    @property
-    def label(self) -> str:
-        return "\n".join(textwrap.wrap(self.words, 18))
+class _LabelledState(NestedState):
+    def __init__(self, name: str, label: str = "", **options: Any) -> None:
+        super().__init__(name, **options)
+        self.label = label
+
+
+class _Drawing(HierarchicalGraphMachine):
+    state_cls = _LabelledState
+    machine_attributes = {"direction": "TB"}
+    style_attributes = {"node": {"default": {"stroke-width": "1px"}}}
 
 
 def mermaid(chart: AnyChart, marks: Marks = Marks()) -> str:
-    lines, arrows = (
-        ["stateDiagram-v2"],
-        [one for each in _with_regions(chart) for one in _arrows(each, marks)],
-    )
-    for parent, states in _families(chart).items():
-        declared = [
-            f'state "{"<br/>".join(_caption(each, states, marks))}" as {_id(each.path)}' for each in states
-        ]
-        if parent:
-            lines.append(f'state "{": ".join(_heading(parent, states, marks, 200))}" as {parent} {{')
-        lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
-    for group in dict.fromkeys(each.tail for each in arrows if each.is_boxed):
-        lines.append(f'state "{"<br/>".join(_any_of(group))}" as {_id(group)}')
-    lines += (f"[*] --> {_id(next(iter(each.states)))}" for each in _with_regions(chart))
-    # Mermaid cannot colour an arrow of a state diagram.
-    lines += [f"{_id(a.tail)} --> {_id(a.dest)}: {'TAKEN ' * a.is_lit}{a.words}" for a in arrows]
-    for name, colour, paths in (
-        ("visited", VISITED, marks.visited - {marks.current}),
-        ("current", CURRENT, {marks.current}),
-    ):
-        if ids := ",".join(_id(each) for each in _states(chart) if each in paths):
-            lines += [f"classDef {name} fill:{colour},stroke:{LIT},color:#000", f"class {ids} {name}"]
+    families, arrows = _families(chart, marks), _arrows(chart, marks)
+    states: list[dict[str, Any]] = []
+    for family in families:
+        children = [{"name": _leaf(box.path), "label": "<br/>".join(box.caption)} for box in family.boxes]
+        if family.parent:
+            states.append(
+                {"name": family.parent, "label": ": ".join(family.heading(200)), "children": children}
+            )
+        else:
+            states += children
+    for box in _source_boxes(arrows):
+        states.append({"name": _id(box.path), "label": "<br/>".join(box.caption)})
+    initial, *of_regions = map(_id, _initial_states(chart))
+    drawing = _Drawing(states=states, initial=initial, auto_transitions=False, graph_engine="mermaid")
+    for arrow in arrows:  # Mermaid cannot colour an arrow of a state diagram
+        words = f"TAKEN {arrow.words}" if arrow.is_lit else arrow.words
+        drawing.add_transition("step", _id(arrow.tail), _id(arrow.dest), label=words)
     title = re.sub(r"[^A-Za-z0-9 .,:()-]", "?", marks.title)
-    return (title and f'---\ntitle: "{title}"\n---\n') + "\n  ".join(lines) + "\n"
+    lines = [drawing.get_graph(title=f'title: "{title}"').source.removeprefix('---\ntitle: ""\n---\n')]
+    # The library knows one initial state, and colours no nested one.
+    lines += (f"[*] --> {state}" for state in of_regions)
+    paths = [box.path for family in families for box in family.boxes]
+    for name, colour in (("visited", VISITED), ("current", CURRENT)):
+        if ids := ",".join(_id(path) for path in paths if _fill(path, marks) == colour):
+            lines += [f"classDef {name} fill:{colour},stroke:{LIT},color:#000", f"class {ids} {name}"]
+    return "\n  ".join(lines) + "\n"
 
 
 def dot(chart: AnyChart, marks: Marks = Marks()) -> str:
-    families, arrows = (
-        _families(chart),
-        [one for each in _with_regions(chart) for one in _arrows(each, marks)],
-    )
-    title = [
-        *filter(None, [marks.title]),
-        "An arrow shows its condition. A state that outlasts the time in brackets becomes a finding.",
-    ]
+    families, arrows = _families(chart, marks), _arrows(chart, marks)
+    legend = "An arrow shows its condition. A state that outlasts the time in brackets becomes a finding."
+    title = _quoted([marks.title, legend] if marks.title else [legend], "l")
     lines = [
         f"digraph {chart.name} {{",
-        "graph [compound=true, newrank=true, fontname=Helvetica, labelloc=t, labeljust=l, "
-        f"label={_quoted(title, 'l')}]",
+        f"graph [compound=true, newrank=true, fontname=Helvetica, labelloc=t, labeljust=l, label={title}]",
         "graph [nodesep=0.4, ranksep=0.35]",
         'node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica, fontsize=12]',
         "edge [fontname=Helvetica, fontsize=10, color=gray35]",
         "start [shape=point, width=0.15, fillcolor=black]",
     ]
-    for parent, states in families.items():
-        declared = [
-            f"{_id(each.path)} [label={_quoted(_caption(each, states, marks))}{_paint(each.path, marks)}]"
-            for each in states
+    for family in families:
+        nodes = [
+            f"{_id(box.path)} [label={_quoted(box.caption)}{_paint(box, marks)}]" for box in family.boxes
         ]
-        if parent:
-            style = f'style="rounded,filled"; color=gray60; fillcolor="{TINTS[parent]}"; fontsize=13'
+        if family.parent:
+            style = f'style="rounded,filled"; color=gray60; fillcolor="{TINTS[family.parent]}"; fontsize=13'
             lines.append(
-                f"subgraph cluster_{parent} "
-                f"{{ label={_quoted(_heading(parent, states, marks, 20), 'l')}; {style}"
+                f"subgraph cluster_{family.parent} {{ label={_quoted(family.heading(20), 'l')}; {style}"
             )
-        lines += [*(f"  {each}" for each in declared), "}"] if parent else declared
-    for group in dict.fromkeys(each.tail for each in arrows if each.is_boxed):
-        lines.append(f'{_id(group)} [label={_quoted(_any_of(group))}, style="rounded,dashed", fontsize=10]')
-    order = list(_states(chart))
-    lines += (f"start -> {_id(next(iter(each.states)))}" for each in _with_regions(chart))
+            lines += [*(f"  {node}" for node in nodes), "}"]
+        else:
+            lines += nodes
+    for box in _source_boxes(arrows):
+        lines.append(f'{_id(box.path)} [label={_quoted(box.caption)}, style="rounded,dashed", fontsize=10]')
+    lines += (f"start -> {_id(path)}" for path in _initial_states(chart))
+    order = [path for drawn in with_regions(chart) for path in drawn.states]
+    last_children = {family.parent: family.boxes[-1].path for family in families}
     for arrow in arrows:
         style = f', color="{LIT}", fontcolor="{LIT}", penwidth=2.5' if arrow.is_lit else ""
         tail, head = arrow.tail, arrow.dest
-        if tail in families:  # Graphviz has no edge from a cluster: it clips one that starts inside
-            tail, style = families[tail][-1].path, f"{style}, ltail=cluster_{arrow.source}"
-        if tail in order and order.index(tail) > order.index(
-            head
-        ):  # drawn upside down, so that time runs down
+        if tail in last_children:  # Graphviz has no edge from a cluster: it clips one that starts inside
+            tail, style = last_children[tail], f"{style}, ltail=cluster_{tail}"
+        if tail in order and order.index(tail) > order.index(head):  # upside down, so that time runs down
             tail, head, style = head, tail, style.replace("ltail", "lhead") + ", dir=back, style=dashed"
-        lines.append(
-            f"{_id(tail)} -> {_id(head)} "
-            f"[label={_quoted([' ' + e for e in arrow.label.splitlines()], 'l')}{style}]"
-        )
+        label = _quoted([f" {line}" for line in textwrap.wrap(arrow.words, 18)], "l")
+        lines.append(f"{_id(tail)} -> {_id(head)} [label={label}{style}]")
     return "\n  ".join(lines) + "\n}\n"
 
 
-def _with_regions(chart: AnyChart) -> list[AnyChart]:
+def with_regions(chart: AnyChart) -> list[AnyChart]:
     return [chart, *REGIONS.get(chart.name, ())]
 
 
-def _states(chart: AnyChart) -> dict[str, Box]:
-    return {
-        path: Box(path, state.deadline, [in_words(action.__name__) for action in each.actions[path]])
-        for each in _with_regions(chart)
-        for path, state in each.states.items()
-    }
+def _initial_states(chart: AnyChart) -> list[str]:
+    return [next(iter(drawn.states)) for drawn in with_regions(chart)]
 
 
-def _families(chart: AnyChart) -> dict[str, list[Box]]:
-    families: dict[str, list[Box]] = {}
-    for state in _states(chart).values():
-        families.setdefault(state.path.rpartition(".")[0], []).append(state)
+def _families(chart: AnyChart, marks: Marks) -> list[Family]:
+    families = []
+    for drawn in with_regions(chart):
+        actions = {
+            path: [in_words(action.__name__) for action in drawn.actions[path]] for path in drawn.states
+        }
+        for parent in dict.fromkeys(map(_parent, drawn.states)):
+            paths = [path for path in drawn.states if _parent(path) == parent]
+            shared = [name for name in actions[paths[0]] if parent and all(name in actions[p] for p in paths)]
+            boxes = []
+            for path in paths:
+                own = [name for name in actions[path] if name not in shared]
+                boxes.append(Box(path, _caption(drawn.states[path], own, marks)))
+            count = f" [{sum(marks.counts.get(path, 0) for path in paths)}]" if marks.counts else ""
+            families.append(Family(parent, count, shared, boxes))
     return families
 
 
-def _shared_actions(states: list[Box]) -> list[str]:
-    is_nested = "." in states[0].path
-    return [one for one in states[0].actions if is_nested and all(one in each.actions for each in states)]
-
-
-def _heading(parent: str, states: list[Box], marks: Marks, width: int) -> list[str]:
-    count = f" [{sum(marks.counts.get(each.path, 0) for each in states)}]" if marks.counts else ""
-    return [parent + count, *_doing(_shared_actions(states), width)]
-
-
-def _caption(state: Box, family: list[Box], marks: Marks) -> list[str]:
-    name = state.path.rpartition(".")[2]
-    if state.deadline:
-        name += f" ({span(timedelta(seconds=state.deadline))})"
-    count = [f"now: {marks.counts[state.path]}"] if marks.counts.get(state.path) else []
-    return [
-        name,
-        *_doing([each for each in state.actions if each not in _shared_actions(family)], 28),
-        *count,
-    ]
+def _caption(state: State[Any], actions: list[str], marks: Marks) -> list[str]:
+    deadline = f" ({span(timedelta(seconds=state.deadline))})" if state.deadline else ""
+    lines = [_leaf(state.path) + deadline, *_doing(actions, 28)]
+    if count := marks.counts.get(state.path):
+        lines.append(f"now: {count}")
+    return lines
 
 
 def _doing(actions: list[str], width: int) -> list[str]:
     return textwrap.wrap("do / " + ", ".join(actions), width) if actions else []
 
 
-def _any_of(group: str) -> list[str]:
-    _, *most, last = group.split()
-    return textwrap.wrap(f"from {', '.join(most)} or {last}" if most else f"from any of {last}", 26)
+def _arrows(chart: AnyChart, marks: Marks) -> list[Arrow]:
+    """An edge from many sources is one arrow from a box that names them, where that spares a tangle."""
+    arrows = []
+    for drawn in with_regions(chart):
+        for edge in drawn.edges:
+            left = [
+                step.source for step in marks.path if (step.dest, step.guard) == (edge.dest, edge.guard.name)
+            ]
+            lit = {source for source in edge.sources if any(is_within(path, source) for path in left)}
+            would_tangle = len(drawn.states) > 10 or edge.dest == next(iter(drawn.states))
+            sources = " ".join(edge.sources)
+            if (len(edge.sources) > 2 and would_tangle) or is_within(edge.dest, sources):
+                arrows.append(Arrow(f"from {sources}", edge.dest, edge.guard.words, bool(lit)))
+            else:
+                arrows += (
+                    Arrow(source, edge.dest, edge.guard.words, source in lit) for source in edge.sources
+                )
+    return arrows
 
 
-def _arrows(chart: AnyChart, marks: Marks) -> Iterator[Arrow]:
-    """An edge from many sources is one arrow, where that spares the reader a tangle."""
-    for edge in chart.edges:
-        sources, guard = edge.sources, edge.guard.name
-        is_exception = len(chart.states) > 10 or edge.dest == next(iter(chart.states))
-        is_boxed = (len(sources) > 2 and is_exception) or is_within(edge.dest, " ".join(sources))
-        for source in [" ".join(sources)] if is_boxed else sources:
-            taken = [each.source for each in marks.path if (each.dest, each.guard) == (edge.dest, guard)]
-            yield Arrow(
-                source,
-                edge.dest,
-                edge.guard.words,
-                any(is_within(t, one) for t in taken for one in source.split()),
-                is_boxed,
-            )
+def _source_boxes(arrows: list[Arrow]) -> Iterator[Box]:
+    for tail in dict.fromkeys(arrow.tail for arrow in arrows if arrow.tail.startswith("from ")):
+        _, *most, last = tail.split()
+        yield Box(
+            tail, textwrap.wrap(f"from {', '.join(most)} or {last}" if most else f"from any of {last}", 26)
+        )
 
 
-def _paint(path: str, marks: Marks) -> str:
-    if path == marks.current or path in marks.visited or marks.counts.get(path):
-        return f', fillcolor="{CURRENT if path == marks.current else VISITED}", color="{LIT}"'
-    return f', fillcolor="{TINTS[path]}"' if path in TINTS else ""
+def _fill(path: str, marks: Marks) -> str:
+    return CURRENT if path == marks.current else VISITED if path in marks.visited else ""
+
+
+def _paint(box: Box, marks: Marks) -> str:
+    if (fill := _fill(box.path, marks)) or marks.counts.get(box.path):
+        return f', fillcolor="{fill or VISITED}", color="{LIT}"'
+    return f', fillcolor="{TINTS[box.path]}"' if box.path in TINTS else ""
 
 
 def _quoted(lines: Sequence[str], justify: str = "n") -> str:
     """Graphviz reads backslashes, quotes and HTML entities in a label."""
-    printable = ("".join(each if each.isprintable() else "?" for each in line) for line in lines)
-    escaped = (each.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for each in printable)
-    return '"' + "".join(f"{each}\\{justify}" for each in escaped) + '"'
+    printable = ("".join(char if char.isprintable() else "?" for char in line) for line in lines)
+    escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in printable)
+    return '"' + "".join(f"{line}\\{justify}" for line in escaped) + '"'
+
+
+def _parent(path: str) -> str:
+    return path.rpartition(".")[0]
+
+
+def _leaf(path: str) -> str:
+    return path.rpartition(".")[2]
 
 
 def _id(path: str) -> str:
-    return re.sub("[ .]", "_", path)
+    """To the library an underscore means nesting, so the name of a box of sources has none."""
+    return re.sub("[ .]", "", path) if path.startswith("from ") else path.replace(".", "_")
