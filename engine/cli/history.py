@@ -51,12 +51,12 @@ def replay(
     if (since or changes) and (verify or output == "html"):
         raise UserError("--since and --changes do not go with --verify or -o html, which take the whole log")
     if verify or output == "html":
-        from engine.cli.page import write_page
-
         records: list[Record] = []
         origin = read(source, records.append, point, as_stored=verify, corrections=[] if verify else None)
         if verify:
             raise typer.Exit(0 if replay.verify(records) else 1)
+        from engine.cli.page import write_page
+
         write_page(records, name, origin)
         return
     start = point_in(source, since, "--since")

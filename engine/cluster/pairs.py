@@ -56,9 +56,10 @@ async def read_pair(
     is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_detaching
     if view and view.uid == ref.uid and is_settled and not whole:
         return cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
+    default_infra_name = ref.name if whole else ""
     try:
         capi = await _fresh(cluster, family.capi, ref.name)
-        name = cluster.view_of(family.capi, capi).infra_name if capi else ref.name * whole
+        name = cluster.view_of(family.capi, capi).infra_name if capi else default_infra_name
         infra = await _fresh(cluster, family.infra, name) if name else None
     except ApiError as error:
         is_alone = (
@@ -68,8 +69,11 @@ async def read_pair(
             raise
         capi = infra = None
     if view and capi and not are_counterparts(view, cluster.view_of(family.capi, capi)):
-        mapi, capi, infra = (mapi, None, None) if view.uid == ref.uid else (None, capi, infra)
-    if ref.uid and ref.uid not in (each["metadata"]["uid"] for each in (mapi, capi) if each):
+        if view.uid == ref.uid:
+            capi = infra = None
+        else:
+            mapi = None
+    if ref.uid and ref.uid not in (raw["metadata"]["uid"] for raw in (mapi, capi) if raw):
         return None
     return _pair(cluster, family, mapi, capi, infra) if mapi or capi else None
 

@@ -46,10 +46,9 @@ class Telemetry:
                         "Paused by the ConfigMap machinelog" if self._is_paused else "No longer paused"
                     )
                 case r.TimerFired() if entity:
-                    for each in withheld_for(round.fleet, entity):
-                        logger.warning(
-                            f"Nobody has done what the duty {each.duty} would: {each.action}", name=name
-                        )
+                    for undone in withheld_for(round.fleet, entity):
+                        words = f"Nobody has done what the duty {undone.duty} would: {undone.action}"
+                        logger.warning(words, name=name)
                 case r.SourceChanged(lacking=True):
                     self._note_lack(record.reason)
                 case r.SourceChanged() if record.reason:

@@ -48,15 +48,12 @@ async def _fill(log: Log, records: Iterator[Record]) -> int:
     batch: list[Record] = []
     last = 0
     for record in records:
+        if batch and (isinstance(record, Restored) or len(batch) == BATCH):
+            await log.append(batch)
+            batch = []
         if isinstance(record, Restored):
-            if batch:
-                await log.append(batch)
             await log.append([])  # a snapshot is tied to a message
             await log.snapshots.save(record, log.position, log.anchor)
-            batch = []
-        elif len(batch) == BATCH:
-            await log.append(batch)
-            batch = [record]
         else:
             batch.append(record)
         last = record.seq

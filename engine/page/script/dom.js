@@ -11,7 +11,7 @@ function filled(node, attributes, children) {
 export const make = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes = {}, ...children) => filled(document.createElementNS($("chart").namespaceURI, tag), attributes, children);
 export const none = words => make("p", {class: "none"}, words);
-export const row = (cells, attributes = {}) => make("tr", attributes, cells.map(each => make("td", {}, each)));
+export const row = (cells, attributes = {}) => make("tr", attributes, cells.map(cell => make("td", {}, cell)));
 
 // Changes only what differs, so that a selection, the focus and an opened <details> outlast a redraw.
 export function put(parent, ...children) {
@@ -26,13 +26,16 @@ export function put(parent, ...children) {
 }
 
 function patch(old, node) {
-  if (old.nodeType === Node.TEXT_NODE) return void (old.data = node.data);
+  if (old.nodeType === Node.TEXT_NODE) {
+    old.data = node.data;
+    return;
+  }
   for (const name of old.getAttributeNames()) if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
   for (const {name, value} of node.attributes) if (name !== "open") old.setAttribute(name, value);
   put(old, [...node.childNodes]);
 }
 
 export function table(id, header, rows, otherwise) {
-  const head = make("tr", {}, header.map(each => make("th", {}, each)));
+  const head = make("tr", {}, header.map(title => make("th", {}, title)));
   put($(id), rows.length ? [head, rows] : make("tr", {}, make("td", {class: "none"}, otherwise)));
 }

@@ -5,6 +5,9 @@ import {drawRows, fold, matching, neighbour, stepAcross} from "lanes";
 import {countUpTo, latest, log} from "log";
 import {located, position, view} from "view";
 
+const isSelected = node => !getSelection().isCollapsed && getSelection().containsNode(node, true);
+const focusLanes = () => $("lanes").focus();
+
 export function listen(go, draw) {
   const choose = lane => go(view.at, lane ?? view.lane);
   const step = by => go(position() + by < log.steps.length ? position() + by : Infinity);
@@ -15,7 +18,7 @@ export function listen(go, draw) {
   }
 
   function keysFor({target, shiftKey}) {
-    if (target === $("filter")) return {Enter: () => $("lanes").focus(), Escape: () => $("lanes").focus(), ArrowDown: () => $("lanes").focus()};
+    if (target === $("filter")) return {Enter: focusLanes, Escape: focusLanes, ArrowDown: focusLanes};
     if (target === $("scale") || (shiftKey && !getSelection().isCollapsed)) return {};
     const sideways = shiftKey ? stepInLane : step;
     const inLanes = {Enter: () => choose(fold()), PageUp: () => choose(neighbour(-15)), PageDown: () => choose(neighbour(15))};
@@ -39,15 +42,23 @@ export function listen(go, draw) {
   };
 
   document.onclick = ({target, clientX}) => {
-    const near = name => target.closest(`[data-${name}]`)?.dataset[name];
-    if (near("copy") !== undefined) return void copy(target);
-    if (near("all")) return void (view.showsAll.add(near("all")), draw());
-    if (target.closest("a") || (!getSelection().isCollapsed && getSelection().containsNode(target, true))) return;
-    if (near("fold")) return void (fold(near("fold")), draw());
-    const lane = log.lanes[near("lane")], box = target.closest(".track")?.getBoundingClientRect();
-    if (near("at")) go(Number(near("at")), lane ?? view.lane);
-    else if (box) go(stepAcross((clientX - box.left) / box.width), lane ?? view.lane);
-    else if (lane) choose(lane);
+    const dataAround = name => target.closest(`[data-${name}]`)?.dataset[name];
+    if (dataAround("copy") !== undefined) {
+      copy(target);
+    } else if (dataAround("all")) {
+      view.showsAll.add(dataAround("all"));
+      draw();
+    } else if (target.closest("a") || isSelected(target)) {
+      // The browser follows the link, or the reader is selecting text.
+    } else if (dataAround("fold")) {
+      fold(dataAround("fold"));
+      draw();
+    } else {
+      const lane = log.lanes[dataAround("lane")], box = target.closest(".track")?.getBoundingClientRect();
+      if (dataAround("at")) go(Number(dataAround("at")), lane ?? view.lane);
+      else if (box) go(stepAcross((clientX - box.left) / box.width), lane ?? view.lane);
+      else if (lane) choose(lane);
+    }
   };
 
   onhashchange = event => go(...located(new URL(event.newURL).hash));

@@ -4,7 +4,8 @@ import {countUpTo, log} from "log";
 import {position, stateOf, time, view} from "view";
 import {clock, counted, moment} from "wording";
 
-const MOST_TICKS = 200, SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
+const MOST_TICKS = 200, ROWS_IN_VIEW = 18, MINUTE = 60000, DAY = 86400000;
+const ROUND_GAPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200].map(seconds => seconds * 1000);
 const folded = new Set(), collator = new Intl.Collator("en", {numeric: true});
 const height = () => narrow.matches ? 42 : 22;
 let groups = [], rows = [];
@@ -39,21 +40,22 @@ function arrange() {
 
 export function matching() {
   arrange();
-  return rows.filter(each => each.isMatch).map(each => each.lane);
+  return rows.filter(row => row.isMatch).map(row => row.lane);
 }
 
 export function neighbour(by) {
-  const lanes = rows.map(each => each.lane).filter(Boolean);
+  const lanes = rows.map(row => row.lane).filter(Boolean);
   return lanes[Math.max(Math.min(lanes.indexOf(view.lane) + by, lanes.length - 1), 0)];
 }
 
 // Folds or opens that group, or the chosen lane's. Gives the lane that stands for it.
 export function fold(key) {
-  const group = groups.find(each => key ? each.key === key : each.lane === view.lane || each.members.includes(view.lane));
+  const group = groups.find(other => key ? other.key === key : other.lane === view.lane || other.members.includes(view.lane));
   if (group && !folded.delete(group.key)) folded.add(group.key);
   return group?.lane;
 }
 
+// What the width of a track stands for: `key` is the field of a step that it measures, its position or its time.
 function axis() {
   const scale = $("scale").value;
   if (scale === "steps") return {key: "at", from: 0, to: log.steps.length, end: log.steps.length, cursor: position()};
@@ -69,10 +71,17 @@ export function stepAcross(fraction) {
   return countUpTo(log.steps, from + fraction * (to - from), key) - 1;
 }
 
+function timeLabel(time, gap) {
+  const [day, hours] = moment(time).split(" ");
+  return gap >= DAY ? day : hours.slice(0, gap >= MINUTE ? 5 : 8);
+}
+
 function drawAxis(scale) {
-  const {key, from, to} = scale, room = Math.max(Math.floor(($("axis").firstChild?.clientWidth || 300) / 80), 2), least = (to - from) / room;
-  const gap = key === "at" ? Math.ceil(least) || 1 : SECONDS.find(each => each * 1000 >= least) * 1000 || Math.ceil(least / 864e5) * 864e5;
-  const words = value => key === "at" ? `#${log.steps[value].seq}` : moment(value).slice(...gap >= 864e5 ? [0, 10] : [11, gap >= 6e4 ? 16 : 19]);
+  const {key, from, to} = scale;
+  const room = Math.max(Math.floor(($("axis").firstChild?.clientWidth || 300) / 80), 2);  // for so many labels
+  const least = (to - from) / room;
+  const gap = key === "at" ? Math.ceil(least) || 1 : ROUND_GAPS.find(round => round >= least) ?? Math.ceil(least / DAY) * DAY;
+  const words = value => key === "at" ? `#${log.steps[value].seq}` : timeLabel(value, gap);
   const ticks = [];
   for (let value = Math.ceil(from / gap) * gap; log.steps.length && percent(scale, value) < 100 - 70 / room; value += gap) {
     ticks.push(make("span", {style: `left:${percent(scale, value)}%`}, words(value)));
@@ -87,16 +96,16 @@ function track(lane, scale) {
     const style = `left:${left}%;width:${right - left}%;background:${entry.state.colour}`;
     return right >= 0 && left <= 100 && make("div", {class: "stay", style, title: `${entry.state.path} from ${clock(entry)}`, "data-at": entry.at});
   });
-  const places = new Set(entries.length ? [] : lane?.steps.map(each => Math.round(percent(scale, each[key]) * MOST_TICKS / 100)));
-  const ticks = [...places].map(each => make("div", {class: "tick", style: `left:${each * 100 / MOST_TICKS}%`}));
+  const places = new Set(entries.length ? [] : lane?.steps.map(step => Math.round(percent(scale, step[key]) * MOST_TICKS / 100)));
+  const ticks = [...places].map(place => make("div", {class: "tick", style: `left:${place * 100 / MOST_TICKS}%`}));
   return make("div", {class: "track"}, stays, ticks, make("div", {class: "cursor", style: `left:${percent(scale, scale.cursor)}%`}));
 }
 
 function summary(group) {
-  const states = group.members.map(stateOf).filter(each => each && each.path !== "Deleted");
+  const states = group.members.map(stateOf).filter(state => state && state.path !== "Deleted");
   if (!states.length) return "";
-  if (states.some(each => each.path === "Running.Unseen")) return counted(states.length, "Machine");  // without Nodes, readiness is unknown
-  return `${states.filter(each => each.path === "Running.Ready").length} of ${counted(states.length, "Machine")} Ready`;
+  if (states.some(state => state.path === "Running.Unseen")) return counted(states.length, "Machine");  // without Nodes, readiness is unknown
+  return `${states.filter(state => state.path === "Running.Ready").length} of ${counted(states.length, "Machine")} Ready`;
 }
 
 function drawRow({group, lane, isHead}, place, scale) {
@@ -116,7 +125,7 @@ function drawRow({group, lane, isHead}, place, scale) {
 // Only the rows in view exist, so 5,000 lanes cost no more than twenty.
 export function drawRows() {
   const first = Math.floor($("lanes").scrollTop / height()), scale = axis();
-  const shown = rows.slice(first, first + 18).map((each, number) => drawRow(each, first + number, scale));
+  const shown = rows.slice(first, first + ROWS_IN_VIEW).map((row, number) => drawRow(row, first + number, scale));
   put($("rows"), rows.length ? shown : none($("filter").value ? "Nothing matches the filter" : "No Machines were seen"));
   $("lanes").setAttribute("aria-activedescendant", $("rows").querySelector(".chosen")?.id ?? "");
   drawAxis(scale);
@@ -125,11 +134,11 @@ export function drawRows() {
 export function drawLanes(reveals) {
   arrange();
   $("rows").style.cssText = `--row:${height()}px;height:${Math.max(rows.length, 1) * height()}px`;
-  const box = $("lanes"), top = view.lane ? rows.findIndex(each => each.lane === view.lane) * height() : -1;
+  const box = $("lanes"), top = view.lane ? rows.findIndex(row => row.lane === view.lane) * height() : -1;
   if (reveals && top >= 0 && (top < box.scrollTop || top + height() > box.scrollTop + box.clientHeight)) box.scrollTop = top - box.clientHeight / 2;
   drawRows();
   const counts = new Map();
   for (const state of log.lanes.map(stateOf)) counts.set(state, (counts.get(state) ?? 0) + 1);
-  const there = log.states.filter(each => counts.has(each) && each.path !== "Deleted");
-  put($("state-counts"), there.map(each => make("span", {class: "chip", style: `background:${each.colour}`}, `${counts.get(each)} ${each.path}`)));
+  const there = log.states.filter(state => counts.has(state) && state.path !== "Deleted");
+  put($("state-counts"), there.map(state => make("span", {class: "chip", style: `background:${state.colour}`}, `${counts.get(state)} ${state.path}`)));
 }

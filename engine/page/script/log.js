@@ -8,7 +8,7 @@ const SPECIAL = {"Running.Ready": "#4ade80", "Running.NotReady": "#f97316", "Run
 function begin(paths) {
   const states = paths.map(([path, about]) => ({path, about, phase: path.split(".")[0], name: path.split(".").pop()}));
   for (const state of states) {
-    const rank = states.filter(each => each.phase === state.phase).indexOf(state);
+    const rank = states.filter(other => other.phase === state.phase).indexOf(state);
     state.colour = SPECIAL[state.path] ?? `hsl(${HUES[state.phase]} 75% ${82 - 4 * rank}%)`;
   }
   Object.assign(log, {states, lanes: [], steps: [], panels: new Map(), named: new Map(), start: Infinity, end: 0, hasInferred: false});
@@ -19,7 +19,7 @@ export function add(batch) {
   for (const [number, name, kind, group, aliases] of batch.lanes) {
     const lane = log.lanes[number] ??= {number, steps: [], entries: [], arrows: []};
     Object.assign(lane, {name, kind, group, aliases, words: [name, group, ...aliases].join(" ").toLowerCase()});
-    for (const each of [name, ...aliases]) log.named.set(each, (log.named.get(each) ?? new Set()).add(lane));
+    for (const known of [name, ...aliases]) log.named.set(known, (log.named.get(known) ?? new Set()).add(lane));
   }
   for (const [seq, time, number, state, what, inferred] of batch.steps) {
     const step = {at: log.steps.length, seq, time, lane: log.lanes[number], state: log.states[state], what, inferred};
@@ -56,6 +56,6 @@ export const rowsAt = (panel, at) => historyOf(panel).map(([key, changes]) => [k
 
 // A name can be used again, so this is the last lane of that name to have begun by then.
 export function laneNamed(name, at, kind) {
-  const all = [...log.named.get(name) ?? []], ofKind = all.filter(each => each.kind === kind), lanes = ofKind.length ? ofKind : all;
-  return lanes.findLast(each => each.steps[0]?.at <= at) ?? lanes[0];
+  const all = [...log.named.get(name) ?? []], ofKind = all.filter(lane => lane.kind === kind), lanes = ofKind.length ? ofKind : all;
+  return lanes.findLast(lane => lane.steps[0]?.at <= at) ?? lanes[0];
 }

@@ -1,4 +1,5 @@
 // Loads the data, and draws the page whenever the step, the lane or the log changes.
+// `log` holds the data and `view` what is chosen. Each part of the page is drawn afresh from those two.
 import {drawChart} from "chart";
 import {$, put} from "dom";
 import {drawFindings, troubled} from "findings";
@@ -12,15 +13,19 @@ import {address, located, position, view} from "view";
 import {clock, moment} from "wording";
 
 const {origin, isLive, batch} = JSON.parse($("data").textContent);
-let isRead = !isLive, isCurrent = false, problem = "", linking;
+let isRead = !isLive, isCurrent = false, problem = "", linkTimer;
 
 function drawHeader() {
-  const step = log.steps[position()], entered = step?.state ? ` \u2192 ${step.state.path}` : "", isAtEnd = view.at === Infinity;
-  put($("title"), document.title = `machinelog ${log.cluster}`.trim());
+  const step = log.steps[position()], isAtEnd = view.at === Infinity;
+  const entered = step?.state ? ` \u2192 ${step.state.path}` : "";
+  document.title = `machinelog ${log.cluster}`.trim();
+  put($("title"), document.title);
   put($("origin"), log.end && `${origin}, as of ${moment(log.end)}`);
-  put($("status"), isLive && (problem || (!isCurrent ? "Reading the log" : isAtEnd ? "Live" : "Looking back")));
+  const mode = isAtEnd ? "Live" : "Looking back";
+  put($("status"), isLive && (problem || (isCurrent ? mode : "Reading the log")));
   $("status").className = problem ? "error" : isCurrent && isAtEnd ? "good" : "";
-  put($("now"), $("now").title = step ? `#${step.seq} \u00b7 ${clock(step)} \u00b7 ${step.lane?.name ?? "machinelog"}: ${step.what}${entered}` : "Nothing happened");
+  $("now").title = step ? `#${step.seq} \u00b7 ${clock(step)} \u00b7 ${step.lane?.name ?? "machinelog"}: ${step.what}${entered}` : "Nothing happened";
+  put($("now"), $("now").title);
   $("now").ariaLive = isLive && isAtEnd ? "off" : "polite";
   $("slider").max = Math.max(log.steps.length - 1, 0);
   $("slider").value = position();
@@ -47,19 +52,20 @@ function go(at, lane) {
   draw(true);
   // Browsers limit how often the address may change, and a held key steps faster than that.
   const link = () => history.replaceState(null, "", address(view.at, view.lane));
-  if (!linking) link();
-  linking ??= setTimeout(() => { linking = undefined; link(); }, 500);
+  if (!linkTimer) link();
+  linkTimer ??= setTimeout(() => { linkTimer = undefined; link(); }, 500);
 }
 
 function load(batches) {
-  const isNew = batches.some(each => each.states.length), hash = isRead && view.lane ? address(view.at, view.lane) : location.hash;
+  const isNew = batches.some(batch => batch.states.length);
+  const hash = isRead && view.lane ? address(view.at, view.lane) : location.hash;
   batches.forEach(add);
-  if (batches.some(each => each.lanes.length) || isNew) regroup();
+  if (batches.some(batch => batch.lanes.length) || isNew) regroup();
   if (isNew) {
     view.lane = undefined;
     place(...located(hash));
   }
-  view.lane ??= troubled() ?? log.lanes.find(each => each.kind === "Machine") ?? log.lanes[0];
+  view.lane ??= troubled() ?? log.lanes.find(lane => lane.kind === "Machine") ?? log.lanes[0];
   return isNew;
 }
 

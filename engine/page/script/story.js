@@ -7,7 +7,8 @@ import {clock, counted, span} from "wording";
 const AROUND = 100;
 
 export function drawStory(reveals) {
-  const {lane} = view, own = lane?.steps ?? [], past = countUpTo(own, view.at), stays = new Map(), totals = new Map();
+  const {lane} = view, own = lane?.steps ?? [], past = countUpTo(own, view.at);
+  const stays = new Map(), totals = new Map();
   lane?.entries.forEach((entry, number) => {
     if (entry.state.path === "Deleted") return;
     stays.set(entry, (lane.entries[number + 1]?.time ?? log.end) - entry.time);

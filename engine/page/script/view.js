@@ -23,7 +23,7 @@ export function located(hash) {
   const parts = new URLSearchParams(hash.slice(1)), point = parts.get("at") ?? "", numbers = /^(\d+)(?:-(\d+))?$/.exec(point);
   let at = Infinity;
   if (numbers) at = countUpTo(log.steps, Number(numbers[1]), "seq") - 1 - Number(numbers[2] ?? 0);
-  else if (Date.parse(point)) at = log.steps.findLastIndex(each => each.time <= Date.parse(point));
+  else if (Date.parse(point)) at = log.steps.findLastIndex(step => step.time <= Date.parse(point));
   return [at, laneNamed(parts.get("name"), at, parts.get("kind"))];
 }
 
