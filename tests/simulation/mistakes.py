@@ -207,15 +207,20 @@ class Mistakes(RoughPeople):
         ec2, code = self.world.ec2, self.random.choice([*CAPACITY, "InternalError"])
         made = await self.launch_is_refused(Refusal(code, 500, type="m6i.xlarge"))
         self.patch(MACHINES, made, {"spec": {"providerSpec": {"value": {"instanceType": "m5.large"}}}})
+        if self.random.random() < 0.5:  # then nobody knows the former spec, nor which tokens are taken
+            self.world.nats.streams.clear()
+            for process in list(self.world.processes):
+                self.world.faults.restart(process)
         instance = await self.until(lambda: self.instance_of("lone"), "an instance")
         assert instance.type == "m5.large" or instance.token in ec2.late_tokens, "it got the former type"
         ec2.refusal = None
 
     async def launch_through_a_slow_gateway(self):
-        """The first request arrives late, and those in between are refused."""
+        """The first request arrives late or never, and those in between are refused."""
         ec2, meanwhile = self.world.ec2, self.random.choice(["fall back", "edit", "delete"])
         ec2.refusal = Refusal(self.random.choice(CAPACITY), 500, type="m6i.xlarge")
-        ec2.late["run_instances"] = self.random.choice([10, 60, 200])
+        is_lost = self.random.random() < 0.3
+        ec2.late["run_instances"] = 1e6 if is_lost else self.random.choice([10, 60, 200])
         made = manifests.machine_set("web", 1, self.provider())
         if meanwhile == "fall back":
             made["metadata"]["annotations"] = {"machinelog.io/fallback-types": "m5.large"}
@@ -227,7 +232,7 @@ class Mistakes(RoughPeople):
         elif meanwhile == "delete":
             self.world.checks.asked.add("web")
             self.patch(SETS, self.api.get(SETS, "web"), {"spec": {"replicas": 0}})
-        await self.world.wait(210)
+        await self.world.wait(400 if is_lost else 210)
         ec2.refusal = None
 
     async def wait_hours_for_capacity(self):

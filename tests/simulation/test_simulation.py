@@ -11,6 +11,7 @@ from engine.cluster import machine_list
 from engine.effects.aws import launch
 from engine.effects.sync import deleting
 from engine.log.stream import Log
+from statecharts.charts.launch import LAUNCH
 from statecharts.policies import node_drain, ownership
 from statecharts.policies.launch_scope import LaunchScope
 from statecharts.reconcile import dedupe
@@ -21,7 +22,7 @@ from tests.simulation.world import World
 
 RISKY_ROLLOUTS = range(11, 220, 13)  # one for each story
 # A change of timing can lose a rare arrow. `./dev simulate 0 1999` then names other seeds that take it.
-RARE_ARROWS = [137, 181, 247, 263, 394, 584, 597, 636, 1212, 1213]
+RARE_ARROWS = [71, 123, 137, 181, 247, 263, 394, 584, 597, 636, 1212, 1213]
 SEEDS = sorted({*range(60), *RISKY_ROLLOUTS, *RARE_ARROWS})
 pytestmark = pytest.mark.slow
 
@@ -55,6 +56,11 @@ def test_without_the_client_token_a_machine_gets_two_instances(monkeypatch, tmp_
     report = first_failure(tmp_path)
     assert "got a second instance" in report
     assert "requested Launch" in machinelog(*report.splitlines()[-1].split()[1:]).stdout
+
+
+def test_without_the_launch_chart_no_machine_runs(monkeypatch, tmp_path):
+    monkeypatch.setattr(LAUNCH, "settle", lambda path, scope: [])
+    assert "is not Running" in first_failure(tmp_path)
 
 
 def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):
