@@ -61,11 +61,10 @@ def _marks(source: Source, chart: str, name: str | None, counts: bool, at: Point
     if name is None:
         return diagrams.Marks(f"{fleet.run.cluster} {title}".strip(), counts=in_state)
     kinds = {"authority": (Machine, MachineSet), "rollout": (MachineSet,)}.get(chart, (Machine,))
-    found = [
-        each.entity for each in index.choose(name) if name in each.names and isinstance(each.entity, kinds)
-    ]
+    named = (subject.entity for subject in index.choose(name) if name in subject.names)
+    found = [entity for entity in named if isinstance(entity, kinds)]
     if not found or not isinstance(entity := found[-1], Machine | MachineSet):
         kind = kinds[0].__name__
         raise UserError(f"The log knows no {kind} named {name}.{did_you_mean(name, index.names - {name})}")
-    path = [each for each in taken if each.entity == entity.id]
+    path = [step for step in taken if step.entity == entity.id]
     return diagrams.Marks(f"{entity.name} {title}", path, state(entity), in_state)

@@ -37,7 +37,7 @@ def as_spec_3(user_data: bytes) -> bytes:
 def _pruned(value: Any) -> Any:
     """Spec 2 writers list every section, most of them empty."""
     if isinstance(value, list):
-        return [_pruned(each) for each in value]
+        return [_pruned(item) for item in value]
     if isinstance(value, dict):
-        return {key: kept for key, each in value.items() if (kept := _pruned(each)) not in ({}, [], None)}
+        return {key: kept for key, item in value.items() if (kept := _pruned(item)) not in ({}, [], None)}
     return value

@@ -106,8 +106,9 @@ async def node_of(
 async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineView, entity: str) -> bool:
     """On a second one, or on one that its status does not name yet. The log says which to ask EC2 about."""
     fleet, belongs = context.cluster.fleet, await ownership_check(context)
-    machine = fleet.machines.get(entity)
-    for known in ownership.owned_instances(fleet, machine) if machine else ():
+    if (machine := fleet.machines.get(entity)) is None:
+        return False
+    for known in ownership.owned_instances(fleet, machine):
         if node_drain.is_node_of(node, Host.from_ec2(known)):
             instance = await context.lookups.with_id(fleet.access(view, known), known.id) or known
             host = Host.from_ec2(known if instance.is_ending else instance)
@@ -119,4 +120,4 @@ async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineV
 def host_names(view: MachineView, instance: InstanceView | None) -> set[str]:
     """A Node that has only just registered most likely has one of these."""
     names = [*view.addresses_of("InternalDNS"), instance.private_dns if instance else ""]
-    return {normal(each) for each in names if each}
+    return {normal(name) for name in names if name}

@@ -43,58 +43,58 @@ def edges() -> list[Edge[Path, SyncScope]]:
 
 
 @when("the status says MachineAPI")
-def machine_api_is_named(t: SyncScope) -> bool:
-    return t.authority == "MachineAPI"
+def machine_api_is_named(s: SyncScope) -> bool:
+    return s.authority == "MachineAPI"
 
 
 @when("the status says ClusterAPI")
-def cluster_api_is_named(t: SyncScope) -> bool:
-    return t.authority == "ClusterAPI"
+def cluster_api_is_named(s: SyncScope) -> bool:
+    return s.authority == "ClusterAPI"
 
 
 @when("the status says Migrating", stored_as="handover_has_begun")
-def migration_has_begun(t: SyncScope) -> bool:
-    return t.authority == "Migrating"
+def migration_has_begun(s: SyncScope) -> bool:
+    return s.authority == "Migrating"
 
 
 @when("no authority can be read")
-def nobody_is_named(t: SyncScope) -> bool:
-    return t.authority not in ("MachineAPI", "ClusterAPI", "Migrating")
+def nobody_is_named(s: SyncScope) -> bool:
+    return s.authority not in ("MachineAPI", "ClusterAPI", "Migrating")
 
 
 @when("the old side has paused")
-def old_side_has_paused(t: SyncScope) -> bool:
-    if t.goal == "ClusterAPI":
-        return t.mapi is None or t.mapi.pause_acked
-    return t.capi is None or all(part.paused and part.pause_acked for part in parts_of(t.capi))
+def old_side_has_paused(s: SyncScope) -> bool:
+    if s.goal == "ClusterAPI":
+        return s.mapi is None or s.mapi.pause_acked
+    return s.capi is None or all(part.paused and part.pause_acked for part in parts_of(s.capi))
 
 
 @when("the old side is not paused")
-def old_side_may_act(t: SyncScope) -> bool:
-    return not old_side_has_paused(t)
+def old_side_may_act(s: SyncScope) -> bool:
+    return not old_side_has_paused(s)
 
 
 @when("the new side is up to date")
-def new_side_is_up_to_date(t: SyncScope) -> bool:
-    return t.goal == t.view.api or (t.is_mirrored and not t.obstacle)
+def new_side_is_up_to_date(s: SyncScope) -> bool:
+    return s.goal == s.view.api or (s.is_mirrored and not s.obstacle)
 
 
 @when("the new side is out of date")
-def new_side_is_behind(t: SyncScope) -> bool:
-    return not new_side_is_up_to_date(t)
+def new_side_is_behind(s: SyncScope) -> bool:
+    return not new_side_is_up_to_date(s)
 
 
 @when("the new side is paused")
-def new_side_is_paused(t: SyncScope) -> bool:
+def new_side_is_paused(s: SyncScope) -> bool:
     """By its own annotations. A paused Cluster is no part of the migration."""
-    own = t.entity.objects.get("ClusterAPI")
-    is_infra_paused = t.capi is not None and any(part.paused for part in parts_of(t.capi)[1:])
-    return t.goal == "ClusterAPI" and own is not None and (own.paused or is_infra_paused)
+    own = s.entity.objects.get("ClusterAPI")
+    is_infra_paused = s.capi is not None and any(part.paused for part in parts_of(s.capi)[1:])
+    return s.goal == "ClusterAPI" and own is not None and (own.paused or is_infra_paused)
 
 
 @when("the new side is unpaused")
-def new_side_may_act(t: SyncScope) -> bool:
-    return not new_side_is_paused(t)
+def new_side_may_act(s: SyncScope) -> bool:
+    return not new_side_is_paused(s)
 
 
 AUTHORITY = Chart("authority", states(), edges(), ACTIONS)

@@ -23,71 +23,71 @@ from statecharts.state.fleet import Fleet
 Path = AuthorityState | Literal["Migrating"]
 
 
-def mirror(t: SyncScope) -> effects.Mirror | None:
+def mirror(s: SyncScope) -> effects.Mirror | None:
     """Without the duty we cannot tell whether two objects agree, only whether one is missing."""
-    return None if t.is_mirrored or (t.view.mirror and not t.fleet.manages("sync")) else t.mirroring
+    return None if s.is_mirrored or (s.view.mirror and not s.fleet.manages("sync")) else s.mirroring
 
 
-def begin_migration(t: SyncScope) -> effects.SetAuthority | None:
-    is_desired = t.mapi is not None and t.mapi.wanted_authority not in ("", t.authority)
-    if not is_desired or t.is_ending or t.view.unconvertible or not t.is_mirrored or t.obstacle:
+def begin_migration(s: SyncScope) -> effects.SetAuthority | None:
+    is_desired = s.mapi is not None and s.mapi.wanted_authority not in ("", s.authority)
+    if not is_desired or s.is_ending or s.view.unconvertible or not s.is_mirrored or s.obstacle:
         return None
-    return effects.SetAuthority(t.kind, t.ref, "Migrating", t.fingerprint)
+    return effects.SetAuthority(s.kind, s.ref, "Migrating", s.fingerprint)
 
 
-def pause_cluster_api(t: SyncScope) -> effects.Pause | None:
+def pause_cluster_api(s: SyncScope) -> effects.Pause | None:
     """The Machine API pauses by itself, on reading Migrating."""
-    is_running = t.capi is not None and not all(part.paused for part in parts_of(t.capi))
-    return effects.Pause(t.kind, t.ref, True) if t.goal == "MachineAPI" and is_running else None
+    is_running = s.capi is not None and not all(part.paused for part in parts_of(s.capi))
+    return effects.Pause(s.kind, s.ref, True) if s.goal == "MachineAPI" and is_running else None
 
 
-def resume_cluster_api(t: SyncScope) -> effects.Pause | None:
-    return effects.Pause(t.kind, t.ref, False) if t.capi and is_paused(t.capi) else None
+def resume_cluster_api(s: SyncScope) -> effects.Pause | None:
+    return effects.Pause(s.kind, s.ref, False) if s.capi and is_paused(s.capi) else None
 
 
-def commit_migration(t: SyncScope) -> effects.SetAuthority:
-    return effects.SetAuthority(t.kind, t.ref, t.goal, t.fingerprint)
+def commit_migration(s: SyncScope) -> effects.SetAuthority:
+    return effects.SetAuthority(s.kind, s.ref, s.goal, s.fingerprint)
 
 
-def detach_mirror(t: SyncScope) -> effects.DetachMirror | None:
-    if not t.goes_with_mirror_set or (t.kind == "Machine" and t.obstacle):
+def detach_mirror(s: SyncScope) -> effects.DetachMirror | None:
+    if not s.goes_with_mirror_set or (s.kind == "Machine" and s.obstacle):
         return None
-    is_tied = any(names.SYNC_FINALIZER in finalizers_of(obj) for obj in (t.mapi, t.capi))
-    is_held = finalizers_of(t.mapi).intersection(names.OUR_FINALIZERS)
-    return effects.DetachMirror(t.kind, t.ref) if is_tied or is_held else None
+    is_tied = any(names.SYNC_FINALIZER in finalizers_of(obj) for obj in (s.mapi, s.capi))
+    is_held = finalizers_of(s.mapi).intersection(names.OUR_FINALIZERS)
+    return effects.DetachMirror(s.kind, s.ref) if is_tied or is_held else None
 
 
-def propagate_deletion(t: SyncScope) -> effects.PropagateDeletion | None:
-    if not is_deleted_on_one_side_only(t.view) or t.goes_with_mirror_set:
+def propagate_deletion(s: SyncScope) -> effects.PropagateDeletion | None:
+    if not is_deleted_on_one_side_only(s.view) or s.goes_with_mirror_set:
         return None
-    must_wait = is_being_orphaned(t.view) or is_paused_by_user(t.view)
-    return None if must_wait else effects.PropagateDeletion(t.kind, t.ref)
+    must_wait = is_being_orphaned(s.view) or is_paused_by_user(s.view)
+    return None if must_wait else effects.PropagateDeletion(s.kind, s.ref)
 
 
-def remove_sync_finalizers(t: SyncScope) -> effects.RemoveSyncFinalizers | None:
+def remove_sync_finalizers(s: SyncScope) -> effects.RemoveSyncFinalizers | None:
     """Last of all, once the authoritative side has let go, or if it is a paused mirror and never will."""
-    view = t.view
+    view = s.view
     if not is_deleted_on_all_sides(view) or view.set_aside:
         return None
     if (finalizers_of(view) | finalizers_of(view.mirror)).isdisjoint(names.OUR_FINALIZERS):
         return None
     if is_paused_by_user(view) and names.SYNC_FINALIZER in view.finalizers:
         return None
-    is_idle = t.authority != view.api or (is_paused(view) and not is_paused_by_user(view))
+    is_idle = s.authority != view.api or (is_paused(view) and not is_paused_by_user(view))
     if finalizers_of(view).intersection(names.NATIVE_FINALIZERS) and not is_idle:
         return None
-    if not isinstance(t.entity, Machine):
-        return effects.RemoveSyncFinalizers(t.kind, t.ref, t.fleet.access(view))
-    s = MachineScope(t.fleet, t.entity)
-    is_over = t.entity.state == "Deleting.Releasing"
-    return effects.RemoveSyncFinalizers(t.kind, t.ref, s.access, t.entity.instance_id) if is_over else None
+    if not isinstance(s.entity, Machine):
+        return effects.RemoveSyncFinalizers(s.kind, s.ref, s.fleet.access(view))
+    access = MachineScope(s.fleet, s.entity).access
+    is_over = s.entity.state == "Deleting.Releasing"
+    return effects.RemoveSyncFinalizers(s.kind, s.ref, access, s.entity.instance_id) if is_over else None
 
 
 def release_infra(fleet: Fleet, infra: Infra) -> effects.ReleaseInfra | None:
     view = infra.view
     if not view.deleted or not set(view.finalizers).intersection(names.OUR_FINALIZERS) or view.set_aside:
         return None
-    if any(each.objects for each in fleet.machines.find(("infra", view.name), ("name", view.name))):
+    if any(machine.objects for machine in fleet.machines.find(("infra", view.name), ("name", view.name))):
         return None
     is_mirror = names.SYNC_FINALIZER in view.finalizers
     if not fleet.sources.is_synced("CapiMachine") or (view.paused and not is_mirror):

@@ -50,7 +50,7 @@ def edges() -> list[Edge[Path, MachineScope]]:
         detour(alive, "Failed", has_failed),
         detour(["Deleting"], "Deleting.Releasing", finalizer_was_removed),
         forward(["Provisioning.Waiting"], "Provisioning.Starting", has_instance),
-        forward(["Provisioning.Waiting"], "Provisioning.Resolving", is_taken_up),
+        forward(["Provisioning.Waiting"], "Provisioning.Resolving", is_reconciled),
         forward(["Provisioning.Resolving", "Provisioning.Launching"], "Provisioning.Starting", has_instance),
         forward(["Provisioning.Resolving"], "Provisioning.Launching", launch_is_planned),
         detour(["Provisioning.Launching"], "Provisioning.Resolving", plan_is_dropped),
@@ -111,8 +111,8 @@ def finalizer_was_removed(s: MachineScope) -> bool:
     return s.keeps_instance
 
 
-@when("a controller reconciles it")
-def is_taken_up(s: MachineScope) -> bool:
+@when("a controller reconciles it", stored_as="is_taken_up")
+def is_reconciled(s: MachineScope) -> bool:
     return bool(s.view.phase) or (s.is_managed and s.view.aws is not None and not s.view.invalid)
 
 
@@ -215,7 +215,7 @@ def nothing_is_left_to_drain(s: MachineScope) -> bool:
 def node_came_late(s: MachineScope) -> bool:
     is_held = node_drain.skips_drain(s.view) and not drain_is_waived(s)
     is_owed = is_held or not nothing_is_left_to_drain(s)
-    return is_owed and any(not each.is_ending for each in s.living_instances)
+    return is_owed and bool(s.instances_to_terminate)
 
 
 @when("no preTerminate hook is left")
@@ -230,7 +230,7 @@ def pre_drain_hook_came_late(s: MachineScope) -> bool:
 
 @when("a preTerminate hook is added")
 def pre_terminate_hook_came_late(s: MachineScope) -> bool:
-    return bool(s.view.pre_terminate) and any(not each.is_ending for each in s.living_instances)
+    return bool(s.view.pre_terminate) and bool(s.instances_to_terminate)
 
 
 @when("no instance is left")

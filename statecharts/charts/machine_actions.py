@@ -18,11 +18,9 @@ Path = MachineState | Phase
 
 def create_infra(s: MachineScope) -> effects.CreateInfra | None:
     """A mirror's AWSMachine is made from the Machine API's spec instead."""
-    view, is_alone = s.view, s.view.api == "ClusterAPI" and s.view.mirror is None
-    is_missing = (
-        is_alone and view.infra is None and s.fleet.sources.is_synced("AWSMachine") and not view.provider_id
-    )
-    return effects.CreateInfra(s.machine.ref) if is_missing and s.machine_set else None
+    is_alone = s.view.api == "ClusterAPI" and s.view.mirror is None
+    is_missing = s.view.infra is None and s.fleet.sources.is_synced("AWSMachine") and not s.view.provider_id
+    return effects.CreateInfra(s.machine.ref) if is_alone and is_missing and s.machine_set else None
 
 
 def set_cluster_label(s: MachineScope) -> effects.SetClusterLabel | None:
@@ -74,9 +72,10 @@ def propagate_template(s: MachineScope) -> effects.PropagateTemplate | None:
     """The stock controller leaves no such hash, so beside it we cannot tell that this is due."""
     if s.view.api != "ClusterAPI" or s.machine_set is None or not s.is_managed:
         return None
-    of = s.machine_set.view
-    is_due = of.template_hash not in ("", s.view.template_hash) and propagation.follows_template(s.view, of)
-    return effects.PropagateTemplate(s.machine.ref, of.template_hash) if is_due else None
+    owner = s.machine_set.view
+    if owner.template_hash in ("", s.view.template_hash) or not propagation.follows_template(s.view, owner):
+        return None
+    return effects.PropagateTemplate(s.machine.ref, owner.template_hash)
 
 
 def inspect_boot(s: MachineScope) -> effects.InspectBoot | None:
@@ -97,9 +96,8 @@ def set_provider_id(s: MachineScope) -> effects.SetProviderId | None:
 def objection_to_provider_id(s: MachineScope) -> str:
     if s.node is None:
         return "it has no Node"
-    machines = [
-        each.view for each in s.fleet.machines.find(*(("ip", ip) for ip in s.node.ips)) if each.objects
-    ]
+    at_its_ips = s.fleet.machines.find(*(("ip", ip) for ip in s.node.ips))
+    machines = [machine.view for machine in at_its_ips if machine.objects]
     nodes = s.fleet.nodes.find(("instance", s.instance_id))
     return provider_id.objection(s.node, s.view, s.instance, machines, nodes)
 
@@ -116,25 +114,24 @@ def delete_leftover(s: MachineScope) -> effects.DeleteReplacements | None:
     name, sources = s.view.replacement_for, s.fleet.sources
     if not is_outside(s.view) or s.fleet.set_of(s.view):
         return None
-    is_known = all(
-        sources.is_synced(e) or sources.api_is_missing(e) for e in ("MachineSet", "CapiMachineSet")
-    )
+    kinds = ("MachineSet", "CapiMachineSet")
+    is_known = all(sources.is_synced(kind) or sources.api_is_missing(kind) for kind in kinds)
     return effects.DeleteReplacements(Ref(name), (s.machine.ref,)) if is_known else None
 
 
 def drain(s: MachineScope) -> effects.Drain | None:
     """One Node at a time."""
-    return next((effects.Drain(s.machine.ref, Ref(each.name, each.uid)) for each in s.undrained_nodes), None)
+    return next((effects.Drain(s.machine.ref, Ref(node.name, node.uid)) for node in s.undrained_nodes), None)
 
 
 def terminate(s: MachineScope) -> effects.Terminate | None:
-    ids = tuple(each.id for each in s.living_instances if not each.is_ending)
+    ids = tuple(instance.id for instance in s.instances_to_terminate)
     return effects.Terminate(s.machine.ref, s.access, ids, s.machine.node) if ids else None
 
 
 def remove_node(s: MachineScope) -> effects.RemoveNode | None:
-    nodes = (Ref(each.name, each.uid) for each in s.nodes_to_remove if not each.deleted)
-    return next((effects.RemoveNode(s.machine.ref, s.access, each) for each in nodes), None)
+    nodes = (Ref(node.name, node.uid) for node in s.nodes_to_remove if not node.deleted)
+    return next((effects.RemoveNode(s.machine.ref, s.access, node) for node in nodes), None)
 
 
 def release_host(s: MachineScope) -> effects.ReleaseHost | None:

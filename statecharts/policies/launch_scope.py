@@ -22,10 +22,8 @@ class LaunchScope:
 
     def __init__(self, fleet: Fleet, machine: Machine) -> None:
         self.fleet, self.machine, self.view = fleet, machine, machine.view
-        request = machine.request_for(Launch)
-        self.launch: Launch | None = None
-        if request and not request.withheld and isinstance(request.effect, Launch):
-            self.launch = request.effect
+        request = machine.request_under_way(Launch)
+        self.launch = request.effect if request and isinstance(request.effect, Launch) else None
         self.outcome = request.outcome if request else ""
         self.progress = (request and request.progress) or LaunchProgress()
 

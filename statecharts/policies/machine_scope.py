@@ -33,7 +33,7 @@ class MachineScope:
         self.fleet = fleet
         self.machine = machine
         self.view = machine.view
-        self.instance_id = machine.instance_id or self.view.named_instance
+        self.instance_id = machine.known_instance
         self.instance: InstanceView | None = fleet.instances.get(machine.instance_id)
 
     @property
@@ -78,7 +78,11 @@ class MachineScope:
     def living_instances(self) -> list[InstanceView]:
         """Its instance and any double of it, unless gone."""
         owned = ownership.owned_instances(self.fleet, self.machine)
-        return [each for each in owned if not self.fleet.instances.is_gone(each.id)]
+        return [instance for instance in owned if not self.fleet.instances.is_gone(instance.id)]
+
+    @property
+    def instances_to_terminate(self) -> list[InstanceView]:
+        return [instance for instance in self.living_instances if not instance.is_ending]
 
     @cached_property
     def nodes(self) -> list[NodeView]:
@@ -95,14 +99,15 @@ class MachineScope:
         is_stock_done = self.view.drained is not None and not self.is_managed
         if node_drain.skips_drain(self.view) or is_stock_done:
             return []
-        return [n for n in self.nodes if not node_drain.is_drained(n, self.view) and not self._has_ended(n)]
+        running = [node for node in self.nodes if not self._has_ended(node)]
+        return [node for node in running if not node_drain.is_drained(node, self.view)]
 
     def _has_ended(self, node: NodeView) -> bool:
         id = instance_in(node.provider_id) or (self.instance_id if node is self.node else "")
+        if id and id == self.instance_id and self.instance_is_gone:
+            return True
         instance = self.fleet.instances.get(id)
-        return (id == self.instance_id != "" and self.instance_is_gone) or bool(
-            instance and instance.is_ending
-        )
+        return instance is not None and instance.is_ending
 
     @property
     def nodes_to_remove(self) -> list[NodeView]:
@@ -161,8 +166,7 @@ class MachineScope:
 
     @property
     def launch_is_unresolved(self) -> bool:
-        request = self.machine.request_for(Launch)
-        return not self.instance_id and bool(self.view.launch or (request and not request.withheld))
+        return not self.instance_id and bool(self.view.launch or self.machine.request_under_way(Launch))
 
     @property
     def launch_awaits_authority(self) -> bool:
@@ -181,7 +185,9 @@ class MachineScope:
 
     @property
     def image(self) -> str:
-        return self.instance.image if self.instance else self.view.aws.image.id if self.view.aws else ""
+        if self.instance:
+            return self.instance.image
+        return self.view.aws.image.id if self.view.aws else ""
 
     @property
     def launched(self) -> datetime:
@@ -225,7 +231,9 @@ class MachineScope:
             how = "was terminated" if terminated else "is no longer listed by EC2"
             why = f" ({self.instance.reason})" if self.instance and self.instance.reason else ""
             return Failure("", f"can't find created instance: {self.instance_id} {how}{why}")
-        for step in () if self.instance_id else (Resolve, Launch):
+        if self.instance_id:
+            return None
+        for step in (Resolve, Launch):
             if (settled := self.machine.last_outcome(step)) and settled.result == "failed":
                 return Failure("InvalidConfiguration", settled.message)
         return None

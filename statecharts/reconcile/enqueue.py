@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from statecharts.model import records as r
-from statecharts.model.ec2 import instance_in
+from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import effective_authority
 from statecharts.model.views import NodeView
@@ -35,7 +35,7 @@ def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
             csr = fleet.csrs.get(fact.entity)
             return [csr, *fleet.machines.find(("host", first_label(csr.view.node)))] if csr else []
         case r.InstanceSeen(view=view):
-            keys = [("instance", view.id), ("token", view.launcher), ("name", view.tags.get("Name", ""))]
+            keys = [("instance", view.id), *_owner_keys(view)]
             csrs = fleet.csrs.find(("host", first_label(view.private_dns)))
             return [*fleet.machines.find(*keys, *(("ip", ip) for ip in view.internal_ips)), *csrs]
         case r.InstanceMissed() | r.NoticeReceived():
@@ -59,17 +59,17 @@ def sets_of(fleet: Fleet, machine: Machine) -> Iterable[Entity]:
     if view.owner or (view.mirror and view.mirror.owner):
         return filter(None, [fleet.sets.owner_of(view)])
     return [
-        each
-        for each in fleet.sets.values()
-        if is_selected(view, each.view) or each.name == view.replacement_for
+        machine_set
+        for machine_set in fleet.sets.values()
+        if is_selected(view, machine_set.view) or machine_set.name == view.replacement_for
     ]
 
 
 def _around_set(fleet: Fleet, uid: str) -> Iterable[Entity]:
     """Machines care whether their set is there, and about its objects. Its size is nothing to them."""
-    for each in fleet.sets.find(("uid", uid)):
-        is_plain = each.view.mirror is None and effective_authority(each.view) == "MachineAPI"
-        return [each] if is_plain else [each, *fleet.machines.owned_by(each)]
+    for machine_set in fleet.sets.find(("uid", uid)):
+        is_plain = machine_set.view.mirror is None and effective_authority(machine_set.view) == "MachineAPI"
+        return [machine_set] if is_plain else [machine_set, *fleet.machines.owned_by(machine_set)]
     return fleet.machines.find(("owner", uid))
 
 
@@ -77,11 +77,8 @@ def _around_infra(fleet: Fleet, infra: Infra | None) -> Iterable[Entity]:
     if infra is None:
         return []
     if infra.view.is_template:
-        return [
-            one
-            for each in fleet.sets.find(("infra", infra.name))
-            for one in _around_set(fleet, each.view.uid)
-        ]
+        users = fleet.sets.find(("infra", infra.name))
+        return [entity for machine_set in users for entity in _around_set(fleet, machine_set.view.uid)]
     return [infra, *_around_machines(fleet, fleet.machines.find(("infra", infra.name), ("name", infra.name)))]
 
 
@@ -93,33 +90,33 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
     infras: list[Infra | None] = []
     for machine in machines:
         keys += ("instance", machine.instance_id), ("node", machine.node.name if machine.node else "")
-        keys += [("ip", each.address) for each in machine.view.addresses]
-        hosts += fleet.machines.host_keys(machine) if fleet.csrs else ()
+        keys += [("ip", address.address) for address in machine.view.addresses]
+        if fleet.csrs:
+            hosts += fleet.machines.host_keys(machine)
         sets += sets_of(fleet, machine)
-        for obj in machine.objects.values() if fleet.infras else ():
-            infras.append(fleet.infra_named(obj.infra_name or obj.name))
+        if fleet.infras:
+            infras += (fleet.infra_named(obj.infra_name or obj.name) for obj in machine.objects.values())
     return [*machines, *fleet.machines.find(*keys), *sets, *fleet.csrs.find(*hosts), *filter(None, infras)]
 
 
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
     if node is None:
         return []
-    keys = [("node", node.name), ("drained", node.uid), ("instance", instance_in(node.provider_id))]
+    keys: list[Key] = [
+        ("node", node.name),
+        ("drained", node.uid),
+        ("instance", instance_in(node.provider_id)),
+    ]
     if instance := fleet.instances.get(instance_in(node.provider_id)):  # it may be a Machine's second one
-        keys += [("token", instance.launcher), ("name", instance.tags.get("Name", ""))]
+        keys += _owner_keys(instance)
     machines = fleet.machines.find(*keys, *(("ip", ip) for ip in node.ips))
-    machines += _with_second_instance_at(fleet, node)
+    if not instance_in(node.provider_id):  # so only its IP ties it to an instance
+        for instance in fleet.instances.find(*(("ip", ip) for ip in node.ips)):
+            machines += fleet.machines.find(*_owner_keys(instance))
     pool = fleet.pools_by_name.get(fleet.pool_counts.pool_of.get(node.name, ""))
     pools = fleet.pools.values() if node.set_aside else [pool] if pool else []
     return [*machines, *fleet.csrs.find(("host", first_label(node.name))), *pools]
 
 
-def _with_second_instance_at(fleet: Fleet, node: NodeView) -> list[Machine]:
-    """For a Node without a providerID, which only its IP ties to an instance."""
-    instances = (
-        [] if instance_in(node.provider_id) else fleet.instances.find(*(("ip", ip) for ip in node.ips))
-    )
-    keys = [
-        key for each in instances for key in (("token", each.launcher), ("name", each.tags.get("Name", "")))
-    ]
-    return fleet.machines.find(*keys) if keys else []
+def _owner_keys(instance: InstanceView) -> list[Key]:
+    return [("token", instance.launcher), ("name", instance.tags.get("Name", ""))]

@@ -48,19 +48,18 @@ class Round:
         if not (wanted or entity.requests or entity.warnings.get("RemovalsLimited")):
             return []
         if entity.publish_fault:
-            wanted = [each for each in wanted if isinstance(each, Launch) and each.key in entity.requests]
+            wanted = [step for step in wanted if isinstance(step, Launch) and step.key in entity.requests]
         by_key, limit = {}, ""
-        for each in wanted:
-            allowed, why = disruption_limit.limited(fleet, each)
+        for effect in wanted:
+            allowed, why = disruption_limit.limited(fleet, effect)
             limit = limit or why
             if allowed:
                 by_key[allowed.key] = allowed
         self.warn(entity, {"RemovalsLimited": limit})
         for key, request in list(entity.requests.items()):
             survives_restart = isinstance(request.effect, Launch) and not request.withheld
-            is_outdated = request.seq < fleet.run.seq or request.withheld == fleet.manages(
-                request.effect.duty
-            )
+            duty_has_changed = request.withheld == fleet.manages(request.effect.duty)
+            is_outdated = request.seq < fleet.run.seq or duty_has_changed
             if by_key.get(key) != request.effect or (is_outdated and not survives_restart):
                 self.record(entity, r.Voided(key=key, request=request.seq))
         times = [disruption_limit.eases_at(fleet) if limit else None]

@@ -55,15 +55,14 @@ async def _allocated(
         await _record(context, effect.machine, allocation)
         memory.host = allocation
         tags = host_tags(view, context.cluster.infrastructure)
+        tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
         request = {
             "ClientToken": allocation.token,
             "InstanceType": plan.instance_type or spec.instance_type,
             "AvailabilityZone": plan.host_zone,
             "Quantity": 1,
             "AutoPlacement": "off",
-            "TagSpecifications": [
-                {"ResourceType": "dedicated-host", "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}
-            ],
+            "TagSpecifications": [{"ResourceType": "dedicated-host", "Tags": tag_list}],
         }
         try:
             answer = await context.aws.call(effect.access, "ec2", "allocate_hosts", **request)
@@ -110,24 +109,25 @@ async def _release(context: Context, access: Access, id: str) -> None:
     """EC2 itself refuses while an instance runs on the host, or within a Mac host's first day."""
     answer = await context.aws.call(access, "ec2", "release_hosts", HostIds=[id])
     if id not in answer.get("Successful", ()):
-        errors = (each.get("Error", {}) for each in answer.get("Unsuccessful", ()))
-        why = "; ".join(f"{each.get('Code')}: {each.get('Message')}" for each in errors)
+        errors = (failure.get("Error", {}) for failure in answer.get("Unsuccessful", ()))
+        why = "; ".join(f"{error.get('Code')}: {error.get('Message')}" for error in errors)
         raise NotYet("HostNotReleased", f"Cannot release dedicated host {id}: {why or 'EC2 gave no reason'}")
 
 
 async def _find(context: Context, access: Access, allocation: HostAllocation) -> Raw | None:
     only = [{"Name": "client-token", "Values": [allocation.token]}]
     found = await context.aws.paged(access, "describe_hosts", "Hosts", Filter=only)
-    return next((each for each in found if each.get("ClientToken") == allocation.token), None)
+    return next((host for host in found if host.get("ClientToken") == allocation.token), None)
 
 
 def _is_own_token(view: MachineView, token: str) -> bool:
-    return any(each and each.token == first_token(token) for each in (view, view.mirror))
+    return any(obj and obj.token == first_token(token) for obj in (view, view.mirror))
 
 
 async def _was_allocated_for(context: Context, view: MachineView, host: Raw) -> bool:
     """The annotation travels with a copied manifest. So a host is held to the same rule as an instance."""
-    token, tags = host["ClientToken"], {each["Key"]: each.get("Value", "") for each in host.get("Tags", [])}
+    token = host["ClientToken"]
+    tags = {tag["Key"]: tag.get("Value", "") for tag in host.get("Tags", [])}
     as_instance = InstanceView(host["HostId"], "running", EPOCH, token=token, tags=tags)
     return token.startswith(TOKEN_PREFIX) and (await ownership_check(context))(as_instance, view)
 

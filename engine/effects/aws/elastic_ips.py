@@ -33,7 +33,7 @@ async def associate_address(context: Context, effect: AssociateAddress, memory: 
     if view.deleted or view.aws is None or (wanted := view.aws.elastic_ip) is None:
         raise Declined("the Machine is being deleted, or asks for no Elastic IP address")
     addresses = await _addresses(context, access, view, effect.instance)
-    if any(each.get("InstanceId") == effect.instance for each in addresses):
+    if any(address.get("InstanceId") == effect.instance for address in addresses):
         return Done()
     instance = await context.lookups.with_id(access, effect.instance)
     belongs = await ownership_check(context)
@@ -43,7 +43,7 @@ async def associate_address(context: Context, effect: AssociateAddress, memory: 
         address = addresses[0]
     else:
         if _annotated_instance(found) == effect.instance:
-            _search_on(memory)
+            _wait_for_searches(memory)
         address = await _allocate(context, effect, view, wanted, memory)
     params = {"InstanceId": instance.id, "AllocationId": address["AllocationId"], "AllowReassociation": False}
     await context.aws.call(access, "ec2", "associate_address", **params)
@@ -65,7 +65,7 @@ async def settle_addresses(
     view, annotated = found.view, _annotated_instance(found)
     if annotated in ended:
         if not await _release(context, access, view, annotated):
-            _search_on(memory)
+            _wait_for_searches(memory)
         await _annotate(context, Ref(view.name, view.uid), None)
     await release_addresses(context, access, view, ended - {annotated})
 
@@ -118,10 +118,14 @@ async def _addresses(context: Context, access: Access, view: MachineView, instan
     identity = address_identity(view, instance)
     filters = [{"Name": f"tag:{key}", "Values": [value]} for key, value in identity.items()]
     found = await context.aws.paged(access, "describe_addresses", "Addresses", Filters=filters)
-    return [each for each in found if not each.get("AssociationId") or each.get("InstanceId") == instance]
+    return [
+        address
+        for address in found
+        if not address.get("AssociationId") or address.get("InstanceId") == instance
+    ]
 
 
-def _search_on(memory: Memory) -> None:
+def _wait_for_searches(memory: Memory) -> None:
     """Raises until EC2 has been searched for long enough."""
     memory.refused_since = memory.refused_since or time.monotonic()
     if time.monotonic() < memory.refused_since + CONSISTENCY_WINDOW.total_seconds():

@@ -1,5 +1,8 @@
 """Registers an instance with its load balancers, and takes its IP out of them before it ends."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Done, Memory
@@ -19,12 +22,10 @@ async def join_load_balancers(context: Context, effect: JoinLoadBalancers, memor
             await call(access, "elb", "register_instances_with_load_balancer", **params)
             continue
         for group in await _target_groups(context, access, balancer):
-            arn, target = (
-                group["TargetGroupArn"],
-                effect.ip if group["TargetType"] == "ip" else effect.instance,
-            )
+            arn = group["TargetGroupArn"]
+            target = effect.ip if group["TargetType"] == "ip" else effect.instance
             health = await call(access, "elbv2", "describe_target_health", TargetGroupArn=arn)
-            if target not in (each["Target"]["Id"] for each in health["TargetHealthDescriptions"]):
+            if target not in (entry["Target"]["Id"] for entry in health["TargetHealthDescriptions"]):
                 await call(access, "elbv2", "register_targets", TargetGroupArn=arn, Targets=[{"Id": target}])
     return Done()
 
@@ -33,21 +34,26 @@ async def leave_load_balancers(
     context: Context, access: Access, balancers: tuple[LoadBalancer, ...], ip: str
 ) -> None:
     """AWS drops a target that is named by instance on its own. An IP would stay, and may be reused."""
-    for balancer in (each for each in balancers if ip and each.type == "network"):
-        try:
-            groups = await _target_groups(context, access, balancer)
-        except AwsError as error:
-            if error.code not in ALREADY_GONE:
-                raise
-            continue
-        for arn in (each["TargetGroupArn"] for each in groups if each["TargetType"] == "ip"):
-            try:
+    for balancer in balancers:
+        groups = []
+        if ip and balancer.type == "network":
+            with _unless_gone():
+                groups = await _target_groups(context, access, balancer)
+        for arn in [group["TargetGroupArn"] for group in groups if group["TargetType"] == "ip"]:
+            with _unless_gone():
+                targets = [{"Id": ip}]
                 await context.aws.call(
-                    access, "elbv2", "deregister_targets", TargetGroupArn=arn, Targets=[{"Id": ip}]
+                    access, "elbv2", "deregister_targets", TargetGroupArn=arn, Targets=targets
                 )
-            except AwsError as error:
-                if error.code not in ALREADY_GONE:
-                    raise
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except AwsError as error:
+        if error.code not in ALREADY_GONE:
+            raise
 
 
 async def _target_groups(context: Context, access: Access, balancer: LoadBalancer) -> list[Raw]:

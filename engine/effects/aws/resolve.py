@@ -30,11 +30,11 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
         )
     except Refused as error:  # a search does not show a new resource or tag at once
         context.descriptions.forget()
-        wait_for_consistency(memory, error.code, str(error), SHORT_LAG)
+        _wait_for_consistency(memory, error, SHORT_LAG)
         raise
     except AwsError as error:
         if error.is_terminal and not error.denies_access:
-            wait_for_consistency(memory, error.code, str(error), error.lag)
+            _wait_for_consistency(memory, error, error.lag)
             raise Refused(error.code, str(error)) from None
         raise
     token = nth_token(effect.machine.uid, effect.dropped_plans)
@@ -45,12 +45,14 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
     return Done(plan=plan)
 
 
-def wait_for_consistency(memory: Memory, code: str, message: str, seconds: float) -> None:
+def _wait_for_consistency(memory: Memory, error: Refused | AwsError, seconds: float) -> None:
     """Raises until the refusal has lasted that long."""
     if seconds:
         memory.refused_since = memory.refused_since or time.monotonic()
         if time.monotonic() < memory.refused_since + seconds:
-            raise NotYet(code, f"{message}; trying again, in case AWS has yet to learn of it", seconds / 8)
+            raise NotYet(
+                error.code, f"{error}; trying again, in case AWS has yet to learn of it", seconds / 8
+            )
 
 
 async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory) -> None:
@@ -87,7 +89,7 @@ class _References:
             found = await self._describe("describe_images", "Images", Filters=_filters(image.filters))
         if not found:
             raise Refused("ImageNotFound", f"ami: no image in {self._access.region} has {_words(image)}")
-        newest = max(found, key=lambda each: (each.get("CreationDate", ""), each["ImageId"]))
+        newest = max(found, key=lambda image: (image.get("CreationDate", ""), image["ImageId"]))
         return newest["ImageId"], newest.get("RootDeviceName", "")
 
     async def subnet(self) -> tuple[str, bool]:
@@ -99,7 +101,7 @@ class _References:
             return found["SubnetId"], False
         names = [found["AvailabilityZone"]]
         zones = await self._describe("describe_availability_zones", "AvailabilityZones", ZoneNames=names)
-        return found["SubnetId"], any(each.get("ZoneType") == "wavelength-zone" for each in zones)
+        return found["SubnetId"], any(zone.get("ZoneType") == "wavelength-zone" for zone in zones)
 
     async def host_zone(self) -> str:
         return str((await self._subnet())["AvailabilityZone"]) if self._spec.allocates_host else ""
@@ -124,7 +126,7 @@ class _References:
             elif group.filters:
                 filters = _filters(group.filters)
                 found = await self._describe("describe_security_groups", "SecurityGroups", Filters=filters)
-                ids += [each["GroupId"] for each in found]
+                ids += [match["GroupId"] for match in found]
         if wanted and not ids:
             words = " or ".join(map(_words, wanted))
             raise Refused("GroupNotFound", f"securityGroups: none in {self._access.region} has {words}")
@@ -138,10 +140,13 @@ class _References:
 
 
 def _filters(filters: tuple[Filter, ...]) -> list[Raw]:
-    return [{"Name": each.name, "Values": list(each.values)} for each in filters]
+    return [{"Name": filter.name, "Values": list(filter.values)} for filter in filters]
 
 
 def _words(reference: Reference) -> str:
     if reference.id:
         return f"the id {reference.id}"
-    return " and ".join(f"{each.name}={','.join(each.values)}" for each in reference.filters) or "no filter"
+    return (
+        " and ".join(f"{filter.name}={','.join(filter.values)}" for filter in reference.filters)
+        or "no filter"
+    )

@@ -62,7 +62,7 @@ def run_request(
             },
             "CpuOptions": {"AmdSevSnp": spec.sev_snp},
             "TagSpecifications": [
-                {"ResourceType": each, "Tags": tag_list} for each in ("instance", "volume")
+                {"ResourceType": kind, "Tags": tag_list} for kind in ("instance", "volume")
             ],
         }
     )

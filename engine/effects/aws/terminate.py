@@ -17,7 +17,7 @@ from statecharts.policies import node_drain
 async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
     lookups = (context.lookups.with_id(effect.access, id) for id in effect.instances)
     instances = await asyncio.gather(*lookups)
-    living = [each for each in instances if each and not each.is_ending]
+    living = [instance for instance in instances if instance and not instance.is_ending]
     nodes = await fresh_nodes(context) if living else []
     belongs = await ownership_check(context)
     view = (await deleting_machine(context, effect.machine)).view
@@ -32,16 +32,18 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
     for instance in living:
         balancers = view.aws.load_balancers if view.aws else ()
         await leave_load_balancers(context, effect.access, balancers, instance.private_ip)
-    if ids := [each.id for each in living]:
+    if ids := [instance.id for instance in living]:
         answer = await context.aws.call(effect.access, "ec2", "terminate_instances", InstanceIds=ids)
-        states = {each["InstanceId"]: each["CurrentState"]["Name"] for each in answer["TerminatingInstances"]}
+        states = {
+            entry["InstanceId"]: entry["CurrentState"]["Name"] for entry in answer["TerminatingInstances"]
+        }
         for instance in living:
             context.lookups.saw_state(instance, states.get(instance.id, instance.state))
     if unlisted := [id for id, instance in zip(effect.instances, instances, strict=True) if instance is None]:
         raise NotYet("InstanceUnlisted", f"EC2 does not list {', '.join(unlisted)} at present", 5)
     notes = [f"Terminated instance {', '.join(ids)}"] if ids else []
     if view.aws and view.aws.allocates_host and not view.host:
-        hosts = (each.host for each in living if each.host)
+        hosts = (instance.host for instance in living if instance.host)
         notes += (
             f"machinelog did not allocate its dedicated host {id}, so release that yourself" for id in hosts
         )
@@ -52,9 +54,10 @@ def _confirm_drained(
     view: MachineView, instance: InstanceView, nodes: list[NodeView], linked: Ref | None
 ) -> None:
     host = node_drain.Host.from_ec2(instance, linked, view.node)
-    for node in (each for each in nodes if node_drain.is_node_of(each, host)):
-        is_due = not node_drain.skips_drain(view) and not node_drain.is_drained(node, view)
-        if is_due:
+    for node in nodes:
+        if not node_drain.is_node_of(node, host):
+            continue
+        if not node_drain.skips_drain(view) and not node_drain.is_drained(node, view):
             raise Declined(f"Node {node.name} has not been drained")
         if view.pre_drain and node_drain.skips_drain(view) and not node_drain.skips_pre_drain_hooks(view):
             raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")
