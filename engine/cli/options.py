@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 from engine.cli import completion
-from engine.cli.source import Source as Source
 
 
 def option(

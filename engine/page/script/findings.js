@@ -11,8 +11,8 @@ const adviceOf = finding => JSON.stringify([finding.cause, finding.confirm, find
 function causeOf({at, value: finding}) {
   const lane = [finding.name, ...finding.related].map(name => laneNamed(name, at, finding.kind)).find(Boolean);
   const own = lane?.steps.slice(0, countUpTo(lane.steps, at)) ?? [];
-  const entry = ABOUT_A_STATE.includes(finding.code) && own.findLast(each => each.state);
-  const began = finding.since && own.findLast(each => Math.abs(each.time - Date.parse(finding.since)) < 1000);
+  const entry = ABOUT_A_STATE.includes(finding.code) && own.findLast(step => step.state);
+  const began = finding.since && own.findLast(step => Math.abs(step.time - Date.parse(finding.since)) < 1000);
   return [(entry || began || own.at(-1))?.at ?? Math.min(at, log.steps.length - 1), lane];
 }
 
@@ -30,7 +30,8 @@ function episodes() {
     const found = [];
     for (const change of changes) {
       if (!found.length || found.at(-1).end) found.push({key: `${key} ${found.length}`, wordings: []});
-      if (change.value) found.at(-1).wordings.push(change); else found.at(-1).end = change;
+      if (change.value) found.at(-1).wordings.push(change);
+      else found.at(-1).end = change;
     }
     return found;
   });
@@ -48,13 +49,13 @@ const holds = ({wordings, end}) => start(wordings[0]) <= view.at && !(end?.at <=
 function wordingOf(episode) {
   const {wordings} = episode, commands = ({value}) => value.fix.filter(line => value.commands.includes(line)).length;
   if (holds(episode)) return (latest(wordings, view.at) ?? wordings[0]).value;
-  return wordings.reduce((best, each) => commands(each) >= commands(best) ? each : best).value;
+  return wordings.reduce((best, wording) => commands(wording) >= commands(best) ? wording : best).value;
 }
 
 function card(episode, number) {
   const {key, wordings, end} = episode, [first] = wordings, isOn = holds(episode);
   const finding = wordingOf(episode), [at, lane] = first.cause;
-  const distinct = new Map(wordings.toReversed().map(each => [adviceOf(each.value), each]));
+  const distinct = new Map(wordings.toReversed().map(wording => [adviceOf(wording.value), wording]));
   distinct.delete(adviceOf(finding));
   const when = ({at, time}) => make("a", {href: address(Math.min(at, log.steps.length - 1), lane)}, moment(time));
   return make("div", {class: `finding ${isOn ? finding.severity : "ended"}`, "data-key": `${key} ${isOn}`},
@@ -64,8 +65,8 @@ function card(episode, number) {
     finding.others.length > 0 && make("p", {class: "others"}, "Also: ", some(key, finding.others, 5, name => [nameLink(name, finding.kind), " "])),
     make("details", isOn && number < 2 ? {open: ""} : {}, make("summary", {}, "Evidence and advice"),
       end && none("This finding is over, so its commands may no longer apply."), advice(finding)),
-    some(`${key} wordings`, [...distinct.values()].sort((a, b) => a.time - b.time), 5, each =>
-      make("details", {}, make("summary", {}, `As it read at ${moment(each.time)}`), make("p", {}, each.value.message), advice(each.value))));
+    some(`${key} wordings`, [...distinct.values()].sort((a, b) => a.time - b.time), 5, wording =>
+      make("details", {}, make("summary", {}, `As it read at ${moment(wording.time)}`), make("p", {}, wording.value.message), advice(wording.value))));
 }
 
 function wait([, {kind, name, message, since, until, evidence}]) {
@@ -77,8 +78,9 @@ function wait([, {kind, name, message, since, until, evidence}]) {
 const titled = (title, content) => content.length > 0 && [make("h3", {}, title), make("ul", {}, content)];
 
 export function drawFindings(isRead) {
-  const all = episodes(), severity = each => wordingOf(each).severity;
-  const now = all.filter(holds).sort((a, b) => severity(a).localeCompare(severity(b))), others = all.filter(each => !holds(each)).reverse();
+  const all = episodes(), severity = episode => wordingOf(episode).severity;
+  const now = all.filter(holds).sort((a, b) => severity(a).localeCompare(severity(b)));
+  const others = all.filter(episode => !holds(episode)).reverse();
   const verdict = rowsAt("verdict", view.at)[0]?.[1] ?? (isRead ? "Nothing was checked at this step" : "Not known until the log has been read");
   put($("findings"), now.length ? some("findings", now, 20, card) : make("p", {}, verdict));
   put($("waiting"), titled("Waiting", some("waiting", rowsAt("waiting", view.at), 10, wait)));
@@ -87,7 +89,7 @@ export function drawFindings(isRead) {
 }
 
 // The lane of the first finding that holds, which is where a reader would start.
-export const troubled = () => episodes().filter(holds).map(each => each.wordings[0].cause[1]).find(Boolean);
+export const firstLaneWithFinding = () => episodes().filter(holds).map(episode => episode.wordings[0].cause[1]).find(Boolean);
 
 export async function copy(button) {
   await navigator.clipboard.writeText(button.previousSibling.textContent);

@@ -2,7 +2,7 @@
 // `log` holds the data and `view` what is chosen. Each part of the page is drawn afresh from those two.
 import {drawChart} from "chart";
 import {$, put} from "dom";
-import {drawFindings, troubled} from "findings";
+import {drawFindings, firstLaneWithFinding} from "findings";
 import {listen} from "input";
 import {drawLanes, regroup} from "lanes";
 import {follow} from "live";
@@ -65,7 +65,7 @@ function load(batches) {
     view.lane = undefined;
     place(...located(hash));
   }
-  view.lane ??= troubled() ?? log.lanes.find(lane => lane.kind === "Machine") ?? log.lanes[0];
+  view.lane ??= firstLaneWithFinding() ?? log.lanes.find(lane => lane.kind === "Machine") ?? log.lanes[0];
   return isNew;
 }
 
