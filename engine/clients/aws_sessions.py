@@ -5,9 +5,11 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import boto3
 import botocore.loaders
 import botocore.session
 from botocore import credentials as providers
@@ -75,13 +77,17 @@ class Session(botocore.session.Session):
     def client(self, service: str) -> Any:
         with self._building:
             if service not in self._clients:
-                self._clients[service] = self.create_client(service)
+                self._clients[service] = self._boto3.client(service)
             return self._clients[service]
 
     def is_region(self, region: str) -> bool:
         with self._building:
-            partitions = self.get_available_partitions()
-            return any(region in self.get_available_regions("ec2", partition) for partition in partitions)
+            partitions = self._boto3.get_available_partitions()
+            return any(region in self._boto3.get_available_regions("ec2", name) for name in partitions)
+
+    @cached_property
+    def _boto3(self) -> Any:
+        return boto3.Session(botocore_session=self)
 
     def create_client(self, service_name: str, *_: Any, **given: Any) -> Any:
         """botocore comes here too, for the STS client with which it assumes a role."""
