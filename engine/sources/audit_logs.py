@@ -30,9 +30,9 @@ VERBS = {
     "deletecollection": "delete",
 }
 AUDITED = {
-    (each.group, each.plural): each
-    for each in KINDS
-    if each.plural in ("machines", "machinesets", "nodes", "machineconfigpools")
+    (kind.group, kind.plural): kind
+    for kind in KINDS
+    if kind.plural in ("machines", "machinesets", "nodes", "machineconfigpools")
 }
 
 

@@ -94,12 +94,11 @@ class Observer:
                 scope.moving.discard(id)
                 if id not in fleet.machines:
                     self._look_again(scope)
+            machine_set = fleet.sets.get(id)
             if machine := fleet.machines.get(id):
                 with isolation.contained("the EC2 observer"):
                     self._place(machine)
-            elif (
-                (machine_set := fleet.sets.get(id)) and machine_set.view.aws and not machine_set.view.invalid
-            ):
+            elif machine_set and machine_set.view.aws and not machine_set.view.invalid:
                 self._scope(fleet.access(machine_set.view), machine_set.view.cluster)
         for decision in round.decisions:
             # A Node that falls silent is the first sign of a lost instance.
@@ -108,9 +107,10 @@ class Observer:
                 instance = fleet.instances.get(fleet.machines[decision.entity].instance_id)
                 if instance and (is_silent or instance.vpc not in fleet.vpcs):
                     self._poll_soon(decision.entity, instance.id)
-        for notice in (each for each in round.facts if isinstance(each, NoticeReceived)):
-            for machine in fleet.machines.find(("instance", notice.entity)):
-                self._poll_soon(machine.id, notice.entity)
+        for fact in round.facts:
+            if isinstance(fact, NoticeReceived):
+                for machine in fleet.machines.find(("instance", fact.entity)):
+                    self._poll_soon(machine.id, fact.entity)
         if not self._scopes and fleet.infrastructure and fleet.infrastructure.region:
             self._scope(Access(fleet.infrastructure.region), fleet.infrastructure.cluster)
 
@@ -128,28 +128,19 @@ class Observer:
             scope.wakeup.set()
 
     def _place(self, machine: Machine) -> None:
-        s = MachineScope(self._fleet, machine)
-        if (
-            s.view.other_cloud
-            or s.view.set_aside
-            or not s.access.region
-            or (not s.view.aws and not s.instance_id)
-        ):
+        """Puts it in the scope of its credentials, and among those polled quickly if its instance changes."""
+        about = MachineScope(self._fleet, machine)
+        view, instance, id = about.view, about.instance, about.instance_id
+        if view.other_cloud or view.set_aside or not about.access.region or not (view.aws or id):
             return
-        scope = self._scope_of[machine.id] = self._scope(s.access, s.view.cluster)
+        scope = self._scope_of[machine.id] = self._scope(about.access, view.cluster)
         scope.machines.add(machine.id)
-        is_unsettled = s.instance is None or s.instance.state in ("pending", "shutting-down")
-        is_moving = (
-            machine.state in IN_MOTION or is_unsettled or s.instance_id in self._fleet.instances.missed
-        )
+        is_unsettled = instance is None or instance.state in ("pending", "shutting-down")
+        is_moving = machine.state in IN_MOTION or is_unsettled or id in self._fleet.instances.missed
         if is_moving and self._instances_of({machine.id}):
             scope.moving.add(machine.id)
             scope.wakeup.set()
-        if (
-            s.instance
-            and s.instance.state == "pending"
-            and self._fleet.nodes.find(("instance", s.instance_id))
-        ):
+        if instance and instance.state == "pending" and self._fleet.nodes.find(("instance", id)):
             scope.outdated.set()
 
     def _scope(self, access: Access, cluster: str) -> Scope:
@@ -161,7 +152,8 @@ class Observer:
         return self._scopes[access, cluster]
 
     async def _observe(self, scope: Scope) -> None:
-        next_slow, failures, slow_polls, wants_events = 0.0, 0, 0, True
+        next_slow, wants_events = 0.0, True
+        failures = slow_polls = 0
         while True:
             await self._room()
             try:
@@ -171,7 +163,7 @@ class Observer:
                     wants_events |= slow_polls % SLOW_POLLS_PER_EVENTS == 0
                     slow_polls += 1
                     next_slow = time.monotonic() + self._slow_seconds
-                    self._say(scope, "complete")
+                    self._report_source(scope, "complete")
                     if wants_events:
                         wants_events = not await scheduled_events.poll(
                             self._lookups.aws, scope.access, scope.name, self._fleet, self._report
@@ -188,10 +180,10 @@ class Observer:
                     continue
                 if not scope.machines and len(self._scopes) > 1:
                     del self._scopes[scope.access, scope.cluster]
-                    self._say(scope, "retired")
+                    self._report_source(scope, "retired")
                     return
                 code = error.code if isinstance(error, AwsError) else ""
-                self._say(scope, "unavailable" if is_denied else "lost", str(error), code)
+                self._report_source(scope, "unavailable" if is_denied else "lost", str(error), code)
                 if isinstance(error, AwsError) and error.is_server_error:
                     await self._poll_by_zone(scope)
                 next_slow, slow_polls = 0, 0
@@ -223,11 +215,9 @@ class Observer:
     async def _poll_stopped(self, scope: Scope) -> None:
         instances = self._fleet.instances
         expected = self._instances_of(scope.machines)
-        found = (
-            await self._lookups.of_cluster(scope.access, scope.cluster, NOT_RUNNING) if scope.cluster else []
-        )
+        found = await self._in_states(scope, NOT_RUNNING)
         absent = {id for id in expected if id not in instances or instances[id].state != "running"}
-        absent -= {each.id for each in found}
+        absent -= {instance.id for instance in found}
         found = await self._lookups.with_ids(scope.access, absent)
         await self._conclude(scope, absent, found, found)
 
@@ -235,23 +225,22 @@ class Observer:
         fleet = self._fleet
         expected = self._instances_of(scope.machines)
         with_doubles = {
-            each.id
+            instance.id
             for id in scope.machines
             if id in fleet.machines
-            for each in MachineScope(fleet, fleet.machines[id]).living_instances
+            for instance in MachineScope(fleet, fleet.machines[id]).living_instances
         }
-        found = (
-            await self._lookups.of_cluster(scope.access, scope.cluster, NOT_ENDED) if scope.cluster else []
-        )
+        found = await self._in_states(scope, NOT_ENDED)
         scope.unclaimed |= {
-            each.id
-            for each in fleet.instances.values()
-            if each.region == scope.access.region and not fleet.machines.claims(each.id, each.launcher)
+            instance.id
+            for instance in fleet.instances.values()
+            if instance.region == scope.access.region
+            and not fleet.machines.claims(instance.id, instance.launcher)
         }
         scope.unclaimed = {
             id for id in scope.unclaimed if id in fleet.instances and not fleet.machines.claims(id, "")
         }
-        listed = {each.id for each in found}
+        listed = {instance.id for instance in found}
         absent = (expected | scope.unclaimed) - listed
         found += await self._lookups.with_ids(scope.access, absent | (with_doubles - listed))
         if expected and not found and not fleet.reads_secrets and not expected & fleet.instances.keys():
@@ -262,29 +251,31 @@ class Observer:
         due_once, scope.due_once = scope.due_once, set()
         known = self._fleet.instances
         moving = {id for id in self._instances_of(scope.moving) if self._is_due(id)}
-        ids, long_up = (
-            moving | due_once,
-            {id for id in due_once - moving if id in known and known[id].state == "running"},
-        )
+        ids = moving | due_once
+        long_up = {id for id in due_once - moving if id in known and known[id].state == "running"}
         found = await self._lookups.with_ids(scope.access, ids)
         # A host takes its name at boot, so that is when its VPC's domains must be known.
         booted = [
-            each
-            for each in found
-            if (each.state == "running" and each.id not in long_up) or each.vpc not in self._fleet.vpcs
+            instance
+            for instance in found
+            if (instance.state == "running" and instance.id not in long_up)
+            or instance.vpc not in self._fleet.vpcs
         ]
         if time.monotonic() < scope.next_vpcs:
-            booted = [each for each in booted if each.vpc not in self._fleet.vpcs]
+            booted = [instance for instance in booted if instance.vpc not in self._fleet.vpcs]
         elif booted:
             scope.next_vpcs = time.monotonic() + QUICK_SECONDS
         await self._conclude(scope, ids, found, booted)
 
+    async def _in_states(self, scope: Scope, states: list[str]) -> list[InstanceView]:
+        return await self._lookups.of_cluster(scope.access, scope.cluster, states) if scope.cluster else []
+
     async def _conclude(
         self, scope: Scope, asked: set[str], found: list[InstanceView], with_vpcs: list[InstanceView]
     ) -> None:
-        for id in sorted(asked - {each.id for each in found}):
+        for id in sorted(asked - {instance.id for instance in found}):
             self._report(InstanceMissed(entity=id))
-        if vpcs := {each.vpc for each in with_vpcs if each.vpc and not each.is_ending}:
+        if vpcs := {instance.vpc for instance in with_vpcs if instance.vpc and not instance.is_ending}:
             await self._lookups.vpcs(scope.access, vpcs)
 
     def _is_due(self, instance_id: str) -> bool:
@@ -295,15 +286,17 @@ class Observer:
         return (now - first).total_seconds() < 30 or now - last >= MISS_SPACING
 
     def _instances_of(self, machine_ids: set[str]) -> set[str]:
-        fleet, ids = self._fleet, set()
-        for s in (MachineScope(fleet, fleet.machines[id]) for id in machine_ids if id in fleet.machines):
-            if not s.names_a_foreign_instance:
-                ids.add(s.instance_id)
-            if s.view.deleted:
-                ids.update(each.id for each in s.living_instances)
+        fleet = self._fleet
+        ids = set()
+        for machine in filter(None, map(fleet.machines.get, machine_ids)):
+            about = MachineScope(fleet, machine)
+            if not about.names_a_foreign_instance:
+                ids.add(about.instance_id)
+            if about.view.deleted:
+                ids.update(instance.id for instance in about.living_instances)
         return {id for id in ids if id and not fleet.instances.is_gone(id)}
 
-    def _say(self, scope: Scope, state: SourceState, reason: str = "", code: str = "") -> None:
+    def _report_source(self, scope: Scope, state: SourceState, reason: str = "", code: str = "") -> None:
         self._report(SourceChanged(kind="Instance", scope=scope.name, state=state, reason=reason, code=code))
 
 

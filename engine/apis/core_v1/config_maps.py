@@ -49,11 +49,11 @@ def _boot_images(raw: Raw) -> Raw:
         stream = msgspec.json.decode(_data(raw).get("stream", "{}"), type=Stream)
     except msgspec.DecodeError:
         raise Unreadable("data.stream: not CoreOS stream metadata") from None
-    images = {
-        EC2_ARCHITECTURES[name]: {region: found.image for region, found in each.images.aws.regions.items()}
-        for name, each in stream.architectures.items()
-        if name in EC2_ARCHITECTURES
-    }
+    images = {}
+    for name, architecture in stream.architectures.items():
+        if name in EC2_ARCHITECTURES:
+            regions = architecture.images.aws.regions
+            images[EC2_ARCHITECTURES[name]] = {region: found.image for region, found in regions.items()}
     return {"images": images}
 
 

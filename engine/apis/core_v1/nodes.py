@@ -26,7 +26,7 @@ from statecharts.model.views import Address, NodeView, abridged
 KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(LISTS, LONGEST_VALUE)
 CSI_NODE_IDS = "csi.volume.kubernetes.io/nodeid"  # an annotation with a JSON object, by driver
 CSI_VOLUME = re.compile(r"kubernetes\.io/csi/([^^]+)\^")
-NONE_OF_IT = re.compile(r"[0.]+[a-zA-Z]*")
+ZERO_QUANTITY = re.compile(r"[0.]+[a-zA-Z]*")
 
 
 class NodeTaint(WireTaint, frozen=True):
@@ -59,23 +59,22 @@ def node_view(raw: Raw) -> NodeView:
 
 def _node(raw: Raw, meta: Metadata) -> NodeView:
     spec, status = read(raw.get("spec"), NodeSpec, "spec"), read(raw.get("status"), NodeStatus, "status")
+    csi_volumes = map(CSI_VOLUME.match, status.volumes_in_use)
     return NodeView(
         **meta.identity(),
         provider_id=spec.provider_id,
         labels=meta.labels,
         annotations={key: _shortened(key, value) for key, value in meta.annotations.items()},
-        taints=tuple(each.view() for each in spec.taints),
+        taints=tuple(taint.view() for taint in spec.taints),
         cordoned=spec.unschedulable,
-        ips=tuple(each.address for each in status.addresses if each.type == "InternalIP"),
+        ips=tuple(entry.address for entry in status.addresses if entry.type == "InternalIP"),
         cordoned_since=_cordoned_since(spec),
         extended_resources=extended_resources(status.allocatable),
         csi_drivers=_csi_drivers(meta),
-        csi_drivers_in_use=tuple(
-            sorted({each[1] for each in map(CSI_VOLUME.match, status.volumes_in_use) if each})
-        ),
+        csi_drivers_in_use=tuple(sorted({volume[1] for volume in csi_volumes if volume})),
         conditions=tuple(
-            each.view(with_message=each.type == "Ready" and each.status != "True")
-            for each in status.conditions
+            condition.view(with_message=condition.type == "Ready" and condition.status != "True")
+            for condition in status.conditions
         ),
     )
 
@@ -83,16 +82,15 @@ def _node(raw: Raw, meta: Metadata) -> NodeView:
 def extended_resources(quantities: Mapping[str, str | float]) -> tuple[str, ...]:
     """The names of those above zero. Huge pages count too, since they also have to be set up."""
     found = (name for name in quantities if "/" in name or name.startswith("hugepages-"))
-    return tuple(sorted(name for name in found if not NONE_OF_IT.fullmatch(str(quantities[name]))))
+    return tuple(sorted(name for name in found if not ZERO_QUANTITY.fullmatch(str(quantities[name]))))
 
 
 def _csi_drivers(meta: Metadata) -> tuple[str, ...]:
     try:
-        return tuple(
-            sorted(msgspec.json.decode(meta.annotations.get(CSI_NODE_IDS, "{}"), type=dict[str, str]))
-        )
+        ids = msgspec.json.decode(meta.annotations.get(CSI_NODE_IDS, "{}"), type=dict[str, str])
     except msgspec.DecodeError:
         return ()
+    return tuple(sorted(ids))
 
 
 def _shortened(key: str, value: str) -> str:
@@ -104,10 +102,10 @@ def _shortened(key: str, value: str) -> str:
 
 
 def _cordoned_since(spec: NodeSpec) -> datetime | None:
-    for each in spec.taints:
-        if each.key == names.CORDON_TAINT:
+    for taint in spec.taints:
+        if taint.key == names.CORDON_TAINT:
             with contextlib.suppress(Unreadable):
-                return read({"lastTransitionTime": each.time_added}, WireCondition, "timeAdded").view().since
+                return read({"lastTransitionTime": taint.time_added}, WireCondition, "timeAdded").view().since
     return None
 
 

@@ -46,21 +46,21 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
 async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
     _, view, _ = await _opted_in(context, effect.machine_set)
     nodes = await fresh_nodes(context)
-    listed = {each.view.uid: each for each in (await list_machines(context.cluster)).complete_under(view.api)}
+    pairs = (await list_machines(context.cluster)).complete_under(view.api)
+    listed = {pair.view.uid: pair for pair in pairs}
     joined = {mark for node in nodes for mark in (instance_in(node.provider_id), *node.ips) if mark}
-    old, most = boot_images.to_replace(view, (each.view for each in listed.values()))
+    old, most = boot_images.to_replace(view, (pair.view for pair in pairs))
     confirmed = [
-        each
-        for each in old
-        if Ref(each.name, each.uid) in effect.victims and may_act_on(each)
-        if joined.isdisjoint([each.named_instance, *each.addresses_of("InternalIP")])
+        machine
+        for machine in old
+        if Ref(machine.name, machine.uid) in effect.victims and may_act_on(machine)
+        if joined.isdisjoint([machine.named_instance, *machine.addresses_of("InternalIP")])
     ][:most]
     if not confirmed:
         raise Declined("a fresh list shows no Machine that may be replaced now")
-    await delete_machines(context, [listed[each.uid] for each in confirmed])
-    return Done(
-        f"Deleted {', '.join(each.name for each in confirmed)}, which never joined from the former image"
-    )
+    await delete_machines(context, [listed[machine.uid] for machine in confirmed])
+    deleted = ", ".join(machine.name for machine in confirmed)
+    return Done(f"Deleted {deleted}, which never joined from the former image")
 
 
 async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
@@ -105,10 +105,8 @@ async def _current_image(context: Context, effect: RepairBootImage) -> str:
 async def _new_secret(context: Context, view: SetView, former: str, image: str) -> str:
     """Other sets share the former Secret, so it is never edited."""
     kube, namespace = context.cluster.kube, view.namespace
-    name = (
-        f"{view.name[:200]}-user-data-"
-        + hashlib.sha256(f"{view.uid}/{former}/{image}".encode()).hexdigest()[:8]
-    )
+    suffix = hashlib.sha256(f"{view.uid}/{former}/{image}".encode()).hexdigest()[:8]
+    name = f"{view.name[:200]}-user-data-{suffix}"
     data = await read_secret(kube, namespace, former)
     try:
         data["userData"] = as_spec_3(data.get("userData", b""))

@@ -10,18 +10,12 @@ from statecharts.model.effects import Evacuate
 @handles(Evacuate)
 async def evacuate(context: Context, effect: Evacuate, memory: Memory) -> Done:
     (ref,) = effect.victims
-    found, belongs = await our_machine(context, ref), await ownership_check(context)
-    view = found.view
-    instance = (
-        await context.lookups.with_id(effect.access, view.named_instance) if view.named_instance else None
-    )
-    if (
-        instance is None
-        or not instance.spot
-        or not belongs(instance, view)
-        or view.is_control_plane
-        or view.deleted
-    ):
+    found = await our_machine(context, ref)
+    belongs = await ownership_check(context)
+    view, id = found.view, found.view.named_instance
+    instance = await context.lookups.with_id(effect.access, id) if id else None
+    is_on_spot = instance is not None and instance.spot and belongs(instance, view)
+    if not is_on_spot or view.is_control_plane or view.deleted:
         raise Declined(f"Machine {view.name} is no living worker on a spot instance")
     await delete_machines(context, [found])
     return Done(f"Deleted Machine {view.name}: AWS is taking its spot instance back")

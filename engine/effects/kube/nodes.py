@@ -16,10 +16,8 @@ MOST_REFUSALS = 3  # the default timeout has nearly always passed, and one error
 
 @handles(LabelNode)
 async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Done:
-    watched, is_tainting = (
-        context.cluster.caches[NODES].entries.get(effect.node.name),
-        effect.taints or effect.removed_taints,
-    )
+    watched = context.cluster.caches[NODES].entries.get(effect.node.name)
+    is_tainting = effect.taints or effect.removed_taints
     raw: Raw | None
     if watched and watched.view.uid == effect.node.uid and memory.attempts == 1 and not is_tainting:
         raw = {"metadata": {"name": effect.node.name, "resourceVersion": str(watched.version)}}
@@ -29,12 +27,12 @@ async def label_node(context: Context, effect: LabelNode, memory: Memory) -> Don
     annotations = dict.fromkeys(effect.removed_annotations) | _real_annotations(context, effect, memory)
     changes: Raw = {"metadata": {"labels": labels, "annotations": annotations}}
     before = raw.get("spec", {}).get("taints") or []
-    removed = {(each.key, each.effect) for each in effect.removed_taints}
-    taints = {key: each for each in before if (key := (each["key"], each["effect"])) not in removed}
-    for each in effect.taints:
-        taints.setdefault(
-            (each.key, each.effect), {"key": each.key, "effect": each.effect, "value": each.value}
-        )
+    taints = {(taint["key"], taint["effect"]): taint for taint in before}
+    for taint in effect.removed_taints:
+        taints.pop((taint.key, taint.effect), None)
+    for taint in effect.taints:
+        written = {"key": taint.key, "effect": taint.effect, "value": taint.value}
+        taints.setdefault((taint.key, taint.effect), written)
     if list(taints.values()) != before:
         changes["spec"] = {"taints": list(taints.values())}
     await context.cluster.patch(NODES, raw, changes)
@@ -74,7 +72,8 @@ async def remove_node(context: Context, effect: RemoveNode, memory: Memory) -> D
     try:
         await context.cluster.delete(NODES, raw)
     except ApiError as error:
-        memory.refusals += error.status not in (404, 409, 429)
+        if error.status not in (404, 409, 429):
+            memory.refusals += 1
         due = node_deletion_due(view)
         if due and clock.now() >= due and memory.refusals >= MOST_REFUSALS:
             raise Refused(

@@ -14,9 +14,8 @@ from statecharts.policies.provider_id import objection
 async def set_provider_id(context: Context, effect: SetProviderId, memory: Memory) -> Done:
     cluster = context.cluster
     view = (await our_machine(context, effect.machine)).view
-    instance = (
-        await context.lookups.with_id(effect.access, view.named_instance) if view.named_instance else None
-    )
+    id = view.named_instance
+    instance = await context.lookups.with_id(effect.access, id) if id else None
     if instance is None or not (await ownership_check(context))(instance, view):
         raise Declined(f"EC2 shows no instance of Machine {view.name}")
     machines = (await context.machines.get("", lambda: list_machines(cluster))).complete_under(view.api)
@@ -27,7 +26,7 @@ async def set_provider_id(context: Context, effect: SetProviderId, memory: Memor
     node = node_view(raw)
     if node.created < view.created:
         raise Declined(f"Node {node.name} is older than Machine {view.name}")
-    if why := objection(node, view, instance, (each.view for each in machines), nodes):
+    if why := objection(node, view, instance, (pair.view for pair in machines), nodes):
         raise Declined(why)
     await cluster.patch(NODES, raw, {"spec": {"providerID": instance.provider_id}})
     return Done(f"Gave Node {node.name} its providerID {instance.provider_id}")

@@ -34,7 +34,8 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
     async with cluster.editing(MACHINES, effect.machine.name):
         found = await deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
-        raw, infra = found.raw, found.infra if found.kind is CAPI_MACHINES else None
+        raw = found.raw
+        infra = found.infra if found.kind is CAPI_MACHINES else None
         # Where only the AWSMachine was deleted, the Machine must follow before that goes.
         kept = raw if raw["metadata"].get("deletionTimestamp") else await cluster.delete(found.kind, raw)
         if infra and not infra["metadata"].get("deletionTimestamp"):
@@ -93,14 +94,16 @@ async def confirm_instances_ended(
 ) -> set[str]:
     ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
     belongs = await ownership_check(context)
-    found = [each for each in await _instances(context, access, view, ids) if belongs(each, view)]
-    is_kept = may_keep and any(e.id in (bound, view.named_instance) and not e.is_ending for e in found)
-    for instance in () if is_kept else found:
-        if instance.state != "terminated":
+    listed = await _instances(context, access, view, ids)
+    found = [instance for instance in listed if belongs(instance, view)]
+    living = {instance.id for instance in found if not instance.is_ending}
+    is_kept = may_keep and not living.isdisjoint((bound, view.named_instance))
+    for instance in found:
+        if instance.state != "terminated" and not is_kept:
             raise Declined(f"instance {instance.id} is {instance.state}")
     if view.launch and not found and not view.named_instance:
         raise Declined("a launch may have been sent, and is not resolved")
-    return ids | {each.id for each in found}
+    return ids | {instance.id for instance in found}
 
 
 def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
@@ -114,13 +117,10 @@ async def _confirm_no_node(context: Context, view: MachineView, instance: str) -
     if machine and (last := machine.last_outcome(RemoveNode)) and last.result == "failed":
         return  # its nodeDeletionTimeout has passed
     for name in sorted(host_names(view, context.cluster.fleet.instances.get(instance))):
-        raw = await context.cluster.fresh(NODES, Ref(name))
-        node = node_view(raw) if raw else None
-        if (
-            node
-            and instance_in(node.provider_id) == instance
-            and not (node.deleted and view.node_deletion_timeout)
-        ):
+        if (raw := await context.cluster.fresh(NODES, Ref(name))) is None:
+            continue
+        node = node_view(raw)
+        if instance_in(node.provider_id) == instance and not (node.deleted and view.node_deletion_timeout):
             raise Declined(f"its Node {name} is still there")
 
 
@@ -135,7 +135,7 @@ async def _instances(
         if error.denies_access and not ids and not view.launch and not view.addresses:
             return []
         raise
-    for id in sorted(ids - {each.id for each in found}):
+    for id in sorted(ids - {instance.id for instance in found}):
         found += filter(None, [await lookups.with_id(access, id)])
     if view.launch and not found:
         found += await lookups.with_token(access, view.launch.token)

@@ -44,7 +44,7 @@ async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done
     for error in await asyncio.gather(*map(delete, due), return_exceptions=True):
         if error:
             raise error
-    return Done("; ".join(f"Deleted Machine {each.view.name}: {each.found.reason}" for each in due))
+    return Done("; ".join(f"Deleted Machine {target.view.name}: {target.found.reason}" for target in due))
 
 
 @handles(DelegateRemediation)
@@ -54,15 +54,16 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
     if (ref := check.template) is None:
         raise Declined("the check has no remediationTemplate now")
     kind = ref.kind.removesuffix("Template")
-    templates, objects = [await _collection(context, ref, each, check.namespace) for each in (ref.kind, kind)]
-    existing = {each["metadata"]["name"]: each for each in await kube.list_all(objects)}
-    for each in targets:
-        over = existing.get(each.view.name) if each.found.health == "Healthy" else None
-        if over and not over["metadata"].get("deletionTimestamp"):
-            await kube.delete(f"{objects}/{each.view.name}", over)
+    templates = await _collection(context, ref, ref.kind, check.namespace)
+    objects = await _collection(context, ref, kind, check.namespace)
+    existing = {raw["metadata"]["name"]: raw for raw in await kube.list_all(objects)}
+    for target in targets:
+        request = existing.get(target.view.name)
+        if request and target.found.health == "Healthy" and not request["metadata"].get("deletionTimestamp"):
+            await kube.delete(f"{objects}/{target.view.name}", request)
     due = _due(check, targets, effect.victims)
-    new = [each for each in due if each.view.name not in existing]
-    for each in new:
+    new = [target for target in due if target.view.name not in existing]
+    for target in new:
         template = await kube.get(f"{templates}/{ref.name}")
         if template is None:
             raise NotYet("TemplateMissing", f"remediationTemplate: there is no {ref.kind} {ref.name}")
@@ -70,34 +71,32 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
         owner = {
             "apiVersion": MACHINES.api_version,
             "kind": "Machine",
-            "name": each.view.name,
-            "uid": health.targeted_object(each.view).uid,
+            "name": target.view.name,
+            "uid": health.targeted_object(target.view).uid,
         }
-        given = {
-            key: value
-            for key, value in (body.get("metadata") or {}).items()
-            if key in ("labels", "annotations")
-        }
-        metadata = given | {"name": each.view.name, "ownerReferences": [owner]}
+        given = body.get("metadata") or {}
+        metadata = {key: given[key] for key in ("labels", "annotations") if key in given}
+        metadata |= {"name": target.view.name, "ownerReferences": [owner]}
         await kube.write(
             "POST", objects, body | {"apiVersion": ref.api_version, "kind": kind, "metadata": metadata}
         )
     if len(due) < len(effect.victims):
         raise Declined("fresh reads show fewer Machines that may be remediated")
-    return Done("; ".join(f"Made a {kind} for Machine {each.view.name}: {each.found.reason}" for each in new))
+    notes = [f"Made a {kind} for Machine {target.view.name}: {target.found.reason}" for target in new]
+    return Done("; ".join(notes))
 
 
 async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, list[Target]]:
     raw = await context.cluster.fresh(HEALTH_CHECKS, ref)
     if raw is None or (check := health_check_view(raw)).paused or check.deleted:
         raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
-    nodes = {each.name: each for each in await fresh_nodes(context)}
+    nodes = {node.name: node for node in await fresh_nodes(context)}
     listed = await list_machines(context.cluster)
     machines = listed.complete_under("MachineAPI", where=lambda view: health.is_target(check, view))
     # A Node that has just registered, or could not be linked, is not in its Machine's status.
     by_instance: dict[str, list[NodeView]] = {}
-    for each in nodes.values():
-        by_instance.setdefault(instance_in(each.provider_id) or each.name, []).append(each)
+    for known in nodes.values():
+        by_instance.setdefault(instance_in(known.provider_id) or known.name, []).append(known)
     targets, now = [], clock.now()
     for machine in machines:
         view = machine.view
@@ -114,10 +113,10 @@ def _due(check: HealthCheckView, targets: list[Target], victims: tuple[Ref, ...]
     if health.remediations_allowed(check, len(targets), healthy) < 0:
         return []
     return [
-        each
-        for each in targets
-        if each.found.health == "Unhealthy" and Ref(each.view.name, each.view.uid) in victims
-        if health.may_remediate(check, each.view)
+        target
+        for target in targets
+        if target.found.health == "Unhealthy" and Ref(target.view.name, target.view.uid) in victims
+        if health.may_remediate(check, target.view)
     ]
 
 
@@ -129,7 +128,7 @@ async def _collection(context: Context, ref: Template, kind: str, namespace: str
         if error.status != 404:
             raise
         served = []
-    for each in served:
-        if each["kind"] == kind and "/" not in each["name"]:
-            return f"{root}/namespaces/{namespace}/{each['name']}"
+    for resource in served:
+        if resource["kind"] == kind and "/" not in resource["name"]:
+            return f"{root}/namespaces/{namespace}/{resource['name']}"
     raise NotYet("TemplateMissing", f"remediationTemplate: the cluster has no {kind} in {ref.api_version}")

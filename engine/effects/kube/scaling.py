@@ -15,7 +15,7 @@ from engine.effects.preconditions import confirm_cluster_not_paused, fresh_nodes
 from engine.effects.registry import handles
 from statecharts.model.effects import AdoptMachine, CreateInfra, CreateMachine, ScaleDown
 from statecharts.model.pairing import FIRST_AUTHORITY, has_no_authority_yet, object_in
-from statecharts.model.views import MachineView, Ref, SetView
+from statecharts.model.views import MachineView, Ref
 from statecharts.policies.membership import is_member, is_owned
 from statecharts.policies.scaling import can_create, victims
 
@@ -25,7 +25,8 @@ async def create_machine(context: Context, effect: CreateMachine, memory: Memory
     context.creating[effect.machine_set.name] += 1
     try:
         found = await our_set(context, effect.machine_set)
-        view, kind = found.view, MACHINES if found.view.api == "MachineAPI" else CAPI_MACHINES
+        view = found.view
+        kind = MACHINES if view.api == "MachineAPI" else CAPI_MACHINES
         if memory.attempts > 1 and await context.cluster.fresh(kind, Ref(effect.name)):
             return Done()
         if view.replicas < effect.replicas:
@@ -70,7 +71,7 @@ async def adopt_machine(context: Context, effect: AdoptMachine, memory: Memory) 
         raw = (found.mapi, found.capi)[side]
         assert raw is not None
         present = raw["metadata"].get("ownerReferences") or []
-        others = [each for each in present if each["uid"] != owner.uid and each["kind"] != "Cluster"]
+        others = [other for other in present if other["uid"] != owner.uid and other["kind"] != "Cluster"]
         owners = [*others, reference(FAMILIES["MachineSet"][side], owner)]
         await context.cluster.patch(found.family[side], raw, {"metadata": {"ownerReferences": owners}})
     return Done()
@@ -81,27 +82,23 @@ async def scale_down(context: Context, effect: ScaleDown, memory: Memory) -> Don
     """Chooses again from a fresh list: the autoscaler marks its victim just before it lowers the count."""
     machine_set = (await our_set(context, effect.machine_set)).view
     await confirm_cluster_not_paused(context, machine_set)
-    listed = await fresh_members(context, machine_set)
-    nodes_matter = machine_set.api == "ClusterAPI" or any(each.view.node is None for each in listed.values())
+    machines = await list_machines(context.cluster)
+    pairs = machines.complete_under(machine_set.api, where=lambda view: is_member(view, machine_set))
+    listed = {pair.view.uid: pair for pair in pairs}
+    nodes_matter = machine_set.api == "ClusterAPI" or any(pair.view.node is None for pair in pairs)
     nodes = await fresh_nodes(context) if machine_set.replicas and nodes_matter else []
-    chosen = victims((each.view for each in listed.values()), machine_set, nodes)
-    confirmed = [each for each in chosen if Ref(each.name, each.uid) in effect.victims]
+    chosen = victims((pair.view for pair in listed.values()), machine_set, nodes)
+    confirmed = [view for view in chosen if Ref(view.name, view.uid) in effect.victims]
     if not confirmed:
         raise Declined("a fresh list shows other Machines to remove, or none")
-    await delete_machines(context, [listed[each.uid] for each in confirmed])
-    return Done(f"Deleted {', '.join(each.name for each in confirmed)}")
-
-
-async def fresh_members(context: Context, of: SetView) -> dict[str, Pair[MachineView]]:
-    """By UID."""
-    machines = await list_machines(context.cluster)
-    return {each.view.uid: each for each in machines.complete_under(of.api, where=lambda m: is_member(m, of))}
+    await delete_machines(context, [listed[view.uid] for view in confirmed])
+    return Done(f"Deleted {', '.join(view.name for view in confirmed)}")
 
 
 async def delete_machines(context: Context, machines: list[Pair[MachineView]]) -> None:
     """Each only if it is still as it was read."""
-    for each in {found.view.cluster_name: found.view for found in machines}.values():
-        await confirm_cluster_not_paused(context, each)
+    for view in {found.view.cluster_name: found.view for found in machines}.values():
+        await confirm_cluster_not_paused(context, view)
 
     async def delete(found: Pair[MachineView]) -> None:
         # If it goes with its mirror set, its Machine API object is deleted already.

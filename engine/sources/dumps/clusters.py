@@ -8,6 +8,7 @@ from engine.apis.kind import Kind
 from engine.errors import UserError
 from projections.wording import moment, some
 from statecharts.model.configs import ClusterVersionView
+from statecharts.model.names import CONTROL_PLANE_LABELS
 from statecharts.model.records import EPOCH
 from statecharts.model.views import (
     UNAPPLIED,
@@ -20,7 +21,6 @@ from statecharts.model.views import (
 )
 
 V = TypeVar("V", bound=ObjectView)
-CONTROL_PLANE_ROLES = {"node-role.kubernetes.io/master", "node-role.kubernetes.io/control-plane"}
 Clusters = dict[str, str]  # where each was first met, by what it can be called
 
 
@@ -34,12 +34,12 @@ class Part:
     listed: dict[Kind, dict[tuple[str, str], str]] = field(default_factory=dict)  # resourceVersions
 
     def all(self, type: type[V]) -> list[V]:
-        return [each for each in self.views if isinstance(each, type) and not each.uid.startswith(UNAPPLIED)]
+        return [view for view in self.views if isinstance(view, type) and not view.uid.startswith(UNAPPLIED)]
 
 
 def refuse_several(parts: Sequence[Part]) -> None:
-    for telling in (_by_name, _by_installation, _by_control_plane, _by_nodes):
-        if len(found := telling(parts)) > 1:
+    for tell_apart in (_by_name, _by_installation, _by_control_plane, _by_nodes):
+        if len(found := tell_apart(parts)) > 1:
             named = some([f"{name} in {path}" for name, path in found.items()], 10, "; ")
             raise UserError(f"The input mixes several clusters: {named}. Give one cluster at a time.")
 
@@ -58,19 +58,22 @@ def _by_name(parts: Sequence[Part]) -> Clusters:
     """A set that was copied from another cluster keeps that one's label, so a label alone proves little."""
     found: Clusters = {}
     for part in parts:
-        found = {each.cluster: part.path for each in part.all(InfrastructureView) if each.cluster} | found
-    own, nodes = set(found), {each.name for part in parts for each in part.all(NodeView)}
+        found = {view.cluster: part.path for view in part.all(InfrastructureView) if view.cluster} | found
+    own = set(found)
+    nodes = {node.name for part in parts for node in part.all(NodeView)}
     labelled = []
     for part in parts:
-        machines = [each for each in part.all(MachineView) if each.cluster]
-        is_vouched_for = part.is_gathered or any(each.cluster in own for each in machines)
-        for each in machines:
-            if each.is_control_plane or (each.node and not (is_vouched_for and each.node.name in nodes)):
-                found.setdefault(each.cluster, part.path)
-        sets = [each for each in part.all(SetView) if each.api == "MachineAPI" and each.cluster]
-        if names := [each.cluster for each in machines] + [each.cluster for each in sets]:
+        machines = [machine for machine in part.all(MachineView) if machine.cluster]
+        is_vouched_for = part.is_gathered or any(machine.cluster in own for machine in machines)
+        for machine in machines:
+            if machine.is_control_plane or (
+                machine.node and not (is_vouched_for and machine.node.name in nodes)
+            ):
+                found.setdefault(machine.cluster, part.path)
+        sets = [view for view in part.all(SetView) if view.api == "MachineAPI" and view.cluster]
+        if names := [machine.cluster for machine in machines] + [view.cluster for view in sets]:
             labelled.append((names, part.path))
-    for names, path in sorted(labelled, key=lambda each: len(set(each[0]))):
+    for names, path in sorted(labelled, key=lambda pair: len(set(pair[0]))):
         if found.keys().isdisjoint(names):
             found[names[0]] = path
     return found
@@ -80,11 +83,11 @@ def _by_installation(parts: Sequence[Part]) -> Clusters:
     """These objects are made once, when a cluster is installed."""
     found: dict[type, Clusters] = {}
     for part in parts:
-        masters = [each for each in part.all(PoolView) if each.name == "master"]
-        for each in [*masters, *part.all(ClusterVersionView), *part.all(InfrastructureView)]:
-            if each.created > EPOCH:
-                name = f"the one installed at {moment(each.created)}"
-                found.setdefault(type(each), {}).setdefault(name, part.path)
+        masters = [pool for pool in part.all(PoolView) if pool.name == "master"]
+        for view in [*masters, *part.all(ClusterVersionView), *part.all(InfrastructureView)]:
+            if view.created > EPOCH:
+                name = f"the one installed at {moment(view.created)}"
+                found.setdefault(type(view), {}).setdefault(name, part.path)
     return max(found.values(), key=len, default={})
 
 
@@ -92,7 +95,7 @@ def _by_control_plane(parts: Sequence[Part]) -> Clusters:
     found: Clusters = {}
     seen: set[str] = set()
     for part in parts:
-        names = [each.name for each in part.all(NodeView) if CONTROL_PLANE_ROLES & each.labels.keys()]
+        names = [node.name for node in part.all(NodeView) if node.labels.keys() & CONTROL_PLANE_LABELS]
         if names and any(kind.name == "Node" for kind in part.listed):
             if seen.isdisjoint(names):
                 found[f"the one with the control-plane Node {names[0]}"] = part.path
@@ -103,7 +106,7 @@ def _by_control_plane(parts: Sequence[Part]) -> Clusters:
 def _by_nodes(parts: Sequence[Part]) -> Clusters:
     """Machines from one place and Nodes from another, of which not one belongs to them."""
     linked = {m.node.name: (m, part) for part in parts for m in part.all(MachineView) if m.node}
-    nodes = {each.name: part for part in parts for each in part.all(NodeView)}
+    nodes = {node.name: part for part in parts for node in part.all(NodeView)}
     if len(linked) < 2 or len(nodes) < 2 or not nodes.keys().isdisjoint(linked):
         return {}
     (machine, here), (node, there) = next(iter(linked.values())), next(iter(nodes.items()))

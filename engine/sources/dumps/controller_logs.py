@@ -35,10 +35,10 @@ def troubled(fleet: Fleet) -> Wanted:
             nodes[name] = node.condition("Ready").since or node.created
         elif node.annotations.get(names.CONFIG_STATE_ANNOTATION) in ("Degraded", "Unreconcilable"):
             nodes[name] = fleet.now - RECENT
-    machines = [each for each in fleet.machines.values() if each.phase != "Running"]
+    machines = [machine for machine in fleet.machines.values() if machine.phase != "Running"]
     return {
-        "Machine": {each.name: each.view.deleted or each.view.created for each in machines},
-        CSR: {each.name: each.view.created for each in fleet.csrs.values() if not each.view.verdict},
+        "Machine": {machine.name: machine.view.deleted or machine.view.created for machine in machines},
+        CSR: {csr.name: csr.view.created for csr in fleet.csrs.values() if not csr.view.verdict},
         "Node": nodes,
     }
 

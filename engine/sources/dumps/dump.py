@@ -64,17 +64,17 @@ class Dump:
             raw = raw | {"metadata": meta | {"uid": uid}}
         version = str(meta.get("resourceVersion", ""))
         fact = with_managers(kind.fact(raw), None, meta.get("managedFields"))
-        entry = int(version[:20]) if version.isascii() and version.isdigit() else 0, fact
-        key = namespace, meta["name"], is_manifest and isinstance(entry[1].view, ApiObjectView)
+        number = int(version[:20]) if version.isascii() and version.isdigit() else 0
+        key = namespace, meta["name"], is_manifest and isinstance(fact.view, ApiObjectView)
         if key in held:
-            self._note_repeat(kind, held[key][1], entry[1])
-        if key not in held or held[key][0] <= entry[0]:
-            held[key] = entry
+            self._note_repeat(kind, held[key][1], fact)
+        if key not in held or held[key][0] <= number:
+            held[key] = number, fact
         self._note_times(raw)
         status = raw["status"] if isinstance(raw.get("status"), dict) else {}
         if not is_manifest and (meta.get("finalizers") or any(map(status.get, SIGNS_OF_A_CONTROLLER))):
             self.reconciled.add((api_of(kind), namespace))
-        return entry[1]
+        return fact
 
     def _note_repeat(self, kind: Kind, one: ObjectSeen, other: ObjectSeen) -> None:
         what = f"{kind.manifest_kind} {one.view.name[:253]}"
@@ -95,7 +95,7 @@ class Dump:
         return [fact for _, (_, fact) in sorted(self.objects.get(kind, {}).items())]
 
     def source(self, kind: Kind) -> SourceChanged:
-        applied = [each for each in self.facts(kind) if not each.view.uid.startswith(UNAPPLIED)]
+        applied = [fact for fact in self.facts(kind) if not fact.view.uid.startswith(UNAPPLIED)]
         if kind not in self.gaps and (kind in self.listed or len(applied) > 1 or (applied and kind.only)):
             return SourceChanged(kind=kind.name, state="complete")
         reason = self.gaps.get(kind) or ("all but the one in the dump" if applied else "not in the dump")
@@ -110,18 +110,11 @@ class Dump:
     def clusters(self) -> list[str]:
         """What it calls its cluster, the most trustworthy name first."""
         views = [fact.view for kind in self.objects for fact in self.facts(kind)]
-        named = [each.cluster for each in views if isinstance(each, InfrastructureView)]
-        objects = [
-            each for each in views if isinstance(each, ApiObjectView) and not each.uid.startswith(UNAPPLIED)
-        ]
-        return list(
-            filter(
-                None,
-                dict.fromkeys(
-                    [*named, *(each.cluster_name or each.labels.get(CLUSTER_LABEL) for each in objects)]
-                ),
-            )
-        )
+        names = [view.cluster for view in views if isinstance(view, InfrastructureView)]
+        for view in views:
+            if isinstance(view, ApiObjectView) and not view.uid.startswith(UNAPPLIED):
+                names.append(view.cluster_name or view.labels.get(CLUSTER_LABEL, ""))
+        return [name for name in dict.fromkeys(names) if name]
 
     def overlaps(self, other: "Dump") -> bool:
         """Whether the other is the same cluster at another time, and not more of this dump."""
@@ -156,10 +149,11 @@ class Dump:
             (meta.get("deletionTimestamp"), "newest deletion"),
         ]
         conditions = status.get("conditions") if isinstance(status, dict) else None
-        for each in conditions if isinstance(conditions, list) else ():
-            if isinstance(each, dict):
-                times.append((each.get("lastTransitionTime"), "newest transition"))
-                times.append((each.get("lastHeartbeatTime"), "newest heartbeat"))
+        if isinstance(conditions, list):
+            for condition in conditions:
+                if isinstance(condition, dict):
+                    times.append((condition.get("lastTransitionTime"), "newest transition"))
+                    times.append((condition.get("lastHeartbeatTime"), "newest heartbeat"))
         for text, how in times:
             with contextlib.suppress(ValueError, OverflowError, Unreadable):
                 if isinstance(text, str) and 1970 < (time := utc(datetime.fromisoformat(text))).year < 9000:

@@ -31,7 +31,7 @@ def in_order(parts: Sequence[Dump]) -> list[Dump]:
             dumps[-1].absorb(part)
         else:
             dumps.append(part)
-    return sorted(dumps, key=lambda each: each.taken[0] if each.taken else clock.now())
+    return sorted(dumps, key=lambda dump: dump.taken[0] if dump.taken else clock.now())
 
 
 def play(
@@ -42,7 +42,7 @@ def play(
 ) -> Fleet | None:
     """`now` is when the last dump was taken, and how that is known. Gives None if `take` has had enough."""
     fleet = Fleet()
-    cluster = cluster or next((each.clusters[0] for each in dumps if each.clusters), "")
+    cluster = cluster or next((dump.clusters[0] for dump in dumps if dump.clusters), "")
     for dump in dumps:
         taken, how = (dump is dumps[-1] and now) or dump.taken or (clock.now(), "the clock")
         opening = r.RunStarted(
@@ -82,15 +82,18 @@ def _rounds(
         for fact in facts:
             view = replace(fact.view, created=taken) if fact.view.created <= r.EPOCH else fact.view
             steps = list(stages(view, nodes))
-            for time, stage in steps[-1:] if known.pop(view.uid, None) else steps:
+            if known.pop(view.uid, None):  # an earlier dump has told its past
+                steps = steps[-1:]
+            for time, stage in steps:
                 if stage is steps[-1][1] or time > fleet.now:
-                    dated[min(time, taken) if time > fleet.now else taken][view.uid] = replace(
-                        fact, view=stage
-                    )
+                    date = min(time, taken) if time > fleet.now else taken
+                    dated[date][view.uid] = replace(fact, view=stage)
         if source.state == "complete":
             gone += [r.ObjectGone(entity=id, kind=kind.name, name=v.name, uid=id) for id, v in known.items()]
         sources.append(replace(source, outdated=bool(known) and source.state != "complete"))
-    unknown = [replace(each, state="unavailable", reason=each.reason or "not yet known") for each in sources]
+    unknown = [
+        replace(source, state="unavailable", reason=source.reason or "not yet known") for source in sources
+    ]
     yield min([taken, *dated]) - timedelta(milliseconds=1), [opening, *unknown]
     for time in sorted(dated.keys() - {taken}):
         yield time, list(dated[time].values())

@@ -22,10 +22,12 @@ def tell_apart(dumps: Sequence[Dump]) -> None:
                 holders[fact.view.uid].add((kind, fact.view.namespace, fact.view.name))
     uids: dict[Name, str] = {}
     for uid, names in holders.items():
-        for kind, namespace, name in names if not uid.startswith(UNAPPLIED) else ():
-            if len(names) > 1 or uid == made_up_uid(kind, namespace, name):
-                uids[kind, namespace, name] = made_up_uid(kind, namespace, name)
-    for dump in dumps if uids else ():
+        for name in names:
+            if not uid.startswith(UNAPPLIED) and (len(names) > 1 or uid == made_up_uid(*name)):
+                uids[name] = made_up_uid(*name)
+    if not uids:
+        return
+    for dump in dumps:
         for kind, held in dump.objects.items():
             for key, (version, fact) in held.items():
                 view = _with_uids(kind, fact.view, uids)

@@ -6,7 +6,7 @@ from engine.sources.dumps.dump import Dump, api_of
 from statecharts.model.records import Misplaced
 from statecharts.model.views import UNAPPLIED
 
-OF_OPENSHIFT = (INFRASTRUCTURE, CLUSTER_VERSION, POOLS, MACHINES, SETS)
+OPENSHIFT_KINDS = (INFRASTRUCTURE, CLUSTER_VERSION, POOLS, MACHINES, SETS)
 
 
 def take_out_misplaced(dump: Dump, namespaces: Namespaces) -> None:
@@ -14,12 +14,16 @@ def take_out_misplaced(dump: Dump, namespaces: Namespaces) -> None:
 
     Outside OpenShift, the Cluster API watches every namespace.
     """
-    is_openshift = any(map(dump.objects.get, OF_OPENSHIFT)) or any(
+    is_openshift = any(map(dump.objects.get, OPENSHIFT_KINDS)) or any(
         key[0] == namespaces.cluster_api for held in dump.objects.values() for key in held
     )
-    for kind, held in dump.objects.items() if is_openshift else ():
+    if not is_openshift:
+        return
+    for kind, held in dump.objects.items():
+        if not kind.namespaced or kind.fixed_namespace:
+            continue
         watched = kind.namespace(namespaces)
-        for key, (_, fact) in sorted(held.items()) if kind.namespaced and not kind.fixed_namespace else ():
+        for key, (_, fact) in sorted(held.items()):
             namespace, name, _ = key
             if namespace not in ("", watched) and (api_of(kind), namespace) not in dump.reconciled:
                 is_manifest = fact.view.uid.startswith(UNAPPLIED)

@@ -14,13 +14,13 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 def stages(view: ObjectView, nodes: Mapping[str, NodeView]) -> Iterator[tuple[datetime, ObjectView]]:
     """Oldest first. The last is the object as it was dumped."""
     time = view.created
-    earlier = _of_machine(view, nodes) if isinstance(view, MachineView) else _of_other(view)
+    earlier = _machine_stages(view, nodes) if isinstance(view, MachineView) else _other_stages(view)
     for began, stage in earlier:
         time = max(time, began or time)
         yield time, stage
 
 
-def _of_machine(
+def _machine_stages(
     view: MachineView, nodes: Mapping[str, NodeView]
 ) -> Iterator[tuple[datetime | None, ObjectView]]:
     node = nodes.get(view.node.name) if view.node else None
@@ -42,7 +42,7 @@ def _of_machine(
     yield view.drained or view.deleted or (NEVER if view.phase == "Failed" else None), view
 
 
-def _of_other(view: ObjectView) -> Iterator[tuple[datetime | None, ObjectView]]:
+def _other_stages(view: ObjectView) -> Iterator[tuple[datetime | None, ObjectView]]:
     alive = replace(view, deleted=None)
     if isinstance(alive, NodeView) and (ready := alive.condition("Ready")).since:
         is_first = ready.since - view.created < FIRST_READINESS

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from engine.apis.kind import Namespaces
 from engine.cli.diagnose import diagnose
 from engine.cli.terminal import say_json
 from engine.cli.values import point
@@ -101,7 +102,7 @@ def test_a_manifest_needs_no_cluster_label(fleet_of):
 def test_a_set_in_the_wrong_namespace(fleet_of):
     def misplaced(namespace, others=True, watched="openshift-cluster-api", **status):
         objects = [applied(capi_manifests.machine_set("web", 1), 0, namespace, **status), *healthy() * others]
-        found = diagnosis(fleet_of(objects, namespaces=("openshift-machine-api", watched))).findings
+        found = diagnosis(fleet_of(objects, namespaces=Namespaces("openshift-machine-api", watched))).findings
         return [each.cause for each in found if "wrong namespace" in each.headline]
 
     assert misplaced("default") == [

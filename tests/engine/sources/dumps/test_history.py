@@ -146,7 +146,7 @@ def test_double_machine():
     assert found["findings"] == [] and "Cluster API Machines" in found["notChecked"][0]
     real = capi_manifests.machine_set("web-2bc", 1)["spec"]["template"]
     real = applied(
-        real | {"apiVersion": capi_manifests.CAPI, "kind": "Machine", "metadata": {"name": "real"}}, 41
+        real | {"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Machine", "metadata": {"name": "real"}}, 41
     )
     assert codes(text=as_list([machine_set, stray, real, node(1)])) == [("StrayMirror", "web-2bc-left")]
 
