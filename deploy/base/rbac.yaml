@@ -28,6 +28,9 @@ rules:
   - {apiGroups: [autoscaling.openshift.io], resources: [machineautoscalers], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods, events], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedrainrules], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
   # The rest is only for `machinelog preflight`.
   - apiGroups: [admissionregistration.k8s.io]
     resources:

@@ -14,6 +14,7 @@ from engine.cluster.machine_list import MachineList
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
 from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
+from statecharts.model.drain_surveys import DrainProgress
 from statecharts.model.records import Fact
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.views import NodeView, SetView
@@ -39,13 +40,9 @@ class Context:
 
 
 @dataclass
-class DrainProgress:
-    pods: set[str] = field(default_factory=set)  # the UIDs of those that must go, and are still there
-    sweeps: int = 0  # how often new pods were taken in
-    next_sweep: float = 0
-    is_blocked: bool = False
-    was_blocked: bool = False
-    is_ending: bool = False  # its last sweep is made
+class DrainMemory:
+    progress: DrainProgress = field(default_factory=DrainProgress)
+    logged: tuple[str, tuple[str, ...]] | None = None  # the last step's name, and whom it evicts
     started: dict[str, datetime] = field(default_factory=dict)  # by field of status.deletion
 
 
@@ -58,7 +55,7 @@ class Memory:
     attempts: int = 0
     refusals: int = 0
     refused_since: float | None = None  # by an answer that AWS's eventual consistency may explain
-    drain: DrainProgress = field(default_factory=DrainProgress)
+    drain: DrainMemory = field(default_factory=DrainMemory)
     may_have_written: bool = False  # a launch plan
     host: HostAllocation | None = None  # as a launch last wrote it, or found it in EC2
 

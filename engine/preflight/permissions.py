@@ -210,7 +210,13 @@ BY_DUTY = {
     "pools": Needs((Rule("get", MCO, "machineconfigpools"), Rule("patch", MCO, "machineconfigpools/status"))),
 }
 # To name what holds a drain up. The daemon runs without these, and `diagnose` then says so.
-FOR_DRAINS = (Rule("list", "", "pods events"), Rule("list", "policy", "poddisruptionbudgets"))
+FOR_DRAINS = (
+    Rule("list", "", "pods events"),
+    Rule("list", "policy", "poddisruptionbudgets"),
+    Rule("list", CAPI, "machinedrainrules"),
+    Rule("get", "", "namespaces"),
+    Rule("get", "apps", "daemonsets"),
+)
 # What preflight itself reads. The daemon runs without these.
 FOR_PREFLIGHT = (
     Rule("list", ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations"),

@@ -2,18 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from engine import clock
 from engine.clients.kube import ApiError, Kube
 from engine.errors import UserError
-from engine.sources import workloads
-from engine.sources.pod_lists import list_into, list_pods
+from engine.sources.pod_lists import list_into, list_pods, read_drain_rules
 from statecharts.model.pods import Workloads
 from statecharts.model.records import DrainSeen, Fact, SourceChanged
-from statecharts.policies.draining_nodes import draining
-from statecharts.policies.evictions import drain_of
-from statecharts.state.entities import Machine
+from statecharts.policies.drain_blockers import cluster_labels, drains_seen
+from statecharts.policies.draining_nodes import Drains, draining
 from statecharts.state.fleet import Fleet
 
 LOOK_SECONDS = 60  # at the fleet, which costs nothing
@@ -29,41 +27,50 @@ async def follow(kube: Kube, fleet: Fleet, report: Callable[[Fact], None]) -> No
         since = {name: since.get(name, now) for name in nodes}
         for name in sorted(fleet.drains.keys() - nodes.keys()):
             report(DrainSeen(node=name, view=None))
-        lasting = {name: each for name, each in nodes.items() if now - since[name] >= PROMPT_SECONDS}
+        lasting = {name: nodes[name] for name in nodes if now - since[name] >= PROMPT_SECONDS}
         if lasting and now - read_at >= PROMPT_SECONDS:
             read_at = now
             for fact in await read(kube, fleet, lasting):
                 report(fact)
         elif not lasting:
-            for kind in sorted(fleet.sources.keys() & {"Pod", "Event"}):
+            for kind in sorted(fleet.sources.keys() & {"Pod", "MachineDrainRule", "Event"}):
                 report(_source(kind))
 
 
-async def read(kube: Kube, fleet: Fleet, nodes: dict[str, Machine | None]) -> list[Fact]:
+async def read(kube: Kube, fleet: Fleet, nodes: Drains) -> list[Fact]:
     """A failure is only noted, since nothing but the words of a finding depends on this."""
-    found = Workloads()
+    found = Workloads(cluster_labels=cluster_labels(fleet))
     try:
         await list_pods(kube, found, list(nodes))
-        held = {pod.namespace for name in nodes for pod in drain_of(found, name, clock.now()).pods}
-        for namespace in sorted(held):
-            await list_into(
-                kube, found, "Pod", f"/api/v1/namespaces/{namespace}/pods", "status.phase=Pending"
-            )
+        rules_source = await _try("MachineDrainRule", read_drain_rules(kube, found, nodes))
+        views = [seen.view for seen in drains_seen(fleet, found, nodes, clock.now()) if seen.view]
+        namespaces = sorted({pod.namespace for view in views for pod in view.pods})
+        for namespace in namespaces:
+            path = f"/api/v1/namespaces/{namespace}/pods"
+            await list_into(kube, found, "Pod", path, "status.phase=Pending")
     except (ApiError, UserError) as error:
-        return [_source("Pod", error), *(DrainSeen(node=name, view=None) for name in nodes)]
-    of_events = _source("Event")
+        return [_source("Pod", str(error)), *(DrainSeen(node=name, view=None) for name in nodes)]
+    events_source = await _try("Event", _list_events(kube, found, namespaces, nodes))
+    sources = [_source("Pod", next(iter(found.unreadable), "")), rules_source, events_source]
+    return [*sources, *drains_seen(fleet, found, nodes, clock.now())]
+
+
+async def _list_events(kube: Kube, found: Workloads, pod_namespaces: list[str], nodes: Drains) -> None:
+    for namespace in pod_namespaces:
+        await list_into(kube, found, "Event", f"/api/v1/namespaces/{namespace}/events", "type=Warning")
+    for namespace in sorted({machine.namespace for machine in nodes.values() if machine}):
+        path = f"/api/v1/namespaces/{namespace}/events"
+        await list_into(kube, found, "Event", path, "involvedObject.kind=Machine")
+
+
+async def _try(kind: str, reading: Awaitable[None]) -> SourceChanged:
     try:
-        for namespace in sorted(held):
-            await list_into(kube, found, "Event", f"/api/v1/namespaces/{namespace}/events", "type=Warning")
-        for namespace in sorted({each.view.namespace for each in nodes.values() if each}):
-            path = f"/api/v1/namespaces/{namespace}/events"
-            await list_into(kube, found, "Event", path, "involvedObject.kind=Machine")
+        await reading
     except (ApiError, UserError) as error:
-        of_events = _source("Event", error)
-    drains = [workloads.seen(fleet, found, name, each, clock.now()) for name, each in nodes.items()]
-    return [_source("Pod"), of_events, *drains]
+        return _source(kind, str(error))
+    return _source(kind)
 
 
-def _source(kind: str, error: Exception | None = None) -> SourceChanged:
-    """These two are sources only while they fail."""
-    return SourceChanged(kind=kind, state="unavailable" if error else "retired", reason=str(error or ""))
+def _source(kind: str, problem: str = "") -> SourceChanged:
+    """These kinds are sources only while they fail."""
+    return SourceChanged(kind=kind, state="unavailable" if problem else "retired", reason=problem)

@@ -1,8 +1,13 @@
-"""Lists pods, and what decides their eviction, from the API server."""
+"""Reads pods, and what decides their eviction, from the API server."""
 
-from engine.clients.kube import Kube
+from collections.abc import Mapping
+
+from engine.apis.cluster_v1beta1.conversion import CAPI
+from engine.clients.kube import ApiError, Kube
 from engine.sources import workloads
 from statecharts.model.pods import Workloads
+from statecharts.model.views import MachineView
+from statecharts.policies.drain_plan import namespaces_to_read
 
 PODS, BUDGETS = "/api/v1/pods", "/apis/policy/v1/poddisruptionbudgets"
 MOST_ASKED_SINGLY = 20  # for more Nodes, one list of all pods is cheaper
@@ -12,7 +17,7 @@ async def list_pods(kube: Kube, found: Workloads, nodes: list[str]) -> None:
     """With all budgets."""
     if nodes:
         await list_into(kube, found, "PodDisruptionBudget", BUDGETS)
-    for selector in [""] if len(nodes) > MOST_ASKED_SINGLY else [f"spec.nodeName={each}" for each in nodes]:
+    for selector in [""] if len(nodes) > MOST_ASKED_SINGLY else [f"spec.nodeName={node}" for node in nodes]:
         await list_into(kube, found, "Pod", PODS, selector)
 
 
@@ -20,3 +25,26 @@ async def list_into(kube: Kube, found: Workloads, kind: str, path: str, selector
     async for page in kube.pages(path, **({"fieldSelector": selector} if selector else {})):
         for raw in page["items"]:
             workloads.add(found, kind, raw)
+
+
+async def read_drain_rules(kube: Kube, found: Workloads, nodes: Mapping[str, MachineView | None]) -> None:
+    """Adds what the plan of these Nodes' drains needs beside their pods, which `found` has already."""
+    rule_paths = {
+        f"/apis/{machine.api_version or CAPI}/namespaces/{machine.namespace}/machinedrainrules"
+        for node, machine in nodes.items()
+        if machine and machine.api == "ClusterAPI" and found.all_on(node)
+    }
+    for path in sorted(rule_paths):
+        try:
+            await list_into(kube, found, "MachineDrainRule", path)
+        except ApiError as error:
+            if error.status != 404:  # they came with Cluster API 1.9
+                raise
+    for node, machine in nodes.items():
+        for namespace in namespaces_to_read(found, node, machine):
+            if raw := await kube.get(f"/api/v1/namespaces/{namespace}"):
+                workloads.add(found, "Namespace", raw)
+    owners = {(pod.namespace, pod.daemon_set) for node in nodes for pod in found.on(node) if pod.daemon_set}
+    for namespace, name in sorted(owners):
+        if await kube.get(f"/apis/apps/v1/namespaces/{namespace}/daemonsets/{name}") is None:
+            found.gone_daemon_sets.add((namespace, name))

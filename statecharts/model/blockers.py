@@ -5,6 +5,7 @@ Of a pod there is only its name and why it stays, so that its environment and ar
 
 from datetime import datetime
 
+from statecharts.model.drain_surveys import DrainBehavior
 from statecharts.model.value import Value
 
 
@@ -26,11 +27,12 @@ class BudgetView(Value, frozen=True):
 class BlockingPod(Value, frozen=True):
     namespace: str
     name: str
-    budgets: tuple[BudgetView, ...] = ()  # none for a pod that is evicted and does not end
+    budgets: tuple[BudgetView, ...] = ()  # none for a pod that does not end
     is_ready: bool = False
     deleted: datetime | None = None  # the end of its grace period
     finalizers: tuple[str, ...] = ()
     event: str = ""
+    awaited: DrainBehavior | None = None  # what asks that the drain wait for it to complete
 
 
 class DrainView(Value, frozen=True):

@@ -69,6 +69,7 @@ class CapiClusterView(BaseConfig, frozen=True, kw_only=True):
     kind: ClassVar[str] = "CapiCluster"
     paused: bool = False
     infra_name: str = ""
+    labels: dict[str, str] = {}
 
 
 class AwsClusterView(BaseConfig, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from statecharts.model.blockers import BudgetView
+from statecharts.model.drain_surveys import DrainBehavior
 from statecharts.model.rollouts import WorkloadRef
 from statecharts.model.selectors import Selector
 
@@ -20,13 +21,20 @@ class Toleration(Struct, frozen=True):
 class Pod(NamedTuple):
     namespace: str
     name: str
+    uid: str
+    node: str  # empty until it is scheduled
     labels: dict[str, str]
-    belongs_to_node: bool  # as a DaemonSet's pod or a static pod does
+    is_mirror: bool
+    daemon_set: str  # the one that controls it
     is_pending: bool
+    is_finished: bool
     is_ready: bool
     deleted: datetime | None
     finalizers: tuple[str, ...]
+    claims: tuple[str, ...]
+    ephemeral_claims: tuple[str, ...]
     # The rest is for rollouts.
+    belongs_to_node: bool = False  # as a DaemonSet's pod or a static pod does
     hold: str = ""  # the key by which it asks that its Node be left alone, in words
     workload: WorkloadRef | None = None  # what would recreate it on another Node
     created: datetime | None = None
@@ -35,7 +43,10 @@ class Pod(NamedTuple):
     resources: tuple[str, ...] = ()  # the extended ones that it requests
     tolerations: tuple[Toleration, ...] = ()
     node_selectors: tuple[Selector, ...] = ()  # a Node must match one of them
-    has_claims: bool = False
+
+    @property
+    def has_claims(self) -> bool:
+        return bool(self.claims)
 
 
 class Budget(NamedTuple):
@@ -44,20 +55,58 @@ class Budget(NamedTuple):
     lets_unready_go: bool
 
 
+class RuleTerm(NamedTuple):
+    own: Selector
+    parent: Selector  # of a Machine's cluster, or of a pod's namespace
+
+    def matches(self, labels: dict[str, str], parent_labels: dict[str, str]) -> bool:
+        return self.own.matches(labels) and self.parent.matches(parent_labels)
+
+
+class DrainRule(NamedTuple):
+    """A MachineDrainRule. One term of each list must match."""
+
+    asks: DrainBehavior
+    machines: list[RuleTerm]
+    pods: list[RuleTerm]
+
+
 class Workloads(Struct):
     pods: dict[str, dict[tuple[str, str], Pod]] = {}  # by Node, which may be none, then namespace and name
+    finished: dict[str, dict[tuple[str, str], Pod]] = {}  # likewise. Only a drain cares about these
     budgets: dict[str, dict[str, Budget]] = {}  # by namespace, then name
     events: dict[tuple[str, str, str], tuple[datetime, str]] = {}  # the last, by kind, namespace and name
+    rules: dict[tuple[str, str], DrainRule] = {}  # by namespace and name
+    namespace_labels: dict[str, dict[str, str]] = {}
+    cluster_labels: dict[str, dict[str, str]] = {}
+    gone_daemon_sets: set[tuple[str, str]] = set()  # any other is taken to exist
+    unreadable: list[str] = []  # the objects that are missing from all this, and why
+
+    def add_pod(self, pod: Pod) -> None:
+        by_node = self.finished if pod.is_finished else self.pods
+        by_node.setdefault(pod.node, {})[pod.namespace, pod.name] = pod
 
     def absorb(self, other: "Workloads") -> None:
-        for node, pods in other.pods.items():
-            self.pods.setdefault(node, {}).update(pods)
+        """Takes in all that a dump's files can hold."""
+        for pods in (*other.pods.values(), *other.finished.values()):
+            for pod in pods.values():
+                self.add_pod(pod)
         for namespace, budgets in other.budgets.items():
             self.budgets.setdefault(namespace, {}).update(budgets)
-        self.events.update(other.events)
+        self.events |= other.events
+        self.rules |= other.rules
+        self.namespace_labels |= other.namespace_labels
+        self.unreadable += other.unreadable
 
     def on(self, node: str) -> list[Pod]:
         return [pod for _, pod in sorted(self.pods.get(node, {}).items())]
+
+    def all_on(self, node: str) -> list[Pod]:
+        """With those that have finished."""
+        return [pod for _, pod in sorted((self.pods.get(node, {}) | self.finished.get(node, {})).items())]
+
+    def has_daemon_set(self, pod: Pod) -> bool:
+        return bool(pod.daemon_set) and (pod.namespace, pod.daemon_set) not in self.gone_daemon_sets
 
     def event(self, kind: str, namespace: str, name: str) -> str:
         found = self.events.get((kind, namespace, name))

@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
 from statecharts.model.blockers import DrainView
 from statecharts.model.configs import Config
+from statecharts.model.drain_surveys import DrainProgress, DrainStep, DrainSurvey
 from statecharts.model.ec2 import InstanceTypeView, InstanceView, VpcView
 from statecharts.model.effects import Effect
 from statecharts.model.evidence import BootView, JoinEvidence, LoggedError
@@ -267,6 +268,13 @@ class LaunchAttempted(BaseRecord, frozen=True, kw_only=True):
     is_doubted: bool = False  # EC2 seemed blind, so this search does not count towards the end of a doubt
 
 
+class DrainSurveyed(BaseRecord, frozen=True, kw_only=True):
+    """What the drain `cause` decided from, whenever that led it to another step."""
+
+    progress: DrainProgress
+    survey: DrainSurvey
+
+
 class MachineRemediated(BaseRecord, frozen=True, kw_only=True):
     """The request `cause` of the health check `entity` has deleted this Machine."""
 
@@ -333,6 +341,10 @@ class MemberLost(BaseRecord, frozen=True, kw_only=True):
     evidence: JoinEvidence | None = None
 
 
+class DrainStepped(BaseRecord, frozen=True, kw_only=True):
+    step: DrainStep
+
+
 class Warned(BaseRecord, frozen=True, kw_only=True):
     reason: str
     message: str  # empty once it no longer holds
@@ -374,6 +386,7 @@ Fact = (
     | TimerFired
     | Outcome
     | LaunchAttempted
+    | DrainSurveyed
     | MachineRemediated
     | PublishFailed
 )
@@ -388,6 +401,7 @@ Decision = (
     | CertificateIssued
     | Assessed
     | MemberLost
+    | DrainStepped
     | Warned
 )
 Record = Fact | Decision

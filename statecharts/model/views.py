@@ -260,6 +260,10 @@ class NodeView(ObjectView, frozen=True, kw_only=True):
         return self.condition("Ready").status == "True"
 
     @property
+    def is_unreachable(self) -> bool:
+        return self.condition("Ready").status == "Unknown"
+
+    @property
     def is_uninitialized(self) -> bool:
         return bool(self.taints) and any(taint.key == names.UNINITIALIZED_TAINT for taint in self.taints)
 

@@ -1,20 +1,20 @@
 """Which Nodes are being drained or are due to be, for a deletion or for an update."""
 
 from statecharts.model import names
-from statecharts.model.views import NodeView
+from statecharts.model.views import MachineView, NodeView
+from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.node_drain import skips_drain
-from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
-
-def draining(fleet: Fleet) -> dict[str, Machine | None]:
-    """By the Node's name, with the Machine if its deletion is the reason."""
-    return dict.fromkeys(name for name, node in fleet.nodes.items() if _drains_for_update(node)) | _nodes_of(
-        fleet, "Deleting.Draining"
-    )
+Drains = dict[str, MachineView | None]  # by Node, with the Machine if its deletion is the reason
 
 
-def due(fleet: Fleet) -> dict[str, Machine | None]:
+def draining(fleet: Fleet) -> Drains:
+    updating = [name for name, node in fleet.nodes.items() if _drains_for_update(node)]
+    return dict.fromkeys(updating) | _nodes_of_machines(fleet, "Deleting.Draining")
+
+
+def due(fleet: Fleet) -> Drains:
     """Includes those that are draining."""
     outdated = [
         name
@@ -23,24 +23,25 @@ def due(fleet: Fleet) -> dict[str, Machine | None]:
         if fleet.pool_counts.rules[pool].target not in ("", _config_of(fleet.nodes[name]))
         and _config_of(fleet.nodes[name])
     ]
-    return dict.fromkeys(outdated) | draining(fleet) | _nodes_of(fleet, "Deleting.PreDrainHooks")
+    return dict.fromkeys(outdated) | _nodes_of_machines(fleet, "Deleting.PreDrainHooks") | draining(fleet)
 
 
 def _config_of(node: NodeView) -> str:
     return node.annotations.get(names.CURRENT_CONFIG_ANNOTATION, "")
 
 
-def _nodes_of(fleet: Fleet, state: str) -> dict[str, Machine | None]:
-    return {
-        node.name: each
-        for each in fleet.machines.values()
-        if each.state == state and (node := each.node or each.view.node) and not skips_drain(each.view)
-    }
+def _nodes_of_machines(fleet: Fleet, state: str) -> Drains:
+    found: Drains = {}
+    for machine in fleet.machines.values():
+        if machine.state == state and not skips_drain(machine.view):
+            nodes = [machine.node or machine.view.node, *MachineScope(fleet, machine).undrained_nodes]
+            found |= {node.name: machine.view for node in nodes if node}
+    return found
 
 
 def _drains_for_update(node: NodeView) -> bool:
-    said = node.annotations.get
-    if asked := said(names.DESIRED_DRAIN_ANNOTATION):
-        return asked.startswith("drain-") and asked != said(names.APPLIED_DRAIN_ANNOTATION)
+    annotations = node.annotations
+    if asked := annotations.get(names.DESIRED_DRAIN_ANNOTATION):
+        return asked.startswith("drain-") and asked != annotations.get(names.APPLIED_DRAIN_ANNOTATION)
     # Before OpenShift 4.11 each Node's daemon drained it, and no annotation said so.
-    return node.cordoned and _config_of(node) != said(names.DESIRED_CONFIG_ANNOTATION, "")
+    return node.cordoned and _config_of(node) != annotations.get(names.DESIRED_CONFIG_ANNOTATION, "")

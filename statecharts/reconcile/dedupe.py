@@ -29,6 +29,7 @@ ABOUT_AN_ENTITY = (
     | r.BootSeen
     | r.PodsSeen
     | r.DrainSeen
+    | r.DrainSurveyed
     | r.ErrorLogged
     | r.TypeRefused
     | r.NoticeReceived

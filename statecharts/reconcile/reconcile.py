@@ -21,6 +21,7 @@ from statecharts.model.views import Ref
 from statecharts.policies import (
     boot_images,
     csr_approval,
+    drain_steps,
     health,
     join_failures,
     node_drain,
@@ -52,6 +53,9 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
         this.enqueue(_affected(fleet, fact), fact.seq)
         apply(fleet, fact)
         this.enqueue(_affected(fleet, fact), fact.seq)
+    for fact in facts:
+        if isinstance(fact, r.DrainSurveyed) and (drained := fleet.machines.get(fact.entity)):
+            this.record(drained, r.DrainStepped(step=drain_steps.next_step(fact.progress, fact.survey)))
     if not fleet.can_decide:
         return this
     for machine in [fleet.machines[id] for id in this.enqueued if id in fleet.machines]:

@@ -114,7 +114,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.gaps.append((record.first, record.seq))
         case r.ClockCorrected():
             clock_correction.correct(fleet, record)
-        case r.LogDamaged() | r.MachineRemediated():
+        case r.LogDamaged() | r.MachineRemediated() | r.DrainSurveyed():
             pass
         case r.NoticeReceived():
             for machine in fleet.machines.find(("instance", record.entity)):
@@ -174,6 +174,8 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
         case r.MemberLost():
             if machine_set := fleet.sets.get(record.machine_set):
                 _lose_member(machine_set, fleet.machines[entity.id], record)
+        case r.DrainStepped():
+            pass  # a drain's progress dies with its handler
         case r.Warned():
             entity.warnings[record.reason] = record.message
         case r.PublishFailed():

@@ -314,7 +314,8 @@ def _aws(raw: Raw, path: str) -> Raw:
 
 def _cluster(raw: Raw) -> Raw:
     spec = read(raw.get("spec"), ClusterSpec, "spec")
-    return {"paused": spec.paused, "infra_name": spec.infrastructure_ref.name}
+    labels = read(raw.get("metadata"), Metadata, "metadata").labels
+    return {"paused": spec.paused, "infra_name": spec.infrastructure_ref.name, "labels": labels}
 
 
 def _aws_cluster(raw: Raw) -> Raw:

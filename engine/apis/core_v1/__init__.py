@@ -1,1 +1,1 @@
-"""`v1`: Nodes and ConfigMaps."""
+"""`v1`: Nodes, pods and ConfigMaps."""

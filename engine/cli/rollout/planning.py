@@ -12,6 +12,8 @@ from projections.status.rollout_plan import Plan, plan
 from projections.wording import counted
 from statecharts.model.pods import Workloads
 from statecharts.model.records import Record
+from statecharts.policies.drain_blockers import cluster_labels
+from statecharts.policies.draining_nodes import Drains
 from statecharts.policies.scaling import members_are_synced
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
@@ -25,6 +27,7 @@ def show_plan(source: Source, name: str | None, replaces_all: bool, as_json: boo
         gap = "pods and budgets that are not in the input"
     else:
         gap = asyncio.run(_list_workloads(source, fleet, workloads))
+    workloads.cluster_labels = cluster_labels(fleet)
     gaps = list(filter(None, [gap, *_other_gaps(fleet)]))
     plans = [plan(fleet, machine_set, workloads, replaces_all) for machine_set in sets]
     if as_json:
@@ -88,20 +91,21 @@ def _read_files(source: Source, workloads: Workloads) -> tuple[Fleet, str]:
     return fleet, read_files(source.file or [], now, take, read_pods, source.namespaces)
 
 
-def _nodes(fleet: Fleet) -> list[str]:
-    return [machine.node.name for machine in fleet.machines.values() if machine.node]
+def _nodes(fleet: Fleet) -> Drains:
+    return {machine.node.name: machine.view for machine in fleet.machines.values() if machine.node}
 
 
 async def _list_workloads(source: Source, fleet: Fleet, found: Workloads) -> str:
     """Gives what was not checked, if they cannot be listed."""
     from engine.cli.rollout.confirming import confirm_same_cluster
     from engine.clients.kube import ApiError, connect
-    from engine.sources.pod_lists import list_pods
+    from engine.sources.pod_lists import list_pods, read_drain_rules
 
     try:
         async with await connect(source.kubeconfig) as kube:
             await confirm_same_cluster(kube, fleet)
-            await list_pods(kube, found, _nodes(fleet))
+            await list_pods(kube, found, list(_nodes(fleet)))
+            await read_drain_rules(kube, found, _nodes(fleet))
     except (ApiError, UserError) as error:
         return f"pods and budgets ({error})"
     return ""

@@ -1,4 +1,9 @@
-"""Fills a Dump from files. A broken one is a warning, and its kinds are no longer taken as complete."""
+"""Fills a Dump from files. A broken one is a warning, and its kinds are no longer taken as complete.
+
+A file is parsed only if its path or its text names a kind that is read. Its documents, and the items of its
+Lists, go into the Dump. Each also joins a Part, which stands for what was collected in one go, so that
+`clusters.py` can tell when the input mixes clusters or times.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -145,11 +150,11 @@ class Collector:
             if not text.strip():
                 self._spoil(path, Broken("it is empty"), "", kind)
         searched = None
-        for document, piece in texts.documents(text, self._allowance):
+        for document, piece in texts.documents(text, self._allowance, unread={}):
             try:
                 if isinstance(document, Broken):
                     raise document
-                self._take(document, kind, path, is_listed=False)
+                self._read_document(document, kind, path, is_listed=False)
             except Broken as error:
                 # One text may hold many documents, and is searched for kinds only once.
                 self._spoil(path, error, "" if piece is searched else piece, kind)
@@ -157,16 +162,16 @@ class Collector:
             except RecursionError:
                 self._spoil(path, Broken(TOO_DEEP), piece, kind)
 
-    def _take(self, document: Any, expected: Kind | None, path: str, is_listed: bool) -> None:
+    def _read_document(self, document: Any, expected: Kind | None, path: str, is_listed: bool) -> None:
         if isinstance(document, list):
             document = {"kind": "List", "items": document}
         if not isinstance(document, dict):
             if document is not None:
                 self.dump.skipped["a bare value", "not a Kubernetes object"] += 1
         elif "items" in document:
-            self._take_list(document, expected, path)
+            self._read_list(document, expected, path)
         elif document.get("kind") == "Template" and isinstance(document.get("objects"), list):
-            self._take_template(document, path)
+            self._read_template(document, path)
         elif str(document.get("kind")) in workloads.KINDS:
             workloads.add(self.dump.workloads, document["kind"], document)
         elif kind := kind_of(document, expected):
@@ -213,19 +218,20 @@ class Collector:
         else:
             self.dump.skipped["a document without a kind", "not a Kubernetes object"] += 1
 
-    def _take_template(self, document: dict[str, Any], path: str) -> None:
-        for each in document["objects"]:
-            if isinstance(each, dict) and kind_of(each, None) and PARAMETER.search(repr(each)):
+    def _read_template(self, document: dict[str, Any], path: str) -> None:
+        for item in document["objects"]:
+            if isinstance(item, dict) and kind_of(item, None) and PARAMETER.search(repr(item)):
                 problem = (
-                    f"the Template's {each['kind']} {name_of(each)} has parameters. "
+                    f"the Template's {item['kind']} {name_of(item)} has parameters. "
                     "Fill them in first: oc process --local -f FILE -o yaml | machinelog diagnose -f -"
                 )
                 self._report(path, Broken(problem), [])
             else:
-                self._take(each, None, path, is_listed=False)
+                self._read_document(item, None, path, is_listed=False)
 
-    def _take_list(self, document: dict[str, Any], expected: Kind | None, path: str) -> None:
-        items, meta, outer = document["items"] or [], document.get("metadata"), self._part
+    def _read_list(self, document: dict[str, Any], expected: Kind | None, path: str) -> None:
+        items, meta = document["items"] or [], document.get("metadata")
+        outer = self._part
         if not isinstance(items, list):
             raise Broken("the items of its List are not a list")
         if not outer.is_gathered:
@@ -237,7 +243,7 @@ class Collector:
         is_cut = "apiVersion" in document and "kind" not in document
         for item in items[: -1 if is_cut else None]:
             self._allowance.spend(ITEM)
-            self._take(item, own or expected, path, is_listed=True)
+            self._read_document(item, own or expected, path, is_listed=True)
         self._part = outer
         if is_cut:
             raise Broken("its List is cut off", -1)
@@ -245,10 +251,9 @@ class Collector:
             raise Broken("its List is only one page of a longer one")
 
     def _spoil(self, path: str, error: Broken, text: str, kind: Kind | None) -> None:
-        mentioned = {each.lower() for each in MENTION.findall(text)}
-        self._report(
-            path, error, [kind] if kind else [k for k in KINDS if k.manifest_kind.lower() in mentioned]
-        )
+        mentioned = {name.lower() for name in MENTION.findall(text)}
+        kinds = [kind] if kind else [known for known in KINDS if known.manifest_kind.lower() in mentioned]
+        self._report(path, error, kinds)
 
     def _report(self, path: str, error: Broken, kinds: Iterable[Kind]) -> None:
         line = " at its end" if error.line < 0 else f", line {error.line}" if error.line else ""

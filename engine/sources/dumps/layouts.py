@@ -39,6 +39,7 @@ WORKLOADS = {
         "PodDisruptionBudget": r"namespaces/[^/]+/policy/poddisruptionbudgets(?:/[^/]+)?|config/pdbs/.+",
         "Pod": r"namespaces/[^/]+/core/pods(?:/[^/]+)?",
         "Event": r"namespaces/[^/]+/core/events",
+        "MachineDrainRule": r"namespaces/[^/]+/cluster\.x-k8s\.io/machinedrainrules(?:/[^/]+)?",
     }.items()
 }
 CSR = "CertificateSigningRequest"
@@ -77,7 +78,7 @@ def kind_at(path: str) -> Kind | None:
 
 
 def workload_at(path: str) -> str:
-    """Whether a collector files pods, budgets or Events under this path, and which."""
+    """Whether a collector files pods, budgets, Events or MachineDrainRules under this path, and which."""
     return next((kind for kind, place in WORKLOADS.items() if place.search(path)), "")
 
 
@@ -94,7 +95,7 @@ def controller_at(path: str) -> tuple[str, str] | None:
     return None
 
 
-def may_hold_a_cause(path: str) -> bool:
+def is_for_second_pass(path: str) -> bool:
     if path.endswith(".log"):
         return controller_at(path) is not None
     return bool(workload_at(path)) or is_loose(path)

@@ -5,7 +5,7 @@ Only `true`, `false`, `null` and decimal integers are anything but text. So a ti
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,6 @@ CHARACTERS = 32  # of an aliased text, that count as one more value
 MOST_VALUES = 5_000_000  # in one file
 DOCUMENT = 50  # what a document costs, in values
 ITEM = 10  # and an item of a List
-LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 CONSTANTS = {"true": True, "false": False, "null": None, "Null": None, "NULL": None, "~": None, "": None}
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 SWITCHES = {
@@ -31,6 +30,8 @@ SWITCHES = {
     "controller",
 }
 POSITIONS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+Unread = Mapping[str, Collection[str]]  # keys whose values are passed over, by the key above them
 
 
 class Broken(Exception):
@@ -56,12 +57,12 @@ class Allowance:
             )
 
 
-def documents(text: str, allowance: Allowance) -> Iterator[Any]:
-    loader = LOADER(text)
+def documents(text: str, allowance: Allowance, unread: Unread) -> Iterator[Any]:
+    loader = yaml.CSafeLoader(text)
     try:
         while event := loader.get_event():
             if type(event) is yaml.DocumentStartEvent:
-                yield from _Builder(loader, allowance).roots()
+                yield from _Builder(loader, allowance, unread).roots()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         problem = re.sub(r" '.{2,}'", "", error.problem or "")
@@ -74,8 +75,9 @@ def documents(text: str, allowance: Allowance) -> Iterator[Any]:
 
 
 class _Builder:
-    def __init__(self, loader: Any, allowance: Allowance) -> None:
+    def __init__(self, loader: Any, allowance: Allowance, unread: Unread) -> None:
         self._allowance = allowance
+        self._unread = unread
         self._next = loader.get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._built = 0
@@ -92,10 +94,10 @@ class _Builder:
                 self._allowance.spend(DOCUMENT)
                 yield root
                 root = {}
-            root[key] = self._value(self._next(), 1)
+            root[key] = self._value(self._next(), 1, key)
         yield root
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _value(self, event: Any, depth: int, key: str = "") -> Any:
         sort, before = type(event), self._built
         self._built += 1
         self._allowance.spend(1)
@@ -110,7 +112,7 @@ class _Builder:
         elif depth > DEEPEST:
             raise Broken(TOO_DEEP, event.start_mark.line + 1)
         elif sort is yaml.MappingStartEvent:
-            value = self._mapping(depth + 1)
+            value = self._mapping(depth + 1, self._unread.get(key, ()))
         else:
             value = []
             while type(item := self._next()) is not yaml.SequenceEndEvent:
@@ -119,11 +121,14 @@ class _Builder:
             self._anchors[event.anchor] = value, self._built - before
         return value
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def _mapping(self, depth: int, unread: Collection[str]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key, written = self._key(event), self._next()
-            value = self._value(written, depth)
+            if key in unread:
+                self._skip(written, depth)
+                continue
+            value = self._value(written, depth, key)
             if key in SWITCHES and type(written) is yaml.ScalarEvent and written.implicit[0]:
                 value = POSITIONS.get(written.value.lower(), value)
             if found.setdefault(key, value) is not value and found[key] != value:
@@ -133,6 +138,21 @@ class _Builder:
             for base in bases if isinstance(bases, list) else [bases]:
                 found = base | found if isinstance(base, dict) else found
         return found
+
+    def _skip(self, event: Any, depth: int) -> None:
+        """Takes the events of one value. It builds only what has an anchor, since an alias may follow."""
+        level = depth
+        while True:
+            sort = type(event)
+            if sort is yaml.MappingEndEvent or sort is yaml.SequenceEndEvent:
+                level -= 1
+            elif event.anchor or level > DEEPEST:
+                self._value(event, level)
+            elif sort is not yaml.ScalarEvent:
+                level += 1
+            if level == depth:
+                return
+            event = self._next()
 
     def _key(self, event: Any) -> str:
         if type(event) is not yaml.ScalarEvent:

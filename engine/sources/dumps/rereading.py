@@ -1,6 +1,7 @@
 """Keeps the files whose worth shows only when all objects are known, so that an archive is unpacked once."""
 
 import contextlib
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -24,7 +25,7 @@ class Kept:
 
     def consider(self, member: Member) -> Member:
         """Gives what to read in its place, since a file in an archive can be read only once."""
-        if self._room >= 0 and layouts.may_hold_a_cause(member.path):
+        if self._room >= 0 and layouts.is_for_second_pass(member.path):
             member = member if self._is_folder else self._copy(member)
             self._members.append(member)
             if self._room < 0:
@@ -51,14 +52,13 @@ class Kept:
 
 
 def members(kept: Iterable[Kept]) -> Iterator[Member]:
-    for each in kept:
-        yield from each
+    return itertools.chain.from_iterable(kept)
 
 
 def _compressed(open: Callable[[], Any]) -> bytes:
     compressor = zlib.compressobj(1)
     with open() as file:
-        pieces = [compressor.compress(each) for each in iter(partial(file.read, opening.CHUNK), b"")]
+        pieces = [compressor.compress(chunk) for chunk in iter(partial(file.read, opening.CHUNK), b"")]
     return b"".join([*pieces, compressor.flush()])
 
 

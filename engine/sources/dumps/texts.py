@@ -1,6 +1,5 @@
 """Reads YAML and JSON as people save and paste it."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from typing import Any
 import msgspec
 
 from engine.sources.dumps import plain_yaml
-from engine.sources.dumps.plain_yaml import DOCUMENT, MOST_VALUES, Allowance, Broken
+from engine.sources.dumps.plain_yaml import DOCUMENT, MOST_VALUES, Allowance, Broken, Unread
 
 COLLECT = (
     "Collect what is needed with: oc get -A -o yaml nodes,csr,machines.machine.openshift.io,"
@@ -28,14 +27,7 @@ FLATTENED = re.compile(r"^metadata: *\n(?:name|annotations|labels|creationTimest
 
 
 def decoded(data: bytes) -> str:
-    encoding = "utf-8"
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    text = data.decode(encoding, errors="replace").replace("\ufeff", "").rstrip("\0\x1a")
+    text = data.decode(json.detect_encoding(data), errors="replace").replace("\ufeff", "").rstrip("\0\x1a")
     if "\xa0" in text:  # as a web page indents
         text = re.sub(r"(?m)(?:^|(?<=[:-]))[ \xa0]+", lambda found: " " * len(found[0]), text)
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -45,7 +37,7 @@ def names_a_kind(text: str, kinds: Iterable[str]) -> bool:
     return bool(re.search(rf"""kind"?: *"?(?:{"|".join(kinds)})(?:List)?\b""", text))
 
 
-def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:
+def documents(text: str, allowance: Allowance, unread: Unread) -> Iterator[tuple[Any, str]]:
     """Each document, or the `Broken` in its place, with its text. One that is broken spoils no other."""
     if text.count("\n") > MOST_LINES:
         yield Broken(f"it has more than {MOST_LINES:,} lines"), text
@@ -61,7 +53,7 @@ def documents(text: str, allowance: Allowance) -> Iterator[tuple[Any, str]]:
     for piece in SEPARATOR.split(PROMPT.sub("---", _without_preamble(text, opening.start()))):
         try:
             allowance.spend(DOCUMENT)
-            yield from ((each, piece) for each in _parse(piece, allowance))
+            yield from ((document, piece) for document in _parse(piece, allowance, unread))
         except Broken as error:
             yield Broken(str(error), error.line and error.line + line), piece
             if allowance.values < 0:
@@ -76,11 +68,11 @@ def _without_preamble(text: str, start: int) -> str:
     return text if has_children and start else "\n" * text.count("\n", 0, start) + text[start:]
 
 
-def _parse(text: str, allowance: Allowance) -> list[Any]:
+def _parse(text: str, allowance: Allowance, unread: Unread) -> list[Any]:
     if FLATTENED.search(text):
         raise Broken(f"its YAML has lost its indentation. {COLLECT}")
     if not re.match(r"\s*[{\[]", text):
-        return list(plain_yaml.documents(text, allowance))
+        return list(plain_yaml.documents(text, allowance, unread))
     allowance.spend(sum(map(text.count, ",[{")))  # the JSON parsers have no limit of their own
     try:
         return _parse_json(text, allowance)
@@ -88,7 +80,7 @@ def _parse(text: str, allowance: Allowance) -> list[Any]:
         raise Broken(plain_yaml.TOO_DEEP) from None
     except ValueError as error:
         try:  # YAML also takes comments, trailing commas and single quotes
-            return list(plain_yaml.documents(text, allowance))
+            return list(plain_yaml.documents(text, allowance, unread))
         except Broken:
             unplaced = (
                 "it has half of a surrogate pair"

@@ -8,10 +8,16 @@ from projections.findings.evidence import MOST_NAMED
 from projections.findings.rule import Run, Say
 from projections.wording import counted, moment, sentence, some
 from statecharts.model.blockers import BlockingPod, BudgetView
+from statecharts.model.names import POD_DRAIN_LABEL
 from statecharts.policies.draining_nodes import draining
 from statecharts.state.fleet import Fleet
 
 MOST_STEPS = 3
+UNREAD = {
+    "Pod": "the pods and budgets",
+    "MachineDrainRule": "the MachineDrainRules and DaemonSets",
+    "Event": "the Events",
+}
 
 
 class Blocker(NamedTuple):
@@ -54,7 +60,7 @@ def explain(fleet: Fleet, nodes: Iterable[str]) -> Explanation:
 
 
 def not_checked(fleet: Fleet) -> Iterator[str]:
-    for kind, words in (("Pod", "the pods and budgets"), ("Event", "the Events")):
+    for kind, words in UNREAD.items():
         gaps = [source for source in fleet.sources.get(kind, {}).values() if source.state != "complete"]
         if gaps and (nodes := draining(fleet)):
             yield f"{words} of {counted(len(nodes), 'draining Node')} ({gaps[0].reason})"
@@ -104,12 +110,15 @@ def _why_never(budget: BudgetView) -> tuple[str, str] | None:
 
 def _not_ending(pod: BlockingPod) -> Blocker:
     name = f"{pod.namespace}/{pod.name}"
+    confirm = commands.in_namespace(pod.namespace, "describe", "pod", commands.value(pod.name))
+    if pod.awaited:
+        who = f"MachineDrainRule {pod.awaited.rule}" if pod.awaited.rule else f"its label {POD_DRAIN_LABEL}"
+        words = f"Pod {name} is not evicted: the drain waits for it to complete, as {who} asks"
+        return Blocker(words, False, confirm, f"Let pod {name} complete, or ask its owner to end it.")
     words = f"Pod {name} should have ended by {moment(pod.deleted) if pod.deleted else 'now'}"
     fix = f"Find out why the kubelet cannot stop pod {name}."
     if pod.finalizers:
         words += f", and has the finalizer {some(pod.finalizers)}"
         fix = f"Find out why the controller that owns the finalizer of pod {name} does not remove it."
     words += f". Event {pod.event.rstrip('.')}" if pod.event else ""
-    return Blocker(
-        words, False, commands.in_namespace(pod.namespace, "describe", "pod", commands.value(pod.name)), fix
-    )
+    return Blocker(words, False, confirm, fix)

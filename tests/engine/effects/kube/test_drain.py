@@ -64,3 +64,12 @@ async def test_only_one_control_plane_node_is_cordoned_at_a_time(cluster):
     cluster.delete(first.node.name, NODES)
     await cluster.handler.done(second)
     assert cluster.is_cordoned(second.node.name)
+
+
+async def test_a_pod_that_cannot_be_read_is_never_passed_over(cluster):
+    effect = request(cluster)
+    cluster.add_pod("odd", effect.node.name, {"nodeSelector": ["a"]})
+    assert "Pod odd: spec.nodeSelector" in str(await cluster.handler.not_yet(effect))
+    bad_status = {"conditions": [{"type": "Ready", "lastTransitionTime": "9999-01-01T00:00:00Z"}]}
+    cluster.api.patch(PODS, "odd", {"spec": {"nodeSelector": None}, "status": bad_status})
+    assert isinstance(await cluster.handler.outcome(effect), Done) and cluster.names(PODS) == []

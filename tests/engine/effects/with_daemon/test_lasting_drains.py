@@ -5,8 +5,9 @@ from unittest import mock
 import msgspec
 
 from engine.sandbox.kube import NODES
-from projections.findings import drains
-from projections.findings.diagnosis import not_checked
+from projections.findings.coverage import not_checked
+from projections.findings.diagnosis import diagnosis
+from projections.findings.evidence import drains
 from statecharts.state import snapshot
 
 MCO = "machineconfiguration.openshift.io/"
@@ -54,3 +55,19 @@ async def test_a_daemon_without_the_permissions_says_so_and_has_no_finding(clust
     assert not cluster.findings()
     cluster.api.forbidden.clear()
     await cluster.until(lambda: drains.blockers(cluster.fleet, node) and not gaps(), "it to recover")
+
+
+async def test_drain_rules_that_cannot_be_read_are_not_checked(cluster):
+    node = await start_a_drain(cluster)
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "gone", "uid": "1", "controller": True}
+    cluster.add_pod("orphan", node, ownerReferences=[owner])
+    cluster.api.forbidden.add("/apis/apps/v1/namespaces/default/daemonsets")
+
+    def named():
+        return [pod.name for view in cluster.fleet.drains.values() for pod in view.pods]
+
+    await cluster.until(lambda: named() == ["db-0"], "the pod that is surely evicted")
+    assert "DaemonSets of 1 draining Node (the API server answered 403" in str(diagnosis(cluster.fleet))
+    cluster.api.forbidden.clear()
+    await cluster.until(lambda: named() == ["db-0", "orphan"], "the pod whose DaemonSet is gone")
+    assert "DaemonSets" not in str(diagnosis(cluster.fleet))

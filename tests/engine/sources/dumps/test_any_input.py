@@ -121,7 +121,7 @@ def test_we_read_what_pyyaml_wrote():
         rng = random.Random(seed)
         written = {"kind": value(rng)}
         text = yaml.safe_dump(written, default_flow_style=rng.choice([True, False, None]))
-        assert list(plain_yaml.documents(text, plain_yaml.Allowance())) == [written], seed
+        assert list(plain_yaml.documents(text, plain_yaml.Allowance(), {})) == [written], seed
 
 
 def as_tar(files=FILES):

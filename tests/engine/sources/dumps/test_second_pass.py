@@ -1,7 +1,6 @@
 """From a finding on to its cause: pods, budgets, Events, logs, autoscalers and the control plane's set."""
 
 import io
-import json
 import random
 import tarfile
 import zipfile
@@ -12,71 +11,30 @@ import pytest
 
 from engine.cli.files import read_files
 from engine.sandbox import manifests
+from engine.sources import workloads
 from engine.sources.dumps import opening, rereading, texts
 from engine.sources.quoting import quoted
-from projections.findings import drains
 from projections.findings.diagnosis import diagnosis
+from projections.findings.evidence import drains
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from tests.manifests import PROVIDER, applied, as_list, at, healthy, machine, node, serving_csr
-
-NODE, OTHER = "ip-10-0-0-1.ec2.internal", "ip-10-0-0-2.ec2.internal"
-MCO, MAPI = "machineconfiguration.openshift.io/", "openshift-machine-api"
-SECRET = "hunter2"
-PODS, EVENTS = "namespaces/shop/core/pods.yaml", "namespaces/shop/core/events.yaml"
-BUDGETS = "namespaces/shop/policy/poddisruptionbudgets.yaml"
-
-
-def deleting():
-    objects = healthy()
-    objects[0]["metadata"] |= {"deletionTimestamp": at(10), "finalizers": ["machine.machine.openshift.io"]}
-    objects[0]["status"]["phase"] = "Deleting"
-    return objects
-
-
-def degraded():
-    objects = healthy()
-    said = {"state": "Degraded", "reason": f"failed to drain node: {NODE} after 1 hour"}
-    said |= {"desiredDrain": "drain-new", "lastAppliedDrain": "uncordon-old", "desiredConfig": "new"}
-    objects[2]["metadata"]["annotations"] |= {MCO + key: value for key, value in said.items()}
-    return objects
-
-
-def pod(name="db-0", on=NODE, phase="Running", ready="True", **meta):
-    container = {"name": "db", "args": [SECRET], "env": [{"name": "KEY", "value": f"a\n\n{SECRET}"}]}
-    meta |= {"name": name, "namespace": "shop", "labels": {"app": "db"}}
-    meta["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(container)}
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": meta,
-        "spec": {"containers": [container]} | ({"nodeName": on} if on else {}),
-        "status": {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]},
-    }
-
-
-def budget(name="db", allowed=0, pods=3, well=2, needed=2, conditions=(), **spec):
-    counts = {"expectedPods": pods, "currentHealthy": well, "desiredHealthy": needed}
-    return {
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": name, "namespace": "shop"},
-        "spec": {"selector": {"matchLabels": {"app": "db"}}} | (spec or {"minAvailable": needed}),
-        "status": counts | {"disruptionsAllowed": allowed, "conditions": list(conditions)},
-    }
-
-
-def event(name, reason, message, minute=30):
-    about = {"kind": "Pod", "namespace": "shop", "name": name}
-    said = {"reason": reason, "message": message, "lastTimestamp": at(minute)}
-    return {"apiVersion": "v1", "kind": "Event", "involvedObject": about} | said
-
-
-def write(folder, objects, files):
-    for path, held in ({"objects.yaml": objects} | files).items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(held if isinstance(held, str) else as_list(held))
-    return folder
+from tests.pod_manifests import (
+    BUDGETS,
+    EVENTS,
+    MAPI,
+    MCO,
+    NODE,
+    OTHER,
+    PODS,
+    SECRET,
+    budget,
+    degraded,
+    deleting,
+    event,
+    pod,
+    write,
+)
 
 
 def read(*paths):
@@ -180,16 +138,47 @@ def test_a_node_that_is_due_for_an_update_is_looked_at_too(tmp_path):
 
 
 def test_only_what_can_matter_is_read(tmp_path):
-    files = {PODS: [pod(), pod("elsewhere", OTHER)], BUDGETS: [budget()]}
+    files = {PODS: [pod()], BUDGETS: [budget()], PODS.replace(".yaml", ".json"): [pod("elsewhere", OTHER)]}
     files["namespaces/unguarded/core/pods.yaml"] = [pod("unguarded")]
     with mock.patch.object(rereading, "members", wraps=rereading.members) as again:
         read(write(tmp_path, healthy(), files))
         assert not again.called
-        with mock.patch.object(texts, "documents", wraps=texts.documents) as parse:
+        with (
+            mock.patch.object(texts, "documents", wraps=texts.documents) as parse,
+            mock.patch.object(workloads, "add", wraps=workloads.add) as add,
+        ):
             read(write(tmp_path, deleting(), files))
         assert again.called
-    parsed = "".join(each.args[0] for each in parse.call_args_list)
-    assert "db-0" in parsed and not any(each in parsed for each in ("elsewhere", "unguarded", " env:"))
+    parsed = "".join(call.args[0] for call in parse.call_args_list)
+    assert "db-0" in parsed and "elsewhere" not in parsed and "unguarded" not in parsed
+    built = [call.args[2] for call in add.call_args_list if call.args[1] == "Pod"]
+    assert [list(raw["spec"]) for raw in built] == [["nodeName"]]
+
+
+ITEM = "- kind: Pod\n  metadata: {name: db-0, namespace: shop, labels: {app: db}}\n  spec:\n"
+LAYOUTS = {
+    "no containers": f"{ITEM}    containers: []\n    nodeName: {NODE}",
+    "flow style": f"{ITEM}    containers: [{{name: a,\n      args: [b]}}]\n    nodeName: {NODE}",
+    "a text like an item": f'{ITEM}    containers:\n    - args: ["a\n- b"]\n    nodeName: "{NODE}"',
+    "an anchor in a container": f"{ITEM}    containers:\n    - args: [&n {NODE}]\n    nodeName: *n",
+    "a label named as a field": ITEM.replace("app: db", "containers: a, app: db") + f"    nodeName: {NODE}",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_pods_are_read_however_their_yaml_is_laid_out(tmp_path, layout):
+    labels = {"containers": "a"} if "label" in layout else {}
+    guard = budget(well=1, selector={"matchLabels": {"app": "db"} | labels})
+    files = {PODS: f"apiVersion: v1\nitems:\n{LAYOUTS[layout]}\nkind: PodList\n", BUDGETS: [guard]}
+    fleet, _ = read(write(tmp_path, deleting(), files))
+    assert [blocker.name for blocker in fleet.drains[NODE].pods] == ["db-0"]
+    assert not any("pods" in gap for gap in diagnosis(fleet).not_checked)
+
+
+def test_a_field_that_is_passed_over_may_not_nest_without_limit(tmp_path):
+    deep = f"items:\n{ITEM}    nodeName: {NODE}\n    containers: {'[' * 200}{']' * 200}\n"
+    fleet, _ = read(write(tmp_path, deleting(), {PODS: deep, BUDGETS: [budget()]}))
+    assert any("pods.yaml is broken" in gap for gap in diagnosis(fleet).not_checked)
 
 
 @pytest.mark.parametrize(

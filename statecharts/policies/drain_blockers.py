@@ -1,0 +1,77 @@
+"""The pods of a drain's plan that hold it up, with what a finding says about them."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from statecharts.model.blockers import BlockingPod, DrainView
+from statecharts.model.configs import CapiClusterView
+from statecharts.model.pods import Pod, Workloads
+from statecharts.model.records import DrainSeen
+from statecharts.model.selectors import Selector
+from statecharts.model.views import MachineView, NodeView
+from statecharts.policies.drain_plan import PlannedPod, next_batch, plan_drain, refusing_budgets, survey_drain
+from statecharts.policies.draining_nodes import Drains
+from statecharts.state.fleet import Fleet
+
+MOST_KEPT = 10
+STOPS_WITHIN = timedelta(minutes=1)  # of the end of its grace period
+
+
+def drains_seen(fleet: Fleet, workloads: Workloads, nodes: Drains, now: datetime) -> list[DrainSeen]:
+    facts = []
+    for name, machine in nodes.items():
+        node = fleet.nodes.get(name) or NodeView(name=name, uid="", created=now)  # a dump may lack it
+        holding = _holding_pods(workloads, node, machine, now)
+        view = DrainView(
+            pods=tuple(_describe(workloads, pod, planned, now) for pod, planned in holding[:MOST_KEPT]),
+            more=len(holding[MOST_KEPT:]),
+            event=workloads.event("Machine", machine.namespace, machine.name) if machine else "",
+        )
+        facts.append(DrainSeen(entity=node.uid, node=name, view=None if view == DrainView() else view))
+    return facts
+
+
+def cluster_labels(fleet: Fleet) -> dict[str, dict[str, str]]:
+    return {cluster.name: cluster.labels for cluster in fleet.configs.all(CapiClusterView)}
+
+
+def _holding_pods(
+    workloads: Workloads, node: NodeView, machine: MachineView | None, now: datetime
+) -> list[tuple[Pod, PlannedPod]]:
+    """Those that are refused come first, so that a crowd of others cannot hide them."""
+    survey = survey_drain(workloads, node, machine, now)
+    if survey.has_timed_out:
+        return []
+    plan = plan_drain(survey)
+    # A pod that can be evicted goes at once, so it does not put off the later orders.
+    batch = next_batch([planned for planned in plan if planned.verdict != "Evict"])
+    holding = [
+        (pod, planned)
+        for pod, planned in zip(workloads.all_on(node.name), plan, strict=True)
+        if planned in batch and (planned.verdict != "WaitToStop" or _is_overdue(pod, now))
+    ]
+    return sorted(holding, key=lambda pair: (pair[1].verdict != "Refused", pair[1].verdict == "WaitToStop"))
+
+
+def _is_overdue(pod: Pod, now: datetime) -> bool:
+    return pod.deleted is not None and now - pod.deleted > STOPS_WITHIN
+
+
+def _describe(workloads: Workloads, pod: Pod, planned: PlannedPod, now: datetime) -> BlockingPod:
+    if planned.verdict == "WaitToComplete" and not _is_overdue(pod, now):
+        return BlockingPod(pod.namespace, pod.name, is_ready=pod.is_ready, awaited=planned.asked)
+    budgets = tuple(
+        replace(budget.view, unscheduled=_unscheduled(workloads, pod.namespace, budget.selector))
+        for budget in refusing_budgets(workloads, pod)[:3]
+    )
+    event = workloads.event("Pod", pod.namespace, pod.name) if pod.deleted else ""
+    return BlockingPod(pod.namespace, pod.name, budgets, pod.is_ready, pod.deleted, pod.finalizers, event)
+
+
+def _unscheduled(workloads: Workloads, namespace: str, selector: Selector) -> str:
+    for pod in workloads.on(""):
+        if pod.namespace == namespace and pod.is_pending and selector.matches(pod.labels):
+            why = workloads.event("Pod", namespace, pod.name)
+            return f"its pod {pod.name} has no Node" + (f" ({why})" if why else "")
+    return ""
