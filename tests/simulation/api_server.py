@@ -54,6 +54,7 @@ class ApiServer:
         self.unwatchable = set()
         self.closed = set()  # the collections whose CRD or namespace is being deleted
         self.failing = set()  # the collections that get a 500
+        self.refused = {}  # by pod: when its eviction was last refused
         self.knows_authority = True
         self.capi_version = "v1beta1"  # the one that is stored. Its collections keep their v1beta1 paths
         self.version = 0
@@ -122,6 +123,7 @@ class ApiServer:
                 raise ApiError(409, {"message": "the object has been modified"})
         if part == "eviction":
             if "budget" in old["metadata"].get("labels", {}):
+                self.refused[name] = asyncio.get_running_loop().time()
                 raise ApiError(429, {"message": "it would violate its budget"})
             return self.delete(collection, name)
         if method == "DELETE":

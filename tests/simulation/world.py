@@ -39,6 +39,7 @@ from tests.simulation.checks import Checks
 from tests.simulation.clocks import Clocks
 from tests.simulation.ec2 import Ec2
 from tests.simulation.faults import Faults
+from tests.simulation.held_drains import HeldDrain, has_held_drain
 from tests.simulation.hosts import Hosts
 from tests.simulation.jetstream import DirectClient, JetStream
 from tests.simulation.mistakes import Mistakes
@@ -202,6 +203,8 @@ class World:
         await self._rest()
         self.people.delete_everything()
         await self._until(self.checks.leftover, self.people.delete_everything)
+        if has_held_drain(self.seed):
+            await HeldDrain(self).play()
         await self._compare_with_log()
 
     def _install(self):
