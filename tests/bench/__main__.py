@@ -21,8 +21,8 @@ from tests.bench import (
 )
 
 BENCHMARKS = {
-    each.__name__: each
-    for each in (
+    benchmark.__name__: benchmark
+    for benchmark in (
         scaling.scale,
         scaling.slow_instances,
         scaling.limited,

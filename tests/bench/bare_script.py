@@ -35,15 +35,15 @@ class BareScript:
 
     async def down(self, writes):
         took = await self._timed(self._delete, writes, "gone")
-        for each in self.watches:
-            each.cancel()
+        for watch in self.watches:
+            watch.cancel()
         await self.rig.call("DELETE", f"{SETS}/{self.name}")
         return took
 
     async def _timed(self, one, writes, phase):
         self.totals = Counter(
-            (each["verb"], each["objectRef"]["resource"], each["objectRef"].get("subresource"))
-            for each in writes
+            (write["verb"], write["objectRef"]["resource"], write["objectRef"].get("subresource"))
+            for write in writes
         )
         async with aiohttp.ClientSession(self.rig.sandbox.ec2.url) as self.ec2:
             start = time.monotonic()

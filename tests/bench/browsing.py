@@ -31,7 +31,8 @@ STEP = """async () => {
 def cpu_seconds(pid):
     """Finer than the clock's ticks, which are a hundredth of a second."""
     return (
-        sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+        sum(int(thread.read_text().split()[0]) for thread in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+        / 1e9
     )
 
 
@@ -89,7 +90,7 @@ async def stepping(page):
     took = [await page.evaluate(STEP) for _ in range(STEPS)]
     assert int(await page.input_value("#slider")) == first - STEPS
     metrics = {
-        each["name"]: each["value"] for each in (await tools.send("Performance.getMetrics"))["metrics"]
+        metric["name"]: metric["value"] for metric in (await tools.send("Performance.getMetrics"))["metrics"]
     }
     return took, metrics["TaskDuration"] / STEPS * 1000
 
@@ -97,7 +98,7 @@ async def stepping(page):
 async def live_page(size=5000):
     async with rigged() as rig, async_playwright() as playwright:
         await large.grow(rig, await large.install(rig), size)
-        hosts = [each.host for each in rig.ec2.instances.values()]
+        hosts = [instance.host for instance in rig.ec2.instances.values()]
         daemon = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
         await large.settle(daemon)
         browser = await playwright.chromium.launch(**chromium())
@@ -106,7 +107,7 @@ async def live_page(size=5000):
         page.on("pageerror", errors.append)
 
         drawn, read = await opening(page, daemon, size)
-        (reader,) = (int(each.parent.name) for each in readers(daemon))
+        (reader,) = (int(reader.parent.name) for reader in readers(daemon))
         steps, watched, alone, shares = int(await page.input_value("#slider")), [], [], []
         for _ in range(TURNS):
             async with as_if_closed(page, reader):
@@ -129,7 +130,7 @@ async def live_page(size=5000):
         )
         report("A step back, until it is painted", figure, "")
         for at, what in enumerate(("CPU per event", "time to correct a pool")):
-            ours, bare = (statistics.mean(each[at] for each in turns) for turns in (watched, alone))
+            ours, bare = (statistics.mean(turn[at] for turn in turns) for turns in (watched, alone))
             figure = f"{ours:.2f} ms: {ours / bare - 1:+.1%}"
             report(f"The daemon's {what}, with the page open", figure, f"closed: {bare:.2f} ms")
         figure = f"{statistics.mean(shares):.1%} of a core, {memory:.0f} MB"

@@ -112,8 +112,12 @@ class Ec2Server(Ec2):
     def TerminateInstances(self, form):
         answer = self.terminate_instances([id for _, id in numbered(form, r"InstanceId\.\d+")])
         items = (
-            xml(item=xml(instanceId=each["InstanceId"], currentState=xml(name=each["CurrentState"]["Name"])))
-            for each in answer["TerminatingInstances"]
+            xml(
+                item=xml(
+                    instanceId=instance["InstanceId"], currentState=xml(name=instance["CurrentState"]["Name"])
+                )
+            )
+            for instance in answer["TerminatingInstances"]
         )
         return xml(instancesSet="".join(items))
 
@@ -123,8 +127,11 @@ class Ec2Server(Ec2):
             for key, name in numbered(form, r"Filter\.\d+\.Name")
         ]
         answer = self.describe_instances(filters, NextToken=form.get("NextToken", 0))
-        found = (self.instances[each["Instances"][0]["InstanceId"]] for each in answer["Reservations"])
-        page = "".join(xml(item=xml(instancesSet=xml(item=described(each)))) for each in found)
+        found = (
+            self.instances[reservation["Instances"][0]["InstanceId"]]
+            for reservation in answer["Reservations"]
+        )
+        page = "".join(xml(item=xml(instancesSet=xml(item=described(instance)))) for instance in found)
         return xml(reservationSet=page) + (
             xml(nextToken=answer["NextToken"]) if "NextToken" in answer else ""
         )

@@ -35,7 +35,7 @@ class Fleet:
 
     def instances(self):
         return {
-            name: each
-            for each in self.rig.ec2.instances.values()
-            if (name := each.tags["Name"]) in self.objects
+            name: instance
+            for instance in self.rig.ec2.instances.values()
+            if (name := instance.tags["Name"]) in self.objects
         }

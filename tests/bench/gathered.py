@@ -35,20 +35,20 @@ def as_list(kind, items):
     return f"---\napiVersion: v1\nitems:{'' if items else ' []'}\n{''.join(map(as_item, items))}{rest}"
 
 
-def managed(each, manager):
+def managed(obj, manager):
     def fields(value):
         if isinstance(value, list):
             named = [item for item in value if isinstance(item, dict) and {"name", "type"} & item.keys()]
             return {f'k:{{"name":"{item.get("name") or item["type"]}"}}': fields(item) for item in named}
         return {f"f:{key}": fields(value[key]) for key in value} if isinstance(value, dict) else {}
 
-    entry = {"apiVersion": each["apiVersion"], "fieldsType": "FieldsV1", "operation": "Update", "time": at(5)}
-    own = {key: each["metadata"].get(key) for key in ("annotations", "labels")}
+    entry = {"apiVersion": obj["apiVersion"], "fieldsType": "FieldsV1", "operation": "Update", "time": at(5)}
+    own = {key: obj["metadata"].get(key) for key in ("annotations", "labels")}
     entries = [
-        entry | {"manager": manager, "fieldsV1": fields({"metadata": own, "spec": each.get("spec")})},
-        entry | {"manager": manager, "fieldsV1": fields({"status": each["status"]}), "subresource": "status"},
+        entry | {"manager": manager, "fieldsV1": fields({"metadata": own, "spec": obj.get("spec")})},
+        entry | {"manager": manager, "fieldsV1": fields({"status": obj["status"]}), "subresource": "status"},
     ]
-    return each | {"metadata": each["metadata"] | {"managedFields": entries}}
+    return obj | {"metadata": obj["metadata"] | {"managedFields": entries}}
 
 
 def machine_set(number):
@@ -59,7 +59,7 @@ def machine_set(number):
 def node(instance):
     found = objects.node(instance)
     times = {"lastHeartbeatTime": at(800), "lastTransitionTime": at(instance.number + 4)}
-    found["status"]["conditions"] = [each | times for each in found["status"]["conditions"]]
+    found["status"]["conditions"] = [condition | times for condition in found["status"]["conditions"]]
     return managed(applied(found, instance.number + 3, **found["status"]), "kubelet")
 
 
@@ -87,7 +87,7 @@ def pod_template(namespace, app, owner, containers):
         "env": [{"name": f"SETTING_{number}", "value": f"{app}-{number}"} for number in range(6)],
         "resources": {"requests": {"cpu": "10m", "memory": "50Mi"}},
         "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": [{"name": each, "mountPath": f"/var/run/{each}"} for each in volumes],
+        "volumeMounts": [{"name": volume, "mountPath": f"/var/run/{volume}"} for volume in volumes],
     }
     running = {"image": image, "imageID": image, "containerID": "cri-o://UID", "ready": True}
     types = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
@@ -98,18 +98,20 @@ def pod_template(namespace, app, owner, containers):
         "ownerReferences": [{"apiVersion": "apps/v1", "kind": owner, "name": app, "controller": True}],
     }
     spec = {
-        "containers": [container | {"name": each} for each in containers],
+        "containers": [container | {"name": container_name} for container_name in containers],
         "nodeName": "HOST",
         "tolerations": [{"operator": "Exists"}],
-        "volumes": [{"name": each, "configMap": {"name": each, "defaultMode": 420}} for each in volumes],
+        "volumes": [
+            {"name": volume, "configMap": {"name": volume, "defaultMode": 420}} for volume in volumes
+        ],
     }
     found = applied(
         {"apiVersion": "v1", "kind": "Pod", "metadata": meta, "spec": spec},
         600,
         namespace,
         phase="Running",
-        conditions=[{"type": each, "status": "True", "lastTransitionTime": at(601)} for each in types],
-        containerStatuses=[running | {"name": each, "restartCount": 0} for each in containers],
+        conditions=[{"type": type, "status": "True", "lastTransitionTime": at(601)} for type in types],
+        containerStatuses=[running | {"name": container, "restartCount": 0} for container in containers],
     )
     return as_yaml(managed(found, "kube-controller-manager"))
 

@@ -66,9 +66,9 @@ class Archives:
         self._add_folder((path := f"{ROOT}/{path}").rpartition("/")[0])
         if troubled is not None:
             self.flush()
-            for file, each in zip(self._files, (content, troubled), strict=True):
-                if each:
-                    size, data = packed(each)
+            for file, documents in zip(self._files, (content, troubled), strict=True):
+                if documents:
+                    size, data = packed(documents)
                     file.write(packed(self._header(path, size)).data + data)
         elif isinstance(content, Packed):
             self._held.append(self._header(path, content.size))
@@ -107,7 +107,7 @@ class MustGather:
     def write(self):
         self._add_cluster()
         self._add_machines()
-        hosts = [each.host for each in self._instances]
+        hosts = [instance.host for instance in self._instances]
         for namespace, counts in DAEMON_SETS.items():
             apps = {f"agent-{number}": (count, hosts) for number, count in enumerate(counts)}
             self._add_namespace(namespace, "DaemonSet", apps)
@@ -132,23 +132,23 @@ class MustGather:
         counts = dict.fromkeys(("machineCount", "updatedMachineCount", "readyMachineCount"), size)
         pool = as_yaml(applied(manifests.pool("worker"), **counts))
         self._add(f"{scoped}/machineconfiguration.openshift.io/machineconfigpools/worker.yaml", pool)
-        for each in self._instances:
-            self._add(f"{scoped}/core/nodes/{each.host}.yaml", f"---\n{as_yaml(gathered.node(each))}")
+        for instance in self._instances:
+            self._add(f"{scoped}/core/nodes/{instance.host}.yaml", f"---\n{as_yaml(gathered.node(instance))}")
         labels = {f"__meta_kubernetes_pod_label_{number}": f"value-{number}" for number in range(60)}
-        targets = [{"discoveredLabels": labels, "instance": each.ip} for each in self._instances] * 12
+        targets = [{"discoveredLabels": labels, "instance": instance.ip} for instance in self._instances] * 12
         self._add("monitoring/prometheus/prometheus-k8s-0/active-targets.json", json.dumps(targets))
 
     def _add_machines(self):
         folder = f"namespaces/{MAPI}/machine.openshift.io"
         for number in range(len(self._instances) // gathered.SET_SIZE):
             self._add(f"{folder}/machinesets/web-{number}.yaml", as_yaml(gathered.machine_set(number)))
-        for each in self._instances:
-            machine = gathered.machine(each)
+        for instance in self._instances:
+            machine = gathered.machine(instance)
             text, troubled = as_yaml(machine), None
-            if each.number == 0:
+            if instance.number == 0:
                 machine["metadata"]["deletionTimestamp"], machine["status"]["phase"] = at(700), "Deleting"
                 troubled = as_yaml(machine)
-            self._add(f"{folder}/machines/{each.tags['Name']}.yaml", text, troubled)
+            self._add(f"{folder}/machines/{instance.tags['Name']}.yaml", text, troubled)
         failed = applied(manifests.machine("failed", objects.PROVIDER), 700, MAPI, phase="Failed")
         self._add(f"{folder}/machines/failed.yaml", "", as_yaml(failed))
         # The error is early in the log, so that all of it is searched.
@@ -173,13 +173,13 @@ class MustGather:
         self._add(f"{folder}/core/pods.yaml", as_list("Pod", [text for _, _, text in pods]))
         for name, containers, text in pods:
             self._add(f"{folder}/pods/{name}/{name}.yaml", text)
-            for each in containers:
-                logs = f"{folder}/pods/{name}/{each}/{each}/logs"
+            for container in containers:
+                logs = f"{folder}/pods/{name}/{container}/{container}/logs"
                 self._add(f"{logs}/current.log", self._rng.choice(self._logs))
                 self._add(f"{logs}/previous.insecure.log", "")
                 self._add(f"{logs}/previous.log", "")
         for app, (_, hosts) in apps.items() if owner == "ReplicaSet" else ():
-            loose, tight = (gathered.budget(namespace, app, len(hosts), each) for each in (1, 0))
+            loose, tight = (gathered.budget(namespace, app, len(hosts), allowed) for allowed in (1, 0))
             is_guarded = (namespace, app) == (GUARDED, "app-0")
             self._add(
                 f"{folder}/policy/poddisruptionbudgets/{app}.yaml", loose, tight if is_guarded else None
@@ -206,12 +206,12 @@ def measured(*argv, output=subprocess.PIPE):
     command = [sys.executable, "-c", MEASURE, *map(str, argv)]
     done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, check=False)
     *said, figures = done.stderr.splitlines()
-    assert done.returncode in (0, 1) and all(b": Reading " in each for each in said), done.stderr
+    assert done.returncode in (0, 1) and all(b": Reading " in line for line in said), done.stderr
     return Run(*map(float, figures.split()), done.stdout)
 
 
 def check(answer, is_troubled):
-    evidence = {each["code"]: " ".join(each["evidence"]) for each in answer["findings"]}
+    evidence = {finding["code"]: " ".join(finding["evidence"]) for finding in answer["findings"]}
     assert sorted(evidence) == ["DeletionStuck", "MachineFailed"] * is_troubled, evidence
     if is_troubled:
         assert f"PodDisruptionBudget {GUARDED}/app-0" in evidence["DeletionStuck"], evidence

@@ -30,9 +30,9 @@ async def move_to_perf(rig, host):
 
 async def grow(rig, machine_set, size):
     async def add(instances):
-        for each in instances:
-            await rig.call("POST", NODES, objects.node(each))
-            await rig.call("POST", MACHINES, objects.machine(each, machine_set))
+        for instance in instances:
+            await rig.call("POST", NODES, objects.node(instance))
+            await rig.call("POST", MACHINES, objects.machine(instance, machine_set))
 
     new = [rig.ec2.add(objects.tags(f"web-{number}")) for number in range(len(rig.ec2.instances), size)]
     await asyncio.gather(*(add(new[lane::8]) for lane in range(8)))
@@ -108,11 +108,12 @@ async def relabelling(rig, hosts):
         ours.append(max(seen["perf"][1], seen["worker"][1]) - start)
         bare.append(seen[host] - start)
         await asyncio.sleep(0.05)
-    for each in watches:
-        each.cancel()
+    for watch in watches:
+        watch.cancel()
     return [
-        f"p50 {statistics.median(e) * 1000:.0f} ms, p99 {statistics.quantiles(e, n=100)[98] * 1000:.0f} ms"
-        for e in (ours, bare)
+        f"p50 {statistics.median(samples) * 1000:.0f} ms, "
+        f"p99 {statistics.quantiles(samples, n=100)[98] * 1000:.0f} ms"
+        for samples in (ours, bare)
     ]
 
 
@@ -143,7 +144,7 @@ async def large():
         machine_set, costs = await install(rig), {}
         for size in (500, 5000):
             await grow(rig, machine_set, size)
-            hosts = [each.host for each in rig.ec2.instances.values()]
+            hosts = [instance.host for instance in rig.ec2.instances.values()]
             adopter = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
             await settle(adopter)
             peak = megabytes(adopter.process.pid)

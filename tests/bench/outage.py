@@ -23,7 +23,7 @@ async def churn(rig, hosts, half):
 async def outage():
     async with rigged() as rig:
         await grow(rig, await install(rig), MACHINES)
-        hosts = [each.host for each in rig.ec2.instances.values()]
+        hosts = [instance.host for instance in rig.ec2.instances.values()]
         daemon = await rig.start("--manage", "all", "--nats", rig.sandbox.nats_url)
         await settle(daemon)
         sizes = [megabytes(daemon.process.pid, "VmRSS")]

@@ -63,13 +63,13 @@ def cycles(export, count):
     for cycle in range(10**6):
         records = msgspec.json.Decoder(r.Record).decode_lines(renewed(lines, cycle))
         commits, offset = [[]], seq
-        for before, each in zip([records[0], *records], records, strict=False):
-            if before.time != each.time or isinstance(before, r.Decision) != isinstance(each, r.Decision):
+        for before, record in zip([records[0], *records], records, strict=False):
+            if before.time != record.time or isinstance(before, r.Decision) != isinstance(record, r.Decision):
                 commits.append([])
-            moved = {"cause": each.cause and each.cause + offset}
-            if isinstance(each, r.Voided):
-                moved["request"] = each.request + offset
-            commits[-1].append(msgspec.structs.replace(each, seq=each.seq + offset, **moved))
+            moved = {"cause": record.cause and record.cause + offset}
+            if isinstance(record, r.Voided):
+                moved["request"] = record.request + offset
+            commits[-1].append(msgspec.structs.replace(record, seq=record.seq + offset, **moved))
         yield commits
         if (seq := seq + len(records)) >= count:
             return
@@ -88,7 +88,11 @@ async def write(url, export, count):
     for commits in cycles(export, count):
         for commit in commits:
             await log.append(commit)
-            machines += (e.name for e in commit if isinstance(e, r.Transitioned) and e.dest == "Deleted")
+            machines += (
+                record.name
+                for record in commit
+                if isinstance(record, r.Transitioned) and record.dest == "Deleted"
+            )
     await client.close()
     assert len(set(machines)) == len(machines)
     return Written(["--nats", url, "--cluster", log.cluster], commit[-1].seq, log.position, machines)
@@ -111,7 +115,7 @@ def commands(log):
         "stats": measured("stats", "-o", "json", *log.flags),
         "replay NAME": measured("replay", name, *log.flags),
     }
-    status, why, stats = (json.loads(runs[each].output) for each in ("status", "why", "stats"))
+    status, why, stats = (json.loads(runs[command].output) for command in ("status", "why", "stats"))
     assert status["seq"] == log.records
     assert (why["name"], why["created"][0]["code"], why["removed"][0]["code"]) == (
         name,
@@ -120,7 +124,7 @@ def commands(log):
     )
     assert stats["joins"]["count"] == len(log.machines)
     story = runs["replay NAME"].output
-    assert all(story.count(each) == 1 for each in ("saw Machine created", " registered", " Deleted "))
+    assert all(story.count(words) == 1 for words in ("saw Machine created", " registered", " Deleted "))
     return runs
 
 
@@ -130,12 +134,12 @@ def theirs(export, folder):
     app, ids, total = Application(env), [], 0
     for commits in cycles(export, RECORDS // 10):
         subjects = {}
-        for record in (each for commit in commits for each in commit):
+        for record in (record for commit in commits for record in commit):
             subjects[record.entity] = subjects.get(record.entity) or Subject()
             subjects[record.entity].note(json.loads(msgspec.json.encode(record)))
             total += 1
         app.save(*subjects.values())
-        ids += [each.id for each in subjects.values()]
+        ids += [subject.id for subject in subjects.values()]
     start = time.monotonic()
     assert sum(app.repository.get(id).version - 1 for id in ids) == total
     return total / (time.monotonic() - start)
@@ -150,8 +154,8 @@ def decoding_alone(export):
 async def rebuild():
     async with rigged() as rig:
         export = await asyncio.to_thread((await up_and_down(rig, "web", "machines"))["daemon"].read, "export")
-        short, long = [await write(rig.sandbox.nats_url, export, each) for each in (RECORDS // 10, RECORDS)]
-        tenth, whole = [await asyncio.to_thread(commands, each) for each in (short, long)]
+        short, long = [await write(rig.sandbox.nats_url, export, size) for size in (RECORDS // 10, RECORDS)]
+        tenth, whole = [await asyncio.to_thread(commands, log) for log in (short, long)]
         status = whole.pop("status")
         rate, peer = long.records / status.seconds, theirs(export, rig.sandbox.folder)
         report(

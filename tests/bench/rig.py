@@ -95,11 +95,11 @@ class Rig:
     def writes(self):
         """The daemon's, so far."""
         found = self.sandbox.control_plane.audit()
-        is_ours = (each for each in found if each["user"]["username"] == "machinelog")
+        is_ours = (event for event in found if event["user"]["username"] == "machinelog")
         return [
-            e
-            for e in is_ours
-            if e["verb"] not in ("get", "list", "watch") and e["objectRef"]["resource"] != "leases"
+            event
+            for event in is_ours
+            if event["verb"] not in ("get", "list", "watch") and event["objectRef"]["resource"] != "leases"
         ]
 
     async def _boot(self, instance):
@@ -127,7 +127,7 @@ class Rig:
             "usages": ["digital signature", usage],
         }
         self._issued[name] = asyncio.Event()
-        headers = [("Impersonate-User", user), *(("Impersonate-Group", each) for each in groups)]
+        headers = [("Impersonate-User", user), *(("Impersonate-Group", group) for group in groups)]
         await self.call("POST", CSRS, {"metadata": {"name": name}, "spec": spec}, headers)
         await self._issued[name].wait()
 
@@ -169,8 +169,8 @@ async def rigged():
             try:
                 yield rig
             finally:
-                for each in rig._daemons:
-                    each.process.kill()
+                for daemon in rig._daemons:
+                    daemon.process.kill()
                 for task in list(rig._tasks):
                     task.cancel()
                 await runner.cleanup()

@@ -19,7 +19,7 @@ async def rounds():
             await fleet.scale(0, "gone", SIZE)
             sizes.append(megabytes(daemon.process.pid, "VmRSS"))
         slope = statistics.linear_regression(range(ROUNDS // 2), sizes[ROUNDS // 2 :]).slope
-        shown = ", ".join(f"{sizes[each - 1]:.0f} MB after {each}" for each in (1, 7, 50, 100, ROUNDS))
+        shown = ", ".join(f"{sizes[number - 1]:.0f} MB after {number}" for number in (1, 7, 50, 100, ROUNDS))
         report(
             f"{ROUNDS} rounds of 0 to {SIZE} and back, in {time.monotonic() - start:.0f} s",
             shown,

@@ -35,7 +35,7 @@ async def up_and_down(rig, name, duties):
 
 
 def spread(runs, key):
-    values = [each[key] for each in runs]
+    values = [run[key] for run in runs]
     return f"{statistics.median(values):.1f} s ({min(values):.1f} to {max(values):.1f})"
 
 
@@ -48,7 +48,7 @@ async def scale():
                 script = await BareScript(rig, f"bare-{duties}{number}", last["running"], 100).begin()
                 last["bare up"] = await script.up(last["writes up"])
                 last["bare down"] = await script.down(last["writes down"])
-            most = {key: max(each[key] for each in runs) for key in ("calls", "writes", "cpu", "memory")}
+            most = {key: max(run[key] for run in runs) for key in ("calls", "writes", "cpu", "memory")}
             report(
                 f"0 to 100, `--manage {duties}`",
                 spread(runs, "up"),
@@ -68,7 +68,8 @@ async def slow_instances():
         fleet = found["fleet"]
         lags = {
             state: max(
-                fleet.times[phase][name] - each.times[state] for name, each in fleet.instances().items()
+                fleet.times[phase][name] - instance.times[state]
+                for name, instance in fleet.instances().items()
             )
             for state, phase in (("running", "Running"), ("terminated", "gone"))
         }

@@ -55,7 +55,11 @@ def earlier_results(progress):
 
 def sweep(seeds, jobs, progress):
     """The results by seed."""
-    results = {e["seed"]: e for e in earlier_results(progress) if e["seed"] in seeds and not e["report"]}
+    results = {
+        result["seed"]: result
+        for result in earlier_results(progress)
+        if result["seed"] in seeds and not result["report"]
+    }
     left = [seed for seed in seeds if seed not in results]
     with (
         contextlib.suppress(KeyboardInterrupt),
@@ -76,7 +80,7 @@ def print_rarest_arrows(results):
         for at in results[seed]["arrows"]:
             takers[at].append(seed)
     print("The rarest arrows, and the first seeds that take them:")
-    for at, seeds in sorted(enumerate(takers), key=lambda each: len(each[1]))[:10]:
+    for at, seeds in sorted(enumerate(takers), key=lambda arrow: len(arrow[1]))[:10]:
         print(f"  {name_of_arrow(at)} {seeds[:3]}")
 
 
@@ -85,7 +89,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     seeds = range(asked.first, (asked.first if asked.last is None else asked.last) + 1)
     results = sweep(seeds, asked.jobs, asked.progress)
-    failed = sorted(seed for seed, each in results.items() if each["report"])
+    failed = sorted(seed for seed, outcome in results.items() if outcome["report"])
     print(f"{len(results)} of {len(seeds)} seeds ran, {len(failed)} failed", *failed)
     if len(results) > 1:
         print_rarest_arrows(results)

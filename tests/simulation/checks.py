@@ -23,24 +23,24 @@ from tests.simulation.hosts import PODS
 IN_FLIGHT = 1  # seconds from a read that finds a Machine being deleted, until the call to EC2 arrives
 
 
-def name_of(each):
-    return each["metadata"]["name"]
+def name_of(obj):
+    return obj["metadata"]["name"]
 
 
-def is_deleted(each):
-    return "deletionTimestamp" in each["metadata"]
+def is_deleted(obj):
+    return "deletionTimestamp" in obj["metadata"]
 
 
-def owner_of(each):
-    return next((o["name"] for o in each["metadata"].get("ownerReferences", []) if o.get("controller")), None)
+def owner_of(obj):
+    return next((o["name"] for o in obj["metadata"].get("ownerReferences", []) if o.get("controller")), None)
 
 
-def authority_of(each):
-    return each.get("status", {}).get("authoritativeAPI")
+def authority_of(obj):
+    return obj.get("status", {}).get("authoritativeAPI")
 
 
-def phase_of(each):
-    return each.get("status", {}).get("phase") if each else None
+def phase_of(obj):
+    return obj.get("status", {}).get("phase") if obj else None
 
 
 class Checks:
@@ -77,11 +77,11 @@ class Checks:
             f"the instance of {name} was ended, though it is not deleted"
         )
         assert name not in self.hooks, f"the instance of {name} was ended before its hook was removed"
-        nodes = {each for each in self.world.hosts.nodes[instance.id] if self.api.get(NODES, each)}
-        pods = [each["spec"] for each in self.api.all(PODS) if each["spec"]["nodeName"] in nodes]
-        assert all("tolerations" in each for each in pods), (
-            f"the instance of {name} was ended with pods on it"
-        )
+        nodes = {
+            node_name for node_name in self.world.hosts.nodes[instance.id] if self.api.get(NODES, node_name)
+        }
+        pods = [pod["spec"] for pod in self.api.all(PODS) if pod["spec"]["nodeName"] in nodes]
+        assert all("tolerations" in pod for pod in pods), f"the instance of {name} was ended with pods on it"
 
     def stored(self, collection, old, new):
         name = name_of(old or new)
@@ -97,14 +97,20 @@ class Checks:
         if collection == CAPI_MACHINES and old is None:
             assert name not in self.strays, f"the stray {name} got a mirror"
         if collection in (MACHINES, CAPI_MACHINES) and phase_of(new) == "Failed":
-            is_theirs = any(each.is_foreign and each.tags["Name"] == name for each in self.world.ec2.living())
+            is_theirs = any(
+                instance.is_foreign and instance.tags["Name"] == name for instance in self.world.ec2.living()
+            )
             assert is_theirs or self.may_fail & {name, "all"}, (
                 f"{name} failed, though nothing is wrong with it"
             )
         is_let_go = name in self.forced | self.kept
         if collection in (MACHINES, CAPI_MACHINES) and not (new or self.objects(name) or is_let_go):
             self.gone_at[name] = time.monotonic()
-            left = [e.id for e in self.world.ec2.living() if e.tags["Name"] == name and not e.is_planted]
+            left = [
+                instance.id
+                for instance in self.world.ec2.living()
+                if instance.tags["Name"] == name and not instance.is_planted
+            ]
             assert not left, f"{name} is gone, and its instance is not"
 
     def unsettled(self):
@@ -113,53 +119,52 @@ class Checks:
 
     def leftover(self):
         paths = (MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES, NODES)
-        left = [f"{path}/{name_of(each)}" for path in paths for each in self.api.all(path)]
-        left += [name_of(each) for each in self.api.all(TEMPLATES) if each["metadata"].get("ownerReferences")]
-        return next(iter(left + [each.id for each in self.world.ec2.living()]), None)
+        left = [f"{path}/{name_of(obj)}" for path in paths for obj in self.api.all(path)]
+        left += [
+            name_of(template)
+            for template in self.api.all(TEMPLATES)
+            if template["metadata"].get("ownerReferences")
+        ]
+        return next(iter(left + [instance.id for instance in self.world.ec2.living()]), None)
 
     def _unsettled(self):
         api, sizes = self.api, Counter()
         for path in (MACHINES, SETS, CAPI_MACHINES, CAPI_SETS, AWS_MACHINES):
-            yield from (
-                f"{path}/{name_of(each)} is being deleted" for each in api.all(path) if is_deleted(each)
-            )
-        names = {name_of(each) for path in (MACHINES, CAPI_MACHINES) for each in api.all(path)} - self.strays
+            yield from (f"{path}/{name_of(obj)} is being deleted" for obj in api.all(path) if is_deleted(obj))
+        names = {name_of(obj) for path in (MACHINES, CAPI_MACHINES) for obj in api.all(path)} - self.strays
         for name in sorted(names):
             objects = self.objects(name)
             yield from (
                 f"{name} is not Running" for f in objects if f.get("status", {}).get("phase") != "Running"
             )
-            if len({owner_of(each) for each in objects}) > 1 and api.get(SETS, owner_of(objects[-1])):
+            if len({owner_of(obj) for obj in objects}) > 1 and api.get(SETS, owner_of(objects[-1])):
                 yield f"the objects of {name} have different owners"
             sizes[owner_of(objects[-1])] += 1
             if len(objects) == 1 and self.world.mirrors and api.get(SETS, owner_of(objects[0])):
                 yield f"{name} has no mirror"
-        if sorted(each.tags["Name"] for each in self.world.ec2.living()) != sorted(names):
+        if sorted(instance.tags["Name"] for instance in self.world.ec2.living()) != sorted(names):
             yield "the instances are not those of the Machines"
-        for name in sorted({name_of(each) for path in (SETS, CAPI_SETS) for each in api.all(path)}):
-            wanted = {each["spec"]["replicas"] for path in (SETS, CAPI_SETS) if (each := api.get(path, name))}
-            said = {
-                e.get("status", {}).get("replicas")
-                for path in (SETS, CAPI_SETS)
-                if (e := api.get(path, name))
-            }
+        for name in sorted({name_of(obj) for path in (SETS, CAPI_SETS) for obj in api.all(path)}):
+            sides = [side for path in (SETS, CAPI_SETS) if (side := api.get(path, name))]
+            wanted = {side["spec"]["replicas"] for side in sides}
+            said = {side.get("status", {}).get("replicas") for side in sides}
             if not wanted == said == {sizes[name]}:
                 yield f"the set {name} wants {wanted}, says {said}, and has {sizes[name]}"
         for path, other in ((SETS, CAPI_SETS), (MACHINES, CAPI_MACHINES)) if self.world.mirrors else ():
-            for each in (each for each in api.all(path) if name_of(each) not in self.strays):
-                yield from self._unsynchronized(each, api.get(other, name_of(each)))
+            for obj in (obj for obj in api.all(path) if name_of(obj) not in self.strays):
+                yield from self._unsynchronized(obj, api.get(other, name_of(obj)))
         for pool in api.all(POOLS):
             roles = [
                 [k.partition("/")[2] for k in n["metadata"]["labels"] if "node-role" in k]
                 for n in api.all(NODES)
             ]
-            homes = Counter(tuple(sorted(set(each) - {"worker"})) or ("worker",) for each in roles)
+            homes = Counter(tuple(sorted(set(role) - {"worker"})) or ("worker",) for role in roles)
             if pool.get("status", {}).get("machineCount") != homes[name_of(pool),]:
                 yield f"the pool {name_of(pool)} is miscounted"
 
     def _unsynchronized(self, mapi, capi):
         name, desired_api, status = name_of(mapi), mapi["spec"]["authoritativeAPI"], mapi.get("status", {})
-        conditions = {each["type"]: each["status"] for each in status.get("conditions", [])}
+        conditions = {condition["type"]: condition["status"] for condition in status.get("conditions", [])}
         if authority_of(mapi) != desired_api or capi is None or conditions.get("Synchronized") != "True":
             yield f"{name} has not passed to {desired_api}, or is not in sync"
         elif ("cluster.x-k8s.io/paused" in capi["metadata"].get("annotations", {})) != (

@@ -160,7 +160,7 @@ class Ec2:
         self._numbers = itertools.count(1)
 
     def living(self):
-        return [each for each in self.instances.values() if each.state != "terminated"]
+        return [instance for instance in self.instances.values() if instance.state != "terminated"]
 
     def handle(self, operation, params):
         self.calls[operation] += 1
@@ -205,7 +205,7 @@ class Ec2:
             asyncio.get_running_loop().call_later(self.delay(), arrive)
 
     def describe_images(self, ImageIds=("ami-1",), **_):
-        return {"Images": [{"ImageId": each, "RootDeviceName": "/dev/xvda"} for each in ImageIds]}
+        return {"Images": [{"ImageId": image, "RootDeviceName": "/dev/xvda"} for image in ImageIds]}
 
     def run_instances(self, **params):
         token, type = params.get("ClientToken"), params.get("InstanceType", "m6i.xlarge")
@@ -219,9 +219,9 @@ class Ec2:
         if found is None and refusal and not refusal.after_acting:
             raise error
         if found is None:
-            tags = {each["Key"]: each["Value"] for each in params["TagSpecifications"][0]["Tags"]}
+            tags = {tag["Key"]: tag["Value"] for tag in params["TagSpecifications"][0]["Tags"]}
             host = params.get("Placement", {}).get("HostId", "")
-            if host and host not in [each.id for each in self.allocated_hosts()]:
+            if host and host not in [allocated.id for allocated in self.allocated_hosts()]:
                 raise AwsError("InvalidHostID.NotFound", f"InvalidHostID.NotFound: {host}", 400)
             self.launching(tags["Name"])
             spot = "InstanceMarketOptions" in params
@@ -249,11 +249,13 @@ class Ec2:
             self.touching(self.instances[id], "tagged")
         elif id not in self.dedicated_hosts:
             raise AwsError("InvalidID", f"InvalidID: {id}", 400)
-        (self.instances.get(id) or self.dedicated_hosts[id]).tags |= {e["Key"]: e["Value"] for e in Tags}
+        (self.instances.get(id) or self.dedicated_hosts[id]).tags |= {
+            tag["Key"]: tag["Value"] for tag in Tags
+        }
         return {}
 
     def allocated_hosts(self):
-        return [each for each in self.dedicated_hosts.values() if each.state != "released"]
+        return [host for host in self.dedicated_hosts.values() if host.state != "released"]
 
     def add_dedicated_host(self, tags, token=""):
         host = DedicatedHost(f"h-{len(self.dedicated_hosts) + 1:017x}", tags, token)
@@ -262,20 +264,22 @@ class Ec2:
 
     def allocate_hosts(self, ClientToken, TagSpecifications, **_):
         """A token gives its first host again, even one that has been released."""
-        earlier = next((each for each in self.dedicated_hosts.values() if each.token == ClientToken), None)
-        tags = {each["Key"]: each["Value"] for each in TagSpecifications[0]["Tags"]}
+        earlier = next((host for host in self.dedicated_hosts.values() if host.token == ClientToken), None)
+        tags = {tag["Key"]: tag["Value"] for tag in TagSpecifications[0]["Tags"]}
         return {"HostIds": [(earlier or self.add_dedicated_host(tags, ClientToken)).id]}
 
     def describe_hosts(self, Filter):
-        (tokens,) = (each["Values"] for each in Filter if each["Name"] == "client-token")
+        (tokens,) = (term["Values"] for term in Filter if term["Name"] == "client-token")
         shown = (
-            e for e in self.dedicated_hosts.values() if time.monotonic() - e.allocated >= self.search_lag
+            host
+            for host in self.dedicated_hosts.values()
+            if time.monotonic() - host.allocated >= self.search_lag
         )
-        return {"Hosts": [each.described() for each in shown if each.token in tokens]}
+        return {"Hosts": [host.described() for host in shown if host.token in tokens]}
 
     def release_hosts(self, HostIds):
         (id,) = HostIds
-        if any(each.dedicated_host == id and each.state != "stopped" for each in self.living()):
+        if any(instance.dedicated_host == id and instance.state != "stopped" for instance in self.living()):
             error = {"Code": "Client.InvalidHost.Occupied", "Message": "it has instances"}
             return {"Successful": [], "Unsuccessful": [{"ResourceId": id, "Error": error}]}
         self.dedicated_hosts[id].state = "released"
@@ -285,23 +289,27 @@ class Ec2:
         (id,) = PoolIds
         if id not in self.address_pools:
             raise AwsError("InvalidPublicIpv4PoolID.NotFound", f"The pool ID '{id}' does not exist", 400)
-        free = self.address_pools[id] - sum(each.pool == id for each in self.addresses.values())
+        free = self.address_pools[id] - sum(address.pool == id for address in self.addresses.values())
         return {"PublicIpv4Pools": [{"PoolId": id, "TotalAvailableAddressCount": free}]}
 
     def allocate_address(self, TagSpecifications, Domain="vpc", PublicIpv4Pool="amazon"):
         """It takes no client token."""
         number = next(self._address_numbers)
-        tags = {each["Key"]: each["Value"] for each in TagSpecifications[0]["Tags"]}
+        tags = {tag["Key"]: tag["Value"] for tag in TagSpecifications[0]["Tags"]}
         address = Address(f"eipalloc-{number}", f"192.0.2.{number}", tags, PublicIpv4Pool)
         self.addresses[address.id] = address
         return address.described()
 
     def describe_addresses(self, Filters):
-        shown = [e for e in self.addresses.values() if time.monotonic() - e.allocated >= self.search_lag]
+        shown = [
+            address
+            for address in self.addresses.values()
+            if time.monotonic() - address.allocated >= self.search_lag
+        ]
         for wanted in Filters:
             key = wanted["Name"].removeprefix("tag:")
-            shown = [each for each in shown if each.tags.get(key) in wanted["Values"]]
-        return {"Addresses": [each.described() for each in shown]}
+            shown = [address for address in shown if address.tags.get(key) in wanted["Values"]]
+        return {"Addresses": [address.described() for address in shown]}
 
     def associate_address(self, InstanceId, AllocationId, AllowReassociation=True):
         address, instance = self.addresses[AllocationId], self.instances[InstanceId]
@@ -321,16 +329,16 @@ class Ec2:
         return {}
 
     def describe_instance_status(self, Filters):
-        (codes,) = (each["Values"] for each in Filters if each["Name"] == "event.code")
+        (codes,) = (term["Values"] for term in Filters if term["Name"] == "event.code")
         found = ({"InstanceId": id, "Events": [event]} for id, event in self.events.items())
-        return {"InstanceStatuses": [each for each in found if each["Events"][0]["Code"] in codes]}
+        return {"InstanceStatuses": [status for status in found if status["Events"][0]["Code"] in codes]}
 
     def describe_instance_types(self, InstanceTypes):
         size = {"VCpuInfo": {"DefaultVCpus": 4}, "MemoryInfo": {"SizeInMiB": 16384}}
         return {"InstanceTypes": [{"InstanceType": InstanceTypes[0], **size}]}
 
     def describe_instances(self, Filters=(), InstanceIds=(), MaxResults=1000, NextToken=0):
-        filters, found = {each["Name"]: set(each["Values"]) for each in Filters}, []
+        filters, found = {term["Name"]: set(term["Values"]) for term in Filters}, []
         if unknown := [id for id in InstanceIds if id not in self.instances]:
             raise AwsError("InvalidInstanceID.NotFound", f"The ID '{unknown[0]}' does not exist", 400)
         zones = {self.instances[id].zone for id in InstanceIds}
@@ -339,10 +347,10 @@ class Ec2:
         filters |= {"instance-id": set(InstanceIds)} if InstanceIds else {}
         matching = () if self.lists_nothing else self.instances.values()
         for name, values in filters.items():
-            matching = [each for each in matching if each.field(name) in values]
+            matching = [instance for instance in matching if instance.field(name) in values]
         start, end = int(NextToken), int(NextToken) + int(MaxResults)
-        for each in matching[start:end]:
-            is_new = self.search_lag and (clock.now() - each.launched).total_seconds() < self.search_lag
+        for instance in matching[start:end]:
+            is_new = self.search_lag and (clock.now() - instance.launched).total_seconds() < self.search_lag
             if not (is_new and (self.is_stale() or "instance-id" not in filters)):
-                found.append({"Instances": [each.described(each.was if self.is_stale() else None)]})
+                found.append({"Instances": [instance.described(instance.was if self.is_stale() else None)]})
         return {"Reservations": found} | ({"NextToken": str(end)} if matching[end:] else {})

@@ -26,7 +26,8 @@ class Faults(Undoing):
 
     def leader(self):
         return next(
-            (each for each in self.world.processes if each.leader.is_writing), self.world.processes[0]
+            (process for process in self.world.processes if process.leader.is_writing),
+            self.world.processes[0],
         )
 
     def crash(self):

@@ -42,7 +42,7 @@ class Hosts:
 
     def is_starting(self):
         nodes = self.api.all(NODES)
-        return any(TAINT in each["spec"].get("taints", []) or not is_ready(each) for each in nodes)
+        return any(TAINT in node["spec"].get("taints", []) or not is_ready(node) for node in nodes)
 
     def ask(self, node, ip=None):
         """A client CSR or, with an IP, a serving one."""
@@ -98,7 +98,7 @@ class Hosts:
                 self.register(instance)
                 self.ask(instance.host, instance.ip)
         elif node and TAINT in node["spec"].get("taints", []) and "untaint" not in self.held:
-            others = [each for each in node["spec"]["taints"] if each != TAINT]
+            others = [taint for taint in node["spec"]["taints"] if taint != TAINT]
             self.api.patch(NODES, instance.host, {"spec": {"taints": others}})
         elif node and node["status"]["conditions"][0]["status"] == "False" and "recover" not in self.held:
             conditions = ready("True")["conditions"] + node["status"]["conditions"][1:]

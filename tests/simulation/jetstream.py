@@ -30,7 +30,7 @@ class JetStream:
         return SimpleNamespace(data=self.streams[name].messages[number])
 
     def publish(self, subject, data, timeout=None, headers=None):
-        stream = next((each for each in self.streams.values() if subject in each.config.subjects), None)
+        stream = next((stream for stream in self.streams.values() if subject in stream.config.subjects), None)
         if stream is None:
             raise errors.NoStreamResponseError
         if int((headers or {}).get("Nats-Expected-Last-Sequence", stream.last)) != stream.last:

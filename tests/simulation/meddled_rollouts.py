@@ -45,7 +45,7 @@ class MeddledRollout(RolloutWorld):
     async def _roll(self):
         self._create_sets()
         await self._until(self.checks.unsettled, lambda: None)
-        old = {name_of(each) for each in self.judge.members()}
+        old = {name_of(member) for member in self.judge.members()}
         if self.random.random() < 0.7:
             self.workloads.deploy("shop", self.random.randint(1, 4))
         for _ in range(self.random.choice([0, 0, 1, 2])):
@@ -75,7 +75,7 @@ class MeddledRollout(RolloutWorld):
         ask()
 
         def trouble():
-            left = [name_of(each) for each in self.judge.members() if name_of(each) in old]
+            left = [name_of(member) for member in self.judge.members() if name_of(member) in old]
             return self.checks.unsettled() or self.judge.leftover() or (left and f"{left} are not replaced")
 
         await self._until(trouble, lambda: None)
@@ -194,7 +194,7 @@ class MeddledRollout(RolloutWorld):
             self.people.for_a_while(partial(target, "rendered-worker"), 70)
 
     def _pick_node(self):
-        linked = [each for each in self.judge.members() if each.get("status", {}).get("nodeRef")]
+        linked = [member for member in self.judge.members() if member.get("status", {}).get("nodeRef")]
         machine = self.random.choice(linked) if linked else None
         return machine, machine and self.api.get(NODES, machine["status"]["nodeRef"]["name"])
 
@@ -246,7 +246,7 @@ class MeddledRollout(RolloutWorld):
         self._template(*self.random.choice([(NO_SUCH_TYPE,), (good, BROKEN_IMAGE)]))
         for _ in range(60):
             await self.wait(2)
-            if "RolloutStalled" in [each.code for each in findings(self.faults.leader().leader.fleet)]:
+            if "RolloutStalled" in [finding.code for finding in findings(self.faults.leader().leader.fleet)]:
                 self._move([self.faults.lose_log, self.faults.crash])
                 await self.wait(15)
                 break
@@ -258,10 +258,10 @@ class MeddledRollout(RolloutWorld):
 
     def _remove_the_broken(self):
         """Those that the set itself made from the bad template."""
-        for each in self.judge.members():
-            instance = self.mistakes.instance_of(name_of(each))
-            if each.get("status", {}).get("phase") == "Failed" or (
+        for member in self.judge.members():
+            instance = self.mistakes.instance_of(name_of(member))
+            if member.get("status", {}).get("phase") == "Failed" or (
                 instance and instance.image == BROKEN_IMAGE
             ):
                 self.judge.spare += 1
-                self.api.delete(self.judge.machines, name_of(each))
+                self.api.delete(self.judge.machines, name_of(member))

@@ -63,13 +63,13 @@ class Mistakes(RoughPeople):
         return found
 
     def machines(self, prefix, path=MACHINES):
-        return [each for each in self.api.all(path) if name_of(each).startswith(prefix)]
+        return [obj for obj in self.api.all(path) if name_of(obj).startswith(prefix)]
 
     def instance_of(self, name):
-        return next((each for each in self.world.ec2.living() if each.tags["Name"] == name), None)
+        return next((instance for instance in self.world.ec2.living() if instance.tags["Name"] == name), None)
 
     def codes(self):
-        return {each.code for each in findings(self.world.faults.leader().leader.fleet)}
+        return {finding.code for finding in findings(self.world.faults.leader().leader.fleet)}
 
     def add_machine(self, name, **spec):
         return self.api.create(MACHINES, manifests.machine(name, self.provider(), **spec))
@@ -141,8 +141,8 @@ class Mistakes(RoughPeople):
         (name,), faults = await self.running(), self.world.faults
         self.api.forbidden.add(NODES)
         self.world.nats.streams.clear()
-        for each in list(self.world.processes):
-            faults.restart(each)
+        for process in list(self.world.processes):
+            faults.restart(process)
         await self.world.wait(60)
         self.api.forbidden.discard(NODES)
         await self.world.wait(30)
@@ -272,9 +272,9 @@ class Mistakes(RoughPeople):
         await self.until(lambda: phase_of(self.api.get(MACHINES, "lone")) == "Deleting", "its deletion")
         self.world.checks.may_fail.add("lone")
         before[MACHINES] = before[MACHINES] | {"status": before[MACHINES]["status"] | {"phase": "Failed"}}
-        for path, each in before.items():
-            if each:
-                self.api.restore(path, each)
+        for path, obj in before.items():
+            if obj:
+                self.api.restore(path, obj)
         await self.until(lambda: "MachineFailed" in self.codes(), "a finding")
         self.relent()
         await self.delete_and_wait("lone")
@@ -333,7 +333,7 @@ class Mistakes(RoughPeople):
         self.api.delete(self.random.choice([SETS, CAPI_SETS]) if is_mapi else CAPI_SETS, "web", "Orphan")
 
         seen = len(self.world.messages)
-        while not any(b'"DeleteTwin"' in each for each in self.world.messages[seen:]):
+        while not any(b'"DeleteTwin"' in message for message in self.world.messages[seen:]):
             seen = len(self.world.messages)
             await self.world.wait(0.01)
         self.world.faults.lose_watch(lost)  # just as the deletion is passed on
@@ -354,22 +354,25 @@ class Mistakes(RoughPeople):
                 (CAPI_CLUSTERS, "demo", []),
             ]
         )
-        doomed = {each["metadata"]["uid"] for path in paths or everything[:2] for each in api.all(path)}
+        doomed = {obj["metadata"]["uid"] for path in paths or everything[:2] for obj in api.all(path)}
         if paths:
             api.patch(home, name, {"metadata": {"finalizers": ["cleanup"]}})
         api.delete(home, name)
         api.closed.update(paths)
         for path in paths:
-            for each in api.all(path):
-                if api.get(path, name_of(each)):
-                    api.delete(path, name_of(each))
+            for obj in api.all(path):
+                if api.get(path, name_of(obj)):
+                    api.delete(path, name_of(obj))
                 await self.world.wait(self.random.choice([0, 0.2]))
         if not paths and self.random.random() < 0.5:  # as its operator would
             api.create(CAPI_CLUSTERS, capi_manifests.cluster())
             await self.world.wait(60)
         else:
-            left = lambda: [e for path in everything for e in api.all(path) if e["metadata"]["uid"] in doomed]  # noqa: E731
-            await self.until(lambda: not left(), "the end of the mirrors")
+
+            def uids():
+                return {obj["metadata"]["uid"] for path in everything for obj in api.all(path)}
+
+            await self.until(lambda: uids().isdisjoint(doomed), "the end of the mirrors")
         if paths:
             api.patch(home, name, {"metadata": {"finalizers": None}})
             api.lacking, api.closed = tuple(paths) * (home == CRDS), set()

@@ -63,23 +63,23 @@ class People(Undoing):
     def interferences(self):
         return [self.edit, self._pause_again]
 
-    def pick(self, *paths, where=lambda each: not is_deleted(each)):
-        found = [(path, each) for path in paths for each in self.api.all(path) if where(each)]
-        found = [(path, each) for path, each in found if name_of(each) not in self.world.checks.strays]
+    def pick(self, *paths, where=lambda obj: not is_deleted(obj)):
+        found = [(path, obj) for path in paths for obj in self.api.all(path) if where(obj)]
+        found = [(path, obj) for path, obj in found if name_of(obj) not in self.world.checks.strays]
         return self.random.choice(found) if found else (None, None)
 
-    def patch(self, path, each, changes, part=""):
+    def patch(self, path, obj, changes, part=""):
         if (
-            each
-            and (now := self.api.get(path, name_of(each)))
-            and now["metadata"]["uid"] == each["metadata"]["uid"]
+            obj
+            and (now := self.api.get(path, name_of(obj)))
+            and now["metadata"]["uid"] == obj["metadata"]["uid"]
         ):
-            self.api.patch(path, name_of(each), changes, part)
+            self.api.patch(path, name_of(obj), changes, part)
 
-    def authoritative(self, path, each):
+    def authoritative(self, path, obj):
         """The object to edit."""
         mapi, capi = (SETS, CAPI_SETS) if path in (SETS, CAPI_SETS) else (MACHINES, CAPI_MACHINES)
-        own, mirror = self.api.get(mapi, name_of(each)), self.api.get(capi, name_of(each))
+        own, mirror = self.api.get(mapi, name_of(obj)), self.api.get(capi, name_of(obj))
         return (capi, mirror) if mirror and (not own or authority_of(own) == "ClusterAPI") else (mapi, own)
 
     def provider(self):
@@ -107,7 +107,10 @@ class People(Undoing):
 
     def adopt(self):
         _, found = self.pick(
-            CAPI_SETS, where=lambda e: not is_deleted(e) and not self.api.get(SETS, name_of(e))
+            CAPI_SETS,
+            where=lambda machine_set: (
+                not is_deleted(machine_set) and not self.api.get(SETS, name_of(machine_set))
+            ),
         )
         if found:
             self.api.create(
@@ -119,8 +122,10 @@ class People(Undoing):
 
     def grow(self):
         path, found = self.pick(SETS, CAPI_SETS)
-        objects = [self.api.get(each, name_of(found)) for each in (SETS, CAPI_SETS)] if found else []
-        if found and all(authority_of(each) != "Migrating" for each in objects if each):
+        objects = (
+            [self.api.get(collection, name_of(found)) for collection in (SETS, CAPI_SETS)] if found else []
+        )
+        if found and all(authority_of(obj) != "Migrating" for obj in objects if obj):
             path, found = self.authoritative(path, found)
             if path == CAPI_SETS or authority_of(found) == "MachineAPI":
                 self.patch(path, found, {"spec": {"replicas": found["spec"]["replicas"] + 1}})
@@ -199,14 +204,13 @@ class People(Undoing):
         self.world.after_faults.append(self._fix_copies)
 
     def _fix_copies(self):
-        for each in self.api.all(MACHINES):
-            self.patch(MACHINES, each, {"spec": {"providerSpec": {"value": {"deviceIndex": None}}}})
+        for machine in self.api.all(MACHINES):
+            self.patch(MACHINES, machine, {"spec": {"providerSpec": {"value": {"deviceIndex": None}}}})
 
     def leave_stray(self):
-        def is_settled(each):
-            return authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI" and not is_deleted(
-                each
-            )
+        def is_settled(machine):
+            has_migrated = authority_of(machine) == machine["spec"]["authoritativeAPI"] == "ClusterAPI"
+            return has_migrated and not is_deleted(machine)
 
         _, found = self.pick(SETS, where=is_settled)
         stray = found and leftover(self.provider(), found)
@@ -216,9 +220,12 @@ class People(Undoing):
             self.for_a_while(lambda: self._delete(MACHINES, stray))
 
     def delete_mirror_set(self):
-        def is_mirror(each):
-            mirror = self.api.get(CAPI_SETS, name_of(each))
-            return mirror and authority_of(each) == each["spec"]["authoritativeAPI"] == "ClusterAPI"
+        def is_mirror(machine_set):
+            mirror = self.api.get(CAPI_SETS, name_of(machine_set))
+            return (
+                mirror
+                and authority_of(machine_set) == machine_set["spec"]["authoritativeAPI"] == "ClusterAPI"
+            )
 
         path, found = self.pick(SETS, where=is_mirror)
         if not found:
@@ -226,10 +233,10 @@ class People(Undoing):
         People._delete(self, path, found)  # which asks for no instance to end
         # But it takes back a deletion that has not reached the Cluster API, which can leave one too many.
         asked = self.world.checks.asked
-        for each in self.api.all(MACHINES):
-            capi = self.api.get(CAPI_MACHINES, name_of(each))
-            is_half_deleted = is_deleted(each) and capi and not is_deleted(capi)
-            if is_half_deleted and name_of(each) in asked and owner_of(capi) == name_of(found):
+        for machine in self.api.all(MACHINES):
+            capi = self.api.get(CAPI_MACHINES, name_of(machine))
+            is_half_deleted = is_deleted(machine) and capi and not is_deleted(capi)
+            if is_half_deleted and name_of(machine) in asked and owner_of(capi) == name_of(found):
                 asked.add(name_of(found))
 
     def _delete(self, path, found):
@@ -247,14 +254,14 @@ class People(Undoing):
 
     def clear_away_the_failed(self):
         for path in (MACHINES, CAPI_MACHINES):
-            for each in self.api.all(path):
-                if each.get("status", {}).get("phase") == "Failed" and not is_deleted(each):
-                    self.world.checks.asked.add(name_of(each))
-                    self._delete(path, each)
+            for machine in self.api.all(path):
+                if machine.get("status", {}).get("phase") == "Failed" and not is_deleted(machine):
+                    self.world.checks.asked.add(name_of(machine))
+                    self._delete(path, machine)
 
     def delete_everything(self):
         self.world.checks.asked.add("all")
         for path in (SETS, CAPI_SETS, MACHINES, CAPI_MACHINES):
-            for each in self.api.all(path):
-                if not is_deleted(each) and not (owner_of(each) and self.random.random() < 0.5):
-                    self._delete(path, each)
+            for obj in self.api.all(path):
+                if not is_deleted(obj) and not (owner_of(obj) and self.random.random() < 0.5):
+                    self._delete(path, obj)

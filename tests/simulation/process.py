@@ -123,7 +123,7 @@ class SimulatedKube(Kube):
         asked, path = path, world.api.stored_path(path)
         history = world.api.history[path]
         at = bisect.bisect(
-            history, int(version), key=lambda each: int(each[1]["metadata"]["resourceVersion"])
+            history, int(version), key=lambda event: int(event[1]["metadata"]["resourceVersion"])
         )
         while True:
             await self.process.awake()

@@ -148,7 +148,7 @@ class RiskyRollout(RolloutWorld):
         self.calm_down()
 
         def trouble():
-            types = {each.type for each in self.ec2.living()}
+            types = {instance.type for instance in self.ec2.living()}
             return self.workloads.lacking() or (types != {OLD} and f"{types} are left")
 
         await self._until(trouble, lambda: None)
@@ -245,25 +245,27 @@ class RiskyRollout(RolloutWorld):
             self.faults.crash()
         self.api.patch(MACHINES, name, {"metadata": {"labels": {SET_LABEL: "web"}}})
         await self.wait(self.random.choice([0, 20]))
-        kept = {name_of(each) for each in self.api.all(MACHINES) if not is_deleted(each)}
+        kept = {name_of(machine) for machine in self.api.all(MACHINES) if not is_deleted(machine)}
         self.api.delete(SETS, "web", "Orphan")
         await self.wait(3)
         kept &= {
-            name_of(each) for each in self.api.all(MACHINES) if not is_deleted(each) or name_of(each) == name
+            name_of(machine)
+            for machine in self.api.all(MACHINES)
+            if not is_deleted(machine) or name_of(machine) == name
         }
         await self.with_faults(100)
         assert kept <= set(map(name_of, self.api.all(MACHINES))), "a Machine that serves was deleted"
         self.checks.asked.add("all")
-        for each in self.api.all(MACHINES):
-            self.api.delete(MACHINES, name_of(each))
+        for machine in self.api.all(MACHINES):
+            self.api.delete(MACHINES, name_of(machine))
 
     async def volume_is_to_be_kept(self):
         data = {"deviceName": "/dev/sdb", "ebs": {"volumeSize": 100, "deleteOnTermination": False}}
         await self.begin((1,), blockDevices=[data])
         self.change(NEW)
         await self.nothing_happens("though a volume would be lost")
-        for each in self.ec2.living():  # as `aws ec2 modify-instance-attribute` does
-            each.volumes["/dev/sdb"] = False
+        for instance in self.ec2.living():  # as `aws ec2 modify-instance-attribute` does
+            instance.volumes["/dev/sdb"] = False
         await self.until_replaced()
 
     async def failed_attempt_meets_a_health_check(self):
@@ -319,7 +321,7 @@ class RiskyRollout(RolloutWorld):
         return self._spare()
 
     def _spare(self):
-        return next(each for each in self.api.all(MACHINES) if not is_inside(each))
+        return next(machine for machine in self.api.all(MACHINES) if not is_inside(machine))
 
     def change(self, type, image="ami-1"):
         for name in self.names:
@@ -330,7 +332,8 @@ class RiskyRollout(RolloutWorld):
 
     def left(self):
         return sorted(
-            self.old & {name_of(each) for each in self.api.all(self.machines) if not is_deleted(each)}
+            self.old
+            & {name_of(machine) for machine in self.api.all(self.machines) if not is_deleted(machine)}
         )
 
     async def with_faults(self, seconds):
@@ -347,8 +350,8 @@ class RiskyRollout(RolloutWorld):
             await faults
         for _ in range(3):
             self.faults.relent()
-        for each in self.processes:
-            each.dies_after = None
+        for process in self.processes:
+            process.dies_after = None
 
     async def nothing_happens(self, why):
         await self.with_faults(120)
@@ -371,7 +374,7 @@ class RiskyRollout(RolloutWorld):
     async def until_finding(self, code, words):
         def trouble():
             found = findings(self.faults.leader().leader.fleet)
-            is_told = any(each.code == code and words in each.message for each in found)
-            return not is_told and f"no {code} says {words!r}: {[each.message for each in found]}"
+            is_told = any(finding.code == code and words in finding.message for finding in found)
+            return not is_told and f"no {code} says {words!r}: {[finding.message for finding in found]}"
 
         await self._until(trouble, lambda: None)

@@ -84,14 +84,14 @@ class RolloutChecks:
             self._serving[id] = start, now
 
     def all(self):
-        return [each for each in self.api.all(self.machines) if name_of(each).startswith("web-")]
+        return [machine for machine in self.api.all(self.machines) if name_of(machine).startswith("web-")]
 
     def outside(self):
-        return [name_of(each) for each in self.all() if not is_inside(each)]
+        return [name_of(machine) for machine in self.all() if not is_inside(machine)]
 
     def members(self):
-        return [each for each in self.all() if owner_of(each) and not is_deleted(each)]
+        return [machine for machine in self.all() if owner_of(machine) and not is_deleted(machine)]
 
     def leftover(self):
-        marked = [name_of(each) for each in self.all() if is_marked(each)]
-        return next((f"{each} is left outside or marked" for each in self.outside() + marked), None)
+        marked = [name_of(machine) for machine in self.all() if is_marked(machine)]
+        return next((f"{name} is left outside or marked" for name in self.outside() + marked), None)

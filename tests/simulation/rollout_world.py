@@ -43,7 +43,8 @@ class RolloutWorld(World):
                 name: getattr(scope, name) for name in ("outside", "leaving", "joining", "let_in_by_hand")
             }
             return {
-                name: [(each.view, each.node, each.hold) for each in value] for name, value in found.items()
+                name: [(member.view, member.node, member.hold) for member in value]
+                for name, value in found.items()
             }
 
         def compare(fleet, machine_set):
@@ -97,9 +98,9 @@ class RolloutWorld(World):
     def _delete_the_sets(self):
         """And no Machine, so that a replacement which outlives its set shows."""
         for path in (SETS, CAPI_SETS):
-            for each in self.api.all(path):
-                if authority_of(each) != "ClusterAPI" and self.api.get(path, name_of(each)):
-                    self.api.delete(path, name_of(each))
+            for obj in self.api.all(path):
+                if authority_of(obj) != "ClusterAPI" and self.api.get(path, name_of(obj)):
+                    self.api.delete(path, name_of(obj))
 
     def new_set(self, name, replicas, **spec):
         """Its manifest."""

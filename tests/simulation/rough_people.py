@@ -74,7 +74,7 @@ class RoughPeople(People):
         path, found = self.pick(SETS, CAPI_SETS)
         if found:
             # A stray that is orphaned before anyone has seen it is a Machine like any other.
-            has_strays = any(self.api.get(MACHINES, each) for each in self.world.checks.strays)
+            has_strays = any(self.api.get(MACHINES, stray) for stray in self.world.checks.strays)
             policy = None if has_strays else self.random.choice([None, "Orphan"])
             self.api.delete(path, name_of(found), policy)
             if not policy:
@@ -84,12 +84,12 @@ class RoughPeople(People):
 
     def _delete_unborn_orphans(self, set_name):
         """Without its set, a Machine that has no AWSMachine yet gets none. Its finding says to delete it."""
-        for each in self.api.all(CAPI_MACHINES):
-            if (name := name_of(each)).startswith(f"{set_name}-") and not self.api.get(AWS_MACHINES, name):
+        for machine in self.api.all(CAPI_MACHINES):
+            if (name := name_of(machine)).startswith(f"{set_name}-") and not self.api.get(AWS_MACHINES, name):
                 self._follow_findings(name)
 
     def _follow_findings(self, name):
-        codes = {each.code for each in findings(self.world.faults.leader().leader.fleet, name)}
+        codes = {finding.code for finding in findings(self.world.faults.leader().leader.fleet, name)}
         if codes & {"StrayMirror", "ProvisioningStalled"}:
             self._delete(CAPI_MACHINES, self.api.get(CAPI_MACHINES, name))
 
@@ -103,11 +103,14 @@ class RoughPeople(People):
             self._hook(path, found, self.random.choice(["preDrain", "preTerminate"]), is_in_time=True)
             self._delete(path, found)
 
-    def _is_at_rest(self, each):
-        mapi = self.api.get(MACHINES, name_of(each))
-        parts = [*self.world.checks.objects(name_of(each)), self.api.get(AWS_MACHINES, name_of(each)) or each]
+    def _is_at_rest(self, machine):
+        mapi = self.api.get(MACHINES, name_of(machine))
+        parts = [
+            *self.world.checks.objects(name_of(machine)),
+            self.api.get(AWS_MACHINES, name_of(machine)) or machine,
+        ]
         is_settled = not mapi or authority_of(mapi) == mapi["spec"].get("authoritativeAPI")
-        return is_settled and not any(map(is_deleted, parts)) and each.get("status", {}).get("nodeRef")
+        return is_settled and not any(map(is_deleted, parts)) and machine.get("status", {}).get("nodeRef")
 
     def _hook(self, path, found, stage, is_in_time=False, longest=12):
         def put(owner):
@@ -119,7 +122,8 @@ class RoughPeople(People):
             self.world.checks.hooks.discard(name_of(found))
             put(None)
             for other, mirror in (
-                (each, self.api.get(each, name_of(found))) for each in (MACHINES, CAPI_MACHINES)
+                (collection, self.api.get(collection, name_of(found)))
+                for collection in (MACHINES, CAPI_MACHINES)
             ):
                 key = names.CAPI_HOOK_PREFIXES[stage] + "backup"
                 gone = (
@@ -140,16 +144,16 @@ class RoughPeople(People):
         if found is None:
             return
         path, found = self.authoritative(path, found)
-        own = [each for each in self.world.ec2.living() if each.tags["Name"] == name_of(found)]
+        own = [instance for instance in self.world.ec2.living() if instance.tags["Name"] == name_of(found)]
 
         def register():
-            for each in own[: not any(self.api.get(NODES, each.host) for each in own)]:
-                self.world.hosts.register(each)
-                self.world.after_faults.append(lambda each=each: self._remove_node_of(each))
+            for instance in own[: not any(self.api.get(NODES, instance.host) for instance in own)]:
+                self.world.hosts.register(instance)
+                self.world.after_faults.append(lambda instance=instance: self._remove_node_of(instance))
 
         def plant():
-            for each in own[:1]:
-                double = self.world.ec2.launch(dict(each.tags), is_planted=True)
+            for instance in own[:1]:
+                double = self.world.ec2.launch(dict(instance.tags), is_planted=True)
                 self.world.after_faults.append(lambda double=double: self.world.ec2.end(double))
 
         def plant_once_the_node_is_deleted(collection, new):
@@ -185,7 +189,7 @@ class RoughPeople(People):
         hosts, made = self.world.hosts, self.create_machine()
         hosts.held.add("register")
         await asyncio.sleep(10)
-        own = [each for each in self.world.ec2.living() if each.tags["Name"] == name_of(made)]
+        own = [instance for instance in self.world.ec2.living() if instance.tags["Name"] == name_of(made)]
         if own and (now := self.api.get(MACHINES, name_of(made))) and not is_deleted(now):
             kept = [*now["metadata"].get("finalizers", []), "example.com/keep"]
             self.patch(MACHINES, now, {"metadata": {"finalizers": kept}})
@@ -205,7 +209,7 @@ class RoughPeople(People):
         """A late hook and a second instance, each at the one step of a deletion that it turns back."""
         made, ec2 = self.create_machine(), self.world.ec2
         await asyncio.sleep(12)
-        own = [each for each in ec2.living() if each.tags["Name"] == name_of(made)]
+        own = [instance for instance in ec2.living() if instance.tags["Name"] == name_of(made)]
         if not own or not (node := self.api.get(NODES, own[0].host)) or is_deleted(node):
             return
         self.patch(
@@ -227,7 +231,7 @@ class RoughPeople(People):
 
     def _drop_finalizer(self, path, found, finalizer="example.com/keep"):
         if now := self.api.get(path, name_of(found)):
-            left = [each for each in now["metadata"].get("finalizers", []) if each != finalizer]
+            left = [other for other in now["metadata"].get("finalizers", []) if other != finalizer]
             self.patch(path, now, {"metadata": {"finalizers": left}})
 
     def _remove_node_of(self, instance):
@@ -252,12 +256,12 @@ class RoughPeople(People):
             self._follow_findings(name)  # a mirror may be left, whole or half made
             now = self.world.checks.objects(name)
             # A creation that is repeated after the log was lost can give a new Machine that name.
-            own = {each["spec"].get("providerID") for each in now}
-            for each in self.world.ec2.instances.values():
-                is_superseded = each in former and all(own) and each.provider_id not in own
-                if each.tags["Name"] == name and (not now or is_superseded):
-                    self.world.ec2.end(each)
-                    self._remove_node_of(each)
+            own = {obj["spec"].get("providerID") for obj in now}
+            for instance in self.world.ec2.instances.values():
+                is_superseded = instance in former and all(own) and instance.provider_id not in own
+                if instance.tags["Name"] == name and (not now or is_superseded):
+                    self.world.ec2.end(instance)
+                    self._remove_node_of(instance)
 
         if found:
             self.for_a_while(remove, 0.5)

@@ -44,7 +44,7 @@ def simulate(seed, folder=None):
             str(error) if isinstance(error, AssertionError) else "".join(traceback.format_exception(error))
         )
         report = f"Seed {seed}: {cause}\n  moves: {', '.join(world.moves)}\n  machinelog replay -f {path}"
-    return {at for each in world.transitions() for at in _arrows_of(*each)}, report
+    return {at for transition in world.transitions() for at in _arrows_of(*transition)}, report
 
 
 def name_of_arrow(at):

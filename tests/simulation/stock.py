@@ -26,7 +26,7 @@ class Stock:
         self.world.api.delete(*split(path)[:2])
 
     def names(self):
-        return [each.tags["Name"] for each in self.world.ec2.instances.values()]
+        return [instance.tags["Name"] for instance in self.world.ec2.instances.values()]
 
     def launch(self, name, spec):
         if spec["instanceType"] == NO_SUCH_TYPE:
@@ -34,8 +34,8 @@ class Stock:
         self.world.checks.launching(name)
         tags = {"Name": name, "kubernetes.io/cluster/demo": "owned"}
         instance = self.world.ec2.launch(tags, type=spec["instanceType"], image=spec["ami"]["id"])
-        for each in spec.get("blockDevices", ()):  # whatever the spec says, they go with the instance
-            instance.volumes[each.get("deviceName", "/dev/xvda")] = True
+        for device in spec.get("blockDevices", ()):  # whatever the spec says, they go with the instance
+            instance.volumes[device.get("deviceName", "/dev/xvda")] = True
         return instance.id, instance.ip, instance.host
 
     def terminate(self, id):

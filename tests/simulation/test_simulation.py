@@ -75,7 +75,7 @@ async def listing_only_what_is_watched(cluster):
 
 
 def only_by_its_link(node, host):
-    return any(each and each.name == node.name for each in host.links)
+    return any(link and link.name == node.name for link in host.links)
 
 
 def by_its_own_label(instance, view, is_here, belongs=ownership.belongs):
@@ -132,7 +132,7 @@ WITHOUT = {
 def seeds_with(story):
     """A seed's story is its world's first draw."""
     worlds = (World(seed) for seed in range(3, 4000, 4) if world_for(seed) is World)
-    return (each.seed for each in worlds if each.random.choice(each.mistakes.stories()).__name__ == story)
+    return (world.seed for world in worlds if world.random.choice(world.mistakes.stories()).__name__ == story)
 
 
 @pytest.mark.parametrize("safeguard", WITHOUT)
@@ -140,5 +140,5 @@ def test_without_a_safeguard_the_world_sees_harm(monkeypatch, tmp_path, safeguar
     module, name, stand_in, story, harm = WITHOUT[safeguard]
     with monkeypatch.context() as patch:
         patch.setattr(module, name, stand_in)
-        seed = next(each for each in seeds_with(story) if harm in (simulate(each, tmp_path)[1] or ""))
+        seed = next(seed for seed in seeds_with(story) if harm in (simulate(seed, tmp_path)[1] or ""))
     assert simulate(seed, tmp_path)[1] is None

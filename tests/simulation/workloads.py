@@ -21,8 +21,8 @@ def app_of(pod):
 
 
 def takes_pods(node):
-    conditions = {each["type"]: each["status"] for each in node["status"]["conditions"]}
-    taints = [each for each in node["spec"].get("taints", []) if each["key"] != TOLERATED]
+    conditions = {condition["type"]: condition["status"] for condition in node["status"]["conditions"]}
+    taints = [taint for taint in node["spec"].get("taints", []) if taint["key"] != TOLERATED]
     is_well = conditions.pop("Ready") == "True" and "True" not in conditions.values()
     return is_well and not taints and not node["spec"].get("unschedulable")
 
@@ -44,14 +44,16 @@ class Workloads:
         self.stir()
 
     def remove_all(self):
-        for each in self.api.all(DEPLOYMENTS):
-            self.api.delete(DEPLOYMENTS, name_of(each))
+        for deployment in self.api.all(DEPLOYMENTS):
+            self.api.delete(DEPLOYMENTS, name_of(deployment))
         self.running.clear()
         self.stir()
 
     def lacking(self):
         """How many pods should run, and do not."""
-        return sum(each["spec"]["replicas"] for each in self.api.all(DEPLOYMENTS)) - len(self.running)
+        return sum(deployment["spec"]["replicas"] for deployment in self.api.all(DEPLOYMENTS)) - len(
+            self.running
+        )
 
     def fail_on(self, is_affected):
         """The pods that run on these instances stop being Ready, and no other becomes so there."""
@@ -94,11 +96,13 @@ class Workloads:
             asyncio.get_running_loop().call_later(self.world.random.uniform(0.05, 2), self._act)
 
     def _pods(self):
-        return [each for each in self.api.all(PODS) if app_of(each)]
+        return [pod for pod in self.api.all(PODS) if app_of(pod)]
 
     def _act(self):
         self._is_stirred = False
-        hosts = {each.host: each for each in self.world.ec2.living() if each.state == "running"}
+        hosts = {
+            instance.host: instance for instance in self.world.ec2.living() if instance.state == "running"
+        }
         for pod in self._pods():
             node = pod["spec"]["nodeName"]
             if not self.api.get(DEPLOYMENTS, app_of(pod)) or (node and not self.api.get(NODES, node)):
@@ -108,9 +112,9 @@ class Workloads:
             elif name_of(pod) not in self.running and node in hosts and self.works(hosts[node]):
                 self._start(pod, hosts[node])
         present = Counter(map(app_of, self._pods()))
-        for each in self.api.all(DEPLOYMENTS):
-            for _ in range(each["spec"]["replicas"] - present[name_of(each)]):
-                self._create(name_of(each))
+        for deployment in self.api.all(DEPLOYMENTS):
+            for _ in range(deployment["spec"]["replicas"] - present[name_of(deployment)]):
+                self._create(name_of(deployment))
 
     def _create(self, app):
         meta = {
@@ -124,10 +128,10 @@ class Workloads:
 
     def _schedule(self, pod, hosts):
         """To the Node with the fewest of its kind."""
-        own = Counter(each["spec"]["nodeName"] for each in self._pods() if app_of(each) == app_of(pod))
-        nodes = [name_of(each) for each in self.api.all(NODES) if takes_pods(each)]
-        nodes = [each for each in nodes if each not in hosts or self.fits(hosts[each])]
-        nodes = [each for each in nodes if not (self.one_per_node and own[each])]
+        own = Counter(other["spec"]["nodeName"] for other in self._pods() if app_of(other) == app_of(pod))
+        nodes = [name_of(node) for node in self.api.all(NODES) if takes_pods(node)]
+        nodes = [node for node in nodes if node not in hosts or self.fits(hosts[node])]
+        nodes = [node for node in nodes if not (self.one_per_node and own[node])]
         if nodes:
             self.api.patch(PODS, name_of(pod), {"spec": {"nodeName": min(nodes, key=own.__getitem__)}})
 

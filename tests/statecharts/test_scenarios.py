@@ -37,7 +37,9 @@ def test_scenario(path):
             world = World()
         elif line.startswith(">"):
             followed = perform(world, line.lstrip("> "))
-            told += [] if line.startswith(">>") else [f"  {SUFFIX.sub('-*', each)}" for each in followed]
+            told += (
+                [] if line.startswith(">>") else [f"  {SUFFIX.sub('-*', outcome)}" for outcome in followed]
+            )
     if os.environ.get("REWRITE"):
         path.write_text("\n".join(told) + "\n")
     assert told == path.read_text().splitlines()
@@ -53,10 +55,10 @@ def check_log(records):
         stats.feed(record)
     causes.end_round()
     assert causes.accounts.keys() == {*causes.fleet.machines, *causes.fleet.sets}
-    assert all(each.why_created for each in causes.accounts.values()) and all(
-        each.why_removed for each in gone
+    assert all(account.why_created for account in causes.accounts.values()) and all(
+        account.why_removed for account in gone
     )
-    assert sum(each["joins"].count for each in stats.report()["groups"]) == stats.report()["joins"].count
+    assert sum(group["joins"].count for group in stats.report()["groups"]) == stats.report()["joins"].count
 
 
 def perform(world, command):

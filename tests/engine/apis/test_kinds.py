@@ -106,13 +106,13 @@ JSON = st.sampled_from(AWKWARD) | st.recursive(
 
 def paths(value, path=()):
     inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [found for key, each in inner for found in [(*path, key), *paths(each, (*path, key))]]
+    return [found for key, child in inner for found in [(*path, key), *paths(child, (*path, key))]]
 
 
 def stored(kind, changes=()):
     """The API server vouches for the metadata, and for nothing else."""
     raw = copy.deepcopy({key: value for key, value in EXAMPLES[kind.name].items() if key != "metadata"})
-    for path, value in sorted(changes, key=lambda each: -len(each[0])):
+    for path, value in sorted(changes, key=lambda change: -len(change[0])):
         parent = raw
         for key in path[:-1]:
             parent = parent[key]
@@ -129,9 +129,9 @@ def stored(kind, changes=()):
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_no_value_raises(kind):
-    others = [each.fact(stored(each)) for each in KINDS if each is not kind]
+    others = [other.fact(stored(other)) for other in KINDS if other is not kind]
     assert not kind.view(stored(kind)).set_aside
-    changeable = [each for each in paths(EXAMPLES[kind.name]) if each[0] in ("spec", "status", "data")]
+    changeable = [path for path in paths(EXAMPLES[kind.name]) if path[0] in ("spec", "status", "data")]
 
     @settings(
         derandomize=True,
@@ -145,7 +145,7 @@ def test_no_value_raises(kind):
             st.tuples(st.sampled_from(changeable), JSON),
             min_size=1,
             max_size=2,
-            unique_by=lambda each: each[0],
+            unique_by=lambda change: change[0],
         )
     )
     def check(changes):

@@ -48,9 +48,9 @@ def settings(key, value, **more):
     ],
 )
 def test_a_malformed_annotation_is_named(key, good, bad):
-    assert [settings(key, each).invalid for each in good] == [""] * len(good)
-    for each in bad:
-        assert settings(key, each).invalid.startswith(f"metadata.annotations.machinelog.io/{key}: must ")
+    assert [settings(key, value).invalid for value in good] == [""] * len(good)
+    for value in bad:
+        assert settings(key, value).invalid.startswith(f"metadata.annotations.machinelog.io/{key}: must ")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,9 @@ def test_any_key_of_ours_that_means_nothing_there_is_invalid(kind, path, part, k
 
 def test_no_annotation_that_machinelog_writes_is_taken_for_an_unknown_one():
     ours = {
-        each for each in vars(names).values() if isinstance(each, str) and each.startswith("machinelog.io/")
+        constant
+        for constant in vars(names).values()
+        if isinstance(constant, str) and constant.startswith("machinelog.io/")
     }
     assert ours - {names.OUR_PREFIX} - KNOWN - KNOWN_ON_MACHINES == set()
 

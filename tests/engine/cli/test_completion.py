@@ -68,7 +68,7 @@ def test_a_source_that_fails_gives_silence_and_no_server_is_started(offered, tmp
     for flags in ([], ["-f", tmp_path / "broken"], ["-f", "-"], ["--data-dir", tmp_path]):
         assert offered("diagnose", *flags, "") == []
     assert offered("rollout", "start", "") == []
-    assert {each.name for each in tmp_path.iterdir()} == {"jetstream", "broken"}
+    assert {file.name for file in tmp_path.iterdir()} == {"jetstream", "broken"}
 
 
 def test_a_server_that_says_nothing_is_given_up_on(offered, monkeypatch):

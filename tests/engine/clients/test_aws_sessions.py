@@ -74,7 +74,7 @@ def test_a_role_is_assumed_again_shortly_before_it_ends_with_the_token_of_that_t
         await call()
         (_, (assumed, used)), *last = list(enumerate(server.calls))[-3:]
         assert (assumed, used) == ("AssumeRoleWithWebIdentity", "second")
-        assert [each for _, each in last] == [("DescribeInstances", f"ROLE{len(server.calls) - 2}")] * 2
+        assert [call for _, call in last] == [("DescribeInstances", f"ROLE{len(server.calls) - 2}")] * 2
 
     asyncio.run(run())
 

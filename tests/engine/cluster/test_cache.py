@@ -12,7 +12,7 @@ def cache_and_facts():
 
 
 def kinds(facts):
-    return [type(each).__name__ for each in facts]
+    return [type(fact).__name__ for fact in facts]
 
 
 def test_a_late_watch_event_does_not_undo_a_fresh_read_or_a_deletion():
@@ -62,4 +62,4 @@ def test_the_manager_of_a_change_is_recorded_and_makes_no_record_by_itself():
     cache.saw(managed(node(2, a="1", b="1"), a="other", b="other"))
     cache.saw(managed(node(3, a="1", b="2"), a="other", b="kubectl-label"))
     cache.saw(managed(node(4, a="1"), a="other"))
-    assert [each.managers for each in facts] == [{}, {"label b": "kubectl-label"}, {}]
+    assert [fact.managers for fact in facts] == [{}, {"label b": "kubectl-label"}, {}]

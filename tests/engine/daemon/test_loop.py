@@ -16,7 +16,7 @@ def test_while_the_log_is_away_sources_wait_and_nothing_is_lost():
 
         async def append(records):
             await is_back.wait()
-            stored.extend(each.entity for each in records)
+            stored.extend(record.entity for record in records)
 
         async def source():
             for name in map(str, range(count)):

@@ -44,12 +44,12 @@ def exported():
     metrics.FAULTS.labels("the metrics")
     for code in ("PodsLeaving", "VolumesAttached"):
         metrics.EFFECT_ERRORS.labels("Drain", code)
-    found = {name: [each.labels | {"pod": "a"} for each in some] for name, some in scrape(world).items()}
+    found = {name: [sample.labels | {"pod": "a"} for sample in some] for name, some in scrape(world).items()}
     # These two have a series only while there is such an object, and share their values with the counts.
     for named, counted in (("finding_objects", "findings"), ("machine_state_seconds", "machines")):
         first = found[f"machinelog_{named}"][0]
         assert found[f"machinelog_{counted}"][0].keys() < first.keys()
-        found[f"machinelog_{named}"] = [first | each for each in found[f"machinelog_{counted}"]]
+        found[f"machinelog_{named}"] = [first | labels for labels in found[f"machinelog_{counted}"]]
     return found
 
 
@@ -61,7 +61,9 @@ def labels_of(node, exported):
             series = exported[node.name]
             for matcher in node.matchers.matchers:
                 for choice in matcher.value.split("|"):
-                    assert any(re.fullmatch(choice, each.get(matcher.name, "")) for each in series), choice
+                    assert any(re.fullmatch(choice, sample.get(matcher.name, "")) for sample in series), (
+                        choice
+                    )
             return set(series[0])
         case promql.MatrixSelector():
             return labels_of(node.vector_selector, exported)
@@ -87,11 +89,12 @@ def labels_of(node, exported):
 
 
 def test_every_query_uses_real_metrics_labels_and_values(exported):
-    queries = [(each["expr"], re.findall(r"\$labels\.(\w+)", str(each["annotations"]))) for each in RULES]
+    queries = [(rule["expr"], re.findall(r"\$labels\.(\w+)", str(rule["annotations"]))) for rule in RULES]
     for panel in PANELS:
         assert panel["targets"]
         queries += [
-            (e["expr"], re.findall(r"{{(\w+)}}", e.get("legendFormat", ""))) for e in panel["targets"]
+            (target["expr"], re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
+            for target in panel["targets"]
         ]
     for query, shown in queries:
         assert set(shown) <= labels_of(promql.parse(query.replace("$__rate_interval", "4m")), exported), query
@@ -117,7 +120,7 @@ def test_every_alert_links_to_an_anchor_of_the_manual():
     for rule in RULES:
         page, anchor = re.fullmatch("MANUAL/(.+)#(.+)", rule["annotations"]["runbook_url"]).groups()
         text = (ROOT / "docs" / page).read_text()
-        anchors = [each.lower().replace(" ", "-") for each in re.findall(r"(?m)^#+ (.+)", text)]
+        anchors = [heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.+)", text)]
         anchors += re.findall(r'<a id="(\w+)">', text)
         for code in CODES:
             assert anchors.count(anchor.replace("{{ $labels.code | toLower }}", code.lower())) == 1
@@ -131,10 +134,14 @@ def test_only_the_oldest_findings_are_named_and_a_series_ends_with_its_finding()
     world.wait(3600)
 
     def named(metric, **labels):
-        return {e.labels["name"] for e in scrape(world).get(metric, ()) if labels.items() <= e.labels.items()}
+        return {
+            sample.labels["name"]
+            for sample in scrape(world).get(metric, ())
+            if labels.items() <= sample.labels.items()
+        }
 
     assert named("machinelog_finding_objects", code="ProvisioningStalled", kind="Machine") == set(names[2:])
-    assert 12 in [each.value for each in scrape(world)["machinelog_findings"]]
+    assert 12 in [sample.value for sample in scrape(world)["machinelog_findings"]]
     assert named("machinelog_machine_state_seconds") == {names[-1]}
     world.gone("Machine", names[-1])
     assert named("machinelog_finding_objects", code="ProvisioningStalled") == set(names[1:-1])

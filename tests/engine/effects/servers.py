@@ -52,10 +52,10 @@ class RecordingEc2(WatchedEc2):
 
     def sent(self, operation):
         """The parameters of each such call."""
-        return [params for each, params in self.requests if each == operation]
+        return [params for request, params in self.requests if request == operation]
 
     def writes(self):
-        return [each for each, _ in self.requests if not each.startswith(("describe_", "get_"))]
+        return [request for request, _ in self.requests if not request.startswith(("describe_", "get_"))]
 
     def hold(self, operation, after_acting=False):
         self.holds[operation] = Hold(after_acting)

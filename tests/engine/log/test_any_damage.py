@@ -37,10 +37,10 @@ FOREIGN = st.binary(max_size=20) | st.sampled_from(
     [b"hello", b"[" * 5000, b'{"format":99}', b'{"format":1,"part":3,"more":false,"records":[]}']
     + [
         json.dumps(
-            {"format": 1, "part": 0, "more": False, "records": [{"type": "RunStopped", "seq": 2} | each]}
+            {"format": 1, "part": 0, "more": False, "records": [{"type": "RunStopped", "seq": 2} | damage]}
         ).encode()
-        for each in ODD
-        if each != {"seq": 2}
+        for damage in ODD
+        if damage != {"seq": 2}
     ]
 )
 DAMAGE = st.one_of(
@@ -53,23 +53,23 @@ SEEDED = settings(derandomize=True, max_examples=150, database=None, deadline=No
 
 async def read_all(nats):
     log = await open_for_cluster(DirectClient(nats), "nats", "demo", "uid", False)
-    return log, [*await log.begin(skips=False), *[one async for each in log.read() for one in each]]
+    return log, [*await log.begin(skips=False), *[record async for commit in log.read() for record in commit]]
 
 
 async def written():
     nats = JetStream()
     log, _ = await read_all(nats)
-    for each in COMMITS:
-        await log.append(each)
+    for commit in COMMITS:
+        await log.append(commit)
     return nats, nats.streams[STREAM]
 
 
 def use(records):
     fleet, file = Fleet(), io.BytesIO()
     write = writer(file)
-    for each in records:
-        apply(fleet, each)
-        write(each)
+    for record in records:
+        apply(fleet, record)
+        write(record)
     overview(fleet), diagnosis(fleet)
     if records:
         assert (
@@ -91,12 +91,12 @@ def test_all_that_is_whole_is_kept(damage):
                 own += [(value, [])] if how == "insert" else own[:1] * bool(own[0][1]) and [(data, [])]
             else:
                 own[:] = [({"delete": None, "replace": value}[how] if how != "cut" else data[:value], [])]
-        flat = [each for own in slots for each in own]
+        flat = [record for own in slots for record in own]
         stream.messages = {number: data for number, (data, _) in enumerate(flat, 1) if data is not None}
         stream.last = len(flat)
 
         log, records = await read_all(nats)
-        assert [e for e in records if not isinstance(e, RecordsLost)] == [
+        assert [record for record in records if not isinstance(record, RecordsLost)] == [
             r for _, commit in flat for r in commit
         ]
         last = RunStopped(seq=records[-1].seq + 1 if records else 1, time=datetime(2030, 1, 1, tzinfo=UTC))

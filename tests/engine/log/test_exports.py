@@ -57,7 +57,7 @@ def test_a_cut_off_log_is_read_up_to_the_cut(exported):
         (lambda lines: [*lines[:4], b"{oops\n", *lines[5:]], "damaged in line 5"),
         (lambda lines: [*lines[:4], b"\n" * 10_001, *lines[4:]], "after line 4: over 10,000 lines are blank"),
         (
-            lambda lines: [re.sub(rb'("created":"[^"]*)Z', rb"\1", each) for each in lines],
+            lambda lines: [re.sub(rb'("created":"[^"]*)Z', rb"\1", line) for line in lines],
             "a time has no zone",
         ),
         (lambda lines: lines[:4] + lines[5:], "line 5: record 5 follows 3"),

@@ -13,7 +13,7 @@ LARGE = [Warned(seq=seq, reason="r", message="x" * 90_000) for seq in range(1, 1
 def test_a_large_commit_spans_messages_and_counts_only_when_whole():
     messages, unpacker = pack(LARGE), Unpacker("The log")
     assert max(map(len, messages)) < 512 * 1024
-    assert [unpacker.feed(each) for each in messages] == [[], [], LARGE]
+    assert [unpacker.feed(message) for message in messages] == [[], [], LARGE]
 
 
 def test_a_commit_that_its_writer_never_finished_is_dropped():

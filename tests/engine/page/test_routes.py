@@ -21,7 +21,7 @@ def ask(path, peer="127.0.0.1", host="localhost:8480", **headers):
         request = make_mocked_request(
             "GET", path, headers | ({"Host": host} if host else {}), transport=transport
         )
-        (route,) = (each for each in routes(fleet, Feed(job)) if each.path == request.path)
+        (route,) = (route for route in routes(fleet, Feed(job)) if route.path == request.path)
         try:
             return (await route.handler(request)).status
         except web.HTTPException as refusal:

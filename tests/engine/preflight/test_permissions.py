@@ -19,12 +19,14 @@ OVERLAYS = {"observe": (), "assist": ("csrs", "repairs", "pools", "rollouts"), "
 def granted(overlay):
     """Each as verb, group, resource, namespace and name. An empty namespace or name is any."""
     files = [ROOT / "deploy/base/rbac.yaml", *(ROOT / "deploy/overlays" / overlay).glob("rbac.yaml")]
-    roles = [each for path in files for each in yaml.safe_load_all(path.read_text()) if "rules" in each]
+    roles = [
+        document for path in files for document in yaml.safe_load_all(path.read_text()) if "rules" in document
+    ]
     return {
-        each
+        grant
         for role in roles
         for rule in role["rules"]
-        for each in product(
+        for grant in product(
             rule["verbs"],
             rule["apiGroups"],
             rule["resources"],
@@ -35,7 +37,7 @@ def granted(overlay):
 
 
 def needed(overlay):
-    own = (each for rule in (*FOR_PREFLIGHT, *FOR_DRAINS) for each in expanded(rule, Namespaces()))
+    own = (grant for rule in (*FOR_PREFLIGHT, *FOR_DRAINS) for grant in expanded(rule, Namespaces()))
     return {*permissions(OVERLAYS[overlay], Namespaces()), *own}
 
 
@@ -50,7 +52,7 @@ def test_every_duty_has_its_permissions():
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_an_overlay_grants_what_its_duties_need(overlay):
     grants = granted(overlay)
-    assert [str(need) for need in needed(overlay) if not any(allows(each, need) for each in grants)] == []
+    assert [str(need) for need in needed(overlay) if not any(allows(grant, need) for grant in grants)] == []
     assert overlay_for(OVERLAYS[overlay]) == overlay
 
 
@@ -58,14 +60,14 @@ def test_an_overlay_grants_what_its_duties_need(overlay):
 def test_an_overlay_grants_no_more(overlay):
     """But whoever may list an object may as well get it."""
     needs = needed(overlay)
-    needs |= {("get", *each[1:]) for each in needs if each.verb == "list"}
-    needs |= {(verb, *each[1:]) for each in needs if each[2] == "configmaps" for verb in ("list", "watch")}
-    assert [grant for grant in granted(overlay) if not any(allows(grant, each) for each in needs)] == []
+    needs |= {("get", *need[1:]) for need in needs if need.verb == "list"}
+    needs |= {(verb, *need[1:]) for need in needs if need[2] == "configmaps" for verb in ("list", "watch")}
+    assert [grant for grant in granted(overlay) if not any(allows(grant, need) for need in needs)] == []
 
 
 @pytest.mark.parametrize("overlay", OVERLAYS)
 def test_an_overlays_iam_policy_has_the_actions_of_its_duties(overlay):
     policy = json.loads((ROOT / "deploy/overlays" / overlay / "iam-policy.json").read_text())
-    allowed = sorted(action for each in policy["Statement"] for action in each["Action"])
+    allowed = sorted(action for statement in policy["Statement"] for action in statement["Action"])
     assert allowed == actions(OVERLAYS[overlay])
     assert NEVER_NEEDED not in allowed

@@ -17,7 +17,9 @@ def differences(old, new, instance=None, fallbacks=""):
     machine_set = applied(manifests.machine_set("web", 1, manifests.provider_spec("ami-1") | new))
     machine_set["metadata"]["annotations"] = {"machinelog.io/fallback-types": fallbacks}
     instance = instance and InstanceView("i-1", "running", EPOCH, **instance)
-    return [tuple(each) for each in drift(MACHINES.view(machine), SETS.view(machine_set), instance)]
+    return [
+        tuple(difference) for difference in drift(MACHINES.view(machine), SETS.view(machine_set), instance)
+    ]
 
 
 def test_every_field_of_a_spec_is_either_compared_or_known_not_to_matter():

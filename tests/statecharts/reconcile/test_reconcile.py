@@ -71,8 +71,13 @@ def check_requests(fleet):
                 assert not machine.view.pre_terminate
                 assert all(fleet.instances[id].tags["Name"] == machine.name for id in effect.instances)
             if isinstance(effect, effects.Release):
-                own = [each for each in fleet.instances.values() if each.tags["Name"] == machine.name]
-                assert all(each.state == "terminated" or each.id in fleet.instances.missed for each in own)
+                own = [
+                    instance for instance in fleet.instances.values() if instance.tags["Name"] == machine.name
+                ]
+                assert all(
+                    instance.state == "terminated" or instance.id in fleet.instances.missed
+                    for instance in own
+                )
             if isinstance(effect, effects.Launch):
                 assert not machine.instance_id
 
@@ -88,8 +93,8 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
         world.fleet.sets.members.clear()
         assert running == overview(world.fleet).machine_sets
     stored = msgspec.json.decode(msgspec.json.encode(world.records), type=list[r.Record])
-    assert [each.seq for each in stored] == list(range(1, len(stored) + 1))
-    assert [each.time for each in stored] == sorted(each.time for each in stored)
+    assert [record.seq for record in stored] == list(range(1, len(stored) + 1))
+    assert [record.time for record in stored] == sorted(record.time for record in stored)
     rebuilt = Fleet()
     for record in stored:
         apply(rebuilt, record)
@@ -99,7 +104,9 @@ def test_requests_are_safe_and_the_stored_log_rebuilds_the_same_state(steps):
     # Whatever a fact affects was enqueued by it: enqueueing everything finds no step left to take.
     wake_all = [r.SourceChanged(kind="Other", state="complete")]
     late = decide(rebuilt, next_round(rebuilt, wake_all, world.now)).decisions
-    assert [each for each in late if isinstance(each, r.Transitioned | r.NodeLinked | r.InstanceBound)] == []
+    assert [
+        record for record in late if isinstance(record, r.Transitioned | r.NodeLinked | r.InstanceBound)
+    ] == []
 
 
 def test_a_fact_that_says_nothing_new_is_not_logged():

@@ -27,7 +27,7 @@ NODE = st.fixed_dictionaries(
         "state": st.sampled_from([None, "Done", "Done", "Working", "Degraded", "Unreconcilable"]),
         "more": st.fixed_dictionaries({"currentImage": IMAGES, "desiredImage": IMAGES}),
         "cordoned": st.booleans(),
-        "conditions": st.lists(CONDITION, max_size=2, unique_by=lambda each: each["type"]),
+        "conditions": st.lists(CONDITION, max_size=2, unique_by=lambda condition: condition["type"]),
     }
 )
 SELECTORS = st.none() | st.just({}) | POOLS.map(lambda name: {"matchLabels": {name: ""}})
@@ -67,10 +67,10 @@ def recount(fleet, pool):
     is_built = bool(fleet.configs.get("MachineOSBuild")) and pool.target == "v1"
     totals = [0] * 5
     for node in fleet.nodes.values():
-        if home(node, [each.view for each in fleet.pools.values()]) != pool.name:
+        if home(node, [pool.view for pool in fleet.pools.values()]) != pool.name:
             continue
         said = {key.rpartition("/")[2]: value for key, value in node.annotations.items()}
-        status = {each.type: each.status for each in node.conditions}
+        status = {condition.type: condition.status for condition in node.conditions}
         healthy = not node.cordoned and status.get("Ready", "True") == "True"
         healthy &= status.get("DiskPressure", "False") == status.get("NetworkUnavailable", "False") == "False"
         images = [said[key] for key in ("currentImage", "desiredImage") if key in said]

@@ -25,16 +25,16 @@ def message(where):
 @pytest.fixture
 def dump(tmp_path):
     objects = healthy()
-    for each in objects:
-        annotations = each["metadata"].setdefault("annotations", {})
+    for obj in objects:
+        annotations = obj["metadata"].setdefault("annotations", {})
         annotations["example.com/note"] = SECRET
-        if each["kind"] == "Machine":
-            each["status"] |= {"phase": "Failed", "errorMessage": message("of-a-machine")}
-        elif each["kind"] == "Node":
+        if obj["kind"] == "Machine":
+            obj["status"] |= {"phase": "Failed", "errorMessage": message("of-a-machine")}
+        elif obj["kind"] == "Node":
             annotations |= {f"{MCO}state": "Degraded", f"{MCO}reason": message("of-a-node")}
-        elif each["kind"] == "MachineConfigPool":
+        elif obj["kind"] == "MachineConfigPool":
             degraded = {"type": "RenderDegraded", "status": "True", "message": message("of-a-pool")}
-            each.setdefault("status", {})["conditions"] = [degraded]
+            obj.setdefault("status", {})["conditions"] = [degraded]
     path = tmp_path / "dump.yaml"
     path.write_text(as_list(objects))
     return path

@@ -22,7 +22,7 @@ def view_of(pem):
 
 
 def signed(common_names, alternatives=()):
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, each) for each in common_names])
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name) for name in common_names])
     request = x509.CertificateSigningRequestBuilder().subject_name(subject)
     if alternatives:
         request = request.add_extension(x509.SubjectAlternativeName(alternatives), critical=False)
@@ -61,11 +61,15 @@ def test_the_worker_requests_of_a_real_cluster_pass_as_of_their_time():
     machines = list(map(MACHINES.view, read("machines")))
     nodes = {node.name: node for node in map(node_view, read("nodes"))}
     requests = read("certificatesigningrequests")
-    workers = [csr_view(e) for e in requests if e["status"]["conditions"][0]["reason"] == "NodeCSRApprove"]
-    assert sorted(each.use for each in workers) == ["client"] * 3 + ["serving"] * 3
+    workers = [
+        csr_view(request)
+        for request in requests
+        if request["status"]["conditions"][0]["reason"] == "NodeCSRApprove"
+    ]
+    assert sorted(worker.use for worker in workers) == ["client"] * 3 + ["serving"] * 3
     for csr in workers:
         if csr.use == "client":  # its Node had not registered yet
-            verdict = judge(csr, [replace(each, node=None) for each in machines], None, None)
+            verdict = judge(csr, [replace(machine, node=None) for machine in machines], None, None)
         else:
             verdict = judge(csr, machines, nodes[csr.node], None)
         assert (verdict.code, verdict.machine.uid) == (

@@ -14,8 +14,8 @@ FULL = PROVIDER | {"publicIp": True, "tags": [{"name": "Team", "value": "Web"}],
 
 def recased(value, change):
     if isinstance(value, dict):
-        return {change(key): recased(each, change) for key, each in value.items()}
-    return [recased(each, change) for each in value] if isinstance(value, list) else value
+        return {change(key): recased(inner, change) for key, inner in value.items()}
+    return [recased(item, change) for item in value] if isinstance(value, list) else value
 
 
 def view(provider):
@@ -28,8 +28,8 @@ def test_the_case_of_keys_changes_neither_the_launch_nor_the_mirror(change):
     assert (other.aws, other.access, other.warnings) == (usual.aws, usual.access, ())
     assert other.aws.public_ip and other.aws.tags == {"Team": "Web"}
     mirrors = [
-        to_cluster_api.machine(manifests.machine("a", each), to_cluster_api.Destination("demo"))
-        for each in (FULL, recased(FULL, change))
+        to_cluster_api.machine(manifests.machine("a", spec), to_cluster_api.Destination("demo"))
+        for spec in (FULL, recased(FULL, change))
     ]
     assert mirrors[0] == mirrors[1]
 

@@ -16,9 +16,9 @@ def outdated_set(count=3, **annotations):
     machine_set["metadata"]["annotations"] = {f"machinelog.io/{k}": v for k, v in annotations.items()}
     owner = {"kind": "MachineSet", "name": "web", "uid": machine_set["metadata"]["uid"], "controller": True}
     machines = [machine(f"web-{n}", n, f"ip-10-0-0-{n}.ec2.internal") for n in range(1, count + 1)]
-    for each in machines:
-        each["metadata"] |= {"labels": machine_set["spec"]["template"]["metadata"]["labels"]}
-        each["metadata"]["ownerReferences"] = [owner]
+    for member in machines:
+        member["metadata"] |= {"labels": machine_set["spec"]["template"]["metadata"]["labels"]}
+        member["metadata"]["ownerReferences"] = [owner]
     return [machine_set, *machines, *(node(n) for n in range(1, count + 1))]
 
 
@@ -60,13 +60,13 @@ def test_a_plan_gives_the_order_the_values_the_holds_and_what_blocks_a_drain(tmp
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(as_list(items))
     (found,) = plan("web", "-f", tmp_path)
-    assert [(each["order"], each["name"]) for each in found["machines"]] == [
+    assert [(machine["order"], machine["name"]) for machine in found["machines"]] == [
         (1, "web-3"),
         (2, "web-2"),
         (None, "web-1"),
     ]
     unready, blocked, held = found["machines"]
-    assert [(each["field"], each["old"], each["new"]) for each in unready["reasons"]] == [
+    assert [(reason["field"], reason["old"], reason["new"]) for reason in unready["reasons"]] == [
         ("instanceType", "m6i.xlarge", "m7i.large")
     ]
     assert blocked["blockedBy"] == [{"pod": "shop/db", "budgets": ["db"]}]
@@ -95,12 +95,12 @@ def test_some_sets_never_get_a_rollout(whose):
             {"kind": "MachineDeployment", "name": "md", "uid": "1", "controller": True}
         ]
     (found,) = plan("-f", "-", text=as_list(objects))
-    assert whose in found["refusal"] and {each["order"] for each in found["machines"]} == {None}
+    assert whose in found["refusal"] and {machine["order"] for machine in found["machines"]} == {None}
     assert codes(text=as_list(objects)) == [("InvalidSpec", "web")]
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the dumps are not beside this checkout")
 def test_a_real_cluster_shows_no_false_difference():
     dump = SHARED / "dumps" / "must-gather-aws"
-    assert [each["machines"] for each in plan("-f", dump)] == [[], []]
-    assert sum(len(each["machines"]) for each in plan("--all", "-f", dump)) == 3
+    assert [rollout["machines"] for rollout in plan("-f", dump)] == [[], []]
+    assert sum(len(rollout["machines"]) for rollout in plan("--all", "-f", dump)) == 3

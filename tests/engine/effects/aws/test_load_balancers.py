@@ -5,7 +5,7 @@ from tests.engine.effects.cluster import ACCESS
 
 async def test_each_target_group_gets_the_instance_in_its_own_form_and_only_once(cluster):
     targets = {"ip": [], "instance": []}
-    groups = [{"TargetGroupArn": each, "TargetType": each} for each in targets]
+    groups = [{"TargetGroupArn": target, "TargetType": target} for target in targets]
 
     def register(TargetGroupArn, Targets):
         targets[TargetGroupArn] += Targets
@@ -15,7 +15,7 @@ async def test_each_target_group_gets_the_instance_in_its_own_form_and_only_once
         "describe_load_balancers": {"LoadBalancers": [{"LoadBalancerArn": "api"}]},
         "describe_target_groups": {"TargetGroups": groups},
         "describe_target_health": lambda TargetGroupArn: {
-            "TargetHealthDescriptions": [{"Target": each} for each in targets[TargetGroupArn]]
+            "TargetHealthDescriptions": [{"Target": target} for target in targets[TargetGroupArn]]
         },
         "register_targets": register,
         "register_instances_with_load_balancer": {},

@@ -9,7 +9,9 @@ from tests.engine.effects.cluster import ref
 from tests.simulation.checks import is_deleted
 
 REBOOT = "/apis/reboot.test/v1"
-REBOOTS, TEMPLATES = (f"{REBOOT}/namespaces/{NAMESPACE}/{each}" for each in ("reboots", "reboottemplates"))
+REBOOTS, TEMPLATES = (
+    f"{REBOOT}/namespaces/{NAMESPACE}/{plural}" for plural in ("reboots", "reboottemplates")
+)
 
 
 def set_up(cluster, **spec):

@@ -9,7 +9,7 @@ from tests.simulation.checks import authority_of
 
 def pauses(cluster, name):
     found = [cluster.api.get(path, name)["metadata"] for path in (CAPI_MACHINES, AWS_MACHINES)]
-    return ["cluster.x-k8s.io/paused" in each.get("annotations", {}) for each in found]
+    return ["cluster.x-k8s.io/paused" in meta.get("annotations", {}) for meta in found]
 
 
 async def test_a_mirror_is_unpaused_only_in_a_migration_to_the_cluster_api(cluster):
@@ -31,13 +31,15 @@ async def test_the_authority_is_written_only_if_nothing_has_changed_since_it_was
     before = {path: cluster.api.get(path, name) for path in (MACHINES, CAPI_MACHINES, AWS_MACHINES)}
     await cluster.until_synchronized(name, "ClusterAPI")
     cluster.kill_daemon()
-    requests = (each.effect for each in await cluster.records() if isinstance(each, Requested))
+    requests = (record.effect for record in await cluster.records() if isinstance(record, Requested))
     effect = next(
-        each for each in requests if isinstance(each, SetAuthority) and each.authority == "Migrating"
+        request
+        for request in requests
+        if isinstance(request, SetAuthority) and request.authority == "Migrating"
     )
 
-    for path, each in before.items():
-        cluster.api.restore(path, each)
+    for path, obj in before.items():
+        cluster.api.restore(path, obj)
     cluster.edit(name, authoritativeAPI="MachineAPI")
     assert "has changed since" in await cluster.handler.declined(effect)
     cluster.api.restore(MACHINES, before[MACHINES])

@@ -8,9 +8,9 @@ from tests.engine.effects.cluster import provider, ref
 PAUSED = "cluster.x-k8s.io/paused"
 
 
-def request(cluster, each, source="MachineAPI"):
+def request(cluster, obj, source="MachineAPI"):
     cluster.handler.watched = [INFRASTRUCTURE, CAPI_CLUSTERS]
-    return Mirror(each["kind"], ref(each), source, "any")
+    return Mirror(obj["kind"], ref(obj), source, "any")
 
 
 async def test_a_machine_gets_a_paused_mirror_once_there_is_a_cluster(cluster):

@@ -31,7 +31,7 @@ def timeout(version, name, seconds):
 
 
 def verdicts(found, *types):
-    return [(condition(found, each).get("status"), condition(found, each).get("reason")) for each in types]
+    return [(condition(found, type).get("status"), condition(found, type).get("reason")) for type in types]
 
 
 async def test_a_running_machine_and_its_set_have_the_conditions_of_v1beta2(cluster):
@@ -76,8 +76,8 @@ async def test_labels_pass_from_the_set_to_the_node_and_are_taken_back(cluster):
     objects = [(CAPI_MACHINES, name), (AWS_MACHINES, name), (NODES, node)]
 
     def marks():
-        metas = [cluster.api.get(*each)["metadata"] for each in objects]
-        return [(each["labels"].get("team"), each.get("annotations", {}).get("note")) for each in metas]
+        metas = [cluster.api.get(*obj)["metadata"] for obj in objects]
+        return [(meta["labels"].get("team"), meta.get("annotations", {}).get("note")) for meta in metas]
 
     await cluster.until(lambda: marks() == [("shop", "hello")] * 3, "the label and the annotation")
     change_template(cluster, {"labels": {"team": None}, "annotations": {"note": None}})
@@ -93,7 +93,7 @@ async def test_a_taint_is_restored_while_the_template_has_it(cluster):
     change_template(cluster, taints=[{"key": "gpu", "effect": "NoSchedule", "propagation": "Always"}])
 
     def keys():
-        return sorted(each["key"] for each in cluster.node(node)["spec"].get("taints", []))
+        return sorted(taint["key"] for taint in cluster.node(node)["spec"].get("taints", []))
 
     await cluster.until(lambda: keys() == ["gpu"], "the taint")
     cluster.edit(node, NODES, taints=[theirs])
@@ -118,7 +118,9 @@ async def test_a_timeout_set_on_the_template_frees_a_stuck_drain(cluster, versio
     assert "its nodeDrainTimeout is up" in str(cluster.api.get(CAPI_MACHINES, name)["status"])
     await cluster.until(lambda: instance.state != "running", "the end of the instance", within=60)
     await cluster.wait(6)
-    assert [each["type"] for each in cluster.api.events if each["reason"] == "DrainTimedOut"] == ["Warning"]
+    assert [event["type"] for event in cluster.api.events if event["reason"] == "DrainTimedOut"] == [
+        "Warning"
+    ]
     assert cluster.api.get(PODS, "held")
 
 
@@ -190,6 +192,8 @@ async def test_an_upgrade_of_the_cluster_api_changes_no_machine(cluster):
         lambda: condition(cluster.api.get(CAPI_MACHINES, name), "Available"), "a new condition"
     )
     await cluster.wait(60)
-    assert {each for each in cluster.transitions() - before if each[0] == "machine"} == set()
+    assert {
+        transition for transition in cluster.transitions() - before if transition[0] == "machine"
+    } == set()
     assert cluster.ec2.writes() == instances and cluster.findings() == []
     assert condition(cluster.machine(name_of(*cluster.api.all(MACHINES))), "Synchronized")["status"] == "True"

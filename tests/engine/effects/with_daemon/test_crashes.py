@@ -130,7 +130,9 @@ async def test_a_log_verifies_though_its_snapshot_came_too_late_for_the_next_wri
     await cluster.start_daemon()
     await cluster.until_running(2)
     cluster.has_damaged_log = True
-    log, snapshots = (cluster.nats.streams[each] for each in ("MACHINELOG_demo", "MACHINELOG-snapshots-demo"))
+    log, snapshots = (
+        cluster.nats.streams[stream] for stream in ("MACHINELOG_demo", "MACHINELOG-snapshots-demo")
+    )
     cluster.nats.purge_stream("MACHINELOG_demo", log.last)
     await cluster.wait(30)
     cluster.kill_daemon()
@@ -140,4 +142,4 @@ async def test_a_log_verifies_though_its_snapshot_came_too_late_for_the_next_wri
     snapshots.messages = dict(sorted((snapshots.messages | {late[1]: late[0]}).items()))
     records = await cluster.records()
     assert first_divergence(records) is None
-    assert [type(each).__name__ for each in records].count("Restored") == 2
+    assert [type(record).__name__ for record in records].count("Restored") == 2

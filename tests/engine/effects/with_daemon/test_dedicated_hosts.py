@@ -24,7 +24,7 @@ DYNAMIC = on_host(
 
 
 def states(cluster):
-    return [each.state for each in cluster.ec2.dedicated_hosts.values()]
+    return [host.state for host in cluster.ec2.dedicated_hosts.values()]
 
 
 async def delete_all(cluster):

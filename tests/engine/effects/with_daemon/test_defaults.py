@@ -32,7 +32,7 @@ async def test_without_security_groups_nothing_is_launched_and_a_running_machine
     failed = await cluster.until_phase("a", "Failed")
     assert "securityGroups: needs an id or filters" in failed["status"]["errorMessage"]
     assert cluster.machine("old")["status"]["phase"] == "Running" and cluster.ec2.writes() == []
-    assert [each.name for each in await cluster.until_findings("MachineFailed")] == ["a"]
+    assert [finding.name for finding in await cluster.until_findings("MachineFailed")] == ["a"]
 
 
 async def test_an_arm_control_plane_has_its_own_default_type(cluster):
@@ -64,9 +64,9 @@ async def test_new_machines_get_the_cluster_label_and_one_that_names_an_instance
     await cluster.until_findings("InvalidSpec")
     await cluster.until_calls("describe_instances", 3)
     assert manifests.CLUSTER_LABEL not in cluster.machine("copy")["metadata"].get("labels", {})
-    assert {e["involvedObject"]["name"] for e in cluster.api.events if e["reason"] == "InvalidSpec"} <= {
-        "copy"
-    }
+    assert {
+        event["involvedObject"]["name"] for event in cluster.api.events if event["reason"] == "InvalidSpec"
+    } <= {"copy"}
 
 
 async def test_a_crds_defaults_do_not_make_a_mirror_anew(cluster):
@@ -83,8 +83,8 @@ async def test_a_crds_defaults_do_not_make_a_mirror_anew(cluster):
     await cluster.until(lambda: "note" in str(cluster.api.get(CAPI_MACHINES, name)), "the mirror to follow")
     await cluster.wait(5)
     after = cluster.api.all(AWS_MACHINES) + cluster.api.all(TEMPLATES)
-    assert [(e["metadata"]["uid"], e["spec"]) for e in after] == [
-        (e["metadata"]["uid"], e["spec"]) for e in before
+    assert [(obj["metadata"]["uid"], obj["spec"]) for obj in after] == [
+        (obj["metadata"]["uid"], obj["spec"]) for obj in before
     ]
     selector = "machine.openshift.io/cluster-api-cluster=demo,machine.openshift.io/cluster-api-machineset=web"
     assert cluster.api.get(SETS, "web")["status"]["labelSelector"] == selector

@@ -28,7 +28,7 @@ async def test_answers_that_omit_a_running_instance_change_nothing(cluster):
     await cluster.until_calls("describe_instances", 1)
     before, cluster.ec2.lists_nothing = cluster.machine("a"), True
     await cluster.until_calls("describe_instances", 5)
-    assert any(isinstance(each, InstanceMissed) for each in await cluster.records())
+    assert any(isinstance(record, InstanceMissed) for record in await cluster.records())
     cluster.ec2.lists_nothing = False
     await cluster.until_calls("describe_instances", 2)
     assert cluster.machine("a") == before and cluster.ec2.writes() == ["run_instances"]
@@ -71,7 +71,7 @@ async def test_a_machine_that_waits_for_capacity_launches_once_with_its_new_type
 
     def until_tried(type):
         return cluster.until(
-            lambda: type in (each["InstanceType"] for each in cluster.ec2.sent("run_instances")), type
+            lambda: type in (launch["InstanceType"] for launch in cluster.ec2.sent("run_instances")), type
         )
 
     await cluster.start_daemon()
@@ -86,7 +86,7 @@ async def test_a_machine_that_waits_for_capacity_launches_once_with_its_new_type
     await until_tried("m5.xlarge")
     cluster.ec2.refusal = None
     await cluster.until_running(1)
-    assert [each.type for each in cluster.ec2.instances.values()] == ["m5.xlarge"]
+    assert [instance.type for instance in cluster.ec2.instances.values()] == ["m5.xlarge"]
 
 
 async def test_while_a_zone_is_disrupted_the_others_are_followed_and_nothing_is_taken_for_gone(cluster):
@@ -102,6 +102,6 @@ async def test_while_a_zone_is_disrupted_the_others_are_followed_and_nothing_is_
     await cluster.until(lambda: made["deleted"].state == "terminated", "the termination")
     await cluster.wait(400)
     assert phase_of(cluster.machine("cut-off")) == "Running"
-    assert not any(isinstance(each, InstanceMissed) for each in await cluster.records())
+    assert not any(isinstance(record, InstanceMissed) for record in await cluster.records())
     cluster.ec2.disrupted_zone = ""
     await cluster.until_gone("deleted")

@@ -26,7 +26,7 @@ def addresses(cluster):
 
 async def until_each_has_an_address(cluster):
     living = await cluster.until(cluster.ec2.living, "an instance")
-    await cluster.until(lambda: all(each.public_ip for each in living), "their addresses")
+    await cluster.until(lambda: all(instance.public_ip for instance in living), "their addresses")
 
 
 async def scale_to_zero(cluster):
@@ -56,7 +56,7 @@ async def test_an_instance_has_one_address_from_the_pool_for_as_long_as_it_lives
 async def test_a_full_pool_gives_way_to_amazons_if_the_spec_says_so(cluster):
     await start(cluster, order="amazon-pool", size=0)
     await until_each_has_an_address(cluster)
-    assert [each.pool for each in addresses(cluster)] == ["amazon"]
+    assert [address.pool for address in addresses(cluster)] == ["amazon"]
 
 
 async def test_otherwise_a_full_pool_is_waited_for_and_is_a_finding(cluster):

@@ -99,7 +99,7 @@ async def test_its_snapshots_are_taken_and_dropped_in_the_usual_time(cluster):
         if isinstance(opening, Restored) and opening.time > true_time():
             future_openings += 1
             shown = CorrectedTimes([correction]).of(opening)
-            assert max(each.since for each in snapshot.read(shown).machines.values()) <= shown.time
+            assert max(machine.since for machine in snapshot.read(shown).machines.values()) <= shown.time
             assert shown.time < correction.time
         await log_error(cluster)
         await cluster.wait(4)

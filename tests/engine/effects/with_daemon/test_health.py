@@ -35,8 +35,8 @@ async def test_a_check_on_a_set_that_cannot_launch_makes_no_loop(cluster):
     (finding,) = await cluster.until_findings("MachineFailed")
     assert finding.kind == "MachineSet" and "InvalidBlockDeviceMapping" in finding.cause
     await cluster.wait(10)  # a loop would go round many times
-    effects = [each.effect for each in await cluster.records() if isinstance(each, Requested)]
-    assert 1 <= sum(isinstance(each, CreateMachine) for each in effects) <= 3
+    effects = [record.effect for record in await cluster.records() if isinstance(record, Requested)]
+    assert 1 <= sum(isinstance(effect, CreateMachine) for effect in effects) <= 3
 
 
 async def test_a_set_keeps_the_finding_of_a_machine_that_a_check_removed(cluster):
@@ -67,8 +67,8 @@ async def test_a_node_dated_far_ahead_is_set_aside_and_the_rest_carry_on(cluster
     assert REGISTRY.get_sample_value("machinelog_set_aside", {"kind": "Node"}) == 1
     cluster.scale("web", 2)
     await cluster.until(lambda: len(cluster.names()) == 2, "a second Machine")
-    for each in cluster.names():
-        await cluster.until_phase(each, "Running")
+    for machine in cluster.names():
+        await cluster.until_phase(machine, "Running")
     cluster.scale("web", 0)
     await cluster.until_nothing_is_left()
 
@@ -81,7 +81,7 @@ async def test_spot_reclaims_are_neither_counted_nor_held(cluster, monkeypatch):
         )
 
     monkeypatch.setitem(OPTIONS, "settings", Settings(removal_limit=1))
-    rules = [{"type": each, "status": "True", "timeout": "0s"} for each in ("Terminating", "Broken")]
+    rules = [{"type": type, "status": "True", "timeout": "0s"} for type in ("Terminating", "Broken")]
     cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", unhealthyConditions=rules))
     await cluster.start_daemon()
     cluster.add_set("spot", 11, provider(spotMarketOptions={}))
@@ -120,8 +120,8 @@ async def test_each_machine_gets_the_event_of_its_own_remediation(cluster, monke
         return handle(method, path, *more)
 
     def subjects(reason):
-        found = (each["involvedObject"] for each in cluster.api.events if each["reason"] == reason)
-        return [(each["kind"], each["name"], each["uid"]) for each in found]
+        found = (event["involvedObject"] for event in cluster.api.events if event["reason"] == reason)
+        return [(involved["kind"], involved["name"], involved["uid"]) for involved in found]
 
     monkeypatch.setattr(cluster.api, "handle", deny)
     cluster.hosts.held.add("recover")

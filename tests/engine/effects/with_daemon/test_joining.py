@@ -14,7 +14,7 @@ def set_dhcp_domain(cluster, domain):
 
 
 def decided(cluster):
-    return {name_of(each) for each in cluster.api.all(CSRS) if each.get("status")}
+    return {name_of(csr) for csr in cluster.api.all(CSRS) if csr.get("status")}
 
 
 async def until_approved(cluster, node, ip=None):
@@ -48,8 +48,8 @@ async def test_nodes_join_under_every_form_of_domain_and_older_ones_still_renew(
         set_dhcp_domain(cluster, domain)
         cluster.add_machine(f"m{number}")
         nodes.append(await join(cluster, f"m{number}", ending))
-    for each in nodes:
-        await until_approved(cluster, *each)
+    for node in nodes:
+        await until_approved(cluster, *node)
 
 
 async def test_a_cluster_api_machine_joins_under_a_custom_domain(cluster):
@@ -76,7 +76,9 @@ async def test_a_backlog_and_a_node_that_claims_anothers_identity_gain_nothing(c
     }
     cluster.api.create(NODES, {"metadata": {"name": "other"}, **claims})
     theirs = cluster.hosts.ask("other", instance.ip)
-    await cluster.until(lambda: "NodeConflict" in [each.code for each in cluster.findings()], "the conflict")
+    await cluster.until(
+        lambda: "NodeConflict" in [finding.code for finding in cluster.findings()], "the conflict"
+    )
 
     cluster.hosts.held.clear()
     cluster.hosts.stir()

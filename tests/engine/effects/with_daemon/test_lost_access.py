@@ -9,13 +9,13 @@ from engine.sandbox.kube import CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, CSRS, M
 
 def fail(cluster, *paths):
     cluster.api.failing = set(paths)
-    for each in paths:
-        cluster.api.wake(each)
+    for path in paths:
+        cluster.api.wake(path)
 
 
 async def until_code(cluster, code):
-    await cluster.until(lambda: code in [each.code for each in cluster.findings()], code, within=120)
-    (found,) = (each for each in cluster.findings() if each.code == code)
+    await cluster.until(lambda: code in [finding.code for finding in cluster.findings()], code, within=120)
+    (found,) = (finding for finding in cluster.findings() if finding.code == code)
     return found
 
 

@@ -22,7 +22,7 @@ async def test_the_instance_of_a_machine_that_another_controller_removed(cluster
     accused = []
 
     def has_looked_again():
-        accused.extend(each.name for each in cluster.findings() if each.code == "OrphanInstance")
+        accused.extend(finding.name for finding in cluster.findings() if finding.code == "OrphanInstance")
         return not cluster.fleet.machines and not cluster.fleet.instances.released
 
     await cluster.until(has_looked_again, "the second look", within=3)

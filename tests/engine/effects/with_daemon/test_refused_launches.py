@@ -19,7 +19,7 @@ async def start_set(cluster, fallback_types=None):
 
 
 def launched(cluster):
-    return [each.type for each in cluster.ec2.instances.values()]
+    return [instance.type for instance in cluster.ec2.instances.values()]
 
 
 @pytest.mark.parametrize("restart", ["never", "with the log", "without the log", "without the plan"])
@@ -78,7 +78,7 @@ async def test_a_lack_of_room_fails_no_machine(cluster, code, is_about_the_type)
     name = await start_set(cluster, "m5.large")
     await cluster.until(lambda: code in str(cluster.machine(name).get("status")), "the reason")
     await cluster.until_calls("run_instances", 6)
-    tried = {each["InstanceType"] for each in cluster.ec2.sent("run_instances")}
+    tried = {launch["InstanceType"] for launch in cluster.ec2.sent("run_instances")}
     assert ("m5.large" in tried) == is_about_the_type
     cluster.ec2.refusal = None
     assert await cluster.until_running(1) == [name]
@@ -88,7 +88,7 @@ async def test_an_image_that_the_account_may_not_use_fails_the_machine_and_blame
     cluster.ec2.refusal = Refusal("AuthFailure", 400, "AWS was not able to validate the access credentials")
     name = await start_set(cluster)
     await cluster.until(
-        lambda: "CredentialsRefused" in [each.code for each in cluster.findings()], "a finding"
+        lambda: "CredentialsRefused" in [finding.code for finding in cluster.findings()], "a finding"
     )
     assert phase_of(cluster.machine(name)) == "Provisioning"
     cluster.ec2.refusal = Refusal("AuthFailure", 400, "Not authorized for images: [ami-1]")

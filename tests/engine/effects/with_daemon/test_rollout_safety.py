@@ -48,8 +48,8 @@ async def first_is_drained(cluster, kind="Deployment", spec=None):
     """Two Machines with a pod each, of which nothing recreates the one that is evicted."""
     old = await running(cluster, rollout="auto")
     cluster.api.create(DEPLOYMENTS, {"metadata": {"name": "shop"}, "spec": {"replicas": 2}})
-    for each in old:
-        add_ready_pod(cluster, each, each, kind, spec)
+    for name in old:
+        add_ready_pod(cluster, name, name, kind, spec)
     retype(cluster)
     await cluster.wait(200)
     return old
@@ -153,8 +153,8 @@ async def test_run_says_how_many_sets_may_drain_at_once(cluster, monkeypatch, al
         cluster.add_pod(machine, cluster.instance_of(machine).host, labels={"budget": ""})
         cluster.annotate(name, "machinelog.io/rollout-start", f"{clock.stamp()} all", SETS)
     await cluster.wait(200)
-    assert sum(cluster.is_cordoned(each) for each in cluster.names(NODES)) == drained
-    assert [each.rollout_state for each in cluster.fleet.sets.values()].count(
+    assert sum(cluster.is_cordoned(node) for node in cluster.names(NODES)) == drained
+    assert [machine_set.rollout_state for machine_set in cluster.fleet.sets.values()].count(
         "Replacing.Queued"
     ) == 3 - drained
 
@@ -179,7 +179,7 @@ async def with_a_replacement(cluster, **annotations):
     await cluster.wait(2)
     annotate(cluster, **annotations or {"rollout_start": clock.stamp()})
     await cluster.until(lambda: len(launched(cluster)) == 2, "a replacement")
-    return old, next(each for each in cluster.names() if each != old)
+    return old, next(name for name in cluster.names() if name != old)
 
 
 @pytest.mark.parametrize("loses_log", [False, True])
@@ -261,8 +261,8 @@ async def test_a_hold_counts_on_a_replacement_whose_set_is_gone(cluster):
 
 async def test_it_waits_while_the_set_could_remove_either_of_two_machines(cluster):
     old = await running(cluster, rollout="auto")
-    for each in old:
-        cluster.annotate(each, "machine.openshift.io/delete-machine", "true")
+    for name in old:
+        cluster.annotate(name, "machine.openshift.io/delete-machine", "true")
     retype(cluster)
     await cluster.wait(100)
     assert cluster.names() == old and "could remove either" in status(cluster).problem
@@ -272,12 +272,12 @@ async def test_it_waits_while_the_set_could_remove_either_of_two_machines(cluste
 
 async def test_machines_that_wait_at_a_hook_go_one_at_a_time_and_pods_that_land_there_count(cluster):
     old = await running(cluster, rollout="auto", max_surge="2")
-    for each in old:
-        cluster.edit(each, lifecycleHooks={"preDrain": HOOKS})
+    for name in old:
+        cluster.edit(name, lifecycleHooks={"preDrain": HOOKS})
     await cluster.wait(1)
     retype(cluster)
     await cluster.wait(60)
-    (going,) = [each for each in old if "deletionTimestamp" in cluster.machine(each)["metadata"]]
+    (going,) = [name for name in old if "deletionTimestamp" in cluster.machine(name)["metadata"]]
     add_ready_pod(cluster, "landed", going, "Cluster")
     await cluster.wait(10)
     cluster.edit(going, lifecycleHooks=None)
@@ -288,8 +288,8 @@ async def test_machines_that_wait_at_a_hook_go_one_at_a_time_and_pods_that_land_
 async def test_a_workload_that_was_waived_once_stops_no_later_drain(cluster):
     """One of its pods is never Ready, as a standby may not be."""
     old = await running(cluster, 3, rollout="auto")
-    for each in old:
-        add_ready_pod(cluster, each, each, "Cluster")
+    for name in old:
+        add_ready_pod(cluster, name, name, "Cluster")
     retype(cluster)
     await cluster.until(lambda: status(cluster).state == "Waiting.Stalled", "a stall")
     (new,) = set(cluster.names()) - set(old)
@@ -354,7 +354,7 @@ async def test_a_stray_taint_is_taken_out_of_the_template_and_the_rollout_goes_o
     await cluster.until_findings("RolloutStalled")
     cluster.edit("web", SETS, template={"spec": {"taints": None}})
     await cluster.until_gone(old)
-    assert [each["spec"].get("taints") for each in cluster.api.all(NODES)] == [[]]
+    assert [node["spec"].get("taints") for node in cluster.api.all(NODES)] == [[]]
 
 
 async def test_a_blocked_drain_does_not_hide_the_pods_that_it_has_evicted(cluster):

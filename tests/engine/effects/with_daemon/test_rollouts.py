@@ -32,7 +32,7 @@ def status(cluster):
 
 
 def launched(cluster):
-    return [each["InstanceType"] for each in cluster.ec2.sent("run_instances")]
+    return [launch["InstanceType"] for launch in cluster.ec2.sent("run_instances")]
 
 
 async def running(cluster, count=2, **annotations):
@@ -81,7 +81,7 @@ async def test_machines_of_one_age_fall_due_apart_and_by_the_maximum(cluster):
     while len(due) < 4:
         await cluster.wait(5)
         due |= {
-            each: time.monotonic() - start for each in old if each not in due and not cluster.machine(each)
+            name: time.monotonic() - start for name in old if name not in due and not cluster.machine(name)
         }
     assert min(due.values()) > 3220 and max(due.values()) < 3630
     assert max(due.values()) - min(due.values()) > 30
@@ -178,7 +178,7 @@ async def test_a_rollout_ends_though_ec2_never_answers(cluster):
 @pytest.mark.parametrize("obstacle", ["pool", "unready", "pod", "switch", "marked"])
 async def test_it_waits_and_says_why(cluster, obstacle):
     old = await running(cluster)
-    nodes = [cluster.instance_of(each).host for each in old]
+    nodes = [cluster.instance_of(name).host for name in old]
     switch = "/api/v1/namespaces/openshift-machine-api/configmaps"
 
     def put(is_on):
@@ -223,8 +223,8 @@ async def test_the_removal_limit_does_not_count_a_rollout(cluster):
 
 async def test_a_blocked_drain_holds_the_next_replacement(cluster):
     old = await running(cluster, rollout="auto")
-    for each in old:
-        cluster.add_pod(each, cluster.instance_of(each).host, labels={"budget": ""})
+    for name in old:
+        cluster.add_pod(name, cluster.instance_of(name).host, labels={"budget": ""})
     retype(cluster)
     await cluster.wait(300)
     assert len(launched(cluster)) == 3 and status(cluster).state == "Replacing.Draining"
@@ -270,7 +270,7 @@ async def test_a_set_passes_over_a_type_without_capacity_for_three_minutes(clust
     cluster.ec2.refusal = Refusal(NO_CAPACITY, 500, type="m6i.xlarge m6a.xlarge")
     (name,) = await running(cluster, 1, rollout="auto", fallback_types="m6a.xlarge,m5.xlarge")
     assert launched(cluster) == ["m6i.xlarge", "m6a.xlarge", "m5.xlarge"]
-    assert len({each["ClientToken"] for each in cluster.ec2.sent("run_instances")}) == 3
+    assert len({launch["ClientToken"] for launch in cluster.ec2.sent("run_instances")}) == 3
     assert cluster.machine(name)["metadata"]["labels"]["machine.openshift.io/instance-type"] == "m5.xlarge"
     cluster.ec2.refusal = None
     for replicas, pause in ((2, 180), (3, 60)):
@@ -290,7 +290,7 @@ async def test_no_other_type_is_tried_while_a_launch_may_have_happened(cluster):
     assert set(launched(cluster)) == {"m6i.xlarge"}
     cluster.ec2.refusal = Refusal(NO_CAPACITY, 500, type="m6i.xlarge")
     await cluster.until_running(1)
-    assert [each.type for each in cluster.ec2.instances.values()] == ["m5.xlarge"]
+    assert [instance.type for instance in cluster.ec2.instances.values()] == ["m5.xlarge"]
 
 
 async def test_a_wrong_fallback_type_fails_no_machine(cluster):

@@ -24,7 +24,7 @@ async def test_the_marked_machine_goes_first_and_a_deleted_one_is_replaced(clust
 async def test_one_bad_set_is_set_aside_by_field_and_the_others_are_served(cluster):
     def until_event(reason):
         return cluster.until(
-            lambda: "".join(each["message"] for each in cluster.api.events if each["reason"] == reason),
+            lambda: "".join(event["message"] for event in cluster.api.events if event["reason"] == reason),
             reason,
         )
 

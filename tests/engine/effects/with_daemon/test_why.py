@@ -25,10 +25,12 @@ async def test_a_scaling_is_one_change_and_explains_its_machines(cluster, api):
         causes.feed(record)
     causes.end_round()
     migrated = ["authoritativeAPI"] * 2 * (api == "ClusterAPI")  # the set and its Machine
-    assert [one.field for each in changes for one in each.fields] == [*migrated, "replicas", "replicas"]
-    assert [(each.why_removed[0].code, each.why_removed[0].likely) for each in gone] == [
+    assert [one.field for change in changes for one in change.fields] == [*migrated, "replicas", "replicas"]
+    assert [(account.why_removed[0].code, account.why_removed[0].likely) for account in gone] == [
         ("ScaledDown", False)
     ] * (len(before) + 1)
-    assert [(e.why_created[0].code, e.why_created[0].likely) for e in gone if e.entity.name == new] == [
-        ("ScaledUp", False)
-    ]
+    assert [
+        (account.why_created[0].code, account.why_created[0].likely)
+        for account in gone
+        if account.entity.name == new
+    ] == [("ScaledUp", False)]

@@ -19,7 +19,7 @@ from tests.manifests import as_list, healthy
 
 OBJECTS = healthy()
 LIST = as_list(OBJECTS)
-DOCUMENTS = [yaml.safe_dump(json.loads(json.dumps(each))) for each in OBJECTS]
+DOCUMENTS = [yaml.safe_dump(json.loads(json.dumps(obj))) for obj in OBJECTS]
 FOLDERS = {
     "Machine": "namespaces/openshift-machine-api/machine.openshift.io/machines",
     "Node": "cluster-scoped-resources/core/nodes",
@@ -45,7 +45,7 @@ FORMS = {
 @pytest.fixture
 def right(tmp_path):
     found = overview(read(saved(tmp_path, LIST, "right.yaml")))
-    assert [each.state for each in found.machines] == ["Running.Ready"] * 2 and found.pools[
+    assert [machine.state for machine in found.machines] == ["Running.Ready"] * 2 and found.pools[
         0
     ].machine_count == 2
     return found.machines, found.pools
@@ -54,8 +54,8 @@ def right(tmp_path):
 @pytest.fixture
 def gathered(tmp_path):
     root = tmp_path / "must-gather.local.1"
-    for each, text in zip(OBJECTS, DOCUMENTS, strict=True):
-        saved(root, text, f"image/{FOLDERS[each['kind']]}/{each['metadata']['name']}.yaml")
+    for obj, text in zip(OBJECTS, DOCUMENTS, strict=True):
+        saved(root, text, f"image/{FOLDERS[obj['kind']]}/{obj['metadata']['name']}.yaml")
     for name in ("core/secrets.yaml", "pods/p/p.yaml", "pods/p/c/logs/current.log"):
         saved(root, "kind: Node\n\t{ never parsed", f"image/namespaces/openshift-machine-api/{name}")
     return root

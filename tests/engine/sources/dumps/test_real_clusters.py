@@ -33,14 +33,16 @@ def test_findings(name):
     assert codes(DUMPS / name) == FINDINGS[name]
 
 
-@pytest.mark.parametrize("name", [each for each in FINDINGS if each != "insights"])
+@pytest.mark.parametrize("name", [finding for finding in FINDINGS if finding != "insights"])
 def test_our_counts_are_theirs(name):
     files = [*(DUMPS / name).rglob("machineconfigpools/*.yaml"), *(DUMPS / name).glob("mcp.yaml")]
     documents = [yaml.safe_load(path.read_text()) for path in files]
     theirs = {
-        pool["metadata"]["name"]: pool["status"] for each in documents for pool in each.get("items", [each])
+        pool["metadata"]["name"]: pool["status"]
+        for document in documents
+        for pool in document.get("items", [document])
     }
-    ours = {each["name"]: each for each in answer("status", DUMPS / name)["pools"]}
+    ours = {pool["name"]: pool for pool in answer("status", DUMPS / name)["pools"]}
     assert ours.keys() == theirs.keys()
     for pool, row in ours.items():
         keys = [key for key in row if key.endswith("Count")]
@@ -53,17 +55,17 @@ def test_our_counts_are_theirs(name):
 
 def test_degraded_nodes_are_named_and_drift_is_a_warning():
     _, degraded, drift = answer("diagnose", DUMPS / "lists/62-nodes")["findings"]
-    assert len(degraded["evidence"]) == 7 and all("failed to drain" in each for each in degraded["evidence"])
+    assert len(degraded["evidence"]) == 7 and all("failed to drain" in line for line in degraded["evidence"])
     assert drift["severity"] == "warning"
 
 
 def test_the_six_worker_csrs_pass_as_of_their_time():
     fleet = Fleet()
     read_files([str(DUMPS / "must-gather-aws")], None, lambda record: apply(fleet, record) or True)
-    machines, passed = [each.view for each in fleet.machines.values()], []
-    for csr in (each.view for each in fleet.csrs.values() if is_ours(each.view)):
+    machines, passed = [machine.view for machine in fleet.machines.values()], []
+    for csr in (csr.view for csr in fleet.csrs.values() if is_ours(csr.view)):
         if csr.use == "client":
-            verdict = judge(csr, [replace(each, node=None) for each in machines], None, None)
+            verdict = judge(csr, [replace(machine, node=None) for machine in machines], None, None)
         else:
             verdict = judge(csr, machines, fleet.nodes.get(csr.node), None)
         if not verdict.code and "worker" in verdict.machine.name:
