@@ -22,13 +22,13 @@ from msgspec.structs import replace
 from projections.history import changes, deletion_causes, links
 from projections.history.accounts import NEWEST, OLDEST, WATCH_SKEW, Account, Accounts
 from projections.history.audit import Audit
-from projections.history.changes import OUR_MANAGER, Change
+from projections.history.changes import OUR_MANAGER, Change, View
 from projections.history.links import Link
 from projections.history.own_requests import OwnRequests, is_our_edit, is_our_node_edit
 from projections.wording import counted, moment
 from statecharts.model import names
 from statecharts.model import records as r
-from statecharts.model.views import MachineView, NodeView, ObjectView, PoolView, SetView
+from statecharts.model.views import MachineView, NodeView, PoolView, SetView
 from statecharts.policies import health
 from statecharts.policies.edits import spec_edits
 from statecharts.policies.machine_scope import MachineScope
@@ -150,7 +150,7 @@ class Accounting:
             for machine in machines:
                 machine.edits.append(change)
 
-    def _is_new(self, view: ObjectView) -> bool:
+    def _is_new(self, view: View) -> bool:
         """Whether it was created while the log was kept."""
         if self.fleet.is_dump:
             return False
@@ -303,7 +303,7 @@ class Accounting:
             for machine in machines:
                 machine.edits.append(change)
 
-    def _lose_set(self, account: Account, record: r.Record, view: ObjectView) -> None:
+    def _lose_set(self, account: Account, record: r.Record, view: View) -> None:
         if not account.deletion:
             account.deletion = change = changes.deletion(record, view, self.audit)
             account.why_removed = [links.deleted(change)]

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from projections.history.audit import Audit, User
 from statecharts.model import records as r
-from statecharts.model.views import ApiObjectView, MachineView, NodeView, ObjectView, PoolView, SetView
+from statecharts.model.views import ApiObjectView, MachineView, NodeView, PoolView, SetView
 from statecharts.policies.edits import CREATION, Edit, edits
 from statecharts.policies.rollouts.outdated import Reason
 from statecharts.state.entities import Machine, MachineSet
@@ -16,12 +16,8 @@ from statecharts.state.fleet import Fleet
 OUR_MANAGER = "machinelog"
 UNKNOWN = "(by whom is not recorded)"
 CONTROLLER_USERS = ("system:serviceaccount:", "system:kube-controller-manager")  # how their names begin
-KINDS: dict[type[ObjectView], str] = {
-    MachineView: "Machine",
-    SetView: "MachineSet",
-    NodeView: "Node",
-    PoolView: "MachineConfigPool",
-}
+KINDS = {MachineView: "Machine", SetView: "MachineSet", NodeView: "Node", PoolView: "MachineConfigPool"}
+View = MachineView | SetView | NodeView | PoolView
 Seen = r.MachineSeen | r.SetSeen | r.NodeSeen | r.PoolSeen
 
 
@@ -72,12 +68,11 @@ def fields_of(found: Iterable[Edit | Reason]) -> list[Field]:
     return [Field(edit.field, edit.old or None, edit.new or None) for edit in found]
 
 
-def fields_in_words(fields: list[Field], arrow: str = "→") -> str:
+def fields_in_words(fields: Iterable[Field | Edit], arrow: str = "→") -> str:
     return ", ".join(f"{edit.field} {edit.old or 'unset'} {arrow} {edit.new or 'unset'}" for edit in fields)
 
 
-def view_before(fleet: Fleet, subject: ObjectView | r.ObjectGone) -> ObjectView | None:
-    """Of a Machine, a set, a Node or a pool."""
+def view_before(fleet: Fleet, subject: View | r.ObjectGone) -> View | None:
     uid = subject.uid
     if type(subject) is not NodeView and (entity := entity_with(fleet, uid)):
         for view in entity.objects.values():
@@ -97,26 +92,26 @@ def entity_with(fleet: Fleet, uid: str) -> Machine | MachineSet | None:
     return found[0] if found else None
 
 
-def logged_kind(view: ObjectView) -> str:
+def logged_kind(view: View) -> str:
     """As the log names it, such as CapiMachine."""
     kind = KINDS[type(view)]
     return f"Capi{kind}" if isinstance(view, ApiObjectView) and view.api == "ClusterAPI" else kind
 
 
-def _change(record: r.Record, view: ObjectView, action: str, user: User, manager: str = "") -> Change:
+def _change(record: r.Record, view: View, action: str, user: User, manager: str = "") -> Change:
     kind = KINDS[type(view)]
     change = Change(record.seq, record.time, kind, view.name, action, manager=manager or None)
     change.user, change.user_is_likely = user.name or None, user.is_likely
     return change
 
 
-def creation(record: r.Record, view: ObjectView, audit: Audit) -> Change:
+def creation(record: r.Record, view: View, audit: Audit) -> Change:
     user = audit.at(logged_kind(view), view.name, "create", view.created)
     manager = record.managers.get(CREATION, "") if isinstance(record, Seen) else ""
     return _change(record, view, "created", user, manager)
 
 
-def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:
+def deletion(record: r.Record, view: View, audit: Audit) -> Change:
     """managedFields do not say who deleted an object."""
     kind = logged_kind(view)
     if view.deleted:
@@ -124,7 +119,7 @@ def deletion(record: r.Record, view: ObjectView, audit: Audit) -> Change:
     return _change(record, view, "deleted", audit.deleter(kind, view.name, view.created, record.time))
 
 
-def editing(record: Seen, before: ObjectView, last_seen: datetime, audit: Audit) -> list[Change]:
+def editing(record: Seen, before: View, last_seen: datetime, audit: Audit) -> list[Change]:
     """One change for each manager, with scaling apart from the rest."""
     view = record.view
     groups: dict[tuple[bool, str], list[Edit]] = {}

@@ -4,14 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from projections.findings.rules.nodes.join_stalled import SIGNS
-from projections.history.changes import (
-    OUR_MANAGER,
-    Seen,
-    fields_in_words,
-    fields_of,
-    logged_kind,
-    view_before,
-)
+from projections.history.changes import OUR_MANAGER, Seen, View, fields_in_words, logged_kind, view_before
 from projections.requests import effect_name, request
 from projections.wording import counted, moment, some, span
 from statecharts.model import effects as e
@@ -19,28 +12,24 @@ from statecharts.model import names
 from statecharts.model import records as r
 from statecharts.model.configs import PauseSwitchView
 from statecharts.model.ec2 import InstanceView
-from statecharts.model.views import (
-    ApiObjectView,
-    Counts,
-    MachineView,
-    NodeView,
-    ObjectView,
-    PoolView,
-    SetView,
-)
-from statecharts.policies.edits import EDITED_ANNOTATIONS, Differences, differences
+from statecharts.model.views import ApiObjectView, Counts, MachineView, NodeView, PoolView, SetView
+from statecharts.policies.edits import EDITED, EDITED_ANNOTATIONS, Differences, differences
 from statecharts.state.fleet import Fleet
 
-UPDATE_STEPS = (
-    names.DESIRED_CONFIG_ANNOTATION,
-    names.CURRENT_CONFIG_ANNOTATION,
-    names.CONFIG_STATE_ANNOTATION,
-)
+# The attributes whose changes are told.
+TOLD = {
+    MachineView: ("set_aside", *EDITED[MachineView], "deleted", "owner", "authority", "paused"),
+    SetView: ("set_aside", *EDITED[SetView], "deleted", "owner", "authority", "paused"),
+    NodeView: ("set_aside", *EDITED[NodeView], "provider_id", "taints", "conditions", "annotations"),
+    PoolView: ("set_aside", *EDITED[PoolView], "recorded"),
+}
 
 
 def describe(fleet: Fleet, record: r.Record) -> str:
     """Ask before applying the record. Gives nothing for one that would only be noise in a story."""
     match record:
+        case r.Transitioned() | r.TimerSet() | r.Voided():  # the commonest, so they are tested first
+            return ""
         case r.MachineSeen() | r.SetSeen() | r.NodeSeen() | r.PoolSeen():
             return _describe_object(fleet, record)
         case r.InstanceSeen(view=view):
@@ -160,7 +149,7 @@ def _describe_object(fleet: Fleet, record: Seen) -> str:
     return f"{words}, by {' and '.join(managers)}" if words and managers and not fleet.is_dump else words
 
 
-def _called(view: ObjectView) -> str:
+def _called(view: View) -> str:
     if not isinstance(view, ApiObjectView):
         return f"Node {view.name}" if isinstance(view, NodeView) else "pool"
     return logged_kind(view).replace("Capi", "Cluster API ")
@@ -171,7 +160,7 @@ def _saw(subject: str, changes: Iterator[str]) -> str:
     return words and f"saw {subject} {words}"
 
 
-def _first_sight(view: ObjectView) -> Iterator[str]:
+def _first_sight(view: View) -> Iterator[str]:
     match view:
         case MachineView():
             yield f"already {view.phase}" if view.phase and view.named_instance else "created"
@@ -184,25 +173,23 @@ def _first_sight(view: ObjectView) -> Iterator[str]:
             if not view.provider_id:
                 yield "no providerID"
         case PoolView():
-            set_fields = ("selector", "target", "paused") if view.paused else ("selector", "target")
-            yield from _pool_changes(view, {field: [] for field in (*set_fields, "recorded")})
+            given = [name for name in ("target", "paused", "recorded") if getattr(view, name)]
+            yield from _pool_changes(view, {name: [] for name in ("selector", *given)})
 
 
-def _changes(old: ObjectView, new: ObjectView) -> Iterator[str]:
-    changed = differences(old, new)
+def _changes(old: View, new: View) -> Iterator[str]:
+    changed = differences(old, new, TOLD[type(new)])
+    if not changed:
+        return
     if "set_aside" in changed:
         yield f"set aside ({new.set_aside})" if new.set_aside else "readable again"
     if isinstance(old, ApiObjectView) and isinstance(new, ApiObjectView):
         yield from _shared_changes(old, new, changed)
-    match old, new:
-        case MachineView(), MachineView():
-            yield from _machine_changes(changed)
-        case SetView(), SetView():
-            yield from _set_changes(new, changed)
-        case NodeView(), NodeView():
-            yield from _node_changes(old, new, changed)
-        case PoolView(), PoolView():
-            yield from _pool_changes(new, changed)
+        yield from _set_changes(new, changed) if isinstance(new, SetView) else _machine_changes(changed)
+    elif isinstance(old, NodeView) and isinstance(new, NodeView):
+        yield from _node_changes(old, new, changed)
+    elif isinstance(new, PoolView):
+        yield from _pool_changes(new, changed)
 
 
 def _shared_changes(old: ApiObjectView, new: ApiObjectView, changed: Differences) -> Iterator[str]:
@@ -210,7 +197,7 @@ def _shared_changes(old: ApiObjectView, new: ApiObjectView, changed: Differences
     if "deleted" in changed and not old.deleted:
         yield "deleted"
     if "aws" in changed:
-        fields = fields_in_words(fields_of(changed["aws"]), "->")
+        fields = fields_in_words(changed["aws"], "->")
         yield f"providerSpec changed ({fields})" if fields else "providerSpec changed"
     if "infra_name" in changed:
         yield f"infrastructureRef {old.infra_name} -> {new.infra_name}"
@@ -240,7 +227,7 @@ def _machine_changes(changed: Differences) -> Iterator[str]:
 def _set_changes(new: SetView, changed: Differences) -> Iterator[str]:
     for attribute in ("replicas", "delete_policy", "template_labels"):
         if edits := changed.get(attribute):
-            yield fields_in_words(fields_of(edits), "->")
+            yield fields_in_words(edits, "->")
     asked = {edit.field: edit.new for edit in changed.get("rollout", ())}
     if asked.get(names.ROLLOUT_START_ANNOTATION) or asked.get(names.ROLLOUT_ANNOTATION):
         yield "asking for a rollout"
@@ -266,7 +253,11 @@ def _node_changes(old: NodeView, new: NodeView, changed: Differences) -> Iterato
     if removed := [edit.path[-1] for edit in labels if not edit.new]:
         yield f"without the label {some(removed, 2)}"
     annotated = {edit.field for edit in changed.get("annotations", ())}
-    for key in UPDATE_STEPS:
+    for key in (
+        names.DESIRED_CONFIG_ANNOTATION,
+        names.CURRENT_CONFIG_ANNOTATION,
+        names.CONFIG_STATE_ANNOTATION,
+    ):
         if key in annotated:
             yield f"{key.rpartition('/')[2]} {new.annotations.get(key, 'removed')}"
 
@@ -279,7 +270,7 @@ def _pool_changes(new: PoolView, changed: Differences) -> Iterator[str]:
     if "paused" in changed:
         yield "paused" if new.paused else "resumed"
     if edits := changed.get("max_unavailable"):
-        yield fields_in_words(fields_of(edits), "->")
+        yield fields_in_words(edits, "->")
     if "recorded" in changed and new.recorded:
         yield f"with a status of {in_figures(new.recorded)}"
 

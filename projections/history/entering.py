@@ -20,6 +20,10 @@ _LINK = ("node", "link", "nodeRef")
 _READINESS = ("readiness", "Node gone", "Node source", "Dump source")
 _INSTANCE = ("Launch", "Resolve", "EC2", "instance", "AWSMachine")
 _END = ("EC2", "Terminate", "instance", "AWSMachine")
+# The attributes of a Machine's view that guards read.
+_INSTANCE_ATTRIBUTES = ("named_instance", "instance_state", "addresses")
+_DELETION_ATTRIBUTES = ("deleted", "pre_drain", "pre_terminate", "annotations", "drained", "finalizers")
+_ATTRIBUTES = ("phase", "launch", "node", *_INSTANCE_ATTRIBUTES, *_DELETION_ATTRIBUTES)
 # By a guard's stored name: what it reads, the most telling first.
 TOPICS: dict[str, tuple[str, ...]] = {
     "object_is_gone": ("Machine gone", "CapiMachine gone"),
@@ -90,15 +94,14 @@ def topics(fleet: Fleet, record: r.Record) -> Iterator[tuple[str, str]]:
 
 
 def _node_topics(old: NodeView | None, new: NodeView) -> Iterator[tuple[str, str]]:
-    changed = differences(old, new) if old else {}
-    if old is None or changed.keys() & {"uid", "provider_id", "ips"}:
+    if old is None or differences(old, new, ("uid", "provider_id", "ips")):
         yield "node", ""
     if old is None or (old.is_ready, old.is_uninitialized) != (new.is_ready, new.is_uninitialized):
         yield "readiness", ""
 
 
 def _machine_topics(old: MachineView, new: MachineView, now: datetime) -> Iterator[tuple[str, str]]:
-    changed = differences(old, new)
+    changed = differences(old, new, _ATTRIBUTES)
     annotated = {edit.field: edit.new for edit in changed.get("annotations", ())}
     if "deleted" in changed and not (old.deleted and new.deleted):
         yield "deleted", "" if new.deleted else "saw Machine no longer deleted"
@@ -115,7 +118,7 @@ def _machine_topics(old: MachineView, new: MachineView, now: datetime) -> Iterat
         yield "finalizers", "saw Machine's finalizers change"
     if "launch" in changed:
         yield "plan", f"saw Machine {'with' if new.launch else 'without'} a planned launch"
-    if changed.keys() & {"instance_id", "provider_id", "instance_state", "addresses"}:
+    if changed.keys() & _INSTANCE_ATTRIBUTES:
         yield "instance", f"saw Machine with instance {new.named_instance} {new.instance_state}".strip()
     if "node" in changed and new.node:
         yield "nodeRef", f"saw Machine name Node {new.node.name}"

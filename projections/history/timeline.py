@@ -111,12 +111,9 @@ class Timeline:
             self._touched.update(self._lanes)
         if isinstance(record, r.Restored):
             for id in sorted(self._placed - self.fleet.machines.keys()):
-                step = Step(
-                    record.seq, record.time, id, self._lanes[id].name, "is not in the snapshot", False
-                )
-                step.entered = "Deleted"
-                self._story.steps.append(step)
-        if isinstance(record, r.Transitioned):
+                name, what = self._lanes[id].name, "is not in the snapshot"
+                self._story.steps.append(Step(record.seq, record.time, id, name, what, False, "Deleted"))
+        if isinstance(record, r.Transitioned) and record.entity in self._lanes:
             self._transitions.append(record)
         elif isinstance(record, r.NodeSeen | r.PoolSeen | r.ObjectGone | r.Restored | r.SourceChanged):
             self._count_pools(first)
@@ -142,30 +139,7 @@ class Timeline:
         entering = {step.subject: at for at, step in enumerate(steps, self._position) if step.entered}
         last = self._position + max(len(steps) - 1, 0)
         for transition in self._transitions:
-            lane = self._lanes.get(transition.entity)
-            if (
-                lane
-                and transition.chart == "machine"
-                and transition.source in STATES
-                and transition.dest in STATES
-            ):
-                arrow = (
-                    STATES[transition.source],
-                    STATES[transition.dest],
-                    MACHINE.words_for(transition.guard),
-                )
-                self._batch.arrows.append((entering.get(transition.entity, last), lane.number, *arrow))
-            elif (
-                lane and transition.chart == "rollout"
-            ):  # its figures cost a look at each Machine, so they may lag
-                shown = self._panels.get("rollouts", {}).get(transition.name, {})
-                kept = {key: shown[key] for key in ("replaced", "total") if key in shown}
-                self._set_row(
-                    last,
-                    "rollouts",
-                    transition.name,
-                    None if transition.dest == "Idle" else kept | {"state": transition.dest},
-                )
+            self._show_transition(transition, entering.get(transition.entity, last))
         self._transitions.clear()
         for step in steps:
             number = self._lanes[step.subject].number if step.subject in self._lanes else -1
@@ -173,6 +147,15 @@ class Timeline:
             self._batch.steps.append((step.seq, _millis(step.time), number, state, step.what, step.inferred))
         self._position += len(steps)
         return last
+
+    def _show_transition(self, record: r.Transitioned, position: int) -> None:
+        if record.chart == "machine" and record.source in STATES and record.dest in STATES:
+            arrow = STATES[record.source], STATES[record.dest], MACHINE.words_for(record.guard)
+            self._batch.arrows.append((position, self._lanes[record.entity].number, *arrow))
+        elif record.chart == "rollout":  # its figures stay as the last diagnosis found them
+            shown = self._panels.get("rollouts", {}).get(record.name, {})
+            row = {key: shown[key] for key in ("replaced", "total") if key in shown} | {"state": record.dest}
+            self._set_row(position, "rollouts", record.name, None if record.dest == "Idle" else row)
 
     def _place_new_machines(self, steps: list[Step]) -> None:
         """No transition leads to the chart's first state."""
@@ -209,11 +192,7 @@ class Timeline:
         verdict = "No problems" if has_anything_to_check(fleet) else "Too little to check"
         if fleet.is_damaged:
             verdict = "Nothing found, but some of the input could not be read"
-        rollouts = [
-            rollout_status(fleet, machine_set)
-            for machine_set in fleet.sets.values()
-            if machine_set.id in self._lanes
-        ]
+        rollouts = [rollout_status(fleet, fleet.sets[id]) for id in fleet.sets if id in self._lanes]
         panels: dict[str, Mapping[str, Any]] = {
             "verdict": {"": verdict},
             "findings": {
@@ -254,9 +233,8 @@ def present(fleet: Fleet) -> Batch:
     for number, machine in enumerate(fleet.machines.values()):
         aliases = list(filter(None, [machine.instance_id, machine.node.name if machine.node else ""]))
         batch.lanes.append(Lane(number, machine.name, "Machine", machine.view.set_name, aliases))
-        batch.steps.append(
-            (fleet.seq, _millis(machine.since), number, STATES[machine.state], "is in this state", False)
-        )
+        step = fleet.seq, _millis(machine.since), number, STATES[machine.state], "is in this state", False
+        batch.steps.append(step)
     return batch
 
 

@@ -4,10 +4,8 @@
 of that answer which people and controllers set, as opposed to what they report in a status.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
-
-from msgspec.structs import astuple
 
 from statecharts.model import names
 from statecharts.model.aws import AwsSpec
@@ -26,30 +24,21 @@ TEMPLATE = ("spec", "template")
 
 # All that can be compared if one of the views was set aside. Its other attributes are unknown, and not empty.
 ALWAYS_READ = ("deleted", "finalizers", "set_aside")
+SHARED = ("wanted_authority", "infra_name", "aws")  # by Machines and sets
 # The attributes that people and controllers set, in the order in which their edits are listed.
 EDITED: dict[type[ObjectView], tuple[str, ...]] = {
-    MachineView: ("wanted_authority", "infra_name", "aws", "annotations", "pre_drain", "pre_terminate"),
-    SetView: (
-        "replicas",
-        "delete_policy",
-        "template_labels",
-        "rollout",
-        "wanted_authority",
-        "infra_name",
-        "aws",
-    ),
+    MachineView: (*SHARED, "annotations", "pre_drain", "pre_terminate"),
+    SetView: ("replicas", "delete_policy", "template_labels", "rollout", *SHARED),
     NodeView: ("cordoned", "labels"),
     PoolView: ("paused", "selector", "max_unavailable", "target"),
 }
-# By attribute: its field in the object's spec.
+# The fields of a spec that a view has under another name.
 SPEC_FIELDS = {
     "wanted_authority": "authoritativeAPI",
     "pre_drain": "lifecycleHooks.preDrain",
     "pre_terminate": "lifecycleHooks.preTerminate",
-    "replicas": "replicas",
     "delete_policy": "deletePolicy",
     "cordoned": "unschedulable",
-    "paused": "paused",
     "selector": "nodeSelector",
     "max_unavailable": "maxUnavailable",
     "target": "configuration.name",
@@ -67,22 +56,22 @@ class Edit(NamedTuple):
 Differences = dict[str, list[Edit]]
 
 
-def differences(old: ObjectView, new: ObjectView) -> Differences:
+def differences(old: ObjectView, new: ObjectView, attributes: Iterable[str]) -> Differences:
+    """Among those attributes. A Machine has sixty, and most of a log is views."""
     if type(old) is not type(new):
         return {}
-    values = zip(old.__struct_fields__, astuple(old), astuple(new), strict=True)
-    changed = [attribute for attribute, was, now in values if was != now]
+    changed = [name for name in attributes if getattr(old, name) != getattr(new, name)]
     if old.set_aside or new.set_aside:
-        return {attribute: [] for attribute in changed if attribute in ALWAYS_READ}
-    return {attribute: _fields(attribute, old, new) for attribute in changed}
+        return {name: [] for name in changed if name in ALWAYS_READ}
+    return {name: _fields(name, old, new) for name in changed}
 
 
 def edits(old: ObjectView, new: ObjectView) -> list[Edit]:
-    changed = differences(old, new)
+    changed = differences(old, new, EDITED.get(type(new), ()))
     if annotations := changed.get("annotations"):
         by_key = {edit.field: edit for edit in annotations}
         changed["annotations"] = [by_key[key] for key in EDITED_ANNOTATIONS if key in by_key]
-    return [edit for attribute in EDITED.get(type(new), ()) for edit in changed.get(attribute, ())]
+    return [edit for fields in changed.values() for edit in fields]
 
 
 def spec_edits(old: AwsSpec | None, new: AwsSpec | None, within: Path = ()) -> list[Edit]:
@@ -119,7 +108,7 @@ def _fields(attribute: str, old: ObjectView, new: ObjectView) -> list[Edit]:
             return [Edit(key, was[key], now[key], (*ANNOTATIONS, key)) for key in now if was[key] != now[key]]
         case "pre_drain" | "pre_terminate":
             was, now = (", ".join(hook.name for hook in hooks) for hooks in (was, now))
-    field = SPEC_FIELDS[attribute]
+    field = SPEC_FIELDS.get(attribute, attribute)
     edit = Edit(field, _text(was), _text(now), ("spec", *field.split(".")))
     return [edit] if edit.old != edit.new else []
 
