@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from engine.apis.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, NODES
+from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner, read_pair
 from engine.effects.context import Context, Declined
+from statecharts.model.aws import Access
 from statecharts.model.ec2 import InstanceView
 from statecharts.model.hostnames import normal
 from statecharts.model.pairing import goes_with_mirror_set, is_deleted_on_one_side_only, may_act_on
@@ -59,6 +61,41 @@ async def ownership_check(context: Context) -> Callable[[InstanceView, MachineVi
         return is_free and ownership.belongs(instance, view, is_here)
 
     return belongs
+
+
+async def confirm_instances_ended(
+    context: Context, access: Access, view: MachineView, bound: str, may_keep: bool = False
+) -> set[str]:
+    ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
+    belongs = await ownership_check(context)
+    listed = await _look_up_instances(context, access, view, ids)
+    found = [instance for instance in listed if belongs(instance, view)]
+    living = {instance.id for instance in found if not instance.is_ending}
+    is_kept = may_keep and not living.isdisjoint((bound, view.named_instance))
+    for instance in found:
+        if instance.state != "terminated" and not is_kept:
+            raise Declined(f"instance {instance.id} is {instance.state}")
+    if view.launch and not found and not view.named_instance:
+        raise Declined("a launch may have been sent, and is not resolved")
+    return ids | {instance.id for instance in found}
+
+
+async def _look_up_instances(
+    context: Context, access: Access, view: MachineView, ids: set[str]
+) -> list[InstanceView]:
+    lookups = context.lookups
+    try:
+        found = await lookups.named(access, view.cluster, view.name) if view.cluster else []
+    except AwsError as error:
+        # Wrong credentials or a wrong region must not make a Machine that never launched undeletable.
+        if error.denies_access and not ids and not view.launch and not view.addresses:
+            return []
+        raise
+    for id in sorted(ids - {instance.id for instance in found}):
+        found += filter(None, [await lookups.with_id(access, id)])
+    if view.launch and not found:
+        found += await lookups.with_token(access, view.launch.token)
+    return found
 
 
 async def fresh_nodes(context: Context) -> list[NodeView]:

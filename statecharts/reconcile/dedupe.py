@@ -50,8 +50,7 @@ def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[
     latest: dict[str, r.Fact] = {}  # what this round has said so far about each subject
     is_blind = None
     for fact in map(for_the_log, reported):
-        subject = f"{fact.kind}/{fact.scope}" if isinstance(fact, r.SourceChanged) else fact.entity
-        subject = f"events/{fact.scope}" if isinstance(fact, r.ScheduledEventsSeen) else subject
+        subject = _subject(fact)
         if _is_change(fleet, fact, latest.get(subject), time):
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
@@ -64,6 +63,12 @@ def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[
                 fact = replace(fact, is_doubted=ec2_seems_blind(fleet))
             changes.append(replace(fact, seq=fleet.seq + len(changes) + 1, time=time))
     return changes
+
+
+def _subject(fact: r.Fact) -> str:
+    if isinstance(fact, r.SourceChanged):
+        return f"{fact.kind}/{fact.scope}"
+    return f"events/{fact.scope}" if isinstance(fact, r.ScheduledEventsSeen) else fact.entity
 
 
 def _may_be_alive(fleet: Fleet, instance_id: str, is_blind: Callable[[], bool]) -> bool:
@@ -79,11 +84,11 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
     entity = fleet.entity(fact.entity)
     match fact:
         case r.MachineSeen():
-            return not any(
-                fact.view in m.objects.values() for m in fleet.machines.find(("uid", fact.view.uid))
-            )
+            machines = fleet.machines.find(("uid", fact.view.uid))
+            return not any(fact.view in machine.objects.values() for machine in machines)
         case r.SetSeen():
-            return not any(fact.view in s.objects.values() for s in fleet.sets.find(("uid", fact.view.uid)))
+            sets = fleet.sets.find(("uid", fact.view.uid))
+            return not any(fact.view in machine_set.objects.values() for machine_set in sets)
         case r.NodeSeen():
             return _is_node_change(fact.view, fleet.nodes.get(fact.view.name))
         case r.InfrastructureSeen():
@@ -95,8 +100,9 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
         case r.BootSeen():
             return isinstance(entity, Machine) and not entity.node and entity.boot != fact.view
         case r.TypeRefused():
-            of = fleet.set_of(entity.view) if isinstance(entity, Machine) else None
-            return of is not None and now >= of.no_capacity.get(fact.instance_type, r.EPOCH) + PASSED_OVER_FOR
+            owner = fleet.set_of(entity.view) if isinstance(entity, Machine) else None
+            refused = owner.no_capacity.get(fact.instance_type, r.EPOCH) if owner else now
+            return now >= refused + PASSED_OVER_FOR
         case r.PodsSeen():
             seen = fact.pods, fact.summary
             return isinstance(entity, Machine) and (entity.holding_pods, entity.pod_summary) != seen
@@ -138,8 +144,8 @@ def _is_node_change(view: NodeView, before: NodeView | None) -> bool:
 
 
 def _without_figures(view: NodeView) -> NodeView:
-    conditions = tuple(replace(each, message=FIGURE.sub("", each.message)) for each in view.conditions)
-    return replace(view, conditions=conditions)
+    bare = (replace(condition, message=FIGURE.sub("", condition.message)) for condition in view.conditions)
+    return replace(view, conditions=tuple(bare))
 
 
 def _is_instance_change(fleet: Fleet, view: InstanceView, before: InstanceView | None) -> bool:
@@ -149,7 +155,7 @@ def _is_instance_change(fleet: Fleet, view: InstanceView, before: InstanceView |
     went_back = (
         before.state == "terminated"
         or (before.is_ending and not view.is_ending)
-        or (view.state == "pending" != before.state and view.launched <= before.launched)
+        or (view.state == "pending" and before.state != "pending" and view.launched <= before.launched)
     )
     instances = fleet.instances
     is_awaited = view.id in instances.missed or view.id in instances.unlisted or view.id in instances.released

@@ -1,4 +1,9 @@
-"""`decide`: from a round of stored facts to the decisions that follow from them."""
+"""`decide`: from a round of stored facts to the decisions that follow from them.
+
+Each fact enqueues the entities that it may affect. Machines are decided about first, since sets and health
+checks count them. For each entity the charts step, its open requests are made equal to the effects that its
+states want, and a timer is set for the next moment at which time alone could change something.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -70,7 +75,8 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
 def _enqueue_rollouts(this: Round) -> None:
     """Each may be waiting for a pool's update, or for another set's drain."""
     fleet = this.fleet
-    if rolling := [each for each in fleet.sets.values() if each.rollout_state != "Idle"]:
+    rolling = [machine_set for machine_set in fleet.sets.values() if machine_set.rollout_state != "Idle"]
+    if rolling:
         causes = [cause for id, cause in this.enqueued.items() if id in fleet.pools or id in fleet.sets]
         gone = (fact for fact in this.facts if isinstance(fact, r.ObjectGone))
         causes += (fact.seq for fact in gone if fact.kind in ("MachineSet", "CapiMachineSet"))
@@ -131,10 +137,10 @@ def _decide_machine(this: Round, machine: Machine) -> None:
         return
     wanted = (MACHINE.effects(machine.state, scope) if scope.is_ours else []) + _open_launch(machine)
     # Authority does not begin to pass in the round in which a launch is asked for.
-    is_launching = Launch in map(type, wanted) and scope.is_managed
-    for each in _sync_effects(sync):
-        if not (is_launching and isinstance(each, SetAuthority) and each.authority == "Migrating"):
-            wanted.append(each)
+    is_launching = any(isinstance(effect, Launch) for effect in wanted) and scope.is_managed
+    for effect in _sync_effects(sync):
+        if not (is_launching and isinstance(effect, SetAuthority) and effect.authority == "Migrating"):
+            wanted.append(effect)
     if this.fleet.run.format > 2 and not machine.request_for(Launch):
         _decide_launch(this, machine)  # one launch ends before the next begins
     times += [*this.request(machine, wanted), due_at(scope), _migration_due(machine)]
@@ -161,17 +167,16 @@ def _decide_launch(this: Round, machine: Machine) -> datetime | None:
     _step(this, machine, chart, machine.launch_state, scope)
     if machine.request_for(LaunchStep) or not fleet.manages("machines"):
         return None
-    for step in chart.effects(machine.launch_state, scope):
-        this.record(machine, r.Requested(effect=step))
+    if steps := chart.effects(machine.launch_state, scope):
+        this.record(machine, r.Requested(effect=steps[0]))
         return None
     return scope.next_try
 
 
 def _open_launch(entity: Entity) -> list[Effect]:
     """A launch that may have been sent is never voided or changed, only resolved. Nor is its step."""
-    if (launch := entity.request_for(Launch)) is None or launch.withheld:
-        return []
-    if isinstance(entity, Machine) and (entity.instance_id or entity.view.named_instance):
+    launch = entity.request_under_way(Launch)
+    if launch is None or (isinstance(entity, Machine) and entity.known_instance):
         return []
     return [request.effect for request in (launch, entity.request_for(LaunchStep)) if request]
 
@@ -187,8 +192,9 @@ def _bind_and_link(this: Round, machine: Machine) -> None:
             break
         this.record(machine, r.NodeLinked(node=node))
     if not machine.node and not machine.certified:  # noted, since the cluster drops a CSR after an hour
-        for csr in [each for each in csr_approval.csrs_of(fleet, machine, "client") if each.issued][:1]:
-            this.record(machine, r.CertificateIssued(csr=csr.name))
+        issued = [csr for csr in csr_approval.csrs_of(fleet, machine, "client") if csr.issued]
+        if issued:
+            this.record(machine, r.CertificateIssued(csr=issued[0].name))
 
 
 def _assess(this: Round, machine: Machine) -> list[datetime | None]:
@@ -252,9 +258,8 @@ def _decide_csr(this: Round, csr: Csr) -> None:
     fleet, view = this.fleet, csr.view
     is_open = not view.verdict and csr_approval.is_ours(view)
     wanted: list[Effect] = []
-    if is_open and all(
-        map(fleet.sources.can_trust_absence, ("CertificateSigningRequest", "Machine", "Node"))
-    ):
+    kinds = ("CertificateSigningRequest", "Machine", "Node")
+    if is_open and all(map(fleet.sources.can_trust_absence, kinds)):
         verdict = csr_approval.verdict_in(fleet, view)
         if verdict.machine and not verdict.code:
             wanted.append(

@@ -14,8 +14,7 @@ from engine.apis.kinds import MACHINES
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.kube.release import confirm_instances_ended
-from engine.effects.preconditions import our_machine, ownership_check
+from engine.effects.preconditions import confirm_instances_ended, our_machine, ownership_check
 from engine.effects.registry import handles
 from statecharts.model.aws import Access, AwsSpec, HostAllocation
 from statecharts.model.ec2 import InstanceView, first_token

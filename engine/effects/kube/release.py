@@ -2,19 +2,18 @@
 
 from engine.apis.core_v1.nodes import node_view
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
-from engine.clients.aws import AwsError
 from engine.cluster.pairs import read_pair
 from engine.effects.aws.elastic_ips import release_addresses, settle_addresses
 from engine.effects.context import Context, Declined, Done, Memory
 from engine.effects.preconditions import (
     confirm_cluster_not_paused,
+    confirm_instances_ended,
     deleting_machine,
     host_names,
-    ownership_check,
 )
 from engine.effects.registry import handles
 from statecharts.model.aws import Access
-from statecharts.model.ec2 import InstanceView, instance_in
+from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet, RemoveNode
 from statecharts.model.names import CAPI_SET_FINALIZER, NATIVE_FINALIZERS, OUR_FINALIZERS
 from statecharts.model.pairing import keeps_instance, may_act_on
@@ -89,23 +88,6 @@ async def confirm_no_instance(context: Context, access: Access, view: MachineVie
     return await confirm_instances_ended(context, access, view, bound, keeps_instance(view))
 
 
-async def confirm_instances_ended(
-    context: Context, access: Access, view: MachineView, bound: str, may_keep: bool = False
-) -> set[str]:
-    ids = {bound, view.named_instance, view.mirror.named_instance if view.mirror else ""} - {""}
-    belongs = await ownership_check(context)
-    listed = await _instances(context, access, view, ids)
-    found = [instance for instance in listed if belongs(instance, view)]
-    living = {instance.id for instance in found if not instance.is_ending}
-    is_kept = may_keep and not living.isdisjoint((bound, view.named_instance))
-    for instance in found:
-        if instance.state != "terminated" and not is_kept:
-            raise Declined(f"instance {instance.id} is {instance.state}")
-    if view.launch and not found and not view.named_instance:
-        raise Declined("a launch may have been sent, and is not resolved")
-    return ids | {instance.id for instance in found}
-
-
 def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
     if view.named_instance not in ("", *ended):
         raise Declined(f"it has the instance {view.named_instance} now")
@@ -122,21 +104,3 @@ async def _confirm_no_node(context: Context, view: MachineView, instance: str) -
         node = node_view(raw)
         if instance_in(node.provider_id) == instance and not (node.deleted and view.node_deletion_timeout):
             raise Declined(f"its Node {name} is still there")
-
-
-async def _instances(
-    context: Context, access: Access, view: MachineView, ids: set[str]
-) -> list[InstanceView]:
-    lookups = context.lookups
-    try:
-        found = await lookups.named(access, view.cluster, view.name) if view.cluster else []
-    except AwsError as error:
-        # Wrong credentials or a wrong region must not make a Machine that never launched undeletable.
-        if error.denies_access and not ids and not view.launch and not view.addresses:
-            return []
-        raise
-    for id in sorted(ids - {instance.id for instance in found}):
-        found += filter(None, [await lookups.with_id(access, id)])
-    if view.launch and not found:
-        found += await lookups.with_token(access, view.launch.token)
-    return found
