@@ -61,6 +61,8 @@ def describe(fleet: Fleet, record: r.Record) -> str:
             return f"lost the watch on {record.kind} objects: {record.reason}"
         case r.Requested(effect=e.Mirror() | e.InspectPods() | e.CheckWorkloads()):
             return ""  # requested again and again, and mostly finds nothing to do
+        case r.Requested(effect=e.LaunchStep()):
+            return ""  # what comes of it is told as the launch's
         case r.Requested():
             return f"requested {request(record.effect)}"
         case r.Withheld() if not fleet.is_dump:
