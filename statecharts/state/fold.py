@@ -1,4 +1,13 @@
-"""`apply`: the one function that changes a Fleet. It runs no chart, so an old log keeps its meaning."""
+"""`apply`: the one function that changes a Fleet.
+
+A Fleet is nothing but the records of a log, applied in order. The daemon, a standby and every command build
+theirs this way. A fact mostly replaces what was known of one object. A decision or an outcome changes the
+entity that it names: a request is opened or settled, a timer is set, or a chart's state moves. Transitions
+are records too, so the fold runs no chart, and an old log keeps its meaning.
+
+What follows from several records is brought up to date here as well: the pairing of the two APIs' objects
+(`fold_machines.py`), the counts of pools (`fold_pools.py`), and a launch's progress (`fold_launches.py`).
+"""
 
 from datetime import timedelta
 from typing import assert_never
@@ -8,25 +17,12 @@ from statecharts.model.ec2 import InstanceView, VpcView
 from statecharts.model.effects import Launch, LaunchStep, Removal
 from statecharts.model.faults import fault_in
 from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
-from statecharts.model.views import PoolView
 from statecharts.state import clock_correction, fold_launches, fold_machines, fold_pools, removals, snapshot
-from statecharts.state.entities import (
-    Csr,
-    Entity,
-    HealthCheck,
-    Losses,
-    Machine,
-    MachineSet,
-    Pool,
-    Request,
-    Settled,
-)
+from statecharts.state.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Request, Settled
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS, Sources
 
-CALM = timedelta(hours=1)  # without a loss, after which a set's row of losses is over
-
-
+LOSSES_END_AFTER = timedelta(hours=1)  # a set's row of losses is over after so long without one
 AboutAnEntity = (
     r.Decision
     | r.Outcome
@@ -51,9 +47,8 @@ def apply(fleet: Fleet, record: r.Record) -> None:
 
 def _apply(fleet: Fleet, record: r.Record) -> None:
     match record:
-        case (
-            r.Requested() | r.Transitioned() | r.EffectSucceeded() | r.Voided() | r.TimerSet()
-        ):  # the commonest
+        # The commonest are tested first. The last case would do the same for them.
+        case r.Requested() | r.Transitioned() | r.EffectSucceeded() | r.Voided() | r.TimerSet():
             if entity := fleet.entity(record.entity):
                 _apply_to(entity, fleet, record)
         case r.MachineSeen():
@@ -76,14 +71,13 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.csrs.setdefault(csr.uid, Csr(id=csr.uid, name=csr.name, view=csr)).view = csr
             fleet.csrs.reindex(csr.uid)
         case r.HealthCheckSeen(view=check):
-            fleet.checks.setdefault(
-                check.uid, HealthCheck(id=check.uid, name=check.name, view=check)
-            ).view = check
+            new = HealthCheck(id=check.uid, name=check.name, view=check)
+            fleet.checks.setdefault(check.uid, new).view = check
         case r.ConfigSeen():
             fleet.configs.setdefault(record.view.kind, {})[record.view.name] = record.view
-            _reconsider(fleet, record.view.kind)
+            _update_derived(fleet, record.view.kind)
         case r.PoolSeen():
-            _see_pool(fleet, record.view)
+            fold_pools.see_pool(fleet, record.view)
         case r.ObjectGone():
             _lose_object(fleet, record)
         case r.InstanceMissed():
@@ -97,7 +91,8 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.scheduled_events[record.scope] = record.events
         case r.DrainSeen():
             fleet.drains.pop(record.node, None)
-            fleet.drains.update({record.node: record.view} if record.view else {})
+            if record.view:
+                fleet.drains[record.node] = record.view
         case r.ErrorLogged():
             fleet.logged_errors.setdefault(record.kind, {})[record.name] = record.error
         case r.RunStarted():
@@ -126,7 +121,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
             fleet.sources.put(record)
             if record.kind == "Instance" and record.state not in ("complete", "retired"):
                 fleet.instances.restart_misses()
-            _reconsider(fleet, record.kind)
+            _update_derived(fleet, record.kind)
         case _:
             if entity := fleet.entity(record.entity):  # an outcome may outlive its entity
                 _apply_to(entity, fleet, record)
@@ -140,7 +135,7 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             withheld = isinstance(record, r.Withheld)
             entity.requests[record.effect.key] = Request(record.seq, record.time, record.effect, withheld)
             if not withheld and isinstance(record.effect, Removal):
-                removals.charge(fleet, record.effect)
+                removals.note_removal(fleet, record.effect)
             elif isinstance(record.effect, LaunchStep):
                 fold_launches.begin_step(entity, record.effect)
         case r.Voided():
@@ -157,7 +152,7 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             fleet.machines[entity.id].instance_id = record.instance
             fleet.machines.reindex(entity.id)
         case r.NodeLinked():
-            _link(fleet, fleet.machines[entity.id], record)
+            _link_node(fleet, fleet.machines[entity.id], record)
         case r.CertificateIssued():
             fleet.machines[entity.id].certified = True
         case r.BootSeen():
@@ -184,24 +179,11 @@ def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
             assert_never(record)
 
 
-def _reconsider(fleet: Fleet, kind: str) -> None:
+def _update_derived(fleet: Fleet, kind: str) -> None:
     """Brings what is derived up to date, after a change to a configuration or to what we can see."""
     fold_pools.recount(fleet)
     if kind in CAPI_KINDS:
         fold_machines.compose_all(fleet)
-
-
-def _see_pool(fleet: Fleet, view: PoolView) -> None:
-    pool = fleet.pools.get(view.uid) or Pool(id=view.uid, name=view.name, view=view)
-    if not pool.configuration or view.configuration != pool.view.configuration:
-        pool.configuration = view.configuration
-    if view.recorded != pool.view.recorded:
-        pool.differs_since = None  # somebody is counting, and gets the usual time to catch up
-    if (view.target, view.paused) != (pool.view.target, pool.view.paused) and not fleet.is_dump:
-        pool.target_since = fleet.now
-    pool.view = view
-    fleet.pools[view.uid] = fleet.pools_by_name[view.name] = pool
-    fold_pools.recount(fleet)
 
 
 def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
@@ -227,14 +209,15 @@ def _lose_object(fleet: Fleet, gone: r.ObjectGone) -> None:
             fleet.checks.pop(gone.uid, None)
         case kind if (config := fleet.configs.get(kind, {}).get(gone.name)) and config.uid == gone.uid:
             del fleet.configs[kind][gone.name]
-            _reconsider(fleet, kind)
+            _update_derived(fleet, kind)
 
 
-def _link(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
+def _link_node(fleet: Fleet, machine: Machine, record: r.NodeLinked) -> None:
     was_joining = machine.state.startswith(("Provisioned", "Provisioning.Starting"))
     if was_joining and (machine_set := fleet.sets.owner_of(machine.view)):
         machine_set.join_failure = None
-    machine.node, machine.boot = record.node, None
+    machine.node = record.node
+    machine.boot = None  # it was kept only to explain a failure to join
     fleet.machines.touch(machine.id)
 
 
@@ -243,7 +226,10 @@ def _count_health(check: HealthCheck, record: r.Assessed) -> None:
         check.targets[record.entity] = record.health
     else:
         check.targets.pop(record.entity, None)
-    (check.not_healthy.discard if record.health in ("", "Healthy") else check.not_healthy.add)(record.entity)
+    if record.health in ("", "Healthy"):
+        check.not_healthy.discard(record.entity)
+    else:
+        check.not_healthy.add(record.entity)
 
 
 def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost) -> None:
@@ -252,14 +238,15 @@ def _lose_member(machine_set: MachineSet, machine: Machine, record: r.MemberLost
         return
     machine_set.join_failure = record.evidence or machine_set.join_failure
     losses = machine_set.losses
-    if losses is None or record.time - losses.latest > CALM:
+    if losses is None or record.time - losses.latest > LOSSES_END_AFTER:
         machine_set.losses = Losses(record, machine.name, record.time)
         return
     losses.count += 1
     if losses.first.how in ("Deleted", "Relabelled") and record.how in ("Failed", "NeverJoined"):
         losses.first, losses.first_name = record, machine.name
     if machine.first_seen and machine.first_seen > losses.latest:
-        losses.generations, losses.latest = losses.generations + 1, record.time
+        losses.generations += 1
+        losses.latest = record.time
 
 
 def _see_instance(fleet: Fleet, view: InstanceView) -> None:
@@ -279,12 +266,12 @@ def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
         fleet.instances.clear_misses(instance_id)
 
 
-def _release(fleet: Fleet, machine: Machine) -> None:
+def _note_released_instances(fleet: Fleet, machine: Machine) -> None:
     """Another controller may have terminated its instances since EC2 was last asked."""
     named = map(fleet.instances.get, (machine.instance_id, machine.view.named_instance))
-    for each in (*named, *fleet.instances.find(("name", machine.name))):
-        if each and not each.is_ending:
-            fleet.instances.released[each.id] = fleet.now
+    for instance in (*named, *fleet.instances.find(("name", machine.name))):
+        if instance and not instance.is_ending:
+            fleet.instances.released[instance.id] = fleet.now
 
 
 def _see_vpc(fleet: Fleet, view: VpcView) -> None:
@@ -315,7 +302,7 @@ def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
             fleet.machines.drop(entity.id)
             _forget_if_done(fleet, entity.instance_id)
             _forget_if_done(fleet, entity.view.named_instance)
-            _release(fleet, entity)
+            _note_released_instances(fleet, entity)
 
 
 def _settle(entity: Entity, outcome: r.Outcome) -> None:
@@ -335,7 +322,8 @@ def _settle(entity: Entity, outcome: r.Outcome) -> None:
         if isinstance(outcome, r.EffectSucceeded) and outcome.plan:
             entity.plan = outcome.plan
         elif isinstance(request.effect, Launch) and settled.result != "succeeded":
-            entity.plan, entity.dropped_plans = None, entity.dropped_plans + 1
+            entity.plan = None
+            entity.dropped_plans += 1
     # One entry per type of effect, so that a set which has created a million Machines stays small.
     kind = request.effect.stored_name()
     before = entity.settled.get(kind)

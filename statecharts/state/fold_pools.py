@@ -1,10 +1,11 @@
-"""Keeps the pools' counts in step with the fleet."""
+"""The part of the fold that keeps the pools, and their counts of Nodes."""
 
 from collections.abc import Iterable
 
 from statecharts.model import names
 from statecharts.model.configs import OsBuildView, OsConfigView
 from statecharts.model.views import Counts, NodeView, PoolView
+from statecharts.state.entities import Pool
 from statecharts.state.fleet import Fleet
 from statecharts.state.pool_counts import Rule
 
@@ -18,6 +19,19 @@ def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuild
     wanted = config.name, pool.target
     builds = [build for build in fleet.configs.all(OsBuildView) if (build.config, build.target) == wanted]
     return config, max(builds, key=lambda build: (build.created, build.name), default=None)
+
+
+def see_pool(fleet: Fleet, view: PoolView) -> None:
+    pool = fleet.pools.get(view.uid) or Pool(id=view.uid, name=view.name, view=view)
+    if not pool.configuration or view.configuration != pool.view.configuration:
+        pool.configuration = view.configuration
+    if view.recorded != pool.view.recorded:
+        pool.differs_since = None  # somebody is counting, and gets the usual time to catch up
+    if (view.target, view.paused) != (pool.view.target, pool.view.paused) and not fleet.is_dump:
+        pool.target_since = fleet.now
+    pool.view = view
+    fleet.pools[view.uid] = fleet.pools_by_name[view.name] = pool
+    recount(fleet)
 
 
 def recount(fleet: Fleet) -> None:

@@ -9,7 +9,7 @@ from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
 
 
-def charge(fleet: Fleet, effect: Removal) -> None:
+def note_removal(fleet: Fleet, effect: Removal) -> None:
     """A Machine counts from when its removal is first asked for, whatever comes of that."""
     fleet.removals = {victim.uid: fleet.now for victim in chosen(fleet, effect)} | recent_removals(fleet)
 
