@@ -22,7 +22,7 @@ from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
 from projections.wording import moment, some
 from statecharts.model.records import ClockCorrected, Record
-from statecharts.state.scrubbing import for_people
+from statecharts.state.record_scrubbing import for_people
 
 MOST_WARNINGS = 20
 USUAL_NAMESPACES = Namespaces()

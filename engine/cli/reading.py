@@ -16,7 +16,7 @@ from statecharts.model.records import ClockCorrected, Record
 from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import LogScrubber, scrub_fleet
+from statecharts.state.record_scrubbing import LogScrubber, scrub_fleet
 
 
 def read(

@@ -24,7 +24,7 @@ from projections.history.corrected_times import CorrectedTimes
 from projections.history.subjects import SubjectIndex
 from projections.history.timeline import DIAGNOSIS_BUDGET, Batch, Timeline
 from statecharts.model.records import ClockCorrected, Record
-from statecharts.state.scrubbing import LogScrubber
+from statecharts.state.record_scrubbing import LogScrubber
 
 MOST_HELD = 100_000  # records
 REST = 20  # times as long as a piece of work took, before it is done again

@@ -23,7 +23,7 @@ from statecharts.model.views import Ref
 from statecharts.reconcile.round import Round
 from statecharts.state.entities import Entity
 from statecharts.state.fleet import Fleet
-from statecharts.state.scrubbing import for_the_log
+from statecharts.state.record_scrubbing import for_the_log
 
 # Of one kind. A patch is worked out when its turn comes, so in a burst the effects go first, and a state
 # that has passed by then is never written.

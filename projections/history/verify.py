@@ -9,7 +9,7 @@ from statecharts.model import records as r
 from statecharts.reconcile.reconcile import decide
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import for_people
+from statecharts.state.record_scrubbing import for_people
 
 
 class Divergence(Struct, frozen=True):

@@ -14,7 +14,7 @@ from statecharts.policies.fallback import PASSED_OVER_FOR
 from statecharts.policies.ownership import ec2_seems_blind, has_ready_node
 from statecharts.state.entities import Csr, HealthCheck, Infra, Machine, Pool
 from statecharts.state.fleet import Fleet
-from statecharts.state.scrubbing import for_the_log
+from statecharts.state.record_scrubbing import for_the_log
 
 MISS_SPACING = timedelta(seconds=15)
 MOST_AHEAD = timedelta(seconds=5)  # of the clock: a log that is less far ahead waits for it

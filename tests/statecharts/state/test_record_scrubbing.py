@@ -8,7 +8,7 @@ import pytest
 from projections.findings.diagnosis import findings
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
-from statecharts.state.scrubbing import LogScrubber, for_people, scrub_fleet
+from statecharts.state.record_scrubbing import LogScrubber, for_people, scrub_fleet
 from tests.commands import machinelog
 from tests.manifests import as_list, healthy
 from tests.places import RECORDED
