@@ -10,6 +10,7 @@ from engine.errors import NoSuchName, UserError
 from projections.findings.coverage import has_anything_to_check, known_names
 from projections.findings.diagnosis import Diagnosis, diagnosis
 from projections.findings.finding import Finding
+from projections.findings.rule import Waiting
 from projections.history.next_steps import next_steps
 from projections.wording import counted, did_you_mean, some, span
 from statecharts.charts.machine import waits_for
@@ -64,12 +65,16 @@ def _say_all(fleet: Fleet, origin: str, name: str | None, found: Diagnosis, now:
         say()
         say("Waiting")
     for wait in found.waiting:
-        say(f"  {wait.message}" + (f" ({span(now - wait.since)})" if wait.since else ""))
-        for line in wait.evidence:
-            say(f"    {line}")
+        show_wait(wait, now)
     if found.not_checked:
         say()
         say(f"Not checked: {'; '.join(found.not_checked)}")
+
+
+def show_wait(wait: Waiting, now: datetime) -> None:
+    say(f"  {wait.message}" + (f" ({span(now - wait.since)})" if wait.since else ""))
+    for line in wait.evidence:
+        say(f"    {line}")
 
 
 def show(finding: Finding, now: datetime) -> None:

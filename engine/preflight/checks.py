@@ -55,7 +55,8 @@ async def preflight(
             subject.impersonate(as_user)
         survey = Survey(kube, subject, namespaces, duties, "KUBERNETES_SERVICE_HOST" in os.environ, as_user)
         try:
-            findings = await _findings(survey)
+            await survey.begin()
+            findings = await run_checks(survey)
         except ApiError as error:
             raise UserError(kube.explain(error)) from None
     if not survey.is_in_pod:
@@ -70,8 +71,7 @@ async def preflight(
     return Report(findings, survey.not_checked, checked)
 
 
-async def _findings(survey: Survey) -> list[Finding]:
-    await survey.begin()
+async def run_checks(survey: Survey) -> list[Finding]:
     checks = [
         permission_missing.check(survey),
         apis.check(survey),

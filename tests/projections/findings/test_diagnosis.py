@@ -1,7 +1,13 @@
 import shlex
+from unittest import mock
 
+import pytest
+
+from projections.findings import commands
 from projections.findings.diagnosis import diagnosis, findings
+from projections.findings.rule import Destructive
 from projections.history.next_steps import next_steps
+from projections.status import pool_status
 from tests.world import World
 
 
@@ -72,3 +78,39 @@ def test_a_launch_by_another_controller_is_not_said_to_be_in_one_of_our_steps():
     world.wait(11 * 60)
     (finding,) = findings(world.fleet, now=world.now)
     assert finding.headline == "Machine a still waits for its controller to launch an instance"
+
+
+def test_a_pool_that_cannot_be_diagnosed_costs_no_other_pool_its_finding():
+    world, real = World(), pool_status.degraded_nodes
+    for pool in ("bad", "worker"):
+        world.member(f"{pool}-1", pool, state="Degraded")
+        world.pool(pool)
+
+    def breaking(fleet, pool):
+        if pool.name == "bad":
+            raise OverflowError
+        return real(fleet, pool)
+
+    def found():
+        return [(finding.code, finding.name) for finding in findings(world.fleet)]
+
+    assert found() == [("PoolDegraded", "bad"), ("PoolDegraded", "worker")]
+    with mock.patch.object(pool_status, "degraded_nodes", breaking):
+        assert found() == [("SetAside", "bad"), ("PoolDegraded", "worker")]
+
+
+def test_destructive_advice_must_say_what_is_lost():
+    delete = commands.on_node("delete", "a")
+    assert Destructive(delete, loses="Its labels are lost.").lines == (delete, "Its labels are lost.")
+    with pytest.raises(ValueError, match="what is lost"):
+        Destructive(delete, loses="")
+
+
+def test_prose_that_begins_with_a_programs_name_is_no_command():
+    world = World()
+    world.running("a", 1)
+    world.gone("Machine", "a")
+    world.instance("i-1")
+    (finding,) = findings(world.fleet)
+    assert finding.fix[0].startswith("machinelog never ")
+    assert finding.commands == [*finding.confirm, *finding.fix[1:3]]
