@@ -2,36 +2,41 @@
 
 from collections.abc import Iterable
 
-from engine.apis.meta import Raw
+from engine.apis.meta import Raw, compact
 from statecharts.model.views import Condition
 
+# By type and status. Any other condition that is False is a Warning.
+SEVERITIES = {
+    ("Paused", "False"): "Info",
+    ("Synchronized", "False"): "Error",
+    ("Synchronized", "Unknown"): "Info",
+}
 
-def merged(present: list[Raw], ours: Iterable[Condition], now: str, severities: bool = True) -> list[Raw]:
-    """Gives `present` itself if it says the same. A time moves only when the status does."""
-    by_type = {each.get("type") or "": each for each in present}
+
+def merged(
+    status: Raw,
+    ours: Iterable[Condition],
+    now: str,
+    diagnostics: Iterable[Condition] = (),
+    severities: bool = True,
+) -> list[Raw]:
+    """The conditions of `status`, unchanged if they say the same. A time moves only when its status does.
+
+    A diagnostic is added only once it is False.
+    """
+    present: list[Raw] = status.get("conditions") or []
+    by_type = {condition.get("type") or "": condition for condition in present}
+    shown = [found for found in diagnostics if found.status == "False" or found.type in by_type]
     changed = False
-    for condition in ours:
+    for condition in (*ours, *shown):
         old = by_type.get(condition.type, {})
-        new = {"type": condition.type, "status": condition.status}
-        new |= {
-            key: value
-            for key, value in (("reason", condition.reason), ("message", condition.message))
-            if value
-        }
-        if all(old.get(key, "") == new.get(key, "") for key in ("status", "reason", "message")):
+        said = {"status": condition.status, "reason": condition.reason, "message": condition.message}
+        if all(old.get(key, "") == value for key, value in said.items()):
             continue
-        if severities and condition.status == "False":
-            new["severity"] = {"Paused": "Info", "Synchronized": "Error"}.get(condition.type, "Warning")
-        elif severities and condition.status == "Unknown" and condition.type == "Synchronized":
-            new["severity"] = "Info"
+        if severities:
+            usual = "Warning" if condition.status == "False" else ""
+            said["severity"] = SEVERITIES.get((condition.type, condition.status), usual)
         since = old.get("lastTransitionTime") if old.get("status") == condition.status else None
-        by_type[condition.type] = new | {"lastTransitionTime": since or now}
+        by_type[condition.type] = compact(said) | {"type": condition.type, "lastTransitionTime": since or now}
         changed = True
     return [by_type[type] for type in sorted(by_type)] if changed else present
-
-
-def with_diagnostics(conditions: list[Raw], diagnostics: tuple[Condition, ...], now: str) -> list[Raw]:
-    shown = {each.get("type") for each in conditions}
-    return merged(
-        conditions, (each for each in diagnostics if each.status == "False" or each.type in shown), now
-    )

@@ -48,13 +48,13 @@ class Kind:
     def with_version(self, later: Version) -> "Kind":
         """Each object is then read and patched by its own apiVersion."""
 
-        def of(raw: Raw) -> Any:
+        def version(raw: Raw) -> Any:
             return later if raw.get("apiVersion") == later.api_version else self
 
         return replace(
             self,
-            view=lambda raw: of(raw).view(raw),
-            status_patch=lambda raw, desired, now: of(raw).status_patch(raw, desired, now),
+            view=lambda raw: version(raw).view(raw),
+            status_patch=lambda raw, desired, now: version(raw).status_patch(raw, desired, now),
             later_versions=(later, *self.later_versions),
         )
 
@@ -68,7 +68,7 @@ class Kind:
         return later.from_first(manifest) if (later := self._later(api_version)) else manifest
 
     def _later(self, api_version: object) -> Version | None:
-        return next((each for each in self.later_versions if each.api_version == api_version), None)
+        return next((later for later in self.later_versions if later.api_version == api_version), None)
 
     @property
     def manifest_kind(self) -> str:
@@ -101,10 +101,6 @@ def reference(kind: Kind, view: ObjectView, controller: bool = True) -> Raw:
 
 
 def owner_reference(api_version: str, kind: str, view: ObjectView, controller: bool = True) -> Raw:
-    identity = {
-        "apiVersion": view.api_version or api_version,
-        "kind": kind,
-        "name": view.name,
-        "uid": view.uid,
-    }
+    version = view.api_version or api_version
+    identity = {"apiVersion": version, "kind": kind, "name": view.name, "uid": view.uid}
     return identity | {"controller": controller, "blockOwnerDeletion": True}

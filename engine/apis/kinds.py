@@ -5,11 +5,8 @@ from typing import NamedTuple
 from engine.apis.autoscaling_v1beta1.machine_autoscalers import AUTOSCALERS
 from engine.apis.certificates_v1.csrs import CSRS
 from engine.apis.cluster_v1beta1 import kinds as v1beta1
-from engine.apis.cluster_v1beta1.kinds import (
-    AWS_CLUSTERS,
-    AWS_MACHINES,
-    TEMPLATES,
-)
+from engine.apis.cluster_v1beta1.kinds import AWS_CLUSTERS, AWS_MACHINES, TEMPLATES
+from engine.apis.cluster_v1beta1.to_cluster_api import obstacles_of_machine, obstacles_of_set
 from engine.apis.cluster_v1beta2 import kinds as v1beta2
 from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
 from engine.apis.config_v1.infrastructure import INFRASTRUCTURE
@@ -21,8 +18,8 @@ from engine.apis.machine_v1beta1.kinds import HEALTH_CHECKS, machine_sets, machi
 from engine.apis.machineconfiguration_v1.pools import OS_BUILDS, OS_CONFIGS, POOLS
 from engine.apis.operator_v1.machine_configuration import MACHINE_CONFIGURATION
 
-MACHINES = machines(v1beta1.why_machine_cannot_convert)
-SETS = machine_sets(v1beta1.why_set_cannot_convert)
+MACHINES = machines(obstacles_of_machine)
+SETS = machine_sets(obstacles_of_set)
 CAPI_MACHINES = v1beta1.CAPI_MACHINES.with_version(v1beta2.MACHINES)
 CAPI_SETS = v1beta1.CAPI_SETS.with_version(v1beta2.SETS)
 CAPI_CLUSTERS = v1beta1.CAPI_CLUSTERS.with_version(v1beta2.CLUSTERS)

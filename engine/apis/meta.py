@@ -1,13 +1,20 @@
-"""The parts that all Kubernetes objects share, and how a bad one is set aside."""
+"""The parts that all Kubernetes objects share, and how an object becomes a view.
+
+Each API folder declares the fields that it reads as `Wire` structs, and `read` checks raw JSON against them.
+A function then builds the view from those. `reader` wraps that function so that it never raises: an object
+that cannot be read, or whose view is too large for the log, gets a view of its metadata alone. That view's
+`set_aside` names the field at fault, and nothing acts on it.
+"""
 
 import hashlib
 import re
 from collections.abc import Callable, Hashable, Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from engine.durations import parse_duration
 from statecharts.model.faults import fault_in
@@ -22,6 +29,7 @@ V = TypeVar("V", bound=ObjectView)
 
 # Four of the largest views fit in one message of the log.
 LARGEST_VIEW = 96 * 1024
+LONGEST_DURATION = 100 * 365 * 86400
 
 
 class Unreadable(Exception):
@@ -30,6 +38,10 @@ class Unreadable(Exception):
 
 class Wire(msgspec.Struct, rename="camel", frozen=True):
     """The base of an API's own shapes."""
+
+
+class Named(Wire, frozen=True):
+    name: str = ""
 
 
 class OwnerReference(Wire, frozen=True):
@@ -53,7 +65,8 @@ class Metadata(Wire, frozen=True):
 
     @property
     def controller(self) -> Owner | None:
-        return next((Owner(o.kind, o.name, o.uid) for o in self.owner_references if o.controller), None)
+        owners = (Owner(ref.kind, ref.name, ref.uid) for ref in self.owner_references if ref.controller)
+        return next(owners, None)
 
     def __post_init__(self) -> None:
         _check_time(self.creation_timestamp, "creationTimestamp")
@@ -82,9 +95,8 @@ class WireCondition(Wire, frozen=True):
 
     def view(self, with_message: bool = True) -> Condition:
         since = self.last_transition_time and utc(self.last_transition_time)
-        return Condition(
-            self.type, self.status, self.reason, self.message[:1000] if with_message else "", since
-        )
+        message = self.message[:1000] if with_message else ""
+        return Condition(self.type, self.status, self.reason, message, since)
 
 
 class WireSelector(Wire, frozen=True):
@@ -104,31 +116,34 @@ class WireTaint(Wire, frozen=True):
         return Taint(self.key, self.effect, self.value)
 
 
+def short_hash(parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+
+
 def digest(raw: Raw) -> str:
     """Changes with all that a mirror is made from, and not with the status."""
     meta = raw["metadata"]
     keys = ("uid", "labels", "annotations", "ownerReferences", "finalizers", "deletionTimestamp")
-    parts = [raw.get("spec"), *(meta.get(key) or None for key in keys)]
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+    return short_hash([raw.get("spec"), *(meta.get(key) or None for key in keys)])
 
 
-def node_digest(taints: Iterable[WireTaint], labels: dict[str, str]) -> str:
-    parts = [sorted((each.key, each.effect, each.value) for each in taints), sorted(labels.items())]
-    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:12] if any(parts) else ""
+def node_digest(taints: Iterable[Taint], labels: dict[str, str]) -> str:
+    parts = [sorted((taint.key, taint.effect, taint.value) for taint in taints), sorted(labels.items())]
+    return short_hash(parts) if any(parts) else ""
 
 
 def by_content(function: Callable[[Raw, K], T]) -> Callable[[Raw, K], T]:
     """Keeps the latest results for equal JSON, since the Machines of a set all have one providerSpec."""
     kept = lru_cache(64)(lambda text, key: function(msgspec.json.decode(text), key))
-
-    def call(raw: Raw, key: K) -> T:
-        return kept(msgspec.json.encode(raw), key)
-
-    return call
+    return lambda raw, key: kept(msgspec.json.encode(raw), key)
 
 
 def holds(conditions: Iterable[WireCondition], type: str) -> bool:
-    return any(each.type == type and each.status == "True" for each in conditions)
+    return any(condition.type == type and condition.status == "True" for condition in conditions)
+
+
+def true_since(conditions: Iterable[WireCondition], type: str) -> datetime | None:
+    return next((found.view().since for found in conditions if holds([found], type)), None)
 
 
 def utc(time: datetime) -> datetime:
@@ -166,6 +181,10 @@ def at(path: str, problems: Iterable[str]) -> list[str]:
     return [f"{path}.{problem}" for problem in problems]
 
 
+def compact(fields: Raw) -> Raw:
+    return {key: value for key, value in fields.items() if value not in (None, "", [], {})}
+
+
 def without_nulls(raw: Any) -> Any:
     if isinstance(raw, dict):
         return {key: without_nulls(value) for key, value in raw.items() if value is not None}
@@ -190,9 +209,9 @@ def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Calla
             return view
         problem = f"the fields that we read take {size // 1024} KiB; the limit is {LARGEST_VIEW // 1024} KiB"
     if len(msgspec.json.encode(view := bare(meta, problem))) > LARGEST_VIEW:
-        owners = tuple(each for each in meta.owner_references if len(each.kind + each.name + each.uid) < 1000)
-        empty: Raw = {"labels": {}, "annotations": {}, "finalizers": (), "owner_references": owners}
-        view = bare(msgspec.structs.replace(meta, **empty), problem)
+        owners = tuple(ref for ref in meta.owner_references if len(ref.kind + ref.name + ref.uid) < 1000)
+        meta = replace(meta, labels={}, annotations={}, finalizers=(), owner_references=owners)
+        view = bare(meta, problem)
     return view
 
 
@@ -202,11 +221,11 @@ def _why(error: Exception) -> str:
     return str(error)[:2000] if isinstance(error, Unreadable) else f"it cannot be read: {fault_in(error)}"
 
 
-def reader(type: type[V], fields: Callable[[Raw], Raw]) -> Callable[[Raw], V]:
-    def whole(raw: Raw, meta: Metadata) -> V:
-        return type(**meta.identity(), **fields(raw))
-
-    return lambda raw: view_or_set_aside(raw, whole, lambda meta, why: type(**meta.identity(), set_aside=why))
+def reader(
+    type: type[V], parse: Callable[[Raw, Metadata], V], known: Callable[[Metadata], Raw] = Metadata.identity
+) -> Callable[[Raw], V]:
+    """`known` gives the fields that a view has even if its object is set aside."""
+    return partial(view_or_set_aside, parse=parse, bare=lambda meta, why: type(**known(meta), set_aside=why))
 
 
 def _name_the_key(raw: Any, where: str) -> str:
@@ -217,9 +236,6 @@ def _name_the_key(raw: Any, where: str) -> str:
     for step in re.findall(r"[^.\[\]]+", head):
         raw = raw[int(step)] if isinstance(raw, list) else raw[step]
     return f"{head}.{next((key for key, value in raw.items() if not isinstance(value, str)), '*')}"
-
-
-LONGEST_DURATION = 100 * 365 * 86400
 
 
 def seconds_in(value: str | int, field: str) -> float:

@@ -4,6 +4,7 @@ from engine.apis.meta import Raw
 from statecharts.model.scrubbing import HIDDEN, scrubbed
 
 MEANT_IF_EMPTY = ("spotMarketOptions", "dynamicHostAllocation")
+MAPS = ("labels", "annotations", "matchLabels", "additionalTags")
 NEVER_REMOVED = ("authoritativeAPI", "providerID", "instanceID", "machineNamingStrategy", "machineNaming")
 
 
@@ -30,9 +31,9 @@ def with_finalizer(raw: Raw, finalizer: str) -> Raw:
     """As a part of the metadata."""
     meta = raw["metadata"]
     present = meta.get("finalizers") or []
-    return (
-        {} if meta.get("deletionTimestamp") or finalizer in present else {"finalizers": [*present, finalizer]}
-    )
+    if meta.get("deletionTimestamp") or finalizer in present:
+        return {}
+    return {"finalizers": [*present, finalizer]}
 
 
 def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
@@ -44,9 +45,7 @@ def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
     }
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):
-            if inner := replacement(
-                old[key], value, key in ("labels", "annotations", "matchLabels", "additionalTags")
-            ):
+            if inner := replacement(old[key], value, is_map=key in MAPS):
                 changes[key] = inner
         elif old.get(key) != value:
             changes[key] = value

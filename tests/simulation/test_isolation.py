@@ -15,7 +15,7 @@ from tests.simulation.checks import phase_of
 from tests.simulation.world import World
 
 STAGES = {
-    "reading": (views, "_machine", lambda raw, meta, **_: meta.name),
+    "reading": (views, "launch_of", lambda meta: meta.name),
     "deciding": (reconcile, "_bind_and_link", lambda this, machine: machine.name),
     "projecting": (status_targets, "machine_status", lambda s: s.machine.name),
     "publishing": (status, "_authority_fields", lambda present, *_: present.get("name")),

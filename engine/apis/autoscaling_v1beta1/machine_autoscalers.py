@@ -1,7 +1,7 @@
 """MachineAutoscalers, which are only followed."""
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Wire, read, reader
+from engine.apis.meta import Metadata, Raw, Wire, read, reader
 from statecharts.model.configs import AutoscalerView
 
 
@@ -17,15 +17,16 @@ class Spec(Wire, frozen=True):
     max_replicas: int = 0
 
 
-def _autoscaler(raw: Raw) -> Raw:
+def _autoscaler(raw: Raw, meta: Metadata) -> AutoscalerView:
     spec = read(raw.get("spec"), Spec, "spec")
-    return {
-        "target_kind": spec.scale_target_ref.kind,
-        "target_group": spec.scale_target_ref.api_version.partition("/")[0],
-        "target": spec.scale_target_ref.name,
-        "min_replicas": spec.min_replicas,
-        "max_replicas": spec.max_replicas,
-    }
+    return AutoscalerView(
+        **meta.identity(),
+        target_kind=spec.scale_target_ref.kind,
+        target_group=spec.scale_target_ref.api_version.partition("/")[0],
+        target=spec.scale_target_ref.name,
+        min_replicas=spec.min_replicas,
+        max_replicas=spec.max_replicas,
+    )
 
 
 AUTOSCALERS = Kind(

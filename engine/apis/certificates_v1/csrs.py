@@ -9,7 +9,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.x509.oid import NameOID
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Metadata, Raw, Wire, WireCondition, read, view_or_set_aside
+from engine.apis.meta import Metadata, Raw, Wire, WireCondition, read, reader
 from statecharts.model.records import CsrSeen
 from statecharts.model.views import CsrView
 
@@ -38,15 +38,11 @@ def is_for_a_kubelet(raw: Raw) -> bool:
     return isinstance(spec := raw.get("spec"), dict) and str(spec.get("signerName")) in USES
 
 
-def csr_view(raw: Raw) -> CsrView:
-    return view_or_set_aside(raw, _csr, lambda meta, why: CsrView(**meta.identity(), set_aside=why))
-
-
 def _csr(raw: Raw, meta: Metadata) -> CsrView:
     spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
     types = {each.type for each in status.conditions}
     try:
-        asked = _asked(base64.b64decode(spec.request))
+        asked = _parse_request(base64.b64decode(spec.request))
     except (
         ValueError,
         TypeError,
@@ -68,27 +64,23 @@ def _csr(raw: Raw, meta: Metadata) -> CsrView:
     )
 
 
-def _asked(pem: bytes) -> Raw:
+def _parse_request(pem: bytes) -> Raw:
     """Whatever two parsers could read differently is refused: the signer must see what we saw."""
     if pem.count(b"-----BEGIN") != 1 or not pem.lstrip().startswith(PEM_OPENING):
         raise ValueError
     request = x509.load_pem_x509_csr(pem)
     with warnings.catch_warnings(action="ignore"):  # a Node's name may be longer than X.509 allows
         subject = request.subject
-    common, organizations = (
-        [str(each.value) for each in subject.get_attributes_for_oid(oid)]
-        for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME)
-    )
+    common = [str(name.value) for name in subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
+    organizations = [str(name.value) for name in subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME)]
     if len(common) > 1 or not request.is_signature_valid:
         raise ValueError
-    alternatives = [
-        name
-        for each in request.extensions
-        if isinstance(each.value, x509.SubjectAlternativeName)
-        for name in each.value
-    ]
-    dns_names = tuple(each.value for each in alternatives if isinstance(each, x509.DNSName))
-    ips = tuple(str(each.value) for each in alternatives if isinstance(each, x509.IPAddress))
+    alternatives: list[x509.GeneralName] = []
+    for extension in request.extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            alternatives += extension.value
+    dns_names = tuple(name.value for name in alternatives if isinstance(name, x509.DNSName))
+    ips = tuple(str(name.value) for name in alternatives if isinstance(name, x509.IPAddress))
     return {
         "common_name": "".join(common),
         "organizations": tuple(organizations),
@@ -98,6 +90,7 @@ def _asked(pem: bytes) -> Raw:
     }
 
 
+csr_view = reader(CsrView, _csr)
 CSRS = Kind(
     "CertificateSigningRequest",
     "certificates.k8s.io/v1",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec import structs
 from msgspec.structs import replace
 
 from engine.apis.cluster_v1beta1 import elastic_ip
-from engine.apis.cluster_v1beta1.conversion import compact
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import MAPI
 from engine.apis.machine_v1beta1.provider_spec import (
@@ -14,14 +14,14 @@ from engine.apis.machine_v1beta1.provider_spec import (
     Placement,
     ProviderConfig,
     Resource,
-    SpotOptions,
+    SharedFields,
 )
-from engine.apis.meta import Raw, Wire, read
+from engine.apis.meta import Raw, Wire, at, compact, read
 from statecharts.model.aws import AwsSpec, HostNames
 from statecharts.model.names import CREDENTIALS_SECRET
 
 DEFAULT_VOLUME_SIZE = 120
-INTERFACES = {"ENA": "interface", "EFA": "efa"}
+INTERFACES_TO_MAPI = {capi: mapi for mapi, capi in provider_spec.INTERFACE_TYPES.items()}
 UNSUPPORTED = (
     "imageLookupFormat",
     "imageLookupOrg",
@@ -66,12 +66,15 @@ class MetadataOptions(Wire, frozen=True):
     instance_metadata_tags: str = "disabled"
 
 
+# Those that a providerSpec cannot set.
+FIXED_METADATA_OPTIONS = [field for field in structs.fields(MetadataOptions) if field.name != "http_tokens"]
+
+
 class WireMetadataOptions(MetadataOptions, frozen=True):
     http_protocol_ipv6: str = "disabled"  # never written, since older CRDs lack it
 
 
-class CpuOptions(Wire, frozen=True):
-    confidential_compute: str = ""
+class CpuOptions(provider_spec.CpuOptions, frozen=True):
     nested_virtualization: str = ""
 
 
@@ -85,16 +88,14 @@ class PrivateDnsName(Wire, frozen=True):
     aaaa_record: bool | None = msgspec.field(default=None, name="enableResourceNameDnsAAAARecord")
 
 
-class AwsMachineSpec(Wire, frozen=True):
+class AwsMachineSpec(SharedFields, frozen=True):
     provider_id: str = msgspec.field(default="", name="providerID")
     instance_id: str = msgspec.field(default="", name="instanceID")
     ami: dict[str, str] = {}
-    instance_type: str = ""
     ssh_key_name: str = ""
     iam_instance_profile: str = ""
     public_ip: bool | None = msgspec.field(default=None, name="publicIP")
     elastic_ip_pool: elastic_ip.ElasticIpPool | None = None
-    subnet: Resource = Resource()
     additional_security_groups: tuple[Resource, ...] = ()
     additional_tags: dict[str, str] = {}
     tenancy: str = ""
@@ -104,14 +105,9 @@ class AwsMachineSpec(Wire, frozen=True):
     cpu_options: CpuOptions = CpuOptions()
     private_dns_name: PrivateDnsName = PrivateDnsName()
     assign_primary_ipv6: str = msgspec.field(default="", name="assignPrimaryIPv6")
-    placement_group_name: str = ""
-    placement_group_partition: int | None = None
-    capacity_reservation_id: str = ""
     capacity_reservation_preference: str = ""
     root_volume: AwsVolume | None = None
     non_root_volumes: tuple[AwsVolume, ...] = ()
-    spot_market_options: SpotOptions | None = None
-    market_type: str = ""
     network_interface_type: str = ""
     instance_metadata_options: WireMetadataOptions | None = None
     ignition: Raw = {}
@@ -125,8 +121,8 @@ class AwsMachineSpec(Wire, frozen=True):
 def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
     # The zone is the Machine's to give, and a subnet is enough without one.
     found = provider_spec.neutral_spec(read(to_provider_config(spec, zone="any"), ProviderConfig, path), path)
-    refusals = [found.refused, *(f"{path}.{each}" for each in obstacles_to_launch(raw, spec))]
-    named = HostNames(*msgspec.structs.astuple(spec.private_dns_name))
+    refusals = [found.refused, *at(path, obstacles_to_launch(raw, spec))]
+    named = HostNames(*structs.astuple(spec.private_dns_name))
     found = replace(
         found,
         zone="",
@@ -149,94 +145,69 @@ def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
 
 
 def to_aws_machine(config: ProviderConfig, default_type: str, ip_family: str) -> Raw:
-    volumes = [_volume_to_capi(each) for each in config.block_devices if each.ebs]
-    tokens = "required" if config.metadata_service_options.authentication == "Required" else "optional"
-    return _host_to_capi(config.placement) | _with_spot(
-        config.spot_market_options,
-        {
-            "ami": {"id": config.ami.id},
-            "instanceType": config.instance_type or default_type,
-            "cpuOptions": compact({"confidentialCompute": config.cpu_options.confidential_compute}),
-            **DUAL_STACK.get(ip_family, {}),
-            "sshKeyName": config.key_name,
-            "iamInstanceProfile": config.iam_instance_profile.id,
-            "publicIP": config.public_ip,
-            "subnet": _reference(config.subnet),
-            "additionalSecurityGroups": list(filter(None, map(_reference, config.security_groups))),
-            "additionalTags": {tag.name: tag.value for tag in config.tags},
-            "tenancy": config.placement.tenancy,
-            "placementGroupName": config.placement_group_name,
-            "placementGroupPartition": config.placement_group_partition or None,
-            "capacityReservationId": config.capacity_reservation_id,
-            "rootVolume": next((each for each in reversed(volumes) if "deviceName" not in each), None),
-            "nonRootVolumes": [each for each in volumes if "deviceName" in each],
-            "marketType": config.market_type,
-            "networkInterfaceType": INTERFACES.get(config.network_interface_type),
-            "instanceMetadataOptions": msgspec.to_builtins(MetadataOptions(http_tokens=tokens)),
-            "ignition": {"storageType": "UnencryptedUserData", "version": "3.4"},
-        },
-    )
+    volumes = [_volume_to_capi(device) for device in config.block_devices if device.ebs]
+    tokens = provider_spec.HTTP_TOKENS.get(config.metadata_service_options.authentication) or "optional"
+    fields = {
+        "ami": {"id": config.ami.id},
+        "instanceType": config.instance_type or default_type,
+        **DUAL_STACK.get(ip_family, {}),
+        "sshKeyName": config.key_name,
+        "iamInstanceProfile": config.iam_instance_profile.id,
+        "publicIP": config.public_ip,
+        "additionalSecurityGroups": _references(config.security_groups),
+        "additionalTags": {tag.name: tag.value for tag in config.tags},
+        "tenancy": config.placement.tenancy,
+        "rootVolume": next((volume for volume in reversed(volumes) if "deviceName" not in volume), None),
+        "nonRootVolumes": [volume for volume in volumes if "deviceName" in volume],
+        "networkInterfaceType": provider_spec.INTERFACE_TYPES.get(config.network_interface_type),
+        "instanceMetadataOptions": msgspec.to_builtins(MetadataOptions(http_tokens=tokens)),
+        "ignition": {"storageType": "UnencryptedUserData", "version": "3.4"},
+    }
+    return _shared_fields(config) | _host_to_capi(config.placement) | compact(fields)
 
 
 def to_provider_config(spec: AwsMachineSpec, region: str = "", zone: str = "", secret: str = "") -> Raw:
-    root = [msgspec.structs.replace(spec.root_volume, device_name="")] if spec.root_volume else []
+    root = [replace(spec.root_volume, device_name="")] if spec.root_volume else []
+    placement: Raw = {"region": region, "availabilityZone": zone, "tenancy": spec.tenancy}
     options = spec.instance_metadata_options
-    return _with_spot(
-        spec.spot_market_options,
-        {
-            "apiVersion": MAPI,
-            "kind": "AWSMachineProviderConfig",
-            "ami": compact({"id": spec.ami.get("id")}),
-            "instanceType": spec.instance_type,
-            "keyName": spec.ssh_key_name,
-            "iamInstanceProfile": {"id": spec.iam_instance_profile},
-            "publicIp": spec.public_ip,
-            "subnet": _reference(spec.subnet),
-            "securityGroups": list(filter(None, map(_reference, spec.additional_security_groups))),
-            "tags": [{"name": name, "value": value} for name, value in sorted(spec.additional_tags.items())],
-            "placement": compact(
-                {
-                    "region": region,
-                    "availabilityZone": zone,
-                    "tenancy": spec.tenancy,
-                    "host": _host_to_mapi(spec),
-                }
-            ),
-            "cpuOptions": compact({"confidentialCompute": spec.cpu_options.confidential_compute}),
-            "placementGroupName": spec.placement_group_name,
-            "placementGroupPartition": spec.placement_group_partition or None,
-            "capacityReservationId": spec.capacity_reservation_id,
-            "blockDevices": [_volume_to_mapi(each) for each in (*root, *spec.non_root_volumes)],
-            "marketType": spec.market_type,
-            "networkInterfaceType": {v: k for k, v in INTERFACES.items()}.get(spec.network_interface_type),
-            "metadataServiceOptions": options and {"authentication": options.http_tokens.capitalize()},
-            "userDataSecret": compact({"name": secret}),
-            "credentialsSecret": {"name": CREDENTIALS_SECRET},
-        },
-    )
+    fields = {
+        "apiVersion": MAPI,
+        "kind": "AWSMachineProviderConfig",
+        "ami": compact({"id": spec.ami.get("id")}),
+        "keyName": spec.ssh_key_name,
+        "iamInstanceProfile": {"id": spec.iam_instance_profile},
+        "publicIp": spec.public_ip,
+        "securityGroups": _references(spec.additional_security_groups),
+        "tags": _tag_list(spec.additional_tags),
+        "placement": compact(placement | {"host": _host_to_mapi(spec)}),
+        "blockDevices": [_volume_to_mapi(volume) for volume in (*root, *spec.non_root_volumes)],
+        "networkInterfaceType": INTERFACES_TO_MAPI.get(spec.network_interface_type),
+        "metadataServiceOptions": options and {"authentication": options.http_tokens.capitalize()},
+        "userDataSecret": compact({"name": secret}),
+        "credentialsSecret": {"name": CREDENTIALS_SECRET},
+    }
+    return _shared_fields(spec) | compact(fields)
 
 
 def obstacles_to_capi(config: ProviderConfig, region: str) -> Iterator[str]:
     """What would be lost without a word is refused too."""
+    profile = config.iam_instance_profile
     lacking: dict[str, object] = {
         "ami.arn": config.ami.arn and not config.ami.id,
         "ami.filters": config.ami.filters and not config.ami.id,
         "loadBalancers": config.load_balancers,
         "deviceIndex": config.device_index,
         "metadata": any(config.metadata.values()),
-        "iamInstanceProfile": not config.iam_instance_profile.id
-        and config.iam_instance_profile != Resource(),
-        "subnet.arn": config.subnet.arn and not _reference(config.subnet),
-        "securityGroups.arn": any(each.arn and not _reference(each) for each in config.security_groups),
+        "iamInstanceProfile": not profile.id and profile != Resource(),
+        "subnet.arn": config.subnet.arn and not config.subnet.is_usable,
+        "securityGroups.arn": any(group.arn and not group.is_usable for group in config.security_groups),
     }
-    for number, each in enumerate(config.block_devices):
-        is_kept = each.device_name and each.ebs and each.ebs.delete_on_termination is False
-        lacking[f"blockDevices[{number}].noDevice"] = each.no_device
-        lacking[f"blockDevices[{number}].virtualName"] = each.virtual_name
+    for number, device in enumerate(config.block_devices):
+        is_kept = device.device_name and device.ebs and device.ebs.delete_on_termination is False
+        lacking[f"blockDevices[{number}].noDevice"] = device.no_device
+        lacking[f"blockDevices[{number}].virtualName"] = device.virtual_name
         lacking[f"blockDevices[{number}].ebs.deleteOnTermination"] = is_kept
-    yield from (
-        f"{field}: the Cluster API has nothing like it" for field, is_set in lacking.items() if is_set
-    )
+    yield from (f"{field}: the Cluster API has nothing like it" for field in lacking if lacking[field])
     if config.ami == Resource():
         yield "ami.id: is missing"
     if config.credentials_secret.name not in ("", CREDENTIALS_SECRET):
@@ -250,10 +221,12 @@ def obstacles_to_capi(config: ProviderConfig, region: str) -> Iterator[str]:
 def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     used = [field for field in UNSUPPORTED if raw.get(field)]
     used += [f"ignition.{field}" for field in ("proxy", "tls") if spec.ignition.get(field)]
-    used += ["ami.eksLookupType"] if spec.ami.get("eksLookupType") else []
-    used += ["cpuOptions.nestedVirtualization"] if spec.cpu_options.nested_virtualization == "enabled" else []
+    if spec.ami.get("eksLookupType"):
+        used.append("ami.eksLookupType")
+    if spec.cpu_options.nested_virtualization == "enabled":
+        used.append("cpuOptions.nestedVirtualization")
     yield from (f"{field}: is not supported" for field in used)
-    if spec.network_interface_type not in ("", *INTERFACES.values()):
+    if spec.network_interface_type not in INTERFACES_TO_MAPI:
         yield "networkInterfaceType: is not one of interface, efa"
     yield from _obstacles_of_preference(spec)
     yield from elastic_ip.refusals(spec.elastic_ip_pool, spec.public_ip)
@@ -261,10 +234,9 @@ def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
 
 def _obstacles_of_preference(spec: AwsMachineSpec) -> Iterator[str]:
     field, preference = "capacityReservationPreference", spec.capacity_reservation_preference
-    is_spot = spec.market_type == "Spot" or spec.spot_market_options is not None
     if preference not in ("", *RESERVATION_PREFERENCES):
         yield f"{field}: is not one of {', '.join(RESERVATION_PREFERENCES)}"
-    elif preference == "CapacityReservationsOnly" and is_spot:
+    elif preference == "CapacityReservationsOnly" and spec.market == "spot":
         yield f"{field}: CapacityReservationsOnly cannot be used with spot instances"
     elif preference in ("Open", "None") and spec.capacity_reservation_id:
         yield f"{field}: {preference} cannot be used with capacityReservationId"
@@ -281,8 +253,8 @@ def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     if _is_pinned_anywhere(spec):
         yield "hostAffinity: the Machine API has host only with a hostID or a dynamicHostAllocation"
     options = spec.instance_metadata_options or MetadataOptions()
-    for field in msgspec.structs.fields(MetadataOptions) if options != MetadataOptions() else ():
-        if field.name != "http_tokens" and getattr(options, field.name) != field.default:
+    for field in FIXED_METADATA_OPTIONS:
+        if getattr(options, field.name) != field.default:
             yield f"instanceMetadataOptions.{field.encode_name}: the Machine API has only {field.default}"
     config = read(to_provider_config(spec), ProviderConfig)
     yield from provider_spec.unknown_choices(config)
@@ -338,20 +310,38 @@ def _host_to_mapi(spec: AwsMachineSpec) -> Raw:
         return {}
     host: Raw = compact({"allocationStrategy": "UserProvided", "id": spec.host_id})
     if (allocation := spec.dynamic_host_allocation) is not None:
-        tags = [{"name": name, "value": value} for name, value in sorted(allocation.tags.items())]
+        tags = _tag_list(allocation.tags)
         host |= compact({"allocationStrategy": "Dynamic", "dynamicHostAllocation": compact({"tags": tags})})
     affinity = "DedicatedHost" if spec.host_affinity == "host" else "AnyAvailable"
     return {"affinity": affinity, "dedicatedHost": host}
 
 
-def _with_spot(spot: SpotOptions | None, fields: Raw) -> Raw:
+def _shared_fields(spec: SharedFields) -> Raw:
     """Empty options still mean a spot instance."""
+    fields = {
+        "instanceType": spec.instance_type,
+        "cpuOptions": compact({"confidentialCompute": spec.cpu_options.confidential_compute}),
+        "subnet": _reference(spec.subnet),
+        "placementGroupName": spec.placement_group_name,
+        "placementGroupPartition": spec.placement_group_partition or None,
+        "capacityReservationId": spec.capacity_reservation_id,
+        "marketType": spec.market_type,
+    }
+    spot = spec.spot_market_options
     return compact(fields) | ({"spotMarketOptions": compact({"maxPrice": spot.max_price})} if spot else {})
 
 
 def _reference(resource: Resource) -> Raw:
-    filters = [{"name": each.name, "values": list(each.values)} for each in resource.filters]
+    filters = [{"name": term.name, "values": list(term.values)} for term in resource.filters]
     return compact({"id": resource.id, "filters": filters})
+
+
+def _references(resources: tuple[Resource, ...]) -> list[Raw]:
+    return [_reference(resource) for resource in resources if resource.is_usable]
+
+
+def _tag_list(tags: dict[str, str]) -> list[Raw]:
+    return [{"name": name, "value": value} for name, value in sorted(tags.items())]
 
 
 def _volume_to_capi(device: BlockDevice) -> Raw:

@@ -11,7 +11,7 @@ has one is not converted. Views list the obstacles too, so a chart knows them be
 
 from typing import NamedTuple
 
-from engine.apis.meta import Raw
+from engine.apis.meta import Raw, compact
 from statecharts.model.names import DEFAULT_INSTANCE_TYPE
 
 CAPI = "cluster.x-k8s.io/v1beta1"
@@ -34,10 +34,6 @@ class Unconvertible(Exception):
 
     def __init__(self, problems: list[str]) -> None:
         super().__init__("; ".join(problems))
-
-
-def compact(fields: Raw) -> Raw:
-    return {key: value for key, value in fields.items() if value not in (None, "", [], {})}
 
 
 def manifest(api_version: str, kind: str, metadata: Raw, spec: Raw) -> Raw:

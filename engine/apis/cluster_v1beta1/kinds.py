@@ -1,11 +1,10 @@
 """The kinds of the Cluster API and of its AWS provider."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-from engine.apis.cluster_v1beta1 import machines, status, to_cluster_api
-from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, Destination
+from engine.apis.cluster_v1beta1 import machines, status
+from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI
 from engine.apis.kind import Kind
 from engine.apis.meta import Raw
 from statecharts.model.records import ConfigSeen, InfraSeen, MachineSeen, ObjectSeen, SetSeen
@@ -46,11 +45,3 @@ AWS_MACHINES = _kind(
 )
 TEMPLATES = _kind("AWSMachineTemplate", CAPA, machines.template_view, InfraSeen)
 AWS_CLUSTERS = _kind("AWSCluster", CAPA, machines.aws_cluster_view, ConfigSeen)
-
-
-def _why_not(obstacles: Callable[[Raw, Destination], list[str]], raw: Raw) -> str:
-    return "; ".join(obstacles(raw, Destination("cluster")))[:4000]
-
-
-why_machine_cannot_convert = partial(_why_not, to_cluster_api.obstacles_of_machine)
-why_set_cannot_convert = partial(_why_not, to_cluster_api.obstacles_of_set)

@@ -8,29 +8,35 @@ import msgspec
 from engine.apis.cluster_v1beta1 import aws_spec, metadata, propagation, to_machine_api
 from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
-from engine.apis.machine_v1beta1.machines import Count, Labelled, host_of, launch_of, shared_fields
+from engine.apis.machine_v1beta1.machines import (
+    Count,
+    Labelled,
+    SharedSetSpec,
+    host_of,
+    launch_of,
+    shared_fields,
+)
 from engine.apis.meta import (
     Metadata,
     Raw,
     Wire,
     WireCondition,
-    WireSelector,
-    WireTaint,
+    at,
     digest,
     holds,
     node_digest,
     read,
     reader,
     seconds_in,
+    true_since,
     utc,
-    view_or_set_aside,
 )
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
 from statecharts.model.ec2 import instance_in
 from statecharts.model.selectors import Selector
-from statecharts.model.views import Address, Condition, InfraView, MachineView, Ref, SetView
+from statecharts.model.views import Address, Condition, InfraView, MachineView, Ref, SetView, Taint
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
 DRAINING = ("DrainingNode", "WaitingForVolumeDetach")
@@ -55,8 +61,11 @@ class Bootstrap(Wire, frozen=True):
     config_ref: Reference | None = None
 
 
-class MachineTaint(WireTaint, frozen=True):
+class MachineTaint(Taint, frozen=True):
     propagation: Literal["Always", "OnInitialization"] = "Always"
+
+    def view(self) -> Taint:
+        return Taint(self.key, self.effect, self.value)
 
 
 class ReadinessGate(Wire, frozen=True):
@@ -80,7 +89,7 @@ class MachineSpec(Wire, frozen=True):
 
 class Deletion(Wire, frozen=True):
     node_drain_start_time: datetime | None = None
-    wait_for_node_volume_detach_start_time: datetime | None = None
+    detach_start_time: datetime | None = msgspec.field(default=None, name="waitForNodeVolumeDetachStartTime")
 
 
 class Conditions(Wire, frozen=True):
@@ -98,6 +107,7 @@ class Status(Conditions, frozen=True):
     deletion: Deletion = Deletion()
 
     def newer(self, type: str) -> Condition:
+        """One of the conditions that v1beta2 brought."""
         found = (each.view() for each in self.v1beta2.conditions if each.type == type)
         return next(found, Condition(type, ""))
 
@@ -110,12 +120,8 @@ class Template(Wire, frozen=True):
     spec: MachineSpec = MachineSpec()
 
 
-class SetSpec(Wire, frozen=True):
+class SetSpec(SharedSetSpec, frozen=True):
     cluster_name: str = ""
-    replicas: Count = 1
-    min_ready_seconds: Count = 0
-    delete_policy: Literal["", "Random", "Newest", "Oldest"] = ""
-    selector: WireSelector = WireSelector()
     template: Template = Template()
 
 
@@ -127,54 +133,26 @@ class ClusterSpec(Wire, frozen=True):
     paused: bool = False
     infrastructure_ref: Reference = Reference()
     region: str = ""
-    identity_ref: Reference | None = None
+    identity_ref: Reference = Reference()
     template: InfraTemplate = InfraTemplate()
-
-
-def machine_view(raw: Raw) -> MachineView:
-    return view_or_set_aside(
-        raw, read_machine, lambda meta, why: MachineView(**capi_fields(meta), set_aside=why)
-    )
-
-
-def set_view(raw: Raw) -> SetView:
-    return view_or_set_aside(raw, read_set, lambda meta, why: SetView(**capi_fields(meta), set_aside=why))
-
-
-def aws_machine_view(raw: Raw) -> InfraView:
-    return view_or_set_aside(
-        raw,
-        _aws_machine,
-        lambda meta, why: InfraView(**meta.identity(), finalizers=meta.finalizers, set_aside=why),
-    )
-
-
-def template_view(raw: Raw) -> InfraView:
-    return view_or_set_aside(
-        raw, _template, lambda meta, why: InfraView(**meta.identity(), is_template=True, set_aside=why)
-    )
 
 
 def read_machine(raw: Raw, meta: Metadata) -> MachineView:
     spec, status = read(raw.get("spec"), MachineSpec, "spec"), read(raw.get("status"), Status, "status")
     has_failed = bool(status.failure_reason or status.failure_message) and not meta.deletion_timestamp
-    drained = [each.view() for each in status.conditions if holds([each], "DrainingSucceeded")]
     deleting, deletion = status.newer("Deleting"), status.deletion
-    if not drained and deleting.reason in PAST_DRAINING and deletion.node_drain_start_time:
-        drained = [msgspec.structs.replace(deleting, message="")]
     drain_error = " ".join(deleting.message.split()) if deleting.reason in DRAINING else ""
     about = {"machine": meta.name, "cluster-name": spec.cluster_name, "cluster-namespace": meta.namespace}
     if owner := meta.controller:
         about |= {"owner-kind": owner.kind, "owner-name": owner.name}
+    for_node = [key for key in meta.labels if key.partition("/")[0].endswith(NODE_LABEL_DOMAINS)]
     return MachineView(
         **capi_fields(meta),
         **_shared(raw, raw, meta, spec, status, ""),
         provider_id=spec.provider_id,
         pre_drain=metadata.hooks_in(meta.annotations, "preDrain"),
         pre_terminate=metadata.hooks_in(meta.annotations, "preTerminate"),
-        node_labels={
-            k: v for k, v in meta.labels.items() if k.partition("/")[0].endswith(NODE_LABEL_DOMAINS)
-        },
+        node_labels={key: meta.labels[key] for key in for_node},
         node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
         launch=launch_of(meta),
         host=host_of(meta),
@@ -184,8 +162,8 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         drain_timeout=seconds_in(spec.node_drain_timeout or "0", "spec.nodeDrainTimeout"),
         detach_timeout=seconds_in(spec.node_volume_detach_timeout or "0", "spec.nodeVolumeDetachTimeout"),
         node_deletion_timeout=seconds_in(spec.node_deletion_timeout or "0", "spec.nodeDeletionTimeout"),
-        drain_started=(time := deletion.node_drain_start_time) and utc(time),
-        detach_started=(time := deletion.wait_for_node_volume_detach_start_time) and utc(time),
+        drain_started=deletion.node_drain_start_time and utc(deletion.node_drain_start_time),
+        detach_started=deletion.detach_start_time and utc(deletion.detach_start_time),
         min_ready_seconds=spec.min_ready_seconds,
         unmet_gate=_unmet_gate(spec, status),
         phase="Failed" if has_failed else PHASES.get(status.phase, status.phase),
@@ -193,9 +171,19 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         error_message=status.failure_message[:2000],
         addresses=status.addresses,
         node=status.node_ref,
-        drained=next((each.since for each in drained if "skipped" not in each.message), None),
+        drained=_drained_at(status),
         last_error=drain_error or status.error("DrainError", "Draining", "DrainingFailed"),
     )
+
+
+def _drained_at(status: Status) -> datetime | None:
+    """v1beta2 has no condition for a drain. There, a deletion that began one and has moved on says it."""
+    drains = [condition.view() for condition in status.conditions if holds([condition], "DrainingSucceeded")]
+    if drains:
+        return next((drain.since for drain in drains if "skipped" not in drain.message), None)
+    deleting = status.newer("Deleting")
+    is_past = deleting.reason in PAST_DRAINING and status.deletion.node_drain_start_time
+    return deleting.since if is_past else None
 
 
 def synced_annotations(meta: Metadata) -> dict[str, str]:
@@ -206,7 +194,8 @@ def synced_annotations(meta: Metadata) -> dict[str, str]:
 
 def _unmet_gate(spec: MachineSpec, status: Status) -> Condition | None:
     """Others' conditions that keep it from being Ready: a health check's, and its readiness gates."""
-    unmet = [check] if (check := status.newer("HealthCheckSucceeded")).status not in ("", "True") else []
+    check = status.newer("HealthCheckSucceeded")
+    unmet = [] if check.status in ("", "True") else [check]
     for gate in spec.readiness_gates:
         found = status.newer(gate.condition_type)
         good, bad = ("True", "False") if gate.polarity == "Positive" else ("False", "True")
@@ -222,20 +211,13 @@ def read_set(raw: Raw, meta: Metadata) -> SetView:
     shared = _shared(raw, template, meta, spec.template.spec, status, "spec.template.")
     # What the stock webhook would fill in.
     own = {names.CAPI_CLUSTER_LABEL: spec.cluster_name, names.CAPI_SET_LABEL: label_for(meta.name)}
-    selector, labels = spec.selector.view(), own | spec.template.metadata.labels
-    selector = Selector(own) if selector.is_empty else selector
+    if spec.selector.is_empty:
+        spec = msgspec.structs.replace(spec, selector=Selector(own))
     if spec.cluster_name != spec.template.spec.cluster_name:
         shared.setdefault("invalid", f"spec.clusterName: {spec.cluster_name!r} differs from its template's")
-    if not selector.matches(labels):
-        shared["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
     return SetView(
         **capi_fields(meta),
-        **shared,
-        replicas=spec.replicas,
-        min_ready_seconds=spec.min_ready_seconds,
-        delete_policy=spec.delete_policy,
-        selector=selector,
-        template_labels=labels,
+        **(shared | spec.view_fields(own | spec.template.metadata.labels)),
         node_digest=node_digest(spec.template.spec.taints, {}),
         rollout=rollout_settings(meta, spec.template.metadata),
         template_hash=propagation.template_hash(template),
@@ -266,17 +248,14 @@ def _shared(raw: Raw, machine: Raw, meta: Metadata, spec: MachineSpec, status: S
     if not spec.cluster_name or not spec.infrastructure_ref.name:
         found["invalid"] = f"{prefix}spec: needs clusterName and infrastructureRef"
     elif spec.bootstrap.config_ref and not spec.bootstrap.data_secret_name:
-        found["invalid"] = (
-            f"{prefix}spec.bootstrap.dataSecretName: is needed, since no bootstrap provider is run"
-        )
+        problem = "is needed, since no bootstrap provider is run"
+        found["invalid"] = f"{prefix}spec.bootstrap.dataSecretName: {problem}"
     return found
 
 
 def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
-    spec, status = (
-        read(raw.get("spec"), aws_spec.AwsMachineSpec, "spec"),
-        read(raw.get("status"), Status, "status"),
-    )
+    spec = read(raw.get("spec"), aws_spec.AwsMachineSpec, "spec")
+    status = read(raw.get("status"), Status, "status")
     return InfraView(
         **meta.identity(),
         **_aws(raw.get("spec") or {}, "AWSMachine spec"),
@@ -292,9 +271,7 @@ def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
         addresses=status.addresses,
         failure=(status.failure_message or status.failure_reason)[:2000],
         last_error=status.error("InstanceProvisionFailed"),
-        launched=next(
-            (each.view().since for each in status.conditions if holds([each], "InstanceReady")), None
-        ),
+        launched=true_since(status.conditions, "InstanceReady"),
     )
 
 
@@ -308,24 +285,28 @@ def _aws(raw: Raw, path: str) -> Raw:
     spec = read(raw, aws_spec.AwsMachineSpec, path)
     return {
         "aws": aws_spec.neutral_spec(raw, spec, path),
-        "unconvertible": "; ".join(f"{path}.{each}" for each in aws_spec.obstacles_to_mapi(raw, spec)),
+        "unconvertible": "; ".join(at(path, aws_spec.obstacles_to_mapi(raw, spec))),
     }
 
 
-def _cluster(raw: Raw) -> Raw:
+def _cluster(raw: Raw, meta: Metadata) -> CapiClusterView:
     spec = read(raw.get("spec"), ClusterSpec, "spec")
-    labels = read(raw.get("metadata"), Metadata, "metadata").labels
-    return {"paused": spec.paused, "infra_name": spec.infrastructure_ref.name, "labels": labels}
+    infra_name = spec.infrastructure_ref.name
+    return CapiClusterView(**meta.identity(), paused=spec.paused, infra_name=infra_name, labels=meta.labels)
 
 
-def _aws_cluster(raw: Raw) -> Raw:
+def _aws_cluster(raw: Raw, meta: Metadata) -> AwsClusterView:
     spec = read(raw.get("spec"), ClusterSpec, "spec")
-    is_default = spec.identity_ref in (None, Reference("AWSClusterControllerIdentity", "default"))
-    return {
-        "region": spec.region,
-        "identity": "" if is_default or not spec.identity_ref else spec.identity_ref.name,
-    }
+    is_default = spec.identity_ref == Reference("AWSClusterControllerIdentity", "default")
+    identity = "" if is_default else spec.identity_ref.name
+    return AwsClusterView(**meta.identity(), region=spec.region, identity=identity)
 
 
+machine_view = reader(MachineView, read_machine, capi_fields)
+set_view = reader(SetView, read_set, capi_fields)
+aws_machine_view = reader(
+    InfraView, _aws_machine, lambda meta: dict(meta.identity(), finalizers=meta.finalizers)
+)
+template_view = reader(InfraView, _template, lambda meta: meta.identity() | {"is_template": True})
 cluster_view = reader(CapiClusterView, _cluster)
 aws_cluster_view = reader(AwsClusterView, _aws_cluster)

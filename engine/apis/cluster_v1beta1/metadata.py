@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container, Iterator
 
-from engine.apis.meta import Raw, WireSelector, read
+from engine.apis.meta import Raw, read
 from statecharts.model import names
+from statecharts.model.selectors import Selector
 from statecharts.model.views import Hook
 
 Labels = dict[str, str]
@@ -103,7 +104,7 @@ def unfit_hook_annotations(annotations: Labels, path: str) -> Iterator[str]:
 
 def mismatches(selector: Raw, labels: Labels, node_labels: Container[str] = ()) -> Iterator[str]:
     """No webhook may be there to refuse a set that cannot select its own Machines."""
-    wanted = read(selector, WireSelector, "spec.selector").view()
+    wanted = read(selector, Selector, "spec.selector")
     for key, value in wanted.match_labels.items():
         if labels.get(key) != value:
             given = repr(labels[key]) if key in labels else "no value"

@@ -4,11 +4,9 @@ An annotation on each Machine says what it was given, so that a key which the te
 and another's key is left alone.
 """
 
-import hashlib
-
 import msgspec
 
-from engine.apis.meta import Raw, Wire
+from engine.apis.meta import Raw, Wire, short_hash
 from statecharts.model import names
 
 SPEC_FIELDS = (
@@ -29,8 +27,7 @@ class Propagated(Wire, frozen=True):
 
 def template_hash(template: Raw) -> str:
     meta, spec = template.get("metadata") or {}, template.get("spec") or {}
-    parts = [meta.get("labels") or {}, meta.get("annotations") or {}, *map(spec.get, SPEC_FIELDS)]
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
+    return short_hash([meta.get("labels") or {}, meta.get("annotations") or {}, *map(spec.get, SPEC_FIELDS)])
 
 
 def last_propagated(annotations: dict[str, str]) -> Propagated:
@@ -42,10 +39,9 @@ def last_propagated(annotations: dict[str, str]) -> Propagated:
 
 def receipt(template: Raw) -> dict[str, str]:
     meta = template.get("metadata") or {}
-    keys = (tuple(sorted(meta.get(part) or ())) for part in ("labels", "annotations"))
-    return {
-        names.PROPAGATED_ANNOTATION: msgspec.json.encode(Propagated(template_hash(template), *keys)).decode()
-    }
+    labels, annotations = sorted(meta.get("labels") or ()), sorted(meta.get("annotations") or ())
+    given = Propagated(template_hash(template), tuple(labels), tuple(annotations))
+    return {names.PROPAGATED_ANNOTATION: msgspec.json.encode(given).decode()}
 
 
 def metadata_changes(template: Raw, machine: Raw) -> Raw:

@@ -12,9 +12,7 @@ from statecharts.model.views import MachineView, SetView
 def new_machine(machine_set: Raw, view: SetView, name: str) -> Raw:
     machine = from_template(CAPI, machine_set, view, name)
     machine["metadata"]["finalizers"] = [names.CAPI_MACHINE_FINALIZER]
-    machine["metadata"]["annotations"] = machine["metadata"]["annotations"] | receipt(
-        machine_set["spec"]["template"]
-    )
+    machine["metadata"]["annotations"] |= receipt(machine_set["spec"]["template"])
     own = {"apiVersion": CAPA, "kind": "AWSMachine", "name": name, "namespace": view.namespace}
     return machine | {"spec": machine["spec"] | {"infrastructureRef": own}}
 

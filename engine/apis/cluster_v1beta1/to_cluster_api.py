@@ -9,15 +9,16 @@ from engine.apis.cluster_v1beta1.conversion import (
     NODE_DELETION_TIMEOUT,
     Destination,
     Unconvertible,
-    compact,
     manifest,
     owner_kinds,
     scale_of,
 )
 from engine.apis.machine_v1beta1.provider_spec import other_kind, read_config
-from engine.apis.meta import Raw, Unreadable, at, by_content, without_nulls
+from engine.apis.meta import Raw, Unreadable, at, by_content, compact, without_nulls
 from statecharts.model import names
 from statecharts.model.ec2 import instance_in
+
+ANY_CLUSTER = Destination("cluster")  # for a view, which is made from its object alone
 
 
 def machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
@@ -63,7 +64,7 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     )
 
 
-def obstacles_of_machine(raw: Raw, destination: Destination) -> list[str]:
+def obstacles_of_machine(raw: Raw, destination: Destination = ANY_CLUSTER) -> list[str]:
     spec, problems = dict(raw.get("spec") or {}), []
     if owner_kinds(raw["metadata"]) not in ([], ["MachineSet"]):
         problems.append("metadata.ownerReferences: only one MachineSet may own it")
@@ -74,7 +75,7 @@ def obstacles_of_machine(raw: Raw, destination: Destination) -> list[str]:
     return problems
 
 
-def obstacles_of_set(raw: Raw, destination: Destination) -> list[str]:
+def obstacles_of_set(raw: Raw, destination: Destination = ANY_CLUSTER) -> list[str]:
     is_owned = raw["metadata"].get("ownerReferences")
     problems = ["metadata.ownerReferences: a set that has an owner is not mirrored"] if is_owned else []
     return problems + _obstacles_of_set_spec(raw.get("spec") or {}, destination)

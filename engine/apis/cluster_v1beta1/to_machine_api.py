@@ -7,13 +7,12 @@ from engine.apis.cluster_v1beta1.conversion import (
     NODE_DELETION_TIMEOUT,
     Destination,
     Unconvertible,
-    compact,
     manifest,
     owner_kinds,
     scale_of,
 )
 from engine.apis.machine_v1beta1.machines import MAPI
-from engine.apis.meta import Raw, Unreadable, at, read, without_nulls
+from engine.apis.meta import Raw, Unreadable, at, compact, read, without_nulls
 from statecharts.model import names
 
 

@@ -1,19 +1,15 @@
 """Moves fields between v1beta2 and v1beta1, so that views, templates and mirrors are written only once."""
 
-from typing import Annotated, Literal
-
-import msgspec
-
-from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, compact
-from engine.apis.meta import Raw, Wire, WireCondition, read, seconds_in
+from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI
+from engine.apis.machine_v1beta1.machines import Count, DeletePolicy
+from engine.apis.meta import Raw, Wire, WireCondition, compact, read, seconds_in
 
 V1BETA2 = "cluster.x-k8s.io/v1beta2"
 TIMEOUTS = ("nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout")
-Seconds = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 
 
 class SetDeletion(Wire, frozen=True):
-    order: Literal["", "Random", "Newest", "Oldest"] = ""
+    order: DeletePolicy = ""
 
 
 class Deprecated(Wire, frozen=True):
@@ -71,9 +67,9 @@ def _spec_to_v1beta1(given: object, path: str) -> Raw:
     deletion = read(spec.pop("deletion", None), Raw, f"{path}.deletion")
     for name in TIMEOUTS:
         if (seconds := deletion.get(f"{name}Seconds")) is not None:
-            spec[name] = f"{read(seconds, Seconds, f'{path}.deletion.{name}Seconds')}s"
+            spec[name] = f"{read(seconds, Count, f'{path}.deletion.{name}Seconds')}s"
     if spec.get("minReadySeconds") is not None:
-        read(spec["minReadySeconds"], Seconds, f"{path}.minReadySeconds")
+        read(spec["minReadySeconds"], Count, f"{path}.minReadySeconds")
     return spec
 
 

@@ -3,10 +3,8 @@
 from datetime import datetime
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Wire, WireCondition, holds, read, reader, utc
-from statecharts.model.configs import (
-    ClusterVersionView,
-)
+from engine.apis.meta import Metadata, Raw, Wire, WireCondition, holds, read, reader, utc
+from statecharts.model.configs import ClusterVersionView
 
 
 class Update(Wire, frozen=True):
@@ -20,21 +18,20 @@ class VersionStatus(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
-def _cluster_version(raw: Raw) -> Raw:
+def _cluster_version(raw: Raw, meta: Metadata) -> ClusterVersionView:
     status = read(raw.get("status"), VersionStatus, "status")
     history = status.history or (Update(),)
     upgraded = history[0].started_time if len(history) > 1 else None
-    return {
-        "born": history[-1].version,
-        "current": history[0].version,
-        "upgraded": upgraded and utc(upgraded),
-        "is_updating": history[0].state == "Partial" or holds(status.conditions, "Progressing"),
-    }
+    return ClusterVersionView(
+        **meta.identity(),
+        born=history[-1].version,
+        current=history[0].version,
+        upgraded=upgraded and utc(upgraded),
+        is_updating=history[0].state == "Partial" or holds(status.conditions, "Progressing"),
+    )
 
 
 cluster_version_view = reader(ClusterVersionView, _cluster_version)
-
-
 CLUSTER_VERSION = Kind(
     "ClusterVersion", "config.openshift.io/v1", "clusterversions", cluster_version_view, only="version"
 )

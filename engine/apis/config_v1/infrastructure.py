@@ -1,7 +1,7 @@
 """The view of OpenShift's Infrastructure object."""
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Metadata, Raw, Wire, read, view_or_set_aside
+from engine.apis.meta import Metadata, Raw, Wire, read, reader
 from statecharts.model.records import InfrastructureSeen
 from statecharts.model.views import InfrastructureView
 
@@ -34,12 +34,6 @@ class Status(Wire, frozen=True):
     platform_status: PlatformStatus = PlatformStatus()
 
 
-def infrastructure_view(raw: Raw) -> InfrastructureView:
-    return view_or_set_aside(
-        raw, _view, lambda meta, why: InfrastructureView(**meta.identity(), set_aside=why)
-    )
-
-
 def service_endpoints(raw: Raw) -> dict[str, str]:
     """Kept out of the view, since a URL can hold a password."""
     aws = read(raw.get("status"), Status, "status").platform_status.aws
@@ -59,6 +53,7 @@ def _view(raw: Raw, meta: Metadata) -> InfrastructureView:
     )
 
 
+infrastructure_view = reader(InfrastructureView, _view)
 INFRASTRUCTURE = Kind(
     "Infrastructure",
     "config.openshift.io/v1",

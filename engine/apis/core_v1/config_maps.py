@@ -6,12 +6,8 @@ import msgspec
 import yaml
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Unreadable, Wire, read, reader
-from statecharts.model.configs import (
-    ApproverConfigView,
-    BootImagesView,
-    PauseSwitchView,
-)
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, read, reader
+from statecharts.model.configs import ApproverConfigView, BootImagesView, PauseSwitchView
 
 EC2_ARCHITECTURES = {"x86_64": "x86_64", "aarch64": "arm64"}
 
@@ -44,7 +40,7 @@ class ApproverConfig(Wire, frozen=True):
     node_client_cert: ClientCertificates = ClientCertificates()
 
 
-def _boot_images(raw: Raw) -> Raw:
+def _boot_images(raw: Raw, meta: Metadata) -> BootImagesView:
     try:
         stream = msgspec.json.decode(_data(raw).get("stream", "{}"), type=Stream)
     except msgspec.DecodeError:
@@ -54,20 +50,22 @@ def _boot_images(raw: Raw) -> Raw:
         if name in EC2_ARCHITECTURES:
             regions = architecture.images.aws.regions
             images[EC2_ARCHITECTURES[name]] = {region: found.image for region, found in regions.items()}
-    return {"images": images}
+    return BootImagesView(**meta.identity(), images=images)
 
 
-def _approver_config(raw: Raw) -> Raw:
+def _approver_config(raw: Raw, meta: Metadata) -> ApproverConfigView:
     try:
         written = yaml.safe_load(_data(raw).get("config.yaml", ""))
     except (yaml.YAMLError, RecursionError, ValueError):
         raise Unreadable("data.config.yaml: not valid YAML") from None
-    return {"refuses_clients": read(written, ApproverConfig, "data.config.yaml").node_client_cert.disabled}
+    config = read(written, ApproverConfig, "data.config.yaml")
+    return ApproverConfigView(**meta.identity(), refuses_clients=config.node_client_cert.disabled)
 
 
-def _pause_switch(raw: Raw) -> Raw:
+def _pause_switch(raw: Raw, meta: Metadata) -> PauseSwitchView:
     """A value that is mistyped pauses too."""
-    return {"paused": _data(raw).get("paused", "").strip().lower() not in ("", "false")}
+    value = _data(raw).get("paused", "").strip().lower()
+    return PauseSwitchView(**meta.identity(), paused=value not in ("", "false"))
 
 
 def _data(raw: Raw) -> dict[str, str]:

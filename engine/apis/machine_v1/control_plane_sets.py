@@ -1,10 +1,10 @@
 """The ControlPlaneMachineSet, which is only followed."""
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Wire, WireCondition, read, reader
+from engine.apis.meta import Metadata, Raw, Wire, WireCondition, read, reader
 from statecharts.model.configs import ControlPlaneSetView
 
-TELLING = ("Error", "Degraded", "Progressing")
+KEPT_CONDITIONS = ("Error", "Degraded", "Progressing")
 
 
 class Strategy(Wire, frozen=True):
@@ -23,16 +23,18 @@ class Status(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
-def _control_plane_set(raw: Raw) -> Raw:
+def _control_plane_set(raw: Raw, meta: Metadata) -> ControlPlaneSetView:
     spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
-    return {
-        "is_active": spec.state == "Active",
-        "strategy": spec.strategy.type,
-        "replicas": spec.replicas,
-        "ready": status.ready_replicas,
-        "updated": status.updated_replicas,
-        "conditions": tuple(e.view() for e in status.conditions if e.type in TELLING and e.status == "True"),
-    }
+    true = [condition for condition in status.conditions if condition.status == "True"]
+    return ControlPlaneSetView(
+        **meta.identity(),
+        is_active=spec.state == "Active",
+        strategy=spec.strategy.type,
+        replicas=spec.replicas,
+        ready=status.ready_replicas,
+        updated=status.updated_replicas,
+        conditions=tuple(condition.view() for condition in true if condition.type in KEPT_CONDITIONS),
+    )
 
 
 CONTROL_PLANE_SETS = Kind(

@@ -2,17 +2,9 @@
 
 import re
 
-from engine.apis.meta import (
-    Metadata,
-    Raw,
-    Unreadable,
-    Wire,
-    WireSelector,
-    read,
-    seconds_in,
-    view_or_set_aside,
-)
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, read, reader, seconds_in
 from statecharts.model.names import PAUSED_ANNOTATION, REMEDIATION_STRATEGY_ANNOTATION
+from statecharts.model.selectors import Selector
 from statecharts.model.views import HealthCheckView, HealthRule, Template
 
 
@@ -23,15 +15,11 @@ class Rule(Wire, frozen=True):
 
 
 class Spec(Wire, frozen=True):
-    selector: WireSelector = WireSelector()
+    selector: Selector = Selector()
     unhealthy_conditions: tuple[Rule, ...] = ()
     max_unhealthy: str | int = "100%"
     node_startup_timeout: str | int = "10m"
     remediation_template: Template | None = None
-
-
-def health_check_view(raw: Raw) -> HealthCheckView:
-    return view_or_set_aside(raw, _check, lambda meta, why: HealthCheckView(**meta.identity(), set_aside=why))
 
 
 def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
@@ -44,18 +32,20 @@ def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
     limit = re.fullmatch(r"([0-9]{1,9})(%?)", str(spec.max_unhealthy))
     if limit is None:
         raise Unreadable("spec.maxUnhealthy: must be a number or a percentage")
+    rules = []
+    for number, rule in enumerate(spec.unhealthy_conditions):
+        timeout = seconds_in(rule.timeout, f"spec.unhealthyConditions[{number}].timeout")
+        rules.append(HealthRule(rule.type, rule.status, timeout))
     return HealthCheckView(
         **meta.identity(),
-        selector=spec.selector.view(),
+        selector=spec.selector,
         paused=PAUSED_ANNOTATION in meta.annotations,
-        rules=tuple(
-            HealthRule(
-                each.type, each.status, seconds_in(each.timeout, f"spec.unhealthyConditions[{n}].timeout")
-            )
-            for n, each in enumerate(spec.unhealthy_conditions)
-        ),
+        rules=tuple(rules),
         startup_timeout=seconds_in(spec.node_startup_timeout, "spec.nodeStartupTimeout"),
         max_unhealthy=int(limit[1]),
         is_percent=bool(limit[2]),
         template=spec.remediation_template,
     )
+
+
+health_check_view = reader(HealthCheckView, _check)

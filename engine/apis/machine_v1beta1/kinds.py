@@ -5,8 +5,10 @@ from functools import partial
 from engine.apis.kind import Kind
 from engine.apis.machine_v1beta1 import status
 from engine.apis.machine_v1beta1.health_checks import health_check_view
-from engine.apis.machine_v1beta1.machines import MAPI, ConversionCheck, machine_view, set_view
+from engine.apis.machine_v1beta1.machines import MAPI, Obstacles, read_machine, read_set, shared_fields
+from engine.apis.meta import reader
 from statecharts.model.records import HealthCheckSeen, MachineSeen, SetSeen
+from statecharts.model.views import MachineView, SetView
 
 _kind = partial(Kind, namespaced=True, keeps_raw=True)
 
@@ -20,27 +22,13 @@ HEALTH_CHECKS = _kind(
 )
 
 
-def machines(check: ConversionCheck) -> Kind:
-    view = partial(machine_view, check=check)
-    return _kind(
-        "Machine",
-        MAPI,
-        "machines",
-        view,
-        MachineSeen,
-        patch=status.machine_changes,
-        status_patch=status.machine_status_changes,
-    )
+def machines(obstacles: Obstacles) -> Kind:
+    view = reader(MachineView, partial(read_machine, obstacles=obstacles), shared_fields)
+    patch, status_patch = status.machine_changes, status.machine_status_changes
+    return _kind("Machine", MAPI, "machines", view, MachineSeen, patch=patch, status_patch=status_patch)
 
 
-def machine_sets(check: ConversionCheck) -> Kind:
-    view = partial(set_view, check=check)
-    return _kind(
-        "MachineSet",
-        MAPI,
-        "machinesets",
-        view,
-        SetSeen,
-        patch=status.set_changes,
-        status_patch=status.set_status_changes,
-    )
+def machine_sets(obstacles: Obstacles) -> Kind:
+    view = reader(SetView, partial(read_set, obstacles=obstacles), shared_fields)
+    patch, status_patch = status.set_changes, status.set_status_changes
+    return _kind("MachineSet", MAPI, "machinesets", view, SetSeen, patch=patch, status_patch=status_patch)

@@ -1,7 +1,6 @@
 """Views of `machine.openshift.io/v1beta1` Machines and MachineSets."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,38 +10,38 @@ from engine.apis.machine_v1beta1.field_names import other_spellings
 from engine.apis.meta import (
     Metadata,
     Raw,
+    T,
     Unreadable,
     Wire,
     WireCondition,
-    WireSelector,
-    WireTaint,
     by_content,
     digest,
     holds,
     node_digest,
     read,
-    view_or_set_aside,
 )
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.annotations import LONGEST_VALUE, is_read
 from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.ec2 import first_token, instance_in
+from statecharts.model.selectors import Selector
 from statecharts.model.views import (
     UNAPPLIED,
     Address,
-    Condition,
     Hook,
     MachineView,
     Ref,
     SetView,
+    Taint,
     synchronized_from,
 )
 
 MAPI = "machine.openshift.io/v1beta1"
-ConversionCheck = Callable[[Raw], str]  # says why an object cannot be mirrored, or nothing
+Obstacles = Callable[[Raw], list[str]]  # says why an object cannot be mirrored
 ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
+DeletePolicy = Literal["", "Random", "Newest", "Oldest"]
 
 
 class Labelled(Wire, frozen=True):
@@ -62,7 +61,7 @@ class ProviderSpec(Wire, frozen=True):
 class MachineSpec(Wire, frozen=True):
     metadata: Labelled = Labelled()
     lifecycle_hooks: Hooks = Hooks()
-    taints: tuple[WireTaint, ...] = ()
+    taints: tuple[Taint, ...] = ()
     provider_spec: ProviderSpec = ProviderSpec()
     provider_id: str = msgspec.field(default="", name="providerID")
     authority: str = msgspec.field(default="", name="authoritativeAPI")
@@ -94,45 +93,47 @@ class Template(Wire, frozen=True):
     spec: MachineSpec = MachineSpec()
 
 
-class SetSpec(Wire, frozen=True):
+class SharedSetSpec(Wire, frozen=True):
+    """What a set's spec has under both APIs."""
+
     replicas: Count = 1
     min_ready_seconds: Count = 0
-    delete_policy: Literal["", "Random", "Newest", "Oldest"] = ""
-    selector: WireSelector = WireSelector()
+    delete_policy: DeletePolicy = ""
+    selector: Selector = Selector()
+
+    def view_fields(self, template_labels: dict[str, str]) -> Raw:
+        fields = {name: getattr(self, name) for name in SharedSetSpec.__struct_fields__}
+        if not self.selector.matches(template_labels):
+            fields["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({self.selector})"
+        return fields | {"template_labels": template_labels}
+
+
+class SetSpec(SharedSetSpec, frozen=True):
     template: Template = Template()
     authority: str = msgspec.field(default="", name="authoritativeAPI")
 
 
-def machine_view(raw: Raw, check: ConversionCheck) -> MachineView:
-    whole = partial(_machine, check=check)
-    return view_or_set_aside(raw, whole, lambda meta, why: MachineView(**shared_fields(meta), set_aside=why))
-
-
-def set_view(raw: Raw, check: ConversionCheck) -> SetView:
-    whole = partial(_set, check=check)
-    return view_or_set_aside(raw, whole, lambda meta, why: SetView(**shared_fields(meta), set_aside=why))
-
-
-def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
-    spec, status = (
-        read(raw.get("spec"), MachineSpec, "spec"),
-        read(raw.get("status"), MachineStatus, "status"),
-    )
+def read_machine(raw: Raw, meta: Metadata, obstacles: Obstacles) -> MachineView:
+    spec = read(raw.get("spec"), MachineSpec, "spec")
+    status = read(raw.get("status"), MachineStatus, "status")
     provider = _provider(spec, meta.namespace, "")
     is_manifest = meta.uid.startswith(UNAPPLIED)  # it is given the label when it is applied
     if "aws" in provider and not meta.labels.get(names.CLUSTER_LABEL) and not is_manifest:
         provider["invalid"] = f"metadata.labels: {names.CLUSTER_LABEL} must name the cluster"
-    conditions = [each.view() for each in status.conditions + status.provider_status.conditions]
+    conditions = [condition.view() for condition in status.conditions + status.provider_status.conditions]
+    true = [condition for condition in conditions if condition.status == "True"]
+    launches = (found.since for found in true if found.reason == "MachineCreationSucceeded")
+    drains = (found for found in true if found.type == "Drained" and "skipped" not in found.message)
     return MachineView(
         **shared_fields(meta),
         **provider,
-        **_sync_fields(raw, meta, spec.authority, status, check),
+        **_sync_fields(raw, meta, spec.authority, status, obstacles),
         provider_id=spec.provider_id,
         pre_drain=spec.lifecycle_hooks.pre_drain,
         pre_terminate=spec.lifecycle_hooks.pre_terminate,
         node_labels=spec.metadata.labels,
         node_annotations=spec.metadata.annotations,
-        node_taints=tuple(each.view() for each in spec.taints),
+        node_taints=spec.taints,
         launch=launch_of(meta),
         host=host_of(meta),
         phase=status.phase,
@@ -142,56 +143,37 @@ def _machine(raw: Raw, meta: Metadata, check: ConversionCheck) -> MachineView:
         instance_state=status.provider_status.instance_state,
         addresses=status.addresses,
         node=status.node_ref,
-        launched=next(
-            (
-                each.since
-                for each in conditions
-                if each.reason == "MachineCreationSucceeded" and each.status == "True"
-            ),
-            None,
-        ),
-        drained=next(
-            (each.since or meta.deletion_timestamp for each in conditions if _says_drained(each)), None
-        ),
-        last_error=next((each.message for each in conditions if each.reason in ERROR_REASONS), ""),
+        launched=next(launches, None),
+        drained=next((drain.since or meta.deletion_timestamp for drain in drains), None),
+        last_error=next((found.message for found in conditions if found.reason in ERROR_REASONS), ""),
     )
 
 
-def _says_drained(condition: Condition) -> bool:
-    return condition.type == "Drained" and condition.status == "True" and "skipped" not in condition.message
-
-
-def _set(raw: Raw, meta: Metadata, check: ConversionCheck) -> SetView:
+def read_set(raw: Raw, meta: Metadata, obstacles: Obstacles) -> SetView:
     spec, status = read(raw.get("spec"), SetSpec, "spec"), read(raw.get("status"), Status, "status")
-    selector, labels = spec.selector.view(), spec.template.metadata.labels
-    provider = _provider(spec.template.spec, meta.namespace, "spec.template.")
-    if selector.is_empty:
-        provider["invalid"] = "spec.selector: must not be empty"
-    elif not selector.matches(labels):
-        provider["invalid"] = f"spec.template.metadata.labels: do not match spec.selector ({selector})"
+    template = spec.template
+    fields = _provider(template.spec, meta.namespace, "spec.template.")
+    fields |= spec.view_fields(template.metadata.labels)
+    if spec.selector.is_empty:
+        fields["invalid"] = "spec.selector: must not be empty"
     return SetView(
         **shared_fields(meta),
-        **provider,
-        **_sync_fields(raw, meta, spec.authority, status, check),
-        template_authority=spec.template.spec.authority,
-        replicas=spec.replicas,
-        min_ready_seconds=spec.min_ready_seconds,
-        delete_policy=spec.delete_policy,
-        selector=selector,
-        template_labels=labels,
-        node_digest=node_digest(spec.template.spec.taints, spec.template.spec.metadata.labels),
+        **fields,
+        **_sync_fields(raw, meta, spec.authority, status, obstacles),
+        template_authority=template.spec.authority,
+        node_digest=node_digest(template.spec.taints, template.spec.metadata.labels),
         has_owners=bool(meta.owner_references),
-        rollout=rollout_settings(meta, spec.template.metadata, spec.template.spec.metadata),
+        rollout=rollout_settings(meta, template.metadata, template.spec.metadata),
     )
 
 
-def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, check: ConversionCheck) -> Raw:
+def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, obstacles: Obstacles) -> Raw:
     found: Raw = {"wanted_authority": desired, "authority": status.authority, "generation": meta.generation}
     if not desired:
         return found
-    synchronized = next((each.view() for each in status.conditions if each.type == "Synchronized"), None)
+    synchronized = next((sync.view() for sync in status.conditions if sync.type == "Synchronized"), None)
     return found | {
-        "unconvertible": check(raw),
+        "unconvertible": "; ".join(obstacles(raw))[:4000],
         "digest": digest(raw),
         "pause_acked": holds(status.conditions, "Paused"),
         "synchronized": synchronized,
@@ -201,7 +183,7 @@ def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, check: 
 
 
 def shared_fields(meta: Metadata) -> Raw:
-    # Of the others only the keys count, so that a change of their values makes no record.
+    """Of annotations that we do not read only the keys count, so that a change of value makes no record."""
     annotations = {
         key: value[:LONGEST_VALUE] if is_read(key) else "" for key, value in meta.annotations.items()
     }
@@ -227,28 +209,23 @@ def _provider_fields(value: Raw, where: tuple[str, str]) -> Raw:
         found["aws"] = provider_spec.read_spec(value, path)
     except Unreadable as error:
         return found | {"invalid": str(error)}
-    found["warnings"] = tuple(
-        f"{each} is unknown, and ignored" for each in provider_spec.unknown_fields(value, path)
-    )
-    return found
+    unknown = provider_spec.unknown_fields(value, path)
+    return found | {"warnings": tuple(f"{field} is unknown, and ignored" for field in unknown)}
 
 
 def launch_of(meta: Metadata) -> LaunchPlan | None:
-    if names.LAUNCH_ANNOTATION not in meta.annotations:
-        return None
-    try:
-        plan = msgspec.json.decode(meta.annotations[names.LAUNCH_ANNOTATION], type=LaunchPlan)
-    except msgspec.DecodeError:
-        raise Unreadable(f"metadata.annotations.{names.LAUNCH_ANNOTATION}: not as we wrote it") from None
-    # Under another UID it came with a copied manifest, and says nothing about this Machine.
-    return plan if first_token(plan.token) == names.TOKEN_PREFIX + meta.uid else None
+    """Under another UID it came with a copied manifest, and says nothing about this Machine."""
+    plan = _our_annotation(meta, names.LAUNCH_ANNOTATION, LaunchPlan)
+    return plan if plan and first_token(plan.token) == names.TOKEN_PREFIX + meta.uid else None
 
 
 def host_of(meta: Metadata) -> HostAllocation | None:
     """Under any UID, since it passes to a mirror. Whose host it is, is for EC2 to say."""
-    if names.HOST_ANNOTATION not in meta.annotations:
-        return None
+    return _our_annotation(meta, names.HOST_ANNOTATION, HostAllocation)
+
+
+def _our_annotation(meta: Metadata, key: str, shape: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(meta.annotations[names.HOST_ANNOTATION], type=HostAllocation)
+        return msgspec.json.decode(meta.annotations[key], type=shape) if key in meta.annotations else None
     except msgspec.DecodeError:
-        raise Unreadable(f"metadata.annotations.{names.HOST_ANNOTATION}: not as we wrote it") from None
+        raise Unreadable(f"metadata.annotations.{key}: not as we wrote it") from None

@@ -1,13 +1,13 @@
 """Reads an `AWSMachineProviderConfig` into the neutral spec."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from engine.apis.machine_v1beta1.field_names import respelled, unknown_keys
-from engine.apis.meta import Raw, Wire, by_content, read
+from engine.apis.meta import Named, Raw, Wire, at, by_content, read
 from statecharts.model.aws import Access, AwsSpec, Filter, LoadBalancer, Reference, Volume
 from statecharts.model.names import DEFAULT_INSTANCE_TYPE, WORKER_USER_DATA
 
@@ -15,6 +15,7 @@ AFFINITIES = {"AnyAvailable": "default", "DedicatedHost": "host"}
 INTERFACE_TYPES = {"": "", "ENA": "interface", "EFA": "efa"}
 HTTP_TOKENS = {"": "", "Required": "required", "Optional": "optional"}
 SEV_SNP = {"": "", "AMDEncryptedVirtualizationNestedPaging": "enabled", "Disabled": "disabled"}
+BALANCER_TYPES = ("classic", "network")
 # A providerSpec need not say its kind. Each cloud's has a field that gives it away.
 AWS_FIELDS = {"ami", "instancetype", "placement", "iaminstanceprofile"}
 OTHER_CLOUDS = {
@@ -36,12 +37,13 @@ class Resource(Wire, frozen=True):
     arn: str = ""
     filters: tuple[Filter, ...] = ()
 
+    @property
+    def is_usable(self) -> bool:
+        """Nothing is looked up by its ARN."""
+        return bool(self.id or self.filters)
+
     def reference(self) -> Reference:
         return Reference(self.id) if self.id else Reference(filters=self.filters)
-
-
-class Named(Wire, frozen=True):
-    name: str = ""
 
 
 class Tag(Wire, frozen=True):
@@ -125,13 +127,30 @@ class Typed(Wire, frozen=True):
     kind: str = ""
 
 
-class ProviderConfig(Wire, frozen=True):
+class SharedFields(Wire, frozen=True):
+    """Those that a providerSpec and an AWSMachine's spec spell alike."""
+
+    instance_type: str = ""
+    cpu_options: CpuOptions = CpuOptions()
+    subnet: Resource = Resource()
+    placement_group_name: str = ""
+    placement_group_partition: int | None = None
+    capacity_reservation_id: str = ""
+    spot_market_options: SpotOptions | None = None
+    market_type: str = ""
+
+    @property
+    def market(self) -> Literal["on-demand", "spot", "capacity-block"]:
+        if self.market_type == "Spot" or (not self.market_type and self.spot_market_options is not None):
+            return "spot"
+        return "capacity-block" if self.market_type == "CapacityBlock" else "on-demand"
+
+
+class ProviderConfig(SharedFields, frozen=True):
     api_version: str = ""
     kind: str = ""
     metadata: dict[str, Any] = {}
     ami: Resource = Resource()
-    instance_type: str = ""
-    cpu_options: CpuOptions = CpuOptions()
     tags: tuple[Tag, ...] = ()
     iam_instance_profile: Resource = Resource()
     user_data_secret: Named = Named()
@@ -141,16 +160,10 @@ class ProviderConfig(Wire, frozen=True):
     public_ip: bool | None = None
     network_interface_type: str = ""
     security_groups: tuple[Resource, ...] = ()
-    subnet: Resource = Resource()
     placement: Placement = Placement()
     load_balancers: tuple[WireLoadBalancer, ...] = ()
     block_devices: tuple[BlockDevice, ...] = ()
-    spot_market_options: SpotOptions | None = None
     metadata_service_options: MetadataOptions = MetadataOptions()
-    placement_group_name: str = ""
-    placement_group_partition: int | None = None
-    capacity_reservation_id: str = ""
-    market_type: str = ""
 
 
 def other_kind(value: Raw) -> str:
@@ -193,10 +206,6 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
 def neutral_spec(config: ProviderConfig, path: str) -> AwsSpec:
     """By the rules that hold under both APIs."""
     host = config.placement.dedicated_host
-    is_spot = config.market_type == "Spot" or (
-        not config.market_type and config.spot_market_options is not None
-    )
-    refusals = [f"{path}.{problem}" for problem in _refusals(config, is_spot)]
     return AwsSpec(
         image=config.ami.reference(),
         instance_type=config.instance_type or DEFAULT_INSTANCE_TYPE,
@@ -205,7 +214,7 @@ def neutral_spec(config: ProviderConfig, path: str) -> AwsSpec:
         profile=config.iam_instance_profile.id,
         user_data_secret=config.user_data_secret.name,
         subnet=config.subnet.reference(),
-        security_groups=tuple(each.reference() for each in config.security_groups if each.id or each.filters),
+        security_groups=tuple(group.reference() for group in config.security_groups if group.is_usable),
         device_index=config.device_index,
         public_ip=config.public_ip,
         interface_type=INTERFACE_TYPES.get(config.network_interface_type, ""),
@@ -218,24 +227,20 @@ def neutral_spec(config: ProviderConfig, path: str) -> AwsSpec:
         placement_group=config.placement_group_name,
         partition=config.placement_group_partition or None,
         volumes=tuple(
-            _volume(each.device_name, each.ebs) for each in config.block_devices if each.ebs is not None
+            _volume(device.device_name, device.ebs) for device in config.block_devices if device.ebs
         ),
         http_tokens=HTTP_TOKENS.get(config.metadata_service_options.authentication, ""),
-        market="spot"
-        if is_spot
-        else "capacity-block"
-        if config.market_type == "CapacityBlock"
-        else "on-demand",
+        market=config.market,
         max_price=config.spot_market_options.max_price if config.spot_market_options else "",
         capacity_reservation=config.capacity_reservation_id,
         sev_snp=SEV_SNP.get(config.cpu_options.confidential_compute, ""),
         tags=_tags(config.tags),
         load_balancers=tuple(
-            LoadBalancer(each.name, "classic" if each.type == "classic" else "network")
-            for each in config.load_balancers
-            if each.type in ("classic", "network")
+            LoadBalancer(balancer.name, "classic" if balancer.type == "classic" else "network")
+            for balancer in config.load_balancers
+            if balancer.type in BALANCER_TYPES
         ),
-        refused="; ".join(refusals),
+        refused="; ".join(at(path, _refusals(config))),
     )
 
 
@@ -261,17 +266,14 @@ def _volume(device: str, ebs: Ebs) -> Volume:
 
 
 def unknown_choices(config: ProviderConfig) -> Iterator[str]:
-    choices = [
-        ("networkInterfaceType", config.network_interface_type, [*INTERFACE_TYPES]),
-        (
-            "metadataServiceOptions.authentication",
-            config.metadata_service_options.authentication,
-            [*HTTP_TOKENS],
-        ),
-        ("cpuOptions.confidentialCompute", config.cpu_options.confidential_compute, [*SEV_SNP]),
+    authentication = config.metadata_service_options.authentication
+    choices: list[tuple[str, str, Collection[str]]] = [
+        ("networkInterfaceType", config.network_interface_type, INTERFACE_TYPES),
+        ("metadataServiceOptions.authentication", authentication, HTTP_TOKENS),
+        ("cpuOptions.confidentialCompute", config.cpu_options.confidential_compute, SEV_SNP),
         ("placement.tenancy", config.placement.tenancy, ["", "default", "dedicated", "host"]),
         ("marketType", config.market_type, ["", "OnDemand", "Spot", "CapacityBlock"]),
-        *(("loadBalancers.type", each.type, ["classic", "network"]) for each in config.load_balancers),
+        *(("loadBalancers.type", balancer.type, BALANCER_TYPES) for balancer in config.load_balancers),
     ]
     for name, value, allowed in choices:
         if value not in allowed:
@@ -300,38 +302,35 @@ def host_refusals(placement: Placement) -> Iterator[str]:
         yield f"{path}.id: must be h- and 8 or 17 lowercase hex digits"
 
 
-def _refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
+def _refusals(config: ProviderConfig) -> Iterator[str]:
     yield from unknown_choices(config)
     yield from host_refusals(config.placement)
-    if is_spot and config.placement.host:
+    if config.market == "spot" and config.placement.host:
         yield "placement.host: cannot be used with spot instances"
-    if not (config.ami.id or config.ami.filters):
+    if not config.ami.is_usable:
         yield "ami: needs an id or filters"
-    if not (config.subnet.id or config.subnet.filters or config.placement.availability_zone):
+    if not (config.subnet.is_usable or config.placement.availability_zone):
         yield "subnet: needs an id or filters, or placement.availabilityZone"
-    if not config.iam_instance_profile.id and (
-        config.iam_instance_profile.arn or config.iam_instance_profile.filters
-    ):
+    if not config.iam_instance_profile.id and config.iam_instance_profile != Resource():
         yield "iamInstanceProfile: only id is supported, and holds the profile's name"
-    if any(each.arn and not (each.id or each.filters) for each in config.security_groups):
+    if any(group.arn and not group.is_usable for group in config.security_groups):
         yield "securityGroups.arn: not supported; give an id or filters"
     partition = config.placement_group_partition
     if partition and not (config.placement_group_name and 1 <= partition <= 7):
         yield "placementGroupPartition: must be 1 to 7, and needs placementGroupName"
-    volumes = [each for each in config.block_devices if each.ebs is not None]
-    if sum(not each.device_name for each in volumes) > 1:
+    if len([device for device in config.block_devices if device.ebs and not device.device_name]) > 1:
         yield "blockDevices: only one entry, the root volume, may lack a deviceName"
-    throughputs = (each.ebs.throughput_mib for each in volumes if each.ebs)
-    if any(each is not None and not 125 <= each <= 2000 for each in throughputs):
+    throughputs = (device.ebs.throughput_mib for device in config.block_devices if device.ebs)
+    if any(throughput is not None and not 125 <= throughput <= 2000 for throughput in throughputs):
         yield "blockDevices.ebs.throughputMib: must be 125 to 2000"
-    yield from _market_refusals(config, is_spot)
+    yield from _market_refusals(config)
 
 
-def _market_refusals(config: ProviderConfig, is_spot: bool) -> Iterator[str]:
+def _market_refusals(config: ProviderConfig) -> Iterator[str]:
     reservation = config.capacity_reservation_id
     if reservation and not re.fullmatch(r"cr-[0-9a-f]{17}", reservation):
         yield "capacityReservationId: must be cr- and 17 lowercase hex digits"
-    if reservation and is_spot:
+    if reservation and config.market == "spot":
         yield "capacityReservationId: cannot be used with spot instances"
     if config.market_type == "CapacityBlock" and not reservation:
         yield "marketType: CapacityBlock needs capacityReservationId"

@@ -2,24 +2,22 @@
 
 from msgspec import to_builtins
 
-from engine.apis.conditions import merged, with_diagnostics
+from engine.apis.conditions import merged
 from engine.apis.desired_status import DesiredStatus
-from engine.apis.meta import Raw
+from engine.apis.meta import Raw, compact
 from engine.apis.patches import difference, with_finalizer
 from projections.status.check_status import CheckStatus
 from projections.status.machine_status import MachineStatus
 from projections.status.set_status import SetStatus
 from projections.status.sync_status import AuthorityStatus
 from statecharts.model import names
-from statecharts.model.views import SetView
+from statecharts.model.views import Condition, SetView
 
 
 def machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
     if (status := desired.status) is None:
         return {}
-    annotations: Raw = (
-        {names.INSTANCE_STATE_ANNOTATION: status.instance_state} if status.instance_state else {}
-    )
+    annotations = compact({names.INSTANCE_STATE_ANNOTATION: status.instance_state})
     metadata: Raw = {"labels": status.labels, "annotations": annotations}
     spec: Raw = {}
     if status.instance_id and status.provider_id:
@@ -34,35 +32,31 @@ def machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
 
 def machine_status_changes(raw: Raw, desired: DesiredStatus[MachineStatus], now: str) -> Raw:
     present, status = raw.get("status") or {}, desired.status
-    authority_status = _authority_fields(present, desired.authority_status, now)
+    authority, ours = _authority_fields(present, desired.authority_status)
     if status is None:
-        return difference(present, authority_status)
-    wanted: Raw = {}
-    provider: Raw = {}
+        return difference(present, authority | {"conditions": merged(present, ours, now)})
+    provider = compact({"instanceId": status.instance_id, "instanceState": status.instance_state})
+    if status.dedicated_host:
+        provider["dedicatedHost"] = {"id": status.dedicated_host}
+    if status.creation:
+        before = present.get("providerStatus") or {}
+        provider["conditions"] = merged(before, [status.creation], now, severities=False)
+    wanted = addresses_field(status) | {"providerStatus": provider}
     if status.phase:
         wanted["phase"] = status.phase
         wanted["errorReason"] = (status.failure and status.failure.reason) or None
         wanted["errorMessage"] = (status.failure and status.failure.message) or None
-    if status.addresses:
-        wanted["addresses"] = [to_builtins(each) for each in status.addresses]
     if status.node:
         wanted["nodeRef"] = {"kind": "Node", "name": status.node.name, "uid": status.node.uid or None}
-    if status.instance_id:
-        provider["instanceId"] = status.instance_id
-    if status.instance_state:
-        provider["instanceState"] = status.instance_state
-    if status.dedicated_host:
-        provider["dedicatedHost"] = {"id": status.dedicated_host}
-    if status.creation:
-        conditions = (present.get("providerStatus") or {}).get("conditions") or []
-        provider["conditions"] = merged(conditions, [status.creation], now, severities=False)
-    changes = difference(present, wanted | {"providerStatus": provider})
+    changes = difference(present, wanted)
     if changes:  # never for a condition alone, since the stock health check times a start from this
         changes["lastUpdated"] = now
-    conditions = with_diagnostics(
-        merged(authority_status["conditions"], status.conditions, now), status.diagnostics, now
-    )
-    return changes | difference(present, authority_status | {"conditions": conditions})
+    conditions = merged(present, [*ours, *status.conditions], now, status.diagnostics)
+    return changes | difference(present, authority | {"conditions": conditions})
+
+
+def addresses_field(status: MachineStatus) -> Raw:
+    return compact({"addresses": to_builtins(list(status.addresses))})
 
 
 def set_changes(raw: Raw, desired: DesiredStatus[SetStatus]) -> Raw:
@@ -72,10 +66,10 @@ def set_changes(raw: Raw, desired: DesiredStatus[SetStatus]) -> Raw:
 
 def set_status_changes(raw: Raw, desired: DesiredStatus[SetStatus], now: str) -> Raw:
     present, status = raw.get("status") or {}, desired.status
-    wanted = _authority_fields(present, desired.authority_status, now)
+    wanted, ours = _authority_fields(present, desired.authority_status)
+    wanted["conditions"] = merged(present, ours, now, status.diagnostics if status else ())
     if status:
         wanted |= set_counts(raw, status) | {"labelSelector": selector_of(desired)}
-        wanted["conditions"] = with_diagnostics(wanted["conditions"], status.diagnostics, now)
     elif wanted.get("authoritativeAPI"):
         wanted["replicas"] = present.get("replicas", 0)  # older CRDs require it of any status
     return difference(present, wanted)
@@ -101,20 +95,18 @@ def check_status_changes(raw: Raw, status: CheckStatus, now: str) -> Raw:
         "expectedMachines": status.expected,
         "currentHealthy": status.healthy,
         "remediationsAllowed": status.spare,
-        "conditions": merged(present.get("conditions") or [], [status.allowed], now),
+        "conditions": merged(present, [status.allowed], now),
     }
     return difference(present, wanted)
 
 
-def _authority_fields(present: Raw, authority_status: AuthorityStatus | None, now: str) -> Raw:
-    ours = (
-        [each for each in (authority_status.paused, authority_status.synchronized) if each]
-        if authority_status
-        else []
-    )
-    wanted: Raw = {"conditions": merged(present.get("conditions") or [], ours, now)}
-    if authority_status and not present.get("authoritativeAPI"):  # any later one is the migration's to write
-        wanted["authoritativeAPI"] = authority_status.first_authority
-    if authority_status and authority_status.generation > present.get("synchronizedGeneration", 0):
-        wanted["synchronizedGeneration"] = authority_status.generation
-    return wanted
+def _authority_fields(present: Raw, status: AuthorityStatus | None) -> tuple[Raw, list[Condition]]:
+    """The fields that are to change, and the conditions."""
+    if status is None:
+        return {}, []
+    wanted: Raw = {}
+    if not present.get("authoritativeAPI"):  # any later one is the migration's to write
+        wanted["authoritativeAPI"] = status.first_authority
+    if status.generation > present.get("synchronizedGeneration", 0):
+        wanted["synchronizedGeneration"] = status.generation
+    return wanted, [condition for condition in (status.paused, status.synchronized) if condition]

@@ -20,7 +20,7 @@ def from_template(api_version: str, machine_set: Raw, view: SetView, name: str) 
         "name": name,
         "generateName": f"{view.name}-",
         "labels": view.template_labels,
-        "annotations": (template.get("metadata") or {}).get("annotations") or {},
+        "annotations": dict((template.get("metadata") or {}).get("annotations") or {}),
         "ownerReferences": [owner_reference(api_version, "MachineSet", view)],
     }
     return {"apiVersion": api_version, "kind": "Machine", "metadata": metadata, "spec": template["spec"]}

@@ -1,28 +1,35 @@
 """Views of MachineConfigPools, and of the objects that make one layered."""
 
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
+
+from msgspec import structs
 
 from engine.apis.kind import Kind
-from engine.apis.machineconfiguration_v1.status import count_changes
-from engine.apis.meta import Raw, Unreadable, Wire, WireCondition, WireSelector, read, reader
+from engine.apis.meta import (
+    Metadata,
+    Named,
+    Raw,
+    Unreadable,
+    Wire,
+    WireCondition,
+    holds,
+    read,
+    reader,
+    true_since,
+)
 from statecharts.model.configs import OsBuildView, OsConfigView
 from statecharts.model.records import PoolSeen
+from statecharts.model.selectors import Selector
 from statecharts.model.views import Counts, PoolView
 
-BUILD_STATES: tuple[Literal["Failed", "Succeeded", "Building", "Prepared"], ...] = (
-    "Failed",
-    "Succeeded",
-    "Building",
-    "Prepared",
-)
-
-
-class Named(Wire, frozen=True):
-    name: str = ""
+MCO = "machineconfiguration.openshift.io/v1"
+BuildState = Literal["Failed", "Succeeded", "Building", "Prepared"]
+BUILD_STATES: tuple[BuildState, ...] = get_args(BuildState)  # the first that holds counts
 
 
 class PoolSpec(Wire, frozen=True):
-    node_selector: WireSelector | None = None
+    node_selector: Selector | None = None
     configuration: Named = Named()
     paused: bool = False
     max_unavailable: int | str = ""
@@ -33,10 +40,6 @@ class Status(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
     current_image_pull_spec: str = ""
 
-    @property
-    def holding(self) -> list[str]:
-        return sorted(each.type for each in self.conditions if each.status == "True")
-
 
 class LayerSpec(Wire, frozen=True):
     machine_config_pool: Named = Named()
@@ -44,56 +47,59 @@ class LayerSpec(Wire, frozen=True):
     machine_o_s_config: Named = Named()
 
 
-def _pool(raw: Raw) -> Raw:
+def _pool(raw: Raw, meta: Metadata) -> PoolView:
     spec, status = read(raw.get("spec"), PoolSpec, "spec"), read(raw.get("status"), Status, "status")
-    for number, each in enumerate(spec.node_selector.match_expressions if spec.node_selector else ()):
-        if bool(each.values) != (each.operator in ("In", "NotIn")):
+    for number, term in enumerate((spec.node_selector or Selector()).match_expressions):
+        if bool(term.values) != (term.operator in ("In", "NotIn")):
             raise Unreadable(f"spec.nodeSelector.matchExpressions[{number}].values: do not fit the operator")
     is_counted = any(key.lower().endswith("machinecount") for key in raw.get("status") or ())
-    return {
-        "selector": spec.node_selector and spec.node_selector.view(),
-        "target": spec.configuration.name,
-        "paused": spec.paused,
-        "recorded": read(raw["status"], Counts, "status") if is_counted else None,
-        "max_unavailable": str(spec.max_unavailable)[:20],
-        "updating_since": next(
-            (
-                each.view().since
-                for each in status.conditions
-                if (each.type, each.status) == ("Updating", "True")
-            ),
-            None,
-        ),
-        "configuration": status.configuration.name,
-        "degraded_conditions": tuple(each for each in status.holding if each.endswith("Degraded")),
-    }
+    true = sorted(condition.type for condition in status.conditions if condition.status == "True")
+    return PoolView(
+        **meta.identity(),
+        selector=spec.node_selector,
+        target=spec.configuration.name,
+        paused=spec.paused,
+        recorded=read(raw["status"], Counts, "status") if is_counted else None,
+        max_unavailable=str(spec.max_unavailable)[:20],
+        updating_since=true_since(status.conditions, "Updating"),
+        configuration=status.configuration.name,
+        degraded_conditions=tuple(type for type in true if type.endswith("Degraded")),
+    )
 
 
-def _os_config(raw: Raw) -> Raw:
+def _count_changes(raw: Raw, counts: Counts, now: str) -> Raw:
+    """The patch that corrects a pool's five counts, and nothing else of its status."""
+    present = raw.get("status") or {}
+    wanted = dict(zip(Counts.__struct_encode_fields__, structs.astuple(counts), strict=True))
+    is_right = bool(present) and all(present.get(key, 0) == value for key, value in wanted.items())
+    return {} if is_right else wanted
+
+
+def _os_config(raw: Raw, meta: Metadata) -> OsConfigView:
     spec, status = read(raw.get("spec"), LayerSpec, "spec"), read(raw.get("status"), Status, "status")
-    return {"pool": spec.machine_config_pool.name, "image": status.current_image_pull_spec}
+    pool = spec.machine_config_pool.name
+    return OsConfigView(**meta.identity(), pool=pool, image=status.current_image_pull_spec)
 
 
-def _os_build(raw: Raw) -> Raw:
+def _os_build(raw: Raw, meta: Metadata) -> OsBuildView:
     spec, status = read(raw.get("spec"), LayerSpec, "spec"), read(raw.get("status"), Status, "status")
-    state = next((each for each in BUILD_STATES if each in status.holding), "")
-    return {"config": spec.machine_o_s_config.name, "target": spec.machine_config.name, "state": state}
+    return OsBuildView(
+        **meta.identity(),
+        config=spec.machine_o_s_config.name,
+        target=spec.machine_config.name,
+        state=next((state for state in BUILD_STATES if holds(status.conditions, state)), ""),
+    )
 
 
-pool_view = reader(PoolView, _pool)
-os_config_view = reader(OsConfigView, _os_config)
-os_build_view = reader(OsBuildView, _os_build)
-
-
-MCO = "machineconfiguration.openshift.io/v1"
 POOLS = Kind(
     "MachineConfigPool",
     MCO,
     "machineconfigpools",
-    pool_view,
+    reader(PoolView, _pool),
     PoolSeen,
     keeps_raw=True,
-    status_patch=count_changes,
+    status_patch=_count_changes,
 )
-OS_CONFIGS = Kind("MachineOSConfig", MCO, "machineosconfigs", os_config_view, part="layered pools")
-OS_BUILDS = Kind("MachineOSBuild", MCO, "machineosbuilds", os_build_view, part="layered pools")
+_layering = partial(Kind, part="layered pools")
+OS_CONFIGS = _layering("MachineOSConfig", MCO, "machineosconfigs", reader(OsConfigView, _os_config))
+OS_BUILDS = _layering("MachineOSBuild", MCO, "machineosbuilds", reader(OsBuildView, _os_build))

@@ -3,14 +3,13 @@
 from typing import Literal
 
 from engine.apis.kind import Kind
-from engine.apis.meta import Raw, Wire, WireSelector, read, reader
-from statecharts.model.configs import (
-    MachineConfigurationView,
-)
+from engine.apis.meta import Metadata, Raw, Wire, read, reader
+from statecharts.model.configs import MachineConfigurationView
+from statecharts.model.selectors import Selector
 
 
 class Partial(Wire, frozen=True):
-    machine_resource_selector: WireSelector = WireSelector()
+    machine_resource_selector: Selector = Selector()
 
 
 class Selection(Wire, frozen=True):
@@ -33,21 +32,18 @@ class OperatorPart(Wire, frozen=True):
     managed_boot_images_status: Managed = Managed()
 
 
-def _machine_configuration(raw: Raw) -> Raw:
+def _machine_configuration(raw: Raw, meta: Metadata) -> MachineConfigurationView:
     """The status shows a release's default too, but may lag behind the spec."""
-    spec, status = (read(raw.get(part), OperatorPart, part) for part in ("spec", "status"))
-    for each in (
-        spec.managed_boot_images.machine_managers + status.managed_boot_images_status.machine_managers
-    ):
-        if (each.resource, each.api_group) == ("machinesets", "machine.openshift.io"):
-            selector = each.selection.partial.machine_resource_selector.view()
-            return {"mode": each.selection.mode, "selector": selector}
-    return {}
+    wanted = read(raw.get("spec"), OperatorPart, "spec").managed_boot_images
+    shown = read(raw.get("status"), OperatorPart, "status").managed_boot_images_status
+    for manager in wanted.machine_managers + shown.machine_managers:
+        if (manager.resource, manager.api_group) == ("machinesets", "machine.openshift.io"):
+            selector = manager.selection.partial.machine_resource_selector
+            return MachineConfigurationView(**meta.identity(), mode=manager.selection.mode, selector=selector)
+    return MachineConfigurationView(**meta.identity())
 
 
 machine_configuration_view = reader(MachineConfigurationView, _machine_configuration)
-
-
 MACHINE_CONFIGURATION = Kind(
     "MachineConfiguration",
     "operator.openshift.io/v1",

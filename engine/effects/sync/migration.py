@@ -76,7 +76,7 @@ async def set_authority(context: Context, effect: SetAuthority, memory: Memory) 
         if effect.authority != "Migrating":
             status["synchronizedGeneration"] = 0
             said = AWAITING_RESYNC
-        status["conditions"] = merged(found.mapi["status"].get("conditions") or [], [said], clock.stamp())
+        status["conditions"] = merged(found.mapi["status"], [said], clock.stamp())
         await context.cluster.patch(found.family.mapi, found.mapi, {"status": status}, "/status")
     return Done()
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from engine.apis.cluster_v1beta1.conversion import Unconvertible, compact
+from engine.apis.cluster_v1beta1.conversion import Unconvertible
 from engine.apis.cluster_v1beta1.metadata import PRIVATE
 from engine.apis.kind import Kind
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, SETS, TEMPLATES
+from engine.apis.meta import compact
 from engine.apis.patches import replacement
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
