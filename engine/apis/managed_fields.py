@@ -20,7 +20,7 @@ def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) 
     if not isinstance(entries, list) or not isinstance(fact, MachineSeen | SetSeen | NodeSeen | PoolSeen):
         return fact
     view, managers = fact.view, {}
-    writers = [each for each in entries if isinstance(each, dict) and each.get("subresource") != "status"]
+    writers = [entry for entry in entries if isinstance(entry, dict) and entry.get("subresource") != "status"]
     if before is None and not isinstance(fact, NodeSeen):
         managers[CREATION] = _creator(writers)
     if before is None and isinstance(fact, SetSeen):
@@ -29,16 +29,16 @@ def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) 
         before = type(view)(name=view.name, uid=view.uid, created=view.created)
     for edit in edits(before, view)[:MOST_FIELDS] if before else ():
         if edit.new:  # nobody owns a field that was removed
-            managers[edit.field] = _names([each for each in writers if _sets(_at(each, edit.path))])
+            managers[edit.field] = _names([entry for entry in writers if _sets(_at(entry, edit.path))])
     managers = {field: name for field, name in managers.items() if name}
     return replace(fact, managers=managers) if managers else fact
 
 
 def _creator(writers: list[dict[str, Any]]) -> str:
     """An update owns the maps that it made, which "." stands for. An apply owns only their fields."""
-    specs = [(each, spec) for each in writers if isinstance(spec := _at(each, ("spec",)), dict)]
-    made = [each for each, spec in specs if "." in spec]
-    return _names(made or [each for each, _ in specs if each.get("operation") == "Apply"])
+    specs = [(entry, spec) for entry in writers if isinstance(spec := _at(entry, ("spec",)), dict)]
+    made = [entry for entry, spec in specs if "." in spec]
+    return _names(made or [entry for entry, _ in specs if entry.get("operation") == "Apply"])
 
 
 def _at(entry: dict[str, Any], path: Path) -> object:
@@ -53,5 +53,5 @@ def _sets(fields: object) -> bool:
 
 
 def _names(entries: list[dict[str, Any]]) -> str:
-    found = {each["manager"][:LONGEST_NAME] for each in entries if isinstance(each.get("manager"), str)}
+    found = {entry["manager"][:LONGEST_NAME] for entry in entries if isinstance(entry.get("manager"), str)}
     return " or ".join(sorted(name for name in found if name and name.isprintable())[:3])

@@ -188,7 +188,7 @@ def compact(fields: Raw) -> Raw:
 def without_nulls(raw: Any) -> Any:
     if isinstance(raw, dict):
         return {key: without_nulls(value) for key, value in raw.items() if value is not None}
-    return [without_nulls(each) for each in raw] if isinstance(raw, list) else raw
+    return [without_nulls(item) for item in raw] if isinstance(raw, list) else raw
 
 
 def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Callable[[Metadata, str], V]) -> V:

@@ -51,12 +51,12 @@ def verdict_in(fleet: Fleet, csr: CsrView) -> Verdict:
     bound = [machine for machine in machines if machine.instance_id in fleet.instances]
     launches = {machine.view.uid: fleet.instances[machine.instance_id].launched for machine in bound}
     node, config = fleet.nodes.get(csr.node), fleet.configs.one(ApproverConfigView)
-    return judge(csr, [each.view for each in machines], node, config, launches)
+    return judge(csr, [machine.view for machine in machines], node, config, launches)
 
 
 def machines_named_by(fleet: Fleet, csr: CsrView) -> list[Machine]:
     found = fleet.machines.find(("host", first_label(csr.node)), ("node", csr.node))
-    return [each for each in found if each.objects]
+    return [machine for machine in found if machine.objects]
 
 
 def csrs_of(fleet: Fleet, machine: Machine, use: str) -> list[CsrView]:
@@ -156,7 +156,7 @@ def _judge_serving(csr: CsrView, machines: Iterable[MachineView], node: NodeView
 
 def _only(machines: list[MachineView], having: str) -> Verdict:
     """A dead Machine's address may be a new one's by now, so it is no rival."""
-    living = [each for each in machines if not _is_ending(each)]
+    living = [machine for machine in machines if not _is_ending(machine)]
     if len(living) > 1:
         rivals = ", ".join(sorted(machine.name for machine in living))
         return Verdict("SeveralMachines", f"each of {rivals} {having}")

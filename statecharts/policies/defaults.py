@@ -8,7 +8,7 @@ from statecharts.state.fleet import Fleet
 
 def default_instance_type(fleet: Fleet) -> str:
     """The webhook goes by the architecture that it runs on, which is the control plane's."""
-    found = {each.labels.get(ARCH_LABEL) for each in fleet.nodes.values() if each.is_control_plane}
+    found = {node.labels.get(ARCH_LABEL) for node in fleet.nodes.values() if node.is_control_plane}
     return DEFAULT_ARM_INSTANCE_TYPE if found == {"arm64"} else DEFAULT_INSTANCE_TYPE
 
 

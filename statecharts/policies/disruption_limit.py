@@ -17,11 +17,11 @@ def limited(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
     if not isinstance(effect, Removal):
         return effect, ""
     recent, settings = recent_removals(fleet), fleet.run.settings
-    new = [each for each in chosen(fleet, effect) if each.uid not in recent]
+    new = [victim for victim in chosen(fleet, effect) if victim.uid not in recent]
     held = new[max(settings.removal_limit - len(recent), 0) :]
     if not held:
         return effect, ""
-    left = replace(effect, victims=tuple(each for each in effect.victims if each not in held))
+    left = replace(effect, victims=tuple(victim for victim in effect.victims if victim not in held))
     why = (
         f"Removals are held back: --removal-limit allows {settings.removal_limit} in "
         f"{settings.removal_period:g}s"

@@ -18,7 +18,7 @@ class Difference(NamedTuple):
 
 
 def _reference(reference: Reference) -> str:
-    filters = sorted(f"{each.name}={'|'.join(sorted(each.values))}" for each in reference.filters)
+    filters = sorted(f"{term.name}={'|'.join(sorted(term.values))}" for term in reference.filters)
     return reference.id or " and ".join(filters)
 
 
@@ -93,6 +93,11 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
 FILLED_IN = ("zone", "user_data_secret")  # on a Machine, by a controller, where the template has none
 
 
+def in_words(spec: AwsSpec, field: str) -> str:
+    _, words_for = FIELDS[field]
+    return words_for(getattr(spec, field))
+
+
 def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None = None) -> list[Difference]:
     """An edit of a Machine does not change its instance, so the instance's own type and image count first."""
     own = object_in(view, machine_set.api) or view  # like is held against like
@@ -108,8 +113,8 @@ def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None
         old.pop("instance_type", None)
     differences = []
     for field, value in old.items():
-        name, in_words = FIELDS[field]
-        wanted = in_words(getattr(template, field))
+        name, _ = FIELDS[field]
+        wanted = in_words(template, field)
         if value != wanted and (wanted or field not in FILLED_IN):
             differences.append(Difference(name, value, wanted))
     return differences
@@ -118,7 +123,7 @@ def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None
 def _differing(spec: AwsSpec, template: AwsSpec) -> dict[str, str]:
     """With the two that an instance may overrule, so that they keep their places."""
     return {
-        field: in_words(getattr(spec, field))
-        for field, (_, in_words) in FIELDS.items()
+        field: in_words(spec, field)
+        for field in FIELDS
         if getattr(spec, field) != getattr(template, field) or field in ("image", "instance_type")
     }

@@ -37,7 +37,7 @@ def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessm
 
 def healthiest_node(nodes: list[NodeView]) -> NodeView | None:
     """Of the Nodes with a Machine's providerID, when none is linked: the one that speaks best for it."""
-    return max(nodes, key=lambda each: (each.is_ready, each.created, each.name), default=None)
+    return max(nodes, key=lambda node: (node.is_ready, node.created, node.name), default=None)
 
 
 def assess(
@@ -109,8 +109,8 @@ def wanted_effects(fleet: Fleet, check: HealthCheck) -> list[Effect]:
     if view.paused or view.deleted or view.set_aside or not fleet.sources.can_trust_absence("Machine"):
         return []
     unhealthy = (fleet.machines[id] for id in sorted(check.not_healthy) if check.targets[id] == "Unhealthy")
-    allowed = (each.ref for each in unhealthy if may_remediate(view, each.view) and not each.fault)
-    due = () if restriction(check) else tuple(allowed)
+    allowed = [machine for machine in unhealthy if may_remediate(view, machine.view) and not machine.fault]
+    due = () if restriction(check) else tuple(machine.ref for machine in allowed)
     ref = Ref(view.name, view.uid)
     if view.template:
         return [DelegateRemediation(ref, due, len(check.not_healthy))]

@@ -1,27 +1,28 @@
 """Why a Provisioned Machine has no Node: first what is certain, then what is likely."""
 
-from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from statecharts.model.aws import AwsSpec, Reference
+from statecharts.model.aws import AwsSpec
 from statecharts.model.configs import BootImagesView, ClusterVersionView
 from statecharts.model.evidence import BootView, Cause, Difference, JoinEvidence
 from statecharts.model.views import CsrView
 from statecharts.policies import csr_approval, images
 from statecharts.policies.defaults import instance_type
+from statecharts.policies.drift import in_words
 from statecharts.policies.health import is_target
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
 INSPECTION_LEAD = timedelta(minutes=2)  # for gathering evidence, before a health check can remove the host
-COMPARED: dict[str, Callable[[AwsSpec], str]] = {
-    "ami": lambda spec: _words(spec.image),
-    "instanceType": lambda spec: spec.instance_type,
-    "subnet": lambda spec: _words(spec.subnet),
-    "securityGroups": lambda spec: " ".join(sorted(map(_words, spec.security_groups))),
-    "iamInstanceProfile": lambda spec: spec.profile,
-    "userDataSecret": lambda spec: spec.user_data_secret,
-    "metadataServiceOptions": lambda spec: spec.http_tokens,
+# The fields of a providerSpec that can keep a host from joining, and their names in an AwsSpec.
+COMPARED = {
+    "ami": "image",
+    "instanceType": "instance_type",
+    "subnet": "subnet",
+    "securityGroups": "security_groups",
+    "iamInstanceProfile": "profile",
+    "userDataSecret": "user_data_secret",
+    "metadataServiceOptions": "http_tokens",
 }
 
 
@@ -35,15 +36,15 @@ class Peers:
         recent = [view for view in joined if since is None or view.created >= since]
         specs = [view.aws for view in recent if view.aws and not view.is_control_plane]
         self.count = len(specs)
-        self.values = {field: set(map(read, specs)) for field, read in COMPARED.items()}
+        self.values = {name: {in_words(spec, field) for spec in specs} for name, field in COMPARED.items()}
 
     def differences(self, spec: AwsSpec | None) -> tuple[Difference, ...]:
         if spec is None or not self.count:
             return ()
         return tuple(
-            Difference(field, read(spec), tuple(sorted(self.values[field]))[:3])
-            for field, read in COMPARED.items()
-            if read(spec) not in self.values[field]
+            Difference(name, in_words(spec, field), tuple(sorted(self.values[name]))[:3])
+            for name, field in COMPARED.items()
+            if in_words(spec, field) not in self.values[name]
         )
 
 
@@ -120,7 +121,7 @@ def _likely_cause(s: MachineScope, spec: AwsSpec, peers: int, differences: tuple
     if release and release < images.FIRST_WITH_IMDS_V2 and spec.http_tokens == "required":
         return "NoImdsV2"
     # Age alone proves nothing: a host that joined from the same image clears it.
-    is_cleared = peers and "ami" not in (each.field for each in differences)
+    is_cleared = peers and "ami" not in (difference.field for difference in differences)
     if is_cleared or s.image == current_image(s.fleet, boot, instance_type(s.fleet, spec), s.access.region):
         return "Unknown"
     version = s.fleet.configs.one(ClusterVersionView)
@@ -128,7 +129,3 @@ def _likely_cause(s: MachineScope, spec: AwsSpec, peers: int, differences: tuple
     release = release or born  # a set keeps the image that the cluster was installed with
     is_old = release is not None and release < min(images.OLDEST_SUPPORTED, now or images.OLDEST_SUPPORTED)
     return "OldImage" if is_old or (peers and len(differences) == 1) else "Unknown"
-
-
-def _words(reference: Reference) -> str:
-    return reference.id or ",".join(f"{each.name}={'|'.join(each.values)}" for each in reference.filters)

@@ -17,7 +17,7 @@ def addresses(fleet: Fleet, machine: Machine) -> tuple[Address, ...]:
     found += [Address("InternalDNS", instance.private_dns), Address("Hostname", instance.private_dns)]
     found += [Address("InternalDNS", name) for name in _dhcp_names(fleet, machine, instance)]
     found += [Address("ExternalDNS", instance.public_dns)]
-    return tuple(each for each in dict.fromkeys(found) if each.address)
+    return tuple(entry for entry in dict.fromkeys(found) if entry.address)
 
 
 def _dhcp_names(fleet: Fleet, machine: Machine, instance: InstanceView) -> list[str]:

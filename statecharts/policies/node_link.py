@@ -92,11 +92,11 @@ def _machines_with(fleet: Fleet, ips: tuple[str, ...]) -> list[Machine]:
     """The machines that may have one of these IPs now."""
     found = fleet.machines.find(*(("ip", ip) for ip in ips))
     return [
-        each
-        for each in found
-        if each.objects
-        and not fleet.instances.is_gone(each.known_instance)
-        and (each.instance_id or each.view.phase != "Failed")
+        machine
+        for machine in found
+        if machine.objects
+        and not fleet.instances.is_gone(machine.known_instance)
+        and (machine.instance_id or machine.view.phase != "Failed")
     ]
 
 

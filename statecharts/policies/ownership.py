@@ -77,10 +77,10 @@ def instance_to_bind(fleet: Fleet, machine: Machine) -> str:
     """The instance that a Machine without one should take as its own, if any."""
     view, owned = machine.view, owned_instances(fleet, machine)
     if view.named_instance:
-        owned = [each for each in owned if each.id == view.named_instance]
+        owned = [instance for instance in owned if instance.id == view.named_instance]
     elif view.api == "ClusterAPI" and not (view.infra or view.mirror or view.deleted):
         # With an instance that it took by name, it would never get its AWSMachine.
-        owned = [each for each in owned if was_launched_by(each, view)]
+        owned = [instance for instance in owned if was_launched_by(instance, view)]
     if not owned:
         return ""
     return max(owned, key=lambda own: (was_launched_by(own, view), own.launched, own.id)).id

@@ -75,11 +75,11 @@ def _synced(s: MachineScope) -> tuple[Values, Values]:
 
 def _taint_changes(view: MachineView, node: NodeView) -> tuple[tuple[Taint, ...], list[Taint]]:
     """Those that the Node must have, and those that it must lose."""
-    always = {_key(each): each for each in view.node_taints}
+    always = {_key(taint): taint for taint in view.node_taints}
     initial = () if names.TAINTS_FROM_MACHINE in node.annotations else view.initial_taints
     listed = {*_listed(node, names.TAINTS_FROM_MACHINE), *always} - set(map(_key, view.initial_taints))
-    old = [each for each in node.taints if _key(each) in listed and always.get(_key(each)) != each]
-    old += [each for each in node.taints if each.key == names.CAPI_UNINITIALIZED_TAINT]
+    old = [taint for taint in node.taints if _key(taint) in listed and always.get(_key(taint)) != taint]
+    old += [taint for taint in node.taints if taint.key == names.CAPI_UNINITIALIZED_TAINT]
     return (*view.node_taints, *initial), old
 
 

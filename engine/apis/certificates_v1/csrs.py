@@ -40,7 +40,7 @@ def is_for_a_kubelet(raw: Raw) -> bool:
 
 def _csr(raw: Raw, meta: Metadata) -> CsrView:
     spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
-    types = {each.type for each in status.conditions}
+    types = {condition.type for condition in status.conditions}
     try:
         asked = _parse_request(base64.b64decode(spec.request))
     except (
@@ -59,7 +59,7 @@ def _csr(raw: Raw, meta: Metadata) -> CsrView:
         username=spec.username,
         groups=spec.groups,
         usages=spec.usages,
-        verdict=next((each for each in VERDICTS if each in types), ""),
+        verdict=next((verdict for verdict in VERDICTS if verdict in types), ""),
         issued=bool(status.certificate),
     )
 

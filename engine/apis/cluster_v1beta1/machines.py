@@ -108,11 +108,11 @@ class Status(Conditions, frozen=True):
 
     def newer(self, type: str) -> Condition:
         """One of the conditions that v1beta2 brought."""
-        found = (each.view() for each in self.v1beta2.conditions if each.type == type)
-        return next(found, Condition(type, ""))
+        views = (condition.view() for condition in self.v1beta2.conditions if condition.type == type)
+        return next(views, Condition(type, ""))
 
     def error(self, *reasons: str) -> str:
-        return next((each.view().message for each in self.conditions if each.reason in reasons), "")
+        return next((found.view().message for found in self.conditions if found.reason in reasons), "")
 
 
 class Template(Wire, frozen=True):
@@ -156,8 +156,8 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         node_annotations={f"cluster.x-k8s.io/{key}": value for key, value in about.items()},
         launch=launch_of(meta),
         host=host_of(meta),
-        node_taints=tuple(each.view() for each in spec.taints if each.propagation == "Always"),
-        initial_taints=tuple(each.view() for each in spec.taints if each.propagation != "Always"),
+        node_taints=tuple(taint.view() for taint in spec.taints if taint.propagation == "Always"),
+        initial_taints=tuple(taint.view() for taint in spec.taints if taint.propagation != "Always"),
         template_hash=propagation.last_propagated(meta.annotations).hash[:64],
         drain_timeout=seconds_in(spec.node_drain_timeout or "0", "spec.nodeDrainTimeout"),
         detach_timeout=seconds_in(spec.node_volume_detach_timeout or "0", "spec.nodeVolumeDetachTimeout"),
@@ -202,7 +202,7 @@ def _unmet_gate(spec: MachineSpec, status: Status) -> Condition | None:
         if found.status != good:
             verdict = "False" if found.status == bad else "Unknown"
             unmet.append(Condition(found.type, verdict, found.reason or "NotReported", found.message))
-    return min(unmet, key=lambda each: each.status, default=None)
+    return min(unmet, key=lambda condition: condition.status, default=None)
 
 
 def read_set(raw: Raw, meta: Metadata) -> SetView:

@@ -87,8 +87,8 @@ def aws_machine_changes(raw: Raw, desired: DesiredStatus[MachineStatus]) -> Raw:
     spec = {}
     owners = raw["metadata"].get("ownerReferences") or []
     metadata |= _current_owners(raw, desired)
-    if not any(each["kind"] == "Machine" for each in owners):
-        others = [each for each in owners if not each.get("controller")]
+    if not any(owner["kind"] == "Machine" for owner in owners):
+        others = [owner for owner in owners if not owner.get("controller")]
         metadata["ownerReferences"] = [*others, owner_reference(CAPI, "Machine", desired.obj)]
     if status.instance_id and status.provider_id:
         spec = {"providerID": status.provider_id, "instanceID": status.instance_id}

@@ -37,7 +37,7 @@ class Status(Wire, frozen=True):
 def service_endpoints(raw: Raw) -> dict[str, str]:
     """Kept out of the view, since a URL can hold a password."""
     aws = read(raw.get("status"), Status, "status").platform_status.aws
-    return {each.name: each.url for each in aws.service_endpoints}
+    return {endpoint.name: endpoint.url for endpoint in aws.service_endpoints}
 
 
 def _view(raw: Raw, meta: Metadata) -> InfrastructureView:

@@ -32,7 +32,7 @@ def other_spellings(raw: Raw, shape: type) -> dict[str, str]:
 
 def _respelled(raw: Any, fields: Fields) -> Any:
     if isinstance(raw, list) and fields:
-        return [_respelled(each, fields) for each in raw]
+        return [_respelled(item, fields) for item in raw]
     if not isinstance(raw, dict) or not fields:
         return raw
     found: Raw = {}
@@ -51,8 +51,8 @@ def _merged(earlier: Any, later: Any) -> Any:
 
 def _unknown(raw: object, fields: Fields, path: str) -> Iterator[str]:
     if isinstance(raw, list) and fields:
-        for number, each in enumerate(raw):
-            yield from _unknown(each, fields, f"{path}[{number}]")
+        for number, item in enumerate(raw):
+            yield from _unknown(item, fields, f"{path}[{number}]")
     elif isinstance(raw, dict) and fields:
         for key, value in raw.items():
             if field := fields.get(_fold(key)):
@@ -77,5 +77,6 @@ def _fields(shape: inspect.Type) -> Fields:
         case inspect.VarTupleType():
             return _fields(shape.item_type)
         case inspect.StructType():
-            return {_fold(each.encode_name): (each.encode_name, _fields(each.type)) for each in shape.fields}
+            types = {field.encode_name: field.type for field in shape.fields}
+            return {_fold(name): (name, _fields(type)) for name, type in types.items()}
     return {}

@@ -194,7 +194,7 @@ def read_spec(value: Raw, path: str) -> AwsSpec:
     """With the defaults of the stock webhook, which stops with the stock controllers."""
     config = read_config(value, path)
     spec = neutral_spec(config, path)
-    lacks_groups = not spec.security_groups and not any(each.arn for each in config.security_groups)
+    lacks_groups = not spec.security_groups and not any(group.arn for group in config.security_groups)
     refusal = f"{path}.securityGroups: needs an id or filters" if lacks_groups else ""
     return replace(
         spec,

@@ -242,3 +242,12 @@ def test_host_tenancy_alone_pins_no_instance_whatever_the_crds_default():
     earlier = {key: value for key, value in wanted.items() if key != "hostAffinity"}
     assert in_terms_of(earlier, wanted) == earlier
     assert in_terms_of(earlier | {"hostAffinity": "host"}, wanted) == wanted
+
+
+@pytest.mark.parametrize(("market", "is_spot"), [("OnDemand", False), ("", True)])
+def test_the_market_type_outranks_spot_options_in_every_refusal(market, is_spot):
+    options = {"spotMarketOptions": {}, "capacityReservationPreference": "CapacityReservationsOnly"}
+    spec = machines.template_view(capi_manifests.template("web", "ami-1", marketType=market, **options)).aws
+    assert (spec.market == "spot") == is_spot
+    assert ("cannot be used with spot instances" in spec.refused) == is_spot
+    assert ("cannot be used with marketType OnDemand" in spec.refused) != is_spot
