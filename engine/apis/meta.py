@@ -19,7 +19,6 @@ from msgspec.structs import replace
 from engine.durations import parse_duration
 from statecharts.model.faults import fault_in
 from statecharts.model.records import EPOCH, LAST_YEAR
-from statecharts.model.selectors import Requirement, Selector
 from statecharts.model.views import Condition, ObjectView, Owner, Taint
 
 Raw = dict[str, Any]
@@ -99,18 +98,8 @@ class WireCondition(Wire, frozen=True):
         return Condition(self.type, self.status, self.reason, message, since)
 
 
-class WireSelector(Wire, frozen=True):
-    match_labels: dict[str, str] = {}
-    match_expressions: tuple[Requirement, ...] = ()
-
-    def view(self) -> Selector:
-        return Selector(self.match_labels, self.match_expressions)
-
-
-class WireTaint(Wire, frozen=True):
-    key: str
-    effect: str
-    value: str = ""
+class WireTaint(Taint, frozen=True):
+    """The base of a taint with more fields than a view keeps."""
 
     def view(self) -> Taint:
         return Taint(self.key, self.effect, self.value)
@@ -143,7 +132,10 @@ def holds(conditions: Iterable[WireCondition], type: str) -> bool:
 
 
 def true_since(conditions: Iterable[WireCondition], type: str) -> datetime | None:
-    return next((found.view().since for found in conditions if holds([found], type)), None)
+    for condition in conditions:
+        if condition.type == type and condition.status == "True":
+            return condition.view().since
+    return None
 
 
 def utc(time: datetime) -> datetime:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.apis.kind import Kind
 from engine.apis.kinds import CSRS, FAMILIES
-from engine.apis.meta import WireSelector, read
+from engine.apis.meta import read
 from engine.clients.kube import ApiError, Raw
 from engine.errors import Unreachable
 from engine.preflight.permissions import Permission
@@ -37,9 +37,7 @@ class Writes:
 
     def matching(self, rules: list[Raw] | None, *scopes: Raw) -> list[Permission]:
         """`scopes` may hold a namespaceSelector. Versions are ignored, as under matchPolicy Equivalent."""
-        selectors = [
-            read(scope.get("namespaceSelector"), WireSelector, "selector").view() for scope in scopes
-        ]
+        selectors = [read(scope.get("namespaceSelector"), Selector, "selector") for scope in scopes]
         return [
             write
             for write in self.needed

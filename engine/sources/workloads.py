@@ -4,12 +4,13 @@ from datetime import datetime
 from typing import Literal
 
 from engine.apis.core_v1.pods import LONGEST_NAME, pod_view
-from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, WireSelector, read, utc
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, read, utc
 from engine.sources.quoting import quoted
 from statecharts.model.blockers import BudgetView
 from statecharts.model.drain_surveys import DrainBehavior
 from statecharts.model.pods import Budget, DrainRule, RuleTerm, Workloads
 from statecharts.model.records import EPOCH
+from statecharts.model.selectors import Selector
 
 KINDS = ("Pod", "PodDisruptionBudget", "Event", "MachineDrainRule", "Namespace")
 # No others, since those about a probe or a hook quote the pod's command.
@@ -17,7 +18,7 @@ REASONS = ("FailedScheduling", "FailedKillPod", "DrainRequeued", "FailedDrainNod
 
 
 class BudgetSpec(Wire, frozen=True):
-    selector: WireSelector | None = None
+    selector: Selector | None = None
     min_available: int | str = ""
     max_unavailable: int | str = ""
     unhealthy_pod_eviction_policy: str = ""
@@ -39,9 +40,9 @@ class Behavior(Wire, frozen=True):
 class Term(Wire, frozen=True):
     """An absent selector matches all."""
 
-    selector: WireSelector = WireSelector()
-    cluster_selector: WireSelector = WireSelector()
-    namespace_selector: WireSelector = WireSelector()
+    selector: Selector = Selector()
+    cluster_selector: Selector = Selector()
+    namespace_selector: Selector = Selector()
 
 
 class RuleSpec(Wire, frozen=True):
@@ -104,7 +105,7 @@ def _add_budget(workloads: Workloads, meta: Metadata, raw: Raw) -> None:
     )
     lets_unready_go = spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or 0 < view.needed <= view.healthy
     budgets = workloads.budgets.setdefault(meta.namespace, {})
-    budgets[meta.name] = Budget(view, spec.selector.view(), lets_unready_go)
+    budgets[meta.name] = Budget(view, spec.selector, lets_unready_go)
 
 
 def _rule(name: str, raw: Raw) -> DrainRule:
@@ -112,8 +113,8 @@ def _rule(name: str, raw: Raw) -> DrainRule:
     order = spec.drain.order if spec.drain.behavior == "Drain" else 0
     return DrainRule(
         DrainBehavior(spec.drain.behavior, order, name),
-        [RuleTerm(term.selector.view(), term.cluster_selector.view()) for term in spec.machines or [Term()]],
-        [RuleTerm(term.selector.view(), term.namespace_selector.view()) for term in spec.pods or [Term()]],
+        [RuleTerm(term.selector, term.cluster_selector) for term in spec.machines or [Term()]],
+        [RuleTerm(term.selector, term.namespace_selector) for term in spec.pods or [Term()]],
     )
 
 

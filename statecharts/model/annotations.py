@@ -39,10 +39,14 @@ def stored_value(key: str, value: str) -> str:
     if key in LISTS or not value or HASH.fullmatch(value):
         return value
     if not is_read(key):
-        return "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]
+        return hashed(value)
     if key.startswith(names.OUR_PREFIX) and _is_json(value):
         return JSON_STRING.sub(_scrubbed_string, value)
     return scrubbed(value)
+
+
+def hashed(value: str) -> str:
+    return "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]
 
 
 def is_stand_in(stored: str) -> bool:

@@ -8,6 +8,7 @@ from statecharts.model import names
 from statecharts.model.value import Value
 
 PROVIDER_ID = re.compile(r"(?:aws://(?:.*/)?)?(i-[0-9a-z]{1,32})")
+ENDING_STATES = ("shutting-down", "terminated")
 
 
 class InstanceView(Value, frozen=True):
@@ -34,7 +35,7 @@ class InstanceView(Value, frozen=True):
 
     @property
     def is_ending(self) -> bool:
-        return self.state in ("shutting-down", "terminated")
+        return self.state in ENDING_STATES
 
     @property
     def provider_id(self) -> str:

@@ -3,7 +3,6 @@
 A view has no resourceVersion or heartbeat, so that it changes only when something of meaning does.
 """
 
-import hashlib
 from datetime import datetime
 from typing import Literal
 
@@ -11,6 +10,7 @@ from msgspec import field
 from msgspec.structs import force_setattr
 
 from statecharts.model import names
+from statecharts.model.annotations import hashed
 from statecharts.model.aws import Access, AwsSpec, HostAllocation, LaunchPlan
 from statecharts.model.ec2 import instance_in
 from statecharts.model.rollouts import RolloutSettings
@@ -365,4 +365,4 @@ def synchronized_from(condition: Condition | None) -> Literal["", "MachineAPI", 
 
 def abridged(value: str) -> str:
     """Short text as it is; long text as a hash, which is enough to compare it."""
-    return value if len(value) <= 256 else "sha256:" + hashlib.sha256(value.encode()).hexdigest()[:16]
+    return value if len(value) <= 256 else hashed(value)

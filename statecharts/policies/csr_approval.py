@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from statecharts.model import names
 from statecharts.model.configs import ApproverConfigView
-from statecharts.model.ec2 import instance_in
+from statecharts.model.ec2 import ENDING_STATES, instance_in
 from statecharts.model.hostnames import first_label, normal, normal_ip
 from statecharts.model.views import CsrView, MachineView, NodeView
 from statecharts.state.entities import Machine
@@ -168,5 +168,4 @@ def _only(machines: list[MachineView], having: str) -> Verdict:
 
 
 def _is_ending(view: MachineView) -> bool:
-    has_ended = view.instance_state in ("shutting-down", "terminated")
-    return bool(view.deleted) or view.phase in ("Failed", "Deleting") or has_ended
+    return bool(view.deleted) or view.phase in ("Failed", "Deleting") or view.instance_state in ENDING_STATES

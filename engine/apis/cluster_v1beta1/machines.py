@@ -21,6 +21,7 @@ from engine.apis.meta import (
     Raw,
     Wire,
     WireCondition,
+    WireTaint,
     at,
     digest,
     holds,
@@ -36,7 +37,7 @@ from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
 from statecharts.model.ec2 import instance_in
 from statecharts.model.selectors import Selector
-from statecharts.model.views import Address, Condition, InfraView, MachineView, Ref, SetView, Taint
+from statecharts.model.views import Address, Condition, InfraView, MachineView, Ref, SetView
 
 NODE_LABEL_DOMAINS = ("node-role.kubernetes.io", "node-restriction.kubernetes.io", "node.cluster.x-k8s.io")
 DRAINING = ("DrainingNode", "WaitingForVolumeDetach")
@@ -61,11 +62,8 @@ class Bootstrap(Wire, frozen=True):
     config_ref: Reference | None = None
 
 
-class MachineTaint(Taint, frozen=True):
+class MachineTaint(WireTaint, frozen=True):
     propagation: Literal["Always", "OnInitialization"] = "Always"
-
-    def view(self) -> Taint:
-        return Taint(self.key, self.effect, self.value)
 
 
 class ReadinessGate(Wire, frozen=True):
@@ -253,13 +251,16 @@ def _shared(raw: Raw, machine: Raw, meta: Metadata, spec: MachineSpec, status: S
     return found
 
 
+def _aws_machine_metadata(meta: Metadata) -> Raw:
+    return meta.identity() | {"finalizers": meta.finalizers}
+
+
 def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
     spec = read(raw.get("spec"), aws_spec.AwsMachineSpec, "spec")
     status = read(raw.get("status"), Status, "status")
     return InfraView(
-        **meta.identity(),
+        **_aws_machine_metadata(meta),
         **_aws(raw.get("spec") or {}, "AWSMachine spec"),
-        finalizers=meta.finalizers,
         cluster=meta.labels.get(names.CAPI_CLUSTER_LABEL, ""),
         digest=digest(raw),
         paused=names.PAUSED_ANNOTATION in meta.annotations,
@@ -304,9 +305,7 @@ def _aws_cluster(raw: Raw, meta: Metadata) -> AwsClusterView:
 
 machine_view = reader(MachineView, read_machine, capi_fields)
 set_view = reader(SetView, read_set, capi_fields)
-aws_machine_view = reader(
-    InfraView, _aws_machine, lambda meta: dict(meta.identity(), finalizers=meta.finalizers)
-)
+aws_machine_view = reader(InfraView, _aws_machine, _aws_machine_metadata)
 template_view = reader(InfraView, _template, lambda meta: meta.identity() | {"is_template": True})
 cluster_view = reader(CapiClusterView, _cluster)
 aws_cluster_view = reader(AwsClusterView, _aws_cluster)

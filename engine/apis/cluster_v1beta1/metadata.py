@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container, Iterator
 
+from msgspec.structs import astuple
+
 from engine.apis.meta import Raw, read
 from statecharts.model import names
 from statecharts.model.selectors import Selector
@@ -80,9 +82,11 @@ def unfit_hooks(hooks: Raw, path: str) -> Iterator[str]:
 def hooks_in(annotations: Labels, stage: str) -> tuple[Hook, ...]:
     """The Cluster API takes the prefix alone for a hook too."""
     prefix = names.CAPI_HOOK_PREFIXES[stage].removesuffix("/")
-    keys = [key for key in annotations if key.startswith(prefix)]
-    hooks = [(key.removeprefix(prefix).removeprefix("/"), annotations[key]) for key in keys]
-    return tuple(Hook(name, owner) for name, owner in sorted(hooks))
+    hooks = []
+    for key, owner in annotations.items():
+        if key.startswith(prefix):
+            hooks.append(Hook(key.removeprefix(prefix).removeprefix("/"), owner))
+    return tuple(sorted(hooks, key=astuple))
 
 
 def hooks_to_mapi(annotations: Labels) -> Raw:

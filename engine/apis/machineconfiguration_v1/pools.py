@@ -53,7 +53,7 @@ def _pool(raw: Raw, meta: Metadata) -> PoolView:
         if bool(term.values) != (term.operator in ("In", "NotIn")):
             raise Unreadable(f"spec.nodeSelector.matchExpressions[{number}].values: do not fit the operator")
     is_counted = any(key.lower().endswith("machinecount") for key in raw.get("status") or ())
-    true = sorted(condition.type for condition in status.conditions if condition.status == "True")
+    true = [condition.type for condition in status.conditions if condition.status == "True"]
     return PoolView(
         **meta.identity(),
         selector=spec.node_selector,
@@ -63,7 +63,7 @@ def _pool(raw: Raw, meta: Metadata) -> PoolView:
         max_unavailable=str(spec.max_unavailable)[:20],
         updating_since=true_since(status.conditions, "Updating"),
         configuration=status.configuration.name,
-        degraded_conditions=tuple(type for type in true if type.endswith("Degraded")),
+        degraded_conditions=tuple(sorted(type for type in true if type.endswith("Degraded"))),
     )
 
 
