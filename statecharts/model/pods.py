@@ -44,10 +44,6 @@ class Pod(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     node_selectors: tuple[Selector, ...] = ()  # a Node must match one of them
 
-    @property
-    def has_claims(self) -> bool:
-        return bool(self.claims)
-
 
 class Budget(NamedTuple):
     view: BudgetView

@@ -54,7 +54,8 @@ class Reader:
     def _may_hold_a_drain(self, namespace: str, text: str) -> bool:
         budgets = self._found.budgets.get(namespace, {}).values()
         is_guarded = len(budgets) > 1 or any(budget.view.allowed < 1 for budget in budgets)
-        if not (is_guarded or self._found.rules or any(mark in text for mark in MARKS)):
+        may_be_awaited = any(rule.asks.behavior == "WaitCompleted" for rule in self._found.rules.values())
+        if not (is_guarded or may_be_awaited or any(mark in text for mark in MARKS)):
             return False
         return any(node in text for node in self._nodes)
 

@@ -26,7 +26,7 @@ def _objection(pod: Pod, old: NodeView, node: NodeView) -> str:
     if selects_old and not any(selector.matches(node.labels) for selector in pod.node_selectors):
         return f"asks for a Node with {pod.node_selectors[0]}, which Node {node.name} is not"
     zone = old.labels.get(ZONE_LABEL)
-    if pod.has_claims and EBS_DRIVER in old.csi_drivers_in_use and node.labels.get(ZONE_LABEL) != zone:
+    if pod.claims and EBS_DRIVER in old.csi_drivers_in_use and node.labels.get(ZONE_LABEL) != zone:
         return f"has a volume in {zone}, and Node {node.name} is in another zone"
     return ""
 
