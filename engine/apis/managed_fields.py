@@ -19,15 +19,18 @@ def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) 
     """With no view from before, it names the creator, and the managers of what a set or a pool has now."""
     if not isinstance(entries, list) or not isinstance(fact, MachineSeen | SetSeen | NodeSeen | PoolSeen):
         return fact
-    view, managers = fact.view, {}
+    view = fact.view
+    managers = {}
     writers = [entry for entry in entries if isinstance(entry, dict) and entry.get("subresource") != "status"]
     if before is None and not isinstance(fact, NodeSeen):
         managers[CREATION] = _creator(writers)
+    # To list the fields that a new set or pool has, it is compared with one that has none of them.
     if before is None and isinstance(fact, SetSeen):
         before = replace(fact.view, replicas=-1, aws=fact.view.aws and type(fact.view.aws)())
     elif before is None and isinstance(fact, PoolSeen):
         before = type(view)(name=view.name, uid=view.uid, created=view.created)
-    for edit in edits(before, view)[:MOST_FIELDS] if before else ():
+    changes = edits(before, view) if before else []
+    for edit in changes[:MOST_FIELDS]:
         if edit.new:  # nobody owns a field that was removed
             managers[edit.field] = _names([entry for entry in writers if _sets(_at(entry, edit.path))])
     managers = {field: name for field, name in managers.items() if name}
@@ -36,20 +39,20 @@ def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) 
 
 def _creator(writers: list[dict[str, Any]]) -> str:
     """An update owns the maps that it made, which "." stands for. An apply owns only their fields."""
-    specs = [(entry, spec) for entry in writers if isinstance(spec := _at(entry, ("spec",)), dict)]
-    made = [entry for entry, spec in specs if "." in spec]
-    return _names(made or [entry for entry, _ in specs if entry.get("operation") == "Apply"])
+    owners = [entry for entry in writers if _at(entry, ("spec",)) is not None]
+    made = [entry for entry in owners if "." in (_at(entry, ("spec",)) or ())]
+    return _names(made or [entry for entry in owners if entry.get("operation") == "Apply"])
 
 
-def _at(entry: dict[str, Any], path: Path) -> object:
+def _at(entry: dict[str, Any], path: Path) -> dict[str, Any] | None:
     fields = entry.get("fieldsV1")
     for key in path:
         fields = fields.get(f"f:{key}") if isinstance(fields, dict) else None
-    return fields
+    return fields if isinstance(fields, dict) else None
 
 
-def _sets(fields: object) -> bool:
-    return isinstance(fields, dict) and fields.keys() != {"."}
+def _sets(fields: dict[str, Any] | None) -> bool:
+    return fields is not None and fields.keys() != {"."}
 
 
 def _names(entries: list[dict[str, Any]]) -> str:

@@ -164,5 +164,5 @@ def _title(subject: Subject) -> str:
     if isinstance(entity, Machine | MachineSet):
         words += [f"set {entity.view.owner.name}" if entity.view.owner else "", entity.authority]
     if isinstance(entity, Machine):
-        words.append(entity.instance_id or entity.view.named_instance)
+        words.append(entity.known_instance)
     return "  ".join(filter(None, words))

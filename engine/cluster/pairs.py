@@ -8,7 +8,7 @@ from engine.apis.kinds import AWS_MACHINES, FAMILIES, Family
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from statecharts.model.names import SYNC_FINALIZER
-from statecharts.model.pairing import V, are_counterparts, effective_authority, paired
+from statecharts.model.pairing import V, are_counterparts, both_sides, effective_authority, paired
 from statecharts.model.views import Api, MachineView, Ref, SetView
 
 
@@ -79,7 +79,7 @@ async def read_pair(
 
 
 async def read_owner(cluster: Cluster, view: MachineView) -> Pair[SetView] | None:
-    for owner in (obj.owner for obj in (view, view.mirror) if obj):
+    for owner in (side.owner for side in both_sides(view)):
         ref = Ref(owner.name, owner.uid) if owner and owner.kind == "MachineSet" else None
         if ref and (found := await read_pair(cluster, FAMILIES["MachineSet"], ref, whole=True)):
             return found

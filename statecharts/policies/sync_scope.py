@@ -35,9 +35,9 @@ def goal_of(view: MachineView | SetView) -> str:
     """Where a migration under way should end. It turns back if it cannot end well."""
     if view.mirror is None:
         return "MachineAPI"
-    for obj in (view, view.mirror):
-        if isinstance(obj, MachineView) and obj.launch:
-            return obj.api
+    for side in (view, view.mirror):
+        if isinstance(side, MachineView) and side.launch:
+            return side.api
     if is_deleted_on_any_side(view) or view.unconvertible:
         return view.api
     return view.wanted_authority or view.mirror.wanted_authority
