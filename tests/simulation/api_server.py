@@ -86,18 +86,22 @@ class ApiServer:
     def upgrade_capi(self):
         """Each object keeps its resourceVersion, and every watch ends."""
         self.capi_version = "v1beta2"
-        for collection in [each for each in self.objects if each.startswith(CAPI)]:
-            self.objects[collection] = {name: to_v1beta2(e) for name, e in self.objects[collection].items()}
-            self.history[collection][:] = [(t, to_v1beta2(e), at) for t, e, at in self.history[collection]]
+        for collection in [collection for collection in self.objects if collection.startswith(CAPI)]:
+            self.objects[collection] = {
+                name: to_v1beta2(obj) for name, obj in self.objects[collection].items()
+            }
+            self.history[collection][:] = [
+                (t, to_v1beta2(obj), at) for t, obj, at in self.history[collection]
+            ]
             self.wake(collection)
 
     def handle(self, method, path, body=None, query={}):  # noqa: B006
         stored = self.stored_path(path)
         if path == V1BETA2:
             plurals = ("machines", "machinesets", "clusters")
-            paths = {each: f"{CAPI}namespaces/openshift-cluster-api/{each}" for each in plurals}
-            served = [each for each in plurals if not any(gone in paths[each] for gone in self.lacking)]
-            return {"resources": [{"name": each} for each in served]}
+            paths = {plural: f"{CAPI}namespaces/openshift-cluster-api/{plural}" for plural in plurals}
+            served = [plural for plural in plurals if not any(gone in paths[plural] for gone in self.lacking)]
+            return {"resources": [{"name": plural} for plural in served]}
         if method == "POST" and stored.startswith(CAPI):
             assert body["apiVersion"] in path, f"a {body['apiVersion']} object was sent to {path}"
         collection, name, part = split(stored)
@@ -169,12 +173,12 @@ class ApiServer:
         field, _, value = query.get("fieldSelector", "").partition("=")
         if collection == "/api/v1/pods":
             pods = self.all("/api/v1/namespaces/default/pods")
-            return [each for each in pods if each["spec"]["nodeName"] == value]
+            return [pod for pod in pods if pod["spec"]["nodeName"] == value]
         if collection == "/apis/policy/v1/poddisruptionbudgets":
             return self.all("/apis/policy/v1/namespaces/default/poddisruptionbudgets")
         if label := query.get("labelSelector"):
-            return [each for each in self.all(collection) if label in each["metadata"].get("labels", {})]
-        return [each for each in self.all(collection) if not field or each["metadata"]["name"] == value]
+            return [obj for obj in self.all(collection) if label in obj["metadata"].get("labels", {})]
+        return [obj for obj in self.all(collection) if not field or obj["metadata"]["name"] == value]
 
     def _store(self, collection, old, new):
         if "machine.openshift.io" in collection and not collection.endswith("checks"):
@@ -237,23 +241,25 @@ class ApiServer:
         asyncio.get_running_loop().call_later(self.world.random.uniform(0.01, 1), job, *arguments)
 
     def _owned(self):
-        for collection in [each for each in self.objects if "machine" in each]:
-            for each in self.all(collection):
-                if owners := each["metadata"].get("ownerReferences"):
-                    yield collection, each["metadata"]["name"], owners
+        for collection in [collection for collection in self.objects if "machine" in collection]:
+            for obj in self.all(collection):
+                if owners := obj["metadata"].get("ownerReferences"):
+                    yield collection, obj["metadata"]["name"], owners
 
     def _collect(self):
-        alive = {each["metadata"]["uid"] for held in self.objects.values() for each in held.values()}
+        alive = {obj["metadata"]["uid"] for held in self.objects.values() for obj in held.values()}
         for collection, name, owners in list(self._owned()):
-            if not any(each["uid"] in alive for each in owners):
+            if not any(owner["uid"] in alive for owner in owners):
                 self.delete(collection, name)
 
     def _orphan(self, home, owner):
         uid = owner["metadata"]["uid"]
         for collection, name, owners in list(self._owned()):
             self.patch(
-                collection, name, {"metadata": {"ownerReferences": [e for e in owners if e["uid"] != uid]}}
+                collection,
+                name,
+                {"metadata": {"ownerReferences": [owner for owner in owners if owner["uid"] != uid]}},
             )
         if now := self.get(home, owner["metadata"]["name"]):
-            left = [each for each in now["metadata"]["finalizers"] if each != "orphan"]
+            left = [finalizer for finalizer in now["metadata"]["finalizers"] if finalizer != "orphan"]
             self.patch(home, now["metadata"]["name"], {"metadata": {"finalizers": left}})

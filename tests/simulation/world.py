@@ -102,7 +102,7 @@ class World:
         self.checks.stored(collection, old, new)
         if collection in (CSRS, NODES):
             self.hosts.stir()
-        self.triggers = [each for each in self.triggers if not (new and each(collection, new))]
+        self.triggers = [trigger for trigger in self.triggers if not (new and trigger(collection, new))]
 
     def logged(self, process, data):
         self.messages.append(data)
@@ -129,15 +129,18 @@ class World:
             return []
         log = Log(DirectClient(self.nats), "nats", "demo", "uid")
         with mock.patch("engine.log.stream.FEW", float("inf")):
-            return [*await log.begin(skips=False), *[one async for each in log.read() for one in each]]
+            return [
+                *await log.begin(skips=False),
+                *[record async for commit in log.read() for record in commit],
+            ]
 
     def transitions(self):
         """All that were ever stored, in a log that was lost too."""
         found = (Unpacker("The log").feed(data) for data in self.messages if b'"Transitioned"' in data)
         return {
             (r.chart, r.source, r.dest, r.guard)
-            for each in found
-            for r in each
+            for commit in found
+            for r in commit
             if isinstance(r, Transitioned)
         }
 
@@ -192,8 +195,8 @@ class World:
         try:
             await self.play()
         finally:
-            for each in self.processes:
-                each.kill()
+            for process in self.processes:
+                process.kill()
 
     async def play(self):
         if self.seed % 4 == 3:
@@ -246,8 +249,8 @@ class World:
         if self._noise:
             self._noise.cancel()
         self.faults.relent()
-        for each in self.processes:
-            each.dies_after = None
+        for process in self.processes:
+            process.dies_after = None
         self.mishaps, self.backlog, self.longest_lag = 0, 0, min(self.longest_lag, 0.5)
 
     def _move(self, moves):
@@ -284,8 +287,8 @@ class World:
         calm = 0
         for _ in range(PATIENCE // 3):
             await self.wait(3)
-            for each in (tend, *self.after_faults):
-                each()
+            for chore in (tend, *self.after_faults):
+                chore()
             calm = 0 if trouble() or not any(map(self._is_at_work, self.processes)) else calm + 1
             if calm == 2:
                 return
@@ -318,7 +321,7 @@ class World:
         rebuilt = Fleet()
         for record in records:
             apply(rebuilt, record)
-        states = [msgspec.structs.asdict(snapshot.state_of(each)) for each in (rebuilt, live)]
+        states = [msgspec.structs.asdict(snapshot.state_of(fleet)) for fleet in (rebuilt, live)]
         for part, value in states[0].items():
             assert value == states[1][part], f"rebuilt, the {part} are {value}; live, {states[1][part]}"
         assert (divergence := first_divergence(records)) is None, divergence

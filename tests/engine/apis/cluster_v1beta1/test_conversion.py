@@ -39,7 +39,7 @@ EBS = st.fixed_dictionaries(
 VOLUMES = st.builds(
     lambda root, others: [
         {"ebs": root},
-        *({"deviceName": f"/dev/sd{n}", "ebs": e} for n, e in enumerate(others)),
+        *({"deviceName": f"/dev/sd{n}", "ebs": ebs} for n, ebs in enumerate(others)),
     ],
     EBS,
     st.lists(EBS, max_size=2),
@@ -98,7 +98,7 @@ PROVIDERS = st.fixed_dictionaries(
 HOOKS = st.dictionaries(WORDS, WORDS, min_size=1, max_size=2).map(
     lambda hooks: [{"name": name, "owner": owner} for name, owner in sorted(hooks.items())]
 )
-ROLES = {f"machine.openshift.io/cluster-api-machine-{each}": "infra" for each in ("role", "type")}
+ROLES = {f"machine.openshift.io/cluster-api-machine-{label}": "infra" for label in ("role", "type")}
 seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 
@@ -153,8 +153,8 @@ def fields(convert, *arguments):
     with pytest.raises(Unconvertible) as caught:
         convert(*arguments)
     return {
-        each.partition(":")[0].removeprefix("spec.providerSpec.value.")
-        for each in str(caught.value).split("; ")
+        problem.partition(":")[0].removeprefix("spec.providerSpec.value.")
+        for problem in str(caught.value).split("; ")
     }
 
 
@@ -219,7 +219,7 @@ def test_every_field_that_cannot_go_to_the_machine_api_is_named():
         "web", "ami-1", imageLookupOrg="x", networkInterfaces=["eni"], **options
     )
     assert {
-        each.rpartition(".")[2] for each in fields(to_machine_api.machine_set, machine_set, template, HOME)
+        field.rpartition(".")[2] for field in fields(to_machine_api.machine_set, machine_set, template, HOME)
     } == {
         *("version", "nodeDrainTimeout", "nodeDeletionTimeout"),
         *("httpPutResponseHopLimit", "cloudInit", "imageLookupOrg", "networkInterfaces"),

@@ -56,8 +56,8 @@ async def test_a_pod_that_comes_back_is_evicted_once_and_the_drain_ends(cluster)
 
 async def test_only_one_control_plane_node_is_cordoned_at_a_time(cluster):
     first, second = request(cluster, "a"), request(cluster, "b")
-    for each in (first, second):
-        cluster.edit_metadata(each.node.name, NODES, labels={"node-role.kubernetes.io/master": ""})
+    for drain in (first, second):
+        cluster.edit_metadata(drain.node.name, NODES, labels={"node-role.kubernetes.io/master": ""})
     await cluster.handler.done(first)
     assert f"Control-plane Node {first.node.name} is cordoned" in str(await cluster.handler.not_yet(second))
     assert not cluster.is_cordoned(second.node.name)

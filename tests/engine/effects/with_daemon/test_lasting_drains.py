@@ -31,7 +31,7 @@ def end_the_drain(cluster, node):
 
 async def test_only_a_drain_that_lasts_costs_calls(cluster):
     def asked():
-        return [each for each in handle.call_args_list if each.args[1].endswith(("pods", "budgets"))]
+        return [call for call in handle.call_args_list if call.args[1].endswith(("pods", "budgets"))]
 
     with mock.patch.object(cluster.api, "handle", wraps=cluster.api.handle) as handle:
         node = await start_a_drain(cluster)

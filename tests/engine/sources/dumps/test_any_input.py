@@ -113,7 +113,7 @@ def value(rng, depth=0):
         return rng.choice([text, text, text, rng.randrange(-99, 99), True, False, None, "true", "12", "null"])
     children = [value(rng, depth + 1) for _ in range(rng.randrange(4))]
     children += children[:1]  # which is written as an alias
-    return children if rng.random() < 0.5 else {f"k{n}": each for n, each in enumerate(children)}
+    return children if rng.random() < 0.5 else {f"k{n}": child for n, child in enumerate(children)}
 
 
 def test_we_read_what_pyyaml_wrote():

@@ -35,7 +35,7 @@ def with_a_set():
 def test_scrubbed_uids(fleet_of, uid):
     fleet = fleet_of(json.loads(re.sub(r'"uid": "[^"]*"', f'"uid": "{uid}"', json.dumps(with_a_set()))))
     found = overview(fleet)
-    assert [(each.name, each.state, each.instance_id) for each in found.machines] == [
+    assert [(machine.name, machine.state, machine.instance_id) for machine in found.machines] == [
         ("web-1", "Running.Ready", "i-1"),
         ("web-2", "Running.Ready", "i-2"),
     ]
@@ -80,7 +80,7 @@ def test_a_template_is_read_unless_it_has_parameters(fleet_of):
     def template(name):
         return [{"kind": "Template", "objects": [manifests.machine_set(name, 1, PROVIDER | {"ami": {}})]}]
 
-    assert [each.name for each in diagnosis(fleet_of(template("web"))).findings] == ["web"]
+    assert [finding.name for finding in diagnosis(fleet_of(template("web"))).findings] == ["web"]
     with pytest.raises(UserError, match="oc process"):
         fleet_of(template("${NAME}"))
 
@@ -103,7 +103,7 @@ def test_a_set_in_the_wrong_namespace(fleet_of):
     def misplaced(namespace, others=True, watched="openshift-cluster-api", **status):
         objects = [applied(capi_manifests.machine_set("web", 1), 0, namespace, **status), *healthy() * others]
         found = diagnosis(fleet_of(objects, namespaces=Namespaces("openshift-machine-api", watched))).findings
-        return [each.cause for each in found if "wrong namespace" in each.headline]
+        return [finding.cause for finding in found if "wrong namespace" in finding.headline]
 
     assert misplaced("default") == [
         "It is in default, but its controller watches only openshift-cluster-api."
@@ -115,7 +115,7 @@ def test_a_set_in_the_wrong_namespace(fleet_of):
 
 def test_counts_that_are_unknown_are_not_zero(fleet_of):
     def counts(without):
-        found = overview(fleet_of([each for each in with_a_set() if each["kind"] != without]))
+        found = overview(fleet_of([obj for obj in with_a_set() if obj["kind"] != without]))
         return (
             found.machine_sets[0].replicas,
             found.machine_sets[0].ready_replicas,
@@ -135,10 +135,8 @@ def test_json_escapes_what_could_steer_a_terminal(capsys):
     text = "caf\u00e9 \x1b\x7f\x9b\u202e\u2066\u2028\U000e0041"
     say_json([text])
     said = capsys.readouterr().out
-    assert json.loads(said) == [text] and {each for each in said if not " " <= each <= "~"} == {
-        "\u00e9",
-        "\n",
-    }
+    assert json.loads(said) == [text]
+    assert {char for char in said if not " " <= char <= "~"} == {"\u00e9", "\n"}
 
 
 def test_a_time_at_the_edge_of_the_calendar_is_refused():

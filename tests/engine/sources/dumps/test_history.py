@@ -57,7 +57,7 @@ def test_pool_move():
 
 
 def test_a_missing_kind_is_named_and_proves_nothing():
-    found = answer("diagnose", text=as_list([each for each in healthy() if each["kind"] != "Node"]))
+    found = answer("diagnose", text=as_list([obj for obj in healthy() if obj["kind"] != "Node"]))
     assert found["findings"] == [] and "Nodes" in found["notChecked"][0]
     assert codes(text=as_list(healthy()[:3])) == [("NodeNotReady", "web-2")]
 
@@ -85,8 +85,8 @@ def test_several_dumps_make_one_history_with_inferred_times_marked(tmp_path):
     first.write_text(as_list(healthy()))
     second.write_text(as_list([healthy()[0], node(1, heartbeat=90), pool("worker", 1)]))
     told = machinelog("replay", "web-2", "-o", "json", "-f", second, "-f", first).stdout.splitlines()
-    steps = [each for each in map(json.loads, told) if each["to"].startswith(("Running.Ready", "Deleted"))]
-    assert [(each["to"], each["time"], each["inferred"]) for each in steps] == [
+    steps = [step for step in map(json.loads, told) if step["to"].startswith(("Running.Ready", "Deleted"))]
+    assert [(step["to"], step["time"], step["inferred"]) for step in steps] == [
         ("Running.Ready", at(5), True),
         ("Deleted", at(90), False),
     ]
@@ -110,7 +110,10 @@ def test_files_of_different_kinds_are_one_dump_and_another_cluster_is_refused(tm
 def test_a_manifest_is_validated():
     def cause(provider):
         found = answer("diagnose", text=json.dumps(manifests.machine_set("web", 3, provider)))["findings"]
-        return [(each["code"], each["severity"], each["cause"].rpartition("value.")[2]) for each in found]
+        return [
+            (finding["code"], finding["severity"], finding["cause"].rpartition("value.")[2])
+            for finding in found
+        ]
 
     assert cause(PROVIDER) == []
     assert cause(PROVIDER | {"ami": {}}) == [("InvalidSpec", "error", "ami: needs an id or filters")]
@@ -179,7 +182,7 @@ def test_undeletable_machine():
 
 
 @pytest.mark.parametrize(
-    "argv", [["--help"], ["diagram"], *([each, "-f", "-"] for each in ("diagnose", "status", "replay"))]
+    "argv", [["--help"], ["diagram"], *([command, "-f", "-"] for command in ("diagnose", "status", "replay"))]
 )
 def test_the_light_commands_import_no_client(argv):
     done = machinelog(*argv, input=as_list(healthy()), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

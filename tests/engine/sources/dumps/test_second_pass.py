@@ -47,7 +47,7 @@ def read(*paths):
 
 
 def found(path, code):
-    return [each for each in diagnosis(read(path)[0]).findings if each.code == code]
+    return [finding for finding in diagnosis(read(path)[0]).findings if finding.code == code]
 
 
 def tarred(folder):
@@ -70,10 +70,10 @@ def test_the_pod_and_its_budget_are_named_and_nothing_else_of_the_pod_is_logged(
         path = write(path, [*objects(), *pods, *budgets], {}) / "objects.yaml"
     fleet, log = read(tarred(path) if form == "archive" else path)
     answer = diagnosis(fleet)
-    (finding,) = (each for each in answer.findings if each.code == code)
-    (line,) = (each for each in finding.evidence if "shop/db-0" in each)
+    (finding,) = (finding for finding in answer.findings if finding.code == code)
+    (line,) = (line for line in finding.evidence if "shop/db-0" in line)
     assert "PodDisruptionBudget shop/db can never allow it, since its maxUnavailable is 0" in line
-    assert "maxUnavailable" in finding.fix[0] and not any("pods" in each for each in answer.not_checked)
+    assert "maxUnavailable" in finding.fix[0] and not any("pods" in line for line in answer.not_checked)
     assert "db-0" in log and "db-1" not in log and SECRET not in log
 
 
@@ -116,9 +116,9 @@ CASES = {
 def test_what_blocks_a_drain(tmp_path, case):
     objects, is_lasting, words = CASES[case]
     places = {PODS: "Pod", BUDGETS: "PodDisruptionBudget", EVENTS: "Event"}
-    files = {path: [each for each in objects if each["kind"] == kind] for path, kind in places.items()}
+    files = {path: [obj for obj in objects if obj["kind"] == kind] for path, kind in places.items()}
     fleet, log = read(write(tmp_path, deleting(), files))
-    said = [(each.is_lasting, words in each.words) for each in drains.blockers(fleet, NODE)]
+    said = [(blocker.is_lasting, words in blocker.words) for blocker in drains.blockers(fleet, NODE)]
     assert said == ([(is_lasting, True)] if words else []) and SECRET not in log
 
 
@@ -192,7 +192,7 @@ def test_a_field_that_is_passed_over_may_not_nest_without_limit(tmp_path):
 )
 def test_pods_that_could_not_be_read_are_not_checked(tmp_path, files, reason):
     answer = diagnosis(read(write(tmp_path, deleting(), files))[0])
-    assert any("1 draining Node" in each and reason in each for each in answer.not_checked)
+    assert any("1 draining Node" in line and reason in line for line in answer.not_checked)
 
 
 def test_pods_can_be_given_beside_a_must_gather_that_lacks_them(tmp_path):
@@ -206,7 +206,7 @@ def test_pods_can_be_given_beside_a_must_gather_that_lacks_them(tmp_path):
 def test_an_archive_in_a_pipe_says_that_its_pods_were_not_read(tmp_path):
     data = tarred(write(tmp_path / "dump", deleting(), {PODS: [pod()], BUDGETS: [budget()]})).read_bytes()
     with mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)))):
-        assert any("give it as a file" in each for each in diagnosis(read("-")[0]).not_checked)
+        assert any("give it as a file" in line for line in diagnosis(read("-")[0]).not_checked)
 
 
 def log(namespace, container, *lines):
@@ -226,9 +226,9 @@ def test_the_last_error_about_a_machine_is_quoted_and_no_other_line_is_logged(tm
         (33, "I", "web-1: unwanted, since it is no error"),
     ) | log("shop", "machine-controller", (40, "E", "web-1: unwanted, since it is no stock controller's"))
     (finding,) = found(write(tmp_path, deleting(), files), "DeletionStuck")
-    (line,) = (each for each in finding.evidence if "machine-controller" in each)
+    (line,) = (line for line in finding.evidence if "machine-controller" in line)
     assert "10:30:00Z: web-1: failed to drain" in line and len(line) < 500
-    assert not any(each in read(tmp_path)[1] for each in ("unwanted", SECRET))
+    assert not any(word in read(tmp_path)[1] for word in ("unwanted", SECRET))
 
 
 def test_an_archive_is_unpacked_once_unless_it_has_too_much_to_keep(tmp_path, monkeypatch):
@@ -260,7 +260,7 @@ def test_damage_in_a_file_of_pods_is_noticed(tmp_path, capsys, form):
     middle = len(data) // 2
     path.write_bytes(data[:middle] + b"!" + data[middle + 1 :] if form == "zip" else data[:middle])
     answer = diagnosis(read(path)[0])
-    assert any("pods.yaml is damaged" in each for each in answer.not_checked)
+    assert any("pods.yaml is damaged" in line for line in answer.not_checked)
     assert ("is damaged or cut off" in capsys.readouterr().err) == (form == "tar.gz")
 
 
@@ -277,7 +277,7 @@ def test_the_errors_about_a_node_and_a_csr_are_quoted(tmp_path):
     files |= log("openshift-cluster-machine-approver", "machine-approver-controller", *lines)
     write(tmp_path, [*degraded(), serving_csr("csr-a", "stranger")], files)
     for code, line in ("PoolDegraded", drain), ("CSRPending", refusal):
-        assert any(each.endswith(line) for each in found(tmp_path, code)[0].evidence)
+        assert any(entry.endswith(line) for entry in found(tmp_path, code)[0].evidence)
 
 
 @pytest.mark.parametrize(
@@ -311,7 +311,7 @@ def scaled(target="web", replicas=2, least=1):
 def test_an_autoscaler_whose_target_does_not_exist(tmp_path):
     (finding,) = found(write(tmp_path, scaled("wep"), {}), "AutoscalerTargetMissing")
     assert "wep does not exist. Did you mean web?" in finding.cause
-    without_sets = [each for each in scaled("wep") if each["kind"] != "MachineSet"]
+    without_sets = [obj for obj in scaled("wep") if obj["kind"] != "MachineSet"]
     of_another_set = scaled("wep")
     owner = {"kind": "MachineSet", "name": "left-out", "uid": "1", "controller": True}
     of_another_set[2]["metadata"]["ownerReferences"] = [owner]
@@ -322,8 +322,8 @@ def test_an_autoscaler_whose_target_does_not_exist(tmp_path):
 @pytest.mark.parametrize(("replicas", "least", "is_full"), [(3, 1, True), (2, 1, False), (3, 3, False)])
 def test_a_set_at_its_maximum_is_no_finding(tmp_path, replicas, least, is_full):
     fleet, _ = read(write(tmp_path, scaled(replicas=replicas, least=least), {}))
-    waits = [each.message for each in diagnosis(fleet).waiting if each.kind == "MachineAutoscaler"]
-    assert ["web is at its maximum" in each for each in waits] == [True] * is_full
+    waits = [wait.message for wait in diagnosis(fleet).waiting if wait.kind == "MachineAutoscaler"]
+    assert ["web is at its maximum" in wait for wait in waits] == [True] * is_full
     assert not diagnosis(fleet).findings
 
 
@@ -347,6 +347,7 @@ def test_a_control_plane_replacement_that_is_stuck(tmp_path, type, reason, spec,
     own |= {"metadata": {"name": "cluster"}, "spec": {"state": "Active"} | spec}
     objects = [applied(own, namespace=MAPI, conditions=[condition]), new, node(3, heartbeat=90), *healthy()]
     findings = found(write(tmp_path, objects, {}), "ControlPlaneStalled")
-    assert ["Machine master-x is Provisioned" in each.evidence for each in findings] == [True] * is_stalled
+    is_named = ["Machine master-x is Provisioned" in finding.evidence for finding in findings]
+    assert is_named == ([True] if is_stalled else [])
     is_under_way = type == "Progressing" and "state" not in spec and not is_stalled
-    assert ("cluster" in [each.name for each in diagnosis(read(tmp_path)[0]).waiting]) == is_under_way
+    assert ("cluster" in [wait.name for wait in diagnosis(read(tmp_path)[0]).waiting]) == is_under_way
