@@ -1,6 +1,8 @@
+import functools
 import gc
 import os
 
+import botocore.loaders
 import pytest
 
 # No test may reach a real cloud, whatever its caller's environment says.
@@ -14,6 +16,10 @@ os.environ |= {
     "KUBECONFIG": "/nonexistent/kubeconfig",
     "XDG_STATE_HOME": "/nonexistent/state",
 }
+# The control plane, kubectl and NATS are written in Go. So set, they take a quarter less CPU time.
+os.environ |= {"GOGC": "400", "GOMEMLIMIT": "800MiB", "GOMAXPROCS": "1"}
+# Each of botocore's loaders would read EC2's model anew.
+botocore.loaders.create_loader = functools.cache(botocore.loaders.create_loader)
 
 
 def pytest_collection_finish():

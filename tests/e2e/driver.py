@@ -232,6 +232,11 @@ class Driver:
         line = f'machinelog_machines{{state="{state}"}} {count}.0'
         until(lambda: line in self.daemon.get("/metrics")[1], f"{count} in {state}")
 
+    def until_ready(self, count):
+        """As `status` says. The metrics are asked first, since a command costs much more."""
+        self.until_state("Running.Ready", count)
+        self.stage.until_ready(count)
+
     def until_condition(self, name, type, words):
         def says():
             found = condition(self.machine(name), type)
@@ -264,11 +269,12 @@ class Driver:
             "AssumeRole",
             "GetCallerIdentity",  # needs no permission
         }
-        refused = [each for each in self.requests() if each["responseStatus"]["code"] == 403]
+        requests = self.requests()
+        refused = [each for each in requests if each["responseStatus"]["code"] == 403]
         assert self.expects_refusals or [(each["verb"], each["requestURI"]) for each in refused] == []
         if self.sandbox.installed_capi == "v1beta2" and self.kube.list(CAPI_CLUSTERS):
             # After a take-over, nothing answers at the webhook that converts to v1beta1.
-            asked = [each["requestURI"] for each in self.requests() if each["responseStatus"]["code"] != 404]
+            asked = [each["requestURI"] for each in requests if each["responseStatus"]["code"] != 404]
             assert [uri for uri in asked if uri.startswith("/apis/cluster.x-k8s.io/v1beta1/")] == []
         for daemon in self._daemons:
             assert "Traceback" not in daemon.output()

@@ -25,6 +25,7 @@ class Terminal:
         (programs / "oc").symlink_to(kubectl)
         path = f"{programs}{os.pathsep}{os.environ['PATH']}"
         self._env = {"PATH": path, "HOME": str(folder), "KUBECONFIG": str(kubeconfig)}
+        self._env |= {name: os.environ[name] for name in ("GOGC", "GOMAXPROCS")}
 
     def attempt(self, *blocks, **variables):
         """As when they are pasted, a command that fails does not stop the next."""

@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 
 from engine.sandbox.kube import CAPI_NAMESPACE, CLUSTER_VERSIONS, NAMESPACE, ApiError
+from engine.sandbox.waiting import until
 from tests.sandbox import admission
 
 VERSION = f"{CLUSTER_VERSIONS}/version"
@@ -34,7 +35,7 @@ class Operators:
     def __enter__(self):
         for namespace, name in self.all:
             labels = {"k8s-app": name}
-            finalizers = ["machinelog.io/running"] * ((namespace, name) in self._kept)
+            finalizers = ["machinelog.io/running"] if (namespace, name) in self._kept else []
             template = {
                 "metadata": {"labels": labels, "finalizers": finalizers},
                 "spec": {"containers": [{"name": "main", "image": "none"}]},
@@ -49,28 +50,36 @@ class Operators:
         self._thread.join()
         for namespace, name in self.all:
             self._kube.delete(f"{deployments(namespace)}/{name}", propagationPolicy="Foreground")
-        while self.running() or any(self._kube.get(f"{deployments(ns)}/{name}") for ns, name in self.all):
-            self._end_pods()
+
+        def are_gone():
+            self._end_pods(after=0)
+            left = any(self._kube.get(f"{deployments(namespace)}/{name}") for namespace, name in self.all)
+            return not left and not self.running()
+
+        until(are_gone, "the operators to be gone")
 
     def running(self):
         """The Deployments that have a Pod."""
         return {(each["namespace"], each["labels"]["k8s-app"]) for each in self._pods()}
 
     def scaled_up(self):
-        scales = {(ns, name): self._kube.get(f"{deployments(ns)}/{name}/scale") for ns, name in self.all}
-        return {key for key, scale in scales.items() if scale["spec"].get("replicas")}
+        return {
+            (deployment["metadata"]["namespace"], deployment["metadata"]["name"])
+            for deployment in self._kube.list("/apis/apps/v1/deployments")
+            if deployment["spec"]["replicas"]
+        } & self.all
 
     def _work(self):
-        while not self._stopping.wait(0.05):
+        while not self._stopping.wait(0.1):
             overrides = self._kube.get(VERSION)["spec"].get("overrides", [])
             left_alone = {(each["namespace"], each["name"]) for each in overrides if each["unmanaged"]}
-            running = self.running()
-            for operator, controllers in self._kept.items():
-                wanted = [operator] * (operator not in left_alone) + controllers * (operator in running)
-                for namespace, name in wanted:
-                    self._kube.patch(f"{deployments(namespace)}/{name}/scale", {"spec": {"replicas": 1}})
-                if operator in running and controllers == PROVIDERS:
+            wanted = self._kept.keys() - left_alone
+            for operator in self._kept.keys() & self.running():
+                wanted.update(self._kept[operator])
+                if self._kept[operator] == PROVIDERS:
                     self._restore_webhooks()
+            for namespace, name in wanted - self.scaled_up():
+                self._kube.patch(f"{deployments(namespace)}/{name}/scale", {"spec": {"replicas": 1}})
             self._end_pods()
 
     def _restore_webhooks(self):
@@ -79,10 +88,10 @@ class Operators:
             if not self._kube.get(f"{path}/{each['metadata']['name']}"):
                 self._kube.create(path, each)
 
-    def _end_pods(self):
+    def _end_pods(self, after=PASSES_TO_STOP):
         for pod in self._pods():
             self._ending[pod["uid"]] += "deletionTimestamp" in pod
-            if self._ending[pod["uid"]] > PASSES_TO_STOP:
+            if self._ending[pod["uid"]] > after:
                 path = f"/api/v1/namespaces/{pod['namespace']}/pods/{pod['name']}"
                 try:
                     self._kube.patch(path, {"metadata": {"finalizers": None}})

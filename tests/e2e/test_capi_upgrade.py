@@ -79,7 +79,7 @@ def test_an_upgrade_under_a_running_daemon_loses_nothing(cluster):
     cluster.manage()
     cluster.stage.apply_capi_set("new", 1)
     cluster.add_set("old", 1)
-    cluster.stage.until_ready(2)
+    cluster.until_ready(2)
     until(lambda: len(kube.list(CAPI_MACHINES)) == 2, "the mirror")
     instances = {each.id for each in cluster.ec2.living()}
 
@@ -88,15 +88,15 @@ def test_an_upgrade_under_a_running_daemon_loses_nothing(cluster):
     until(lambda: "APIUnavailable" in [each["code"] for each in cluster.daemon.findings()], "the finding")
     until(lambda: cluster.daemon.get("/readyz")[0] == 200, "the daemon to be ready")
     cluster.add_set("plain", 1)
-    cluster.stage.until_ready(3)
+    cluster.until_ready(3)
     cluster.scale("plain", 0)
-    cluster.stage.until_ready(2)
+    cluster.until_ready(2)
 
     with conversion_webhook(cluster.sandbox.folder) as webhook:
         upgrade(cluster, webhook)
         until_listed(cluster)
         kube.patch(f"{CAPI_SETS}/new/scale", {"spec": {"replicas": 2}})
-        cluster.stage.until_ready(3)
+        cluster.until_ready(3)
         until(
             lambda: (
                 [condition(each, "Available").get("status") for each in kube.list(CAPI_MACHINES)]

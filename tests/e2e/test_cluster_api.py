@@ -9,7 +9,7 @@ HOOK = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup"
 
 
 def running(cluster, count):
-    cluster.stage.until_ready(count)
+    cluster.until_ready(count)
     until(lambda: list(map(phase, cluster.kube.list(CAPI_MACHINES))) == ["Running"] * count, "their phase")
     return cluster.kube.list(CAPI_MACHINES)
 

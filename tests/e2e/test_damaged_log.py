@@ -14,7 +14,7 @@ def cluster(cluster):
     cluster.daemon.env["MACHINELOG_NATS"] = cluster.sandbox.nats_url
     cluster.manage()
     cluster.add_set("web", 1)
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)
     return cluster
 
 
@@ -25,7 +25,7 @@ def restart(cluster):
 
 def grow_to(cluster, size):
     cluster.scale("web", size)
-    cluster.stage.until_ready(size)
+    cluster.until_ready(size)
     assert (cluster.ec2.count("RunInstances"), cluster.ec2.count("TerminateInstances")) == (size, 0)
 
 
@@ -57,7 +57,9 @@ def test_deleted_messages_are_named_and_the_export_restores(cluster):
     cluster.daemon.stop()
     cluster.with_nats(delete)
     done = cluster.daemon.command("diagnose", "-o", "json")
-    assert done.returncode == 2 and "what records 1 to" in str(json.loads(done.stdout)["notChecked"])
+    report = json.loads(done.stdout)  # it has a finding if the Node's last change was among the deleted
+    assert done.returncode == (1 if report["findings"] else 2)
+    assert "what records 1 to" in str(report["notChecked"])
     cluster.manage()
     grow_to(cluster, 2)
     cluster.until_said("Stored a snapshot")

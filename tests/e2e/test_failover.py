@@ -75,7 +75,7 @@ def test_a_three_node_cluster_with_tls_and_credentials_loses_its_leader(cluster)
         cluster.manage("--nats-replicas", "3")
         assert "refused our credentials" in cluster.another_daemon(**env).command("status").stderr
         cluster.add_set("web", 1)
-        cluster.stage.until_ready(1)
+        cluster.until_ready(1)
         servers.servers[asyncio.run(log_leader())].kill()
         cluster.scale("web", 3)
         cluster.until_running(3)
@@ -110,4 +110,4 @@ def test_several_clusters_share_one_nats(cluster):
     assert len(cluster.daemon.read("export", "--cluster", "prod").splitlines()) == 2
     cluster.daemon.env["MACHINELOG_CLUSTER"] = "demo"
     cluster.add_machine("a")
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)

@@ -21,7 +21,7 @@ def test_the_api_server_goes_and_comes_back(cluster):
     cluster.expects_refusals = True
     cluster.manage()
     cluster.add_set("web", 1)
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)
     cluster.sandbox.control_plane.stop_api_server()
     try:
         until_unready(cluster, "a full view of the cluster")
@@ -37,7 +37,7 @@ def test_the_api_server_goes_and_comes_back(cluster):
         ),
         "a scale",
     )
-    cluster.stage.until_ready(2)
+    cluster.until_ready(2)
     assert cluster.ec2.count("TerminateInstances") == 0
 
 
@@ -105,14 +105,14 @@ def test_a_full_store_stops_all_work_until_there_is_room(cluster):
     assert cluster.metric("machinelog_log_up") == 0
     cluster.sandbox.stop_nats()
     cluster.sandbox.start_nats()
-    cluster.stage.until_ready(5)
+    cluster.until_ready(5)
     assert len(cluster.ec2.hosts()) == 5
 
 
 def test_ec2_being_away_shows_in_the_metrics(cluster):
     cluster.manage("--ec2-poll", "1s")
     cluster.add_set("web", 1)
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)
     outage = cluster.ec2.fail("*", "Unavailable", 503)
     until(lambda: cluster.metric('machinelog_source_up{kind="Instance"}') == 0, "the metric to fall")
     outage.release()

@@ -88,7 +88,7 @@ def test_beside_the_stock_controllers_with_only_the_permissions_of_assist(cluste
         aborted = as_user(cluster, "abort", "web")
         assert aborted.returncode == 0 and "no daemon manages" in aborted.stderr
         daemon.start("--manage", "csrs,rollouts", "--ec2-poll", "1s")
-        cluster.stage.until_ready(2)
+        cluster.until_ready(2)
         kept, retired = cluster.until_running(2)
         cluster.ec2.scheduled[instance_of(retired)] = "instance-retirement", "2031-01-01T00:00:00Z"
         until(lambda: cluster.metric('machinelog_machines_outdated{machine_set="web"}') == 1, "the event")
@@ -125,7 +125,7 @@ def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
         for name in sets:
             cluster.add_set(name, 1)
         daemon.start("--manage", "csrs,rollouts")
-        cluster.stage.until_ready(3)
+        cluster.until_ready(3)
         old = set(map(name_of, cluster.machines()))
         apart = {"labelSelector": {"matchLabels": {"app": "shop"}}, "topologyKey": "kubernetes.io/hostname"}
         affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
@@ -140,7 +140,7 @@ def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
             return old & set(map(name_of, cluster.machines()))
 
         until(lambda: len(left()) == 2, "the first old Machine to be gone")
-        cluster.stage.until_ready(5)
+        cluster.until_ready(5)
         daemon.kill()
         shutil.rmtree(daemon.data_dir)
         cluster.kube.delete(f"{LEASES}/machinelog-leader")
@@ -180,7 +180,7 @@ def test_a_cluster_api_set_is_rolled_out_across_a_crash(cluster):
     cluster.sandbox.install_capi_cluster()
     cluster.manage()
     cluster.stage.apply_capi_set("web", 1)
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)
     kube.create(TEMPLATES, capi_manifests.template("next", cluster.account.image, instanceType="m7i.xlarge"))
     kube.patch(f"{CAPI_SETS}/web", {"spec": {"template": {"spec": {"infrastructureRef": {"name": "next"}}}}})
     launch = cluster.ec2.hold("RunInstances", after_acting=True)

@@ -30,7 +30,7 @@ def launches_and_ends(cluster):
 
 def test_a_restart_begins_at_the_newest_snapshot_that_is_whole(cluster):
     cluster.manage("--snapshot-every", "40")
-    cluster.stage.until_ready(3)
+    cluster.until_ready(3)
     cluster.daemon.stop()
     *_, older, newest = said(cluster, "Stored a")
     before = cluster.daemon.status()
@@ -61,7 +61,7 @@ def test_a_snapshot_of_a_tail_that_was_lost_is_passed_over(cluster):
     shutil.copytree(store, cluster.folder / "early")
     cluster.sandbox.start_nats()
     cluster.manage("--snapshot-every", "40")
-    cluster.stage.until_ready(3)
+    cluster.until_ready(3)
     cluster.daemon.stop()
     cluster.sandbox.stop_nats()
     shutil.rmtree(store)
@@ -70,7 +70,7 @@ def test_a_snapshot_of_a_tail_that_was_lost_is_passed_over(cluster):
 
     for _ in range(2):  # with the tail gone, and then with it written over
         cluster.manage()
-        cluster.stage.until_ready(3)
+        cluster.until_ready(3)
         cluster.daemon.stop()
     assert said(cluster, "Passing over the") and said(cluster, "Starting from the") == []
     assert launches_and_ends(cluster) == (3, 0)
@@ -90,7 +90,7 @@ def test_an_idle_writer_notices_that_its_log_is_lost(cluster):
 
 def test_retention_bounds_the_log_and_its_export_restores_elsewhere(cluster):
     cluster.manage("--snapshot-every", "30", "--retain", "3s")
-    cluster.stage.until_ready(3)
+    cluster.until_ready(3)
     until(
         lambda: (first := cluster.records()[0])["type"] == "Restored" and first["state"]["machines"], "a drop"
     )
@@ -113,5 +113,5 @@ def test_retention_bounds_the_log_and_its_export_restores_elsewhere(cluster):
     assert cluster.daemon.status() == before and cluster.daemon.read("export") == export.read_text()
     cluster.manage()
     cluster.scale("web", 4)
-    cluster.stage.until_ready(4)
+    cluster.until_ready(4)
     assert launches_and_ends(cluster) == (4, 0)

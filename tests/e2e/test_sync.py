@@ -126,7 +126,7 @@ def test_deleting_a_mirror_set_leaves_the_instances_alone(cluster, mirrored):
     migrate(cluster, f"{MACHINES}/{mirrored}", "ClusterAPI")
     cluster.kube.delete(f"{SETS}/web")
     cluster.until_gone(mirrored)
-    cluster.stage.until_ready(1)
+    cluster.until_ready(1)
     (left,) = cluster.kube.list(CAPI_MACHINES)
     assert name_of(left) == mirrored and left["metadata"]["finalizers"] == ["machine.cluster.x-k8s.io"]
     assert cluster.ec2.count("TerminateInstances") == 0 and not is_paused(

@@ -1,8 +1,11 @@
 """The sandbox's control plane, with an audit log, service accounts, and parts that a test may restart."""
 
 import json
+import os
 
 from engine.sandbox.control_plane import DAEMON_USER, ControlPlane
+
+LONGEST_EVENT = 2**16
 
 
 class AuditedControlPlane(ControlPlane):
@@ -36,4 +39,6 @@ class AuditedControlPlane(ControlPlane):
 
     def end_of_audit(self):
         """The `since` that leaves out all requests so far."""
-        return (self._folder / "audit.log").read_bytes().rfind(b"\n") + 1
+        with (self._folder / "audit.log").open("rb") as file:
+            start = file.seek(max(0, file.seek(0, os.SEEK_END) - LONGEST_EVENT))
+            return start + file.read().rfind(b"\n") + 1

@@ -11,6 +11,8 @@ from playwright.sync_api import sync_playwright
 from engine.processes import cache_dir
 
 MERMAID = "11.12.0"
+# The headless shell has no window to draw, and takes half the CPU time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 def pytest_itemcollected(item):
@@ -19,7 +21,7 @@ def pytest_itemcollected(item):
 
 def chromium(*flags):
     """How Playwright is to launch it."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    found = filter(None, map(shutil.which, BROWSERS))
     program = os.environ.get("CHROMIUM") or next(found, None)
     assert program, "Chromium is not on PATH: `./dev test` installs it, or name it in $CHROMIUM"
     return {"executable_path": program, "args": ["--disable-quic", *flags]}

@@ -61,6 +61,7 @@ class Cluster(World):
         self.checks.asked.add("all")  # each test says for itself what may end or fail
         self.checks.may_fail.add("all")
         self.handler = HandlerRunner(self)
+        self._diagnosed = None, 0, []
 
     def run_test(self, test):
         self._test = test
@@ -110,7 +111,12 @@ class Cluster(World):
         return self.processes[0].leader.fleet
 
     def findings(self):
-        return findings(self.fleet)
+        """They depend on the log alone, and tests ask for them ten times in each virtual second."""
+        fleet, seq, found = self._diagnosed
+        if fleet is not self.fleet or seq != fleet.seq:
+            found = findings(self.fleet)
+            self._diagnosed = self.fleet, self.fleet.seq, found
+        return list(found)
 
     def states_entered(self):
         return {dest for _, _, dest, _ in self.transitions()}
