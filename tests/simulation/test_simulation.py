@@ -58,9 +58,9 @@ def test_without_the_client_token_a_machine_gets_two_instances(monkeypatch, tmp_
     assert "requested Launch" in machinelog(*report.splitlines()[-1].split()[1:]).stdout
 
 
-def test_without_the_launch_chart_no_machine_runs(monkeypatch, tmp_path):
+def test_without_the_launch_chart_no_launch_ends(monkeypatch, tmp_path):
     monkeypatch.setattr(LAUNCH, "settle", lambda path, scope: [])
-    assert "is not Running" in first_failure(tmp_path)
+    assert "it never settled" in first_failure(tmp_path)
 
 
 def test_without_the_fence_the_log_gets_two_writers(monkeypatch, tmp_path):

@@ -128,6 +128,7 @@ async def test_the_stock_controllers_address_is_released_and_no_other(cluster, m
 async def test_an_address_that_cannot_be_released_holds_the_machine_and_is_a_finding(cluster):
     await start(cluster)
     await until_each_has_an_address(cluster)
+    await cluster.until_running(1, CAPI_MACHINES)  # else its kubelet's CSR may be left pending
     cluster.ec2.answers["release_address"] = AwsError("InvalidAddress.Locked", "It has a PTR record", 400)
     cluster.edit("web", CAPI_SETS, replicas=0)
     (finding,) = await cluster.until_findings("DeletionStuck")
