@@ -5,7 +5,7 @@ own where an earlier record of its round caused it (`entering.py`): that record'
 """
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -18,6 +18,10 @@ from statecharts.model import records as r
 from statecharts.model.views import Counts
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
+
+DECISIONS = frozenset(get_args(r.Decision))
+ALWAYS_TOLD = (r.RecordsLost, r.LogDamaged, r.ClockCorrected)
+ABOUT_THE_RUN = (r.RunStarted, r.RunStopped, r.SourceChanged)  # told while one of the subjects exists
 
 
 class Step(Struct):
@@ -66,14 +70,14 @@ class Story:
         if record.time != fleet.now:
             self._reasons.clear()
             self._added.clear()
-        is_about_run = isinstance(record, r.RunStarted | r.RunStopped | r.SourceChanged) and bool(self._alive)
-        is_about_run |= isinstance(record, r.RecordsLost | r.LogDamaged | r.ClockCorrected)
-        is_fact = not isinstance(record, r.Decision)
+        kind = type(record)
+        is_about_run = kind in ALWAYS_TOLD or (kind in ABOUT_THE_RUN and bool(self._alive))
+        is_fact = kind not in DECISIONS
         what = describe(fleet, record) if subject or is_fact else ""
         cause = what or (describe_cause(fleet, record) if is_fact else "")
         node = record.view.name if isinstance(record, r.NodeSeen) else getattr(record, "name", "")
         old_pool = fleet.pool_counts.pool_of.get(node)
-        may_move_a_chart = subject or isinstance(record, r.SourceChanged | r.InfraSeen)
+        may_move_a_chart = subject or kind in (r.SourceChanged, r.InfraSeen)
         about = list(topics(fleet, record)) if may_move_a_chart else []
         apply(fleet, record)
         step = self._add(record, subject, what) if what and (subject or is_about_run) else None
