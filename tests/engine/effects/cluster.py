@@ -37,16 +37,16 @@ FINALIZER = "machine.machine.openshift.io"
 HOOKS = [{"name": "backup", "owner": "etcd-operator"}]
 
 
-def ref(each):
-    return Ref(name_of(each), each["metadata"]["uid"])
+def ref(obj):
+    return Ref(name_of(obj), obj["metadata"]["uid"])
 
 
 def provider(**changes):
     return manifests.provider_spec("ami-1", **changes)
 
 
-def condition(each, type):
-    return next((one for one in each.get("status", {}).get("conditions", []) if one["type"] == type), {})
+def condition(obj, type):
+    return next((one for one in obj.get("status", {}).get("conditions", []) if one["type"] == type), {})
 
 
 class Cluster(World):
@@ -241,7 +241,7 @@ class Cluster(World):
 
     async def until_state(self, state, count=1):
         def states():
-            return [each.state for each in self.fleet.machines.values()]
+            return [machine.state for machine in self.fleet.machines.values()]
 
         await self.until(lambda: states().count(state) == count, f"{count} in {state}")
 
@@ -259,13 +259,15 @@ class Cluster(World):
         return await self.until(says, f"condition {type} of {name} to say {words!r}")
 
     async def until_synchronized(self, name, api, path=MACHINES):
-        def is_settled(each):
-            return authority_of(each) == api and condition(each, "Synchronized").get("status") == "True"
+        def is_settled(obj):
+            return authority_of(obj) == api and condition(obj, "Synchronized").get("status") == "True"
 
         await self.until(lambda: is_settled(self.api.get(path, name)), f"{name} to be in sync under {api}")
 
     async def until_findings(self, *codes):
-        await self.until(lambda: [each.code for each in self.findings()] == list(codes), f"findings {codes}")
+        await self.until(
+            lambda: [finding.code for finding in self.findings()] == list(codes), f"findings {codes}"
+        )
         return self.findings()
 
     async def until_calls(self, operation, more):
@@ -279,7 +281,9 @@ class Cluster(World):
     async def until_nothing_is_left(self):
         paths = (MACHINES, CAPI_MACHINES, AWS_MACHINES)
         await self.until(lambda: not any(map(self.api.all, paths)), "the Machines to be gone")
-        assert {each.state for each in self.ec2.living()} <= {"shutting-down"} and self.api.all(NODES) == []
+        assert {instance.state for instance in self.ec2.living()} <= {"shutting-down"} and self.api.all(
+            NODES
+        ) == []
 
     # States that the daemon sets up for a handler. It has stopped afterwards.
 
@@ -298,10 +302,10 @@ class Cluster(World):
         self.add_set("web", 1)
         await self.start_daemon()
         (name,) = await self.until_running(1)
-        for path, each in ((SETS, "web"), (MACHINES, name)):
-            await self.until_synchronized(each, "MachineAPI", path)
-            self.edit(each, path, authoritativeAPI=api)
-            await self.until_synchronized(each, api, path)
+        for path, target in ((SETS, "web"), (MACHINES, name)):
+            await self.until_synchronized(target, "MachineAPI", path)
+            self.edit(target, path, authoritativeAPI=api)
+            await self.until_synchronized(target, api, path)
         await self._stop_once_quiet()
         return name
 
