@@ -22,7 +22,7 @@ def to_v1beta2(old):
             "kind": reference["kind"],
             "name": reference["name"],
         }
-    for name in (each for each in TIMEOUTS if each in machine):
+    for name in (timeout for timeout in TIMEOUTS if timeout in machine):
         parts = re.findall(r"(\d+)([hms])", machine.pop(name))
         seconds = sum(int(number) * {"h": 3600, "m": 60, "s": 1}[unit] for number, unit in parts)
         machine.setdefault("deletion", {})[f"{name}Seconds"] = seconds
@@ -52,7 +52,7 @@ def breaches_of_v1beta2(found):
         | {*OLD_STATUS[1:], *READY, "v1beta2"} & {*status}
     )
     moved |= {"apiVersion"} & {*machine.get("infrastructureRef", ())} | {"uid"} & {*status.get("nodeRef", ())}
-    yield from (f"{each} is a field of v1beta1" for each in moved)
+    yield from (f"{key} is a field of v1beta1" for key in moved)
     for condition in status.get("conditions", []):
         if "severity" in condition or "message" not in condition or not condition.get("reason"):
             yield f"the condition {condition} is malformed"

@@ -16,13 +16,13 @@ def at(minute):
     return f"2025-02-17T{10 + minute // 60}:{minute % 60:02}:00Z"
 
 
-def applied(each, minute=0, namespace=None, **status):
+def applied(raw, minute=0, namespace=None, **status):
     meta = {
-        "uid": f"{each['apiVersion']}/{each['kind']}/{each['metadata']['name']}",
+        "uid": f"{raw['apiVersion']}/{raw['kind']}/{raw['metadata']['name']}",
         "creationTimestamp": at(minute),
     }
     meta |= {"resourceVersion": "1"} | ({"namespace": namespace} if namespace else {})
-    return each | {"metadata": each["metadata"] | meta, "status": status}
+    return raw | {"metadata": raw["metadata"] | meta, "status": status}
 
 
 def machine(name, number, node=None, domain="ec2.internal"):
@@ -98,4 +98,4 @@ def answer(command, *paths, text=None, flags=()):
 
 
 def codes(*paths, **how):
-    return [(each["code"], each["name"]) for each in answer("diagnose", *paths, **how)["findings"]]
+    return [(finding["code"], finding["name"]) for finding in answer("diagnose", *paths, **how)["findings"]]

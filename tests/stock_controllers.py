@@ -12,8 +12,8 @@ FINALIZER = "machine.machine.openshift.io"
 MARK = "machine.openshift.io/delete-machine"
 
 
-def name_of(each):
-    return each["metadata"]["name"]
+def name_of(raw):
+    return raw["metadata"]["name"]
 
 
 class SetController:
@@ -31,7 +31,7 @@ class SetController:
         members = []
         for machine in sorted(self.api.list(MACHINES), key=name_of):
             meta = machine["metadata"]
-            owners = [each["uid"] for each in meta.get("ownerReferences", []) if each.get("controller")]
+            owners = [owner["uid"] for owner in meta.get("ownerReferences", []) if owner.get("controller")]
             is_selected = spec["selector"]["matchLabels"].items() <= meta.get("labels", {}).items()
             if is_selected and "deletionTimestamp" not in meta and owners in ([], [own["uid"]]):
                 members.append(machine)
@@ -53,12 +53,12 @@ def _ranked(members, policy):
             members, key=lambda m: m["metadata"]["creationTimestamp"], reverse=policy == "Newest"
         )
     else:
-        members = sorted(members, key=lambda each: "nodeRef" in each.get("status", {}))
+        members = sorted(members, key=lambda machine: "nodeRef" in machine.get("status", {}))
 
-    def is_marked(each):
-        return each["metadata"].get("annotations", {}).get(MARK) or each.get("status", {}).get("errorMessage")
+    def is_marked(raw):
+        return raw["metadata"].get("annotations", {}).get(MARK) or raw.get("status", {}).get("errorMessage")
 
-    return sorted(members, key=lambda each: not is_marked(each))
+    return sorted(members, key=lambda machine: not is_marked(machine))
 
 
 class MachineController:
@@ -72,7 +72,7 @@ class MachineController:
         self.api, self.cloud = api, cloud
 
     def tick(self):
-        nodes = {each["spec"].get("providerID"): each for each in self.api.list(NODES)}
+        nodes = {node["spec"].get("providerID"): node for node in self.api.list(NODES)}
         for machine in self.api.list(MACHINES):
             path, status = f"{MACHINES}/{name_of(machine)}", machine.get("status", {})
             node = nodes.get(machine["spec"].get("providerID", "none"))
@@ -113,12 +113,12 @@ class MachineController:
         if not node["spec"].get("unschedulable"):
             self.api.patch(f"{NODES}/{name_of(node)}", {"spec": {"unschedulable": True}})
         pods = [
-            each["metadata"] for each in self.api.list(PODS) if each["spec"].get("nodeName") == name_of(node)
+            pod["metadata"] for pod in self.api.list(PODS) if pod["spec"].get("nodeName") == name_of(node)
         ]
         pods = [
             pod
             for pod in pods
-            if "DaemonSet" not in [each["kind"] for each in pod.get("ownerReferences", [])]
+            if "DaemonSet" not in [owner["kind"] for owner in pod.get("ownerReferences", [])]
         ]
         for pod in pods:
             if "deletionTimestamp" not in pod:

@@ -88,7 +88,7 @@ class World:
             self.decline(entity, key)
 
     def advice(self):
-        return [line for each in findings(self.fleet) for line in each.fix]
+        return [line for finding in findings(self.fleet) for line in finding.fix]
 
     def source(self, kind, state):
         self.report(
@@ -97,7 +97,11 @@ class World:
 
     def wait(self, seconds):
         end = self.now + timedelta(seconds=seconds)
-        while timers := sorted((e.timer, e.id) for e in self.fleet.entities() if e.timer and e.timer <= end):
+        while timers := sorted(
+            (entity.timer, entity.id)
+            for entity in self.fleet.entities()
+            if entity.timer and entity.timer <= end
+        ):
             self.now = max(self.now, timers[0][0])
             self.report(r.TimerFired(entity=timers[0][1]))
         self.now = end
@@ -190,9 +194,9 @@ class World:
         self.report(r.NoticeReceived(entity=instance, notice="SpotInterruption"))
 
     def withheld_requests(self):
-        return [f"{each.name}: {each.action} ({each.duty})" for each in withheld_requests(self.fleet)] or [
-            "nothing"
-        ]
+        return [
+            f"{request.name}: {request.action} ({request.duty})" for request in withheld_requests(self.fleet)
+        ] or ["nothing"]
 
     def config(self, kind, /, **changes):
         self._see(r.ConfigSeen, getattr(configs, f"{kind}View"), kind, {}, changes)
@@ -298,9 +302,9 @@ class World:
 
     def _dated(self, value):
         if isinstance(value, dict):
-            return {key: self._dated(each) for key, each in value.items()}
+            return {key: self._dated(inner) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self._dated(each) for each in value]
+            return [self._dated(inner) for inner in value]
         return self.now if value == "now" else value
 
 

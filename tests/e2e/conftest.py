@@ -38,7 +38,9 @@ def deploy(sandbox):
     overlays.install_operator_kinds(sandbox.kube)
     # Applying one overlay takes away the permissions of another, so the roles of `assist` are renamed.
     rbac = [
-        each for each in overlays.objects("assist") if each["kind"].endswith(("Role", "Binding", "Account"))
+        manifest
+        for manifest in overlays.objects("assist")
+        if manifest["kind"].endswith(("Role", "Binding", "Account"))
     ]
     renamed = sandbox.folder / "assist.yaml"
     renamed.write_text(yaml.safe_dump_all(rbac).replace("machinelog-manage", "machinelog-assist"))

@@ -164,14 +164,14 @@ class Driver:
         return self.kube.get(f"{PODS}/{name}")
 
     def events(self, reason):
-        return [each for each in self.kube.list(EVENTS) if each["reason"] == reason]
+        return [event for event in self.kube.list(EVENTS) if event["reason"] == reason]
 
     def requests(self):
         """What the daemons of this test have asked of the API server."""
         return self.sandbox.control_plane.audit(since=self._audited)
 
     def writes(self):
-        return [each for each in self.requests() if each["verb"] not in ("get", "list", "watch")]
+        return [request for request in self.requests() if request["verb"] not in ("get", "list", "watch")]
 
     def account_with(self, name, rules):
         """The kubeconfig of a new service account that may do only this."""
@@ -207,7 +207,7 @@ class Driver:
 
     def until_running(self, count):
         def phases():
-            return [_is_current(each) and phase(each) for each in self.machines()]
+            return [_is_current(machine) and phase(machine) for machine in self.machines()]
 
         until(lambda: phases() == ["Running"] * count, f"{count} Running")
         return self.machines()
@@ -270,11 +270,15 @@ class Driver:
             "GetCallerIdentity",  # needs no permission
         }
         requests = self.requests()
-        refused = [each for each in requests if each["responseStatus"]["code"] == 403]
-        assert self.expects_refusals or [(each["verb"], each["requestURI"]) for each in refused] == []
+        refused = [request for request in requests if request["responseStatus"]["code"] == 403]
+        assert (
+            self.expects_refusals or [(request["verb"], request["requestURI"]) for request in refused] == []
+        )
         if self.sandbox.installed_capi == "v1beta2" and self.kube.list(CAPI_CLUSTERS):
             # After a take-over, nothing answers at the webhook that converts to v1beta1.
-            asked = [each["requestURI"] for each in requests if each["responseStatus"]["code"] != 404]
+            asked = [
+                request["requestURI"] for request in requests if request["responseStatus"]["code"] != 404
+            ]
             assert [uri for uri in asked if uri.startswith("/apis/cluster.x-k8s.io/v1beta1/")] == []
         for daemon in self._daemons:
             assert "Traceback" not in daemon.output()
@@ -303,10 +307,10 @@ class Driver:
 
     def _sweep(self, path):
         found = self.kube.list(path)
-        for each in found:
+        for raw in found:
             try:
-                if each["metadata"].get("finalizers"):
-                    self.kube.patch(f"{path}/{each['metadata']['name']}", {"metadata": {"finalizers": None}})
+                if raw["metadata"].get("finalizers"):
+                    self.kube.patch(f"{path}/{raw['metadata']['name']}", {"metadata": {"finalizers": None}})
             except ApiError as error:
                 assert error.status == 404
         if found:
@@ -315,12 +319,12 @@ class Driver:
 
 def allowed_in_aws(overlay):
     policy = json.loads((ROOT / "deploy/overlays" / overlay / "iam-policy.json").read_text())
-    return {action.partition(":")[2] for each in policy["Statement"] for action in each["Action"]}
+    return {action.partition(":")[2] for statement in policy["Statement"] for action in statement["Action"]}
 
 
-def authority(each):
+def authority(raw):
     """Once its mirror has caught up."""
-    return condition(each, "Synchronized").get("status") == "True" and each["status"]["authoritativeAPI"]
+    return condition(raw, "Synchronized").get("status") == "True" and raw["status"]["authoritativeAPI"]
 
 
 def _is_current(machine):
@@ -328,8 +332,8 @@ def _is_current(machine):
     return phase(machine) != "Running" or machine["status"]["providerStatus"]["instanceState"] != "pending"
 
 
-def name_of(each):
-    return each["metadata"]["name"]
+def name_of(raw):
+    return raw["metadata"]["name"]
 
 
 def phase(machine):
@@ -344,8 +348,8 @@ def instance_of(machine):
     return machine["status"]["providerStatus"]["instanceId"]
 
 
-def condition(each, type):
-    return next((one for one in each.get("status", {}).get("conditions", []) if one["type"] == type), {})
+def condition(raw, type):
+    return next((found for found in raw.get("status", {}).get("conditions", []) if found["type"] == type), {})
 
 
 def commands(lines):

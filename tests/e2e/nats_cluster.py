@@ -33,7 +33,7 @@ def jwt(issuer, subject, **claims):
         "sub": subject.public_key.decode(),
     }
     parts = ({"typ": "JWT", "alg": "ed25519-nkey"}, body | {"nats": claims | {"version": 2}})
-    signed = b".".join(encoded(json.dumps(each).encode()) for each in parts)
+    signed = b".".join(encoded(json.dumps(part).encode()) for part in parts)
     return (signed + b"." + encoded(issuer.sign(signed))).decode()
 
 
@@ -81,8 +81,8 @@ class NatsCluster:
         )
 
     def stop(self):
-        for each in self.servers.values():
-            each.kill()
+        for server in self.servers.values():
+            server.kill()
 
 
 class OverlayNats:
@@ -93,7 +93,7 @@ class OverlayNats:
         self._ports = {
             f"nats-{number}": {port: reserved_port() for port in (4222, 6222, 8222)} for number in range(3)
         }
-        self.addresses = [f"127.0.0.1:{each[4222]}" for each in self._ports.values()]
+        self.addresses = [f"127.0.0.1:{ports[4222]}" for ports in self._ports.values()]
 
     def volume(self, name):
         return self._folder / f"data-{name}"
@@ -104,9 +104,11 @@ class OverlayNats:
             self.servers[name].stop()
         container = overlays.container("manage", "StatefulSet", root)
         (files,) = (
-            each["data"] for each in overlays.objects("manage", root) if "nats.conf" in each.get("data", ())
+            manifest["data"]
+            for manifest in overlays.objects("manage", root)
+            if "nats.conf" in manifest.get("data", ())
         )
-        (mount,) = (each["mountPath"] for each in container["volumeMounts"] if each["name"] == "data")
+        (mount,) = (mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == "data")
         config = self._folder / name
         config.mkdir(exist_ok=True)
         (config / "users.conf").write_text(files["users.conf"])
@@ -119,7 +121,9 @@ class OverlayNats:
         if not can_sync_each_write(nats_server()):  # the StatefulSet's image can
             text = text.replace(", sync_interval: always", "")
         (config / "nats.conf").write_text(text)
-        env = {each["name"]: self._on_loopback(each.get("value", name)) for each in container["env"]}
+        env = {
+            variable["name"]: self._on_loopback(variable.get("value", name)) for variable in container["env"]
+        }
         assert ".svc" not in str(env)
         argv = [nats_server(), "-c", config / "nats.conf"]
         self.servers[name] = Child(argv, self._folder / f"{name}.log", env | self._passwords)
@@ -135,8 +139,8 @@ class OverlayNats:
         return answer.json() if answer.status == 200 else None
 
     def stop(self):
-        for each in self.servers.values():
-            each.kill()
+        for server in self.servers.values():
+            server.kill()
 
     def _on_loopback(self, value):
         for name, ports in self._ports.items():

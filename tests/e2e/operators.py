@@ -28,7 +28,7 @@ class Operators:
 
     def __init__(self, kube, release, webhooks):
         self._kube, self._kept, self._webhooks = kube, RELEASES[release], webhooks
-        self.all = {*self._kept, *(each for group in self._kept.values() for each in group)}
+        self.all = {*self._kept, *(controller for group in self._kept.values() for controller in group)}
         self._ending, self._stopping = Counter(), threading.Event()
         self._thread = threading.Thread(target=self._work)
 
@@ -60,7 +60,7 @@ class Operators:
 
     def running(self):
         """The Deployments that have a Pod."""
-        return {(each["namespace"], each["labels"]["k8s-app"]) for each in self._pods()}
+        return {(pod["namespace"], pod["labels"]["k8s-app"]) for pod in self._pods()}
 
     def scaled_up(self):
         return {
@@ -72,7 +72,9 @@ class Operators:
     def _work(self):
         while not self._stopping.wait(0.1):
             overrides = self._kube.get(VERSION)["spec"].get("overrides", [])
-            left_alone = {(each["namespace"], each["name"]) for each in overrides if each["unmanaged"]}
+            left_alone = {
+                (override["namespace"], override["name"]) for override in overrides if override["unmanaged"]
+            }
             wanted = self._kept.keys() - left_alone
             for operator in self._kept.keys() & self.running():
                 wanted.update(self._kept[operator])
@@ -83,10 +85,10 @@ class Operators:
             self._end_pods()
 
     def _restore_webhooks(self):
-        for each in self._webhooks:
-            path = admission.PATHS[each["kind"]]
-            if not self._kube.get(f"{path}/{each['metadata']['name']}"):
-                self._kube.create(path, each)
+        for configuration in self._webhooks:
+            path = admission.PATHS[configuration["kind"]]
+            if not self._kube.get(f"{path}/{configuration['metadata']['name']}"):
+                self._kube.create(path, configuration)
 
     def _end_pods(self, after=PASSES_TO_STOP):
         for pod in self._pods():
@@ -99,4 +101,4 @@ class Operators:
                     assert error.status == 404
 
     def _pods(self):
-        return [each["metadata"] for each in self._kube.list("/api/v1/pods?labelSelector=k8s-app")]
+        return [pod["metadata"] for pod in self._kube.list("/api/v1/pods?labelSelector=k8s-app")]

@@ -28,7 +28,7 @@ def objects(overlay, root=ROOT):
 
 
 def rendered(overlay, kind, root=ROOT):
-    (found,) = (each for each in objects(overlay, root) if each["kind"] == kind)
+    (found,) = (manifest for manifest in objects(overlay, root) if manifest["kind"] == kind)
     return found
 
 

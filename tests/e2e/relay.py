@@ -17,10 +17,10 @@ class Relay:
         self._silenced = set(self._sockets)
 
     def close(self):
-        for each in (self._server, *self._sockets):
+        for connection in (self._server, *self._sockets):
             with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
-            each.close()
+                connection.shutdown(socket.SHUT_RDWR)
+            connection.close()
 
     def _accept(self):
         with contextlib.suppress(OSError):

@@ -25,7 +25,8 @@ def terminal(cluster):
 def until_refused(cluster, words):
     def named():
         return any(
-            each["code"] == "WriteRefused" and words in str(each) for each in cluster.daemon.findings()
+            finding["code"] == "WriteRefused" and words in str(finding)
+            for finding in cluster.daemon.findings()
         )
 
     until(named, f"a finding that names {words}")
@@ -67,7 +68,10 @@ def test_the_policies_hold_a_mirror_until_machinelog_is_exempt_and_then_still_ho
 
         cluster.edit("a", {"spec": {"providerSpec": {"value": {"instanceType": "m6i.2xlarge"}}}})
         until(
-            lambda: [e["spec"]["instanceType"] for e in kube.list(AWS_MACHINES)] == ["m6i.2xlarge"],
+            lambda: (
+                [aws_machine["spec"]["instanceType"] for aws_machine in kube.list(AWS_MACHINES)]
+                == ["m6i.2xlarge"]
+            ),
             "the edit",
         )
         until_mirrored(cluster)

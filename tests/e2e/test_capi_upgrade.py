@@ -81,11 +81,13 @@ def test_an_upgrade_under_a_running_daemon_loses_nothing(cluster):
     cluster.add_set("old", 1)
     cluster.until_ready(2)
     until(lambda: len(kube.list(CAPI_MACHINES)) == 2, "the mirror")
-    instances = {each.id for each in cluster.ec2.living()}
+    instances = {host.id for host in cluster.ec2.living()}
 
     # With the webhook down, nothing that is stored can be read. A set that has no mirror carries on.
     upgrade(cluster)
-    until(lambda: "APIUnavailable" in [each["code"] for each in cluster.daemon.findings()], "the finding")
+    until(
+        lambda: "APIUnavailable" in [finding["code"] for finding in cluster.daemon.findings()], "the finding"
+    )
     until(lambda: cluster.daemon.get("/readyz")[0] == 200, "the daemon to be ready")
     cluster.add_set("plain", 1)
     cluster.until_ready(3)
@@ -99,13 +101,13 @@ def test_an_upgrade_under_a_running_daemon_loses_nothing(cluster):
         cluster.until_ready(3)
         until(
             lambda: (
-                [condition(each, "Available").get("status") for each in kube.list(CAPI_MACHINES)]
+                [condition(machine, "Available").get("status") for machine in kube.list(CAPI_MACHINES)]
                 == ["True"] * 3
             ),
             "the conditions of v1beta2",
         )
         cluster.until_findings()
-        assert instances < {each.id for each in cluster.ec2.living()}
+        assert instances < {host.id for host in cluster.ec2.living()}
         for path in (CAPI_MACHINES, CAPI_SETS, CAPI_CLUSTERS):  # stores each as v1beta2
-            for each in kube.list(path):
-                kube.patch(f"{path}/{name_of(each)}", {"metadata": {"annotations": {"stored": "again"}}})
+            for raw in kube.list(path):
+                kube.patch(f"{path}/{name_of(raw)}", {"metadata": {"annotations": {"stored": "again"}}})

@@ -34,7 +34,7 @@ def test_a_fast_host_misleads_nobody_and_a_log_from_the_future_recovers(cluster)
     def page_times():
         feed = json.loads(daemon.get("/timeline")[1])
         millis = [step[1] for batch in feed["batches"] for step in batch.get("steps", [])]
-        return [datetime.fromtimestamp(each / 1000, UTC).isoformat() for each in millis]
+        return [datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat() for milliseconds in millis]
 
     assert not is_true(until(page_times, "the standby's page")[0])
     misled.stop()

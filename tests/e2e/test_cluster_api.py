@@ -80,7 +80,9 @@ def test_an_elastic_ip_address_is_associated_and_released_with_the_overlays_perm
 
     def associated():
         return [
-            each["InstanceId"] for each in ec2.describe_addresses()["Addresses"] if each.get("InstanceId")
+            address["InstanceId"]
+            for address in ec2.describe_addresses()["Addresses"]
+            if address.get("InstanceId")
         ]
 
     assert until(associated, "an address") == [machine["spec"]["providerID"].rpartition("/")[2]]

@@ -25,7 +25,7 @@ def urls(cluster, monkeypatch):
 
 
 async def connects(urls, *order):
-    client = await connection.connect(",".join(urls[each] for each in order))
+    client = await connection.connect(",".join(urls[name] for name in order))
     try:
         return client.is_connected
     finally:

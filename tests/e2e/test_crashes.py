@@ -36,7 +36,7 @@ def test_started_while_the_api_server_is_down_nothing_is_terminated(cluster):
     cluster.until_state("Running.Ready")
     cluster.until_calls("DescribeInstances", 3)
     assert len(cluster.ec2.living()) == 2 and cluster.ec2.count("TerminateInstances") == 0
-    assert [each["name"] for each in cluster.daemon.status()["machines"]] == ["kept"]
+    assert [machine["name"] for machine in cluster.daemon.status()["machines"]] == ["kept"]
 
 
 def test_while_nats_is_away_nothing_is_done_and_nothing_is_lost(cluster):

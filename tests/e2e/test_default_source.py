@@ -32,7 +32,7 @@ def test_the_default_log_is_read_only_if_it_is_the_clusters(cluster, tmp_path):
         return machinelog("status", "-o", "json", *flags, env=env)
 
     def machines(*given):
-        return [each["name"] for each in json.loads(status(*given).stdout)["machines"]]
+        return [machine["name"] for machine in json.loads(status(*given).stdout)["machines"]]
 
     cluster.add_machine("live")
     kubeconfig = cluster.sandbox.accounts["observe"]

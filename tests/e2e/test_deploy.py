@@ -39,16 +39,17 @@ def test_the_manage_policy_allows_what_the_engine_calls_and_what_a_launch_implie
     )
     verbs = "describe|get|run|terminate|create|register|deregister|allocate|release|associate|disassociate"
     calls = re.findall(rf'"((?:{verbs})_[a-z0-9_]+)"', source)
-    assert allowed_in_aws("manage") - IMPLIED == {each.title().replace("_", "") for each in calls}
+    assert allowed_in_aws("manage") - IMPLIED == {call.title().replace("_", "") for call in calls}
 
 
 @pytest.mark.parametrize("overlay", overlays.NAMES)
 def test_the_credentials_request_is_the_policy(overlay):
     request = rendered(overlay, "CredentialsRequest")["spec"]
     statements = json.loads((OVERLAYS / overlay / "iam-policy.json").read_text())["Statement"]
-    assert [(e["action"], e.get("policyCondition")) for e in request["providerSpec"]["statementEntries"]] == [
-        (s["Action"], s.get("Condition")) for s in statements
-    ]
+    assert [
+        (entry["action"], entry.get("policyCondition"))
+        for entry in request["providerSpec"]["statementEntries"]
+    ] == [(statement["Action"], statement.get("Condition")) for statement in statements]
     assert request["serviceAccountNames"] == [overlays.pod(overlay)["serviceAccountName"]]
     assert rendered(overlay, "CredentialsRequest")["metadata"]["namespace"] == "machinelog"
 
@@ -57,7 +58,7 @@ def test_every_overlay_has_the_same_objects_outside_its_namespace():
     """Else one would be left behind by the next overlay, or by uninstalling."""
 
     def outside(overlay):
-        found = ((each["kind"], each["metadata"]) for each in overlays.objects(overlay))
+        found = ((manifest["kind"], manifest["metadata"]) for manifest in overlays.objects(overlay))
         return {(kind, meta["name"]) for kind, meta in found if meta.get("namespace") != "machinelog"}
 
     for path in OVERLAYS.rglob("kustomization.yaml"):
@@ -70,14 +71,18 @@ def test_every_overlay_links_its_alerts_to_the_address_in_one_file(tmp_path):
     path.write_text(re.sub("url: .*", "url: https://docs.example/a/b", path.read_text()))
     for overlay in (*overlays.NAMES, "single-pod/manage"):
         rules = rendered(overlay, "PrometheusRule", tmp_path)["spec"]["groups"][0]["rules"]
-        starts = {each["annotations"]["runbook_url"].rpartition("/")[0] for each in rules}
+        starts = {rule["annotations"]["runbook_url"].rpartition("/")[0] for rule in rules}
         assert starts == {"https://docs.example/a/b"}
 
 
 def start_as(cluster, overlay, *more, root=ROOT, **values):
     """With the overlay's account, arguments and MACHINELOG_ variables. `values` replace its addresses."""
     daemon, container = cluster.daemon, overlays.container(overlay, root=root)
-    env = {each["name"]: each["value"] for each in container["env"] if each["name"].startswith("MACHINELOG_")}
+    env = {
+        variable["name"]: variable["value"]
+        for variable in container["env"]
+        if variable["name"].startswith("MACHINELOG_")
+    }
     assert values.keys() <= env.keys()
     account = overlays.pod(overlay, root=root)["serviceAccountName"].removeprefix("machinelog-")
     daemon.env |= env | values | {"KUBECONFIG": cluster.sandbox.accounts[account]}
@@ -126,20 +131,20 @@ def test_one_pod_does_every_duty_of_assist_with_its_permissions_and_has_the_metr
     data = str(cluster.daemon.data_dir)
     start_as(cluster, "single-pod/assist", "--join-deadline", "1s", MACHINELOG_DATA_DIR=data)
     until(
-        lambda: any(each["spec"].get("providerID") for each in kube.list(NODES)), "a Node, and its providerID"
+        lambda: any(node["spec"].get("providerID") for node in kube.list(NODES)), "a Node, and its providerID"
     )
     until(lambda: "deletionTimestamp" in cluster.machine(stalled)["metadata"], "the boot image repair")
     until(lambda: kube.get(f"{POOLS}/infra")["status"]["machineCount"] == 1, "the pool's count")
     assert {call.action for call in cluster.ec2.calls[calls:]} <= allowed_in_aws("assist")
-    assert all(each.startswith(("Describe", "Get")) for each in allowed_in_aws("assist"))
+    assert all(action.startswith(("Describe", "Get")) for action in allowed_in_aws("assist"))
 
     metrics = cluster.daemon.get("/metrics")[1]
     rules = rendered("single-pod/assist", "PrometheusRule")["spec"]["groups"][0]["rules"]
-    expressions = " ".join(each["expr"] for each in rules)
+    expressions = " ".join(rule["expr"] for rule in rules)
     assert set(re.findall(r"machinelog_\w+", expressions)) <= set(re.findall(r"# TYPE (\w+)", metrics))
-    assert [each for each in re.findall(r'\w+="\w+"', expressions) if each not in metrics] == []
+    assert [label for label in re.findall(r'\w+="\w+"', expressions) if label not in metrics] == []
     named = re.findall(r"`(Machinelog\w+)`", (ROOT / "docs/deploying.md").read_text())
-    assert named and set(named) <= {each["alert"] for each in rules}
+    assert named and set(named) <= {rule["alert"] for rule in rules}
 
 
 def test_three_servers_keep_the_first_releases_log_and_refill_an_empty_volume(cluster, tmp_path):
@@ -155,15 +160,15 @@ def test_three_servers_keep_the_first_releases_log_and_refill_an_empty_volume(cl
 
     def stored(name):
         accounts = (servers.ask(name, "/jsz?streams=true") or {}).get("account_details", [])
-        streams = (each for account in accounts for each in account.get("stream_detail", []))
-        return sum(each["state"]["messages"] for each in streams if each["name"] == "MACHINELOG_demo")
+        streams = (stream for account in accounts for stream in account.get("stream_detail", []))
+        return sum(stream["state"]["messages"] for stream in streams if stream["name"] == "MACHINELOG_demo")
 
     try:
         for name in names:
             servers.start(name, old)
         for name in names:
             until_ready(name)
-        urls = ",".join(f"nats://machinelog:pmachinelog@{each}" for each in servers.addresses)
+        urls = ",".join(f"nats://machinelog:pmachinelog@{address}" for address in servers.addresses)
         start_as(cluster, "manage", root=old, MACHINELOG_NATS=urls)
         cluster.add_set("web", 1)
         cluster.until_running(1)
@@ -185,11 +190,13 @@ def test_three_servers_keep_the_first_releases_log_and_refill_an_empty_volume(cl
         cluster.until_running(2)
         cluster.until_said("Stored a snapshot")
         cluster.daemon.stop()  # an earlier release may have decided otherwise, so its log is not verified
-        kept = [(each["seq"], each["type"], each["time"]) for each in cluster.records()]
+        kept = [(record["seq"], record["type"], record["time"]) for record in cluster.records()]
         assert before and kept[: len(before)] == [
-            (each["seq"], each["type"], each["time"]) for each in before
+            (record["seq"], record["type"], record["time"]) for record in before
         ]
         assert len(cluster.ec2.hosts()) == 2
-        assert not any("Permissions Violation" in each.log.read_text() for each in servers.servers.values())
+        assert not any(
+            "Permissions Violation" in server.log.read_text() for server in servers.servers.values()
+        )
     finally:
         servers.stop()

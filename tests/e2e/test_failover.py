@@ -54,8 +54,8 @@ def test_a_frozen_leader_wakes_fenced_and_starts_nothing(cluster, standby):
     os.kill(cluster.daemon.process.pid, signal.SIGCONT)
     until(lambda: role(cluster.daemon) == "standby", "it to stand by")
     assert cluster.ec2.count("RunInstances") == launches and len(cluster.ec2.hosts()) == 1
-    assert {each["objectRef"]["resource"] for each in cluster.writes()[writes:]} <= {"leases", "events"}
-    assert [each["type"] for each in cluster.records()].count("RunStarted") == 2
+    assert {write["objectRef"]["resource"] for write in cluster.writes()[writes:]} <= {"leases", "events"}
+    assert [record["type"] for record in cluster.records()].count("RunStarted") == 2
 
 
 def test_a_three_node_cluster_with_tls_and_credentials_loses_its_leader(cluster):

@@ -14,13 +14,13 @@ def mirrored(cluster):
     cluster.add_set("web", 1)
     cluster.add_machine("lone")
     machines = cluster.until_running(2)
-    until(lambda: all(authority(each) for each in cluster.machines()), "the mirrors")
+    until(lambda: all(authority(machine) for machine in cluster.machines()), "the mirrors")
     return machines
 
 
 def assert_untouched(cluster, machines):
-    assert [(each["metadata"]["uid"], phase(each)) for each in cluster.machines()] == [
-        (each["metadata"]["uid"], "Running") for each in machines
+    assert [(machine["metadata"]["uid"], phase(machine)) for machine in cluster.machines()] == [
+        (machine["metadata"]["uid"], "Running") for machine in machines
     ]
     assert len(cluster.ec2.living()) == len(cluster.ec2.hosts()) == 2 and cluster.machine_set("web")
 
@@ -55,7 +55,7 @@ def test_mirrors_that_go_with_their_cluster_take_nothing_with_them(cluster, mirr
 def test_a_set_that_orphans_its_machines_orphans_their_mirrors_too(cluster, mirrored):
     cluster.kube.delete(f"{SETS}/web", propagationPolicy="Orphan")
     until(lambda: not cluster.kube.list(SETS) + cluster.kube.list(CAPI_SETS), "both sets to go")
-    left = [each["metadata"] for each in cluster.machines() + cluster.kube.list(CAPI_MACHINES)]
-    assert len(left) == 4 and not any("deletionTimestamp" in each for each in left)
-    assert "MachineSet" not in [owner["kind"] for each in left for owner in each.get("ownerReferences", [])]
+    left = [machine["metadata"] for machine in cluster.machines() + cluster.kube.list(CAPI_MACHINES)]
+    assert len(left) == 4 and not any("deletionTimestamp" in meta for meta in left)
+    assert "MachineSet" not in [owner["kind"] for meta in left for owner in meta.get("ownerReferences", [])]
     assert len(cluster.ec2.living()) == 2

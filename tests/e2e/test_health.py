@@ -26,7 +26,7 @@ def test_unhealthy_machines_are_replaced_within_max_unhealthy(cluster):
     assert condition(check, "RemediationAllowed")["reason"] == "TooManyUnhealthy"
     restricted = f'machinelog_health_check_restricted{{name="{name_of(check)}"}}'
     assert cluster.metric(restricted) == 1
-    assert not any("deletionTimestamp" in each["metadata"] for each in cluster.machines())
+    assert not any("deletionTimestamp" in machine["metadata"] for machine in cluster.machines())
 
     frozen.remove(node_of(second))
     cluster.until_gone(name_of(first))

@@ -20,7 +20,7 @@ def test_the_custom_dhcp_story(cluster):
     assert "ERROR NodeUninitialized" in cluster.stage.console.file.getvalue()
     for node in cluster.kube.list(NODES):
         assert node["spec"]["providerID"].startswith("aws:///") and not node["spec"].get("taints")
-    until(lambda: sum(is_issued(cluster, name_of(each)) for each in cluster.kube.list(CSRS)) == 4, "four")
+    until(lambda: sum(is_issued(cluster, name_of(csr)) for csr in cluster.kube.list(CSRS)) == 4, "four")
 
 
 def test_the_advice_for_an_uninitialized_node_can_be_pasted(cluster):
@@ -47,8 +47,10 @@ def test_the_old_boot_image_story(cluster):
     assert json.loads(base64.b64decode(kept)) == OLD_STUB
     log = json.dumps(records := cluster.records())
     assert "22623" not in log and "afterburn.service" not in log
-    replaced = [each["seq"] for each in records if each.get("effect", {}).get("type") == "ReplaceMachines"]
-    joined = [each["seq"] for each in records if each["type"] == "NodeLinked"]
+    replaced = [
+        record["seq"] for record in records if record.get("effect", {}).get("type") == "ReplaceMachines"
+    ]
+    joined = [record["seq"] for record in records if record["type"] == "NodeLinked"]
     assert replaced[0] < joined[0] < replaced[-1]
 
 
@@ -66,4 +68,4 @@ def test_a_custom_image_is_left_alone_and_a_console_that_may_not_be_read_is_name
     cluster.paste(finding["prevent"])
     until(lambda: "is a custom image" in str(cluster.daemon.findings()), "the refusal")
     assert "Could not read the console (UnauthorizedOperation)" in cluster.daemon.findings()[0]["evidence"]
-    assert [name_of(each) for each in cluster.machines()] == [finding["name"]]
+    assert [name_of(machine) for machine in cluster.machines()] == [finding["name"]]

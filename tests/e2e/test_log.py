@@ -39,7 +39,7 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
         json.loads(cluster.daemon.read("status", "-f", str(export), "--at", str(live["seq"]), "-o", "json"))
         == live
     )
-    assert [each["phase"] for each in live["machines"]] == ["Running", "Running"]
+    assert [machine["phase"] for machine in live["machines"]] == ["Running", "Running"]
 
     assert cluster.daemon.stop() == 0
     export.write_text(cluster.daemon.read("export"))
@@ -48,14 +48,16 @@ def test_an_export_gives_the_live_status_with_or_without_the_daemon(cluster):
     )
     steps = [json.loads(line) for line in cluster.daemon.read("replay", name, "-o", "json").splitlines()]
     assert {"seq", "time", "chart", "name", "from", "to", "cause"} <= steps[0].keys()
-    phases = dict.fromkeys(each["to"].split(".")[0] for each in steps if each["chart"] == "machine")
+    phases = dict.fromkeys(step["to"].split(".")[0] for step in steps if step["chart"] == "machine")
     assert list(phases) == ["Provisioning", "Provisioned", "Running"]
     assert cluster.daemon.command("replay", "--verify").returncode == 0
 
     del cluster.daemon.env["MACHINELOG_DATA_DIR"]  # with no log, it takes the cluster at the cluster
     looked = cluster.daemon.status()
     for key in ("name", "state", "instanceId", "node"):
-        assert [each[key] for each in looked["machines"]] == [each[key] for each in live["machines"]]
+        assert [machine[key] for machine in looked["machines"]] == [
+            machine[key] for machine in live["machines"]
+        ]
 
 
 async def long_log(client, count):
@@ -107,7 +109,7 @@ def test_nats_keeps_a_slow_reader_of_full_sized_messages(cluster, monkeypatch, i
                             lambda: pool.submit(cluster.with_nats, has_sent_all_that_was_asked).result(),
                             "NATS to send",
                         )
-                found += [each[0] for each in some]
+                found += [message[0] for message in some]
                 if not is_bounded:
                     break
         return found
@@ -124,11 +126,11 @@ def test_a_long_log_is_read_whole_and_a_hole_in_it_is_named(cluster):
     cluster.with_nats(lambda client: long_log(client, count))
     argv = ["export", "--nats", cluster.sandbox.nats_url]
     lines = cluster.daemon.read(*argv).splitlines()[1:]
-    assert [json.loads(each)["seq"] for each in lines] == list(range(1, count + 1))
+    assert [json.loads(line)["seq"] for line in lines] == list(range(1, count + 1))
     cluster.with_nats(lambda client: client.jetstream().delete_msg("MACHINELOG_long", 300))
     done = cluster.daemon.command(*argv)
     assert "lacks message 300: it was deleted" in done.stderr and "lost the records 300 to 300" in done.stderr
-    types = [json.loads(each)["type"] for each in done.stdout.splitlines()[1:]]
+    types = [json.loads(line)["type"] for line in done.stdout.splitlines()[1:]]
     assert done.returncode == 0 and types == ["RunStarted"] * 299 + ["RecordsLost"] + ["RunStarted"] * 201
 
 
@@ -197,7 +199,7 @@ def test_a_manager_fences_a_watcher_and_a_standby_takes_over(cluster):
     second.start("--manage", "all")
     cluster.add_machine("a")
     cluster.until_phase("a", "Running")
-    assert [each.get("/readyz")[1] for each in (first, second)] == ["leader\n", "standby\n"]
+    assert [daemon.get("/readyz")[1] for daemon in (first, second)] == ["leader\n", "standby\n"]
     until(lambda: watcher.get("/readyz")[1] == "standby\n", "the watcher to stand by")
 
     assert first.stop() == 0

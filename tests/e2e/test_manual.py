@@ -59,14 +59,16 @@ def permissions(kube, account):
     def of(name):
         path, user = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", f"system:serviceaccount:{name}"
         rules = kube.create(path, {"spec": {"namespace": NAMESPACE}}, user)["status"]["resourceRules"]
-        return {(verb, each) for rule in rules for verb in rule["verbs"] for each in rule["resources"]}
+        return {
+            (verb, resource) for rule in rules for verb in rule["verbs"] for resource in rule["resources"]
+        }
 
     return of(f"machinelog:machinelog-{account}") - of("default:nobody")
 
 
 def until_only(kube, *accounts):
     def holders():
-        return {each for each in overlays.NAMES if permissions(kube, each)}
+        return {overlay for overlay in overlays.NAMES if permissions(kube, overlay)}
 
     until(lambda: holders() == set(accounts), f"only {accounts} to have permissions")
 
@@ -74,13 +76,13 @@ def until_only(kube, *accounts):
 def until_pods(kube, *accounts):
     def running():
         pods = kube.list(f"{OURS}/pods?labelSelector=app%3Dmachinelog")
-        return [each["spec"]["serviceAccountName"].removeprefix("machinelog-") for each in pods]
+        return [pod["spec"]["serviceAccountName"].removeprefix("machinelog-") for pod in pods]
 
     until(lambda: running() == list(accounts), f"Pods of {accounts}")
 
 
 def volumes(kube):
-    return {name_of(each): each["metadata"]["uid"] for each in kube.list(f"{OURS}/persistentvolumeclaims")}
+    return {name_of(claim): claim["metadata"]["uid"] for claim in kube.list(f"{OURS}/persistentvolumeclaims")}
 
 
 def uninstall(openshift):
@@ -105,9 +107,9 @@ def test_one_pod_is_installed_given_duties_and_removed(openshift):
     assert list(claims) == ["log"] and not pod["spec"].get("priority")
 
     (container,) = pod["spec"]["containers"]
-    mounts = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
-    env = {each["name"]: each["value"] for each in container["env"]}
-    sources = {each["name"]: each for each in pod["spec"]["volumes"]}
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    env = {variable["name"]: variable["value"] for variable in container["env"]}
+    sources = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
     secret = kube.get(f"{OURS}/secrets/{sources['aws']['secret']['secretName']}")
     config = configparser.ConfigParser()
     config.read_string(
@@ -158,7 +160,7 @@ def test_the_first_releases_installation_keeps_its_volumes_and_leaves_no_permiss
     upgrade = block("Upgrading from the first release", page="../CHANGELOG.md")
     openshift.paste(HAND_BACK, upgrade, OVERLAYS=THREE)
     requests = kube.list("/apis/cloudcredential.openshift.io/v1/credentialsrequests")
-    assert [each["metadata"]["namespace"] for each in requests] == ["machinelog"]
+    assert [request["metadata"]["namespace"] for request in requests] == ["machinelog"]
     until_only(kube, "observe")
     assert volumes(kube) == claims
     assert "openshift.io/cluster-monitoring" not in kube.get(OURS)["metadata"]["labels"]
@@ -179,13 +181,13 @@ def test_the_take_over_holds_against_the_operators_and_the_hand_back_undoes_it(o
         )
 
     def rules():
-        return [each["spec"] for each in kube.list(admission.PATHS[admission.POLICY])]
+        return [policy["spec"] for policy in kube.list(admission.PATHS[admission.POLICY])]
 
-    for each in policies:
-        if each["kind"] == admission.POLICY and not kube.get(
-            f"{admission.PATHS[admission.POLICY]}/{name_of(each)}"
+    for policy in policies:
+        if policy["kind"] == admission.POLICY and not kube.get(
+            f"{admission.PATHS[admission.POLICY]}/{name_of(policy)}"
         ):
-            kube.create(admission.PATHS[admission.POLICY], each)
+            kube.create(admission.PATHS[admission.POLICY], policy)
     before = rules()
     with Operators(kube, release, webhooks) as operators:
         until(lambda: operators.running() == operators.all and len(configurations()) == 4, "the stock parts")
@@ -197,7 +199,7 @@ def test_the_take_over_holds_against_the_operators_and_the_hand_back_undoes_it(o
         assert operators.running() == operators.scaled_up() == set() and configurations() == []
         stored = kube.get(VERSION)["spec"]["overrides"]
         assert len(stored) == len(set(map(json.dumps, stored))) and (FOREIGN in stored) == bool(overrides)
-        assert sum("machinelog-manage" in str(each) for each in rules()) == 2
+        assert sum("machinelog-manage" in str(spec) for spec in rules()) == 2
         until_only(kube, "observe", "manage")
 
         openshift.paste(HAND_BACK, OVERLAYS=SINGLE)

@@ -45,7 +45,7 @@ def test_transitions_are_published_and_followed(cluster):
     finally:
         follower.kill()
         follower.communicate()
-    assert heard == [each for each in cluster.records() if each["type"] == "Transitioned"]
+    assert heard == [record for record in cluster.records() if record["type"] == "Transitioned"]
 
 
 def test_a_notice_is_checked_against_ec2_and_a_bad_one_is_dropped(cluster):
@@ -78,8 +78,8 @@ def test_spot_warnings_wait_for_the_daemon_and_drain_whatever_the_limit(cluster)
     first, second = cluster.until_running(2)
     cluster.add_pod("app", node_of(first))
     cluster.daemon.stop()
-    for each in (first, second):
-        send(cluster, SPOT, instance_of(each))
+    for machine in (first, second):
+        send(cluster, SPOT, instance_of(machine))
     manage(cluster, "--removal-limit", "1/1h")
     cluster.until_gone(name_of(first))
     cluster.until_gone(name_of(second))
@@ -93,7 +93,7 @@ def test_the_pause_switch(cluster):
     manage(cluster)
     until(lambda: "Withheld" in cluster.daemon.read("export"), "it to hold back")
     assert "PAUSED" in cluster.daemon.read("status") and cluster.metric("machinelog_paused") == 1
-    assert {each["objectRef"]["resource"] for each in cluster.writes()} == {"leases"}
+    assert {write["objectRef"]["resource"] for write in cluster.writes()} == {"leases"}
     cluster.kube.delete(f"{CONFIG_MAPS}/machinelog")
     cluster.until_running(1)
 
@@ -106,7 +106,9 @@ def test_an_earlier_point_gives_what_the_live_command_gave_then(cluster):
     cluster.until_findings("MachineFailed")
 
     def answers(*flags):
-        return [cluster.daemon.read(each, "-o", "json", *flags) for each in ("status", "diagnose", "status")]
+        return [
+            cluster.daemon.read(command, "-o", "json", *flags) for command in ("status", "diagnose", "status")
+        ]
 
     then = until(lambda: (found := answers())[0] == found[2] and found, "a quiet moment")
     seq = json.loads(then[0])["seq"]
@@ -114,9 +116,12 @@ def test_an_earlier_point_gives_what_the_live_command_gave_then(cluster):
         cluster.delete(name)
     cluster.until_nothing_is_left()
     cluster.daemon.stop()
-    calls, requests = len(cluster.ec2.calls), sum(each["verb"] != "watch" for each in cluster.requests())
+    calls, requests = (
+        len(cluster.ec2.calls),
+        sum(request["verb"] != "watch" for request in cluster.requests()),
+    )
     assert answers("--at", str(seq)) == answers("--at", cluster.records()[seq - 1]["time"]) == then
-    assert (len(cluster.ec2.calls), sum(each["verb"] != "watch" for each in cluster.requests())) == (
+    assert (len(cluster.ec2.calls), sum(request["verb"] != "watch" for request in cluster.requests())) == (
         calls,
         requests,
     )

@@ -62,14 +62,17 @@ def test_a_watch_whose_version_has_aged_out_lists_again(cluster):
     os.kill(cluster.daemon.process.pid, signal.SIGSTOP)
     ended = len(
         [
-            each
-            for each in cluster.requests()
-            if each["stage"] == "ResponseComplete" and each["verb"] == "watch"
+            request
+            for request in cluster.requests()
+            if request["stage"] == "ResponseComplete" and request["verb"] == "watch"
         ]
     )
     until(
         lambda: (
-            sum(e["stage"] == "ResponseComplete" and e["verb"] == "watch" for e in cluster.requests())
+            sum(
+                request["stage"] == "ResponseComplete" and request["verb"] == "watch"
+                for request in cluster.requests()
+            )
             > ended + 10
         ),
         "watches to end",
@@ -107,14 +110,3 @@ def test_a_full_store_stops_all_work_until_there_is_room(cluster):
     cluster.sandbox.start_nats()
     cluster.until_ready(5)
     assert len(cluster.ec2.hosts()) == 5
-
-
-def test_ec2_being_away_shows_in_the_metrics(cluster):
-    cluster.manage("--ec2-poll", "1s")
-    cluster.add_set("web", 1)
-    cluster.until_ready(1)
-    outage = cluster.ec2.fail("*", "Unavailable", 503)
-    until(lambda: cluster.metric('machinelog_source_up{kind="Instance"}') == 0, "the metric to fall")
-    outage.release()
-    until(lambda: cluster.metric('machinelog_source_up{kind="Instance"}') == 1, "the metric to rise")
-    assert cluster.daemon.findings() == []

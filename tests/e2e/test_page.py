@@ -11,8 +11,8 @@ from tests.viewers.conftest import browser  # noqa: F401
 
 def readers(daemon):
     tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
-    children = [Path("/proc", pid, "cmdline") for each in tasks for pid in each.read_text().split()]
-    return [each for each in children if b"engine.page.reader" in each.read_bytes()]
+    children = [Path("/proc", pid, "cmdline") for task in tasks for pid in task.read_text().split()]
+    return [child for child in children if b"engine.page.reader" in child.read_bytes()]
 
 
 def test_the_page_follows_the_log_goes_back_and_outlives_a_restart(cluster, browser):  # noqa: F811

@@ -16,7 +16,7 @@ def record(cluster, **fields):
 
 
 def writes(cluster):
-    return [each for each in cluster.writes() if each["objectRef"]["resource"] != "leases"]
+    return [write for write in cluster.writes() if write["objectRef"]["resource"] != "leases"]
 
 
 def test_the_pool_move_story(cluster):
@@ -24,7 +24,7 @@ def test_the_pool_move_story(cluster):
     told = cluster.stage.console.file.getvalue()
     assert "NodeInSeveralPools  Node node-c" in told and "it leaves: 1 Node," in told
     assert cluster.daemon.findings() == []
-    assert {each["objectRef"].get("subresource") for each in writes(cluster)} == {"status"}
+    assert {write["objectRef"].get("subresource") for write in writes(cluster)} == {"status"}
 
 
 def test_only_the_counts_are_written_and_a_rival_is_given_way(cluster):

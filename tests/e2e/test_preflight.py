@@ -57,15 +57,15 @@ def check(cluster, *duties, account="manage", as_user="", with_aws=False, **env)
 
 async def no_findings(survey):
     """In place of the calls to AWS, which take most of a check's time."""
-    for each in ():
-        yield each
+    for finding in ():
+        yield finding
 
 
 check_with_aws = partial(check, with_aws=True)
 
 
 def found(report):
-    return [(each["code"], each["name"]) for each in report["findings"]]
+    return [(finding["code"], finding["name"]) for finding in report["findings"]]
 
 
 def not_checked(report, words):
@@ -77,7 +77,7 @@ def own_key_has_no_more_than_it_needs(cluster):
     """Preflight's dry run of this action is the one call that no overlay allows."""
     cluster.ec2.iam.deny(OWN_KEY, "ec2:DescribeSnapshots")
     yield
-    for call in [each for each in cluster.ec2.calls if each.action == "DescribeSnapshots"]:
+    for call in [call for call in cluster.ec2.calls if call.action == "DescribeSnapshots"]:
         assert call.params["DryRun"] == "true"
         cluster.ec2.calls.remove(call)
 
@@ -102,7 +102,8 @@ def add_kind(cluster, add, api_version, kind, scope, plural):
     crd["metadata"]["name"] = f"{plural}.{crd['spec']['group']}"
     crd["spec"]["names"]["plural"] = plural
     add(CRDS, crd)
-    path = f"/apis/{api_version}{f'/namespaces/{NAMESPACE}' * (scope == 'Namespaced')}/{plural}"
+    namespace = f"/namespaces/{NAMESPACE}" if scope == "Namespaced" else ""
+    path = f"/apis/{api_version}{namespace}/{plural}"
     until(lambda: cluster.sandbox.run_kubectl("get", "--raw", path).returncode == 0, kind)
     return path
 
@@ -114,7 +115,8 @@ def run_a_mirrored_machine(cluster):
     cluster.until_running(1)
     until(
         lambda: (
-            [each["spec"].get("providerID") for each in cluster.kube.list(CAPI_MACHINES)] not in ([], [None])
+            [machine["spec"].get("providerID") for machine in cluster.kube.list(CAPI_MACHINES)]
+            not in ([], [None])
         ),
         "the mirror",
     )
@@ -124,11 +126,11 @@ def run_a_mirrored_machine(cluster):
 def test_it_tries_every_kind_of_write_and_changes_nothing(cluster):
     def state():
         versions = {
-            each["metadata"]["uid"]: each["metadata"]["resourceVersion"]
+            raw["metadata"]["uid"]: raw["metadata"]["resourceVersion"]
             for path in SWEPT
-            for each in cluster.kube.list(path)
+            for raw in cluster.kube.list(path)
         }
-        return versions, [(each.id, each.state, each.tags) for each in cluster.ec2.hosts()]
+        return versions, [(host.id, host.state, host.tags) for host in cluster.ec2.hosts()]
 
     run_a_mirrored_machine(cluster)
     with cluster.sandbox.playing:
@@ -143,9 +145,9 @@ def test_it_tries_every_kind_of_write_and_changes_nothing(cluster):
     assert "elasticloadbalancing:RegisterTargets" in line and "kms:Decrypt" in line and "ec2:Run" not in line
     assert not_checked(report, "admission") == not_checked(report, "may not read") == []
 
-    writes = [each for each in cluster.writes()[asked:] if "/selfsubject" not in each["requestURI"]]
-    assert all(each["requestURI"].endswith("?dryRun=All") for each in writes)
-    tried = {(each["verb"], each["objectRef"]["resource"]) for each in writes}
+    writes = [write for write in cluster.writes()[asked:] if "/selfsubject" not in write["requestURI"]]
+    assert all(write["requestURI"].endswith("?dryRun=All") for write in writes)
+    tried = {(write["verb"], write["objectRef"]["resource"]) for write in writes}
     assert tried >= {
         ("create", "machines"),
         ("patch", "machines"),
@@ -153,9 +155,9 @@ def test_it_tries_every_kind_of_write_and_changes_nothing(cluster):
         ("create", "awsmachines"),
     }
     calls = cluster.ec2.calls[called:]
-    real = {each.action for each in calls if each.params.get("DryRun") != "true"}
+    real = {call.action for call in calls if call.params.get("DryRun") != "true"}
     assert real == {"DescribeInstances", "GetCallerIdentity"}
-    assert {each.action for each in calls} >= {"RunInstances", "TerminateInstances", "CreateTags"}
+    assert {call.action for call in calls} >= {"RunInstances", "TerminateInstances", "CreateTags"}
 
 
 def test_iam_is_asked_by_dry_runs_with_the_credentials_that_a_run_would_use(cluster):
@@ -177,7 +179,7 @@ def test_iam_is_asked_by_dry_runs_with_the_credentials_that_a_run_would_use(clus
     called = len(cluster.ec2.calls)
     with mock.patch.object(cluster.ec2, "_dry_run", empty_answer):
         report = check_with_aws(cluster, "machines")
-    assert all(each.action.startswith(("Describe", "GetCaller")) for each in cluster.ec2.calls[called:])
+    assert all(call.action.startswith(("Describe", "GetCaller")) for call in cluster.ec2.calls[called:])
     assert "ec2:TerminateInstances" in not_checked(report, "honours dry runs")[0]
 
 
@@ -190,7 +192,6 @@ def test_root_keys_in_the_pod_are_a_warning(cluster):
 
 
 def empty_answer(params):
-
     return Response(f"<{params['Action']}Response/>")
 
 
@@ -251,7 +252,7 @@ def test_a_stock_controller_counts_while_it_holds_the_lease_of_a_duty(cluster):
         renewed = (datetime.now(UTC) - timedelta(seconds=age)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {"holderIdentity": "stock", "leaseDurationSeconds": 500, "renewTime": renewed}
         cluster.kube.create(path, {"metadata": {"name": name}, "spec": spec})
-    assert [each["headline"] for each in check(cluster, *DUTIES)["findings"]] == [
+    assert [finding["headline"] for finding in check(cluster, *DUTIES)["findings"]] == [
         "The duty health would be refused",
         "The duty sync would be refused",
     ]
@@ -285,8 +286,8 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
         spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
         binding = {"policyName": "freeze", "validationActions": [action]}
         return [
-            {"kind": kind, "metadata": {"name": "freeze"}, "spec": each}
-            for kind, each in ((admission.POLICY, spec), (admission.BINDING, binding))
+            {"kind": kind, "metadata": {"name": "freeze"}, "spec": body}
+            for kind, body in ((admission.POLICY, spec), (admission.BINDING, binding))
         ]
 
     with admission.installed(cluster.kube, policy("Deny")):
@@ -317,8 +318,8 @@ def test_any_policy_or_webhook_that_refuses_a_dry_run_is_named(cluster):
 def test_what_a_managed_cluster_denies_to_people_is_found(cluster):
     def denied(*duties, **how):
         findings = check(cluster, *duties, **how)["findings"]
-        assert {each["name"] for each in findings} <= {"people.example.test"}
-        return [each["headline"].split()[-1] for each in findings]
+        assert {finding["name"] for finding in findings} <= {"people.example.test"}
+        return [finding["headline"].split()[-1] for finding in findings]
 
     cluster.add_set("web", 0)
     cluster.sandbox.install_history("4.19.0", "4.19.0")
@@ -408,7 +409,9 @@ def test_webhooks_that_are_down_or_that_the_take_over_would_stop(cluster, add):
 def test_openshifts_own_webhooks_are_found_and_the_fix_works(cluster):
     with admission.installed(cluster.kube, webhooks := strictest_webhooks()):
         findings = check(cluster, *DUTIES)["findings"]
-        assert {each["name"] for each in findings} == {each["metadata"]["name"] for each in webhooks}
+        assert {finding["name"] for finding in findings} == {
+            configuration["metadata"]["name"] for configuration in webhooks
+        }
         for finding in findings:
             cluster.paste(*commands(finding["fix"]))
         assert found(check(cluster, *DUTIES)) == []
@@ -427,7 +430,7 @@ def test_a_conversion_webhook_counts_only_if_what_is_stored_needs_it(cluster, ad
 
     name = "awsclusters.infrastructure.cluster.x-k8s.io"
     path, before = f"{CRDS}/{name}", cluster.kube.get(f"{CRDS}/{name}")["spec"]
-    (spoken,) = (each for each in before["versions"] if each["name"] == "v1beta2")
+    (spoken,) = (version for version in before["versions"] if version["name"] == "v1beta2")
     hook = {
         "clientConfig": service(CAPI_NAMESPACE, "capa-webhook-service"),
         "conversionReviewVersions": ["v1"],
@@ -486,7 +489,7 @@ def test_the_pods_proxy_settings_are_compared_with_the_clusters(cluster, add):
     def kinds(**env):
         report = check(cluster, **env)
         assert "hunter2" not in str(report)
-        return [(each["code"], each["kind"]) for each in report["findings"]]
+        return [(finding["code"], finding["kind"]) for finding in report["findings"]]
 
     path = add_kind(cluster, add, "config.openshift.io/v1", "Proxy", "Cluster", "proxies")
     api_server = cluster.sandbox.control_plane.url.removeprefix("https://")

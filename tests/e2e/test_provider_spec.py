@@ -17,7 +17,7 @@ INTERRUPTIBLE = "machine.openshift.io/interruptible-instance"
 
 
 def launches(cluster):
-    return [each for each in cluster.ec2.calls if each.action == "RunInstances"]
+    return [call for call in cluster.ec2.calls if call.action == "RunInstances"]
 
 
 def test_spot_filters_volumes_and_tags(cluster):
@@ -92,7 +92,7 @@ def test_every_form_of_credentials_and_a_custom_endpoint(cluster, private_endpoi
     for name, secret in (("keys", {"name": "keys"}), ("role", {"name": "role"}), ("chain", None)):
         cluster.add_machine(name, cluster.provider(credentialsSecret=secret))
         until(lambda name=name: any(host.tags["Name"] == name for host in cluster.ec2.hosts()), "the launch")
-    from_file, from_role, from_chain = (each.access_key for each in launches(cluster))
+    from_file, from_role, from_chain = (call.access_key for call in launches(cluster))
     assert (from_file, from_role[:4], from_chain) == ("from-file", "ASIA", "sandbox-from-environment")
 
 
@@ -119,7 +119,7 @@ def test_load_balancers_are_joined_and_ip_targets_left(cluster):
 
     def targets(kind):
         health = network.describe_target_health(TargetGroupArn=groups[kind])["TargetHealthDescriptions"]
-        return [each["Target"]["Id"] for each in health]
+        return [target["Target"]["Id"] for target in health]
 
     cluster.manage()
     balancers = [{"name": "old", "type": "classic"}, {"name": "api", "type": "network"}]
@@ -146,7 +146,7 @@ def test_with_sts_our_own_role_launches_a_first_spot_instance_and_no_other_secre
         cluster.kube.create(SECRETS, secret)
     iam, policy = cluster.ec2.iam, json.loads((ROOT / "deploy/overlays/manage/iam-policy.json").read_text())
     iam.refused_roles, iam.has_spot_role = {stock}, False
-    iam.allow_only(ours, [action for each in policy["Statement"] for action in each["Action"]])
+    iam.allow_only(ours, [action for statement in policy["Statement"] for action in statement["Action"]])
     cluster.daemon.env |= {
         "AWS_CONFIG_FILE": str(config),
         "AWS_ACCESS_KEY_ID": "",
@@ -159,12 +159,12 @@ def test_with_sts_our_own_role_launches_a_first_spot_instance_and_no_other_secre
     cluster.until_condition(
         "b", "InstanceExists", "Cannot assume the role in Secret openshift-machine-api/other"
     )
-    assert [iam.principal(each.access_key) for each in launches(cluster)] == [ours]
+    assert [iam.principal(call.access_key) for call in launches(cluster)] == [ours]
 
 
 def test_the_console_is_read_with_our_own_keys_and_at_its_latest_where_the_type_allows(cluster):
     def signs():
-        seen = (each["view"] for each in cluster.records() if each["type"] == "BootSeen")
+        seen = (record["view"] for record in cluster.records() if record["type"] == "BootSeen")
         return {sign for view in seen for sign in view.get("signs", ())}
 
     cluster.ec2.iam.deny("sandbox-from-secret", "ec2:GetConsoleOutput")

@@ -22,11 +22,13 @@ class Cloud:
 
     def names(self):
         found = [
-            each
+            instance
             for made in self.account.ec2.describe_instances()["Reservations"]
-            for each in made["Instances"]
+            for instance in made["Instances"]
         ]
-        return [tag["Value"] for each in found for tag in each.get("Tags", ()) if tag["Key"] == "Name"]
+        return [
+            tag["Value"] for instance in found for tag in instance.get("Tags", ()) if tag["Key"] == "Name"
+        ]
 
     def launch(self, name, spec):
         tags = [{"Key": "Name", "Value": name}, {"Key": "kubernetes.io/cluster/demo", "Value": "owned"}]
@@ -41,7 +43,7 @@ class Cloud:
         return made["InstanceId"], made["PrivateIpAddress"], made["PrivateDnsName"]
 
     def terminate(self, id):
-        self.ec2.terminate([id] if id in [each.id for each in self.ec2.living()] else [])
+        self.ec2.terminate([id] if id in [host.id for host in self.ec2.living()] else [])
         return True
 
 
@@ -54,9 +56,9 @@ def stock_controllers(cluster):
 
     def run():
         while not done.wait(0.1):
-            for each in controllers:
+            for controller in controllers:
                 with suppress(ApiError):
-                    each.tick()
+                    controller.tick()
 
     thread = threading.Thread(target=run)
     thread.start()
@@ -75,7 +77,7 @@ def as_user(cluster, *argv):
 
 def test_the_rollout_story(cluster):
     rollout(cluster.stage)
-    assert [each.params["InstanceType"] for each in cluster.ec2.living()] == ["m7i.xlarge"] * 3
+    assert [host.params["InstanceType"] for host in cluster.ec2.living()] == ["m7i.xlarge"] * 3
     assert len(cluster.ec2.hosts()) == 6
 
 
@@ -146,7 +148,9 @@ def test_pods_that_do_not_come_back_cost_one_machine_of_three_sets(cluster):
         cluster.kube.delete(f"{LEASES}/machinelog-leader")
         daemon.start("--manage", "csrs,rollouts", "--join-deadline", "1s")
         words = "Deployment default/shop has 2 of the 3 Ready pods"
-        (finding,) = until(lambda: [each for each in daemon.findings() if words in each["message"]], words)
+        (finding,) = until(
+            lambda: [finding for finding in daemon.findings() if words in finding["message"]], words
+        )
         assert len(left()) == 2 and shop.least_ready == 2
 
         assert finding["fix"][-1] == f"machinelog rollout resume {finding['name']}"
@@ -190,4 +194,4 @@ def test_a_cluster_api_set_is_rolled_out_across_a_crash(cluster):
     assert cluster.daemon.command("rollout", "status", "--watch").returncode == 0
     (machine,) = kube.list(CAPI_MACHINES)
     assert machine["metadata"]["ownerReferences"][0]["name"] == "web" and kube.list(SETS) == []
-    assert [each.params["InstanceType"] for each in cluster.ec2.hosts()] == ["m6i.xlarge", "m7i.xlarge"]
+    assert [host.params["InstanceType"] for host in cluster.ec2.hosts()] == ["m6i.xlarge", "m7i.xlarge"]

@@ -1,4 +1,4 @@
-"""MachineSets: adoption, counts, and sets that are not ours."""
+"""MachineSets: adoption and counts."""
 
 from engine.sandbox import manifests
 from engine.sandbox.kube import MACHINES, SETS
@@ -15,7 +15,7 @@ def test_a_set_adopts_counts_and_tells_the_autoscaler_its_size(cluster):
     uid = cluster.kube.create(SETS, wanted)["metadata"]["uid"]
     machines = cluster.until_running(2)
     assert "stray" in map(name_of, machines)
-    assert [each["metadata"]["ownerReferences"][0]["uid"] for each in machines] == [uid, uid]
+    assert [machine["metadata"]["ownerReferences"][0]["uid"] for machine in machines] == [uid, uid]
 
     until(lambda: cluster.machine_set("web")["status"].get("availableReplicas") == 2, "minReadySeconds")
     found = cluster.machine_set("web")
@@ -27,16 +27,3 @@ def test_a_set_adopts_counts_and_tells_the_autoscaler_its_size(cluster):
         "machine.openshift.io/GPU": "0",
         "capacity.cluster-autoscaler.kubernetes.io/labels": "kubernetes.io/arch=amd64",
     }
-
-
-def test_what_cluster_api_is_authoritative_for_is_left_alone(cluster):
-    theirs = cluster.add_machine("theirs", authoritativeAPI="ClusterAPI")
-    their_set = cluster.add_set("their-set", 2, authoritativeAPI="ClusterAPI")
-    cluster.add_machine("ours")
-    cluster.daemon.start("--manage", "machines,csrs")
-    cluster.until_phase("ours", "Running")
-    for before, now in ((theirs, cluster.machine("theirs")), (their_set, cluster.machine_set("their-set"))):
-        assert now["spec"] == before["spec"] and "finalizers" not in now["metadata"]
-        assert now["status"]["authoritativeAPI"] == "ClusterAPI" and "phase" not in now["status"]
-    assert len(cluster.machines()) == 2 and len(cluster.ec2.hosts()) == 1
-    assert [each["authority"] for each in cluster.daemon.status()["machines"]] == ["MachineAPI", "ClusterAPI"]

@@ -31,23 +31,23 @@ def test_every_log_is_shown_although_one_cannot_be_read_and_one_is_followed(tmp_
             async def run(*argv):
                 return await asyncio.to_thread(CliRunner().invoke, app, [*argv, "--nats", url])
 
-            async def each(*argv):
+            async def run_on_all(*argv):
                 done = await run(*argv, "--all-clusters", "-o", "json")
-                return done.exit_code, {e["cluster"]: e for e in json.loads(done.stdout)["clusters"]}
+                return done.exit_code, {log["cluster"]: log for log in json.loads(done.stdout)["clusters"]}
 
-            code, found = await each("status")
-            assert code == 0 and [e["machines"][0]["name"] for e in found.values()] == ["web-a", "web-b"]
-            code, found = await each("diagnose")
-            assert code == 1 and [len(e["findings"]) for e in found.values()] == [0, 1]
-            code, found = await each("diagnose", "web-a")
+            code, found = await run_on_all("status")
+            assert code == 0 and [log["machines"][0]["name"] for log in found.values()] == ["web-a", "web-b"]
+            code, found = await run_on_all("diagnose")
+            assert code == 1 and [len(log["findings"]) for log in found.values()] == [0, 1]
+            code, found = await run_on_all("diagnose", "web-a")
             assert code == 0 and list(found) == ["east"]
             for flags in (["nobody"], ["--at", "3"], ["--cluster", "east"], ["--watch"]):
                 assert isinstance((await run("status", "--all-clusters", *flags)).exception, UserError)
 
             broken = await open_for_cluster(client, "here", "north", "north", alone=False)
             await client.jetstream().publish(broken.subject("log"), b"no record")
-            code, found = await each("diagnose")
-            assert code == 2 and [bool(e["error"]) for e in found.values()] == [False, True, False]
+            code, found = await run_on_all("diagnose")
+            assert code == 2 and [bool(log["error"]) for log in found.values()] == [False, True, False]
             done = await run("status", "--all-clusters")
             assert "web-a" in done.stdout and "web-b" in done.stdout and "--cluster west" in done.stdout
             assert done.exit_code == 2 and "The log of north is not shown" in done.stderr

@@ -21,7 +21,7 @@ def cluster(cluster):
 
 
 def said(cluster, words):
-    return [int(each) for each in re.findall(rf"{words} snapshot of record (\d+)", cluster.daemon.output())]
+    return [int(seq) for seq in re.findall(rf"{words} snapshot of record (\d+)", cluster.daemon.output())]
 
 
 def launches_and_ends(cluster):

@@ -55,7 +55,7 @@ def test_a_machine_is_launched_through_a_proxy(cluster):
         cluster.add_machine("web")
         cluster.until_running(1)
     servers = (cluster.sandbox.control_plane.url, cluster.ec2.url)
-    assert set(proxy.asked) == {each.partition("//")[2] for each in servers}
+    assert set(proxy.asked) == {url.partition("//")[2] for url in servers}
 
 
 def test_a_taken_port_or_folder_and_a_missing_namespace(cluster):

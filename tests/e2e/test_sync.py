@@ -76,8 +76,8 @@ def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster
     cluster.edit(mirrored, {"spec": bigger})
 
     def types():
-        found = [each["spec"]["template"] for each in kube.list(TEMPLATES)] + kube.list(AWS_MACHINES)
-        return [each["spec"]["instanceType"] for each in found]
+        found = [template["spec"]["template"] for template in kube.list(TEMPLATES)] + kube.list(AWS_MACHINES)
+        return [raw["spec"]["instanceType"] for raw in found]
 
     until(lambda: types() == ["m6i.2xlarge"] * 2, "a new template and a new AWSMachine")
     assert kube.get(f"{CAPI_SETS}/web")["spec"]["template"]["spec"]["infrastructureRef"]["name"] != name_of(
@@ -95,7 +95,7 @@ def test_mirrors_follow_edits_rest_when_settled_and_go_with_their_source(cluster
     settled = len(cluster.writes())
     cluster.crash_and_restart("--ec2-poll", "1s")
     cluster.until_calls("DescribeInstances", 3)
-    assert {each["objectRef"]["resource"] for each in cluster.writes()[settled:]} == {"leases"}
+    assert {write["objectRef"]["resource"] for write in cluster.writes()[settled:]} == {"leases"}
     assert cluster.ec2.count("TerminateInstances") == 0 and cluster.daemon.findings() == []
 
     kube.delete(f"{SETS}/web")

@@ -26,7 +26,7 @@ def test_it_is_replaced_in_the_middle_of_a_launch_and_of_two_deletions(cluster, 
     cluster.delete("ending")
     cluster.add_machine("launching", sparse)
     cluster.until_condition("draining", "Drained", "default/app")
-    until(lambda: all(each.reached.is_set() for each in held), "both calls")
+    until(lambda: all(hold.reached.is_set() for hold in held), "both calls")
     cluster.daemon.kill()
     untouched = cluster.machine(untouched["metadata"]["name"])
 
@@ -39,7 +39,7 @@ def test_it_is_replaced_in_the_middle_of_a_launch_and_of_two_deletions(cluster, 
     cluster.until_gone("draining")
     assert len(cluster.ec2.hosts()) == 4 and len(cluster.ec2.living()) == 2
     assert cluster.machine(untouched["metadata"]["name"]) == untouched
-    formats = [each["format"] for each in cluster.records() if each["type"] == "RunStarted"]
+    formats = [record["format"] for record in cluster.records() if record["type"] == "RunStarted"]
     assert formats[0] == 1 < formats[1]
     cluster.daemon.stop()  # an earlier release may have decided otherwise, so its log is not verified
 
@@ -69,5 +69,5 @@ def test_it_is_replaced_in_the_middle_of_a_rollout(cluster, tmp_path):
     assert cluster.daemon.command("rollout", "status", "web", "--watch").returncode == 0
     assert set(map(name_of, cluster.until_running(2))).isdisjoint(map(name_of, old))
     assert len(cluster.ec2.hosts()) == 4
-    assert [each["format"] for each in cluster.records() if each["type"] == "RunStarted"] == [2, 3]
+    assert [record["format"] for record in cluster.records() if record["type"] == "RunStarted"] == [2, 3]
     cluster.daemon.stop()  # likewise

@@ -17,7 +17,8 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     cluster.add_set("web", 1)
     (machine,) = cluster.until_running(1)
     until(
-        lambda: [each["state"] for each in watcher.status()["machines"]] == ["Running.Ready"], "it to follow"
+        lambda: [machine["state"] for machine in watcher.status()["machines"]] == ["Running.Ready"],
+        "it to follow",
     )
     assert watcher.findings() == [] and watcher.status()["pools"][0]["machineCount"] == 1
     cluster.scale("web", 0)
@@ -29,9 +30,9 @@ def test_it_follows_a_whole_life_with_reads_alone_and_no_aws(cluster):
     ]
     assert {"Provisioning.Resolving", "Running.Ready", "Deleting.Terminating", "Deleted"} <= set(told)
     assert "would request Drain" in watcher.read("replay", name_of(machine))
-    asked = [each for each in cluster.requests() if each["user"]["username"].endswith("-observe")]
-    assert {each["verb"] for each in asked} == {"get", "list", "watch"}
-    assert not {"secrets", "leases"} & {each.get("objectRef", {}).get("resource") for each in asked}
+    asked = [request for request in cluster.requests() if request["user"]["username"].endswith("-observe")]
+    assert {request["verb"] for request in asked} == {"get", "list", "watch"}
+    assert not {"secrets", "leases"} & {request.get("objectRef", {}).get("resource") for request in asked}
     assert watcher.output().count("No AWS credentials were found") == 1
     assert watcher.command("diagnose").stderr == ""
     watcher.kill()
@@ -49,7 +50,7 @@ def test_one_listing_serves_as_a_dump(cluster):
         and "the cluster at" in done.stdout
         and "counts 2 Nodes, and has 1" in done.stdout
     )
-    assert {each["verb"] for each in cluster.requests()} == {"get", "list"}
+    assert {request["verb"] for request in cluster.requests()} == {"get", "list"}
 
 
 def test_one_listing_names_the_budget_that_holds_an_update_up(cluster):

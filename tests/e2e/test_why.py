@@ -16,7 +16,7 @@ def test_managers_and_users_are_named(cluster, tmp_path):
 
     def read(*argv):
         audit = tmp_path / "audit.log"
-        audit.write_text("".join(f"{json.dumps(each)}\n" for each in cluster.requests()))
+        audit.write_text("".join(f"{json.dumps(request)}\n" for request in cluster.requests()))
         return cluster.daemon.read(*argv, "-o", "json", "-f", str(audit))
 
     cluster.manage()
@@ -42,7 +42,9 @@ def test_managers_and_users_are_named(cluster, tmp_path):
     assert deleted["user"] == "system:serviceaccount:machinelog:machinelog-manage"
     changes = [json.loads(line) for line in read("replay", "--changes").splitlines()]
     assert changes[0]["action"] == "created" and changes[0]["manager"]
-    assert [(each["name"], each["action"], each["manager"], each["user"]) for each in changes[1:]] == [
+    assert [
+        (change["name"], change["action"], change["manager"], change["user"]) for change in changes[1:]
+    ] == [
         (marked, "edited", "marker", user),
         ("web", "scaled", "cluster-autoscaler", user),
         ("web", "edited", "kubectl-patch", user),

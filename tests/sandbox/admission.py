@@ -65,8 +65,11 @@ def webhook_configurations() -> list[Object]:
             kind,
             f"{name}-webhook-configuration",
             webhooks=[
-                _webhook(f"{verb}.{each}.{api.partition('/')[0]}", _rule(api, f"{each}s", "CREATE", "UPDATE"))
-                for each in guarded
+                _webhook(
+                    f"{verb}.{resource}.{api.partition('/')[0]}",
+                    _rule(api, f"{resource}s", "CREATE", "UPDATE"),
+                )
+                for resource in guarded
             ],
         )
         for name, kind, verb, api, guarded in table
@@ -93,8 +96,8 @@ def policies() -> list[Object]:
 
 def install(kube: Kube, objects: Sequence[Object]) -> None:
     """Returns once they are enforced."""
-    for each in objects:
-        kube.create(PATHS[each["kind"]], each)
+    for manifest in objects:
+        kube.create(PATHS[manifest["kind"]], manifest)
     until_in_effect(kube)
 
 
@@ -124,16 +127,16 @@ def until_in_effect(kube: Kube) -> None:
     for kind in (MUTATING, VALIDATING):
         name, selector = _probe_name()
         probes[name] = [_object(kind, name, webhooks=[_webhook(name, rule) | selector])]
-    parameters = {json.dumps(each["spec"].get("paramKind")) for each in kube.list(PATHS[POLICY])}
-    for each in parameters or {"null"}:
+    parameters = {json.dumps(policy["spec"].get("paramKind")) for policy in kube.list(PATHS[POLICY])}
+    for parameter_kind in parameters or {"null"}:
         name, selector = _probe_name()
         spec = {
-            "paramKind": json.loads(each),
+            "paramKind": json.loads(parameter_kind),
             "matchConstraints": {"resourceRules": [rule]} | selector,
             "validations": [{"expression": "false", "message": "refused by the probe"}],
         }
         probes[name] = [_object(POLICY, name, spec=spec), _binding(name)]
-    objects = [each for group in probes.values() for each in group]
+    objects = [probe for group in probes.values() for probe in group]
     try:
         for probe in objects:
             kube.create(PATHS[probe["kind"]], probe)
@@ -158,8 +161,8 @@ def _is_refused_by(kube: Kube, name: str) -> bool:
 
 
 def _delete(kube: Kube, objects: Sequence[Object]) -> None:
-    for each in objects:
-        kube.delete(f"{PATHS[each['kind']]}/{each['metadata']['name']}")
+    for manifest in objects:
+        kube.delete(f"{PATHS[manifest['kind']]}/{manifest['metadata']['name']}")
 
 
 def _mirror_policy(
@@ -197,10 +200,10 @@ def _mirror_policy(
 
 def _unchanged(field: str, is_guarded: str) -> str:
     """In CEL: the old and the new object agree on every key `k` of this map that is guarded."""
-    new, old = (f"dyn({each}).?{field}.orValue({{}})" for each in ("object", "oldObject"))
+    new, old = (f"dyn({side}).?{field}.orValue({{}})" for side in ("object", "oldObject"))
     return " && ".join(
-        f"{one}.all(k, !({is_guarded}) || (k in {other} && {other}[k] == {one}[k]))"
-        for one, other in ((new, old), (old, new))
+        f"{this}.all(k, !({is_guarded}) || (k in {other} && {other}[k] == {this}[k]))"
+        for this, other in ((new, old), (old, new))
     )
 
 

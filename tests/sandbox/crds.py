@@ -30,7 +30,8 @@ def strictest_capi_crds(version="v1beta2"):
     documents = (
         yaml.load_all(path.read_text(), yaml.CSafeLoader) for path in (old if version == "v1beta1" else new)
     )
-    found = [crd for each in documents for crd in each if crd and crd["spec"]["group"] == "cluster.x-k8s.io"]
-    for crd in found if version == "v1beta2" else ():
-        crd["spec"]["conversion"]["webhook"]["clientConfig"] = capi_manifests.closed_client_config()
+    found = [crd for file in documents for crd in file if crd and crd["spec"]["group"] == "cluster.x-k8s.io"]
+    if version == "v1beta2":
+        for crd in found:
+            crd["spec"]["conversion"]["webhook"]["clientConfig"] = capi_manifests.closed_client_config()
     return found or capi_manifests.core_crds(version)

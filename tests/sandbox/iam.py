@@ -50,7 +50,7 @@ class Iam:
         needed = [] if action == "GetCallerIdentity" else [f"{service}:{action}"]
         if "IamInstanceProfile.Name" in params:
             needed.append("iam:PassRole")
-        if lacking := next((each for each in needed if not self._may(principal, each)), None):
+        if lacking := next((action for action in needed if not self._may(principal, action)), None):
             code = "UnauthorizedOperation" if service == "ec2" else "AccessDenied"
             return Denial(code, f"User: {principal} is not authorized to perform: {lacking}")
         if params.get("InstanceMarketOptions.MarketType") == "spot" and params.get("DryRun") != "true":
@@ -67,5 +67,7 @@ class Iam:
             self._roles[key[1]] = role
 
     def _may(self, principal: str, action: str) -> bool:
-        is_allowed = any(fnmatchcase(action, each) for each in self._allowed.get(principal, ["*"]))
-        return is_allowed and not any(fnmatchcase(action, each) for each in self._denied.get(principal, []))
+        is_allowed = any(fnmatchcase(action, pattern) for pattern in self._allowed.get(principal, ["*"]))
+        return is_allowed and not any(
+            fnmatchcase(action, pattern) for pattern in self._denied.get(principal, [])
+        )

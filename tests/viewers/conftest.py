@@ -43,7 +43,9 @@ def page(browser):
     page, trouble = context.new_page(), []
     page.on("pageerror", trouble.append)
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda each: each.url.startswith(("file:", "data:")) or trouble.append(each.url))
+    page.on(
+        "request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url)
+    )
     yield page
     context.close()
     assert trouble == []

@@ -49,7 +49,9 @@ def by_mermaid(page, script, *argv):
 
 @pytest.mark.parametrize("chart", CHARTS.values(), ids=CHARTS)
 def test_every_state_guard_and_effect_is_drawn(page, mermaid_js, chart):
-    words = [part for path in chart.states for part in path.split(".")] + ["(5m)"] * (chart.name == "machine")
+    words = [part for path in chart.states for part in path.split(".")]
+    if chart.name == "machine":
+        words.append("(5m)")
     words += [edge.guard.words for edge in chart.edges]
     words += [action.__name__ for actions in chart.actions.values() for action in actions]
     for name, draw in (
@@ -58,7 +60,7 @@ def test_every_state_guard_and_effect_is_drawn(page, mermaid_js, chart):
     ):
         text = draw(page, chart.name)
         keep(page, f"{chart.name}-{name}")
-        assert [each for each in words if each.replace("_", " ") not in text] == []
+        assert [word for word in words if word.replace("_", " ") not in text] == []
 
 
 def test_a_machines_path_and_the_counts(page, mermaid_js, log):

@@ -20,11 +20,11 @@ EACH_STEP = """([read, stride]) => [...Array(Number(slider.max) + 1).keys()].fil
     (slider.max - step) % stride === 0).map(step => {
     slider.value = step;
     slider.dispatchEvent(new Event("input"));
-    return [now.textContent, [...document.querySelectorAll(read)].map(each => each.textContent).join("/")];
+    return [now.textContent, [...document.querySelectorAll(read)].map(cell => cell.textContent).join("/")];
 })"""
 CROSSINGS = """() => [...chart.querySelectorAll(".taken")].filter(arrow =>
-    [...Array(Math.floor(arrow.getTotalLength())).keys()].map(each => arrow.getPointAtLength(each)).some(p =>
-        [...chart.querySelectorAll("g rect")].map(each => each.getBBox()).some(b =>
+    [...Array(Math.floor(arrow.getTotalLength())).keys()].map(at => arrow.getPointAtLength(at)).some(p =>
+        [...chart.querySelectorAll("g rect")].map(box => box.getBBox()).some(b =>
             p.x > b.x + 1 && p.x < b.x + b.width - 1 && p.y > b.y + 1 && p.y < b.y + b.height - 1))).length"""
 
 
@@ -104,7 +104,7 @@ def test_an_ended_finding_keeps_its_command_and_a_story_is_whole(page, show):
 def test_the_panels_are_as_they_were_at_that_step(page, show):
     show(RECORDED / "pool-move.jsonl.gz")
     steps = page.evaluate(EACH_STEP, ["#pools td:nth-child(2)", 1])
-    changes = [next(group) for _, group in itertools.groupby(steps, lambda each: each[1])]
+    changes = [next(group) for _, group in itertools.groupby(steps, lambda step: step[1])]
     assert [counts for _, counts in changes[-3:]] == ["1/2/0", "1/1/0", "1/1/1"]
     assert "it leaves: 1 Node" in changes[-2][0] and "it joins: 1 Node" in changes[-1][0]
 
@@ -114,7 +114,7 @@ def test_the_panels_are_as_they_were_at_that_step(page, show):
 
     show(ROLLOUT)
     told = [said for _, said in page.evaluate(EACH_STEP, ["#rollouts", 10])]
-    assert any("1 of 3 replaced" in each for each in told) and told[-1] == "No rollouts"
+    assert any("1 of 3 replaced" in text for text in told) and told[-1] == "No rollouts"
 
 
 def test_what_was_not_seen_is_not_called_absent(page, show, tmp_path):

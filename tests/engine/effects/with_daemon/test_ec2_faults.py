@@ -1,5 +1,9 @@
 """EC2 throttles, omits, refuses, or ends an instance unasked."""
 
+from prometheus_client import REGISTRY
+
+from engine.clients.aws import AwsError
+from engine.daemon import gauges
 from engine.sandbox.kube import MACHINES, NODES
 from statecharts.model.records import InstanceMissed
 from tests.engine.effects.cluster import condition
@@ -105,3 +109,17 @@ async def test_while_a_zone_is_disrupted_the_others_are_followed_and_nothing_is_
     assert not any(isinstance(record, InstanceMissed) for record in await cluster.records())
     cluster.ec2.disrupted_zone = ""
     await cluster.until_gone("deleted")
+
+
+async def test_ec2_being_away_shows_in_the_metrics(cluster):
+    def source_up():
+        gauges.measure(cluster.processes[0].leader)
+        return REGISTRY.get_sample_value("machinelog_source_up", {"kind": "Instance"})
+
+    await cluster.start_with_set("MachineAPI")
+    assert source_up() == 1
+    cluster.ec2.answers["describe_instances"] = AwsError("Unavailable", "The service is unavailable.", 503)
+    await cluster.until(lambda: source_up() == 0, "the metric to fall")
+    cluster.ec2.answers.clear()
+    await cluster.until(lambda: source_up() == 1, "the metric to rise")
+    assert cluster.findings() == []

@@ -48,3 +48,17 @@ async def test_a_cluster_api_set_removes_its_sick_machine_before_a_healthy_one(c
     cluster.edit("web", CAPI_SETS, replicas=1)
     await cluster.until_gone(sick, CAPI_MACHINES)
     assert cluster.names(CAPI_MACHINES) == [healthy]
+
+
+async def test_what_cluster_api_is_authoritative_for_is_left_alone(cluster):
+    theirs = cluster.add_machine("theirs", authoritativeAPI="ClusterAPI")
+    their_set = cluster.add_set("their-set", 2, authoritativeAPI="ClusterAPI")
+    cluster.add_machine("ours")
+    cluster.duties = ("machines", "csrs")
+    await cluster.start_daemon()
+    await cluster.until_phase("ours", "Running")
+    for before, now in ((theirs, cluster.machine("theirs")), (their_set, cluster.api.get(SETS, "their-set"))):
+        assert now["spec"] == before["spec"] and "finalizers" not in now["metadata"]
+        assert now["status"]["authoritativeAPI"] == "ClusterAPI" and "phase" not in now["status"]
+    assert cluster.names() == ["ours", "theirs"] and len(cluster.ec2.sent("run_instances")) == 1
+    assert [machine.authority for machine in overview(cluster.fleet).machines] == ["MachineAPI", "ClusterAPI"]
