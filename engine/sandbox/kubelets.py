@@ -9,13 +9,9 @@ from engine.sandbox.booting import boot_failure
 from engine.sandbox.certificates import node_request
 from engine.sandbox.instances import Host, Instances
 from engine.sandbox.kube import CSRS, NODES, Kube, Mirror, Object
-from statecharts.model.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS
+from statecharts.model.names import BOOTSTRAPPER, BOOTSTRAPPER_GROUPS, UNINITIALIZED_TAINT
 
-UNINITIALIZED = {
-    "key": "node.cloudprovider.kubernetes.io/uninitialized",
-    "value": "true",
-    "effect": "NoSchedule",
-}
+UNINITIALIZED = {"key": UNINITIALIZED_TAINT, "value": "true", "effect": "NoSchedule"}
 STARTUP_TAINT = {"key": "ebs.csi.aws.com/agent-not-ready", "effect": "NoSchedule"}
 
 # The ways in which a Node can be Ready and yet of no use, each with what is said of it.

@@ -66,16 +66,6 @@ def machine_set(name: str, replicas: int, provider: Object, **spec: object) -> O
     }
 
 
-def health_check(name: str, **spec: object) -> Object:
-    rules = [{"type": "Ready", "status": status, "timeout": "300s"} for status in ("False", "Unknown")]
-    return {
-        "apiVersion": API_VERSION,
-        "kind": "MachineHealthCheck",
-        "metadata": {"name": name},
-        "spec": {"selector": {}, "unhealthyConditions": rules, **spec},
-    }
-
-
 def pool(name: str) -> Object:
     selector = {"matchLabels": {f"node-role.kubernetes.io/{name}": ""}}
     return {

@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 import aiohttp
 
 from engine.sandbox import manifests
-from engine.sandbox.kube import CSRS, EVENTS, MACHINES, NODES, SETS
+from engine.sandbox.kube import CSRS, MACHINES, NODES, SETS
 from statecharts.model.names import LAUNCH_ANNOTATION
 from tests.bench import objects
 from tests.bench.fleet import Fleet
 from tests.bench.rig import until
+from tests.sandbox.objects import EVENTS
 
 
 class BareScript:

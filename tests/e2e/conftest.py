@@ -1,13 +1,16 @@
+from contextlib import ExitStack
+
 import pytest
 import yaml
 
-from engine.sandbox.kube import EVENTS, ApiError
+from engine.sandbox.kube import ApiError
 from engine.sandbox.waiting import until
 from tests.e2e import overlays
 from tests.e2e.driver import Driver
 from tests.places import ROOT
 from tests.sandbox.cluster import SharedSandbox
 from tests.sandbox.crds import strictest_capi_crds, strictest_crds
+from tests.sandbox.objects import EVENTS
 
 
 def pytest_itemcollected(item):
@@ -91,3 +94,18 @@ def cluster(sandbox, capi_version, tmp_path):
         driver.check_every_run()
     finally:
         driver.clear_up()
+
+
+@pytest.fixture
+def add(cluster):
+    """Creates an object that the driver would not clear up."""
+
+    def create(path, body):
+        cluster.kube.create(path, body)
+        own = f"{path}/{body['metadata']['name']}"
+        stack.callback(until, lambda: cluster.kube.get(own) is None, f"{own} to go")
+        stack.callback(cluster.kube.delete, own)
+        return own
+
+    with ExitStack() as stack:
+        yield create

@@ -27,11 +27,7 @@ from engine.sandbox.kube import (
     CONFIG_MAPS,
     CSRS,
     DEPLOYMENTS,
-    EVENTS,
-    HEALTH_CHECKS,
     INFRASTRUCTURES,
-    LEASES,
-    MACHINE_CONFIGURATIONS,
     MACHINES,
     NODES,
     OPERATOR_CONFIG_MAPS,
@@ -45,11 +41,20 @@ from engine.sandbox.waiting import until
 from projections.history.verify import first_divergence
 from tests.places import ROOT
 from tests.sandbox.daemon import ForkedDaemon
-from tests.sandbox.workload import DAEMON_SETS, REPLICA_SETS, STATEFUL_SETS, CustomWorkload
+from tests.sandbox.objects import (
+    APPROVER_CONFIG_MAPS,
+    DAEMON_SETS,
+    EVENTS,
+    HEALTH_CHECKS,
+    LEASES,
+    MACHINE_CONFIGURATIONS,
+    REPLICA_SETS,
+    STATEFUL_SETS,
+)
+from tests.sandbox.workload import CustomWorkload
 
 PODS = "/api/v1/namespaces/default/pods"
 CAPI_LEASES = LEASES.replace("openshift-machine-api", CAPI_NAMESPACE)
-APPROVER_CONFIG_MAPS = "/api/v1/namespaces/openshift-cluster-machine-approver/configmaps"
 SWEPT = [
     HEALTH_CHECKS,
     CLUSTER_VERSIONS,

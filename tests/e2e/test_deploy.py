@@ -9,7 +9,7 @@ import pytest
 
 from engine import clock
 from engine.sandbox import manifests
-from engine.sandbox.kube import CSRS, HEALTH_CHECKS, LEASES, NODES, POOLS, SECRETS, SETS
+from engine.sandbox.kube import CSRS, NODES, POOLS, SECRETS, SETS
 from engine.sandbox.waiting import until
 from statecharts.model.names import REPAIR_IMAGE_ANNOTATION
 from tests.e2e import overlays
@@ -17,6 +17,7 @@ from tests.e2e.driver import allowed_in_aws, name_of, phase
 from tests.e2e.nats_cluster import OverlayNats
 from tests.e2e.overlays import rendered
 from tests.places import ROOT
+from tests.sandbox.objects import HEALTH_CHECKS, LEASES
 
 OVERLAYS = ROOT / "deploy" / "overlays"
 IMPLIED = {

@@ -1,15 +1,16 @@
 """MachineHealthChecks."""
 
 from engine.sandbox import manifests
-from engine.sandbox.kube import CRDS, HEALTH_CHECKS, NAMESPACE
+from engine.sandbox.kube import CRDS, NAMESPACE
 from engine.sandbox.waiting import until
 from tests.e2e.driver import condition, name_of, node_of
+from tests.sandbox.objects import HEALTH_CHECKS, health_check
 
 QUICK = [{"type": "Ready", "status": "Unknown", "timeout": "1s"}]
 
 
 def add_check(cluster, **spec):
-    cluster.kube.create(HEALTH_CHECKS, manifests.health_check("all", unhealthyConditions=QUICK, **spec))
+    cluster.kube.create(HEALTH_CHECKS, health_check("all", unhealthyConditions=QUICK, **spec))
 
 
 def test_unhealthy_machines_are_replaced_within_max_unhealthy(cluster):

@@ -12,7 +12,7 @@ from tests.e2e.driver import (
     name_of,
     node_of,
 )
-from tests.sandbox.workload import DAEMON_SETS
+from tests.sandbox.objects import DAEMON_SETS
 
 HOOK = [{"name": "backup", "owner": "etcd-operator"}]
 

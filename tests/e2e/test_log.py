@@ -13,10 +13,11 @@ import pytest
 from engine.log import connection, jetstream, server
 from engine.log.jetstream import IN_FLIGHT
 from engine.log.opening import open_existing, open_for_cluster
-from engine.sandbox.kube import EVENTS, LEASES, MACHINES, SECRETS
+from engine.sandbox.kube import MACHINES, SECRETS
 from engine.sandbox.waiting import until
 from statecharts.model.records import RunStarted
 from tests.e2e.driver import name_of
+from tests.sandbox.objects import EVENTS, LEASES
 
 STOCK_LEASE = "cluster-api-provider-aws-leader"
 

@@ -9,7 +9,7 @@ import pytest
 
 from engine.sandbox import manifests
 from engine.sandbox.control_plane import ControlPlane
-from engine.sandbox.kube import CAPI_NAMESPACE, CLUSTER_VERSIONS, CRDS, LEASES, NAMESPACE
+from engine.sandbox.kube import CAPI_NAMESPACE, CLUSTER_VERSIONS, CRDS, NAMESPACE
 from engine.sandbox.programs import control_plane_programs
 from engine.sandbox.waiting import until
 from tests.e2e import overlays
@@ -18,6 +18,7 @@ from tests.e2e.manual import Terminal, block
 from tests.e2e.operators import VERSION, Operators
 from tests.sandbox import admission
 from tests.sandbox.admission import strictest_policies, strictest_webhooks
+from tests.sandbox.objects import LEASES
 
 OURS = "/api/v1/namespaces/machinelog"
 SINGLE, THREE = "deploy/overlays/single-pod", "deploy/overlays"

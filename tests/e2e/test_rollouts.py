@@ -9,10 +9,11 @@ from contextlib import contextmanager, suppress
 from engine.demo.rollout import rollout
 from engine.sandbox import capi_manifests
 from engine.sandbox.daemon import MACHINELOG
-from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, LEASES, SETS, TEMPLATES, ApiError
+from engine.sandbox.kube import CAPI_MACHINES, CAPI_SETS, SETS, TEMPLATES, ApiError
 from engine.sandbox.manifests import ZONES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import BUDGETS, instance_of, name_of, node_of
+from tests.sandbox.objects import LEASES
 from tests.stock_controllers import MachineController, SetController
 
 

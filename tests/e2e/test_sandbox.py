@@ -10,7 +10,7 @@ from engine.sandbox.kube import CONFIG_MAPS, NODES
 from engine.sandbox.manifests import ZONES
 from engine.sandbox.waiting import until
 from tests.e2e.driver import PODS, condition, name_of
-from tests.sandbox.workload import STATEFUL_SETS
+from tests.sandbox.objects import STATEFUL_SETS
 
 
 def test_ec2_restarts_on_its_port_even_if_closing_is_slow(cluster, monkeypatch):

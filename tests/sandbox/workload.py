@@ -3,10 +3,6 @@
 from engine.sandbox.kube import BUDGETS, DEPLOYMENTS
 from engine.sandbox.workload import Workload
 
-REPLICA_SETS, STATEFUL_SETS, DAEMON_SETS = (
-    f"/apis/apps/v1/namespaces/default/{plural}" for plural in ("replicasets", "statefulsets", "daemonsets")
-)
-
 
 class CustomWorkload(Workload):
     def __init__(self, kube, name, replicas, path=DEPLOYMENTS, has_budget=True, **pod_spec):

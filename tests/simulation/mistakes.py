@@ -15,13 +15,13 @@ from engine.sandbox.kube import (
     CAPI_NAMESPACE,
     CAPI_SETS,
     CRDS,
-    HEALTH_CHECKS,
     MACHINES,
     NODES,
     SETS,
     TEMPLATES,
 )
 from projections.findings.diagnosis import findings
+from tests.sandbox.objects import HEALTH_CHECKS, health_check
 from tests.simulation.api_server import NAMESPACES
 from tests.simulation.checks import authority_of, is_deleted, name_of, phase_of
 from tests.simulation.ec2 import Refusal
@@ -298,7 +298,7 @@ class Mistakes(RoughPeople):
     async def date_a_node_far_ahead(self):
         (name,) = await self.running()
         check, node = (
-            self.api.create(HEALTH_CHECKS, manifests.health_check("all")),
+            self.api.create(HEALTH_CHECKS, health_check("all")),
             self.instance_of(name).host,
         )
         far = {"type": "Ready", "status": "False", "lastTransitionTime": "9999-12-31T23:59:59Z"}

@@ -5,9 +5,9 @@ import contextlib
 from datetime import timedelta
 
 from engine import clock
-from engine.sandbox import manifests
-from engine.sandbox.kube import HEALTH_CHECKS, MACHINE_CONFIGURATIONS, MACHINES, NODES, SETS
+from engine.sandbox.kube import MACHINES, NODES, SETS
 from projections.findings.diagnosis import findings
+from tests.sandbox.objects import HEALTH_CHECKS, MACHINE_CONFIGURATIONS, health_check
 from tests.simulation.api_server import merge
 from tests.simulation.checks import is_deleted, name_of
 from tests.simulation.clocks import DAY, HOUR
@@ -270,7 +270,7 @@ class RiskyRollout(RolloutWorld):
 
     async def failed_attempt_meets_a_health_check(self):
         await self.begin((2,))
-        check = manifests.health_check("all", maxUnhealthy=1)
+        check = health_check("all", maxUnhealthy=1)
         check["spec"]["unhealthyConditions"] = [{"type": "Ready", "status": "Unknown", "timeout": "30s"}]
         self.api.create(HEALTH_CHECKS, check)
         self.change(NO_SUCH_TYPE)

@@ -3,19 +3,10 @@
 import asyncio
 import json
 
-from engine.sandbox import manifests
-from engine.sandbox.kube import (
-    AWS_MACHINES,
-    CAPI_MACHINES,
-    CAPI_SETS,
-    HEALTH_CHECKS,
-    MACHINES,
-    NAMESPACE,
-    NODES,
-    SETS,
-)
+from engine.sandbox.kube import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, MACHINES, NAMESPACE, NODES, SETS
 from projections.findings.diagnosis import findings
 from statecharts.model import names
+from tests.sandbox.objects import HEALTH_CHECKS, health_check
 from tests.simulation.checks import authority_of, is_deleted, name_of
 from tests.simulation.ec2 import Refusal
 from tests.simulation.hosts import PODS, TAINT, ready
@@ -319,9 +310,7 @@ class RoughPeople(People):
     def add_health_check(self):
         self.world.checks.asked.add("all")
         rules = [{"type": "Ready", "status": "Unknown", "timeout": "3s"}]
-        self.api.create(
-            HEALTH_CHECKS, manifests.health_check(f"check{next(self._numbers)}", unhealthyConditions=rules)
-        )
+        self.api.create(HEALTH_CHECKS, health_check(f"check{next(self._numbers)}", unhealthyConditions=rules))
 
     def warn_of_spot(self):
         if (living := self.world.ec2.living()) and "MACHINELOG-inbox-demo" in self.world.nats.streams:

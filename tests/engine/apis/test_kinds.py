@@ -15,6 +15,7 @@ from projections.status.overview import overview
 from statecharts.model.faults import OUR_FAULT
 from statecharts.model.records import Record
 from tests import manifests as dumped
+from tests.sandbox.objects import health_check
 from tests.world import World
 
 CONDITIONS = [
@@ -54,7 +55,7 @@ def examples():
         },
         "BootImages": manifests.boot_images("ami-1"),
         "ApproverConfig": {"data": {"config.yaml": "nodeClientCert: {disabled: true}"}},
-        "MachineHealthCheck": manifests.health_check("all", maxUnhealthy="50%", nodeStartupTimeout="1m"),
+        "MachineHealthCheck": health_check("all", maxUnhealthy="50%", nodeStartupTimeout="1m"),
         "CertificateSigningRequest": dumped.serving_csr("csr", NODE),
         "MachineAutoscaler": {
             "spec": {"maxReplicas": 2, "scaleTargetRef": {"kind": "MachineSet", "name": "web"}}

@@ -14,7 +14,6 @@ from engine.sandbox.kube import (
     CAPI_CLUSTERS,
     CAPI_MACHINES,
     CAPI_SETS,
-    LEASES,
     MACHINES,
     NAMESPACE,
     NODES,
@@ -27,6 +26,7 @@ from statecharts.model.aws import Access
 from statecharts.model.views import Ref
 from tests.engine.effects.handler_runner import HandlerRunner
 from tests.engine.effects.servers import HoldingAws, RecordingApiServer, RecordingEc2
+from tests.sandbox.objects import LEASES
 from tests.simulation.checks import authority_of, name_of, phase_of
 from tests.simulation.hosts import PODS, ready
 from tests.simulation.process import Process

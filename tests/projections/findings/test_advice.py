@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from engine.cli.files import read_files
-from engine.sandbox import manifests
 from projections.findings import diagnosis
 from projections.findings.diagnosis import findings
 from statecharts.model.names import SYNC_FINALIZER
@@ -28,6 +27,7 @@ from tests.projections.findings.dumped import (
     owned,
     silence,
 )
+from tests.sandbox.objects import health_check
 from tests.world import World
 
 HARM = re.compile(r"^(oc|aws) .*\b(delete|reboot-instances|terminate-instances|drain|finalizers)\b")
@@ -106,7 +106,7 @@ def broken():
     objects["worker"]["spec"]["configuration"]["name"] = "rendered-new"
     lone = node(8)
     silence(lone)
-    check = applied(manifests.health_check("workers", maxUnhealthy=1), namespace=NAMESPACE)
+    check = applied(health_check("workers", maxUnhealthy=1), namespace=NAMESPACE)
     more = [lone, check, owned(failed("web-a")), owned(failed("web-b")), machine("late", 7)]
     more += [client_csr("csr-2", host(2)), client_csr("csr-9", host(9)), pool("red", 0), pool("blue", 0)]
     return [*objects.values(), *more]

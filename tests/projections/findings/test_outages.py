@@ -7,12 +7,12 @@ import pytest
 from engine.cli.diagnose import diagnose
 from engine.cli.files import read_files
 from engine.cli.status import show_status
-from engine.sandbox import manifests
 from projections.findings.diagnosis import diagnosis
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from tests.manifests import applied, as_list, at, pool
 from tests.projections.findings.dumped import NAMESPACE, cluster, fleet_of, host, machine_set, silence
+from tests.sandbox.objects import health_check
 
 
 def of(objects, minute=600, name=None, **how):
@@ -132,7 +132,7 @@ def test_no_etcd_member_is_replaced_without_quorum(minute):
 
 def test_a_timeout_is_not_told_as_an_age_nor_a_missing_node_as_gone():
     objects = without_pool(3)
-    objects["check"] = applied(manifests.health_check("workers", maxUnhealthy=1), namespace=NAMESPACE)
+    objects["check"] = applied(health_check("workers", maxUnhealthy=1), namespace=NAMESPACE)
     down(objects, 1)
     del objects[host(2)]
     in_file, listed = (str(of(objects, is_listing=each).findings) for each in (False, True))

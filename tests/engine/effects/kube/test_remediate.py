@@ -2,10 +2,10 @@
 
 import pytest
 
-from engine.sandbox import manifests
-from engine.sandbox.kube import HEALTH_CHECKS, MACHINES, NAMESPACE, NODES
+from engine.sandbox.kube import MACHINES, NAMESPACE, NODES
 from statecharts.model.effects import DelegateRemediation, Remediate
 from tests.engine.effects.cluster import ref
+from tests.sandbox.objects import HEALTH_CHECKS, health_check
 from tests.simulation.checks import is_deleted
 
 REBOOT = "/apis/reboot.test/v1"
@@ -19,7 +19,7 @@ def set_up(cluster, **spec):
     web = cluster.add_managed_set("web", 2)
     for name in "ab":
         cluster.add_running_machine(name, web)
-    check = cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", **spec))
+    check = cluster.api.create(HEALTH_CHECKS, health_check("all", **spec))
     return ref(check), (ref(cluster.machine("a")),)
 
 

@@ -7,8 +7,9 @@ from unittest import mock
 import pytest
 
 from engine import clock
-from engine.sandbox.kube import LEASES, MACHINES, SETS
+from engine.sandbox.kube import MACHINES, SETS
 from statecharts.model.records import ClockCorrected, RunStarted
+from tests.sandbox.objects import LEASES
 from tests.simulation.checks import name_of
 from tests.simulation.clocks import DAY, HOUR
 from tests.simulation.process import Process

@@ -8,18 +8,18 @@ from prometheus_client import REGISTRY
 from engine import clock
 from engine.clients.kube import ApiError
 from engine.daemon import gauges
-from engine.sandbox import manifests
-from engine.sandbox.kube import HEALTH_CHECKS, NODES, SETS
+from engine.sandbox.kube import NODES, SETS
 from statecharts.model.effects import CreateMachine
 from statecharts.model.records import Requested, Settings
 from tests.engine.effects.cluster import condition, provider
+from tests.sandbox.objects import HEALTH_CHECKS, health_check
 from tests.simulation.ec2 import Refusal
 from tests.simulation.hosts import ready
 from tests.simulation.process import OPTIONS
 
 
 async def start(cluster, **spec):
-    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", **spec))
+    cluster.api.create(HEALTH_CHECKS, health_check("all", **spec))
     await cluster.start_daemon()
     cluster.add_set("web", 1)
 
@@ -82,7 +82,7 @@ async def test_spot_reclaims_are_neither_counted_nor_held(cluster, monkeypatch):
 
     monkeypatch.setitem(OPTIONS, "settings", Settings(removal_limit=1))
     rules = [{"type": type, "status": "True", "timeout": "0s"} for type in ("Terminating", "Broken")]
-    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all", unhealthyConditions=rules))
+    cluster.api.create(HEALTH_CHECKS, health_check("all", unhealthyConditions=rules))
     await cluster.start_daemon()
     cluster.add_set("spot", 11, provider(spotMarketOptions={}))
     cluster.add_set("web", 1)
@@ -128,7 +128,7 @@ async def test_each_machine_gets_the_event_of_its_own_remediation(cluster, monke
     down = {"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}
     for name in uids:
         cluster.edit_status(cluster.instance_of(name).host, NODES, conditions=[down])
-    cluster.api.create(HEALTH_CHECKS, manifests.health_check("all"))
+    cluster.api.create(HEALTH_CHECKS, health_check("all"))
     await cluster.until_gone(free)
     await cluster.until(lambda: subjects("MachineDeleted") and subjects("MachineDeletionFailed"), "Events")
     assert subjects("MachineDeleted") == [("Machine", free, uids[free])]
