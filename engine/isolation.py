@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import structlog
 
 from engine import metrics
-from engine.backoff import backoff
 from engine.errors import Fenced
+from engine.waiting import backoff
 from statecharts.model.faults import fault_in
 
 logger = structlog.get_logger()

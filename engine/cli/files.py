@@ -18,7 +18,6 @@ from engine.sources.dumps.collecting import Collector
 from engine.sources.dumps.dump import SAME_NAME, Dump
 from engine.sources.dumps.history import in_order, play
 from engine.sources.dumps.identities import tell_apart
-from engine.sources.dumps.namespaces import take_out_misplaced
 from engine.sources.dumps.texts import COLLECT
 from projections.wording import moment, some
 from statecharts.model.records import ClockCorrected, Record
@@ -137,5 +136,5 @@ def _checked_dumps(collectors: list[Collector], now: datetime | None, namespaces
         )
     tell_apart(dumps)
     for dump in dumps:
-        take_out_misplaced(dump, namespaces)
+        dump.take_out_misplaced(namespaces)
     return dumps

@@ -19,9 +19,8 @@ from engine.cli.source import Servers, Source
 from engine.cli.terminal import start_logging, warn
 from engine.errors import Fenced, UserError
 from engine.log import connection, server
-from engine.log.corrections import corrections_in
 from engine.log.opening import existing, open_existing, owners
-from engine.log.writer_time import keeping_clock_by_writer, set_clock_by_writer
+from engine.log.times import corrections_in, keeping_clock_by_writer, set_clock_by_writer
 from statecharts.model.records import ClockCorrected, Record
 
 Take = Callable[[Record], bool]  # gives False once it has had enough
@@ -61,7 +60,7 @@ async def _holds_the_clusters_log(source: Source) -> bool:
 
 async def _cluster_uid() -> str:
     from engine.clients import kube as kubernetes
-    from engine.sources.identity import identify
+    from engine.cluster.discovery import identify
 
     async with await kubernetes.connect(None) as kube:
         try:

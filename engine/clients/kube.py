@@ -60,6 +60,16 @@ class ApiError(Exception):
         return self.status == 404 and bool(self.details.get("name"))
 
 
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """Leaves the block if the API server answers with one of these."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
+
+
 class _Request(NamedTuple):
     method: str
     path: str

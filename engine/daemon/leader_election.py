@@ -24,7 +24,7 @@ from engine.daemon.run import run
 from engine.errors import Fenced, Unreachable, UserError
 from engine.log.jetstream import FAILURES
 from engine.log.stream import Log
-from engine.log.writer_time import answer_as_writer
+from engine.log.times import answer_as_writer
 from projections.wording import span
 from statecharts.model.records import ClockCorrected, Fact, RunStarted
 from statecharts.reconcile.dedupe import is_ahead

@@ -16,8 +16,8 @@ from typing import TypeVar
 import structlog
 
 from engine import clock
-from engine.backoff import backoff
 from engine.clients.kube import ApiError, Kube, connect
+from engine.cluster.discovery import identify
 from engine.cluster.timekeeper import set_clock
 from engine.daemon.http import listening
 from engine.daemon.leader_election import Leader
@@ -28,7 +28,7 @@ from engine.log import connection, server
 from engine.log.opening import open_for_cluster
 from engine.log.stream import Log
 from engine.page.feed import Feed, Job
-from engine.sources.identity import identify
+from engine.waiting import backoff
 from projections.wording import span
 
 T = TypeVar("T")

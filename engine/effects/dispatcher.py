@@ -1,19 +1,18 @@
 """Runs a handler for each stored request until it ends or is voided, and reports the outcome."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
 from engine import isolation, metrics
-from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
 from engine.effects.context import Context, Declined, Memory, NotYet, Refused, StepEnded
 from engine.effects.registry import handlers
 from engine.errors import UserError
+from engine.waiting import backoff, wait_at_most
 from statecharts.model.effects import Effect, Launch, LaunchStep
 from statecharts.model.records import EffectDeclined, EffectFailed, EffectSucceeded, LaunchAttempted
 from statecharts.reconcile.round import Round
@@ -64,8 +63,7 @@ class Dispatcher:
                     wait = await self._attempt(effect, request, memory)
                 if wait is None:
                     return
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(closed.wait(), wait)
+            await wait_at_most(wait, closed)
 
     async def _attempt(self, effect: Effect, request: Request, memory: Memory) -> float | None:
         """Gives the pause before the next attempt, if there is to be one."""

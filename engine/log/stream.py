@@ -20,11 +20,11 @@ from nats.aio.msg import Msg
 from nats.js import errors as js_errors
 
 from engine import metrics
-from engine.backoff import backoff
 from engine.errors import Fenced, Unreachable, UserError, cause_of
 from engine.log.jetstream import FAILURES, Extent, Stream, naming_failures
 from engine.log.messages import Damaged, Unpacker, pack, unpack
 from engine.log.snapshots import Manifest, Snapshots, hashed
+from engine.waiting import backoff
 from statecharts.model.records import Record, RecordsLost, Restored, first_seq, tells_of_gap
 
 PREFIX = "MACHINELOG_"

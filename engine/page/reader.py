@@ -16,9 +16,8 @@ import structlog
 from engine import clock
 from engine.errors import Fenced, UserError
 from engine.log import connection
-from engine.log.corrections import corrections_in
 from engine.log.opening import open_existing
-from engine.log.writer_time import keeping_clock_by_writer
+from engine.log.times import corrections_in, keeping_clock_by_writer
 from engine.page.feed import Job
 from projections.history.corrected_times import CorrectedTimes
 from projections.history.subjects import SubjectIndex

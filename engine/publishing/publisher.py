@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from engine import clock, isolation
 from engine.apis.kinds import POOLS
-from engine.backoff import backoff
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.errors import UserError
 from engine.publishing.status_targets import StatusTarget, targets_of
 from engine.publishing.write_backoff import WriteBackoff
+from engine.waiting import backoff
 from statecharts.model.records import Fact, PublishFailed
 from statecharts.model.views import Ref
 from statecharts.reconcile.round import Round

@@ -12,12 +12,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from engine import clock, isolation
-from engine.backoff import backoff
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.cluster.ec2_lookups import Lookups
 from engine.errors import UserError
 from engine.sources import scheduled_events
+from engine.waiting import backoff
 from statecharts.model.aws import Access
 from statecharts.model.ec2 import InstanceView
 from statecharts.model.records import (

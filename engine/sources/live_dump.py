@@ -3,12 +3,11 @@
 from engine.apis.kind import Namespaces
 from engine.apis.kinds import KINDS
 from engine.clients.kube import ApiError, connect
-from engine.cluster.discovery import served_version
+from engine.cluster.discovery import identify, served_version
 from engine.cluster.timekeeper import set_clock
 from engine.errors import UserError
 from engine.sources import lasting_drains
 from engine.sources.dumps.dump import Dump
-from engine.sources.identity import identify
 from statecharts.model.records import Fact
 from statecharts.policies.draining_nodes import due
 from statecharts.state.fleet import Fleet

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 
 from engine import isolation
 from engine.apis.kind import Kind
-from engine.backoff import backoff
 from engine.clients.kube import ApiError
 from engine.cluster.objects import Cluster
 from engine.errors import UserError
+from engine.waiting import backoff
 from statecharts.model.records import Fact, SourceChanged, SourceState
 from statecharts.state.sources import CAPI_KINDS
 

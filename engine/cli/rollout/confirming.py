@@ -8,9 +8,8 @@ from engine.apis.kinds import CAPI_SETS, SETS
 from engine.cli.source import Source
 from engine.cli.terminal import warn
 from engine.clients.kube import ApiError, Kube, connect
-from engine.cluster.discovery import served_version
+from engine.cluster.discovery import identify, served_version
 from engine.errors import UserError
-from engine.sources.identity import identify
 from statecharts.charts.rollout import ROLLOUT
 from statecharts.charts.rollout_steps import Rollout
 from statecharts.model.views import SetView

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from engine.apis.kind import Kind
+from engine.apis.kind import Kind, Namespaces
+from engine.apis.kinds import CLUSTER_VERSION, INFRASTRUCTURE, MACHINES, POOLS, SETS
 from engine.apis.managed_fields import with_managers
 from engine.apis.meta import Raw, Unreadable, utc
 from engine.sources.dumps.rereading import Kept
@@ -19,6 +20,7 @@ from statecharts.model.views import UNAPPLIED, ApiObjectView, InfrastructureView
 Key = tuple[str, str, bool]  # namespace, name, and whether it is only a manifest
 SAME_NAME = "another object has that name"
 SIGNS_OF_A_CONTROLLER = ("observedGeneration", "conditions", "phase", "expectedMachines")
+OPENSHIFT_KINDS = (INFRASTRUCTURE, CLUSTER_VERSION, POOLS, MACHINES, SETS)
 
 
 def made_up_uid(kind: Kind, namespace: str, name: str) -> str:
@@ -141,6 +143,30 @@ class Dump:
         self.reconciled |= other.reconciled
         self.stamped = max(filter(None, (self.stamped, other.stamped)), default=None)
         self.newest = max(filter(None, (self.newest, other.newest)), default=None)
+
+    def take_out_misplaced(self, namespaces: Namespaces) -> None:
+        """Left in, an object in a namespace that no controller watches could pass for another's mirror.
+
+        A manifest stays, so that it is validated. Outside OpenShift, the Cluster API watches every namespace.
+        """
+        occupied = {namespace for held in self.objects.values() for namespace, _, _ in held}
+        if not any(map(self.objects.get, OPENSHIFT_KINDS)) and namespaces.cluster_api not in occupied:
+            return
+        for kind, held in self.objects.items():
+            if not kind.namespaced or kind.fixed_namespace:
+                continue
+            watched = kind.namespace(namespaces)
+            for key, (_, fact) in sorted(held.items()):
+                namespace, name, _ = key
+                if namespace in ("", watched) or (api_of(kind), namespace) in self.reconciled:
+                    continue
+                is_manifest = fact.view.uid.startswith(UNAPPLIED)
+                resource = f"{kind.plural}.{kind.group}"
+                self.misplaced.append(
+                    Misplaced(kind.manifest_kind, resource, name[:253], namespace[:63], watched, is_manifest)
+                )
+                if not is_manifest:
+                    del held[key]
 
     def _note_times(self, raw: Raw) -> None:
         meta, status = raw["metadata"], raw.get("status")

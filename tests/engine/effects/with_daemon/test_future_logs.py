@@ -7,8 +7,8 @@ from unittest import mock
 import msgspec
 
 from engine import clock
-from engine.log.corrections import corrections_in
 from engine.log.stream import Log
+from engine.log.times import corrections_in
 from projections.history.corrected_times import CorrectedTimes
 from projections.history.verify import first_divergence
 from statecharts.model.records import ClockCorrected, Restored

@@ -1,4 +1,4 @@
-"""How a reader of the log learns the cluster's time: the writer tells it with each answer."""
+"""How a reader of the log learns the cluster's time: from the writer's answers, and the log's corrections."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,9 @@ from engine import clock
 from engine.errors import Unreachable
 from engine.log.jetstream import naming_failures
 from engine.log.stream import Log
+from engine.waiting import in_background
+from statecharts.model.records import ClockCorrected, Restored
+from statecharts.state import snapshot
 
 HEADER = "Machinelog-Time"
 ASK_SECONDS = 10
@@ -44,8 +47,18 @@ async def keeping_clock_by_writer(log: Log) -> AsyncIterator[bool]:
                 await set_clock_by_writer(log)
 
     has_writer = await set_clock_by_writer(log)
-    keeping = asyncio.create_task(keep())
-    try:
+    with in_background(keep()):
         yield has_writer
-    finally:
-        keeping.cancel()
+
+
+async def corrections_in(log: Log) -> list[ClockCorrected]:
+    """They bear on the records before them. The newest snapshot holds all up to it, so the rest is read."""
+    ahead = Log(log.client, log.address, log.cluster, log.uid)
+    ahead.is_quiet = True  # damage is named when the log itself is read
+    found: list[ClockCorrected] = []
+    for record in await ahead.begin(skips=True):
+        if isinstance(record, Restored):
+            found = snapshot.read(record).corrections
+    async for records in ahead.read():
+        found += (record for record in records if isinstance(record, ClockCorrected))
+    return found
