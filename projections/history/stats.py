@@ -111,7 +111,8 @@ class Stats:
                 self._progress[id] = earlier.get(id, unknown)
 
     def _step(self, machine: Machine, record: r.Transitioned) -> None:
-        progress = self._progress.setdefault(machine.id, Progress(record.time, is_new=False))
+        if (progress := self._progress.get(machine.id)) is None:
+            progress = self._progress[machine.id] = Progress(record.time, is_new=False)
         has_stayed = record.time > machine.since  # else the chart only passed through
         if has_stayed and (progress.is_new or machine.since != progress.first_seen):
             self._add(machine, record, record.source, machine.since, record.time)
