@@ -37,7 +37,7 @@ def _watching() -> Iterator[Rule]:
 
 
 def _for_capi(*rules: Rule) -> tuple[Rule, ...]:
-    return tuple(each._replace(only_with="cluster.x-k8s.io") for each in rules)
+    return tuple(rule._replace(only_with="cluster.x-k8s.io") for rule in rules)
 
 
 ALWAYS = Needs(
@@ -255,9 +255,10 @@ def permissions(
     for duty, needs in _needs(duties):
         for rule in needs.rules:
             required = {rule.group, rule.only_with, CAPI if rule.namespace == IN_CAPI else ""} - {""}
-            for each in expanded(rule, namespaces) if groups is None or required <= groups else ():
-                _note(found.setdefault(each, [duty]), duty)
-    return {each: list(filter(None, wanted_by)) for each, wanted_by in found.items()}
+            if groups is None or required <= groups:
+                for permission in expanded(rule, namespaces):
+                    _note(found.setdefault(permission, [duty]), duty)
+    return {permission: list(filter(None, wanted_by)) for permission, wanted_by in found.items()}
 
 
 def actions(duties: Iterable[str]) -> list[str]:
