@@ -128,14 +128,18 @@ class Explanations:
 
     def of(self, result: Result[Problem | Waiting]) -> list[Result[Problem]]:
         """A problem that is explained itself explains nothing."""
-        declared = result.check.explained_by
+        declared, offered = result.check.explained_by, self._explaining.get(result.id, ())
+        causes = [cause for cause in offered if cause.check.rule in declared or cause.check.find in declared]
         if ANY_RULE in declared:
-            same_object = self._found_on.get(result.id, ())
-            causes = [cause for cause in same_object if cause.check.rule is not result.check.rule]
-        else:
-            offered = self._explaining.get(result.id, ())
-            causes = [c for c in offered if c.check.rule in declared or c.check.find in declared]
-        return [cause for cause in causes if not self.of(cause)]
+            causes += [
+                cause for cause in self._found_on.get(result.id, ()) if _outranks(cause.check, result.check)
+            ]
+        return [cause for cause in causes if not cause.said.is_only_evidence and not self.of(cause)]
+
+
+def _outranks(check: Check, other: Check) -> bool:
+    """Of two checks that give way to any rule, the one whose rule comes first in the catalog stands."""
+    return ANY_RULE not in check.explained_by or RULES.index(check.rule) < RULES.index(other.rule)
 
 
 def _fold_explained(problems: list[Result[Problem]]) -> list[Result[Problem]]:

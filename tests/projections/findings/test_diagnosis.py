@@ -3,9 +3,10 @@ from unittest import mock
 
 import pytest
 
-from projections.findings import commands
+from projections.findings import commands, subjects
+from projections.findings import diagnosis as runner
 from projections.findings.diagnosis import diagnosis, findings
-from projections.findings.rule import Destructive
+from projections.findings.rule import ANY_RULE, Destructive, Problem, Rule
 from projections.history.next_steps import next_steps
 from projections.status import pool_status
 from tests.world import World
@@ -114,3 +115,15 @@ def test_prose_that_begins_with_a_programs_name_is_no_command():
     (finding,) = findings(world.fleet)
     assert finding.fix[0].startswith("machinelog never ")
     assert finding.commands == [*finding.confirm, *finding.fix[1:3]]
+
+
+def test_of_two_rules_that_give_way_to_any_other_the_first_stands():
+    rules = [Rule("First", ""), Rule("Second", "")]
+    for rule in rules:
+        problem = Problem(headline="", cause="", as_evidence=f"{rule.code} saw it too")
+        rule.check(subjects.nodes, explained_by=[ANY_RULE])(lambda *_, problem=problem: iter([problem]))
+    world = World()
+    world.node("a")
+    with mock.patch.multiple(runner, RULES=rules, CODES=["First", "Second"]):
+        (finding,) = findings(world.fleet)
+    assert (finding.code, finding.evidence) == ("First", ["Second saw it too"])

@@ -47,7 +47,8 @@ def taint_stays(s: MachineScope, context: subjects.Context) -> Problems:
         "in EC2."
     )
     provider_id = s.instance.provider_id if s.instance else s.view.provider_id
-    phase, doubt, prevent = s.view.phase or "nothing", "", None
+    phase = s.view.phase or "nothing"
+    doubt, prevent = "", None
     confirm: list[Say | Run]
     fix: list[Step]
     if not is_unknown_to_ec2:
