@@ -1,7 +1,7 @@
 """A Machine has no Node by `--join-deadline`, or a MachineSet has lost one that never joined.
 
-The finding says how far the host got. It gives its CSRs, image, Ignition version and console output, and how
-it differs from Machines that joined. [Joining](joining.md) lists the causes.
+The finding says how far the host got. Its [evidence](joining.md#hosts-that-do-not-join) is the host's CSRs,
+image, Ignition version and console output, and how it differs from Machines that joined.
 
 Confirm: Read the instance's console with `aws ec2 get-console-output`. If a CSR is pending, compare it with
 the instance.
