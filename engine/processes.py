@@ -78,16 +78,15 @@ class Child:
         self.log = log
         with log.open("ab") as output:
             self._process = _spawner.submit(
-                lambda: subprocess.Popen(
-                    argv,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    env=env,
-                    pass_fds=pass_fds,
-                    start_new_session=True,
-                    preexec_fn=_ending_with_parent(if_orphaned),
-                )
+                subprocess.Popen,
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=env,
+                pass_fds=pass_fds,
+                start_new_session=True,
+                preexec_fn=_ending_with_parent(if_orphaned),
             ).result()
 
     @property

@@ -19,7 +19,7 @@ from botocore import exceptions
 from engine import metrics
 from engine.clients.aws_sessions import Connection, NotFromAws, Session, Sessions
 from engine.clients.batching import Memo
-from engine.clients.kube import ApiError, Kube, Raw
+from engine.clients.kube import ApiError, Kube, Raw, ignoring
 from engine.clients.rate_limit import RateLimiter
 from engine.clients.secrets import Credentials, SecretError, read_credentials
 from engine.errors import UserError, cause_of, without_password
@@ -210,6 +210,8 @@ class Aws:
             try:
                 credentials = await self._credentials(access)
                 await self._bundles.get("", self._ca_bundle)
+            except SecretError as error:
+                raise AwsError(error.code, str(error), unsent=True) from None
             except (ApiError, UserError) as error:
                 raise AwsError("Unreachable", str(error), unsent=True) from None
             try:
@@ -248,10 +250,7 @@ class Aws:
     async def _credentials(self, access: Access) -> Credentials:
         if not access.secret:
             return Credentials()
-        try:
-            return await self._secrets.get(access, lambda: self._read_secret(access))
-        except SecretError as error:
-            raise AwsError(error.code, str(error), unsent=True) from None
+        return await self._secrets.get(access, lambda: self._read_secret(access))
 
     async def _read_secret(self, access: Access) -> Credentials:
         try:
@@ -314,12 +313,9 @@ class Aws:
         return keys
 
     async def _ca_bundle(self) -> str:
-        try:
+        found = None
+        with ignoring(403):
             found = await self._kube.get(CA_BUNDLE)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return ""
         return str(((found or {}).get("data") or {}).get("ca-bundle.pem", ""))
 
 

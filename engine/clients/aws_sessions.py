@@ -92,10 +92,9 @@ class Session(botocore.session.Session):
     def create_client(self, service_name: str, *_: Any, **given: Any) -> Any:
         """botocore comes here too, for the STS client with which it assumes a role."""
         if not service_name.startswith(("sso", "signin")):  # these are in the region that the profile names
+            name = ENDPOINT_NAMES.get(service_name, service_name)
             given["region_name"] = self.connection.region
-            given["endpoint_url"] = self.connection.endpoints.get(
-                ENDPOINT_NAMES.get(service_name, service_name)
-            )
+            given["endpoint_url"] = self.connection.endpoints.get(name)
             given["verify"] = _as_file(self.connection.ca_bundle)
         client = super().create_client(service_name, **given)
         # botocore ignores the address ranges in NO_PROXY, and only a finished client knows its endpoint.

@@ -32,6 +32,7 @@ TIMEOUT = 30
 DATE_TIMEOUT = 5
 RETRY_AFTER_WAIT = 3  # seconds for which a read sits that out, before its caller hears of the refusal
 MOST_AT_ONCE = 16  # watches and the Lease come on top, so that a burst of work cannot starve them
+HOME_CONFIG = ".kube/config"
 
 
 def _as_file(content: str | bytes, *_: object) -> str:
@@ -43,8 +44,7 @@ kube_config._create_temp_file_with_content = _as_file
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, body: bytes | Raw) -> None:
-        body = _status_object(body) if isinstance(body, bytes) else body
+    def __init__(self, status: int, body: Raw) -> None:
         self.status = status
         self.details: Raw = body.get("details") or {}
         super().__init__(f"the API server answered {status}: {str(body.get('message', ''))[:1000]}")
@@ -131,10 +131,9 @@ class Kube:
 
         The connection is closed, so that a load balancer may choose another API server next time.
         """
+        request = _Request("GET", "/version", {}, DATE_TIMEOUT)
         with self._naming_failures():
-            response = await self._send(
-                _Request("GET", "/version", {}, DATE_TIMEOUT), {"Connection": "close"}
-            )
+            response = await self._send(request, {"Connection": "close"})
             decoded(await response.read())
         try:
             date = parsedate_to_datetime(response.headers.get("Date", ""))
@@ -243,7 +242,10 @@ class Kube:
         if (text := await response.read()).lstrip().startswith(b"<") and response.status != 401:
             words = f"a web page with status {response.status}; is a proxy in the way?"
             return self._unreachable(f"the answer is {words}")
-        return ApiError(response.status, text)
+        try:
+            return ApiError(response.status, msgspec.json.decode(text, type=Raw))
+        except (msgspec.DecodeError, UnicodeError):  # plain text
+            return ApiError(response.status, {"message": text[:200].decode(errors="replace").strip()})
 
     def _unreachable(self, cause: str) -> Unreachable:
         route = f" through the proxy {self.proxy}" if self.proxy else ""
@@ -266,18 +268,14 @@ class Kube:
 def has_default_config() -> bool:
     """Whether `connect` is led to any cluster when no kubeconfig is named."""
     is_in_pod = "KUBERNETES_SERVICE_HOST" in os.environ
-    return bool(os.environ.get("KUBECONFIG")) or is_in_pod or _home_config().exists()
-
-
-def _home_config() -> Path:
-    return Path.home() / ".kube" / "config"
+    return bool(os.environ.get("KUBECONFIG")) or is_in_pod or (Path.home() / HOME_CONFIG).exists()
 
 
 async def connect(kubeconfig: str | None) -> Kube:
     """Uses the named kubeconfig, else $KUBECONFIG, else the Pod's service account, else ~/.kube/config."""
     source = kubeconfig or os.environ.get("KUBECONFIG")
     if not source and "KUBERNETES_SERVICE_HOST" not in os.environ:
-        source = str(_home_config())
+        source = str(Path.home() / HOME_CONFIG)
     configuration = Configuration()
     await _load(source, configuration)
     try:
@@ -310,13 +308,6 @@ async def _load(source: str | None, configuration: Any) -> None:
         raise UserError(f"Cannot use {name}: it lacks a valid context, cluster or user") from None
     finally:
         logging.disable(logging.NOTSET)
-
-
-def _status_object(body: bytes) -> Raw:
-    try:
-        return msgspec.json.decode(body, type=Raw)
-    except (msgspec.DecodeError, UnicodeError):  # plain text
-        return {"message": body[:200].decode(errors="replace").strip()}
 
 
 def _refuse_writes() -> None:

@@ -1,14 +1,16 @@
 """Reads Secrets. No error from here quotes any part of one."""
 
 import base64
-import binascii
 import configparser
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 
 from engine.clients.kube import ApiError, Kube
 
 PLAIN_WORD = re.compile(r"[!-~]+")
+STATIC_KEYS = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+ROLE_KEYS = ("role_arn", "web_identity_token_file")
 
 
 class SecretError(Exception):
@@ -17,15 +19,15 @@ class SecretError(Exception):
         self.code = code
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Credentials:
     """Static keys, or a role with a token file; with neither, the SDK's default chain."""
 
-    key_id: str = field(default="", repr=False)
-    secret_key: str = field(default="", repr=False)
-    session_token: str = field(default="", repr=False)
-    role_arn: str = field(default="", repr=False)
-    token_file: str = field(default="", repr=False)
+    key_id: str = ""
+    secret_key: str = ""
+    session_token: str = ""
+    role_arn: str = ""
+    token_file: str = ""
 
 
 async def read_secret(kube: Kube, namespace: str, name: str) -> dict[str, bytes]:
@@ -33,13 +35,14 @@ async def read_secret(kube: Kube, namespace: str, name: str) -> dict[str, bytes]
         raise SecretError("SecretMissing", namespace, name, "cannot exist: that is not a valid name")
     try:
         secret = await kube.get(f"/api/v1/namespaces/{namespace}/secrets/{name}")
-        if secret is None:
-            raise SecretError("SecretMissing", namespace, name, "does not exist")
-        return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
     except ApiError as error:
         problem = f"cannot be read (HTTP {error.status})"
         raise SecretError("SecretUnreadable", namespace, name, problem) from None
-    except binascii.Error:
+    if secret is None:
+        raise SecretError("SecretMissing", namespace, name, "does not exist")
+    try:
+        return {key: base64.b64decode(value or "") for key, value in (secret.get("data") or {}).items()}
+    except ValueError:
         raise SecretError("SecretMalformed", namespace, name, "is not base64") from None
 
 
@@ -52,13 +55,8 @@ async def read_user_data(kube: Kube, namespace: str, name: str) -> bytes:
 
 
 async def read_credentials(kube: Kube, namespace: str, name: str) -> Credentials:
-    try:
-        return parse_credentials(await read_secret(kube, namespace, name))
-    except ValueError as error:
-        raise SecretError("SecretMalformed", namespace, name, str(error)) from None
-
-
-def parse_credentials(data: dict[str, bytes]) -> Credentials:
+    malformed = partial(SecretError, "SecretMalformed", namespace, name)
+    data = await read_secret(kube, namespace, name)
     values = {key: value.decode("utf-8-sig", errors="replace").strip() for key, value in data.items()}
     if values.get("credentials"):
         parser = configparser.RawConfigParser(strict=False)
@@ -66,22 +64,13 @@ def parse_credentials(data: dict[str, bytes]) -> Credentials:
             parser.read_string("\n".join(line.strip() for line in values["credentials"].splitlines()))
             values = dict(parser["default" if "default" in parser else "profile default"])
         except (configparser.Error, KeyError):
-            raise ValueError(
-                "has a key credentials that is no AWS config file with a [default] profile"
-            ) from None
-    keys = (
-        "aws_access_key_id",
-        "aws_secret_access_key",
-        "aws_session_token",
-        "role_arn",
-        "web_identity_token_file",
-    )
-    for key in keys:
+            problem = "has a key credentials that is no AWS config file with a [default] profile"
+            raise malformed(problem) from None
+    for key in STATIC_KEYS + ROLE_KEYS:
         if values.get(key) and not PLAIN_WORD.fullmatch(values[key]):
-            raise ValueError(f"has spaces or unprintable characters in {key}")
-    found = Credentials(*(values.get(key, "") for key in keys))
-    if not (found.key_id and found.secret_key) and not (found.role_arn and found.token_file):
-        raise ValueError(
-            "needs aws_access_key_id and aws_secret_access_key, or role_arn and web_identity_token_file"
-        )
-    return found
+            raise malformed(f"has spaces or unprintable characters in {key}")
+    found = Credentials(*(values.get(key, "") for key in STATIC_KEYS + ROLE_KEYS))
+    if (found.key_id and found.secret_key) or (found.role_arn and found.token_file):
+        return found
+    problem = "needs aws_access_key_id and aws_secret_access_key, or role_arn and web_identity_token_file"
+    raise malformed(problem)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,9 +36,8 @@ class Lookups:
         self._report(InstanceSeen(entity=view.id, view=replace(view, state=state)))
 
     async def of_cluster(self, access: Access, cluster: str, states: list[str]) -> list[InstanceView]:
-        return await self._describe(
-            access, {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"], "instance-state-name": states}
-        )
+        owned = {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]}
+        return await self._describe(access, owned | {"instance-state-name": states})
 
     async def with_ids(self, access: Access, ids: Iterable[str]) -> list[InstanceView]:
         """By filter, since one unknown id in `InstanceIds` fails the whole call."""
@@ -77,18 +77,16 @@ class Lookups:
 
     async def named(self, access: Access, cluster: str, name: str) -> list[InstanceView]:
         owned = {f"tag:{CLUSTER_TAG_PREFIX}{cluster}": ["owned"]}
+        key = access, "name", cluster
         found = await self._batches.get(
-            (access, "name", cluster),
-            name,
-            lambda names: self._describe(access, {"tag:Name": names, **owned}),
+            key, name, lambda names: self._describe(access, {"tag:Name": names} | owned)
         )
         return [instance for instance in found if instance.tags.get("Name") == name]
 
     async def image(self, access: Access, id: str) -> ImageView | None:
+        describe = partial(self.aws.paged, access, "describe_images", "Images", ImageIds=[id])
         try:
-            found = await self._images.get(
-                (access, id), lambda: self.aws.paged(access, "describe_images", "Images", ImageIds=[id])
-            )
+            found = await self._images.get((access, id), describe)
         except AwsError as error:
             if not error.code.startswith("InvalidAMIID"):
                 raise
@@ -100,9 +98,7 @@ class Lookups:
         try:
             filters = [{"Name": "vpc-id", "Values": sorted(ids)}]
             found = await self.aws.paged(access, "describe_vpcs", "Vpcs", Filters=filters)
-            views = [
-                vpc_view(vpc["VpcId"], await self._options(access, vpc["DhcpOptionsId"])) for vpc in found
-            ]
+            views = [await self._vpc(access, vpc) for vpc in found]
             unlisted = ids - {view.id for view in views}
             views += [VpcView(id, error="EC2 does not list it") for id in sorted(unlisted)]
         except AwsError as error:
@@ -112,13 +108,13 @@ class Lookups:
         for view in views:
             self._report(VpcSeen(entity=view.id, view=view))
 
-    async def _options(self, access: Access, id: str) -> Raw | None:
+    async def _vpc(self, access: Access, raw: Raw) -> VpcView:
+        id = raw["DhcpOptionsId"]
         if id == "default":  # stands for no option set, and cannot be described
-            return None
-        answer = await self._dhcp_options.get(
-            id, lambda: self.aws.call(access, "ec2", "describe_dhcp_options", DhcpOptionsIds=[id])
-        )
-        return next(iter(answer["DhcpOptions"]), None)
+            return VpcView(raw["VpcId"])
+        describe = partial(self.aws.call, access, "ec2", "describe_dhcp_options", DhcpOptionsIds=[id])
+        answer = await self._dhcp_options.get(id, describe)
+        return vpc_view(raw["VpcId"], next(iter(answer["DhcpOptions"]), None))
 
     async def _describe(self, access: Access, filters: dict[str, list[str]]) -> list[InstanceView]:
         sent = [{"Name": name, "Values": values} for name, values in filters.items()]

@@ -58,17 +58,12 @@ async def _list(cluster: Cluster, family: Family) -> PairList[Any]:
         except ApiError as error:
             if not cluster.means_api_is_missing(kind, error):
                 unread[api] = error
-    mapi, capi = listed.values()
     found, view_of = [], cluster.view_of
-    for name in sorted(mapi.keys() | capi.keys()):
-        are_only_namesakes = (
-            name in mapi
-            and name in capi
-            and not are_counterparts(view_of(family.mapi, mapi[name]), view_of(family.capi, capi[name]))
-        )
-        if are_only_namesakes:
-            found.append(cached_around(cluster, family, mapi[name], None))
-            found.append(cached_around(cluster, family, None, capi[name]))
+    for name in sorted(listed["MachineAPI"].keys() | listed["ClusterAPI"].keys()):
+        mapi, capi = (listed[api].get(name) for api in BOTH)
+        if mapi and capi and not are_counterparts(view_of(family.mapi, mapi), view_of(family.capi, capi)):
+            found.append(cached_around(cluster, family, mapi, None))
+            found.append(cached_around(cluster, family, None, capi))
         else:
-            found.append(cached_around(cluster, family, mapi.get(name), capi.get(name)))
+            found.append(cached_around(cluster, family, mapi, capi))
     return PairList(found, unread)

@@ -52,7 +52,8 @@ async def read_pair(
     mapi = cluster.cached(family.mapi, ref.name) if is_lone else None
     mapi = mapi or await _fresh(cluster, family.mapi, ref.name)
     view = cluster.view_of(family.mapi, mapi) if mapi else None
-    is_detaching = view and view.deleted and SYNC_FINALIZER in view.finalizers
+    is_mirrored = view and SYNC_FINALIZER in view.finalizers
+    is_detaching = view and view.deleted and is_mirrored
     is_settled = view and (view.authority == "MachineAPI" or not view.wanted_authority) and not is_detaching
     if view and view.uid == ref.uid and is_settled and not whole:
         return cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
@@ -62,10 +63,8 @@ async def read_pair(
         name = cluster.view_of(family.capi, capi).infra_name if capi else default_infra_name
         infra = await _fresh(cluster, family.infra, name) if name else None
     except ApiError as error:
-        is_alone = (
-            view and effective_authority(view) == "MachineAPI" and SYNC_FINALIZER not in view.finalizers
-        )
-        if not is_alone or not (error.status == 403 or error.is_server_fault):
+        needs_mirror = not view or effective_authority(view) != "MachineAPI" or is_mirrored
+        if needs_mirror or not (error.status == 403 or error.is_server_fault):
             raise
         capi = infra = None
     if view and capi and not are_counterparts(view, cluster.view_of(family.capi, capi)):

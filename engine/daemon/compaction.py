@@ -5,7 +5,6 @@ snapshot that it has just read back, and thins out the snapshots in between.
 """
 
 import asyncio
-import contextlib
 from datetime import datetime, timedelta
 
 import structlog
@@ -15,6 +14,7 @@ from engine.errors import Unreachable
 from engine.log.jetstream import naming_failures
 from engine.log.snapshots import Manifest
 from engine.log.stream import Log
+from engine.waiting import wait_at_most
 from projections.history.corrected_times import corrected_time
 from statecharts.model.records import ClockCorrected, LogDamaged, Restored
 from statecharts.reconcile.round import Round
@@ -55,26 +55,20 @@ class Compactor:
         while True:
             try:
                 with naming_failures(self._log.address):
-                    await self._store()
+                    if self._taken:
+                        stored = await self._log.snapshots.save(*self._taken)
+                        self._taken = None
+                        logger.info(f"Stored a snapshot of record {stored.seq}")
                     manifests = await self._drop_old(await self._log.snapshots.manifests())
-                earlier = [
-                    (manifest.seq, self._time_of(manifest)) for manifest in manifests if manifest.seq <= seq
-                ]
+                earlier = [(kept.seq, self._time_of(kept)) for kept in manifests if kept.seq <= seq]
                 self._last = self._last or max(earlier, default=(0, clock.now()))
                 metrics.SNAPSHOT_SEQ.set(manifests[0].seq if manifests else 0)
                 pause = min(self._retain.total_seconds() / PER_RETENTION, 3600)
             except Unreachable as error:
                 logger.warning(f"No snapshot was stored: {error}")
                 pause = 5
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), max(pause, 1))
+            await wait_at_most(max(pause, 1), self._due)
             self._due.clear()
-
-    async def _store(self) -> None:
-        if self._taken:
-            manifest = await self._log.snapshots.save(*self._taken)
-            self._taken = None
-            logger.info(f"Stored a snapshot of record {manifest.seq}")
 
     async def _drop_old(self, manifests: list[Manifest]) -> list[Manifest]:
         """The newest snapshot is never the only way back: an older one, and the log since, stay too."""

@@ -72,12 +72,10 @@ def _measure_findings(found: list[Finding]) -> None:
     counts = Counter[tuple[str, str]]()
     metrics.FINDING_OBJECTS.clear()
     for finding in sorted(found, key=lambda finding: finding.since.timestamp() if finding.since else 0):
-        counts[finding.code, finding.severity] += 1
-        if counts[finding.code, finding.severity] <= metrics.MOST_NAMED:
-            series = metrics.FINDING_OBJECTS.labels(
-                finding.code, finding.severity, finding.kind, finding.name
-            )
-            series.inc(1 + len(finding.others))
+        sort = finding.code, finding.severity
+        counts[sort] += 1
+        if counts[sort] <= metrics.MOST_NAMED:
+            metrics.FINDING_OBJECTS.labels(*sort, finding.kind, finding.name).inc(1 + len(finding.others))
     for code in CODES:
         for severity in ("error", "warning"):
             metrics.FINDINGS.labels(code, severity).set(counts[code, severity])

@@ -25,6 +25,7 @@ from engine.errors import Fenced, Unreachable, UserError
 from engine.log.jetstream import FAILURES
 from engine.log.stream import Log
 from engine.log.times import answer_as_writer
+from engine.waiting import in_background, wait_at_most
 from projections.wording import span
 from statecharts.model.records import ClockCorrected, Fact, RunStarted
 from statecharts.reconcile.dedupe import is_ahead
@@ -73,39 +74,39 @@ class Leader:
         return self._log.behind if self._log else 0
 
     async def serve(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
-        keeping = asyncio.create_task(isolation.restarting("the clock", self._timekeeper.keep))
-        try:
-            await self._take_turns(open_log, stop)
-        finally:
-            keeping.cancel()
+        with in_background(isolation.restarting("the clock", self._timekeeper.keep)):
+            while not stop.is_set():
+                await self._take_a_turn(open_log, stop)
 
-    async def _take_turns(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
-        while not stop.is_set():
-            # A run that has ended may have applied decisions that were never stored.
-            self.fleet, self._waits_for = Fleet(), "the log to be read"
-            try:
-                self._log = log = await open_log()
-                for record in await log.begin(skips=True):
-                    apply(self.fleet, record)
-                    logger.info(f"Starting from the snapshot of record {record.seq}")
-                await self._write(await self._claim(log), log, stop)
-            except Fenced as reason:
-                logger.warning(f"No longer writing the log: {reason}")
-                await asyncio.sleep(STANDBY_SECONDS)
-            except Unreachable as error:
-                self._say_once(str(error))
-                await asyncio.sleep(STANDBY_SECONDS)
-            except UserError:
-                raise
-            except Exception as error:
-                isolation.report_fault("a run", error)
-                await asyncio.sleep(RENEW_SECONDS)
+    async def _take_a_turn(self, open_log: Callable[[], Awaitable[Log]], stop: asyncio.Event) -> None:
+        # A run that has ended may have applied decisions that were never stored.
+        self.fleet, self._waits_for = Fleet(), "the log to be read"
+        try:
+            self._log = log = await open_log()
+            for record in await log.begin(skips=True):
+                apply(self.fleet, record)
+                logger.info(f"Starting from the snapshot of record {record.seq}")
+            await self._write(await self._claim(log), log, stop)
+        except Fenced as reason:
+            logger.warning(f"No longer writing the log: {reason}")
+            await asyncio.sleep(STANDBY_SECONDS)
+        except Unreachable as error:
+            self._say_once(str(error))
+            await asyncio.sleep(STANDBY_SECONDS)
+        except UserError:
+            raise
+        except Exception as error:
+            isolation.report_fault("a run", error)
+            await asyncio.sleep(RENEW_SECONDS)
 
     async def _claim(self, log: Log) -> Loop:
         while True:
             try:
                 await self._catch_up(log)
-                await self._confirm_clock()
+                # Nothing is written by a clock that the API server has not set, or that is in doubt.
+                if not self._timekeeper.has_checked:
+                    await self._timekeeper.check()
+                await self._timekeeper.catch_up()
                 if await self._may_write(log):
                     await self._catch_up(log)
                     await log.confirm()
@@ -129,12 +130,6 @@ class Leader:
             for record in records:
                 apply(self.fleet, record)
 
-    async def _confirm_clock(self) -> None:
-        """Nothing is written by a clock that the API server has not set, or that is in doubt."""
-        if not self._timekeeper.has_checked:
-            await self._timekeeper.check()
-        await self._timekeeper.catch_up()
-
     async def _correction(self) -> list[Fact]:
         """For a log whose time lies ahead. Ours may be the wrong one, so the API server is asked first."""
         if not is_ahead(self.fleet, clock.now()):
@@ -150,9 +145,9 @@ class Leader:
                 return True
             self._say_once(f"Standing by: {self._lease.holder} holds the Lease")
             return False
-        if (writer := await log.writer()) is None:
+        if (writer := await log.ask_writer()) is None:
             return log.client.is_connected
-        self._say_once(f"Standing by: {writer} writes the log")
+        self._say_once(f"Standing by: {writer.data.decode(errors='replace')} writes the log")
         return False
 
     def _opening(self, log: Log) -> RunStarted:
@@ -183,7 +178,7 @@ class Leader:
         subscription = await log.client.subscribe(log.subject("writer"), cb=answer)
         self.is_writing = True
         try:
-            await run(loop, self._kube, self._options, lambda: self._turn_ends(stop), self._lease.check)
+            await run(loop, self._kube, self._options, self._lease, self._turn_ends(stop))
         finally:
             self.is_writing, self._waits_for = False, "the log to be read"
             with contextlib.suppress(*FAILURES):
@@ -192,8 +187,7 @@ class Leader:
     async def _turn_ends(self, stop: asyncio.Event) -> None:
         """On a signal, a lost Lease or a jump of the clock, or when a stock controller comes or goes."""
         while not stop.is_set() and self._timekeeper.jumps == self._jumps:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), RENEW_SECONDS)
+            await wait_at_most(RENEW_SECONDS, stop)
             if self._options.duties and not stop.is_set():
                 # Without the API server nobody can take the Lease, and `check` holds back our writes.
                 with contextlib.suppress(Unreachable, ApiError):

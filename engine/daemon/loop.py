@@ -23,10 +23,11 @@ class Loop:
         self.followers: list[Callable[[Round], None]] = []
         self.log = log
         self._is_idle = asyncio.Event()
+        self._is_idle.set()
         self._inbox: deque[Fact] = deque()
         self._arrived = asyncio.Event()
         self._has_room = asyncio.Event()
-        self._finishing = self._is_storing = False
+        self._finishing = False
 
     def report(self, fact: Fact) -> None:
         self._inbox.append(fact)
@@ -39,8 +40,7 @@ class Loop:
 
     async def stored(self) -> None:
         """Returns once all that was reported is in the log."""
-        if self._inbox or self._is_storing:
-            await self._is_idle.wait()
+        await self._is_idle.wait()
 
     async def room(self) -> None:
         """Sources wait here, so that memory stays bounded while NATS is away."""
@@ -62,9 +62,7 @@ class Loop:
             if not self._inbox:
                 self._arrived.clear()
             self._has_room.set()
-            self._is_storing = True
             await self.store(taken)
-            self._is_storing = False
             if not self._inbox:
                 self._is_idle.set()
 

@@ -11,6 +11,7 @@ from engine.daemon.loop import Loop
 from engine.log.jetstream import FAILURES, Stream
 from engine.log.stream import Log
 from engine.sources.notices import read_notice
+from engine.waiting import wait_at_most
 from statecharts.model.records import Transitioned
 from statecharts.reconcile.round import Round
 
@@ -49,8 +50,7 @@ async def read_inbox(log: Log, loop: Loop) -> None:
     try:
         pause = 0.2
         while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(arrived.wait(), pause)
+            await wait_at_most(pause, arrived)
             # The stream may store a notice a moment after we hear it, so a ring is followed by a second poll.
             pause = 0.2 if arrived.is_set() or not loop.fleet.can_decide else POLL_SECONDS
             arrived.clear()
@@ -64,6 +64,8 @@ async def read_inbox(log: Log, loop: Loop) -> None:
 
 async def _take_some(inbox: Stream, loop: Loop) -> bool:
     numbers = (await inbox.numbers() or range(0))[:BATCH]
+    if not numbers:
+        return False
     results = []
     for number in numbers:
         notice = read_notice(await inbox.fetch(number) or b"")
@@ -74,9 +76,8 @@ async def _take_some(inbox: Stream, loop: Loop) -> bool:
             loop.report(notice)
         else:
             results.append("ignored")
-    if numbers:
-        await loop.stored()
-        await inbox.drop_before(numbers.stop)
+    await loop.stored()
+    await inbox.drop_before(numbers.stop)
     for result in results:
         metrics.INBOX.labels(result).inc()
-    return bool(numbers)
+    return True

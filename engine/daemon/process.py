@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import astuple
 from datetime import timedelta
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -99,18 +100,14 @@ async def _prepare(
             raise UserError(f"The cluster has no namespace {namespace}. Create it, or set --namespace.")
         await retrying(lease.survey)
         if conflict := next(iter(lease.conflicts.values()), ""):
-            raise UserError(
-                f"{conflict}. Scale that controller down first, or leave the duty out of --manage."
-            )
+            advice = "Scale that controller down first, or leave the duty out of --manage."
+            raise UserError(f"{conflict}. {advice}")
     client = await retrying(lambda: connection.connect(url, options.nats_security))
     stack.push_async_callback(connection.close, client)
     address = connection.shown(url) if options.nats else str(options.data_dir)
-
-    async def open_log() -> Log:
-        return await open_for_cluster(
-            client, address, options.cluster or name, uid, not options.nats, options.nats_replicas
-        )
-
+    alone = not options.nats
+    name = options.cluster or name
+    open_log = partial(open_for_cluster, client, address, name, uid, alone, options.nats_replicas)
     await retrying(open_log)
     return open_log
 

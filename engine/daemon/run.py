@@ -12,6 +12,7 @@ from engine.clients.kube import Kube
 from engine.cluster.ec2_lookups import Lookups
 from engine.cluster.objects import Cluster
 from engine.daemon.compaction import Compactor
+from engine.daemon.lease import Lease
 from engine.daemon.loop import Loop
 from engine.daemon.messaging import Announcer, read_inbox
 from engine.daemon.options import Options
@@ -31,17 +32,11 @@ PARTING_SECONDS = 5  # for the last records, should NATS be away
 CONFIRM_SECONDS = 10
 
 
-async def run(
-    loop: Loop,
-    kube: Kube,
-    options: Options,
-    until: Callable[[], Awaitable[object]],
-    before_write: Callable[[], None],
-) -> None:
+async def run(loop: Loop, kube: Kube, options: Options, lease: Lease, until: Awaitable[None]) -> None:
     """Returns once `until` does. Raises Fenced if the log was taken meanwhile."""
     storing = asyncio.create_task(loop.run())
-    working = asyncio.create_task(_work(loop, kube, options, before_write))
-    ending = asyncio.ensure_future(until())
+    working = asyncio.create_task(_work(loop, kube, options, lease))
+    ending = asyncio.ensure_future(until)
     tasks = (storing, working, ending)
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -59,11 +54,11 @@ async def run(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _work(loop: Loop, kube: Kube, options: Options, before_write: Callable[[], None]) -> None:
+async def _work(loop: Loop, kube: Kube, options: Options, lease: Lease) -> None:
     cluster = Cluster(kube, options.namespaces, loop.fleet, loop.report)
     aws = Aws(kube, options.namespaces.machine_api, cluster.aws_endpoints)
     if loop.fleet.run.duties:
-        kube.before_write = aws.before_write = before_write
+        kube.before_write = aws.before_write = lease.check
     lookups, timers, events = Lookups(aws, loop.report), Timers(loop.report), Events(kube)
     announcer = Announcer(loop.log)
     compactor = Compactor(loop.log, options.snapshot_every, options.retain, loop.fleet.corrections)

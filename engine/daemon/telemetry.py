@@ -42,15 +42,16 @@ class Telemetry:
                     logger.warning(f"It cannot be read, and is set aside: {node.set_aside}", name=node.name)
                 case r.ConfigSeen() | r.ObjectGone() if round.fleet.is_paused != self._is_paused:
                     self._is_paused = round.fleet.is_paused
-                    logger.warning(
-                        "Paused by the ConfigMap machinelog" if self._is_paused else "No longer paused"
-                    )
+                    words = "Paused by the ConfigMap machinelog" if self._is_paused else "No longer paused"
+                    logger.warning(words)
                 case r.TimerFired() if entity:
                     for undone in withheld_for(round.fleet, entity):
                         words = f"Nobody has done what the duty {undone.duty} would: {undone.action}"
                         logger.warning(words, name=name)
                 case r.SourceChanged(lacking=True):
-                    self._note_lack(record.reason)
+                    if record.reason not in self._lacks:
+                        logger.info(record.reason)
+                    self._lacks.add(record.reason)
                 case r.SourceChanged() if record.reason:
                     self._note_outage((record.kind, record.scope), record.reason)
                 case r.SourceChanged():
@@ -58,11 +59,6 @@ class Telemetry:
                         self._outages.pop((record.kind, ""), None)
                     if self._outages.pop((record.kind, record.scope), None) and record.state == "complete":
                         logger.info(f"The view of {record.kind} objects is complete again")
-
-    def _note_lack(self, reason: str) -> None:
-        if reason not in self._lacks:
-            logger.info(reason)
-        self._lacks.add(reason)
 
     def _note_outage(self, source: tuple[str, str], reason: str) -> None:
         if reason not in self._outages.values():

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from engine.errors import UserError
@@ -45,17 +46,14 @@ def _unpack_debian_package(target: Path) -> None:
         (scratch / "lists" / "partial").mkdir(parents=True)
         # A fresh machine has no package lists, and only root may update the system's own.
         own_lists = ["-o", f"Dir::State::Lists={scratch}/lists", "-o", f"Dir::Cache={scratch}/cache"]
+        run = partial(subprocess.run, cwd=scratch, check=True, capture_output=True, text=True)
         try:
-            _run(scratch, "apt-get", *own_lists, "update")
-            _run(scratch, "apt-get", *own_lists, "download", "nats-server")
-            _run(scratch, "dpkg-deb", "--extract", next(scratch.glob("*.deb")).name, "tree")
+            run(["apt-get", *own_lists, "update"])
+            run(["apt-get", *own_lists, "download", "nats-server"])
+            run(["dpkg-deb", "--extract", next(scratch.glob("*.deb")).name, "tree"])
         except subprocess.CalledProcessError as error:
             cause = (error.stderr.strip().splitlines() or ["no output"])[-1]
             raise UserError(
                 f"nats-server is not on PATH, and {error.cmd[0]} could not get it ({cause}). {HOW_TO_INSTALL}"
             ) from None
         next(scratch.glob("tree/usr/*bin/nats-server")).replace(target)
-
-
-def _run(folder: Path, *argv: str) -> None:
-    subprocess.run(argv, cwd=folder, check=True, capture_output=True, text=True)

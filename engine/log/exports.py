@@ -15,15 +15,7 @@ import msgspec
 from engine.errors import UserError
 from engine.json_text import escaped
 from engine.log.messages import UNDECODABLE, check_format, is_sound
-from statecharts.model.records import (
-    FORMAT,
-    ClockCorrected,
-    Record,
-    RecordsLost,
-    Restored,
-    RunStarted,
-    first_seq,
-)
+from statecharts.model import records as r
 from statecharts.state import snapshot
 
 LONGEST_LINE = 128 * 2**20  # a snapshot of the whole fleet is one line
@@ -36,21 +28,21 @@ class Header(msgspec.Struct):
     format: int
     cluster: str = ""
     # Repeated here, if there are any, since they bear on the records before them.
-    corrections: list[ClockCorrected] | msgspec.UnsetType = msgspec.UNSET
+    corrections: list[r.ClockCorrected] | msgspec.UnsetType = msgspec.UNSET
 
 
 _encoder = msgspec.json.Encoder()
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_decoder: msgspec.json.Decoder[r.Record] = msgspec.json.Decoder(r.Record)
 
 
-def writer(file: IO[bytes], corrections: Sequence[ClockCorrected] = ()) -> Callable[[Record], None]:
+def writer(file: IO[bytes], corrections: Sequence[r.ClockCorrected] = ()) -> Callable[[r.Record], None]:
     """The header goes out with the first record, so that a log that cannot be read writes nothing."""
     has_begun = False
 
-    def write(record: Record) -> None:
+    def write(record: r.Record) -> None:
         nonlocal has_begun
         if not has_begun:
-            header = Header("log", FORMAT, first_run(record).cluster, list(corrections) or msgspec.UNSET)
+            header = Header("log", r.FORMAT, first_run(record).cluster, list(corrections) or msgspec.UNSET)
             file.write(escaped(_encoder.encode_lines([header])))
         has_begun = True
         file.write(escaped(_encoder.encode_lines([record])))
@@ -58,19 +50,19 @@ def writer(file: IO[bytes], corrections: Sequence[ClockCorrected] = ()) -> Calla
     return write
 
 
-def first_run(opening: Record) -> RunStarted:
-    if isinstance(opening, Restored):
+def first_run(opening: r.Record) -> r.RunStarted:
+    if isinstance(opening, r.Restored):
         return snapshot.read(opening).run
-    return opening if isinstance(opening, RunStarted) else RunStarted()
+    return opening if isinstance(opening, r.RunStarted) else r.RunStarted()
 
 
 def read_export(
     file: io.BufferedReader,
     name: str,
     warn: Callable[[str], None],
-    corrections: list[ClockCorrected] | None = None,
+    corrections: list[r.ClockCorrected] | None = None,
     if_cut_off: Callable[[], None] = lambda: None,
-) -> Iterator[Record]:
+) -> Iterator[r.Record]:
     """Reads it as people save it: with a byte order mark, CRLF, or as PowerShell's UTF-16.
 
     The header's corrections of the clock are added to `corrections` before the first record is given.
@@ -101,15 +93,15 @@ def read_export(
         if not _follows(record, seq):
             before = seq or "the header"
             raise UserError(f"{name} is damaged in line {number}: record {record.seq} follows {before}")
-        if isinstance(record, RecordsLost):
+        if isinstance(record, r.RecordsLost):
             warn(f"The log in {name} had lost the records {record.first} to {record.seq}")
         seq = record.seq
         yield record
 
 
-def _decoded(line: bytes) -> Record:
+def _decoded(line: bytes) -> r.Record:
     record = _decoder.decode(line)
-    content = snapshot.read(record) if isinstance(record, Restored) else record
+    content = snapshot.read(record) if isinstance(record, r.Restored) else record
     if ZONELESS.search(line) and _lacks_a_zone(msgspec.to_builtins(content, builtin_types=[datetime])):
         raise msgspec.DecodeError("a time has no zone")
     if not is_sound(record):
@@ -117,11 +109,11 @@ def _decoded(line: bytes) -> Record:
     return record
 
 
-def _follows(record: Record, seq: int | None) -> bool:
+def _follows(record: r.Record, seq: int | None) -> bool:
     """A snapshot opens the export, or has the number of the record before it."""
-    if isinstance(record, Restored):
+    if isinstance(record, r.Restored):
         return seq in (None, record.seq)
-    return first_seq(record) == (seq or 0) + 1
+    return r.first_seq(record) == (seq or 0) + 1
 
 
 def is_export(head: bytes) -> bool:

@@ -33,9 +33,8 @@ async def restore(
     with naming_failures(address):
         numbers = await log.stream.numbers()
         if numbers:
-            raise UserError(
-                f"{address} has a log of {log.cluster} already. Restore into an empty NATS or folder."
-            )
+            advice = "Restore into an empty NATS or folder."
+            raise UserError(f"{address} has a log of {log.cluster} already. {advice}")
         log.position = numbers.stop - 1 if numbers is not None else 0
         try:
             return log.cluster, await _fill(log, records)

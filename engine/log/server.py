@@ -10,8 +10,8 @@ import json
 import os
 import secrets
 import signal
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +21,7 @@ from engine.errors import UserError, cause_of
 from engine.log.binary import can_sync_each_write, nats_server
 from engine.ports import listens, reserved_port
 from engine.processes import Child
+from engine.waiting import in_background
 
 LOCK_TIMEOUT = 60
 WEDGED_SECONDS = 15
@@ -43,16 +44,10 @@ async def serving(folder: Path, is_refusing: Callable[[], bool] = lambda: False)
         if not _try_lock(daemon):
             raise UserError(f"Another machinelog is running on {folder}. Stop it, or use another --data-dir.")
         await _wait_for(lock)
-        server = _Server(folder, lock)
-        try:
+        with closing(_Server(folder, lock)) as server:
             await server.start()
-            supervisor = asyncio.create_task(server.keep_alive(is_refusing))
-            try:
+            with in_background(server.keep_alive(is_refusing)):
                 yield server.url
-            finally:
-                supervisor.cancel()
-        finally:
-            server.stop()
 
 
 @asynccontextmanager
@@ -64,12 +59,9 @@ async def reading(folder: Path) -> AsyncIterator[str]:
         await _wait_for(turn)  # so that no reader leans on another's short-lived server
         for _ in range(LOCK_TIMEOUT * 20):
             if _try_lock(lock):
-                server = _Server(folder, lock)
-                try:
+                with closing(_Server(folder, lock)) as server:
                     await server.start()
                     yield server.url
-                finally:
-                    server.stop()
                 return
             if (url := _running_url(folder)) is not None:
                 fcntl.flock(turn, fcntl.LOCK_UN)
@@ -123,20 +115,17 @@ class _Server:
                 except UserError as error:
                     logger.error(str(error))
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._child:
             self._child.stop()
 
 
-@contextmanager
-def _lock_file(folder: Path, name: str) -> Iterator[IO[str]]:
+def _lock_file(folder: Path, name: str) -> IO[str]:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = (folder / name).open("a")
+        return (folder / name).open("a")
     except OSError as error:
         raise UserError(f"Cannot use the data directory {folder}: {cause_of(error)}") from None
-    with file:
-        yield file
 
 
 def _try_lock(file: IO[str]) -> bool:

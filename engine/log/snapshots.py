@@ -44,9 +44,8 @@ class Snapshots:
             packed += packer.compress(state[start : start + CHUNK])
             await asyncio.sleep(0)  # a large fleet must not hold up the event loop
         packed += packer.flush()
-        chunks = [
-            await self.stream.add(b"z" + packed[at : at + CHUNK]) for at in range(0, len(packed), CHUNK)
-        ]
+        pieces = (packed[start : start + CHUNK] for start in range(0, len(packed), CHUNK))
+        chunks = [await self.stream.add(b"z" + piece) for piece in pieces]
         manifest = Manifest(FORMAT, record.seq, record.time, position, anchor, chunks, "")
         manifest.checksum = _checksum(manifest, bytes(packed))
         manifest.number = await self.stream.add(msgspec.json.encode(manifest))

@@ -79,11 +79,8 @@ class Log:
                 self._warn(f"is empty: its {self.position} messages were purged")
             manifests = await self.snapshots.manifests() if numbers else []
             usable = [manifest for manifest in manifests if skips and _is_before(manifest, until)]
-            usable += [
-                manifest
-                for manifest in manifests
-                if manifest.position == numbers.start and manifest not in usable
-            ]
+            at_the_cut = [manifest for manifest in manifests if manifest.position == numbers.start]
+            usable += [manifest for manifest in at_the_cut if manifest not in usable]
             for manifest in usable:
                 record = await self._load(manifest)
                 data = await self.stream.fetch(manifest.position) if record else None
@@ -136,9 +133,8 @@ class Log:
 
     async def _load(self, manifest: Manifest) -> Restored | None:
         if (record := await self.snapshots.load(manifest)) is None and not self.is_quiet:
-            logger.warning(
-                f"Passing over the snapshot of record {manifest.seq}: it is damaged, or another log's"
-            )
+            why = "it is damaged, or another log's"
+            logger.warning(f"Passing over the snapshot of record {manifest.seq}: {why}")
         return record
 
     def _pass_over(self, number: int, why: str) -> None:
@@ -152,12 +148,8 @@ class Log:
             more = " Further damage is not named." if self._warnings == MOST_WARNINGS else ""
             logger.warning(f"{self._name} {words}.{more}")
 
-    async def writer(self) -> str | None:
-        """The process that answers as its writer."""
-        answer = await self.ask_writer()
-        return None if answer is None else answer.data.decode(errors="replace")
-
     async def ask_writer(self) -> Msg | None:
+        """The answer holds the name of the process that writes the log."""
         try:
             return await self.client.request(self.subject("writer"), b"", timeout=3)
         except (errors.NoRespondersError, errors.TimeoutError):

@@ -8,7 +8,7 @@ waits for a lull, works out the patch from the newest of both, and tries again a
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from engine import clock, isolation
 from engine.apis.kinds import POOLS
@@ -16,7 +16,6 @@ from engine.clients.kube import ApiError, Raw
 from engine.cluster.objects import Cluster
 from engine.errors import UserError
 from engine.publishing.status_targets import StatusTarget, targets_of
-from engine.publishing.write_backoff import WriteBackoff
 from engine.waiting import backoff
 from statecharts.model.records import Fact, PublishFailed
 from statecharts.model.views import Ref
@@ -33,6 +32,28 @@ LONGEST_YIELD = 2  # seconds
 # The stock controller writes a pool's counts too. So they are corrected at once, but not fought over.
 SHARED = (POOLS,)
 GIVING_WAY = "Another controller keeps writing other counts, so machinelog corrects them ever more rarely"
+FREE_REPEATS = 2  # the other side may only have been late
+FIRST_PAUSE, LONGEST_PAUSE = 30, 1800
+
+
+@dataclass(slots=True)
+class WriteBackoff:
+    """Keeps us from spinning against a controller that undoes our writes. New values are written at once."""
+
+    status: object = None  # as last written
+    writes: int = 0  # of that, in a row
+    last: float = 0
+
+    def pause_before(self, status: object) -> float:
+        if status != self.status or self.writes <= FREE_REPEATS:
+            return 0
+        pause = min(FIRST_PAUSE * 2.0 ** min(self.writes - FREE_REPEATS - 1, 10), LONGEST_PAUSE)
+        return max(self.last + pause - time.monotonic(), 0)
+
+    def wrote(self, status: object) -> None:
+        is_repeat = status == self.status and time.monotonic() < self.last + 2 * LONGEST_PAUSE
+        self.writes = self.writes + 1 if is_repeat else 1
+        self.status, self.last = status, time.monotonic()
 
 
 @dataclass(slots=True)
@@ -47,7 +68,7 @@ class WorkItem:
     is_busy: bool = False
     agreed: tuple[int, StatusTarget] | None = None  # the cache's tick when the object last said that
     dropped: list[Raw] | None = None  # from our last write, by a CRD that lacks those fields
-    write_backoff: WriteBackoff | None = None
+    write_backoff: WriteBackoff = field(default_factory=WriteBackoff)  # heeded only for SHARED kinds
     alarm: asyncio.TimerHandle | None = None
 
 
@@ -160,9 +181,9 @@ class Publisher:
                 return False
             if entry.view != desired.view and for_the_log(entry.view) != desired.view:
                 return False  # the object has moved on, and its round is coming
+            tick = entry.tick
+            item.agreed = None
             try:
-                tick = entry.tick
-                item.agreed = None
                 if is_published := await self._write(item, desired, raw):
                     item.agreed = tick, desired
                 return is_published
@@ -189,12 +210,10 @@ class Publisher:
             raw = await self._cluster.patch(kind, raw, {"status": changes}, "/status")
         left = lacking(raw)
         item.dropped = left if any(left) else None
-        if item.write_backoff:
-            item.write_backoff.wrote(desired.status)
+        item.write_backoff.wrote(desired.status)
         return True
 
     def _gives_way(self, item: WorkItem, desired: StatusTarget) -> bool:
-        item.write_backoff = item.write_backoff or WriteBackoff()
         if item.alarm:
             item.alarm.cancel()
         if pause := item.write_backoff.pause_before(desired.status):

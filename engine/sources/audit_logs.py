@@ -22,13 +22,8 @@ FILE_NAME = re.compile(r"audit[^/]*\.(?:log|jsonl?)(?:\.gz)?$")
 EVENT = re.compile(rb'"apiVersion": ?"audit\.k8s\.io/|"auditID": ?"')
 WRITE = re.compile(rb'"verb": ?"(?:create|update|patch|delete)')
 RESOURCE = re.compile(rb'"resource": ?"(?:machine|nodes)')
-VERBS = {
-    "create": "create",
-    "update": "update",
-    "patch": "update",
-    "delete": "delete",
-    "deletecollection": "delete",
-}
+VERBS = ("create", "update", "patch", "delete", "deletecollection")
+COUNTS_AS = {"patch": "update", "deletecollection": "delete"}
 AUDITED = {
     (kind.group, kind.plural): kind
     for kind in KINDS
@@ -130,10 +125,11 @@ class AuditReader:
         is_dry = "dryRun" in query or (event.verb == "delete" and b'"dryRun"' in bytes(event.request_object))
         if is_elsewhere or is_dry or not 200 <= event.response_status.code < 300:
             return
-        user = event.user.username + (
-            f" as {event.impersonated_user.username}" if event.impersonated_user else ""
-        )
+        user = event.user.username
+        if event.impersonated_user:
+            user += f" as {event.impersonated_user.username}"
         manager = query.get("fieldManager", [event.user_agent.partition("/")[0]])[0]
-        verb = "create" if event.response_status.code == 201 else VERBS[event.verb]  # an apply may create
+        is_created = event.response_status.code == 201  # an apply may create
+        verb = "create" if is_created else COUNTS_AS.get(event.verb, event.verb)
         time = utc(event.request_received_timestamp)
         self.writes.append(Write(time, kind.name, target.name, verb, user, manager, bool(target.subresource)))

@@ -48,8 +48,5 @@ async def list_cluster(kubeconfig: str | None, namespaces: Namespaces) -> tuple[
 async def list_drains(kubeconfig: str | None, fleet: Fleet) -> list[Fact]:
     if not (nodes := due(fleet)):
         return []
-    kube = await connect(kubeconfig)
-    try:
+    async with await connect(kubeconfig) as kube:
         return await lasting_drains.read(kube, fleet, nodes)
-    finally:
-        await kube.close()

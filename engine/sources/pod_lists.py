@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from engine.apis.cluster_v1beta1.conversion import CAPI
-from engine.clients.kube import ApiError, Kube
+from engine.clients.kube import Kube, ignoring
 from engine.sources import workloads
 from statecharts.model.pods import Workloads
 from statecharts.model.views import MachineView
@@ -35,11 +35,8 @@ async def read_drain_rules(kube: Kube, found: Workloads, nodes: Mapping[str, Mac
         if machine and machine.api == "ClusterAPI" and found.all_on(node)
     }
     for path in sorted(rule_paths):
-        try:
+        with ignoring(404):  # they came with Cluster API 1.9
             await list_into(kube, found, "MachineDrainRule", path)
-        except ApiError as error:
-            if error.status != 404:  # they came with Cluster API 1.9
-                raise
     for node, machine in nodes.items():
         for namespace in namespaces_to_read(found, node, machine):
             if raw := await kube.get(f"/api/v1/namespaces/{namespace}"):

@@ -122,8 +122,6 @@ def _add_event(workloads: Workloads, event: Event) -> None:
     if event.reason in REASONS:
         about = event.involved_object
         key = about.kind, about.namespace, about.name
-        said = (
-            utc(event.last_timestamp or event.event_time or EPOCH),
-            f"{event.reason}: {quoted(event.message)}",
-        )
+        time = utc(event.last_timestamp or event.event_time or EPOCH)
+        said = time, f"{event.reason}: {quoted(event.message)}"
         workloads.events[key] = max(workloads.events.get(key, said), said)

@@ -66,9 +66,8 @@ def _by_name(parts: Sequence[Part]) -> Clusters:
         machines = [machine for machine in part.all(MachineView) if machine.cluster]
         is_vouched_for = part.is_gathered or any(machine.cluster in own for machine in machines)
         for machine in machines:
-            if machine.is_control_plane or (
-                machine.node and not (is_vouched_for and machine.node.name in nodes)
-            ):
+            has_foreign_node = machine.node and not (is_vouched_for and machine.node.name in nodes)
+            if machine.is_control_plane or has_foreign_node:
                 found.setdefault(machine.cluster, part.path)
         sets = [view for view in part.all(SetView) if view.api == "MachineAPI" and view.cluster]
         if names := [machine.cluster for machine in machines] + [view.cluster for view in sets]:

@@ -95,9 +95,8 @@ class Collector:
         self.dump.is_damaged = bool(self.problems)
 
     def _begin_part(self, path: str) -> None:
-        self._part = Part(
-            path if path.startswith(self._folder or self.dump.origin) else f"{self.dump.origin}:{path}"
-        )
+        names_the_input = path.startswith(self._folder or self.dump.origin)
+        self._part = Part(path if names_the_input else f"{self.dump.origin}:{path}")
         self.parts.append(self._part)
 
     def _consider(self, member: Member) -> None:
@@ -144,9 +143,8 @@ class Collector:
             self._part.is_gathered = True
         if kind and not is_alone:
             self._note_listed(kind)
-            self.dump.sort = (
-                "must-gather" if layouts.GATHERED.match(path) else self.dump.sort or "Insights archive"
-            )
+            is_gathered = layouts.GATHERED.match(path)
+            self.dump.sort = "must-gather" if is_gathered else self.dump.sort or "Insights archive"
             if not text.strip():
                 self._spoil(path, Broken("it is empty"), "", kind)
         searched = None
@@ -206,10 +204,8 @@ class Collector:
         group = version.rpartition("/")[0]
         if meant := probably_meant(version, written):
             right = f"kind: {meant[0].manifest_kind} and apiVersion: {meant[0].api_version}"
-            problem = (
-                f"{name} is skipped, since it is a {written} of {version or 'no API'}. Did you mean {right}?"
-            )
-            self._report(path, Broken(problem), meant)
+            problem = f"{name} is skipped, since it is a {written} of {version or 'no API'}"
+            self._report(path, Broken(f"{problem}. Did you mean {right}?"), meant)
         elif written:
             self.dump.skipped[f"{written}.{group}" if group else written, NOT_READ] += 1
         elif is_listed or "metadata" in document or version:

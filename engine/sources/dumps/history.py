@@ -22,6 +22,8 @@ from statecharts.reconcile.dedupe import next_round
 from statecharts.reconcile.reconcile import decide
 from statecharts.state.fleet import Fleet
 
+Take = Callable[[r.Record], bool]  # gives False once it has had enough
+
 
 def in_order(parts: Sequence[Dump]) -> list[Dump]:
     """Files given one after another are one dump, until an object comes again."""
@@ -34,12 +36,7 @@ def in_order(parts: Sequence[Dump]) -> list[Dump]:
     return sorted(dumps, key=lambda dump: dump.taken[0] if dump.taken else clock.now())
 
 
-def play(
-    dumps: Sequence[Dump],
-    now: tuple[datetime, str] | None,
-    take: Callable[[r.Record], bool],
-    cluster: str = "",
-) -> Fleet | None:
+def play(dumps: list[Dump], now: tuple[datetime, str] | None, take: Take, cluster: str = "") -> Fleet | None:
     """`now` is when the last dump was taken, and how that is known. Gives None if `take` has had enough."""
     fleet = Fleet()
     cluster = cluster or next((dump.clusters[0] for dump in dumps if dump.clusters), "")
@@ -63,7 +60,7 @@ def play(
     return fleet
 
 
-def play_round(fleet: Fleet, facts: list[r.Fact], time: datetime, take: Callable[[r.Record], bool]) -> bool:
+def play_round(fleet: Fleet, facts: list[r.Fact], time: datetime, take: Take) -> bool:
     changes = next_round(fleet, facts, time)
     return not changes or all(map(take, decide(fleet, changes).records))
 

@@ -39,9 +39,8 @@ def _with_uids(kind: Kind, view: ObjectView, uids: dict[Name, str]) -> ObjectVie
         view = replace(view, uid=uids.get((kind, view.namespace, view.name), view.uid))
     if isinstance(view, ApiObjectView) and (owner := view.owner) and owner.kind == "MachineSet":
         sets = SETS if view.api == "MachineAPI" else CAPI_SETS
-        view = replace(
-            view, owner=replace(owner, uid=uids.get((sets, view.namespace, owner.name), owner.uid))
-        )
+        uid = uids.get((sets, view.namespace, owner.name), owner.uid)
+        view = replace(view, owner=replace(owner, uid=uid))
     if isinstance(view, MachineView) and (node := view.node) and node.uid:
         view = replace(view, node=replace(node, uid=uids.get((NODES, "", node.name), node.uid)))
     return view

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from engine.errors import cause_of
 
@@ -89,10 +89,11 @@ def decompressed(file: Any) -> Stream:
     return stream
 
 
-def in_folder(folder: Path) -> Iterator[Member]:
-    def refuse(error: OSError) -> None:
-        raise error
+def refuse(error: BaseException) -> NoReturn:
+    raise error
 
+
+def in_folder(folder: Path) -> Iterator[Member]:
     for parent, folders, names in os.walk(folder.absolute(), onerror=refuse):
         folders.sort()
         for path in (Path(parent, name) for name in sorted(names + folders)):
@@ -176,12 +177,9 @@ def _in_zip(file: Any) -> Iterator[Member]:
                 raise zipfile.BadZipFile("an entry of its index runs into the next")
             read(info, 0)  # compares its name with the index, where a damaged one would hide the file
             if not info.filename.endswith("/"):
-                yield Member(
-                    info.filename.replace("\\", "/"),
-                    info.file_size,
-                    partial(read, info, LARGEST_FILE),
-                    partial(archive.open, info),
-                )
+                path = info.filename.replace("\\", "/")
+                read_all = partial(read, info, LARGEST_FILE)
+                yield Member(path, info.file_size, read_all, partial(archive.open, info))
 
 
 @contextmanager

@@ -52,9 +52,8 @@ class Allowance:
     def spend(self, values: int) -> None:
         self.values -= values
         if self.values < 0:
-            raise Broken(
-                f"it holds more than {MOST_VALUES:,} values or {MOST_VALUES // DOCUMENT:,} documents"
-            )
+            limits = f"{MOST_VALUES:,} values or {MOST_VALUES // DOCUMENT:,} documents"
+            raise Broken(f"it holds more than {limits}")
 
 
 def documents(text: str, allowance: Allowance, unread: Unread) -> Iterator[Any]:
@@ -66,9 +65,8 @@ def documents(text: str, allowance: Allowance, unread: Unread) -> Iterator[Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         problem = re.sub(r" '.{2,}'", "", error.problem or "")
-        raise Broken(
-            TOO_DEEP if "nesting depth" in problem else f"it is not valid YAML: {problem}", line
-        ) from None
+        problem = TOO_DEEP if "nesting depth" in problem else f"it is not valid YAML: {problem}"
+        raise Broken(problem, line) from None
     except yaml.YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise Broken("it holds characters that YAML does not allow", line) from None
@@ -110,7 +108,7 @@ class _Builder:
         elif sort is yaml.AliasEvent:
             return self._alias(event)
         elif depth > DEEPEST:
-            raise Broken(TOO_DEEP, event.start_mark.line + 1)
+            raise Broken(TOO_DEEP, _line(event))
         elif sort is yaml.MappingStartEvent:
             value = self._mapping(depth + 1, self._unread.get(key, ()))
         else:
@@ -132,7 +130,7 @@ class _Builder:
             if key in SWITCHES and type(written) is yaml.ScalarEvent and written.implicit[0]:
                 value = POSITIONS.get(written.value.lower(), value)
             if found.setdefault(key, value) is not value and found[key] != value:
-                raise Broken("a key comes twice, with different values", event.start_mark.line + 1)
+                raise Broken("a key comes twice, with different values", _line(event))
         if "<<" in found:
             bases = found.pop("<<")
             for base in bases if isinstance(bases, list) else [bases]:
@@ -156,20 +154,20 @@ class _Builder:
 
     def _key(self, event: Any) -> str:
         if type(event) is not yaml.ScalarEvent:
-            raise Broken(
-                "a key is not text. Is it a template that was never filled in?", event.start_mark.line + 1
-            )
+            raise Broken("a key is not text. Is it a template that was never filled in?", _line(event))
         self._built += len(event.value) // CHARACTERS
         return str(event.value)
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise Broken("an alias has no anchor before it", event.start_mark.line + 1)
+            raise Broken("an alias has no anchor before it", _line(event))
         value, size = self._anchors[event.anchor]
         self._built += size
         self._allowance.aliased -= size
         if self._allowance.aliased < 0:
-            raise Broken(
-                f"its aliases stand for more than {MOST_ALIASED:,} values", event.start_mark.line + 1
-            )
+            raise Broken(f"its aliases stand for more than {MOST_ALIASED:,} values", _line(event))
         return value
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

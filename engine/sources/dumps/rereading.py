@@ -39,7 +39,7 @@ class Kept:
         try:
             data = _compressed(member.open)
         except DAMAGE as error:
-            return Member(member.path, member.size, partial(_raise, error.with_traceback(None)))
+            return Member(member.path, member.size, partial(opening.refuse, error.with_traceback(None)))
         self._room -= len(data)
         return Member(member.path, member.size, partial(zlib.decompress, data, bufsize=member.size))
 
@@ -60,7 +60,3 @@ def _compressed(open: Callable[[], Any]) -> bytes:
     with open() as file:
         pieces = [compressor.compress(chunk) for chunk in iter(partial(file.read, opening.CHUNK), b"")]
     return b"".join([*pieces, compressor.flush()])
-
-
-def _raise(error: BaseException) -> bytes:
-    raise error

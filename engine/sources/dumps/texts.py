@@ -82,11 +82,8 @@ def _parse(text: str, allowance: Allowance, unread: Unread) -> list[Any]:
         try:  # YAML also takes comments, trailing commas and single quotes
             return list(plain_yaml.documents(text, allowance, unread))
         except Broken:
-            unplaced = (
-                "it has half of a surrogate pair"
-                if isinstance(error, UnicodeError)
-                else "a number is too long"
-            )
+            is_surrogate = isinstance(error, UnicodeError)
+            unplaced = "it has half of a surrogate pair" if is_surrogate else "a number is too long"
             problem = getattr(error, "msg", unplaced).removesuffix(" at")
             raise Broken(f"it is not valid JSON: {problem}", getattr(error, "lineno", 0)) from None
 
