@@ -96,9 +96,8 @@ class Cache:
     def lost(self, name: str, uid: str) -> None:
         now = time.monotonic()
         self._tombstones.setdefault(uid, (now, next(self._ticks)))
-        expired = itertools.takewhile(
-            lambda id: self._tombstones[id][0] < now - TOMBSTONE_SECONDS, self._tombstones
-        )
+        cutoff = now - TOMBSTONE_SECONDS
+        expired = itertools.takewhile(lambda id: self._tombstones[id][0] < cutoff, self._tombstones)
         for id in list(expired):
             del self._tombstones[id]
         if name in self.entries and self.entries[name].view.uid == uid:

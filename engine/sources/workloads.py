@@ -5,11 +5,11 @@ from typing import Literal
 
 from engine.apis.core_v1.pods import LONGEST_NAME, pod_view
 from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, read, utc
-from engine.sources.quoting import quoted
 from statecharts.model.blockers import BudgetView
 from statecharts.model.drain_surveys import DrainBehavior
 from statecharts.model.pods import Budget, DrainRule, RuleTerm, Workloads
 from statecharts.model.records import EPOCH
+from statecharts.model.scrubbing import quoted
 from statecharts.model.selectors import Selector
 
 KINDS = ("Pod", "PodDisruptionBudget", "Event", "MachineDrainRule", "Namespace")

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 HIDDEN = "(hidden)"
 LONGEST_REMEMBERED = 500
+LONGEST_QUOTED = 400
 
 # A name, a UID, or a label's key or value. It identifies something, and is left alone whatever it looks like.
 IDENTIFIER = re.compile(r"(?:[a-z0-9.-]{1,253}/)?[\w.-]{0,63}|[a-z0-9.-]{1,253}")
@@ -57,6 +58,12 @@ LONG_WORD = re.compile(r"[A-Za-z0-9+/_-]{40,}=*")
 
 def scrubbed(text: str) -> str:
     return _remembered(text) if len(text) <= LONGEST_REMEMBERED else _scrubbed(text)
+
+
+def quoted(text: str) -> str:
+    """As one short line. It is scrubbed before it is cut, since the start of a key may not look like one."""
+    line = scrubbed(" ".join(text[: 4 * LONGEST_QUOTED].split()))
+    return line if len(line) <= LONGEST_QUOTED else f"{line[: LONGEST_QUOTED - 3]}..."
 
 
 def _scrubbed(text: str) -> str:

@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from engine.apis.meta import Unreadable, utc
 from engine.sources.dumps.layouts import CSR, controller_at
 from engine.sources.dumps.opening import DAMAGE, LARGEST_FILE, Member
-from engine.sources.quoting import quoted
 from statecharts.model import names
 from statecharts.model.evidence import LoggedError
 from statecharts.model.records import ErrorLogged
+from statecharts.model.scrubbing import quoted
 from statecharts.policies.draining_nodes import draining
 from statecharts.state.fleet import Fleet
 

@@ -13,9 +13,9 @@ from engine.cli.files import read_files
 from engine.sandbox import manifests
 from engine.sources import workloads
 from engine.sources.dumps import opening, rereading, texts
-from engine.sources.quoting import quoted
 from projections.findings.diagnosis import diagnosis
 from projections.findings.evidence import drains
+from statecharts.model.scrubbing import quoted
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from tests.manifests import PROVIDER, applied, as_list, at, healthy, machine, node, serving_csr
