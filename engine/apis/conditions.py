@@ -1,8 +1,9 @@
-"""Merges our conditions into an object's, and keeps everyone else's."""
+"""Reads an object's conditions, and merges ours into them, keeping everyone else's."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
-from engine.apis.meta import Raw, compact
+from engine.apis.meta import Raw, WireCondition, compact
 from statecharts.model.views import Condition
 
 # By type and status. Any other condition that is False is a Warning.
@@ -11,6 +12,14 @@ SEVERITIES = {
     ("Synchronized", "False"): "Error",
     ("Synchronized", "Unknown"): "Info",
 }
+
+
+def holds(conditions: Iterable[WireCondition], type: str) -> bool:
+    return any(condition.type == type and condition.status == "True" for condition in conditions)
+
+
+def true_since(conditions: Iterable[WireCondition], type: str) -> datetime | None:
+    return next((condition.view().since for condition in conditions if holds([condition], type)), None)
 
 
 def merged(

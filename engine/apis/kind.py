@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from engine.apis.meta import Raw
@@ -29,20 +30,19 @@ class Version:
 class Kind:
     name: str  # in the log and in metrics
     api_version: str
-    plural: str
     view: Callable[[Raw], Any]
     record: Callable[..., ObjectSeen] = ConfigSeen
+    # The merge patches that make an object say what its projection does. The second is given the time too.
+    patch: Callable[[Raw, Any], Raw] = lambda raw, desired: {}
+    status_patch: Callable[[Raw, Any, str], Raw] = lambda raw, desired, now: {}
     namespaced: bool = False
     keeps_raw: bool = False  # for those that we publish to, or read more of than their view
     only: str = ""  # the one object of interest
     fixed_namespace: str = ""  # its namespace, if that is not the Machines'
-    written: str = ""  # its `kind` in a manifest, if that is not `name`
+    written: str = ""  # its `kind` in a manifest, if that is not `name` without a leading Capi
     part: str = ""  # what it belongs to, where a cluster has all of several kinds or none
     is_optional: bool = False  # only findings read it, so a failure to watch it is no finding itself
     matters: Callable[[Raw], bool] = lambda raw: True
-    # The merge patches that make an object say what its projection does. The second is given the time too.
-    patch: Callable[[Raw, Any], Raw] = lambda raw, desired: {}
-    status_patch: Callable[[Raw, Any, str], Raw] = lambda raw, desired, now: {}
     later_versions: tuple[Version, ...] = ()  # newest first
 
     def with_version(self, later: Version) -> "Kind":
@@ -72,7 +72,11 @@ class Kind:
 
     @property
     def manifest_kind(self) -> str:
-        return self.written or self.name
+        return self.written or self.name.removeprefix("Capi")
+
+    @cached_property
+    def plural(self) -> str:
+        return f"{self.manifest_kind.lower()}s"
 
     @property
     def group(self) -> str:

@@ -3,10 +3,9 @@
 That goes into the record and not into the view, so a change of ownership alone makes no record.
 """
 
-from typing import Any
-
 from msgspec.structs import replace
 
+from engine.apis.meta import Raw
 from statecharts.model.records import MachineSeen, NodeSeen, ObjectSeen, PoolSeen, SetSeen
 from statecharts.model.views import ObjectView
 from statecharts.policies.edits import CREATION, Path, edits
@@ -37,24 +36,24 @@ def with_managers(fact: ObjectSeen, before: ObjectView | None, entries: object) 
     return replace(fact, managers=managers) if managers else fact
 
 
-def _creator(writers: list[dict[str, Any]]) -> str:
+def _creator(writers: list[Raw]) -> str:
     """An update owns the maps that it made, which "." stands for. An apply owns only their fields."""
     owners = [entry for entry in writers if _at(entry, ("spec",)) is not None]
     made = [entry for entry in owners if "." in (_at(entry, ("spec",)) or ())]
     return _names(made or [entry for entry in owners if entry.get("operation") == "Apply"])
 
 
-def _at(entry: dict[str, Any], path: Path) -> dict[str, Any] | None:
+def _at(entry: Raw, path: Path) -> Raw | None:
     fields = entry.get("fieldsV1")
     for key in path:
         fields = fields.get(f"f:{key}") if isinstance(fields, dict) else None
     return fields if isinstance(fields, dict) else None
 
 
-def _sets(fields: dict[str, Any] | None) -> bool:
+def _sets(fields: Raw | None) -> bool:
     return fields is not None and fields.keys() != {"."}
 
 
-def _names(entries: list[dict[str, Any]]) -> str:
+def _names(entries: list[Raw]) -> str:
     found = {entry["manager"][:LONGEST_NAME] for entry in entries if isinstance(entry.get("manager"), str)}
     return " or ".join(sorted(name for name in found if name and name.isprintable())[:3])

@@ -1,17 +1,16 @@
 """The parts that all Kubernetes objects share, and how an object becomes a view.
 
 Each API folder declares the fields that it reads as `Wire` structs, and `read` checks raw JSON against them.
-A function then builds the view from those. `reader` wraps that function so that it never raises: an object
+A function then builds the view from those. `@reader` wraps that function so that it never raises: an object
 that cannot be read, or whose view is too large for the log, gets a view of its metadata alone. That view's
 `set_aside` names the field at fault, and nothing acts on it.
 """
 
-import hashlib
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -19,11 +18,11 @@ from msgspec.structs import replace
 from engine.durations import parse_duration
 from statecharts.model.faults import fault_in
 from statecharts.model.records import EPOCH, LAST_YEAR
-from statecharts.model.views import Condition, ObjectView, Owner, Taint
+from statecharts.model.views import Condition, ObjectView, Owner
 
 Raw = dict[str, Any]
 T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
+Keys = TypeVarTuple("Keys")
 V = TypeVar("V", bound=ObjectView)
 
 # Four of the largest views fit in one message of the log.
@@ -50,15 +49,18 @@ class OwnerReference(Wire, frozen=True):
     controller: bool = False
 
 
-class Metadata(Wire, frozen=True):
+class Labelled(Wire, frozen=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Metadata(Labelled, frozen=True):
     name: str = ""
     namespace: str = ""
     uid: str = ""
     generation: int = 0
     creation_timestamp: datetime = EPOCH
     deletion_timestamp: datetime | None = None
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
 
@@ -98,44 +100,10 @@ class WireCondition(Wire, frozen=True):
         return Condition(self.type, self.status, self.reason, message, since)
 
 
-class WireTaint(Taint, frozen=True):
-    """The base of a taint with more fields than a view keeps."""
-
-    def view(self) -> Taint:
-        return Taint(self.key, self.effect, self.value)
-
-
-def short_hash(parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:12]
-
-
-def digest(raw: Raw) -> str:
-    """Changes with all that a mirror is made from, and not with the status."""
-    meta = raw["metadata"]
-    keys = ("uid", "labels", "annotations", "ownerReferences", "finalizers", "deletionTimestamp")
-    return short_hash([raw.get("spec"), *(meta.get(key) or None for key in keys)])
-
-
-def node_digest(taints: Iterable[Taint], labels: dict[str, str]) -> str:
-    parts = [sorted((taint.key, taint.effect, taint.value) for taint in taints), sorted(labels.items())]
-    return short_hash(parts) if any(parts) else ""
-
-
-def by_content(function: Callable[[Raw, K], T]) -> Callable[[Raw, K], T]:
+def by_content(function: Callable[[Raw, *Keys], T]) -> Callable[[Raw, *Keys], T]:
     """Keeps the latest results for equal JSON, since the Machines of a set all have one providerSpec."""
-    kept = lru_cache(64)(lambda text, key: function(msgspec.json.decode(text), key))
-    return lambda raw, key: kept(msgspec.json.encode(raw), key)
-
-
-def holds(conditions: Iterable[WireCondition], type: str) -> bool:
-    return any(condition.type == type and condition.status == "True" for condition in conditions)
-
-
-def true_since(conditions: Iterable[WireCondition], type: str) -> datetime | None:
-    for condition in conditions:
-        if condition.type == type and condition.status == "True":
-            return condition.view().since
-    return None
+    kept = lru_cache(64)(lambda text, *keys: function(msgspec.json.decode(text), *keys))
+    return lambda raw, *keys: kept(msgspec.json.encode(raw), *keys)
 
 
 def utc(time: datetime) -> datetime:
@@ -183,14 +151,14 @@ def without_nulls(raw: Any) -> Any:
     return [without_nulls(item) for item in raw] if isinstance(raw, list) else raw
 
 
-def view_or_set_aside(raw: Raw, parse: Callable[[Raw, Metadata], V], bare: Callable[[Metadata, str], V]) -> V:
+def view_or_set_aside(parse: Callable[[Raw, Metadata], V], bare: Callable[[Metadata, str], V], raw: Raw) -> V:
     """The whole view if it can be read and stored, else one of the metadata alone."""
     try:
         meta = read(raw.get("metadata"), Metadata, "metadata")
     except Exception as error:
         given = raw["metadata"] if isinstance(raw.get("metadata"), dict) else {}
         name, namespace, uid = (str(given.get(key) or "") for key in ("name", "namespace", "uid"))
-        return bare(Metadata(name, namespace, uid), _why(error))
+        return bare(Metadata(name=name, namespace=namespace, uid=uid), _why(error))
     try:
         view = parse(raw, meta)
         size = len(msgspec.json.encode(view))
@@ -214,10 +182,10 @@ def _why(error: Exception) -> str:
 
 
 def reader(
-    type: type[V], parse: Callable[[Raw, Metadata], V], known: Callable[[Metadata], Raw] = Metadata.identity
-) -> Callable[[Raw], V]:
+    type: type[V], known: Callable[[Metadata], Raw] = Metadata.identity
+) -> Callable[[Callable[[Raw, Metadata], V]], Callable[[Raw], V]]:
     """`known` gives the fields that a view has even if its object is set aside."""
-    return partial(view_or_set_aside, parse=parse, bare=lambda meta, why: type(**known(meta), set_aside=why))
+    return lambda make: partial(view_or_set_aside, make, lambda meta, why: type(**known(meta), set_aside=why))
 
 
 def _name_the_key(raw: Any, where: str) -> str:

@@ -1,6 +1,6 @@
 """Merge patches that hold only what would change something."""
 
-from engine.apis.meta import Raw
+from engine.apis.meta import Raw, compact
 from statecharts.model.scrubbing import HIDDEN, scrubbed
 
 MEANT_IF_EMPTY = ("spotMarketOptions", "dynamicHostAllocation")
@@ -38,11 +38,8 @@ def with_finalizer(raw: Raw, finalizer: str) -> Raw:
 
 def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
     """The merge patch that turns one into the other. An empty field is as good as none, but not in a map."""
-    changes: Raw = {
-        key: None
-        for key, value in old.items()
-        if key not in new and (is_map or key in MEANT_IF_EMPTY or _says_something(key, value))
-    }
+    meant = old.keys() if is_map else {*compact(old), *MEANT_IF_EMPTY}.difference(NEVER_REMOVED)
+    changes: Raw = {key: None for key in old if key in meant and key not in new}
     for key, value in new.items():
         if isinstance(value, dict) and isinstance(old.get(key), dict):
             if inner := replacement(old[key], value, is_map=key in MAPS):
@@ -50,7 +47,3 @@ def replacement(old: Raw, new: Raw, is_map: bool = False) -> Raw:
         elif old.get(key) != value:
             changes[key] = value
     return changes
-
-
-def _says_something(key: str, value: object) -> bool:
-    return key not in NEVER_REMOVED and value not in (None, "", [], {})

@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Protocol
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from cronsim import CronSim, CronSimError
 
-from engine.apis.meta import Raw, Unreadable, utc
+from engine.apis.meta import Labelled, Raw, Unreadable, utc
 from engine.durations import TEN_YEARS, parse_duration
 from statecharts.model import names
 from statecharts.model.records import EPOCH
@@ -120,15 +119,7 @@ KNOWN = {
 TEMPLATE_PATHS = ("spec.template.metadata", "spec.template.spec.metadata")
 
 
-class HasKeys(Protocol):
-    @property
-    def labels(self) -> dict[str, str]: ...
-
-    @property
-    def annotations(self) -> dict[str, str]: ...
-
-
-def _unknown(meta: HasKeys, templates: Iterable[HasKeys]) -> Iterator[str]:
+def _unknown(meta: Labelled, templates: Iterable[Labelled]) -> Iterator[str]:
     """A pause, a window or a hold that is silently ignored would cost Machines."""
     for part, key in unknown_keys(meta.labels, meta.annotations, KNOWN):
         yield f"metadata.{part}s.{key}: {_advice(key, part, is_on_the_set=True)}"
@@ -149,7 +140,7 @@ def _advice(key: str, part: str, is_on_the_set: bool) -> str:
     return f"is no {part} that machinelog knows"
 
 
-def rollout_settings(meta: HasKeys, *templates: HasKeys) -> RolloutSettings:
+def rollout_settings(meta: Labelled, *templates: Labelled) -> RolloutSettings:
     """`templates` are the metadata that the set gives its Machines, and then their Nodes."""
     annotations, fields = meta.annotations, Raw()
     problems = list(islice(_unknown(meta, templates), MOST_NAMED))

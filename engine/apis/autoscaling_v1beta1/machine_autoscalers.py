@@ -17,7 +17,8 @@ class Spec(Wire, frozen=True):
     max_replicas: int = 0
 
 
-def _autoscaler(raw: Raw, meta: Metadata) -> AutoscalerView:
+@reader(AutoscalerView)
+def _view(raw: Raw, meta: Metadata) -> AutoscalerView:
     spec = read(raw.get("spec"), Spec, "spec")
     return AutoscalerView(
         **meta.identity(),
@@ -30,10 +31,5 @@ def _autoscaler(raw: Raw, meta: Metadata) -> AutoscalerView:
 
 
 AUTOSCALERS = Kind(
-    "MachineAutoscaler",
-    "autoscaling.openshift.io/v1beta1",
-    "machineautoscalers",
-    reader(AutoscalerView, _autoscaler),
-    namespaced=True,
-    is_optional=True,
+    "MachineAutoscaler", "autoscaling.openshift.io/v1beta1", _view, namespaced=True, is_optional=True
 )

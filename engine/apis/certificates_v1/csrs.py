@@ -19,6 +19,7 @@ USES: dict[str, Literal["client", "serving"]] = {
 }
 VERDICTS: tuple[Literal["Denied", "Failed", "Approved"], ...] = ("Denied", "Failed", "Approved")
 PEM_OPENING = b"-----BEGIN CERTIFICATE REQUEST-----"
+X509_ERRORS = (x509.InvalidVersion, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
 
 
 class Spec(Wire, frozen=True):
@@ -38,19 +39,13 @@ def is_for_a_kubelet(raw: Raw) -> bool:
     return isinstance(spec := raw.get("spec"), dict) and str(spec.get("signerName")) in USES
 
 
-def _csr(raw: Raw, meta: Metadata) -> CsrView:
+@reader(CsrView)
+def csr_view(raw: Raw, meta: Metadata) -> CsrView:
     spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
     types = {condition.type for condition in status.conditions}
     try:
         asked = _parse_request(base64.b64decode(spec.request))
-    except (
-        ValueError,
-        TypeError,
-        UnsupportedAlgorithm,
-        x509.InvalidVersion,
-        x509.DuplicateExtension,
-        x509.UnsupportedGeneralNameType,
-    ):
+    except (ValueError, TypeError, UnsupportedAlgorithm, *X509_ERRORS):
         asked = {"set_aside": "spec.request: not one well-formed, signed PEM certificate request"}
     return CsrView(
         **meta.identity(),
@@ -90,12 +85,6 @@ def _parse_request(pem: bytes) -> Raw:
     }
 
 
-csr_view = reader(CsrView, _csr)
 CSRS = Kind(
-    "CertificateSigningRequest",
-    "certificates.k8s.io/v1",
-    "certificatesigningrequests",
-    csr_view,
-    CsrSeen,
-    matters=is_for_a_kubelet,
+    "CertificateSigningRequest", "certificates.k8s.io/v1", csr_view, CsrSeen, matters=is_for_a_kubelet
 )

@@ -6,21 +6,15 @@ import msgspec
 from msgspec import structs
 from msgspec.structs import replace
 
-from engine.apis.cluster_v1beta1 import elastic_ip
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.machines import MAPI
-from engine.apis.machine_v1beta1.provider_spec import (
-    BlockDevice,
-    Placement,
-    ProviderConfig,
-    Resource,
-    SharedFields,
-)
+from engine.apis.machine_v1beta1.provider_spec import Placement, ProviderConfig, Resource, SharedFields
 from engine.apis.meta import Raw, Wire, at, compact, read
-from statecharts.model.aws import AwsSpec, HostNames
+from statecharts.model.aws import AwsSpec, ElasticIp, HostNames
 from statecharts.model.names import CREDENTIALS_SECRET
 
 DEFAULT_VOLUME_SIZE = 120
+AMAZON_POOL = "amazon-pool"
 INTERFACES_TO_MAPI = {capi: mapi for mapi, capi in provider_spec.INTERFACE_TYPES.items()}
 UNSUPPORTED = (
     "imageLookupFormat",
@@ -88,6 +82,11 @@ class PrivateDnsName(Wire, frozen=True):
     aaaa_record: bool | None = msgspec.field(default=None, name="enableResourceNameDnsAAAARecord")
 
 
+class ElasticIpPool(Wire, frozen=True):
+    public_ipv4_pool: str = ""
+    public_ipv4_pool_fallback_order: str = ""
+
+
 class AwsMachineSpec(SharedFields, frozen=True):
     provider_id: str = msgspec.field(default="", name="providerID")
     instance_id: str = msgspec.field(default="", name="instanceID")
@@ -95,7 +94,7 @@ class AwsMachineSpec(SharedFields, frozen=True):
     ssh_key_name: str = ""
     iam_instance_profile: str = ""
     public_ip: bool | None = msgspec.field(default=None, name="publicIP")
-    elastic_ip_pool: elastic_ip.ElasticIpPool | None = None
+    elastic_ip_pool: ElasticIpPool | None = None
     additional_security_groups: tuple[Resource, ...] = ()
     additional_tags: dict[str, str] = {}
     tenancy: str = ""
@@ -117,6 +116,17 @@ class AwsMachineSpec(SharedFields, frozen=True):
     def names_a_host(self) -> bool:
         return bool(self.host_id) or self.dynamic_host_allocation is not None
 
+    @property
+    def is_pinned_anywhere(self) -> bool:
+        return self.tenancy == "host" and self.host_affinity == "host" and not self.names_a_host
+
+    @property
+    def elastic_ip(self) -> ElasticIp | None:
+        if (pool := self.elastic_ip_pool) is None or not self.public_ip:
+            return None
+        falls_back = pool.public_ipv4_pool_fallback_order == AMAZON_POOL
+        return ElasticIp(pool.public_ipv4_pool, falls_back=falls_back)
+
 
 def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
     # The zone is the Machine's to give, and a subnet is enough without one.
@@ -127,10 +137,10 @@ def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
         found,
         zone="",
         refused="; ".join(filter(None, refusals)),
-        host_affinity="host" if _is_pinned_anywhere(spec) else found.host_affinity,
+        host_affinity="host" if spec.is_pinned_anywhere else found.host_affinity,
         host_names=None if named == HostNames() else named,
         primary_ipv6={"enabled": True, "disabled": False}.get(spec.assign_primary_ipv6),
-        elastic_ip=elastic_ip.neutral_address(spec.elastic_ip_pool, spec.public_ip),
+        elastic_ip=spec.elastic_ip,
         reservation_preference=RESERVATION_PREFERENCES.get(spec.capacity_reservation_preference, ""),
     )
     if (options := spec.instance_metadata_options) is None:
@@ -145,7 +155,7 @@ def neutral_spec(raw: Raw, spec: AwsMachineSpec, path: str) -> AwsSpec:
 
 
 def to_aws_machine(config: ProviderConfig, default_type: str, ip_family: str) -> Raw:
-    volumes = [_volume_to_capi(device) for device in config.block_devices if device.ebs]
+    volumes = [_volume_to_capi(entry.device_name, entry.ebs) for entry in config.block_devices if entry.ebs]
     tokens = provider_spec.HTTP_TOKENS.get(config.metadata_service_options.authentication) or "optional"
     fields = {
         "ami": {"id": config.ami.id},
@@ -229,7 +239,13 @@ def obstacles_to_launch(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     if spec.network_interface_type not in INTERFACES_TO_MAPI:
         yield "networkInterfaceType: is not one of interface, efa"
     yield from _obstacles_of_preference(spec)
-    yield from elastic_ip.refusals(spec.elastic_ip_pool, spec.public_ip)
+    if (pool := spec.elastic_ip_pool) and pool != ElasticIpPool():
+        if not spec.public_ip:
+            yield "elasticIpPool: needs publicIP true"
+        if not pool.public_ipv4_pool:
+            yield "elasticIpPool.publicIpv4Pool: is needed with publicIpv4PoolFallbackOrder"
+        if pool.public_ipv4_pool_fallback_order not in ("", AMAZON_POOL, "none"):
+            yield f"elasticIpPool.publicIpv4PoolFallbackOrder: is not one of {AMAZON_POOL}, none"
 
 
 def _obstacles_of_preference(spec: AwsMachineSpec) -> Iterator[str]:
@@ -246,11 +262,11 @@ def obstacles_to_mapi(raw: Raw, spec: AwsMachineSpec) -> Iterator[str]:
     yield from obstacles_to_launch(raw, spec)
     if any(spec.cloud_init.values()):
         yield "cloudInit: the Machine API has nothing like it"
-    if elastic_ip.neutral_address(spec.elastic_ip_pool, spec.public_ip):
+    if spec.elastic_ip:
         yield "elasticIpPool: the Machine API has nothing like it"
     if spec.capacity_reservation_preference:
         yield "capacityReservationPreference: the Machine API has nothing like it"
-    if _is_pinned_anywhere(spec):
+    if spec.is_pinned_anywhere:
         yield "hostAffinity: the Machine API has host only with a hostID or a dynamicHostAllocation"
     options = spec.instance_metadata_options or MetadataOptions()
     for field in FIXED_METADATA_OPTIONS:
@@ -289,10 +305,6 @@ def in_terms_of(present: Raw, wanted: Raw) -> Raw:
     if (present.get("instanceMetadataOptions") or {}).get("httpProtocolIpv6") == "disabled":
         found["instanceMetadataOptions"] = found["instanceMetadataOptions"] | {"httpProtocolIpv6": "disabled"}
     return found
-
-
-def _is_pinned_anywhere(spec: AwsMachineSpec) -> bool:
-    return spec.tenancy == "host" and spec.host_affinity == "host" and not spec.names_a_host
 
 
 def _host_to_capi(placement: Placement) -> Raw:
@@ -344,20 +356,17 @@ def _tag_list(tags: dict[str, str]) -> list[Raw]:
     return [{"name": name, "value": value} for name, value in sorted(tags.items())]
 
 
-def _volume_to_capi(device: BlockDevice) -> Raw:
-    assert device.ebs is not None
-    ebs = device.ebs
-    return compact(
-        {
-            "deviceName": device.device_name,
-            "size": ebs.volume_size or DEFAULT_VOLUME_SIZE,
-            "type": ebs.volume_type,
-            "iops": ebs.iops or None,
-            "throughput": ebs.throughput_mib,
-            "encrypted": ebs.encrypted,
-            "encryptionKey": ebs.kms_key.id or ebs.kms_key.arn,
-        }
-    )
+def _volume_to_capi(device: str, ebs: provider_spec.Ebs) -> Raw:
+    volume = {
+        "deviceName": device,
+        "size": ebs.volume_size or DEFAULT_VOLUME_SIZE,
+        "type": ebs.volume_type,
+        "iops": ebs.iops or None,
+        "throughput": ebs.throughput_mib,
+        "encrypted": ebs.encrypted,
+        "encryptionKey": ebs.kms_key.id or ebs.kms_key.arn,
+    }
+    return compact(volume)
 
 
 def _volume_to_mapi(volume: AwsVolume) -> Raw:

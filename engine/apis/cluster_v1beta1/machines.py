@@ -8,30 +8,11 @@ import msgspec
 from engine.apis.cluster_v1beta1 import aws_spec, metadata, propagation, to_machine_api
 from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
-from engine.apis.machine_v1beta1.machines import (
-    Count,
-    Labelled,
-    SharedSetSpec,
-    host_of,
-    launch_of,
-    shared_fields,
-)
-from engine.apis.meta import (
-    Metadata,
-    Raw,
-    Wire,
-    WireCondition,
-    WireTaint,
-    at,
-    digest,
-    holds,
-    node_digest,
-    read,
-    reader,
-    seconds_in,
-    true_since,
-    utc,
-)
+from engine.apis.conditions import holds, true_since
+from engine.apis.core_v1.nodes import WireTaint
+from engine.apis.digests import digest, node_digest
+from engine.apis.machine_v1beta1.machines import Count, SharedSetSpec, host_of, launch_of, shared_fields
+from engine.apis.meta import Labelled, Metadata, Raw, Wire, WireCondition, at, read, reader, seconds_in, utc
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.configs import AwsClusterView, CapiClusterView
@@ -255,7 +236,8 @@ def _aws_machine_metadata(meta: Metadata) -> Raw:
     return meta.identity() | {"finalizers": meta.finalizers}
 
 
-def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
+@reader(InfraView, _aws_machine_metadata)
+def aws_machine_view(raw: Raw, meta: Metadata) -> InfraView:
     spec = read(raw.get("spec"), aws_spec.AwsMachineSpec, "spec")
     status = read(raw.get("status"), Status, "status")
     return InfraView(
@@ -276,7 +258,8 @@ def _aws_machine(raw: Raw, meta: Metadata) -> InfraView:
     )
 
 
-def _template(raw: Raw, meta: Metadata) -> InfraView:
+@reader(InfraView, lambda meta: meta.identity() | {"is_template": True})
+def template_view(raw: Raw, meta: Metadata) -> InfraView:
     spec = read(raw.get("spec"), ClusterSpec, "spec").template.spec
     aws = _aws(spec, "AWSMachineTemplate spec.template.spec")
     return InfraView(**meta.identity(), **aws, is_template=True, digest=digest(raw))
@@ -290,22 +273,20 @@ def _aws(raw: Raw, path: str) -> Raw:
     }
 
 
-def _cluster(raw: Raw, meta: Metadata) -> CapiClusterView:
+@reader(CapiClusterView)
+def cluster_view(raw: Raw, meta: Metadata) -> CapiClusterView:
     spec = read(raw.get("spec"), ClusterSpec, "spec")
     infra_name = spec.infrastructure_ref.name
     return CapiClusterView(**meta.identity(), paused=spec.paused, infra_name=infra_name, labels=meta.labels)
 
 
-def _aws_cluster(raw: Raw, meta: Metadata) -> AwsClusterView:
+@reader(AwsClusterView)
+def aws_cluster_view(raw: Raw, meta: Metadata) -> AwsClusterView:
     spec = read(raw.get("spec"), ClusterSpec, "spec")
     is_default = spec.identity_ref == Reference("AWSClusterControllerIdentity", "default")
     identity = "" if is_default else spec.identity_ref.name
     return AwsClusterView(**meta.identity(), region=spec.region, identity=identity)
 
 
-machine_view = reader(MachineView, read_machine, capi_fields)
-set_view = reader(SetView, read_set, capi_fields)
-aws_machine_view = reader(InfraView, _aws_machine, _aws_machine_metadata)
-template_view = reader(InfraView, _template, lambda meta: meta.identity() | {"is_template": True})
-cluster_view = reader(CapiClusterView, _cluster)
-aws_cluster_view = reader(AwsClusterView, _aws_cluster)
+machine_view = reader(MachineView, capi_fields)(read_machine)
+set_view = reader(SetView, capi_fields)(read_set)

@@ -82,10 +82,8 @@ def unfit_hooks(hooks: Raw, path: str) -> Iterator[str]:
 def hooks_in(annotations: Labels, stage: str) -> tuple[Hook, ...]:
     """The Cluster API takes the prefix alone for a hook too."""
     prefix = names.CAPI_HOOK_PREFIXES[stage].removesuffix("/")
-    hooks = []
-    for key, owner in annotations.items():
-        if key.startswith(prefix):
-            hooks.append(Hook(key.removeprefix(prefix).removeprefix("/"), owner))
+    keys = (key for key in annotations if key.startswith(prefix))
+    hooks = (Hook(key.removeprefix(prefix).removeprefix("/"), annotations[key]) for key in keys)
     return tuple(sorted(hooks, key=astuple))
 
 

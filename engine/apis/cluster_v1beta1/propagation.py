@@ -6,7 +6,8 @@ and another's key is left alone.
 
 import msgspec
 
-from engine.apis.meta import Raw, Wire, short_hash
+from engine.apis.digests import short_hash
+from engine.apis.meta import Raw, Wire
 from statecharts.model import names
 
 SPEC_FIELDS = (

@@ -2,17 +2,8 @@
 
 import msgspec
 
-from engine.apis.cluster_v1beta1 import aws_spec, metadata
-from engine.apis.cluster_v1beta1.conversion import (
-    CAPA,
-    CAPI,
-    NODE_DELETION_TIMEOUT,
-    Destination,
-    Unconvertible,
-    manifest,
-    owner_kinds,
-    scale_of,
-)
+from engine.apis.cluster_v1beta1 import aws_spec, conversion, metadata
+from engine.apis.cluster_v1beta1.conversion import CAPA, CAPI, Destination, Unconvertible, manifest
 from engine.apis.machine_v1beta1.provider_spec import other_kind, read_config
 from engine.apis.meta import Raw, Unreadable, at, by_content, compact, without_nulls
 from statecharts.model import names
@@ -52,7 +43,7 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
     }
     set_spec = {
         "clusterName": destination.cluster,
-        **scale_of(given),
+        **conversion.scale_of(given),
         "deletePolicy": given.get("deletePolicy") or "Random",
         "selector": _selector(given, destination),
         "template": {"metadata": compact(labelled), "spec": spec},
@@ -66,10 +57,10 @@ def machine_set(raw: Raw, destination: Destination) -> tuple[Raw, Raw]:
 
 def obstacles_of_machine(raw: Raw, destination: Destination = ANY_CLUSTER) -> list[str]:
     spec, problems = dict(raw.get("spec") or {}), []
-    if owner_kinds(raw["metadata"]) not in ([], ["MachineSet"]):
+    if conversion.owner_kinds(raw["metadata"]) not in ([], ["MachineSet"]):
         problems.append("metadata.ownerReferences: only one MachineSet may own it")
     provider_id = spec.pop("providerID", None)  # the rest is the same for all Machines of a set
-    problems += _obstacles_of_machine_spec(spec, destination)
+    problems += _obstacles(spec, destination, "")
     if provider_id and not instance_in(provider_id).startswith("i-"):
         problems.append("spec.providerID: names no instance")
     return problems
@@ -79,11 +70,6 @@ def obstacles_of_set(raw: Raw, destination: Destination = ANY_CLUSTER) -> list[s
     is_owned = raw["metadata"].get("ownerReferences")
     problems = ["metadata.ownerReferences: a set that has an owner is not mirrored"] if is_owned else []
     return problems + _obstacles_of_set_spec(raw.get("spec") or {}, destination)
-
-
-@by_content
-def _obstacles_of_machine_spec(spec: Raw, destination: Destination) -> list[str]:
-    return _obstacles(without_nulls(spec), destination, "")
 
 
 @by_content
@@ -101,7 +87,9 @@ def label_for(name: str) -> str:
     return name if len(name) <= 63 else f"{name[:54]}-{_fnv1a(name.encode()):08x}"
 
 
+@by_content
 def _obstacles(spec: Raw, destination: Destination, prefix: str) -> list[str]:
+    spec = without_nulls(spec)
     problems = _forbidden_names(spec.get("metadata", {}), f"{prefix}spec.metadata")
     if spec.get("taints"):
         problems.append(f"{prefix}spec.taints: the Cluster API has nothing like it")
@@ -129,7 +117,7 @@ def _machine(raw: Raw, destination: Destination) -> tuple[Raw, Raw, Raw]:
     converted = {
         "clusterName": destination.cluster,
         "bootstrap": {"dataSecretName": config.user_data_secret.name or names.WORKER_USER_DATA},
-        "nodeDeletionTimeout": NODE_DELETION_TIMEOUT,
+        "nodeDeletionTimeout": conversion.NODE_DELETION_TIMEOUT,
         **compact({"failureDomain": config.placement.availability_zone}),
     }
     launched_as = meta.get("labels", {}).get(names.INSTANCE_TYPE_LABEL) if spec.get("providerID") else None

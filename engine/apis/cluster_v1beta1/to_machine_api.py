@@ -2,15 +2,8 @@
 
 from collections.abc import Iterator
 
-from engine.apis.cluster_v1beta1 import aws_spec, metadata
-from engine.apis.cluster_v1beta1.conversion import (
-    NODE_DELETION_TIMEOUT,
-    Destination,
-    Unconvertible,
-    manifest,
-    owner_kinds,
-    scale_of,
-)
+from engine.apis.cluster_v1beta1 import aws_spec, conversion, metadata
+from engine.apis.cluster_v1beta1.conversion import NODE_DELETION_TIMEOUT, Destination, Unconvertible, manifest
 from engine.apis.machine_v1beta1.machines import MAPI
 from engine.apis.meta import Raw, Unreadable, at, compact, read, without_nulls
 from statecharts.model import names
@@ -45,7 +38,7 @@ def machine_set(raw: Raw, template: Raw, destination: Destination, present: Raw 
         "annotations": metadata.annotations_to_mapi(meta.get("annotations", {})),
     }
     set_spec = {
-        **scale_of(given),
+        **conversion.scale_of(given),
         "deletePolicy": given.get("deletePolicy"),
         "selector": selector,
         "template": {"metadata": compact(labelled), "spec": spec},
@@ -61,7 +54,7 @@ def obstacles(raw: Raw, prefix: str) -> Iterator[str]:
             yield f"{prefix}spec.{field}: the Machine API has nothing like it"
     if spec.get("nodeDeletionTimeout") not in (None, NODE_DELETION_TIMEOUT):
         yield f"{prefix}spec.nodeDeletionTimeout: the Machine API has only {NODE_DELETION_TIMEOUT}"
-    if owner_kinds(meta) not in ([], ["MachineSet"], ["Cluster"]):
+    if conversion.owner_kinds(meta) not in ([], ["MachineSet"], ["Cluster"]):
         yield "metadata.ownerReferences: only one MachineSet, or the Cluster, may own it"
     yield from metadata.unfit_hook_annotations(meta.get("annotations") or {}, f"{prefix}metadata.annotations")
 

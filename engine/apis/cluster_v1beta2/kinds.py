@@ -20,11 +20,13 @@ def _in_v1beta2(view: V) -> V:
     return replace(view, api_version=V1BETA2, unconvertible=fields.in_v1beta2_words(view.unconvertible))
 
 
+@reader(MachineView, _known)
 def _machine(raw: Raw, meta: Metadata) -> MachineView:
     view = _in_v1beta2(machines.read_machine(fields.machine_to_v1beta1(raw), meta))
     return replace(view, synced_annotations=machines.synced_annotations(meta))
 
 
+@reader(SetView, _known)
 def _set(raw: Raw, meta: Metadata) -> SetView:
     return _in_v1beta2(machines.read_set(fields.set_to_v1beta1(raw), meta))
 
@@ -34,17 +36,7 @@ def _cluster(raw: Raw) -> CapiClusterView:
 
 
 MACHINES = Version(
-    V1BETA2,
-    reader(MachineView, _machine, _known),
-    status.machine_status_changes,
-    fields.machine_to_v1beta1,
-    fields.machine_from_v1beta1,
+    V1BETA2, _machine, status.machine_status_changes, fields.machine_to_v1beta1, fields.machine_from_v1beta1
 )
-SETS = Version(
-    V1BETA2,
-    reader(SetView, _set, _known),
-    status.set_status_changes,
-    fields.set_to_v1beta1,
-    fields.set_from_v1beta1,
-)
+SETS = Version(V1BETA2, _set, status.set_status_changes, fields.set_to_v1beta1, fields.set_from_v1beta1)
 CLUSTERS = Version(V1BETA2, _cluster)

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
+from engine.apis.conditions import holds
 from engine.apis.kind import Kind
-from engine.apis.meta import Metadata, Raw, Wire, WireCondition, holds, read, reader, utc
+from engine.apis.meta import Metadata, Raw, Wire, WireCondition, read, reader, utc
 from statecharts.model.configs import ClusterVersionView
 
 
@@ -18,7 +19,8 @@ class VersionStatus(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
-def _cluster_version(raw: Raw, meta: Metadata) -> ClusterVersionView:
+@reader(ClusterVersionView)
+def cluster_version_view(raw: Raw, meta: Metadata) -> ClusterVersionView:
     status = read(raw.get("status"), VersionStatus, "status")
     history = status.history or (Update(),)
     upgraded = history[0].started_time if len(history) > 1 else None
@@ -31,7 +33,4 @@ def _cluster_version(raw: Raw, meta: Metadata) -> ClusterVersionView:
     )
 
 
-cluster_version_view = reader(ClusterVersionView, _cluster_version)
-CLUSTER_VERSION = Kind(
-    "ClusterVersion", "config.openshift.io/v1", "clusterversions", cluster_version_view, only="version"
-)
+CLUSTER_VERSION = Kind("ClusterVersion", "config.openshift.io/v1", cluster_version_view, only="version")

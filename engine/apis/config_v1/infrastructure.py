@@ -40,7 +40,8 @@ def service_endpoints(raw: Raw) -> dict[str, str]:
     return {endpoint.name: endpoint.url for endpoint in aws.service_endpoints}
 
 
-def _view(raw: Raw, meta: Metadata) -> InfrastructureView:
+@reader(InfrastructureView)
+def infrastructure_view(raw: Raw, meta: Metadata) -> InfrastructureView:
     status = read(raw.get("status"), Status, "status")
     aws = status.platform_status.aws
     return InfrastructureView(
@@ -53,11 +54,9 @@ def _view(raw: Raw, meta: Metadata) -> InfrastructureView:
     )
 
 
-infrastructure_view = reader(InfrastructureView, _view)
 INFRASTRUCTURE = Kind(
     "Infrastructure",
     "config.openshift.io/v1",
-    "infrastructures",
     infrastructure_view,
     InfrastructureSeen,
     keeps_raw=True,

@@ -1,6 +1,6 @@
 """Views of the objects that configure a whole cluster."""
 
-from functools import partial
+from collections.abc import Callable
 
 import msgspec
 import yaml
@@ -40,7 +40,8 @@ class ApproverConfig(Wire, frozen=True):
     node_client_cert: ClientCertificates = ClientCertificates()
 
 
-def _boot_images(raw: Raw, meta: Metadata) -> BootImagesView:
+@reader(BootImagesView)
+def boot_images_view(raw: Raw, meta: Metadata) -> BootImagesView:
     try:
         stream = msgspec.json.decode(_data(raw).get("stream", "{}"), type=Stream)
     except msgspec.DecodeError:
@@ -53,7 +54,8 @@ def _boot_images(raw: Raw, meta: Metadata) -> BootImagesView:
     return BootImagesView(**meta.identity(), images=images)
 
 
-def _approver_config(raw: Raw, meta: Metadata) -> ApproverConfigView:
+@reader(ApproverConfigView)
+def approver_config_view(raw: Raw, meta: Metadata) -> ApproverConfigView:
     try:
         written = yaml.safe_load(_data(raw).get("config.yaml", ""))
     except (yaml.YAMLError, RecursionError, ValueError):
@@ -62,7 +64,8 @@ def _approver_config(raw: Raw, meta: Metadata) -> ApproverConfigView:
     return ApproverConfigView(**meta.identity(), refuses_clients=config.node_client_cert.disabled)
 
 
-def _pause_switch(raw: Raw, meta: Metadata) -> PauseSwitchView:
+@reader(PauseSwitchView)
+def pause_switch_view(raw: Raw, meta: Metadata) -> PauseSwitchView:
     """A value that is mistyped pauses too."""
     value = _data(raw).get("paused", "").strip().lower()
     return PauseSwitchView(**meta.identity(), paused=value not in ("", "false"))
@@ -72,22 +75,14 @@ def _data(raw: Raw) -> dict[str, str]:
     return read(raw.get("data"), dict[str, str], "data")
 
 
-boot_images_view = reader(BootImagesView, _boot_images)
-approver_config_view = reader(ApproverConfigView, _approver_config)
-pause_switch_view = reader(PauseSwitchView, _pause_switch)
+def _config_map(kind: str, view: Callable[[Raw], object], name: str, namespace: str = "") -> Kind:
+    return Kind(kind, "v1", view, namespaced=True, written="ConfigMap", only=name, fixed_namespace=namespace)
 
 
-_config_map = partial(Kind, api_version="v1", plural="configmaps", namespaced=True, written="ConfigMap")
 BOOT_IMAGES = _config_map(
-    "BootImages",
-    view=boot_images_view,
-    fixed_namespace="openshift-machine-config-operator",
-    only="coreos-bootimages",
+    "BootImages", boot_images_view, "coreos-bootimages", "openshift-machine-config-operator"
 )
 APPROVER_CONFIG = _config_map(
-    "ApproverConfig",
-    view=approver_config_view,
-    fixed_namespace="openshift-cluster-machine-approver",
-    only="machine-approver-config",
+    "ApproverConfig", approver_config_view, "machine-approver-config", "openshift-cluster-machine-approver"
 )
-PAUSE_SWITCH = _config_map("Brakes", view=pause_switch_view, only="machinelog")
+PAUSE_SWITCH = _config_map("Brakes", pause_switch_view, "machinelog")

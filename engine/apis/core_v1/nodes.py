@@ -8,25 +8,23 @@ from datetime import datetime
 import msgspec
 
 from engine.apis.kind import Kind
-from engine.apis.meta import (
-    Metadata,
-    Raw,
-    Unreadable,
-    Wire,
-    WireCondition,
-    WireTaint,
-    read,
-    view_or_set_aside,
-)
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, read, view_or_set_aside
 from statecharts.model import names
 from statecharts.model.annotations import LISTS, LONGEST_VALUE, is_read, stored_value
 from statecharts.model.records import NodeSeen
-from statecharts.model.views import Address, NodeView, abridged
+from statecharts.model.views import Address, NodeView, Taint, abridged
 
 KEPT_LENGTHS = {names.CONFIG_REASON_ANNOTATION: 1000} | dict.fromkeys(LISTS, LONGEST_VALUE)
 CSI_NODE_IDS = "csi.volume.kubernetes.io/nodeid"  # an annotation with a JSON object, by driver
 CSI_VOLUME = re.compile(r"kubernetes\.io/csi/([^^]+)\^")
 ZERO_QUANTITY = re.compile(r"[0.]+[a-zA-Z]*")
+
+
+class WireTaint(Taint, frozen=True):
+    """The base of a taint with more fields than a view keeps."""
+
+    def view(self) -> Taint:
+        return Taint(self.key, self.effect, self.value)
 
 
 class NodeTaint(WireTaint, frozen=True):
@@ -54,7 +52,7 @@ def node_view(raw: Raw) -> NodeView:
         id = id[:1000] if isinstance(id, str) else ""
         return NodeView(**meta.identity(), provider_id=id, cordoned=is_cordoned, set_aside=why)
 
-    return view_or_set_aside(raw, _node, bare)
+    return view_or_set_aside(_node, bare, raw)
 
 
 def _node(raw: Raw, meta: Metadata) -> NodeView:
@@ -109,4 +107,4 @@ def _cordoned_since(spec: NodeSpec) -> datetime | None:
     return None
 
 
-NODES = Kind("Node", "v1", "nodes", node_view, NodeSeen)
+NODES = Kind("Node", "v1", node_view, NodeSeen)

@@ -4,8 +4,9 @@ from typing import get_args
 
 import msgspec
 
+from engine.apis.conditions import holds
 from engine.apis.core_v1.nodes import extended_resources
-from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, holds, read, utc
+from engine.apis.meta import Metadata, Raw, Unreadable, Wire, WireCondition, read, utc
 from statecharts.model.names import MIRROR_POD_ANNOTATION
 from statecharts.model.pods import Pod, Toleration
 from statecharts.model.rollouts import WorkloadRef

@@ -23,7 +23,8 @@ class Status(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
-def _control_plane_set(raw: Raw, meta: Metadata) -> ControlPlaneSetView:
+@reader(ControlPlaneSetView)
+def _view(raw: Raw, meta: Metadata) -> ControlPlaneSetView:
     spec, status = read(raw.get("spec"), Spec, "spec"), read(raw.get("status"), Status, "status")
     true = [condition for condition in status.conditions if condition.status == "True"]
     return ControlPlaneSetView(
@@ -38,10 +39,5 @@ def _control_plane_set(raw: Raw, meta: Metadata) -> ControlPlaneSetView:
 
 
 CONTROL_PLANE_SETS = Kind(
-    "ControlPlaneMachineSet",
-    "machine.openshift.io/v1",
-    "controlplanemachinesets",
-    reader(ControlPlaneSetView, _control_plane_set),
-    namespaced=True,
-    is_optional=True,
+    "ControlPlaneMachineSet", "machine.openshift.io/v1", _view, namespaced=True, is_optional=True
 )

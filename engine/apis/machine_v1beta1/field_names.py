@@ -4,7 +4,6 @@ A providerSpec has no schema, so the API server keeps each key as it was written
 """
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from msgspec import inspect
@@ -14,32 +13,23 @@ from engine.apis.meta import Raw
 Fields = dict[str, tuple[str, Any]]  # by folded name: the API's own spelling, and the fields inside
 
 
-def respelled(raw: Any, shape: type) -> Any:
-    """With each known key as the API spells it. Of two spellings the later wins, and objects are merged."""
-    return _respelled(raw, _fields_of(shape))
-
-
-def unknown_keys(raw: object, shape: type, path: str) -> Iterator[str]:
-    return _unknown(raw, _fields_of(shape), path)
-
-
-def other_spellings(raw: Raw, shape: type) -> dict[str, str]:
+def other_spellings(raw: Raw, fields: Fields) -> dict[str, str]:
     """For each top-level field that is spelled otherwise, the key that a patch must write to take effect."""
-    fields = _fields_of(shape)
     last = {fields[_fold(key)][0]: key for key in sorted(raw, key=str) if _fold(key) in fields}
     return {name: key for name, key in last.items() if name != key}
 
 
-def _respelled(raw: Any, fields: Fields) -> Any:
+def respelled(raw: Any, fields: Fields) -> Any:
+    """With each known key as the API spells it. Of two spellings the later wins, and objects are merged."""
     if isinstance(raw, list) and fields:
-        return [_respelled(item, fields) for item in raw]
+        return [respelled(item, fields) for item in raw]
     if not isinstance(raw, dict) or not fields:
         return raw
     found: Raw = {}
     for key in sorted(raw, key=str):
         if raw[key] is not None and (field := fields.get(_fold(key))):
             name, inner = field
-            found[name] = _merged(found.get(name), _respelled(raw[key], inner))
+            found[name] = _merged(found.get(name), respelled(raw[key], inner))
     return found
 
 
@@ -49,14 +39,14 @@ def _merged(earlier: Any, later: Any) -> Any:
     return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
 
 
-def _unknown(raw: object, fields: Fields, path: str) -> Iterator[str]:
+def unknown_keys(raw: object, fields: Fields, path: str) -> Iterator[str]:
     if isinstance(raw, list) and fields:
         for number, item in enumerate(raw):
-            yield from _unknown(item, fields, f"{path}[{number}]")
+            yield from unknown_keys(item, fields, f"{path}[{number}]")
     elif isinstance(raw, dict) and fields:
         for key, value in raw.items():
             if field := fields.get(_fold(key)):
-                yield from _unknown(value, field[1], f"{path}.{key}")
+                yield from unknown_keys(value, field[1], f"{path}.{key}")
             else:
                 yield f"{path}.{key}"
 
@@ -65,18 +55,13 @@ def _fold(key: object) -> str:
     return str(key).lower()
 
 
-@cache
-def _fields_of(shape: type) -> Fields:
-    return _fields(inspect.type_info(shape))
-
-
-def _fields(shape: inspect.Type) -> Fields:
+def fields_of(shape: inspect.Type) -> Fields:
     match shape:
         case inspect.UnionType():
-            return _fields(shape.types[0])
+            return fields_of(shape.types[0])
         case inspect.VarTupleType():
-            return _fields(shape.item_type)
+            return fields_of(shape.item_type)
         case inspect.StructType():
             types = {field.encode_name: field.type for field in shape.fields}
-            return {_fold(name): (name, _fields(type)) for name, type in types.items()}
+            return {_fold(name): (name, fields_of(type)) for name, type in types.items()}
     return {}

@@ -22,7 +22,8 @@ class Spec(Wire, frozen=True):
     remediation_template: Template | None = None
 
 
-def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
+@reader(HealthCheckView)
+def health_check_view(raw: Raw, meta: Metadata) -> HealthCheckView:
     spec = read(raw.get("spec"), Spec, "spec")
     if REMEDIATION_STRATEGY_ANNOTATION in meta.annotations and not spec.remediation_template:
         raise Unreadable(
@@ -46,6 +47,3 @@ def _check(raw: Raw, meta: Metadata) -> HealthCheckView:
         is_percent=bool(limit[2]),
         template=spec.remediation_template,
     )
-
-
-health_check_view = reader(HealthCheckView, _check)

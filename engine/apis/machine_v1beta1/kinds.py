@@ -13,22 +13,15 @@ from statecharts.model.views import MachineView, SetView
 _kind = partial(Kind, namespaced=True, keeps_raw=True)
 
 HEALTH_CHECKS = _kind(
-    "MachineHealthCheck",
-    MAPI,
-    "machinehealthchecks",
-    health_check_view,
-    HealthCheckSeen,
-    status_patch=status.check_status_changes,
+    "MachineHealthCheck", MAPI, health_check_view, HealthCheckSeen, status_patch=status.check_status_changes
 )
 
 
 def machines(obstacles: Obstacles) -> Kind:
-    view = reader(MachineView, partial(read_machine, obstacles=obstacles), shared_fields)
-    patch, status_patch = status.machine_changes, status.machine_status_changes
-    return _kind("Machine", MAPI, "machines", view, MachineSeen, patch=patch, status_patch=status_patch)
+    view = reader(MachineView, shared_fields)(partial(read_machine, obstacles=obstacles))
+    return _kind("Machine", MAPI, view, MachineSeen, status.machine_changes, status.machine_status_changes)
 
 
 def machine_sets(obstacles: Obstacles) -> Kind:
-    view = reader(SetView, partial(read_set, obstacles=obstacles), shared_fields)
-    patch, status_patch = status.set_changes, status.set_status_changes
-    return _kind("MachineSet", MAPI, "machinesets", view, SetSeen, patch=patch, status_patch=status_patch)
+    view = reader(SetView, shared_fields)(partial(read_set, obstacles=obstacles))
+    return _kind("MachineSet", MAPI, view, SetSeen, status.set_changes, status.set_status_changes)

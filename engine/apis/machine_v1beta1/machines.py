@@ -5,48 +5,24 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from engine.apis.conditions import holds
+from engine.apis.digests import digest, node_digest
 from engine.apis.machine_v1beta1 import provider_spec
 from engine.apis.machine_v1beta1.field_names import other_spellings
-from engine.apis.meta import (
-    Metadata,
-    Raw,
-    T,
-    Unreadable,
-    Wire,
-    WireCondition,
-    by_content,
-    digest,
-    holds,
-    node_digest,
-    read,
-)
+from engine.apis.meta import Labelled, Metadata, Raw, T, Unreadable, Wire, WireCondition, by_content, read
 from engine.apis.rollout_annotations import rollout_settings
 from statecharts.model import names
 from statecharts.model.annotations import LONGEST_VALUE, is_read
 from statecharts.model.aws import HostAllocation, LaunchPlan
 from statecharts.model.ec2 import first_token, instance_in
 from statecharts.model.selectors import Selector
-from statecharts.model.views import (
-    UNAPPLIED,
-    Address,
-    Hook,
-    MachineView,
-    Ref,
-    SetView,
-    Taint,
-    synchronized_from,
-)
+from statecharts.model.views import UNAPPLIED, Address, Hook, MachineView, Ref, SetView, Taint
 
 MAPI = "machine.openshift.io/v1beta1"
 Obstacles = Callable[[Raw], list[str]]  # says why an object cannot be mirrored
 ERROR_REASONS = ("DrainError", "MachineCreationFailed", "ErrorCheckingProvider")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
 DeletePolicy = Literal["", "Random", "Newest", "Oldest"]
-
-
-class Labelled(Wire, frozen=True):
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
 
 
 class Hooks(Wire, frozen=True):
@@ -177,7 +153,6 @@ def _sync_fields(raw: Raw, meta: Metadata, desired: str, status: Status, obstacl
         "digest": digest(raw),
         "pause_acked": holds(status.conditions, "Paused"),
         "synchronized": synchronized,
-        "synchronized_from": synchronized_from(synchronized),
         "synchronized_generation": status.synchronized_generation,
     }
 
@@ -195,16 +170,15 @@ def _provider(spec: MachineSpec, namespace: str, prefix: str) -> Raw:
     value, path = spec.provider_spec.value, f"{prefix}spec.providerSpec.value"
     if not value or not isinstance(value, dict):
         return {"invalid": f"{path}: must hold an AWSMachineProviderConfig"}
-    return dict(_provider_fields(value, (namespace, path)))
+    return dict(_provider_fields(value, namespace, path))
 
 
 @by_content
-def _provider_fields(value: Raw, where: tuple[str, str]) -> Raw:
-    namespace, path = where
+def _provider_fields(value: Raw, namespace: str, path: str) -> Raw:
     if kind := provider_spec.other_kind(value):
         return {"other_cloud": kind[:100]}
     found: Raw = {"access": provider_spec.read_access(value, namespace)}
-    found["spellings"] = other_spellings(value, provider_spec.ProviderConfig)
+    found["spellings"] = other_spellings(value, provider_spec.FIELDS)
     try:
         found["aws"] = provider_spec.read_spec(value, path)
     except Unreadable as error:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
+from msgspec.inspect import type_info
 from msgspec.structs import replace
 
-from engine.apis.machine_v1beta1.field_names import respelled, unknown_keys
+from engine.apis.machine_v1beta1.field_names import fields_of, respelled, unknown_keys
 from engine.apis.meta import Named, Raw, Wire, at, by_content, read
 from statecharts.model.aws import Access, AwsSpec, Filter, LoadBalancer, Reference, Volume
 from statecharts.model.names import DEFAULT_INSTANCE_TYPE, WORKER_USER_DATA
@@ -123,10 +124,6 @@ class WireLoadBalancer(Wire, frozen=True):
     type: str
 
 
-class Typed(Wire, frozen=True):
-    kind: str = ""
-
-
 class SharedFields(Wire, frozen=True):
     """Those that a providerSpec and an AWSMachine's spec spell alike."""
 
@@ -166,9 +163,12 @@ class ProviderConfig(SharedFields, frozen=True):
     metadata_service_options: MetadataOptions = MetadataOptions()
 
 
+FIELDS = fields_of(type_info(ProviderConfig))
+
+
 def other_kind(value: Raw) -> str:
     """The kind of a providerSpec that is not for AWS, or nothing."""
-    kind = respelled(value, Typed).get("kind", "")
+    kind = respelled(value, FIELDS).get("kind", "")
     if not kind and AWS_FIELDS.isdisjoint(keys := {key.lower() for key in value}):
         return next((other for field, other in OTHER_CLOUDS.items() if field.lower() in keys), "")
     return "" if kind in ("", "AWSMachineProviderConfig") else str(kind)
@@ -176,12 +176,12 @@ def other_kind(value: Raw) -> str:
 
 @by_content
 def read_config(value: Raw, path: str) -> ProviderConfig:
-    return read(respelled(value, ProviderConfig), ProviderConfig, path)
+    return read(respelled(value, FIELDS), ProviderConfig, path)
 
 
 def read_access(value: Raw, namespace: str) -> Access:
     """Lenient, so that a Machine whose spec is otherwise broken can still be deleted."""
-    value = respelled(value, ProviderConfig)
+    value = respelled(value, FIELDS)
 
     def text(section: str, key: str) -> str:
         found = value[section].get(key) if isinstance(value.get(section), dict) else None
@@ -245,7 +245,7 @@ def neutral_spec(config: ProviderConfig, path: str) -> AwsSpec:
 
 
 def unknown_fields(value: Raw, path: str) -> Iterator[str]:
-    return unknown_keys(value, ProviderConfig, path)
+    return unknown_keys(value, FIELDS, path)
 
 
 def _tags(tags: tuple[Tag, ...]) -> dict[str, str]:

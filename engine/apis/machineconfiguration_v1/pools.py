@@ -1,23 +1,12 @@
 """Views of MachineConfigPools, and of the objects that make one layered."""
 
-from functools import partial
 from typing import Literal, get_args
 
 from msgspec import structs
 
+from engine.apis.conditions import holds, true_since
 from engine.apis.kind import Kind
-from engine.apis.meta import (
-    Metadata,
-    Named,
-    Raw,
-    Unreadable,
-    Wire,
-    WireCondition,
-    holds,
-    read,
-    reader,
-    true_since,
-)
+from engine.apis.meta import Metadata, Named, Raw, Unreadable, Wire, WireCondition, read, reader
 from statecharts.model.configs import OsBuildView, OsConfigView
 from statecharts.model.records import PoolSeen
 from statecharts.model.selectors import Selector
@@ -47,6 +36,7 @@ class LayerSpec(Wire, frozen=True):
     machine_o_s_config: Named = Named()
 
 
+@reader(PoolView)
 def _pool(raw: Raw, meta: Metadata) -> PoolView:
     spec, status = read(raw.get("spec"), PoolSpec, "spec"), read(raw.get("status"), Status, "status")
     for number, term in enumerate((spec.node_selector or Selector()).match_expressions):
@@ -75,12 +65,14 @@ def _count_changes(raw: Raw, counts: Counts, now: str) -> Raw:
     return {} if is_right else wanted
 
 
+@reader(OsConfigView)
 def _os_config(raw: Raw, meta: Metadata) -> OsConfigView:
     spec, status = read(raw.get("spec"), LayerSpec, "spec"), read(raw.get("status"), Status, "status")
     pool = spec.machine_config_pool.name
     return OsConfigView(**meta.identity(), pool=pool, image=status.current_image_pull_spec)
 
 
+@reader(OsBuildView)
 def _os_build(raw: Raw, meta: Metadata) -> OsBuildView:
     spec, status = read(raw.get("spec"), LayerSpec, "spec"), read(raw.get("status"), Status, "status")
     return OsBuildView(
@@ -91,15 +83,6 @@ def _os_build(raw: Raw, meta: Metadata) -> OsBuildView:
     )
 
 
-POOLS = Kind(
-    "MachineConfigPool",
-    MCO,
-    "machineconfigpools",
-    reader(PoolView, _pool),
-    PoolSeen,
-    keeps_raw=True,
-    status_patch=_count_changes,
-)
-_layering = partial(Kind, part="layered pools")
-OS_CONFIGS = _layering("MachineOSConfig", MCO, "machineosconfigs", reader(OsConfigView, _os_config))
-OS_BUILDS = _layering("MachineOSBuild", MCO, "machineosbuilds", reader(OsBuildView, _os_build))
+POOLS = Kind("MachineConfigPool", MCO, _pool, PoolSeen, status_patch=_count_changes, keeps_raw=True)
+OS_CONFIGS = Kind("MachineOSConfig", MCO, _os_config, part="layered pools")
+OS_BUILDS = Kind("MachineOSBuild", MCO, _os_build, part="layered pools")

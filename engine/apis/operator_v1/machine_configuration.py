@@ -32,7 +32,8 @@ class OperatorPart(Wire, frozen=True):
     managed_boot_images_status: Managed = Managed()
 
 
-def _machine_configuration(raw: Raw, meta: Metadata) -> MachineConfigurationView:
+@reader(MachineConfigurationView)
+def machine_configuration_view(raw: Raw, meta: Metadata) -> MachineConfigurationView:
     """The status shows a release's default too, but may lag behind the spec."""
     wanted = read(raw.get("spec"), OperatorPart, "spec").managed_boot_images
     shown = read(raw.get("status"), OperatorPart, "status").managed_boot_images_status
@@ -43,11 +44,6 @@ def _machine_configuration(raw: Raw, meta: Metadata) -> MachineConfigurationView
     return MachineConfigurationView(**meta.identity())
 
 
-machine_configuration_view = reader(MachineConfigurationView, _machine_configuration)
 MACHINE_CONFIGURATION = Kind(
-    "MachineConfiguration",
-    "operator.openshift.io/v1",
-    "machineconfigurations",
-    machine_configuration_view,
-    only="cluster",
+    "MachineConfiguration", "operator.openshift.io/v1", machine_configuration_view, only="cluster"
 )
