@@ -62,9 +62,8 @@ def _is_under_way(rollout: Rollout) -> bool:
         return rollout.has_work and bool(rollout.in_flight or rollout.due or not rollout.settings.invalid)
     if rollout.settings.drain and not rollout.view.deleted:
         return True
-    is_scheduled = bool(
-        rollout.settings.request and rollout.settings.start and rollout.settings.start > rollout.fleet.now
-    )
+    start = rollout.settings.start if rollout.settings.request else None
+    is_scheduled = start is not None and start > rollout.fleet.now
     return bool(rollout.due or rollout.swapped_out or rollout.joining) or is_scheduled
 
 
@@ -95,11 +94,8 @@ def replacement_has_stalled(rollout: Rollout) -> bool:
 
 @when("an update, an unready Machine or a hold is in the way")
 def rollout_is_blocked(rollout: Rollout) -> bool:
-    return (
-        _is_under_way(rollout)
-        and not (rollout.settings.is_paused or rollout.stall)
-        and bool(rollout.obstacle)
-    )
+    is_stopped = not _is_under_way(rollout) or rollout.settings.is_paused or rollout.stall
+    return not is_stopped and bool(rollout.obstacle)
 
 
 @when("its window is closed")
@@ -125,10 +121,8 @@ def pods_are_back(rollout: Rollout) -> bool:
 
 @when("another set is draining")
 def another_set_drains(rollout: Rollout) -> bool:
-    is_queued = rollout.count_at("Queued") > 0 and not (
-        rollout.settings.drain or replacement_is_available(rollout)
-    )
-    return is_queued and bool(rollout.sets_ahead)
+    is_queued = rollout.count_at("Queued") > 0 and not rollout.settings.drain
+    return is_queued and not replacement_is_available(rollout) and bool(rollout.sets_ahead)
 
 
 @when("no other set is draining")

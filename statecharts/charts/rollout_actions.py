@@ -21,9 +21,8 @@ def create_replacements(rollout: Rollout) -> effects.CreateReplacements | None:
 
 def create_infra(rollout: Rollout) -> effects.CreateReplacementInfra | None:
     """A set would do this for a Machine of its own."""
-    capi = (
-        new for new in rollout.new_asking_for(effects.CreateReplacementInfra) if new.view.api == "ClusterAPI"
-    )
+    asking = rollout.new_asking_for(effects.CreateReplacementInfra)
+    capi = (new for new in asking if new.view.api == "ClusterAPI")
     refs = tuple(new.ref for new in capi if not (new.view.infra or new.view.mirror or new.view.provider_id))
     is_missing = refs and rollout.fleet.sources.is_synced("AWSMachine")
     return effects.CreateReplacementInfra(rollout.ref, refs) if is_missing else None

@@ -31,36 +31,6 @@ class Step(NamedTuple):
     asks_for: tuple[type[effects.Effect], ...] = ()
 
 
-def steps_outside_the_set() -> list[Step]:
-    return [
-        Step("Wanted", is_not_created, (effects.CreateReplacements,)),
-        # A replacement leaves the usual way at one of these.
-        Step("Held", is_needless_but_held, (effects.InspectPods,)),
-        Step("Spare", is_needless, (effects.DeleteReplacements,)),
-        Step("Reserved", has_no_candidate_for_now),
-        Step("Failed", has_failed_for_good, (effects.CreateReplacementInfra, effects.RecordFailure)),
-        Step("Stalled", does_not_come_up, (effects.CreateReplacementInfra,)),
-        Step("Late", has_missed_its_window),
-        # The usual way.
-        Step("Launching", cannot_take_the_pods, (effects.CreateReplacementInfra,)),
-        Step("Available", set_is_not_ready_for_it),
-        Step("Queued", it_is_not_its_turn),
-        Step("Swapping", old_machine_is_not_marked, (effects.SwapMachines,)),
-        Step("Marked", otherwise, (effects.SwapMachines,)),
-    ]
-
-
-def steps_after_the_mark() -> list[Step]:
-    return [
-        Step("Joining", set_cannot_select_it_yet),
-        Step("Joined", set_has_one_too_many),  # the set's controller now deletes the marked Machine
-        Step("Draining", old_machine_is_deleted),
-        Step("DueAgain", new_machine_is_due_again, (effects.RecordFailure,)),
-        # The swap was cut short, or the set grew meanwhile. It would remove this Machine in place of another.
-        Step("Abandoned", otherwise, (effects.UnmarkMachines,)),
-    ]
-
-
 @dataclass
 class Swap:
     """It has both Machines only from when the new one can take the old one's pods until it is let in."""
@@ -72,37 +42,17 @@ class Swap:
     asks_for: tuple[type[effects.Effect], ...] = ()
 
 
-def is_not_created(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new is None
-
-
 def is_needless_but_held(rollout: RolloutScope, swap: Swap) -> bool:
     return swap.new in rollout.needless and bool(swap.new.hold)
-
-
-def is_needless(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new in rollout.needless
-
-
-def has_no_candidate_for_now(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new not in rollout.replacements
 
 
 def has_failed_for_good(rollout: RolloutScope, swap: Swap) -> bool:
     return swap.new in rollout.stalled and swap.new.is_dead
 
 
-def does_not_come_up(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new in rollout.stalled
-
-
 def has_missed_its_window(rollout: RolloutScope, swap: Swap) -> bool:
     """A swap is finished after its window too, unless it has had to wait."""
     return swap.new is not None and not rollout.window_is_open and rollout.fleet.now >= swap.new.late_from
-
-
-def cannot_take_the_pods(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.old is None
 
 
 def set_is_not_ready_for_it(rollout: RolloutScope, swap: Swap) -> bool:
@@ -121,31 +71,31 @@ def it_is_not_its_turn(rollout: RolloutScope, swap: Swap) -> bool:
     return swap.ahead.step not in ("Swapping", "Marked")
 
 
-def old_machine_is_not_marked(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.old not in rollout.members.marked
-
-
-def set_cannot_select_it_yet(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new in rollout.joining
-
-
-def set_has_one_too_many(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.old in rollout.swapped_out
-
-
-def old_machine_is_deleted(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.old in rollout.leaving
-
-
-def new_machine_is_due_again(rollout: RolloutScope, swap: Swap) -> bool:
-    return swap.new in rollout.due_again
-
-
-def otherwise(rollout: RolloutScope, swap: Swap) -> bool:
-    return True
-
-
-OUTSIDE_THE_SET, AFTER_THE_MARK = steps_outside_the_set(), steps_after_the_mark()
+OUTSIDE_THE_SET = [
+    Step("Wanted", lambda _, swap: swap.new is None, (effects.CreateReplacements,)),
+    # A replacement leaves the usual way at one of these.
+    Step("Held", is_needless_but_held, (effects.InspectPods,)),
+    Step("Spare", lambda rollout, swap: swap.new in rollout.needless, (effects.DeleteReplacements,)),
+    Step("Reserved", lambda rollout, swap: swap.new not in rollout.replacements),
+    Step("Failed", has_failed_for_good, (effects.CreateReplacementInfra, effects.RecordFailure)),
+    Step("Stalled", lambda rollout, swap: swap.new in rollout.stalled, (effects.CreateReplacementInfra,)),
+    Step("Late", has_missed_its_window),
+    # The usual way.
+    Step("Launching", lambda _, swap: swap.old is None, (effects.CreateReplacementInfra,)),
+    Step("Available", set_is_not_ready_for_it),
+    Step("Queued", it_is_not_its_turn),
+    Step("Swapping", lambda rollout, swap: swap.old not in rollout.members.marked, (effects.SwapMachines,)),
+    Step("Marked", lambda *_: True, (effects.SwapMachines,)),
+]
+AFTER_THE_MARK = [
+    Step("Joining", lambda rollout, swap: swap.new in rollout.joining),
+    # The set has one too many, so its controller now deletes the marked Machine.
+    Step("Joined", lambda rollout, swap: swap.old in rollout.swapped_out),
+    Step("Draining", lambda rollout, swap: swap.old in rollout.leaving),
+    Step("DueAgain", lambda rollout, swap: swap.new in rollout.due_again, (effects.RecordFailure,)),
+    # The swap was cut short, or the set grew meanwhile. It would remove this Machine in place of another.
+    Step("Abandoned", lambda *_: True, (effects.UnmarkMachines,)),
+]
 
 
 class Rollout(RolloutScope):

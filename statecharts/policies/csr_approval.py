@@ -156,7 +156,8 @@ def _judge_serving(csr: CsrView, machines: Iterable[MachineView], node: NodeView
 
 def _only(machines: list[MachineView], having: str) -> Verdict:
     """A dead Machine's address may be a new one's by now, so it is no rival."""
-    living = [machine for machine in machines if not _is_ending(machine)]
+    kept = (view for view in machines if not view.deleted and view.phase not in ("Failed", "Deleting"))
+    living = [view for view in kept if view.instance_state not in ENDING_STATES]
     if len(living) > 1:
         rivals = ", ".join(sorted(machine.name for machine in living))
         return Verdict("SeveralMachines", f"each of {rivals} {having}")
@@ -165,7 +166,3 @@ def _only(machines: list[MachineView], having: str) -> Verdict:
     if machines:
         return Verdict("MachineEnding", f"Machine {machines[0].name} has failed or is ending", machines[0])
     return Verdict("NoMachine", f"no Machine {having}")
-
-
-def _is_ending(view: MachineView) -> bool:
-    return bool(view.deleted) or view.phase in ("Failed", "Deleting") or view.instance_state in ENDING_STATES

@@ -22,10 +22,8 @@ def limited(fleet: Fleet, effect: Effect) -> tuple[Effect | None, str]:
     if not held:
         return effect, ""
     left = replace(effect, victims=tuple(victim for victim in effect.victims if victim not in held))
-    why = (
-        f"Removals are held back: --removal-limit allows {settings.removal_limit} in "
-        f"{settings.removal_period:g}s"
-    )
+    allowed = f"{settings.removal_limit} in {settings.removal_period:g}s"
+    why = f"Removals are held back: --removal-limit allows {allowed}"
     return left if left.victims or isinstance(left, DelegateRemediation) else None, why
 
 

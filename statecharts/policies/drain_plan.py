@@ -126,7 +126,6 @@ def namespaces_to_read(workloads: Workloads, node: str, machine: MachineView | N
 
 
 def _selects(rule: DrainRule, pod: Pod, workloads: Workloads) -> bool:
-    labels = {"kubernetes.io/metadata.name": pod.namespace} | workloads.namespace_labels.get(
-        pod.namespace, {}
-    )
+    known = workloads.namespace_labels.get(pod.namespace, {})
+    labels = {"kubernetes.io/metadata.name": pod.namespace} | known
     return any(term.matches(pod.labels, labels) for term in rule.pods)

@@ -52,10 +52,6 @@ def _if_set(word: str) -> Callable[[Any], str]:
     return lambda value: word if value else ""
 
 
-def _flag(value: bool | None) -> str:
-    return "" if value is None else str(value).lower()
-
-
 # By field of an AwsSpec: its name for people, and its value in a form in which equal things are equal.
 FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "image": ("ami", _reference),
@@ -66,7 +62,7 @@ FIELDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "subnet": ("subnet", _reference),
     "security_groups": ("securityGroups", lambda groups: _listed(map(_reference, groups))),
     "device_index": ("deviceIndex", _unless(0)),
-    "public_ip": ("publicIp", _flag),
+    "public_ip": ("publicIp", lambda value: "" if value is None else str(value).lower()),
     "elastic_ip": ("elasticIpPool", lambda address: (address.pool or "amazon-pool") if address else ""),
     "interface_type": ("networkInterfaceType", _unless("interface")),
     "zone": ("placement.availabilityZone", str.lower),
@@ -104,7 +100,11 @@ def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None
     spec, template = own.aws or view.aws, machine_set.aws
     if spec is None or template is None:
         return []
-    old = {} if spec == template else _differing(spec, template)
+    old = {}
+    if spec != template:
+        differing = [field for field in FIELDS if getattr(spec, field) != getattr(template, field)]
+        # The two that an instance may overrule keep their places.
+        old = {field: in_words(spec, field) for field in ("image", "instance_type", *differing)}
     if instance and instance.type not in ("", spec.instance_type):
         old["instance_type"] = instance.type
     if instance and template.image.id.startswith("ami-") and instance.image not in ("", spec.image.id):
@@ -118,12 +118,3 @@ def drift(view: MachineView, machine_set: SetView, instance: InstanceView | None
         if value != wanted and (wanted or field not in FILLED_IN):
             differences.append(Difference(name, value, wanted))
     return differences
-
-
-def _differing(spec: AwsSpec, template: AwsSpec) -> dict[str, str]:
-    """With the two that an instance may overrule, so that they keep their places."""
-    return {
-        field: in_words(spec, field)
-        for field in FIELDS
-        if getattr(spec, field) != getattr(template, field) or field in ("image", "instance_type")
-    }

@@ -115,6 +115,7 @@ def _fields(attribute: str, old: ObjectView, new: ObjectView) -> list[Edit]:
 
 def _as_annotations(rollout: RolloutSettings) -> dict[str, str]:
     window = rollout.window
+    opening = f"{window.schedule} for {window.seconds / 3600:g}h {window.zone}" if window else ""
     return {
         names.ROLLOUT_ANNOTATION: "auto" if rollout.is_auto else "",
         names.ROLLOUT_START_ANNOTATION: rollout.request,
@@ -122,9 +123,7 @@ def _as_annotations(rollout: RolloutSettings) -> dict[str, str]:
         names.ROLLOUT_ABORTED_ANNOTATION: _text(rollout.is_aborted),
         names.MAX_SURGE_ANNOTATION: f"{rollout.max_surge}{'%' if rollout.surge_is_percent else ''}",
         names.MAX_AGE_ANNOTATION: f"{rollout.max_age / 3600:g}h" if rollout.max_age else "",
-        names.WINDOW_ANNOTATION: f"{window.schedule} for {window.seconds / 3600:g}h {window.zone}"
-        if window
-        else "",
+        names.WINDOW_ANNOTATION: opening,
         names.FALLBACK_ANNOTATION: ",".join(rollout.fallback_types),
     }
 

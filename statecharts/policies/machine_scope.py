@@ -2,17 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from statecharts.model import pairing
 from statecharts.model.aws import Access, LaunchPlan
 from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.effects import Launch, RemoveNode, Resolve
-from statecharts.model.pairing import (
-    goes_with_mirror_set,
-    has_no_authority_yet,
-    is_stray,
-    keeps_instance,
-    may_act_on,
-    object_in,
-)
 from statecharts.model.value import Value
 from statecharts.model.views import NodeView
 from statecharts.policies import node_drain, node_link, ownership
@@ -39,7 +32,7 @@ class MachineScope:
     @property
     def is_ours(self) -> bool:
         """Whether a run with the duty would act on it."""
-        return may_act_on(self.view) and bool(self.machine.objects) and not self._may_not_start
+        return pairing.may_act_on(self.view) and bool(self.machine.objects) and not self._may_not_start
 
     @cached_property
     def machine_set(self) -> MachineSet | None:
@@ -47,11 +40,11 @@ class MachineScope:
 
     @property
     def is_stray(self) -> bool:
-        return is_stray(self.view, self.machine_set.view if self.machine_set else None)
+        return pairing.is_stray(self.view, self.machine_set.view if self.machine_set else None)
 
     @property
     def goes_with_mirror_set(self) -> bool:
-        return goes_with_mirror_set(self.view, self.machine_set.view if self.machine_set else None)
+        return pairing.goes_with_mirror_set(self.view, self.machine_set.view if self.machine_set else None)
 
     @property
     def _may_not_start(self) -> bool:
@@ -133,7 +126,7 @@ class MachineScope:
     @property
     def available_at(self) -> datetime | None:
         """When its Node will have been Ready for minReadySeconds."""
-        capi = object_in(self.view, "ClusterAPI")
+        capi = pairing.object_in(self.view, "ClusterAPI")
         if capi is None or not capi.min_ready_seconds or self.node is None or not self.node.is_ready:
             return None
         since = self.node.condition("Ready").since or self.node.created
@@ -143,7 +136,7 @@ class MachineScope:
     def keeps_instance(self) -> bool:
         is_ending = self.instance.is_ending if self.instance else self.view.instance_state == "shutting-down"
         is_there = bool(self.instance_id) and not is_ending and not self.instance_is_gone
-        return is_there and keeps_instance(self.view) and not self.names_a_foreign_instance
+        return is_there and pairing.keeps_instance(self.view) and not self.names_a_foreign_instance
 
     @property
     def names_a_foreign_instance(self) -> bool:
@@ -171,17 +164,13 @@ class MachineScope:
     @property
     def launch_awaits_authority(self) -> bool:
         """A launch that may have been sent is settled, whoever has the authority."""
-        return (
-            has_no_authority_yet(self.view)
-            and not self.launch_is_unresolved
-            and not self.fleet.sources.api_is_missing("CapiMachine")
-        )
+        is_waiting = pairing.has_no_authority_yet(self.view) and not self.launch_is_unresolved
+        return is_waiting and not self.fleet.sources.api_is_missing("CapiMachine")
 
     @property
     def is_drained(self) -> bool:
-        return bool(node_drain.drained_nodes(self.view)) or (
-            self.view.drained is not None and not self.is_managed
-        )
+        is_stock_done = self.view.drained is not None and not self.is_managed
+        return is_stock_done or bool(node_drain.drained_nodes(self.view))
 
     @property
     def image(self) -> str:

@@ -11,6 +11,7 @@ from statecharts.policies import node_drain, ownership
 from statecharts.policies.machine_addresses import addresses
 from statecharts.state.entities import Machine
 from statecharts.state.fleet import Fleet
+from statecharts.state.index import Store
 
 
 def names_anothers_instance(fleet: Fleet, machine: Machine) -> bool:
@@ -19,12 +20,15 @@ def names_anothers_instance(fleet: Fleet, machine: Machine) -> bool:
 
 
 def linked_node(fleet: Fleet, machine: Machine) -> NodeView | None:
+    if machine.node is None or names_anothers_instance(fleet, machine):
+        return None
+    return node_at(fleet.nodes, machine.node, machine.known_instance)
+
+
+def node_at(nodes: Store[NodeView], link: Ref, instance_id: str) -> NodeView | None:
     """The very Node that was linked, unless it carries another machine's providerID."""
-    if machine.node is None or (node := fleet.nodes.get(machine.node.name)) is None:
-        return None
-    if names_anothers_instance(fleet, machine):
-        return None
-    return node if machine.node.uid in ("", node.uid) and not is_foreign(node, machine) else None
+    node = nodes.get(link.name)
+    return node if node and link.uid in ("", node.uid) and not _is_foreign(node, instance_id) else None
 
 
 def possible_nodes(fleet: Fleet, machine: Machine) -> list[NodeView]:
@@ -62,7 +66,7 @@ def claimants(fleet: Fleet, machine: Machine) -> list[NodeView]:
 
 def objection(fleet: Fleet, machine: Machine, node: NodeView) -> str:
     """Why a claimant cannot be linked, or nothing."""
-    if is_foreign(node, machine):
+    if _is_foreign(node, machine.known_instance):
         return f"it carries the providerID {node.provider_id}"
     if not name_fits(fleet, machine, node.name):
         return "its name is not one of the instance's"
@@ -72,9 +76,8 @@ def objection(fleet: Fleet, machine: Machine, node: NodeView) -> str:
     return "" if node.provider_id else _objection_to_ip_match(fleet, machine, node)
 
 
-def is_foreign(node: NodeView, machine: Machine) -> bool:
-    own = machine.known_instance
-    return bool(node.provider_id and own) and instance_in(node.provider_id) != own
+def _is_foreign(node: NodeView, instance_id: str) -> bool:
+    return bool(node.provider_id and instance_id) and instance_in(node.provider_id) != instance_id
 
 
 def name_fits(fleet: Fleet, machine: Machine, name: str) -> bool:

@@ -3,15 +3,8 @@
 import hashlib
 from collections.abc import Iterable
 
-from statecharts.model import names
-from statecharts.model.effects import (
-    AdoptMachine,
-    CreateMachine,
-    DescribeInstanceType,
-    Effect,
-    ReleaseSet,
-    ScaleDown,
-)
+from statecharts.model import effects, names
+from statecharts.model.effects import Effect
 from statecharts.model.pairing import FIRST_AUTHORITY, has_no_authority_yet, is_orphaned_mirror, may_act_on
 from statecharts.model.views import LONGEST_PREFIX, MachineView, NodeView, Ref, SetView
 from statecharts.policies.defaults import instance_type
@@ -35,21 +28,21 @@ def victims(views: Iterable[MachineView], of: SetView, nodes: Iterable[NodeView]
 
 def wanted_effects(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
     view = machine_set.view
-    if view.deleted:
+    if view.deleted:  # the garbage collector ends its Machines
         is_held = names.CAPI_SET_FINALIZER in view.finalizers and may_act_on(view)
-        return [ReleaseSet(machine_set.ref)] if is_held else []  # the garbage collector ends its Machines
+        return [effects.ReleaseSet(machine_set.ref)] if is_held else []
     if not may_act_on(view) or not members_are_synced(fleet, view):
         return []
     found = members_of(fleet, machine_set)
     wanted: list[Effect] = []
-    wanted += (AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
+    wanted += (effects.AdoptMachine(machine_set.ref, fleet.machines[id].ref) for id in sorted(found.unowned))
     if len(found.entries) > view.replicas and not wanted:
         wanted += filter(None, [_scale_down(fleet, machine_set)])
     elif len(found.entries) < view.replicas and not why_held(fleet, machine_set):
         wanted += _creates(fleet, machine_set)
     type = instance_type(fleet, view.aws) if view.aws else ""
     if type and type not in fleet.instance_types and fleet.manages("machines"):
-        wanted.append(DescribeInstanceType(type, fleet.access(view)))
+        wanted.append(effects.DescribeInstanceType(type, fleet.access(view)))
     return wanted
 
 
@@ -101,11 +94,12 @@ def row_of(losses: Losses) -> str:
 
 
 def _scale_down(fleet: Fleet, machine_set: MachineSet) -> Effect | None:
-    if request := machine_set.request_under_way(ScaleDown):
+    if request := machine_set.request_under_way(effects.ScaleDown):
         return request.effect  # its handler checks every victim again
     views = (machine.view for machine in members(fleet, machine_set))
     chosen = victims(views, machine_set.view, fleet.nodes.values())
-    return ScaleDown(machine_set.ref, tuple(Ref(view.name, view.uid) for view in chosen)) if chosen else None
+    refs = tuple(Ref(view.name, view.uid) for view in chosen)
+    return effects.ScaleDown(machine_set.ref, refs) if refs else None
 
 
 def _creates(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
@@ -113,11 +107,11 @@ def _creates(fleet: Fleet, machine_set: MachineSet) -> list[Effect]:
         return []
     lacking = min(count_lacking(fleet, machine_set), MOST_CREATES_AT_ONCE)
     requested = (request.effect for request in machine_set.requests.values())
-    asked = (effect for effect in requested if isinstance(effect, CreateMachine))
+    asked = (effect for effect in requested if isinstance(effect, effects.CreateMachine))
     creates: list[Effect] = [effect for effect in asked if not fleet.machines.find(("name", effect.name))]
     for number in range(lacking - len(creates)):
         name = machine_name(machine_set.name, f"{fleet.run.seed}/{fleet.seq}/{machine_set.id}/{number}")
-        creates.append(CreateMachine(machine_set.ref, name, machine_set.view.replicas))
+        creates.append(effects.CreateMachine(machine_set.ref, name, machine_set.view.replicas))
     return creates[:lacking]
 
 

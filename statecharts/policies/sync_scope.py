@@ -5,24 +5,17 @@ The functions at the top read only views, so that the handlers in `engine/effect
 
 from typing import Literal
 
+from statecharts.model import pairing
 from statecharts.model.configs import CapiClusterView
 from statecharts.model.effects import Launch, Mirror
 from statecharts.model.names import ORPHAN_FINALIZER, SYNC_FINALIZER
-from statecharts.model.pairing import (
-    both_sides,
-    effective_authority,
-    finalizers_of,
-    fingerprint,
-    goes_with_mirror_set,
-    is_deleted_on_any_side,
-    is_orphaned_mirror,
-    is_stray,
-)
 from statecharts.model.views import Api, ApiObjectView, MachineView, Ref, SetView
 from statecharts.policies.cached import cached_property
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS
+
+Kind = Literal["Machine", "MachineSet"]
 
 
 def source_of(view: MachineView | SetView) -> Api:
@@ -38,19 +31,19 @@ def goal_of(view: MachineView | SetView) -> str:
     for side in (view, view.mirror):
         if isinstance(side, MachineView) and side.launch:
             return side.api
-    if is_deleted_on_any_side(view) or view.unconvertible:
+    if pairing.is_deleted_on_any_side(view) or view.unconvertible:
         return view.api
     return view.wanted_authority or view.mirror.wanted_authority
 
 
 def has_both_sides(machine_set: SetView) -> bool:
     """Only then can each side of its Machines have an owner."""
-    return machine_set.mirror is not None and not is_deleted_on_any_side(machine_set)
+    return machine_set.mirror is not None and not pairing.is_deleted_on_any_side(machine_set)
 
 
 def may_get_a_mirror(view: MachineView | SetView, owner: SetView | None) -> bool:
     """A Machine gets one if its set has one. What has no owner gets one only under the Machine API."""
-    if isinstance(view, MachineView) and is_stray(view, owner):
+    if isinstance(view, MachineView) and pairing.is_stray(view, owner):
         return False
     if owner and has_both_sides(owner):
         return True
@@ -64,7 +57,7 @@ def holds_up_migration(machine: MachineView) -> bool:
 
 def is_being_orphaned(view: MachineView | SetView) -> bool:
     """Whether the garbage collector is still freeing what it owned, after `--cascade=orphan`."""
-    return ORPHAN_FINALIZER in finalizers_of(view) | finalizers_of(view.mirror)
+    return ORPHAN_FINALIZER in pairing.finalizers_of(view) | pairing.finalizers_of(view.mirror)
 
 
 class SyncScope:
@@ -73,10 +66,8 @@ class SyncScope:
     def __init__(self, fleet: Fleet, entity: Machine | MachineSet) -> None:
         self.fleet, self.entity = fleet, entity
         self.view = view = entity.view
-        self.kind: Literal["Machine", "MachineSet"] = (
-            "Machine" if isinstance(entity, Machine) else "MachineSet"
-        )
-        self.authority = effective_authority(view)
+        self.kind: Kind = "Machine" if isinstance(entity, Machine) else "MachineSet"
+        self.authority = pairing.effective_authority(view)
         self.mapi: ApiObjectView | None = view if view.api == "MachineAPI" else view.mirror
         self.capi: ApiObjectView | None = view if view.api == "ClusterAPI" else view.mirror
 
@@ -86,7 +77,7 @@ class SyncScope:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.view)
+        return pairing.fingerprint(self.view)
 
     @property
     def goal(self) -> str:
@@ -94,7 +85,7 @@ class SyncScope:
 
     @property
     def is_ending(self) -> bool:
-        return is_deleted_on_any_side(self.view)
+        return pairing.is_deleted_on_any_side(self.view)
 
     @cached_property
     def owner(self) -> SetView | None:
@@ -103,11 +94,11 @@ class SyncScope:
 
     @property
     def is_stray(self) -> bool:
-        return isinstance(self.view, MachineView) and is_stray(self.view, self.owner)
+        return isinstance(self.view, MachineView) and pairing.is_stray(self.view, self.owner)
 
     @property
     def goes_with_mirror_set(self) -> bool:
-        return goes_with_mirror_set(self.view, self.owner)
+        return pairing.goes_with_mirror_set(self.view, self.owner)
 
     @property
     def has_cluster(self) -> bool:
@@ -120,7 +111,7 @@ class SyncScope:
     def mirroring(self) -> Mirror | None:
         """What would bring the two in sync, if there should be two."""
         view, owner = self.view, self.owner
-        if not self.has_cluster or self.is_ending or is_orphaned_mirror(view) or view.other_cloud:
+        if not self.has_cluster or self.is_ending or pairing.is_orphaned_mirror(view) or view.other_cloud:
             return None
         if view.set_aside or (view.mirror and view.mirror.set_aside):
             return None
@@ -130,7 +121,7 @@ class SyncScope:
             return None
         if (source := source_of(view)) == "ClusterAPI" and view.infra is None:
             return None
-        owners = "/".join(sorted(side.uid for side in both_sides(owner))) if owner else ""
+        owners = "/".join(sorted(side.uid for side in pairing.both_sides(owner))) if owner else ""
         return Mirror(self.kind, self.ref, source, self.fingerprint, owners)
 
     @property

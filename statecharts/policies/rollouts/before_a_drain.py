@@ -6,10 +6,11 @@ from statecharts.model import names
 from statecharts.model.pods import Workloads
 from statecharts.model.rollouts import MovedWorkload, WorkloadRef
 from statecharts.model.views import MachineView, NodeView
-from statecharts.policies.rollouts import moved_pods, placement
+from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.drain_notes import waived_on
 from statecharts.policies.rollouts.machine import RECENT
 from statecharts.policies.rollouts.scope import RolloutScope
+from statecharts.policies.rollouts.usable_nodes import why_stranded
 
 
 class NextDrain:
@@ -35,10 +36,10 @@ class NextDrain:
     def stranded(self, new: NodeView) -> dict[WorkloadRef, str]:
         """The workloads with a pod that no Node would take once the rollouts are over, and why."""
         pods = [pod for pod in self.listed.on(self.node.name) if pod.workload in self.workloads]
-        pods = [pod for pod in pods if not pod.deleted and placement.why_stranded(pod, self.node, new, [])]
+        pods = [pod for pod in pods if not pod.deleted and why_stranded(pod, self.node, new, [])]
         staying, lost = self._staying_nodes() if pods else [], {}
         for pod in pods:
-            if (workload := pod.workload) and (why := placement.why_stranded(pod, self.node, new, staying)):
+            if (workload := pod.workload) and (why := why_stranded(pod, self.node, new, staying)):
                 lost[workload] = f"A pod of {workload} {why}, and no other Node that stays would take it."
         return lost
 

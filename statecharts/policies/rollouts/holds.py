@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from statecharts.model import names
 from statecharts.model.pairing import both_sides
 from statecharts.model.views import MachineView, NodeView
+from statecharts.policies.rollouts import replacements
 
 DO_NOT_DISRUPT = f"the annotation {names.DO_NOT_DISRUPT_ANNOTATION}"
 KNOWN_ELSEWHERE = frozenset({names.DO_NOT_DISRUPT_ANNOTATION})  # on a pod and in a template
@@ -19,10 +20,7 @@ KNOWN_ON_MACHINES = KNOWN_ELSEWHERE | {
     names.ADDRESS_ANNOTATION,
     names.DRAINED_ANNOTATION,
     names.PROPAGATED_ANNOTATION,
-    names.REPLACEMENT_FOR_ANNOTATION,
-    names.WITHHELD_LABEL_ANNOTATION,
-    names.TEMPLATE_HASH_ANNOTATION,
-    names.REQUEST_ANNOTATION,
+    *replacements.ANNOTATIONS,
     names.REPLACES_ANNOTATION,
     names.REPLACED_BY_ANNOTATION,
 }

@@ -1,7 +1,13 @@
-"""Whether a set asks for a rollout, and whether it can have one."""
+"""Whether a set asks for a rollout, whether it can have one, and when its window is open."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
 
 from statecharts.model import names
 from statecharts.model.pairing import both_sides
+from statecharts.model.rollouts import Window
 from statecharts.model.views import SetView
 from statecharts.policies.rollouts.replacements import withheld_labels
 from statecharts.state.entities import MachineSet
@@ -42,3 +48,10 @@ def may_roll(fleet: Fleet, machine_set: MachineSet) -> bool:
         return True
     keys = [(kind, obj.uid) for obj in machine_set.objects.values() for kind in ("marked", "adopted")]
     return bool(fleet.machines.find(("replacement", machine_set.name), *keys))
+
+
+def current_or_next(window: Window, now: datetime) -> tuple[datetime, datetime] | None:
+    """When the current or next one opens and closes. It is open now if the first is not after `now`."""
+    length = timedelta(seconds=window.seconds)
+    opening = next(CronSim(window.schedule, (now - length).astimezone(ZoneInfo(window.zone))), None)
+    return (opening.astimezone(UTC), opening.astimezone(UTC) + length) if opening else None

@@ -21,11 +21,11 @@ from statecharts.model.pairing import may_act_on
 from statecharts.model.views import MachineView, SetView
 from statecharts.policies.cached import cached_property
 from statecharts.policies.membership import is_member
-from statecharts.policies.rollouts import obstacles, other_sets, window
+from statecharts.policies.rollouts import obstacles, other_sets
 from statecharts.policies.rollouts.groups import RolloutGroups, is_involved
 from statecharts.policies.rollouts.machine import RECENT, RolloutMachine
 from statecharts.policies.rollouts.members import kept_members
-from statecharts.policies.rollouts.requests import refusal
+from statecharts.policies.rollouts.requests import current_or_next, refusal
 from statecharts.policies.scaling import machine_name, members_are_synced
 from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
@@ -180,7 +180,7 @@ class RolloutScope(RolloutGroups):
     @cached_property
     def window(self) -> tuple[datetime, datetime] | None:
         given = self.settings.window
-        return window.current_or_next(given, self.fleet.now) if given else None
+        return current_or_next(given, self.fleet.now) if given else None
 
     @property
     def window_is_open(self) -> bool:
@@ -212,10 +212,8 @@ class RolloutScope(RolloutGroups):
             pending = [replacement.new.name for replacement in asked if replacement.old == old.ref]
         seed = f"{fleet.run.seed}/{self._entity.replacements_seen if self._entity else 0}/{old.view.uid}"
         new_names = (machine_name(self.view.name, f"{seed}/{number}") for number in itertools.count())
-        return next(filter(self._is_free, itertools.chain(pending, new_names)))
-
-    def _is_free(self, name: str) -> bool:
-        return not self.named(name) and not self.fleet.instances.find(("name", name))
+        unused = (name for name in itertools.chain(pending, new_names) if not self.named(name))
+        return next(name for name in unused if not fleet.instances.find(("name", name)))
 
     @property
     def size(self) -> int:

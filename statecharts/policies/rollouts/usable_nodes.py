@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from statecharts.model import names
+from statecharts.model.pods import Pod, Toleration
 from statecharts.model.views import NodeView, Taint
 from statecharts.policies.node_update import is_set_up, is_updating
 from statecharts.state.fleet import Fleet
@@ -28,6 +29,8 @@ PASSING_TAINT_PREFIXES = (
     "status-taint.cluster-autoscaler.kubernetes.io/",
 )
 PASSING_TAINT_SUFFIX = "/agent-not-ready"  # of Cilium and of the EBS and EFS drivers
+ZONE_LABEL = "topology.kubernetes.io/zone"
+EBS_DRIVER = "ebs.csi.aws.com"
 
 
 def fault_of(node: NodeView) -> str:
@@ -71,6 +74,34 @@ def _pending_update(fleet: Fleet, node: NodeView) -> str:
     elif is_updating(node):
         return "is being updated by the machine config daemon"
     return ""
+
+
+def why_stranded(pod: Pod, old: NodeView, new: NodeView, staying: Iterable[NodeView]) -> str:
+    """Why it cannot move from the old Node to the new one, if no Node that stays would take it either."""
+    why = _objection(pod, old, new)
+    return why if why and all(_objection(pod, old, node) for node in staying) else ""
+
+
+def _objection(pod: Pod, old: NodeView, node: NodeView) -> str:
+    """By taints, labels and zone. The pod's size is not looked at."""
+    for taint in barring_taints(node):
+        is_tolerated = any(_tolerates(toleration, taint) for toleration in pod.tolerations)
+        if taint not in old.taints and not is_tolerated:
+            return f"does not tolerate the taint {written(taint)} of Node {node.name}"
+    # Where the old Node no longer matches either, the selector says nothing about this change.
+    selects_old = any(selector.matches(old.labels) for selector in pod.node_selectors)
+    if selects_old and not any(selector.matches(node.labels) for selector in pod.node_selectors):
+        return f"asks for a Node with {pod.node_selectors[0]}, which Node {node.name} is not"
+    zone = old.labels.get(ZONE_LABEL)
+    if pod.claims and EBS_DRIVER in old.csi_drivers_in_use and node.labels.get(ZONE_LABEL) != zone:
+        return f"has a volume in {zone}, and Node {node.name} is in another zone"
+    return ""
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    return toleration.operator not in ("", "Equal") or toleration.value == taint.value
 
 
 def barring_taints(node: NodeView) -> list[Taint]:

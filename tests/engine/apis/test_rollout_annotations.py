@@ -8,7 +8,7 @@ from engine.apis.rollout_annotations import KNOWN, rollout_settings
 from engine.sandbox import capi_manifests, manifests
 from statecharts.model import names
 from statecharts.policies.rollouts.holds import KNOWN_ON_MACHINES
-from statecharts.policies.rollouts.window import current_or_next
+from statecharts.policies.rollouts.requests import current_or_next
 
 
 def settings(key, value, **more):
