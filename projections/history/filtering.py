@@ -6,11 +6,11 @@ from typing import get_args
 from projections.history.subjects import Subject
 from statecharts.model import records as r
 from statecharts.state.fleet import Fleet
-from statecharts.state.fold import AboutAnEntity, apply
+from statecharts.state.fold import apply
 
 # The words for a record depend on the latest of each of these about the same subject.
 CONTEXT = frozenset([r.MachineSeen, r.NodeSeen, r.InstanceSeen, r.CsrSeen, r.InstanceBound])
-ABOUT_ONE_SUBJECT = CONTEXT | {r.InstanceMissed, *get_args(AboutAnEntity)}
+ABOUT_ONE_SUBJECT = CONTEXT | {r.InstanceMissed, *get_args(r.Decision | r.EntityFact)}
 
 
 class Filter:

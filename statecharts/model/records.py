@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct
 
+from statecharts.model import views
 from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
 from statecharts.model.blockers import DrainView
 from statecharts.model.configs import Config
@@ -19,18 +20,6 @@ from statecharts.model.evidence import BootView, JoinEvidence, LoggedError
 from statecharts.model.rollouts import PodSummary, ScheduledEvent
 from statecharts.model.states import LaunchOutcome
 from statecharts.model.value import Value
-from statecharts.model.views import (
-    CsrView,
-    Health,
-    HealthCheckView,
-    InfrastructureView,
-    InfraView,
-    MachineView,
-    NodeView,
-    PoolView,
-    Ref,
-    SetView,
-)
 
 FORMAT = 3
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -121,38 +110,38 @@ class SourceChanged(BaseRecord, frozen=True, kw_only=True):
 
 
 class MachineSeen(BaseRecord, frozen=True, kw_only=True):
-    view: MachineView
+    view: views.MachineView
     managers: dict[str, str] = {}  # by each field that this record changes, as `policies.edits` names it
 
 
 class SetSeen(BaseRecord, frozen=True, kw_only=True):
-    view: SetView
+    view: views.SetView
     managers: dict[str, str] = {}
 
 
 class InfraSeen(BaseRecord, frozen=True, kw_only=True):
-    view: InfraView
+    view: views.InfraView
 
 
 class NodeSeen(BaseRecord, frozen=True, kw_only=True):
-    view: NodeView
+    view: views.NodeView
     managers: dict[str, str] = {}
 
 
 class InfrastructureSeen(BaseRecord, frozen=True, kw_only=True):
-    view: InfrastructureView
+    view: views.InfrastructureView
 
 
 class CsrSeen(BaseRecord, frozen=True, kw_only=True):
-    view: CsrView
+    view: views.CsrView
 
 
 class HealthCheckSeen(BaseRecord, frozen=True, kw_only=True):
-    view: HealthCheckView
+    view: views.HealthCheckView
 
 
 class PoolSeen(BaseRecord, frozen=True, kw_only=True):
-    view: PoolView
+    view: views.PoolView
     managers: dict[str, str] = {}
 
 
@@ -278,7 +267,7 @@ class DrainSurveyed(BaseRecord, frozen=True, kw_only=True):
 class MachineRemediated(BaseRecord, frozen=True, kw_only=True):
     """The request `cause` of the health check `entity` has deleted this Machine."""
 
-    machine: Ref  # its object under the Machine API
+    machine: views.Ref  # its object under the Machine API
     reason: str
 
 
@@ -319,7 +308,7 @@ class InstanceBound(BaseRecord, frozen=True, kw_only=True):
 
 
 class NodeLinked(BaseRecord, frozen=True, kw_only=True):
-    node: Ref
+    node: views.Ref
 
 
 class CertificateIssued(BaseRecord, frozen=True, kw_only=True):
@@ -327,8 +316,8 @@ class CertificateIssued(BaseRecord, frozen=True, kw_only=True):
 
 
 class Assessed(BaseRecord, frozen=True, kw_only=True):
-    check: Ref
-    health: Health
+    check: views.Ref
+    health: views.Health
     reason: str = ""
 
 
@@ -362,34 +351,13 @@ ObjectSeen = (
     | ConfigSeen
 )
 Outcome = EffectSucceeded | EffectDeclined | EffectFailed
-Fact = (
-    RunStarted
-    | RunStopped
-    | Restored
-    | RecordsLost
-    | LogDamaged
-    | ClockCorrected
-    | NoticeReceived
-    | SourceChanged
-    | ObjectSeen
-    | ObjectGone
-    | InstanceSeen
-    | InstanceMissed
-    | VpcSeen
-    | InstanceTypeSeen
-    | BootSeen
-    | PodsSeen
-    | DrainSeen
-    | ErrorLogged
-    | TypeRefused
-    | ScheduledEventsSeen
-    | TimerFired
-    | Outcome
-    | LaunchAttempted
-    | DrainSurveyed
-    | MachineRemediated
-    | PublishFailed
-)
+Ec2Seen = InstanceSeen | InstanceMissed | VpcSeen | InstanceTypeSeen | ScheduledEventsSeen
+AboutTheLog = RunStarted | RunStopped | Restored | RecordsLost | LogDamaged | ClockCorrected
+# Each of these changes the entity that it names, as a decision does.
+EntityFact = Outcome | LaunchAttempted | TimerFired | PublishFailed | BootSeen | PodsSeen | TypeRefused
+# What a handler, a notice or a controller's log has told, apart from any object's view.
+Report = NoticeReceived | DrainSeen | DrainSurveyed | ErrorLogged | MachineRemediated
+Fact = AboutTheLog | SourceChanged | ObjectSeen | ObjectGone | Ec2Seen | EntityFact | Report
 Decision = (
     Transitioned
     | Requested

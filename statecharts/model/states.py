@@ -1,6 +1,6 @@
 """The names of the charts' states. They are public, and stored."""
 
-from typing import Literal, TypeGuard, get_args
+from typing import Literal, get_args
 
 Phase = Literal["", "Provisioning", "Provisioned", "Running", "Deleting", "Failed", "Deleted"]
 MachineState = Literal[
@@ -75,20 +75,7 @@ LaunchOutcome = Literal[
 
 PHASES: dict[str, Phase] = {path: path.partition(".")[0] for path in get_args(MachineState)}
 PHASES["Provisioning.Waiting"] = ""
-_LAUNCH, _AUTHORITY = frozenset(get_args(LaunchState)), frozenset(get_args(AuthorityState))
-
-
-def is_machine_state(path: str) -> TypeGuard[MachineState]:
-    return path in PHASES
-
-
-def is_launch_state(path: str) -> TypeGuard[LaunchState]:
-    return path in _LAUNCH
-
-
-def is_rollout_state(path: str) -> TypeGuard[RolloutState]:
-    return path in get_args(RolloutState)
-
-
-def is_authority_state(path: str) -> TypeGuard[AuthorityState]:
-    return path in _AUTHORITY
+MACHINE_STATES: frozenset[MachineState] = frozenset(get_args(MachineState))
+LAUNCH_STATES: frozenset[LaunchState] = frozenset(get_args(LaunchState))
+AUTHORITY_STATES: frozenset[AuthorityState] = frozenset(get_args(AuthorityState))
+ROLLOUT_STATES: frozenset[RolloutState] = frozenset(get_args(RolloutState))

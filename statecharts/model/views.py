@@ -201,9 +201,8 @@ class MachineView(ApiObjectView, frozen=True, kw_only=True):
         """An old Machine that it has marked, or a replacement that is deleted before it has joined."""
         if names.REPLACED_BY_ANNOTATION in self.annotations:
             return True
-        return (
-            bool(self.deleted and self.replacement_for) and names.REPLACES_ANNOTATION not in self.annotations
-        )
+        has_joined = names.REPLACES_ANNOTATION in self.annotations
+        return bool(self.deleted and self.replacement_for) and not has_joined
 
     @property
     def named_instance(self) -> str:

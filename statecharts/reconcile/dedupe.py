@@ -20,22 +20,7 @@ MISS_SPACING = timedelta(seconds=15)
 MOST_AHEAD = timedelta(seconds=5)  # of the clock: a log that is less far ahead waits for it
 FIGURE = re.compile(r"\w*\d[\w.:+-]*")
 # These hold no view, so a later one does not stand for an earlier one.
-ABOUT_AN_ENTITY = (
-    r.Outcome
-    | r.LaunchAttempted
-    | r.MachineRemediated
-    | r.TimerFired
-    | r.PublishFailed
-    | r.BootSeen
-    | r.PodsSeen
-    | r.DrainSeen
-    | r.DrainSurveyed
-    | r.ErrorLogged
-    | r.TypeRefused
-    | r.NoticeReceived
-    | r.LogDamaged
-    | r.ClockCorrected
-)
+NEVER_SUPERSEDED = r.EntityFact | r.Report | r.LogDamaged | r.ClockCorrected
 
 
 def is_ahead(fleet: Fleet, now: datetime) -> bool:
@@ -54,7 +39,7 @@ def next_round(fleet: Fleet, reported: Sequence[r.Fact], now: datetime) -> list[
         if _is_change(fleet, fact, latest.get(subject), time):
             if isinstance(fact, r.InstanceSeen):
                 fact = replace(fact, view=_with_last_addresses(fact.view, fleet.instances.get(subject)))
-            if not isinstance(fact, ABOUT_AN_ENTITY):
+            if not isinstance(fact, NEVER_SUPERSEDED):
                 latest[subject] = fact
             if isinstance(fact, r.InstanceMissed):
                 is_blind = is_blind or cache(partial(ec2_seems_blind, fleet))
@@ -79,16 +64,14 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
     if isinstance(fact, r.InstanceSeen):
         before = earlier.view if isinstance(earlier, r.InstanceSeen) else fleet.instances.get(fact.view.id)
         return _is_instance_change(fleet, fact.view, before)
-    if earlier and not isinstance(fact, ABOUT_AN_ENTITY):
+    if earlier and not isinstance(fact, NEVER_SUPERSEDED):
         return fact != earlier
     entity = fleet.entity(fact.entity)
     match fact:
-        case r.MachineSeen():
-            machines = fleet.machines.find(("uid", fact.view.uid))
-            return not any(fact.view in machine.objects.values() for machine in machines)
-        case r.SetSeen():
-            sets = fleet.sets.find(("uid", fact.view.uid))
-            return not any(fact.view in machine_set.objects.values() for machine_set in sets)
+        case r.MachineSeen() | r.SetSeen():
+            store = fleet.sets if isinstance(fact, r.SetSeen) else fleet.machines
+            holders = store.find(("uid", fact.view.uid))
+            return not any(fact.view in holder.objects.values() for holder in holders)
         case r.NodeSeen():
             return _is_node_change(fact.view, fleet.nodes.get(fact.view.name))
         case r.InfrastructureSeen():
@@ -117,9 +100,8 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             return fleet.instance_types.get(fact.view.name) != fact.view
         case r.InstanceMissed():
             misses = fleet.instances.missed.get(fact.entity)
-            return not misses or (
-                now - misses[1] >= MISS_SPACING and not fleet.instances.is_missing(fact.entity)
-            )
+            is_due = not misses or now - misses[1] >= MISS_SPACING
+            return is_due and not fleet.instances.is_missing(fact.entity)
         case r.SourceChanged():
             source = fleet.sources.get(fact.kind, {}).get(fact.scope)
             said = (source.state, source.lacking, source.code) if source else ("retired", False, "")
@@ -128,9 +110,9 @@ def _is_change(fleet: Fleet, fact: r.Fact, earlier: r.Fact | None, now: datetime
             return entity is not None and entity.timer is not None
         case r.EffectFailed():
             request = entity.requests.get(fact.key) if entity else None
-            return bool(
-                request and request.seq == fact.cause and (fact.final or request.error != fact.message)
-            )
+            if request is None or request.seq != fact.cause:
+                return False
+            return fact.final or request.error != fact.message
         case r.PublishFailed():
             return entity is not None and entity.publish_error != fact.message
     return True

@@ -6,31 +6,34 @@ from statecharts.model import records as r
 from statecharts.model.ec2 import InstanceView, instance_in
 from statecharts.model.hostnames import first_label
 from statecharts.model.pairing import effective_authority
-from statecharts.model.views import NodeView
+from statecharts.model.views import MachineView, NodeView
 from statecharts.policies.membership import is_selected
 from statecharts.state.entities import Entity, Infra, Machine
 from statecharts.state.fleet import Fleet
 from statecharts.state.index import Key
 
 
-def affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
+def affected(fleet: Fleet, fact: r.Fact) -> list[Entity]:
     """Ask both before and after applying the fact: a Machine that changes owner enqueues both sets."""
+    try:
+        return list(_affected(fleet, fact))
+    except Exception:  # whichever entity is to blame raises again when it is decided about
+        return list(fleet.entities())
+
+
+def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
     match fact:
         case r.EffectSucceeded() | r.TimerFired():  # common, and each case below takes time to rule out
             pass
-        case r.MachineSeen(view=view):
-            return _around_machines(fleet, fleet.machines.find(("uid", view.uid)))
-        case r.ObjectGone(kind="Machine" | "CapiMachine"):
-            return _around_machines(fleet, fleet.machines.find(("uid", fact.uid)))
+        case r.MachineSeen(view=MachineView(uid=uid)) | r.ObjectGone(kind="Machine" | "CapiMachine", uid=uid):
+            return _around_machines(fleet, fleet.machines.find(("uid", uid)))
         case r.SetSeen() | r.ObjectGone(kind="MachineSet" | "CapiMachineSet"):
             name = fact.view.name if isinstance(fact, r.SetSeen) else fact.name
             return [*_around_set(fleet, fact.entity), *fleet.machines.find(("replacement", name))]
         case r.InfraSeen() | r.ObjectGone(kind="AWSMachine" | "AWSMachineTemplate"):
             return _around_infra(fleet, fleet.infras.get(fact.entity))
-        case r.NodeSeen(view=view):
-            return _around_node(fleet, fleet.nodes.get(view.name))
-        case r.ObjectGone(kind="Node"):
-            return _around_node(fleet, fleet.nodes.get(fact.name))
+        case r.NodeSeen(view=NodeView(name=name)) | r.ObjectGone(kind="Node", name=name):
+            return _around_node(fleet, fleet.nodes.get(name))
         case r.CsrSeen() | r.ObjectGone(kind="CertificateSigningRequest"):
             csr = fleet.csrs.get(fact.entity)
             return [csr, *fleet.machines.find(("host", first_label(csr.view.node)))] if csr else []
@@ -102,16 +105,14 @@ def _around_machines(fleet: Fleet, machines: list[Machine]) -> Iterable[Entity]:
 def _around_node(fleet: Fleet, node: NodeView | None) -> Iterable[Entity]:
     if node is None:
         return []
-    keys: list[Key] = [
-        ("node", node.name),
-        ("drained", node.uid),
-        ("instance", instance_in(node.provider_id)),
-    ]
-    if instance := fleet.instances.get(instance_in(node.provider_id)):  # it may be a Machine's second one
+    instance_id = instance_in(node.provider_id)
+    ips = [("ip", ip) for ip in node.ips]
+    keys = [("node", node.name), ("drained", node.uid), ("instance", instance_id), *ips]
+    if instance := fleet.instances.get(instance_id):  # it may be a Machine's second one
         keys += _owner_keys(instance)
-    machines = fleet.machines.find(*keys, *(("ip", ip) for ip in node.ips))
-    if not instance_in(node.provider_id):  # so only its IP ties it to an instance
-        for instance in fleet.instances.find(*(("ip", ip) for ip in node.ips)):
+    machines = fleet.machines.find(*keys)
+    if not instance_id:  # so only its IP ties it to an instance
+        for instance in fleet.instances.find(*ips):
             machines += fleet.machines.find(*_owner_keys(instance))
     pool = fleet.pools_by_name.get(fleet.pool_counts.pool_of.get(node.name, ""))
     pools = fleet.pools.values() if node.set_aside else [pool] if pool else []

@@ -5,7 +5,7 @@ checks count them. For each entity the charts step, its open requests are made e
 states want, and a timer is set for the next moment at which time alone could change something.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
@@ -55,9 +55,9 @@ def decide(fleet: Fleet, facts: Sequence[r.Fact]) -> Round:
     """Applies the facts, and then the decisions. If those cannot be stored, the fleet must be rebuilt."""
     this = Round(fleet, facts)
     for fact in facts:
-        this.enqueue(_affected(fleet, fact), fact.seq)
+        this.enqueue(affected(fleet, fact), fact.seq)
         apply(fleet, fact)
-        this.enqueue(_affected(fleet, fact), fact.seq)
+        this.enqueue(affected(fleet, fact), fact.seq)
     for fact in facts:
         if isinstance(fact, r.DrainSurveyed) and (drained := fleet.machines.get(fact.entity)):
             this.record(drained, r.DrainStepped(step=drain_steps.next_step(fact.progress, fact.survey)))
@@ -82,13 +82,6 @@ def _enqueue_rollouts(this: Round) -> None:
         causes += (fact.seq for fact in gone if fact.kind in ("MachineSet", "CapiMachineSet"))
         if causes:
             this.enqueue(rolling, max(causes))
-
-
-def _affected(fleet: Fleet, fact: r.Fact) -> Iterable[Entity]:
-    try:
-        return list(affected(fleet, fact))
-    except Exception:  # whichever entity is to blame raises again when it is decided about
-        return list(fleet.entities())
 
 
 def _or_set_aside(step: Callable[[Round, E], None], this: Round, entity: E) -> None:
@@ -261,13 +254,10 @@ def _decide_csr(this: Round, csr: Csr) -> None:
     kinds = ("CertificateSigningRequest", "Machine", "Node")
     if is_open and all(map(fleet.sources.can_trust_absence, kinds)):
         verdict = csr_approval.verdict_in(fleet, view)
-        if verdict.machine and not verdict.code:
-            wanted.append(
-                ApproveCsr(Ref(view.name, view.uid), Ref(verdict.machine.name, verdict.machine.uid))
-            )
-    this.set_timer(
-        csr, [*this.request(csr, wanted), view.created + csr_approval.PENDING_GRACE if is_open else None]
-    )
+        if (machine := verdict.machine) and not verdict.code:
+            wanted.append(ApproveCsr(Ref(view.name, view.uid), Ref(machine.name, machine.uid)))
+    overdue_at = view.created + csr_approval.PENDING_GRACE if is_open else None
+    this.set_timer(csr, [*this.request(csr, wanted), overdue_at])
 
 
 def _decide_authority(this: Round, entity: Machine | MachineSet) -> SyncScope:

@@ -16,9 +16,8 @@ from statecharts.state.fleet import Fleet
 def correct(fleet: Fleet, record: ClockCorrected) -> None:
     fleet.corrections.append(record)
     # How long EC2 has not listed such an instance is no longer known.
-    missed = fleet.instances.missed
-    for id in [id for id, (_, last) in missed.items() if last > record.time]:
-        del missed[id]
+    missed = fleet.instances.missed.items()
+    fleet.instances.missed = {id: (first, last) for id, (first, last) in missed if last <= record.time}
     for entity in fleet.entities():
         entity.timer = None  # the new run sets each again
     _clamped(snapshot.state_of(fleet), record.time)

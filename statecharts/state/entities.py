@@ -8,31 +8,12 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from statecharts.model import states, views
 from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
 from statecharts.model.effects import BaseEffect, Effect, SendLaunch
 from statecharts.model.evidence import BootView, JoinEvidence
 from statecharts.model.records import MemberLost
 from statecharts.model.rollouts import PodSummary
-from statecharts.model.states import (
-    PHASES,
-    AuthorityState,
-    LaunchOutcome,
-    LaunchState,
-    MachineState,
-    Phase,
-    RolloutState,
-)
-from statecharts.model.views import (
-    Api,
-    CsrView,
-    Health,
-    HealthCheckView,
-    InfraView,
-    MachineView,
-    PoolView,
-    Ref,
-    SetView,
-)
 
 
 class LaunchProgress(Struct):
@@ -58,7 +39,7 @@ class Request(Struct):
     withheld: bool = False
     error_code: str = ""
     error: str = ""
-    outcome: LaunchOutcome = ""  # of a launch's last step
+    outcome: states.LaunchOutcome = ""  # of a launch's last step
     progress: LaunchProgress | None = None
 
 
@@ -103,18 +84,18 @@ class Entity(Struct, kw_only=True):
 class Machine(Entity, kw_only=True):
     """One machine, under either API or both. Its id is its first object's UID."""
 
-    objects: dict[Api, MachineView] = field(name="faces")
-    view: MachineView  # the authoritative object, with its mirror; the last one seen once all are gone
+    objects: dict[views.Api, views.MachineView] = field(name="faces")
+    view: views.MachineView  # the authoritative object, with its mirror; the last one seen once all are gone
     since: datetime
-    state: MachineState = "Provisioning.Waiting"
-    launch_state: LaunchState = "Launch.Idle"
-    authority: AuthorityState = "Undecided"
+    state: states.MachineState = "Provisioning.Waiting"
+    launch_state: states.LaunchState = "Launch.Idle"
+    authority: states.AuthorityState = "Undecided"
     unsettled_since: datetime | None = None  # when its authority began to differ from the spec's
     fingerprint_seq: int = 0  # of the record that last changed its fingerprint
     plan: LaunchPlan | None = None
     dropped_plans: int = 0
     instance_id: str = ""
-    node: Ref | None = None
+    node: views.Ref | None = None
     first_seen: datetime | None = field(default=None, name="met")  # when it was first decided about
     certified: bool = False
     boot: BootView | None = None
@@ -125,8 +106,8 @@ class Machine(Entity, kw_only=True):
     untainted: datetime | None = None  # of a replacement: when its Node last lost a taint
 
     @property
-    def ref(self) -> Ref:
-        return Ref(self.name, self.view.uid)
+    def ref(self) -> views.Ref:
+        return views.Ref(self.name, self.view.uid)
 
     @property
     def known_instance(self) -> str:
@@ -134,8 +115,8 @@ class Machine(Entity, kw_only=True):
         return self.instance_id or self.view.named_instance
 
     @property
-    def phase(self) -> Phase:
-        return PHASES[self.state]
+    def phase(self) -> states.Phase:
+        return states.PHASES[self.state]
 
 
 class Losses(Struct):
@@ -155,14 +136,14 @@ class Losses(Struct):
 
 
 class MachineSet(Entity, kw_only=True):
-    objects: dict[Api, SetView] = field(name="faces")
-    view: SetView
-    authority: AuthorityState = "Undecided"
+    objects: dict[views.Api, views.SetView] = field(name="faces")
+    view: views.SetView
+    authority: states.AuthorityState = "Undecided"
     unsettled_since: datetime | None = None
     fingerprint_seq: int = 0
     losses: Losses | None = None
     join_failure: JoinEvidence | None = None  # of a Machine that is gone; kept until one joins
-    rollout_state: RolloutState = "Idle"
+    rollout_state: states.RolloutState = "Idle"
     rollout_since: datetime | None = None  # when it entered that state
     rollout_began: datetime | None = None  # when it last left Idle
     unswapped: int = 0  # replacements created since the last swap, edit of the template or rollout
@@ -172,26 +153,26 @@ class MachineSet(Entity, kw_only=True):
     edited: datetime | None = None  # when its present generation was first seen; a dump does not tell
 
     @property
-    def ref(self) -> Ref:
-        return Ref(self.name, self.view.uid)
+    def ref(self) -> views.Ref:
+        return views.Ref(self.name, self.view.uid)
 
 
 class Infra(Entity, kw_only=True):
-    view: InfraView
+    view: views.InfraView
 
 
 class Csr(Entity, kw_only=True):
-    view: CsrView
+    view: views.CsrView
 
 
 class HealthCheck(Entity, kw_only=True):
-    view: HealthCheckView
-    targets: dict[str, Health] = {}  # by Machine id
+    view: views.HealthCheckView
+    targets: dict[str, views.Health] = {}  # by Machine id
     not_healthy: set[str] = field(default_factory=set, name="unwell")  # of those targets
 
 
 class Pool(Entity, kw_only=True):
-    view: PoolView
+    view: views.PoolView
     configuration: str = ""  # the last target that all of its Nodes reached
     differs_since: datetime | None = None  # its recorded counts, from its Nodes
     target_since: datetime | None = None  # when it was seen to get its target, or to be paused or resumed

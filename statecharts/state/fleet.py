@@ -20,7 +20,7 @@ from statecharts.state.index import Key, Store
 from statecharts.state.instances import Instances
 from statecharts.state.machines import Machines, Sets
 from statecharts.state.pool_counts import PoolCounts
-from statecharts.state.sources import Sources
+from statecharts.state.sources import INFRA_KINDS, Sources
 
 DUTIES_THAT_READ_SECRETS = frozenset(("machines", "sync", "repairs"))
 
@@ -124,10 +124,8 @@ class Fleet:
             case "MachineSet" | "CapiMachineSet":
                 return [owner.objects[api] for owner in self.sets.values() if api in owner.objects]
             case "AWSMachine" | "AWSMachineTemplate":
-                are_templates = kind == "AWSMachineTemplate"
-                return [
-                    infra.view for infra in self.infras.values() if infra.view.is_template == are_templates
-                ]
+                views = (infra.view for infra in self.infras.values())
+                return [view for view in views if view.is_template == (kind == "AWSMachineTemplate")]
             case "Node":
                 return list(self.nodes.values())
             case "Infrastructure":
@@ -147,7 +145,7 @@ class Fleet:
         aws = self.configs.named(AwsClusterView, (cluster and cluster.infra_name) or cluster_name)
         return ClusterApiContext(
             api_is_missing=sources.api_is_missing("CapiMachine"),
-            infra_is_synced=sources.are_synced(("AWSMachine", "AWSMachineTemplate")),
+            infra_is_synced=sources.are_synced(INFRA_KINDS),
             region=aws.region if aws else "",
             is_paused=cluster is not None and (cluster.paused or bool(cluster.set_aside)),
             identity=aws.identity if aws else "",

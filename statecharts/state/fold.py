@@ -16,23 +16,13 @@ from statecharts.model import records as r
 from statecharts.model.ec2 import InstanceView, VpcView
 from statecharts.model.effects import Launch, LaunchStep, Removal
 from statecharts.model.faults import fault_in
-from statecharts.model.states import is_authority_state, is_launch_state, is_machine_state, is_rollout_state
+from statecharts.model.states import AUTHORITY_STATES, LAUNCH_STATES, MACHINE_STATES, ROLLOUT_STATES
 from statecharts.state import clock_correction, fold_launches, fold_machines, fold_pools, removals, snapshot
 from statecharts.state.entities import Csr, Entity, HealthCheck, Losses, Machine, MachineSet, Request, Settled
 from statecharts.state.fleet import Fleet
 from statecharts.state.sources import CAPI_KINDS, Sources
 
 LOSSES_END_AFTER = timedelta(hours=1)  # a set's row of losses is over after so long without one
-AboutAnEntity = (
-    r.Decision
-    | r.Outcome
-    | r.LaunchAttempted
-    | r.TimerFired
-    | r.PublishFailed
-    | r.BootSeen
-    | r.PodsSeen
-    | r.TypeRefused
-)
 
 
 def apply(fleet: Fleet, record: r.Record) -> None:
@@ -127,7 +117,7 @@ def _apply(fleet: Fleet, record: r.Record) -> None:
                 _apply_to(entity, fleet, record)
 
 
-def _apply_to(entity: Entity, fleet: Fleet, record: AboutAnEntity) -> None:
+def _apply_to(entity: Entity, fleet: Fleet, record: r.Decision | r.EntityFact) -> None:
     match record:
         case r.Transitioned():
             _transition(fleet, entity, record)
@@ -266,10 +256,12 @@ def _forget_if_done(fleet: Fleet, instance_id: str) -> None:
         fleet.instances.clear_misses(instance_id)
 
 
-def _note_released_instances(fleet: Fleet, machine: Machine) -> None:
+def _release_instances(fleet: Fleet, machine: Machine) -> None:
     """Another controller may have terminated its instances since EC2 was last asked."""
-    named = map(fleet.instances.get, (machine.instance_id, machine.view.named_instance))
-    for instance in (*named, *fleet.instances.find(("name", machine.name))):
+    ids = machine.instance_id, machine.view.named_instance
+    for id in ids:
+        _forget_if_done(fleet, id)
+    for instance in (*map(fleet.instances.get, ids), *fleet.instances.find(("name", machine.name))):
         if instance and not instance.is_ending:
             fleet.instances.released[instance.id] = fleet.now
 
@@ -284,25 +276,23 @@ def _see_vpc(fleet: Fleet, view: VpcView) -> None:
 
 def _transition(fleet: Fleet, entity: Entity, record: r.Transitioned) -> None:
     dest = record.dest
-    if record.chart == "authority" and isinstance(entity, Machine | MachineSet) and is_authority_state(dest):
+    if record.chart == "authority" and isinstance(entity, Machine | MachineSet) and dest in AUTHORITY_STATES:
         entity.authority = dest
         if isinstance(entity, Machine):
             entity.first_seen = entity.first_seen or record.time
-    elif isinstance(entity, MachineSet) and is_rollout_state(dest):
+    elif isinstance(entity, MachineSet) and dest in ROLLOUT_STATES:
         entity.rollout_state, entity.rollout_since = dest, record.time
         if record.source == "Idle":
             entity.rollout_began = record.time
         if record.source in ("Idle", "Replacing.Swapping"):
             entity.unswapped = 0
-    elif isinstance(entity, Machine) and is_launch_state(dest):
+    elif isinstance(entity, Machine) and dest in LAUNCH_STATES:
         entity.launch_state = dest
-    elif isinstance(entity, Machine) and is_machine_state(dest):
+    elif isinstance(entity, Machine) and dest in MACHINE_STATES:
         entity.state, entity.since = dest, record.time
         if record.dest == "Deleted":
             fleet.machines.drop(entity.id)
-            _forget_if_done(fleet, entity.instance_id)
-            _forget_if_done(fleet, entity.view.named_instance)
-            _note_released_instances(fleet, entity)
+            _release_instances(fleet, entity)
 
 
 def _settle(entity: Entity, outcome: r.Outcome) -> None:

@@ -11,8 +11,6 @@ from statecharts.state.pool_counts import Rule
 
 
 def layering(fleet: Fleet, pool: PoolView) -> tuple[OsConfigView | None, OsBuildView | None]:
-    if not fleet.configs.get(OsConfigView.kind):
-        return None, None
     config = next((config for config in fleet.configs.all(OsConfigView) if config.pool == pool.name), None)
     if config is None:
         return None, None

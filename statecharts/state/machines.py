@@ -38,8 +38,7 @@ class Machines(Store[Machine]):
     def host_keys(self, machine: Machine) -> list[Key]:
         view = machine.view
         found = set(view.addresses_of("InternalDNS", "Hostname"))
-        for node in filter(None, (machine.node, view.node)):
-            found.add(node.name)
+        found.update(node.name for node in (machine.node, view.node) if node)
         if instance := self._instances.get(machine.instance_id):
             found.add(instance.private_dns)
         return [("host", first_label(name)) for name in found]

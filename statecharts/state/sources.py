@@ -4,14 +4,8 @@ from collections.abc import Iterable
 
 from statecharts.model.records import SourceChanged
 
-CAPI_KINDS = (
-    "CapiMachine",
-    "CapiMachineSet",
-    "AWSMachine",
-    "AWSMachineTemplate",
-    "CapiCluster",
-    "AWSCluster",
-)
+INFRA_KINDS = ("AWSMachine", "AWSMachineTemplate")
+CAPI_KINDS = ("CapiMachine", "CapiMachineSet", *INFRA_KINDS, "CapiCluster", "AWSCluster")
 # While the view of any of these is lost, nothing is decided.
 ESSENTIAL_KINDS = ("Machine", "MachineSet", "Node", "Infrastructure", "Brakes", *CAPI_KINDS)
 
