@@ -37,11 +37,8 @@ def some(items: Sequence[str], most: int = 5, separator: str = ", ") -> str:
 def sentence(text: str) -> str:
     """A first word that is a field or a name, such as spec.providerSpec, keeps its case."""
     is_name = re.match(r"\w+[./]\w|[a-z]+[A-Z]", text)
-    return (
-        (text[:1] if is_name else text[:1].upper())
-        + text[1:].rstrip(".")
-        + ("" if text.endswith("?") else ".")
-    )
+    initial = text[:1] if is_name else text[:1].upper()
+    return initial + text[1:].rstrip(".") + ("" if text.endswith("?") else ".")
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -104,9 +104,8 @@ class Accounting:
         """All that a change of this round concerns: its object, that one's Machine, and that one's set."""
         accounts = [account for account in self._gone if change.name in account.names]
         if change.kind in ("Node", "Machine"):
-            accounts += self.accounts.find(
-                self.fleet, ("node" if change.kind == "Node" else "name", change.name)
-            )
+            key = "node" if change.kind == "Node" else "name"
+            accounts += self.accounts.find(self.fleet, (key, change.name))
         accounts += [account.owner for account in accounts if account.owner]
         return {change.name}.union(*(account.names for account in accounts))
 
@@ -146,9 +145,12 @@ class Accounting:
         change.fields = [edit for edit in change.fields if _moves_pods_or_pools(edit.field, selectors)]
         machines = self.accounts.find(self.fleet, ("node", change.name))
         if change.fields and not is_our_node_edit(machines, change):
-            self._changes.append(change)
-            for machine in machines:
-                machine.edits.append(change)
+            self._note_change(change, machines)
+
+    def _note_change(self, change: Change, machines: list[Account]) -> None:
+        self._changes.append(change)
+        for machine in machines:
+            machine.edits.append(change)
 
     def _is_new(self, view: View) -> bool:
         """Whether it was created while the log was kept."""
@@ -172,9 +174,8 @@ class Accounting:
         elif isinstance(view, SetView):
             size = f"with {counted(view.replicas, 'replica')}{change.by}"
             account.why_created = [links.from_change("Created", f"created {size}", change)]
-            why = links.from_change(
-                "SetCreated", f"created because set {view.name} was created {size}", change
-            )
+            words = f"created because set {view.name} was created {size}"
+            why = links.from_change("SetCreated", words, change)
             account.open_vacancies(view.replicas, [why], record.time)
             self._changes.append(change)
         else:
@@ -187,11 +188,8 @@ class Accounting:
 
     def _note_names_and_owner(self, account: Account, machine: Machine) -> None:
         view = machine.view
-        for name in (view.named_instance, machine.instance_id, view.node and view.node.name):
-            if name:
-                account.names.add(name)
-        if machine.node:
-            account.names.add(machine.node.name)
+        nodes = [node.name for node in (view.node, machine.node) if node]
+        account.names.update(filter(None, (view.named_instance, machine.instance_id, *nodes)))
         if view.owner and not view.mirror and view.owner.uid in self.fleet.sets:  # quicker than the index
             account.owner = self.accounts.get(view.owner.uid)
         elif machine_set := self.fleet.set_of(view):
@@ -295,13 +293,9 @@ class Accounting:
             self._lose_set(account, record, view)
             self._gone.append(account)
         machines = self.accounts.find(fleet, ("node", view.name)) if isinstance(view, NodeView) else []
-        if isinstance(view, PoolView | NodeView) and not any(
-            machine.entity.view.deleted for machine in machines
-        ):
-            change = changes.deletion(record, view, self.audit)
-            self._changes.append(change)
-            for machine in machines:
-                machine.edits.append(change)
+        goes_with_machine = any(machine.entity.view.deleted for machine in machines)
+        if isinstance(view, PoolView | NodeView) and not goes_with_machine:
+            self._note_change(changes.deletion(record, view, self.audit), machines)
 
     def _lose_set(self, account: Account, record: r.Record, view: View) -> None:
         if not account.deletion:
@@ -334,7 +328,10 @@ class Accounting:
         change, owner = account.deletion, account.owner
         if change is None:
             return
-        lacking = self._lacking(owner) if owner else 0
+        machine_set = self.fleet.sets.get(owner.entity.id) if owner else None
+        lacking = 0  # how many more Machines the set wants
+        if owner and machine_set and not machine_set.view.deleted:
+            lacking = machine_set.view.replicas - self._size(owner)
         if intent := deletion_causes.intent_behind(account, change):
             why = deletion_causes.requested(account, intent, change)
         else:
@@ -352,13 +349,6 @@ class Accounting:
             words = f"created to replace {account.entity.name}, which was {why[0].words}"
             first = replace(why[0], code="Replacement", message=words, likely=False)
             owner.open_vacancies(1, [first, *why[1:]], self.fleet.now)
-
-    def _lacking(self, account: Account) -> int:
-        """How many more Machines the set wants."""
-        machine_set = self.fleet.sets.get(account.entity.id)
-        if machine_set is None or machine_set.view.deleted:
-            return 0
-        return machine_set.view.replicas - self._size(account)
 
     def _size(self, account: Account) -> int:
         """Of a set, without the Machines that came in this round."""

@@ -1,9 +1,9 @@
 """What is remembered of one Machine or set, to say why it came and went."""
 
 from collections import deque
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from projections.history.changes import Change
@@ -18,8 +18,7 @@ WATCH_SKEW = timedelta(seconds=2)  # by which one watch may run ahead of another
 OLDEST, NEWEST = 0, -1  # the ends of a set's vacancies
 
 
-@dataclass
-class Intent:
+class Intent(Struct):
     """Our request to delete a Machine."""
 
     record: r.Requested
@@ -27,20 +26,18 @@ class Intent:
     is_in_doubt: bool = False
 
 
-@dataclass
-class Vacancies:
+class Vacancies(Struct):
     """Machines that a set lacks for one reason."""
 
     count: int
     why: list[Link]
 
 
-@dataclass
-class Account:
+class Account(Struct):
     entity: Machine | MachineSet
     names: set[str]  # with those of its Nodes and instances
-    why_created: list[Link] = field(default_factory=list)
-    why_removed: list[Link] = field(default_factory=list)
+    why_created: list[Link] = []
+    why_removed: list[Link] = []
     edits: deque[Change] = field(default_factory=lambda: deque(maxlen=MOST_EDITS))
     deletion: Change | None = None
     # Of a Machine:
@@ -49,14 +46,14 @@ class Account:
     intent: Intent | None = None
     unhealthy: Link | None = None
     failure: Link | None = None
-    why_outdated: list[Link] = field(default_factory=list)
+    why_outdated: list[Link] = []
     # Of a set:
     vacancies: deque[Vacancies] = field(default_factory=deque)
     scale_down: Change | None = None
     excess: int = 0  # how many removals that scaling still accounts for
     repair: Link | None = None
-    planned: dict[str, list[Link] | None] = field(default_factory=dict)  # by name: what we asked to create
-    unexplained: list[tuple[Change, "Account"]] = field(default_factory=list)  # of the last moments
+    planned: dict[str, list[Link] | None] = {}  # by name: what we asked to create
+    unexplained: list[tuple[Change, "Account"]] = []  # of the last moments
 
     def last_edit(self, *fields: str) -> Change | None:
         for change in reversed(self.edits):
@@ -87,12 +84,11 @@ class Account:
 
     def take_unexplained(self, action: str, most: int, now: datetime) -> list[tuple[Change, "Account"]]:
         """Takes out those of its Machines that were seen to come or go just before their cause was."""
-        recent = [
-            (change, machine) for change, machine in self.unexplained if now - change.time <= WATCH_SKEW
-        ]
+        earlier, self.unexplained = self.unexplained, []
         taken: list[tuple[Change, Account]] = []
-        self.unexplained = []
-        for change, machine in recent:
+        for change, machine in earlier:
+            if now - change.time > WATCH_SKEW:
+                continue
             if change.action == action and len(taken) < most:
                 taken.append((change, machine))
             else:

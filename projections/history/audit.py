@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 CLOCK_SKEW = timedelta(seconds=2)  # between two clocks, of which one may give whole seconds
@@ -53,14 +54,12 @@ class Audit:
         self, kind: str, name: str, after: datetime, seen: datetime, manager: str, scales: bool
     ) -> User:
         """`after` is when the object was last seen without the change."""
+        managers = ("", *manager.split(" or "))
 
         def fitting(first: datetime, last: datetime) -> list[Write]:
-            return [
-                write
-                for write in self._between(kind, name, "update", first, last)
-                if (scales or not write.is_scale)
-                and (not manager or write.manager in ("", *manager.split(" or ")))
-            ]
+            writes = self._between(kind, name, "update", first, last)
+            writes = [write for write in writes if scales or not write.is_scale]
+            return [write for write in writes if not manager or write.manager in managers]
 
         if found := fitting(after, seen):
             return _last(found, is_sure=seen - found[-1].time < WATCH_LAG)
@@ -72,11 +71,8 @@ class Audit:
 
     def _between(self, kind: str, name: str, verb: str, first: datetime, last: datetime) -> list[Write]:
         writes = self._writes.get((kind, name, verb), [])
-        return writes[bisect_left(writes, first, key=_time) : bisect_right(writes, last, key=_time)]
-
-
-def _time(write: Write) -> datetime:
-    return write.time
+        time = attrgetter("time")
+        return writes[bisect_left(writes, first, key=time) : bisect_right(writes, last, key=time)]
 
 
 def _last(found: list[Write], is_sure: bool) -> User:

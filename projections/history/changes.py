@@ -59,9 +59,7 @@ class Change(Struct, rename="camel"):
 
     @property
     def is_by_a_person(self) -> bool:
-        return (
-            self.user is not None and not self.user_is_likely and not self.user.startswith(CONTROLLER_USERS)
-        )
+        return not (self.user is None or self.user_is_likely or self.user.startswith(CONTROLLER_USERS))
 
 
 def fields_of(found: Iterable[Edit | Reason]) -> list[Field]:

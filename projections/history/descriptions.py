@@ -255,11 +255,8 @@ def _node_changes(old: NodeView, new: NodeView, changed: Differences) -> Iterato
     if removed := [edit.path[-1] for edit in labels if not edit.new]:
         yield f"without the label {some(removed, 2)}"
     annotated = {edit.field for edit in changed.get("annotations", ())}
-    for key in (
-        names.DESIRED_CONFIG_ANNOTATION,
-        names.CURRENT_CONFIG_ANNOTATION,
-        names.CONFIG_STATE_ANNOTATION,
-    ):
+    configs = names.DESIRED_CONFIG_ANNOTATION, names.CURRENT_CONFIG_ANNOTATION
+    for key in (*configs, names.CONFIG_STATE_ANNOTATION):
         if key in annotated:
             yield f"{key.rpartition('/')[2]} {new.annotations.get(key, 'removed')}"
 

@@ -23,12 +23,7 @@ from statecharts.charts.rollout import ROLLOUT
 from statecharts.model.records import Transitioned
 
 AnyChart = Chart[Any, Any]
-CHARTS: dict[str, AnyChart] = {
-    "machine": MACHINE,
-    "launch": LAUNCH,
-    "authority": AUTHORITY,
-    "rollout": ROLLOUT,
-}
+CHARTS: dict[str, AnyChart] = {chart.name: chart for chart in (MACHINE, LAUNCH, AUTHORITY, ROLLOUT)}
 REGIONS: dict[str, list[AnyChart]] = {"machine": [LAUNCH]}  # each is drawn beside its chart
 TINTS = {
     "Provisioning": "#fdf3d0",
@@ -100,9 +95,8 @@ def mermaid(chart: AnyChart, marks: Marks = Marks()) -> str:
     for family in families:
         children = [{"name": _leaf(box.path), "label": "<br/>".join(box.caption)} for box in family.boxes]
         if family.parent:
-            states.append(
-                {"name": family.parent, "label": ": ".join(family.heading(200)), "children": children}
-            )
+            heading = ": ".join(family.heading(200))
+            states.append({"name": family.parent, "label": heading, "children": children})
         else:
             states += children
     for box in _source_boxes(arrows):
@@ -136,19 +130,15 @@ def dot(chart: AnyChart, marks: Marks = Marks()) -> str:
         "start [shape=point, width=0.15, fillcolor=black]",
     ]
     for family in families:
-        nodes = [
-            f"{_id(box.path)} [label={_quoted(box.caption)}{_paint(box, marks)}]" for box in family.boxes
-        ]
+        nodes = [_node(box, _paint(box, marks)) for box in family.boxes]
         if family.parent:
             style = f'style="rounded,filled"; color=gray60; fillcolor="{TINTS[family.parent]}"; fontsize=13'
-            lines.append(
-                f"subgraph cluster_{family.parent} {{ label={_quoted(family.heading(20), 'l')}; {style}"
-            )
+            heading = _quoted(family.heading(20), "l")
+            lines.append(f"subgraph cluster_{family.parent} {{ label={heading}; {style}")
             lines += [*(f"  {node}" for node in nodes), "}"]
         else:
             lines += nodes
-    for box in _source_boxes(arrows):
-        lines.append(f'{_id(box.path)} [label={_quoted(box.caption)}, style="rounded,dashed", fontsize=10]')
+    lines += (_node(box, ', style="rounded,dashed", fontsize=10') for box in _source_boxes(arrows))
     lines += (f"start -> {_id(path)}" for path in _initial_states(chart))
     order = [path for drawn in with_regions(chart) for path in drawn.states]
     last_children = {family.parent: family.boxes[-1].path for family in families}
@@ -207,31 +197,31 @@ def _arrows(chart: AnyChart, marks: Marks) -> list[Arrow]:
     arrows = []
     for drawn in with_regions(chart):
         for edge in drawn.edges:
-            left = [
-                step.source for step in marks.path if (step.dest, step.guard) == (edge.dest, edge.guard.name)
-            ]
-            lit = {source for source in edge.sources if any(is_within(path, source) for path in left)}
+            taken = [step for step in marks.path if (step.dest, step.guard) == (edge.dest, edge.guard.name)]
+            lit = {source for source in edge.sources if any(is_within(step.source, source) for step in taken)}
             would_tangle = len(drawn.states) > 10 or edge.dest == next(iter(drawn.states))
             sources = " ".join(edge.sources)
             if (len(edge.sources) > 2 and would_tangle) or is_within(edge.dest, sources):
                 arrows.append(Arrow(f"from {sources}", edge.dest, edge.guard.words, bool(lit)))
             else:
-                arrows += (
-                    Arrow(source, edge.dest, edge.guard.words, source in lit) for source in edge.sources
-                )
+                for source in edge.sources:
+                    arrows.append(Arrow(source, edge.dest, edge.guard.words, source in lit))
     return arrows
 
 
 def _source_boxes(arrows: list[Arrow]) -> Iterator[Box]:
     for tail in dict.fromkeys(arrow.tail for arrow in arrows if arrow.tail.startswith("from ")):
         _, *most, last = tail.split()
-        yield Box(
-            tail, textwrap.wrap(f"from {', '.join(most)} or {last}" if most else f"from any of {last}", 26)
-        )
+        words = f"from {', '.join(most)} or {last}" if most else f"from any of {last}"
+        yield Box(tail, textwrap.wrap(words, 26))
 
 
 def _fill(path: str, marks: Marks) -> str:
     return CURRENT if path == marks.current else VISITED if path in marks.visited else ""
+
+
+def _node(box: Box, style: str) -> str:
+    return f"{_id(box.path)} [label={_quoted(box.caption)}{style}]"
 
 
 def _paint(box: Box, marks: Marks) -> str:

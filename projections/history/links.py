@@ -54,9 +54,8 @@ def choice(view: MachineView, owner: SetView, marking: Change | None, gone: Chan
     marks = view.annotations | (view.mirror.annotations if view.mirror else {})
     if mark := next((key for key in DELETE_MARKS if marks.get(key)), ""):
         if marking:
-            return from_change(
-                "Marked", f"chosen because it was annotated {mark}{marking.by}", marking, likely
-            )
+            words = f"chosen because it was annotated {mark}{marking.by}"
+            return from_change("Marked", words, marking, likely)
         code, words = "Marked", f"chosen because it is annotated {mark}"
     elif not owner.replicas:
         code, words, likely = "NoneKept", "the set keeps no Machine", False

@@ -3,7 +3,6 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -32,10 +31,10 @@ class Spread(Struct):
     max: float | None
 
 
-@dataclass
 class Tally:
-    seconds: defaultdict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
-    failures: Counter[tuple[str, str]] = field(default_factory=Counter)  # by stage and cause
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self.failures = Counter[tuple[str, str]]()  # by stage and cause
 
     def report(self) -> dict[str, Any]:
         return {
@@ -57,15 +56,14 @@ class Tally:
         return Spread(len(times), *(round(times[rank - 1], 3) for rank in ranks))
 
 
-@dataclass
-class Progress:
+class Progress(Struct):
     """Of one Machine."""
 
     first_seen: datetime  # the round of its first sighting
     is_new: bool  # so that its first state began then, and not earlier
     is_joining: bool = False
     has_joined: bool = False
-    failures: set[tuple[str, str]] = field(default_factory=set)
+    failures: set[tuple[str, str]] = set()
 
 
 class Stats:
@@ -105,9 +103,8 @@ class Stats:
         elif type(record) is r.Restored:
             earlier, self._progress = self._progress, {}
             for id, machine in fleet.machines.items():
-                unknown = Progress(
-                    r.EPOCH, False, _is_before_its_node(machine), machine.state == "Running.Ready"
-                )
+                has_joined = machine.state == "Running.Ready"
+                unknown = Progress(r.EPOCH, False, _is_before_its_node(machine), has_joined)
                 self._progress[id] = earlier.get(id, unknown)
 
     def _step(self, machine: Machine, record: r.Transitioned) -> None:
@@ -166,12 +163,8 @@ class Stats:
             case "type":
                 found = [instance and instance.type, plan and plan.instance_type, spec and spec.instance_type]
             case "zone":
-                found = [
-                    instance and instance.zone,
-                    view.labels.get(names.ZONE_LABEL),
-                    spec and spec.zone,
-                    view.failure_domain,
-                ]
+                labelled = view.labels.get(names.ZONE_LABEL)
+                found = [instance and instance.zone, labelled, spec and spec.zone, view.failure_domain]
             case _:
                 found = [instance and instance.image, plan and plan.image, spec and spec.image.id]
         return str(next(filter(None, found), ""))

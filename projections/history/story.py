@@ -45,7 +45,7 @@ class Story:
     def __init__(self) -> None:
         self.fleet = Fleet()
         self.steps: list[Step] = []
-        self._told: dict[str, Subject] = {}  # by each id that is theirs
+        self.told: dict[str, Subject] = {}  # by each id that is theirs
         self._pools: dict[str, Counts | None] = {}  # by id: the counts last told
         self._alive: set[str] = set()
         self._current: dict[str, Step] = {}  # by entity: the step that entered its present state
@@ -53,10 +53,9 @@ class Story:
         self._added: set[int] = set()  # the steps of this round that only tell of a transition
 
     def select(self, subjects: list[Subject]) -> None:
-        self._told = {id: subject for subject in subjects for id in subject.ids}
-        self._pools = {
-            pool.id: self._pools.get(pool.id) for pool in subjects if pool.kind == "MachineConfigPool"
-        }
+        self.told = {id: subject for subject in subjects for id in subject.ids}
+        pool_ids = [subject.id for subject in subjects if subject.kind == "MachineConfigPool"]
+        self._pools = {id: self._pools.get(id) for id in pool_ids}
 
     def take_steps(self) -> list[Step]:
         """Those since the last call. They are final, but for when they were left."""
@@ -66,7 +65,7 @@ class Story:
 
     def feed(self, record: r.Record) -> None:
         fleet = self.fleet
-        subject = self._told.get(record.entity)
+        subject = self.told.get(record.entity)
         if record.time != fleet.now:
             self._reasons.clear()
             self._added.clear()
@@ -97,7 +96,7 @@ class Story:
 
     def _resume(self, record: r.Restored, what: str) -> None:
         self._add(record, None, what)
-        for id, subject in self._told.items():
+        for id, subject in self.told.items():
             if machine := self.fleet.machines.get(id):
                 step = self._current[id] = self._add(record, subject, "was in this state at the snapshot")
                 step.time, step.entered = machine.since, machine.state
@@ -116,7 +115,7 @@ class Story:
             if pool and (counts := self.fleet.pool_counts.counts(pool.name)) != before:
                 self._pools[id] = counts
                 why = f"{cause}{moves.get(pool.name, '')}: " if before and cause else ""
-                self._add(record, self._told[id], f"{why}{in_figures(counts)}")
+                self._add(record, self.told[id], f"{why}{in_figures(counts)}")
 
     def _enter(self, record: r.Transitioned, subject: Subject) -> None:
         """Of the states passed in one round, only the one that the chart settles in is shown."""

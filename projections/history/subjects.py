@@ -12,9 +12,7 @@ from statecharts.state.entities import Machine, MachineSet, Pool
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 
-RECORDS_WITH_NAMES = frozenset(
-    [*get_args(Seen), r.InstanceSeen, r.CsrSeen, r.InstanceBound, r.NodeLinked, r.Restored]
-)
+RECORDS_WITH_NAMES = {*get_args(Seen), r.InstanceSeen, r.CsrSeen, r.InstanceBound, r.NodeLinked, r.Restored}
 
 
 class Subject(Struct):

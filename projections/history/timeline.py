@@ -22,7 +22,6 @@ from projections.status.overview import sync_row
 from projections.status.rollout_status import rollout_status
 from projections.wording import span
 from statecharts.charts.machine import MACHINE
-from statecharts.charts.machine_actions import Path
 from statecharts.model import records as r
 from statecharts.state.entities import Machine, MachineSet
 from statecharts.state.fleet import Fleet
@@ -62,7 +61,6 @@ class Timeline:
         self.fleet = self._story.fleet
         self._batch = Batch(states=_states())
         self._lanes: dict[str, Lane] = {}  # by subject
-        self._subject_ids: dict[str, str] = {}  # by each id of a subject
         self._panels: dict[str, dict[str, Any]] = {}  # what each shows at the end
         self._placed: set[str] = set()  # the Machines that the page shows as being there
         self._touched: set[str] = set()  # this and the next are of the present round
@@ -92,7 +90,6 @@ class Timeline:
 
     def _select(self, told: list[Subject]) -> None:
         self._story.select(told)
-        self._subject_ids = {id: subject.id for subject in told for id in subject.ids}
         for subject in told:
             known = self._lanes.get(subject.id)
             number = known.number if known else len(self._lanes)
@@ -105,8 +102,8 @@ class Timeline:
     def _feed(self, record: r.Record) -> None:
         first = len(self._story.steps)
         self._story.feed(record)
-        if record.entity in self._subject_ids:
-            self._touched.add(self._subject_ids[record.entity])
+        if subject := self._story.told.get(record.entity):
+            self._touched.add(subject.id)
         if isinstance(record, r.Restored | r.SourceChanged):
             self._touched.update(self._lanes)
         if isinstance(record, r.Restored):
@@ -254,10 +251,9 @@ def _millis(time: datetime) -> int:
 
 
 def _states() -> list[tuple[str, str]]:
-    return [(path, _about(path)) for path in MACHINE.states]
-
-
-def _about(path: Path) -> str:
-    state = MACHINE.states[path]
-    deadline = f", for at most {span(timedelta(seconds=state.deadline))}" if state.deadline else ""
-    return state.waits_for and f"Waits for {state.waits_for}{deadline}"
+    """Each with what it waits for."""
+    found: list[tuple[str, str]] = []
+    for path, state in MACHINE.states.items():
+        deadline = f", for at most {span(timedelta(seconds=state.deadline))}" if state.deadline else ""
+        found.append((path, state.waits_for and f"Waits for {state.waits_for}{deadline}"))
+    return found

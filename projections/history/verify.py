@@ -1,7 +1,7 @@
 """Decides again from a log's facts, and compares with the decisions that it holds."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby, zip_longest
+from collections.abc import Iterable
+from itertools import chain, groupby, pairwise, zip_longest
 
 from msgspec import Struct
 
@@ -23,7 +23,9 @@ class Divergence(Struct, frozen=True):
 def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
     fleet = Fleet()
     is_whole = True  # no record has been lost since the start, or since the last snapshot
-    for round, following in _rounds(records):
+    rounds = (list(round) for _, round in groupby(records, lambda record: record.time))
+    for round, next_round in pairwise(chain(rounds, [[]])):
+        following = next_round[0] if next_round else None
         is_last_of_run = following is None or isinstance(following, r.RunStarted)
         facts = [record for record in round if not isinstance(record, r.Decision)]
         recorded = [record for record in round if isinstance(record, r.Decision)]
@@ -47,15 +49,3 @@ def first_divergence(records: Iterable[r.Record]) -> Divergence | None:
 def _differ(stored: r.Decision | None, decided: r.Decision | None) -> bool:
     """An export's decisions have been scrubbed."""
     return stored != decided and (stored is None or decided is None or stored != for_people(decided))
-
-
-def _rounds(records: Iterable[r.Record]) -> Iterator[tuple[list[r.Record], r.Record | None]]:
-    """The records of each time, with the record that follows them."""
-    last: list[r.Record] = []
-    for _, group in groupby(records, lambda record: record.time):
-        round = list(group)
-        if last:
-            yield last, round[0]
-        last = round
-    if last:
-        yield last, None

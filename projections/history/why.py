@@ -12,7 +12,6 @@ from projections.history.audit import Audit
 from projections.history.links import Link
 from projections.history.next_steps import next_steps
 from statecharts.charts.machine import MACHINE
-from statecharts.model.records import Record
 from statecharts.policies.rollouts import outdated
 from statecharts.state.entities import Machine
 
@@ -41,22 +40,16 @@ class Why:
         self._name = name
         self._gone: deque[Account] = deque(maxlen=MOST_NAMESAKES)
         self.causes = Accounting(audit, on_gone=self._keep)
-
-    def feed(self, record: Record) -> None:
-        self.causes.feed(record)
+        self.feed = self.causes.feed
 
     def answer(self) -> Answer | None:
         """About the latest Machine or set to have that name."""
         self.causes.end_round()
         living = [account for account in self.causes.accounts.values() if self._name in account.names]
         found = sorted([*self._gone, *living], key=lambda account: account.entity.view.created)
-        return self._answer(found[-1], [account.entity.name for account in found[:-1]]) if found else None
-
-    def _keep(self, account: Account) -> None:
-        if self._name in account.names:
-            self._gone.append(account)
-
-    def _answer(self, account: Account, others: list[str]) -> Answer:
+        if not found:
+            return None
+        *others, account = found
         entity = account.entity
         machine = entity if isinstance(entity, Machine) else None
         is_there = self.causes.fleet.entity(entity.id) is not None
@@ -74,9 +67,13 @@ class Why:
             changed=list(map(links.edited, account.edits)),
             removed=account.why_removed,
             now=self._now(account) if is_there else [],
-            others=others,
+            others=[other.entity.name for other in others],
             audit_logs=self.causes.audit.files,
         )
+
+    def _keep(self, account: Account) -> None:
+        if self._name in account.names:
+            self._gone.append(account)
 
     def _now(self, account: Account) -> list[str]:
         fleet, entity = self.causes.fleet, account.entity
@@ -88,9 +85,8 @@ class Why:
         elif account.entered and account.entered.dest == entity.state:
             lines.insert(1, f"entered because {MACHINE.words_for(account.entered.guard)}")
         if (owner := fleet.set_of(entity.view)) and not entity.view.deleted:
-            reasons = outdated.reasons(
-                fleet, entity.view, owner.view, fleet.instances.get(entity.instance_id)
-            )
+            instance = fleet.instances.get(entity.instance_id)
+            reasons = outdated.reasons(fleet, entity.view, owner.view, instance)
             for link in links.outdated(entity.name, reasons, fleet.seq, fleet.now):
                 lines.append(f"outdated: {link.message}")
         return lines

@@ -43,9 +43,9 @@ def _ready(deleting: Condition, parts: list[Condition]) -> Condition:
     why = "\n".join(f"* {part.type}: {part.message or part.reason}" for part in bad + unknown)
     if bad:
         return Condition("Ready", "False", "NotReady", why)
-    return (
-        Condition("Ready", "Unknown", "ReadyUnknown", why) if unknown else Condition("Ready", "True", "Ready")
-    )
+    if unknown:
+        return Condition("Ready", "Unknown", "ReadyUnknown", why)
+    return Condition("Ready", "True", "Ready")
 
 
 def _available(scope: MachineScope, ready: Condition) -> Condition:
@@ -66,10 +66,8 @@ def infrastructure_ready(instance_state: str, error: str) -> Condition:
 def _deleting(scope: MachineScope) -> Condition:
     if (reason := DELETION_STEPS.get(scope.machine.state)) is None:
         return Condition("Deleting", "False", "NotDeleting")
-    hooks = {
-        "WaitingForPreDrainHook": scope.view.pre_drain,
-        "WaitingForPreTerminateHook": scope.view.pre_terminate,
-    }
+    view = scope.view
+    hooks = {"WaitingForPreDrainHook": view.pre_drain, "WaitingForPreTerminateHook": view.pre_terminate}
     if held := hooks.get(reason):
         return Condition("Deleting", "True", reason, f"Waiting for {', '.join(hook.name for hook in held)}")
     request = scope.machine.request_for(Drain)

@@ -11,48 +11,40 @@ from statecharts.policies.health import targeted_object
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.state.fleet import Fleet
 
-
-def _by_stored_name(reasons: dict[type[e.BaseEffect], str]) -> dict[str, str]:
-    return {type.stored_name(): reason for type, reason in reasons.items()}
-
-
 GAVE_UP = "Gave up draining"
-SUCCESS_REASONS = _by_stored_name(
-    {
-        e.Launch: "Create",
-        e.Drain: "DrainSucceeded",
-        e.Terminate: "Delete",
-        e.ReleaseHost: "DedicatedHost",
-        e.AssociateAddress: "ElasticIPAssociated",
-        e.DelegateRemediation: "RemediationDelegated",
-        e.Evacuate: "SpotInterrupted",
-        e.SetProviderId: "ProviderIDSet",
-        e.RepairBootImage: "BootImageRepaired",
-        e.ReplaceMachines: "MachineReplaced",
-        e.CreateReplacements: "ReplacementCreated",
-        e.SwapMachines: "MachineReplaced",
-        e.DeleteReplacements: "ReplacementDeleted",
-        e.CheckWorkloads: "WorkloadsRecovered",
-        e.RecheckWorkloads: "WorkloadsRecovered",
-        e.CompleteRollout: "RolloutComplete",
-    }
-)
-FAILURE_REASONS = _by_stored_name(
-    {
-        e.Resolve: "FailedCreate",
-        e.Launch: "FailedCreate",
-        e.Drain: "DrainRequeued",
-        e.Terminate: "FailedDelete",
-        e.RemoveNode: "FailedDelete",
-        e.Release: "FailedDelete",
-        e.ReleaseHost: "FailedReleaseHost",
-        e.AssociateAddress: "FailedAssociateEIP",
-        e.CreateMachine: "ReconcileError",
-        e.AdoptMachine: "ReconcileError",
-        e.ScaleDown: "ReconcileError",
-        e.Mirror: "SynchronizationWarning",
-    }
-)
+ONLY_WAITING = ("PodsLeaving", "VolumesAttached")
+SUCCESS_REASONS = {
+    e.Launch.stored_name(): "Create",
+    e.Drain.stored_name(): "DrainSucceeded",
+    e.Terminate.stored_name(): "Delete",
+    e.ReleaseHost.stored_name(): "DedicatedHost",
+    e.AssociateAddress.stored_name(): "ElasticIPAssociated",
+    e.DelegateRemediation.stored_name(): "RemediationDelegated",
+    e.Evacuate.stored_name(): "SpotInterrupted",
+    e.SetProviderId.stored_name(): "ProviderIDSet",
+    e.RepairBootImage.stored_name(): "BootImageRepaired",
+    e.ReplaceMachines.stored_name(): "MachineReplaced",
+    e.CreateReplacements.stored_name(): "ReplacementCreated",
+    e.SwapMachines.stored_name(): "MachineReplaced",
+    e.DeleteReplacements.stored_name(): "ReplacementDeleted",
+    e.CheckWorkloads.stored_name(): "WorkloadsRecovered",
+    e.RecheckWorkloads.stored_name(): "WorkloadsRecovered",
+    e.CompleteRollout.stored_name(): "RolloutComplete",
+}
+FAILURE_REASONS = {
+    e.Resolve.stored_name(): "FailedCreate",
+    e.Launch.stored_name(): "FailedCreate",
+    e.Drain.stored_name(): "DrainRequeued",
+    e.Terminate.stored_name(): "FailedDelete",
+    e.RemoveNode.stored_name(): "FailedDelete",
+    e.Release.stored_name(): "FailedDelete",
+    e.ReleaseHost.stored_name(): "FailedReleaseHost",
+    e.AssociateAddress.stored_name(): "FailedAssociateEIP",
+    e.CreateMachine.stored_name(): "ReconcileError",
+    e.AdoptMachine.stored_name(): "ReconcileError",
+    e.ScaleDown.stored_name(): "ReconcileError",
+    e.Mirror.stored_name(): "SynchronizationWarning",
+}
 
 
 class Notice(Struct, frozen=True):
@@ -70,9 +62,7 @@ def notice_for(fleet: Fleet, record: r.Record) -> Notice | None:
             return Notice("DrainTimedOut", record.note, is_warning=True, duty="")
         case r.EffectSucceeded() if record.key in SUCCESS_REASONS and record.note:
             return Notice(SUCCESS_REASONS[record.key], record.note, duty="")
-        case r.EffectFailed() if (
-            record.code in ("PodsLeaving", "VolumesAttached") or record.key == e.InspectBoot.stored_name()
-        ):
+        case r.EffectFailed(code=code) if code in ONLY_WAITING or record.key == e.InspectBoot.stored_name():
             return None
         case r.EffectFailed(code="DrainBlocked"):
             return Notice("DrainBlocked", record.message, is_warning=True)

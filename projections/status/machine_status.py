@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from projections.status.capi_conditions import capi_conditions
 from projections.status.join_summary import stall_in_short
-from statecharts.charts.chart import is_within
 from statecharts.charts.machine import is_overdue
 from statecharts.model import names
 from statecharts.model.effects import Drain, Launch, Resolve
@@ -14,13 +13,6 @@ from statecharts.model.pairing import object_in
 from statecharts.model.views import Address, Condition, Hook, Ref
 from statecharts.policies.machine_addresses import addresses
 from statecharts.policies.machine_scope import Failure, MachineScope
-
-PAST_DRAINING = (
-    "Deleting.PreTerminateHooks",
-    "Deleting.Terminating",
-    "Deleting.RemovingNode",
-    "Deleting.Releasing",
-)
 
 
 class MachineStatus(Struct, frozen=True):
@@ -109,9 +101,8 @@ def _hooks(type: str, step: str, hooks: tuple[Hook, ...]) -> Condition:
 
 def _instance_exists(scope: MachineScope) -> Condition | None:
     if scope.instance_id and scope.instance_is_gone:
-        return Condition(
-            "InstanceExists", "False", "InstanceMissing", f"Instance {scope.instance_id} is gone"
-        )
+        message = f"Instance {scope.instance_id} is gone"
+        return Condition("InstanceExists", "False", "InstanceMissing", message)
     if scope.instance:
         return Condition("InstanceExists", "True")
     if scope.instance_id or not scope.machine.phase:
@@ -122,11 +113,11 @@ def _instance_exists(scope: MachineScope) -> Condition | None:
 
 
 def _drained(scope: MachineScope) -> Condition | None:
-    if any(is_within(scope.machine.state, path) for path in PAST_DRAINING):
-        message = "Drain finished successfully" if scope.is_drained else "Node drain skipped"
-        return Condition("Drained", "True", message=message)
     if scope.machine.phase != "Deleting":
         return None
+    if scope.machine.state not in ("Deleting.PreDrainHooks", "Deleting.Draining"):
+        message = "Drain finished successfully" if scope.is_drained else "Node drain skipped"
+        return Condition("Drained", "True", message=message)
     request = scope.machine.request_for(Drain)
     if request and request.error:
         return Condition("Drained", "False", "DrainError", request.error)

@@ -35,18 +35,17 @@ def node_updates(fleet: Fleet, pool: Pool) -> list[NodeUpdate]:
         node = fleet.nodes[name]
         step = _step(node, marks, pool)
         reason = node.annotations.get(names.CONFIG_REASON_ANNOTATION) if marks.degraded else None
-        rows.append(
-            NodeUpdate(
-                name=name,
-                pool=pool.name,
-                step=step,
-                since=_since(fleet, node, pool, step),
-                current=node.annotations.get(names.CURRENT_CONFIG_ANNOTATION),
-                desired=node.annotations.get(names.DESIRED_CONFIG_ANNOTATION),
-                unavailable=", ".join(_troubles(node, step)) or None,
-                reason=reason or None,
-            )
+        row = NodeUpdate(
+            name=name,
+            pool=pool.name,
+            step=step,
+            since=_since(fleet, node, pool, step),
+            current=node.annotations.get(names.CURRENT_CONFIG_ANNOTATION),
+            desired=node.annotations.get(names.DESIRED_CONFIG_ANNOTATION),
+            unavailable=", ".join(_troubles(node, step)) or None,
+            reason=reason or None,
         )
+        rows.append(row)
     return rows
 
 

@@ -138,19 +138,18 @@ def sync_row(fleet: Fleet, entity: Machine | MachineSet) -> SyncRow | None:
     """Only for a Machine API object that has, or wants, something to do with the Cluster API."""
     scope = SyncScope(fleet, entity)
     said = known_sync_condition(scope)
-    if scope.mapi is None or not (
-        said or scope.capi or "ClusterAPI" in (scope.authority, scope.mapi.wanted_authority)
-    ):
+    mapi = scope.mapi
+    if mapi is None or not (said or scope.capi or "ClusterAPI" in (scope.authority, mapi.wanted_authority)):
         return None
     return SyncRow(
         kind=scope.kind,
         name=entity.name,
         authority=entity.authority.partition(".")[0],
-        wanted=scope.mapi.wanted_authority,
+        wanted=mapi.wanted_authority,
         synchronized={"True": True, "False": False}.get(said.status) if said else None,
         reason=said.reason if said else None,
         message=said.message if said else None,
-        synchronized_generation=scope.mapi.synchronized_generation,
+        synchronized_generation=mapi.synchronized_generation,
     )
 
 
@@ -174,13 +173,12 @@ def machine_row(fleet: Fleet, machine: Machine) -> MachineRow:
     try:
         scope = MachineScope(fleet, machine)
         failure = scope.failure.message if scope.failure and machine.phase == "Failed" else ""
+        problem = failure or row.problem
         since = in_state_since(scope)
         due = due_at(scope)
         overdue = due is not None and fleet.now - since >= due - scope.since
         lack = waits_for(scope) or None
-        return structs.replace(
-            row, since=since, waits_for=lack, overdue=overdue, problem=failure or row.problem
-        )
+        return structs.replace(row, since=since, waits_for=lack, overdue=overdue, problem=problem)
     except Exception as error:
         return structs.replace(row, problem=fault_in(error))
 

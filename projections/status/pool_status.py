@@ -82,10 +82,7 @@ def _building(pool: Pool, config: OsConfigView, build: OsBuildView | None) -> Co
 def _node_degraded(reasons: dict[str, str]) -> Condition:
     if not reasons:
         return Condition("NodeDegraded", "False")
-    said = [
-        f"Node {name} is reporting: {json.dumps(why, ensure_ascii=False)}"
-        for name, why in reasons.items()
-        if why
-    ]
+    quoted = {name: json.dumps(why, ensure_ascii=False) for name, why in reasons.items() if why}
+    said = [f"Node {name} is reporting: {why}" for name, why in quoted.items()]
     reason = f"{len(reasons)} nodes are reporting degraded status on sync"
     return Condition("NodeDegraded", "True", reason, ", ".join(said))

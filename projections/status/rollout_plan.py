@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from projections.wording import moment
 from statecharts.model.pods import Workloads
-from statecharts.model.views import MachineView, NodeView
 from statecharts.policies.drain_plan import plan_drain, refusing_budgets, survey_drain
 from statecharts.policies.rollouts import moved_pods
+from statecharts.policies.rollouts.machine import RolloutMachine
 from statecharts.policies.rollouts.outdated import Reason
 from statecharts.policies.rollouts.requests import refusal
 from statecharts.policies.rollouts.scope import RolloutScope
@@ -69,7 +69,7 @@ def plan(fleet: Fleet, machine_set: MachineSet, workloads: Workloads, replaces_a
             node=machine.node.name if machine.node else None,
             reasons=list(map(_why, machine.due_by)),
             held_by=machine.hold or None,
-            blocked_by=list(_blockers(workloads, machine.node, machine.view, fleet.now)),
+            blocked_by=list(_blockers(workloads, machine, fleet.now)),
         )
         for machine in sorted(rollout.due, key=lambda old: old.name not in order)
     ]
@@ -99,12 +99,10 @@ def _why(reason: Reason) -> Why:
     return Why(reason.code, message, None, None, None, reason.time)
 
 
-def _blockers(
-    workloads: Workloads, node: NodeView | None, machine: MachineView, now: datetime
-) -> Iterator[Blocker]:
-    if node is None:
+def _blockers(workloads: Workloads, machine: RolloutMachine, now: datetime) -> Iterator[Blocker]:
+    if (node := machine.node) is None:
         return
-    drain = plan_drain(survey_drain(workloads, node, machine, now))
+    drain = plan_drain(survey_drain(workloads, node, machine.view, now))
     for pod, planned in zip(workloads.all_on(node.name), drain, strict=True):
         if planned.verdict == "Refused":
             budgets = refusing_budgets(workloads, pod)

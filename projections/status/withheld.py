@@ -30,6 +30,5 @@ def withheld_for(fleet: Fleet, entity: Entity) -> Iterator[WithheldRequest]:
         effect = pending.effect
         is_observable = not effect.repeats_after and not fleet.is_dump
         if pending.withheld and is_observable and fleet.now >= pending.time + OTHERS_TURN:
-            yield WithheldRequest(
-                entity.name, effect.duty, effect.stored_name(), request(effect), pending.time
-            )
+            action = request(effect)
+            yield WithheldRequest(entity.name, effect.duty, effect.stored_name(), action, pending.time)
