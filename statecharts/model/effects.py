@@ -1,7 +1,9 @@
 """What the core may ask the outside world to do. The handlers are in `engine/effects`."""
 
-from functools import cache
-from typing import ClassVar, Literal
+from collections.abc import Iterator
+from functools import cache, reduce
+from operator import or_
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import field
 
@@ -400,58 +402,17 @@ class CompleteRollout(RolloutEffect, frozen=True):
     request: str
 
 
-Effect = (
-    CreateReplacements
-    | CreateReplacementInfra
-    | SwapMachines
-    | UnmarkMachines
-    | DeleteReplacements
-    | InspectPods
-    | CheckWorkloads
-    | RecheckWorkloads
-    | RecordFailure
-    | KeepMachines
-    | UpdateRolloutAnnotations
-    | CompleteRollout
-    | Evacuate
-    | CreateInfra
-    | ReleaseSet
-    | ReleaseInfra
-    | ReleaseInfraMirror
-    | Mirror
-    | Pause
-    | SetAuthority
-    | PropagateDeletion
-    | DetachMirror
-    | RemoveSyncFinalizers
-    | SetClusterLabel
-    | Resolve
-    | Launch
-    | RecordPlan
-    | SendLaunch
-    | SearchInstance
-    | WithdrawPlan
-    | TagInstance
-    | JoinLoadBalancers
-    | AssociateAddress
-    | LabelNode
-    | PropagateTemplate
-    | Drain
-    | Terminate
-    | RemoveNode
-    | Release
-    | ReleaseHost
-    | CreateMachine
-    | AdoptMachine
-    | ScaleDown
-    | DescribeInstanceType
-    | ApproveCsr
-    | InspectBoot
-    | SetProviderId
-    | RepairBootImage
-    | ReplaceMachines
-    | Remediate
-    | DelegateRemediation
-)
+def _descendants(base: type[BaseEffect]) -> Iterator[type[BaseEffect]]:
+    for child in base.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+# msgspec decodes an effect by the union of all that can be requested. The three bases only group others.
+if TYPE_CHECKING:
+    Effect = BaseEffect
+else:
+    _BASES = (LaunchStep, SyncEffect, RolloutEffect)
+    Effect = reduce(or_, [effect for effect in _descendants(BaseEffect) if effect not in _BASES])
 # These remove Machines of the engine's own accord, and are held to the disruption limit.
 Removal = Remediate | DelegateRemediation | ReplaceMachines
