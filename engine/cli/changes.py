@@ -64,19 +64,15 @@ class ChangePrinter:
             is_covered = is_from(self._since, fleet.seq, fleet.now)
             say("No changes by people or other controllers" if is_covered else "The log ends before --since")
             return
-        rows = [
-            [
-                change.seq,
-                marked_time(change.time, change.inferred),
-                change.kind,
-                change.name,
-                change.who or "unknown",
-                change.what + (f"; {change.why}" if change.why else ""),
-            ]
-            for change in changes
-        ]
+        rows = list(map(_row, changes))
         say_table(["SEQ", "TIME", "KIND", "NAME", "BY", "WHAT"], rows, with_header=not self._has_begun)
         if any(change.inferred for change in changes):
             say(INFERRED)
         if not self._follows and not all(change.who for change in changes):
             say(who_is_missing(self._accounting.audit))
+
+
+def _row(change: Change) -> list[object]:
+    time = marked_time(change.time, change.inferred)
+    what = f"{change.what}; {change.why}" if change.why else change.what
+    return [change.seq, time, change.kind, change.name, change.who or "unknown", what]

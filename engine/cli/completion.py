@@ -20,16 +20,15 @@ LOOKUP_TIMEOUT = 2.0
 HARMLESS = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 Finder = Callable[[Source], Iterable[str]]
-Offer = Callable[[typer.Context], list[str]]
 
 
-def _logs(source: Source) -> list[str]:
+def logs(source: Source) -> list[str]:
     from engine.cli.live import clusters_in
 
     return clusters_in(source)
 
 
-def _machines_and_sets(source: Source) -> list[str]:
+def machines_and_sets(source: Source) -> list[str]:
     return _names_of_machines_and_sets(read_fleet(source)[0])
 
 
@@ -37,21 +36,21 @@ def _names_of_machines_and_sets(fleet: Fleet) -> list[str]:
     return [entity.name for entities in (fleet.machines, fleet.sets) for entity in entities.values()]
 
 
-def _sets(source: Source) -> list[str]:
+def sets(source: Source) -> list[str]:
     return [machine_set.name for machine_set in read_fleet(source)[0].sets.values()]
 
 
-def _pools(source: Source) -> list[str]:
+def pools(source: Source) -> list[str]:
     return list(read_fleet(source)[0].pools_by_name)
 
 
-def _objects(source: Source) -> set[str]:
+def objects(source: Source) -> set[str]:
     from projections.findings.coverage import known_names
 
     return known_names(read_fleet(source)[0])
 
 
-def _past_objects(source: Source) -> set[str]:
+def past_objects(source: Source) -> set[str]:
     """Also those that have gone since the newest snapshot. To read the whole log would take too long."""
     fleet, names = Fleet(), set[str]()
 
@@ -66,7 +65,7 @@ def _past_objects(source: Source) -> set[str]:
     return names.union(fleet.nodes, fleet.instances, fleet.pools_by_name, _names_of_machines_and_sets(fleet))
 
 
-def _offering(find: Finder) -> Offer:
+def offering(find: Finder) -> Callable[[typer.Context], list[str]]:
     def offer(context: typer.Context) -> list[str]:
         """A child process looks, so that it can be silenced, and stopped wherever it waits."""
         import multiprocessing
@@ -79,14 +78,6 @@ def _offering(find: Finder) -> Offer:
         return sorted(filter(HARMLESS.fullmatch, names))
 
     return offer
-
-
-LOGS = _offering(_logs)
-MACHINES_AND_SETS = _offering(_machines_and_sets)
-OBJECTS = _offering(_objects)
-PAST_OBJECTS = _offering(_past_objects)
-POOLS = _offering(_pools)
-SETS = _offering(_sets)
 
 
 def _source(context: typer.Context) -> Source:

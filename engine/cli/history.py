@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from engine.cli import completion, values
-from engine.cli.options import At, Output, option, sharing
+from engine.cli.options import At, Output, argument, option, sharing
 from engine.cli.reading import point_in, read
 from engine.cli.source import Source
 from engine.errors import UserError
@@ -18,10 +18,7 @@ Since = Annotated[str | None, option("--since", "Begin at a record, a time, or 1
 def replay(
     source: Source,
     name: Annotated[
-        str | None,
-        typer.Argument(
-            help="A Machine, set, pool, Node or instance id.", autocompletion=completion.PAST_OBJECTS
-        ),
+        str | None, argument("A Machine, set, pool, Node or instance id.", completion.past_objects)
     ] = None,
     until: Annotated[
         str | None, option("--until", "Stop at a record, a time, or 10m ago.", "SEQ|TIME")
@@ -39,8 +36,8 @@ def replay(
 ) -> None:
     """Show the history from the log, step by step."""
     from engine.cli import replay
-    from engine.cli.audit import take_audit_logs
     from engine.cli.changes import ChangePrinter
+    from engine.cli.why import take_audit_logs
 
     values.refuse_path(name, source.file)
     point = point_in(source, until, "--until")
@@ -55,9 +52,7 @@ def replay(
         origin = read(source, records.append, point, as_stored=verify, corrections=[] if verify else None)
         if verify:
             raise typer.Exit(0 if replay.verify(records) else 1)
-        from engine.cli.page import write_page
-
-        write_page(records, name, origin)
+        replay.write_page(records, name, origin)
         return
     start = point_in(source, since, "--since")
     values.in_order(start, point)
@@ -74,11 +69,7 @@ def replay(
 def why(
     source: Source,
     name: Annotated[
-        str,
-        typer.Argument(
-            help="A Machine, set, Node or instance id, even a deleted one.",
-            autocompletion=completion.PAST_OBJECTS,
-        ),
+        str, argument("A Machine, set, Node or instance id, even a deleted one.", completion.past_objects)
     ],
     at: At = None,
     output: Output = "text",

@@ -47,26 +47,20 @@ def chosen(source: Source, is_quiet: bool = False) -> Source:
 
 
 async def _holds_the_clusters_log(source: Source) -> bool:
+    from engine.clients import kube as kubernetes
+    from engine.cluster.discovery import identify
+
     try:
-        uid = await _cluster_uid()
-    except UserError as error:
+        async with await kubernetes.connect(None) as kube:
+            _, uid = await identify(kube)
+    except (UserError, kubernetes.ApiError) as error:
+        why = str(error) if isinstance(error, UserError) else kube.explain(error)
         raise UserError(
-            f"{str(error).rstrip('.')}. So it is unknown whether the log in {source.folder} is that "
+            f"{why.rstrip('.')}. So it is unknown whether the log in {source.folder} is that "
             f"cluster's. To read it anyway, add --data-dir {source.folder}"
         ) from None
     async with AsyncExitStack() as stack:
         return uid in (await owners(*await connect(source, stack))).values()
-
-
-async def _cluster_uid() -> str:
-    from engine.clients import kube as kubernetes
-    from engine.cluster.discovery import identify
-
-    async with await kubernetes.connect(None) as kube:
-        try:
-            return (await identify(kube))[1]
-        except kubernetes.ApiError as error:
-            raise UserError(kube.explain(error)) from None
 
 
 async def connect(

@@ -11,13 +11,12 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from engine.cli import completion, history, rollout, values
-from engine.cli.all_clusters import Show, show_each
-from engine.cli.options import At, Output, Replicas, option, sharing
-from engine.cli.reading import point_in, read, read_fleet
+from engine.cli.all_clusters import show_each
+from engine.cli.options import At, Output, Replicas, argument, option, sharing
+from engine.cli.reading import point_in, read, read_fleet, watch_fleet
 from engine.cli.run import run
 from engine.cli.source import Cluster, Servers, Source
 from engine.cli.terminal import say, say_json, start_logging, warn
-from engine.cli.values import Point
 from engine.errors import UserError
 from statecharts.model.records import ClockCorrected, Record, Transitioned
 from statecharts.state.fleet import Fleet
@@ -60,9 +59,8 @@ app.command()(run)
 def demo(
     story: Annotated[
         str,
-        typer.Argument(
-            help="scale, rollout, custom-dhcp, old-boot-image, pool-move, double-machine "
-            "or undeletable-machine."
+        argument(
+            "scale, rollout, custom-dhcp, old-boot-image, pool-move, double-machine or undeletable-machine."
         ),
     ] = "scale",
     keep: Annotated[bool, option("--keep", "Leave the sandbox up to try things in, until Ctrl-C.")] = False,
@@ -82,9 +80,7 @@ def demo(
 @sharing
 def status(
     source: Source,
-    pool: Annotated[
-        str | None, typer.Argument(help="Only this MachineConfigPool.", autocompletion=completion.POOLS)
-    ] = None,
+    pool: Annotated[str | None, argument("Only this MachineConfigPool.", completion.pools)] = None,
     nodes: Annotated[bool, option("--nodes", "Show each Node's step in its pool's update.")] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
     all_clusters: AllClusters = False,
@@ -93,7 +89,6 @@ def status(
 ) -> None:
     """Show Machines, sets, pools and sync, now or in the past."""
     from engine.cli.status import Status, Watcher
-    from engine.cli.watching import watch_fleet
 
     values.refuse_path(pool, source.file)
     point, as_json = point_in(source, at, "--at"), output == "json"
@@ -102,7 +97,9 @@ def status(
         raise UserError("--watch follows one log, so it does not go with --all-clusters")
     if watch:
         watch_fleet(source, at, Watcher(wanted).show)
-    _answer(source, point, all_clusters, wanted.show, pool, as_json)
+    if all_clusters:
+        raise typer.Exit(show_each(source, point, wanted.show, pool, as_json))
+    wanted.show(*read_fleet(source, point))
 
 
 @app.command()
@@ -110,10 +107,7 @@ def status(
 def diagnose(
     source: Source,
     name: Annotated[
-        str | None,
-        typer.Argument(
-            help="Only this Machine, set, pool, Node, CSR or instance.", autocompletion=completion.OBJECTS
-        ),
+        str | None, argument("Only this Machine, set, pool, Node, CSR or instance.", completion.objects)
     ] = None,
     all_clusters: AllClusters = False,
     at: At = None,
@@ -128,15 +122,9 @@ def diagnose(
     def show(fleet: Fleet, origin: str, write: Callable[[object], None]) -> bool:
         return diagnose(fleet, origin, name, as_json, not source.file and at is None, write)
 
-    _answer(source, point, all_clusters, show, name, as_json)
-
-
-def _answer(
-    source: Source, until: Point, all_clusters: bool, show: Show, name: str | None, as_json: bool
-) -> NoReturn:
     if all_clusters:
-        raise typer.Exit(show_each(source, until, show, name, as_json))
-    raise typer.Exit(0 if show(*read_fleet(source, until), say_json) else 1)
+        raise typer.Exit(show_each(source, point, show, name, as_json))
+    raise typer.Exit(0 if show(*read_fleet(source, point), say_json) else 1)
 
 
 @app.command()
@@ -177,7 +165,7 @@ def export(source: Source) -> None:
 @sharing
 def restore(
     servers: Servers,
-    path: Annotated[str | None, typer.Argument(help="An exported log; - is standard input.")] = None,
+    path: Annotated[str | None, argument("An exported log; - is standard input.")] = None,
     file: Annotated[str | None, option("--file", "The same as PATH.", "PATH", "-f")] = None,
     nats_replicas: Replicas = None,
 ) -> None:
@@ -197,7 +185,7 @@ def restore(
 
 @app.command()
 def schema(
-    of: Annotated[Literal["transitions", "inbox", "log"], typer.Argument(help="Which schema to write.")],
+    of: Annotated[Literal["transitions", "inbox", "log"], argument("Which schema to write.")],
 ) -> None:
     """Write the JSON Schema of NATS messages or log records."""
     import msgspec
@@ -212,7 +200,7 @@ def schema(
 @sharing
 def diagram(
     source: Source,
-    chart: Annotated[str, typer.Argument(help="machine, launch, authority or rollout.")] = "machine",
+    chart: Annotated[str, argument("machine, launch, authority or rollout.")] = "machine",
     format: Annotated[
         Literal["mermaid", "dot", "svg"], option("--format", "svg needs Graphviz.")
     ] = "mermaid",
@@ -222,7 +210,7 @@ def diagram(
             "--machine",
             "Highlight the states that this Machine or set went through.",
             "NAME",
-            offer=completion.MACHINES_AND_SETS,
+            offer=completion.machines_and_sets,
         ),
     ] = None,
     counts: Annotated[bool, option("--counts", "Show how many Machines are in each state.")] = False,

@@ -12,10 +12,15 @@ from engine.cli import completion
 
 
 def option(
-    name: str, help: str, metavar: str | None = None, *short: str, offer: completion.Offer | None = None
+    name: str, help: str, metavar: str | None = None, *short: str, offer: completion.Finder | None = None
 ) -> Any:
     variable = "MACHINELOG_" + name.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, *short, help=help, metavar=metavar, envvar=variable, autocompletion=offer)
+    names = offer and completion.offering(offer)
+    return typer.Option(name, *short, help=help, metavar=metavar, envvar=variable, autocompletion=names)
+
+
+def argument(help: str, offer: completion.Finder | None = None, metavar: str | None = None) -> Any:
+    return typer.Argument(help=help, metavar=metavar, autocompletion=offer and completion.offering(offer))
 
 
 Output = Annotated[Literal["text", "json"], option("--output", "Text for people, or JSON.", None, "-o")]
@@ -31,7 +36,7 @@ SOURCE_OPTIONS = {
     "namespace": option("--namespace", "The Machine API's namespace.", "NAME", "-n"),
     "capi_namespace": option("--capi-namespace", "The Cluster API's namespace.", "NAME"),
     "nats": option("--nats", "The NATS server that holds the log.", "URL"),
-    "cluster": option("--cluster", "The log's name, if NATS holds several.", "NAME", offer=completion.LOGS),
+    "cluster": option("--cluster", "The log's name, if NATS holds several.", "NAME", offer=completion.logs),
     "nats_creds": option("--nats-creds", "A NATS credentials file.", "PATH"),
     "nats_ca": option("--nats-ca", "The CA of NATS's certificate.", "PATH"),
     "nats_cert": option("--nats-cert", "A client certificate for NATS.", "PATH"),

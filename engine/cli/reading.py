@@ -1,7 +1,9 @@
 """Finds the records that a command reads: in files, NATS or the data directory, or by listing the cluster."""
 
+import time
 from collections.abc import Callable
 from functools import partial
+from typing import NoReturn
 
 from msgspec.structs import replace
 
@@ -17,6 +19,8 @@ from statecharts.reconcile.dedupe import is_ahead
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply
 from statecharts.state.record_scrubbing import LogScrubber, scrub_fleet
+
+POLL_SECONDS = 5  # for --watch, where there is no log to follow
 
 
 def read(
@@ -83,6 +87,21 @@ def read_fleet(source: Source, until: Point = None) -> tuple[Fleet, str]:
     if not source.file:
         scrub_fleet(fleet)
     return fleet, origin
+
+
+def watch_fleet(source: Source, at: str | None, show: Callable[[Fleet, str], None]) -> NoReturn:
+    """Calls `show` with the present fleet and its origin, changed or not, until that raises."""
+    if source.file or at:
+        raise UserError("--watch follows a live cluster or log, so it does not go with -f or --at")
+    from engine.cli import live
+
+    source = live.chosen(source)
+    if not live.lists_the_cluster(source):
+        fleet = Fleet()
+        read(source, partial(apply, fleet), at_end=lambda origin: show(fleet, origin), skips=True)
+    while True:
+        show(*read_fleet(source))
+        time.sleep(POLL_SECONDS)
 
 
 def point_in(source: Source, text: str | None, option: str) -> Point:

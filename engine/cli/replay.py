@@ -1,4 +1,4 @@
-"""`machinelog replay`, as text and as JSON.
+"""`machinelog replay`, as text, as JSON and as a page.
 
 The printer holds records back, because it learns only later which Machine the first records of a Node or an
 instance are about. It then hands whole rounds to the `Story`, which turns them into steps.
@@ -48,20 +48,19 @@ class ReplayPrinter:
         if len(self._untold) >= 2 * LOOK_AHEAD:
             told = self._index.choose(self._name)
             self._tell(told, LOOK_AHEAD)
-            self._forget_gone(told if self._name else self._with_untold_records(told))
+            if not self._name:
+                waiting = {record.entity for record in self._untold}
+                told = [subject for subject in told if not waiting.isdisjoint(subject.ids)]
+            self._forget_gone(told)
 
     def _forget_gone(self, kept: list[Subject]) -> None:
         self._index.forget_gone(kept)
         self._filter.forget_all_but(self._index.ids)
 
-    def _with_untold_records(self, told: list[Subject]) -> list[Subject]:
-        ids = {record.entity for record in self._untold}
-        return [subject for subject in told if not ids.isdisjoint(subject.ids)]
-
     def flush(self, origin: str) -> None:
         if not self._untold:
             return
-        told = chosen(self._index, self._name, must_exist=not self._follows)
+        told = _chosen(self._index, self._name, must_exist=not self._follows)
         self._tell(told, 0)
         steps, self._steps = self._steps, []
         if not self._as_json:
@@ -131,7 +130,7 @@ def marked_time(time: datetime, is_inferred: bool, with_date: bool = True) -> st
     return ("~" if is_inferred else "") + time.strftime("%Y-%m-%d %H:%M:%S" if with_date else "%H:%M:%S")
 
 
-def chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
+def _chosen(index: SubjectIndex, name: str | None, must_exist: bool = True) -> list[Subject]:
     told = index.choose(name)
     if name is not None and not told and must_exist:
         raise unknown_name(name, index.names)
@@ -143,6 +142,17 @@ def unknown_name(name: str, known: set[str]) -> UserError:
     return UserError(f"The log knows no Machine, set, pool, Node or instance named {name}.{hint}")
 
 
+def write_page(records: list[Record], name: str | None, origin: str) -> None:
+    from engine.page.document import document
+    from projections.history.timeline import timeline
+
+    index = SubjectIndex()
+    for record in records:
+        index.feed(record)
+    batch = timeline(records, _chosen(index, name), name)
+    sys.stdout.buffer.write(document(batch, origin.encode(errors="replace").decode(), is_live=False))
+
+
 def verify(records: list[Record]) -> bool:
     divergence = first_divergence(records)
     if divergence is None:
@@ -151,10 +161,10 @@ def verify(records: list[Record]) -> bool:
     decision = divergence.recorded or divergence.decided
     assert decision is not None
     say(f"Diverged at record {decision.seq}, {moment(decision.time)}, about {divergence.name}")
-    lines: list[tuple[str, Record | None]] = []
-    lines += [("Cause", fact) for fact in divergence.facts if fact.seq == decision.cause]
-    lines += [("Agreed", record) for record in divergence.agreed if record.entity == decision.entity]
-    for label, record in [*lines, ("Recorded", divergence.recorded), ("Decided", divergence.decided)]:
+    causes = [("Cause", fact) for fact in divergence.facts if fact.seq == decision.cause]
+    agreed = [("Agreed", record) for record in divergence.agreed if record.entity == decision.entity]
+    differing = [("Recorded", divergence.recorded), ("Decided", divergence.decided)]
+    for label, record in [*causes, *agreed, *differing]:
         say(f"  {label:9} {msgspec.json.encode(record).decode() if record else 'nothing'}")
     return False
 

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from engine import clock
 from engine.cli.terminal import warn
@@ -59,12 +60,9 @@ def present(fleet: Fleet, is_live: bool) -> datetime:
     return clock.now() if is_live and fleet.running and not fleet.is_dump else fleet.now
 
 
-def in_order(since: Point, until: Point) -> None:
-    if isinstance(since, int) and isinstance(until, int):
-        is_reversed = since > until
-    else:
-        is_reversed = isinstance(since, datetime) and isinstance(until, datetime) and since > until
-    if is_reversed:
+def in_order(since: Any, until: Any) -> None:
+    """Of two points. A seq cannot be compared with a time."""
+    if since is not None and type(since) is type(until) and since > until:
         raise UserError("--since is later than --until")
 
 

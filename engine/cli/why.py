@@ -1,11 +1,14 @@
-"""`machinelog why`, as text and as JSON."""
+"""`machinelog why`, as text and as JSON, and the audit logs that it shares with `replay --changes`."""
 
-from engine.cli.audit import take_audit_logs
+from dataclasses import replace
+from pathlib import Path
+
 from engine.cli.reading import heading, read
 from engine.cli.source import Source
-from engine.cli.terminal import say, say_json, say_table
+from engine.cli.terminal import say, say_json, say_table, warn
 from engine.cli.values import Point
 from engine.errors import UserError
+from engine.sources.audit_logs import AuditReader
 from projections.history.audit import Audit
 from projections.history.changes import UNKNOWN
 from projections.history.why import Answer, Why
@@ -31,6 +34,13 @@ def why(source: Source, name: str, at: Point, as_json: bool) -> None:
         say(who_is_missing(audit))
 
 
+def take_audit_logs(source: Source) -> tuple[Source, Audit]:
+    """Finds them among what `-f` names. Gives the source without the paths that hold nothing else."""
+    reader = AuditReader(source.namespaces, warn)
+    rest = [path for path in dict.fromkeys(source.file or ()) if path == "-" or not reader.read(Path(path))]
+    return replace(source, file=rest or None), Audit(reader.writes, reader.files)
+
+
 def who_is_missing(audit: Audit) -> str:
     if audit.files:
         return (
@@ -47,9 +57,8 @@ def _show(answer: Answer, name: str) -> None:
     say("  ".join(filter(None, [f"{answer.kind} {answer.name}", owner, answer.instance_id, answer.node])))
     rows = []
     for label, chain in (("Came", answer.created), ("Changed", answer.changed), ("Went", answer.removed)):
-        rows += [
-            ["" if number else label, moment(link.time), link.words] for number, link in enumerate(chain)
-        ]
+        for number, link in enumerate(chain):
+            rows.append(["" if number else label, moment(link.time), link.words])
     if answer.state == "Deleted" and answer.since:
         rows.append(["Gone", moment(answer.since), ""])
     say_table(["", "", ""], rows, with_header=False)

@@ -5,14 +5,12 @@ from typing import Annotated
 import typer
 
 from engine.cli import completion
-from engine.cli.options import At, Output, sharing
+from engine.cli.options import At, Output, argument, sharing
 from engine.cli.source import Cluster, Source
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Replace the outdated Machines of a set.")
-AnySet = Annotated[
-    str | None, typer.Argument(metavar="[SET]", help="Only this MachineSet.", autocompletion=completion.SETS)
-]
-Set = Annotated[str, typer.Argument(metavar="SET", help="The MachineSet.", autocompletion=completion.SETS)]
+AnySet = Annotated[str | None, argument("Only this MachineSet.", completion.sets, "[SET]")]
+Set = Annotated[str, argument("The MachineSet.", completion.sets, "SET")]
 # Not from the environment, where a forgotten value would replace every Machine.
 All = Annotated[bool, typer.Option("--all", help="Every Machine, whether or not it is outdated.")]
 

@@ -6,12 +6,11 @@ from datetime import timedelta
 
 import typer
 
-from engine.cli.reading import heading, point_in, read_fleet
+from engine.cli.reading import heading, point_in, read_fleet, watch_fleet
 from engine.cli.rollout.choosing import chosen_sets
 from engine.cli.rollout.confirming import Confirmation
 from engine.cli.source import Source
 from engine.cli.terminal import say, say_json
-from engine.cli.watching import watch_fleet
 from projections.status.rollout_status import RolloutStatus, rollout_status
 from projections.wording import counted, span
 from statecharts.state.fleet import Fleet
