@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -9,8 +10,7 @@ from engine import isolation, metrics
 from engine.clients.aws import AwsError
 from engine.clients.kube import ApiError
 from engine.clients.secrets import SecretError
-from engine.effects.context import Context, Declined, Memory, NotYet, Refused, StepEnded
-from engine.effects.registry import handlers
+from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused, StepEnded, handlers
 from engine.errors import UserError
 from engine.waiting import backoff, wait_at_most
 from statecharts.model.effects import Effect, Launch, LaunchStep
@@ -80,7 +80,7 @@ class Dispatcher:
             metrics.EFFECT_ERRORS.labels(request.effect.stored_name(), code).inc()
 
         try:
-            done = await handlers()[type(effect)](self._context, effect, memory)
+            done = await handlers()[type(effect)](replace(self._context, memory=memory), effect) or Done()
             report(EffectSucceeded(**about, key=key, attempts=attempts, note=done.note, plan=done.plan))
         except Declined as reason:
             report(EffectDeclined(**about, key=key, reason=str(reason)))

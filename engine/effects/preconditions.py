@@ -1,8 +1,9 @@
 """Fresh reads with which handlers confirm a request, since watches lag and a log can be stale or forged."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
-from engine.apis.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, NODES
+from engine.apis.kinds import CAPI_CLUSTERS, FAMILIES, INFRASTRUCTURE, MACHINES, NODES
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner, read_pair
@@ -23,6 +24,13 @@ async def our_machine(context: Context, ref: Ref, to_write: bool = False) -> Pai
     if found.view.uid != ref.uid or not may_act_on(found.view):
         raise Declined(f"Machine {ref.name} is not ours to act on")
     return found
+
+
+@asynccontextmanager
+async def locked_machine(context: Context, ref: Ref) -> AsyncIterator[Pair[MachineView]]:
+    """With our other writers kept out."""
+    async with context.cluster.editing(MACHINES, ref.name):
+        yield await our_machine(context, ref)
 
 
 async def deleting_machine(context: Context, ref: Ref, to_write: bool = False) -> Pair[MachineView]:
@@ -125,9 +133,7 @@ async def our_set(context: Context, ref: Ref) -> Pair[SetView]:
     return found
 
 
-async def node_of(
-    context: Context, ref: Ref, machine: MachineView, entity: str
-) -> tuple[Raw, NodeView] | None:
+async def node_of(context: Context, ref: Ref, machine: MachineView) -> tuple[Raw, NodeView] | None:
     """None if it is gone."""
     raw = await context.cluster.fresh(NODES, ref)
     if raw is None:
@@ -135,15 +141,15 @@ async def node_of(
     node: NodeView = context.cluster.view_of(NODES, raw)
     is_its = node_drain.is_node_of(node, Host.from_status(machine))
     is_its |= node.uid in node_drain.drained_nodes(machine)
-    if not is_its and not await _runs_on_its_instance(context, node, machine, entity):
+    if not is_its and not await _runs_on_its_instance(context, node, machine):
         raise Declined(f"Node {node.name} is not this Machine's")
     return raw, node
 
 
-async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineView, entity: str) -> bool:
+async def _runs_on_its_instance(context: Context, node: NodeView, view: MachineView) -> bool:
     """On a second one, or on one that its status does not name yet. The log says which to ask EC2 about."""
     fleet, belongs = context.cluster.fleet, await ownership_check(context)
-    if (machine := fleet.machines.get(entity)) is None:
+    if (machine := fleet.machines.get(context.memory.entity)) is None:
         return False
     for known in ownership.owned_instances(fleet, machine):
         if node_drain.is_node_of(node, Host.from_ec2(known)):

@@ -19,12 +19,10 @@ def document(batch: Batch, origin: str, is_live: bool) -> bytes:
 def _template(is_live: bool) -> bytes:
     """An import map of data: URLs lets the modules import each other by name within one file."""
     folder = files("engine.page")
-    modules = {
-        script.name.removesuffix(
-            ".js"
-        ): f"data:text/javascript;base64,{b64encode(script.read_bytes()).decode()}"
-        for script in folder.joinpath("script").iterdir()
-    }
+    modules = {}
+    for script in folder.joinpath("script").iterdir():
+        encoded = b64encode(script.read_bytes()).decode()
+        modules[script.name.removesuffix(".js")] = f"data:text/javascript;base64,{encoded}"
     return (
         folder.joinpath("page.html")
         .read_bytes()

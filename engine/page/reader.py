@@ -91,9 +91,8 @@ async def _follow(job: Job) -> None:
             times = CorrectedTimes(corrections)
             reader.feed(list(map(times.of, await log.begin(skips=False))))
             async for records in log.follow(reader.caught_up, reader.warn):
-                if any(
-                    isinstance(record, ClockCorrected) and record not in corrections for record in records
-                ):
+                corrected = [record for record in records if isinstance(record, ClockCorrected)]
+                if any(correction not in corrections for correction in corrected):
                     reader.warn("The log's time has been corrected; reading it again")
                     return
                 reader.feed(list(map(times.of, records)))

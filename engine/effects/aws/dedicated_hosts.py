@@ -7,15 +7,13 @@ lists under that token is ever released.
 
 import time
 
-import msgspec
 from msgspec.structs import replace
 
-from engine.apis.kinds import MACHINES
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.preconditions import confirm_instances_ended, our_machine, ownership_check
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, NotYet, handles
+from engine.effects.preconditions import confirm_instances_ended, locked_machine, our_machine, ownership_check
+from engine.effects.writes import annotate
 from statecharts.model.aws import Access, AwsSpec, HostAllocation
 from statecharts.model.ec2 import InstanceView, first_token
 from statecharts.model.effects import ReleaseHost, SendLaunch
@@ -28,26 +26,24 @@ from statecharts.state.instances import CONSISTENCY_WINDOW
 LOOKUP_SECONDS = 10
 
 
-async def host_for(context: Context, effect: SendLaunch, view: MachineView, memory: Memory) -> str:
+async def host_for(context: Context, effect: SendLaunch, view: MachineView) -> str:
     """The id of the host to launch on, if any. `view` has the spec that the plan was made from."""
     spec = view.aws
     assert spec is not None
     if spec.allocates_host:
-        return await _allocated(context, effect, view, spec, memory)
+        return await _allocated(context, effect, view, spec)
     if spec.host_id and not effect.is_repeat:  # else it was tagged before that attempt
         shared = [{"Key": CLUSTER_TAG_PREFIX + view.cluster, "Value": "shared"}]
         await context.aws.call(effect.access, "ec2", "create_tags", Resources=[spec.host_id], Tags=shared)
     return spec.host_id
 
 
-async def _allocated(
-    context: Context, effect: SendLaunch, view: MachineView, spec: AwsSpec, memory: Memory
-) -> str:
-    plan = effect.plan
+async def _allocated(context: Context, effect: SendLaunch, view: MachineView, spec: AwsSpec) -> str:
+    memory = context.memory
     known = memory.host or view.host
     # A token is never used again once it has come off, since EC2 would answer with the released host.
     token = f"{view.token}.{time.time_ns() // 10**6:x}"
-    allocation = known or HostAllocation(token, effect.access.region, plan.spec_hash)
+    allocation = known or HostAllocation(token, effect.access.region, effect.plan.spec_hash)
     # Asked even for a new token, so that nothing is allocated with credentials that could not find it.
     host = await _find(context, effect.access, allocation)
     if not (host or allocation.id):
@@ -57,8 +53,8 @@ async def _allocated(
         tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
         request = {
             "ClientToken": allocation.token,
-            "InstanceType": plan.instance_type or spec.instance_type,
-            "AvailabilityZone": plan.host_zone,
+            "InstanceType": effect.plan.instance_type or spec.instance_type,
+            "AvailabilityZone": effect.plan.host_zone,
             "Quantity": 1,
             "AutoPlacement": "off",
             "TagSpecifications": [{"ResourceType": "dedicated-host", "Tags": tag_list}],
@@ -82,7 +78,7 @@ async def _allocated(
 
 
 @handles(ReleaseHost)
-async def release_host(context: Context, effect: ReleaseHost, memory: Memory) -> Done:
+async def release_host(context: Context, effect: ReleaseHost) -> Done:
     view = (await our_machine(context, effect.machine)).view
     if (allocation := view.host) is None or allocation.token != effect.token:
         raise Declined("the Machine no longer names that dedicated host")
@@ -90,8 +86,7 @@ async def release_host(context: Context, effect: ReleaseHost, memory: Memory) ->
     await confirm_instances_ended(context, access, view, effect.instance)
     host, note = await _find(context, access, allocation), ""
     if host is None:
-        memory.refused_since = memory.refused_since or time.monotonic()
-        is_early = time.monotonic() < memory.refused_since + CONSISTENCY_WINDOW.total_seconds()
+        is_early = context.memory.is_refusal_new(CONSISTENCY_WINDOW.total_seconds())
         if is_early and _is_own_token(view, allocation.token):
             message = "A dedicated host may have been allocated, so EC2 is searched for five minutes"
             raise NotYet("HostInDoubt", message, LOOKUP_SECONDS)
@@ -132,9 +127,5 @@ async def _was_allocated_for(context: Context, view: MachineView, host: Raw) -> 
 
 
 async def _record(context: Context, machine: Ref, allocation: HostAllocation | None) -> None:
-    async with context.cluster.editing(MACHINES, machine.name):
-        found = await our_machine(context, machine)
-        value = msgspec.json.encode(allocation).decode() if allocation else None
-        await context.cluster.patch(
-            found.kind, found.raw, {"metadata": {"annotations": {HOST_ANNOTATION: value}}}
-        )
+    async with locked_machine(context, machine) as found:
+        await annotate(context, found, {HOST_ANNOTATION: allocation})

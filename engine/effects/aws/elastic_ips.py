@@ -7,15 +7,12 @@ nothing, or has released the address. While it is on, EC2 must list no address f
 is allocated, or the Machine may go.
 """
 
-import time
-
-from engine.apis.kinds import MACHINES
 from engine.clients.aws import AwsError
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.preconditions import our_machine, ownership_check
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, NotYet, handles
+from engine.effects.preconditions import locked_machine, our_machine, ownership_check
+from engine.effects.writes import annotate
 from statecharts.model.aws import Access, ElasticIp
 from statecharts.model.effects import AssociateAddress
 from statecharts.model.names import ADDRESS_ANNOTATION
@@ -27,7 +24,7 @@ LOOKUP_SECONDS = 10
 
 
 @handles(AssociateAddress)
-async def associate_address(context: Context, effect: AssociateAddress, memory: Memory) -> Done:
+async def associate_address(context: Context, effect: AssociateAddress) -> Done:
     found = await our_machine(context, effect.machine)
     view, access = found.view, effect.access
     if view.deleted or view.aws is None or (wanted := view.aws.elastic_ip) is None:
@@ -43,8 +40,8 @@ async def associate_address(context: Context, effect: AssociateAddress, memory: 
         address = addresses[0]
     else:
         if _annotated_instance(found) == effect.instance:
-            _wait_for_searches(memory)
-        address = await _allocate(context, effect, view, wanted, memory)
+            _wait_for_searches(context)
+        address = await _allocate(context, effect, view, wanted)
     params = {"InstanceId": instance.id, "AllocationId": address["AllocationId"], "AllowReassociation": False}
     await context.aws.call(access, "ec2", "associate_address", **params)
     await context.lookups.with_id(access, instance.id)  # so that the Machine's status shows the address
@@ -59,20 +56,18 @@ async def release_addresses(context: Context, access: Access, view: MachineView,
 
 
 async def settle_addresses(
-    context: Context, access: Access, found: Pair[MachineView], ended: set[str], memory: Memory
+    context: Context, access: Access, found: Pair[MachineView], ended: set[str]
 ) -> None:
     """Releases them, and waits for one that may have been allocated but that EC2 does not list yet."""
     view, annotated = found.view, _annotated_instance(found)
     if annotated in ended:
         if not await _release(context, access, view, annotated):
-            _wait_for_searches(memory)
+            _wait_for_searches(context)
         await _annotate(context, Ref(view.name, view.uid), None)
     await release_addresses(context, access, view, ended - {annotated})
 
 
-async def _allocate(
-    context: Context, effect: AssociateAddress, view: MachineView, wanted: ElasticIp, memory: Memory
-) -> Raw:
+async def _allocate(context: Context, effect: AssociateAddress, view: MachineView, wanted: ElasticIp) -> Raw:
     tags = instance_tags(view, context.cluster.infrastructure) | address_identity(view, effect.instance)
     tag_list = [{"Key": key, "Value": value} for key, value in tags.items()]
     params: Raw = {"Domain": "vpc", "TagSpecifications": [{"ResourceType": "elastic-ip", "Tags": tag_list}]}
@@ -81,7 +76,7 @@ async def _allocate(
     elif wanted.pool and not wanted.falls_back:
         raise NotYet("PoolExhausted", f"elasticIpPool: the pool {wanted.pool} has no free address")
     await _annotate(context, effect.machine, effect.instance)
-    memory.refused_since = None  # earlier lookups say nothing about this call
+    context.memory.refused_since = None  # earlier lookups say nothing about this call
     try:
         return await context.aws.call(effect.access, "ec2", "allocate_address", **params)
     except AwsError as error:
@@ -125,10 +120,9 @@ async def _addresses(context: Context, access: Access, view: MachineView, instan
     ]
 
 
-def _wait_for_searches(memory: Memory) -> None:
+def _wait_for_searches(context: Context) -> None:
     """Raises until EC2 has been searched for long enough."""
-    memory.refused_since = memory.refused_since or time.monotonic()
-    if time.monotonic() < memory.refused_since + CONSISTENCY_WINDOW.total_seconds():
+    if context.memory.is_refusal_new(CONSISTENCY_WINDOW.total_seconds()):
         message = "An Elastic IP address may have been allocated, so EC2 is searched for five minutes"
         raise NotYet("AddressInDoubt", message, LOOKUP_SECONDS)
 
@@ -138,9 +132,7 @@ def _annotated_instance(found: Pair[MachineView]) -> str:
 
 
 async def _annotate(context: Context, machine: Ref, instance: str | None) -> None:
-    async with context.cluster.editing(MACHINES, machine.name):
-        found = await our_machine(context, machine)
+    async with locked_machine(context, machine) as found:
         if instance and found.view.deleted:  # its addresses may have been looked for already
             raise Declined("the Machine is being deleted")
-        changes = {"metadata": {"annotations": {ADDRESS_ANNOTATION: instance}}}
-        await context.cluster.patch(found.kind, found.raw, changes)
+        await annotate(context, found, {ADDRESS_ANNOTATION: instance})

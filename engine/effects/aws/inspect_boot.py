@@ -6,10 +6,8 @@ from functools import partial
 
 from engine.clients.aws import THROTTLES, AwsError
 from engine.clients.secrets import SecretError
-from engine.effects.context import Context, Done, Memory
-from engine.effects.ignition import version_of
-from engine.effects.registry import handles
-from engine.effects.user_data import user_data
+from engine.effects.context import Context, handles
+from engine.effects.user_data import user_data, version_of
 from statecharts.model.effects import InspectBoot
 from statecharts.model.evidence import BootView, Sign
 from statecharts.model.records import BootSeen
@@ -23,7 +21,7 @@ FETCH_PATTERNS: dict[Sign, str] = {
 
 
 @handles(InspectBoot)
-async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) -> Done:
+async def inspect_boot(context: Context, effect: InspectBoot) -> None:
     unread: list[str] = []
     image, ignition, signs = None, "", tuple[Sign, ...]()
 
@@ -45,8 +43,8 @@ async def inspect_boot(context: Context, effect: InspectBoot, memory: Memory) ->
             ignition = version_of(await user_data(context, effect.namespace, effect.user_data_secret))
     except SecretError as error:
         note("the user data", error)
-    context.report(BootSeen(entity=memory.entity, view=BootView(image, ignition, signs, tuple(unread))))
-    return Done()
+    boot = BootView(image, ignition, signs, tuple(unread))
+    context.report(BootSeen(entity=context.memory.entity, view=boot))
 
 
 async def _console(context: Context, effect: InspectBoot) -> str:

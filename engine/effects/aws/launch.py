@@ -16,10 +16,10 @@ from engine.clients.secrets import SecretError
 from engine.cluster.pairs import Pair, watched_machine
 from engine.effects.aws.dedicated_hosts import host_for
 from engine.effects.aws.run_request import run_request
-from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused, StepEnded
-from engine.effects.preconditions import our_machine
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, NotYet, Refused, StepEnded, handles
+from engine.effects.preconditions import locked_machine, our_machine
 from engine.effects.user_data import user_data
+from engine.effects.writes import annotate
 from projections.wording import sentence
 from statecharts.model.aws import LaunchError, LaunchPlan
 from statecharts.model.effects import LaunchStep, RecordPlan, SearchInstance, SendLaunch, WithdrawPlan
@@ -34,7 +34,8 @@ TOKEN_IS_TAKEN = ("IdempotentParameterMismatch", "IdempotentInstanceTerminated")
 
 
 @handles(RecordPlan)
-async def record_plan(context: Context, step: RecordPlan, memory: Memory) -> NoReturn:
+async def record_plan(context: Context, step: RecordPlan) -> NoReturn:
+    memory = context.memory
     async with context.cluster.editing(MACHINES, step.machine.name):
         watched = watched_machine(context.cluster, step.machine.name)
         is_new = memory.attempts == 1 and watched is not None and watched.launch is None
@@ -57,9 +58,9 @@ async def record_plan(context: Context, step: RecordPlan, memory: Memory) -> NoR
 
 
 @handles(SendLaunch)
-async def send_launch(context: Context, step: SendLaunch, memory: Memory) -> Done:
+async def send_launch(context: Context, step: SendLaunch) -> Done:
     try:
-        params = await _prepare_request(context, step, memory)
+        params = await _prepare_request(context, step)
     except (Declined, StepEnded):
         raise
     except Exception as error:
@@ -77,7 +78,7 @@ async def send_launch(context: Context, step: SendLaunch, memory: Memory) -> Don
 
 
 @handles(SearchInstance)
-async def search_instance(context: Context, step: SearchInstance, memory: Memory) -> Done:
+async def search_instance(context: Context, step: SearchInstance) -> Done:
     await _machine_with_plan(context, step, is_in_doubt=True)
     if found := await context.lookups.with_token(step.access, step.plan.token):
         return Done(f"Found instance {found[0].id}, launched by an earlier attempt")
@@ -86,14 +87,12 @@ async def search_instance(context: Context, step: SearchInstance, memory: Memory
 
 
 @handles(WithdrawPlan)
-async def withdraw_plan(context: Context, step: WithdrawPlan, memory: Memory) -> NoReturn:
-    async with context.cluster.editing(MACHINES, step.machine.name):
-        found = await our_machine(context, step.machine)
+async def withdraw_plan(context: Context, step: WithdrawPlan) -> NoReturn:
+    async with locked_machine(context, step.machine) as found:
         _confirm_no_other_plan(found.view, step.plan)
-        changes = {"metadata": {"annotations": {LAUNCH_ANNOTATION: None}}}
-        await context.cluster.patch(found.kind, found.raw, changes)
+        await annotate(context, found, {LAUNCH_ANNOTATION: None})
     if step.refused_type:
-        context.report(TypeRefused(entity=memory.entity, instance_type=step.refused_type))
+        context.report(TypeRefused(entity=context.memory.entity, instance_type=step.refused_type))
     if step.then == "Decline":
         raise Declined(step.message)
     if step.then == "Fail":
@@ -101,11 +100,11 @@ async def withdraw_plan(context: Context, step: WithdrawPlan, memory: Memory) ->
     raise StepEnded("Withdrawn", shown=NotYet(step.code, step.message))
 
 
-async def _prepare_request(context: Context, step: SendLaunch, memory: Memory) -> Raw:
+async def _prepare_request(context: Context, step: SendLaunch) -> Raw:
     view = await _machine_with_plan(context, step, step.is_repeat)
     if not step.is_repeat and (reason := objection_to(step.plan, view)):
         raise StepEnded("Unwanted", error=LaunchError(message=reason))
-    spec = planned_spec(step.plan, view, context.cluster.fleet.machines.get(memory.entity))
+    spec = planned_spec(step.plan, view, context.cluster.fleet.machines.get(context.memory.entity))
     if spec is None:
         raise StepEnded("NotSent")
     try:
@@ -114,7 +113,7 @@ async def _prepare_request(context: Context, step: SendLaunch, memory: Memory) -
     except SecretError as error:
         raise NotYet(error.code, str(error), 10) from None
     planned = msgspec.structs.replace(view, aws=spec)
-    host_id = await host_for(context, step, planned, memory)
+    host_id = await host_for(context, step, planned)
     infrastructure = context.cluster.infrastructure
     family = infrastructure.ip_family if infrastructure else ""
     return run_request(spec, step.plan, instance_tags(planned, infrastructure), data, family, host_id)
@@ -147,8 +146,7 @@ def _searching(error: str) -> str:
 
 async def _machine_with_plan(context: Context, step: LaunchStep, is_in_doubt: bool) -> MachineView:
     """If somebody has taken the plan off, this puts it back."""
-    async with context.cluster.editing(MACHINES, step.machine.name):
-        found = await our_machine(context, step.machine)
+    async with locked_machine(context, step.machine) as found:
         _confirm_no_instance(found.view)
         _confirm_no_other_plan(found.view, step.plan)
         if found.view.launch is None:

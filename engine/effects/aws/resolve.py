@@ -1,13 +1,11 @@
 """Looks for an instance that a Machine has already; else turns its spec's references into a launch plan."""
 
 import asyncio
-import time
 
 from engine.clients.aws import SHORT_LAG, AwsError
 from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
+from engine.effects.context import Context, Declined, Done, NotYet, Refused, handles
 from engine.effects.preconditions import ownership_check
-from engine.effects.registry import handles
 from statecharts.model.aws import Filter, LaunchPlan, Reference
 from statecharts.model.ec2 import nth_token
 from statecharts.model.effects import Resolve
@@ -19,9 +17,9 @@ from statecharts.policies.ownership import cluster_name_is_known
 
 
 @handles(Resolve)
-async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
+async def resolve(context: Context, effect: Resolve) -> Done:
     spec, references = effect.spec, _References(context, effect)
-    await _confirm_no_namesake(context, effect, memory)
+    await _confirm_no_namesake(context, effect)
     if spec.refused:
         raise Refused("InvalidSpec", spec.refused)
     try:
@@ -30,35 +28,30 @@ async def resolve(context: Context, effect: Resolve, memory: Memory) -> Done:
         )
     except Refused as error:  # a search does not show a new resource or tag at once
         context.descriptions.forget()
-        _wait_for_consistency(memory, error, SHORT_LAG)
+        _wait_for_consistency(context, error, SHORT_LAG)
         raise
     except AwsError as error:
         if error.is_terminal and not error.denies_access:
-            _wait_for_consistency(memory, error, error.lag)
+            _wait_for_consistency(context, error, error.lag)
             raise Refused(error.code, str(error)) from None
         raise
     token = nth_token(effect.machine.uid, effect.dropped_plans)
-    type = effect.fallback_type or (
-        default_instance_type(context.cluster.fleet) if spec.type_is_omitted else ""
-    )
+    default_type = default_instance_type(context.cluster.fleet) if spec.type_is_omitted else ""
+    type = effect.fallback_type or default_type
     plan = LaunchPlan(token, subnet, image, groups, root_device, carrier_ip, spec_hash(spec), type, host_zone)
     return Done(plan=plan)
 
 
-def _wait_for_consistency(memory: Memory, error: Refused | AwsError, seconds: float) -> None:
+def _wait_for_consistency(context: Context, error: Refused | AwsError, seconds: float) -> None:
     """Raises until the refusal has lasted that long."""
-    if seconds:
-        memory.refused_since = memory.refused_since or time.monotonic()
-        if time.monotonic() < memory.refused_since + seconds:
-            raise NotYet(
-                error.code, f"{error}; trying again, in case AWS has yet to learn of it", seconds / 8
-            )
+    if seconds and context.memory.is_refusal_new(seconds):
+        raise NotYet(error.code, f"{error}; trying again, in case AWS has yet to learn of it", seconds / 8)
 
 
-async def _confirm_no_namesake(context: Context, effect: Resolve, memory: Memory) -> None:
+async def _confirm_no_namesake(context: Context, effect: Resolve) -> None:
     """A second instance under another cluster's name and tag would be taken for its own over there."""
     name, fleet = effect.machine.name, context.cluster.fleet
-    machine = fleet.machines.get(memory.entity)
+    machine = fleet.machines.get(context.memory.entity)
     bare = MachineView(name=name, uid=effect.machine.uid, created=EPOCH, cluster_name=effect.cluster)
     for namesake in await context.lookups.named(effect.access, effect.cluster, name):
         if namesake.is_ending:
@@ -83,10 +76,8 @@ class _References:
         image = self._spec.image
         if image.id and all(volume.device for volume in self._spec.volumes):
             return image.id, ""
-        if image.id:
-            found = await self._describe("describe_images", "Images", ImageIds=[image.id])
-        else:
-            found = await self._describe("describe_images", "Images", Filters=_filters(image.filters))
+        wanted = {"ImageIds": [image.id]} if image.id else {"Filters": _filters(image.filters)}
+        found = await self._describe("describe_images", "Images", **wanted)
         if not found:
             raise Refused("ImageNotFound", f"ami: no image in {self._access.region} has {_words(image)}")
         newest = max(found, key=lambda image: (image.get("CreationDate", ""), image["ImageId"]))
@@ -146,7 +137,5 @@ def _filters(filters: tuple[Filter, ...]) -> list[Raw]:
 def _words(reference: Reference) -> str:
     if reference.id:
         return f"the id {reference.id}"
-    return (
-        " and ".join(f"{filter.name}={','.join(filter.values)}" for filter in reference.filters)
-        or "no filter"
-    )
+    terms = [f"{filter.name}={','.join(filter.values)}" for filter in reference.filters]
+    return " and ".join(terms) or "no filter"

@@ -34,38 +34,35 @@ def run_request(
         "EnableResourceNameDnsARecord": named.a_record,
         "EnableResourceNameDnsAAAARecord": named.aaaa_record,
     }
-    return _without_blanks(
-        {
-            "ClientToken": plan.token,
-            "MinCount": 1,
-            "MaxCount": 1,
-            "ImageId": plan.image,
-            "InstanceType": plan.instance_type or spec.instance_type,
-            "KeyName": spec.key_name,
-            "IamInstanceProfile": {"Name": spec.profile},
-            "UserData": user_data,  # boto3 encodes it
-            "NetworkInterfaces": [_without_blanks(interface)],
-            "Placement": placement,
-            "BlockDeviceMappings": [_mapping(volume, plan) for volume in spec.volumes],
-            "MetadataOptions": {
-                "HttpTokens": spec.http_tokens,
-                "HttpEndpoint": spec.http_endpoint,
-                "HttpPutResponseHopLimit": spec.http_hop_limit,
-                "InstanceMetadataTags": spec.metadata_tags,
-                "HttpProtocolIpv6": "enabled" if dual_stack or spec.metadata_ipv6 else "",
-            },
-            "PrivateDnsNameOptions": host_names,
-            "InstanceMarketOptions": _market(spec),
-            "CapacityReservationSpecification": {
-                "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation},
-                "CapacityReservationPreference": spec.reservation_preference,
-            },
-            "CpuOptions": {"AmdSevSnp": spec.sev_snp},
-            "TagSpecifications": [
-                {"ResourceType": kind, "Tags": tag_list} for kind in ("instance", "volume")
-            ],
-        }
-    )
+    request = {
+        "ClientToken": plan.token,
+        "MinCount": 1,
+        "MaxCount": 1,
+        "ImageId": plan.image,
+        "InstanceType": plan.instance_type or spec.instance_type,
+        "KeyName": spec.key_name,
+        "IamInstanceProfile": {"Name": spec.profile},
+        "UserData": user_data,  # boto3 encodes it
+        "NetworkInterfaces": [_without_blanks(interface)],
+        "Placement": placement,
+        "BlockDeviceMappings": [_mapping(volume, plan) for volume in spec.volumes],
+        "MetadataOptions": {
+            "HttpTokens": spec.http_tokens,
+            "HttpEndpoint": spec.http_endpoint,
+            "HttpPutResponseHopLimit": spec.http_hop_limit,
+            "InstanceMetadataTags": spec.metadata_tags,
+            "HttpProtocolIpv6": "enabled" if dual_stack or spec.metadata_ipv6 else "",
+        },
+        "PrivateDnsNameOptions": host_names,
+        "InstanceMarketOptions": _market(spec),
+        "CapacityReservationSpecification": {
+            "CapacityReservationTarget": {"CapacityReservationId": spec.capacity_reservation},
+            "CapacityReservationPreference": spec.reservation_preference,
+        },
+        "CpuOptions": {"AmdSevSnp": spec.sev_snp},
+        "TagSpecifications": [{"ResourceType": kind, "Tags": tag_list} for kind in ("instance", "volume")],
+    }
+    return _without_blanks(request)
 
 
 def _mapping(volume: Volume, plan: LaunchPlan) -> Raw:

@@ -3,9 +3,8 @@
 import asyncio
 
 from engine.effects.aws.load_balancers import leave_load_balancers
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.context import Context, Declined, Done, NotYet, handles
 from engine.effects.preconditions import deleting_machine, fresh_nodes, ownership_check
-from engine.effects.registry import handles
 from statecharts.model.ec2 import InstanceView
 from statecharts.model.effects import Terminate
 from statecharts.model.pairing import keeps_instance
@@ -14,7 +13,7 @@ from statecharts.policies import node_drain
 
 
 @handles(Terminate)
-async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done:
+async def terminate(context: Context, effect: Terminate) -> Done:
     lookups = (context.lookups.with_id(effect.access, id) for id in effect.instances)
     instances = await asyncio.gather(*lookups)
     living = [instance for instance in instances if instance and not instance.is_ending]
@@ -34,19 +33,16 @@ async def terminate(context: Context, effect: Terminate, memory: Memory) -> Done
         await leave_load_balancers(context, effect.access, balancers, instance.private_ip)
     if ids := [instance.id for instance in living]:
         answer = await context.aws.call(effect.access, "ec2", "terminate_instances", InstanceIds=ids)
-        states = {
-            entry["InstanceId"]: entry["CurrentState"]["Name"] for entry in answer["TerminatingInstances"]
-        }
+        changes = answer["TerminatingInstances"]
+        states = {change["InstanceId"]: change["CurrentState"]["Name"] for change in changes}
         for instance in living:
             context.lookups.saw_state(instance, states.get(instance.id, instance.state))
     if unlisted := [id for id, instance in zip(effect.instances, instances, strict=True) if instance is None]:
         raise NotYet("InstanceUnlisted", f"EC2 does not list {', '.join(unlisted)} at present", 5)
     notes = [f"Terminated instance {', '.join(ids)}"] if ids else []
     if view.aws and view.aws.allocates_host and not view.host:
-        hosts = (instance.host for instance in living if instance.host)
-        notes += (
-            f"machinelog did not allocate its dedicated host {id}, so release that yourself" for id in hosts
-        )
+        for id in (instance.host for instance in living if instance.host):
+            notes.append(f"machinelog did not allocate its dedicated host {id}, so release that yourself")
     return Done("; ".join(notes))
 
 

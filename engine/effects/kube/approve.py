@@ -9,8 +9,7 @@ from engine.apis.core_v1.nodes import node_view
 from engine.apis.kinds import APPROVER_CONFIG, CSRS, FAMILIES, NODES
 from engine.clients.aws import AwsError
 from engine.cluster.pairs import read_pair, watched_machine
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, handles
 from statecharts.model.effects import ApproveCsr
 from statecharts.model.hostnames import first_label
 from statecharts.model.views import CsrView, MachineView, Ref
@@ -18,7 +17,7 @@ from statecharts.policies.csr_approval import CLIENT_WINDOW, is_ours, judge
 
 
 @handles(ApproveCsr)
-async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> Done:
+async def approve_csr(context: Context, effect: ApproveCsr) -> Done:
     cluster = context.cluster
     raw = await cluster.fresh(CSRS, effect.csr)
     if raw is None or not is_for_a_kubelet(raw) or (csr := csr_view(raw)).verdict or not is_ours(csr):
@@ -38,12 +37,8 @@ async def approve_csr(context: Context, effect: ApproveCsr, memory: Memory) -> D
     launches = await _launch_of(context, csr, machine.view) if machine else {}
     settings = approver_config_view(config) if config else None
     verdict = judge(csr, machines, node_view(node) if node else None, settings, launches)
-    if (
-        verdict.code
-        or machine is None
-        or verdict.machine is None
-        or verdict.machine.uid != effect.machine.uid
-    ):
+    is_its = verdict.machine is not None and verdict.machine.uid == effect.machine.uid
+    if verdict.code or machine is None or not is_its:
         raise Declined(verdict.reason or f"it is not Machine {effect.machine.name}'s")
     approval = {
         "type": "Approved",

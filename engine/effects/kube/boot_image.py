@@ -9,11 +9,10 @@ from engine.apis.operator_v1.machine_configuration import machine_configuration_
 from engine.clients.kube import ApiError, Raw
 from engine.clients.secrets import read_secret, read_user_data
 from engine.cluster.machine_list import list_machines
-from engine.effects.context import Context, Declined, Done, Memory, Refused
-from engine.effects.ignition import as_spec_3
-from engine.effects.kube.scaling import delete_machines
+from engine.effects.context import Context, Declined, Done, Refused, handles
 from engine.effects.preconditions import fresh_nodes, our_set
-from engine.effects.registry import handles
+from engine.effects.user_data import as_spec_3
+from engine.effects.writes import delete_machines
 from statecharts.model import names
 from statecharts.model.aws import AwsSpec
 from statecharts.model.ec2 import instance_in
@@ -25,7 +24,7 @@ from statecharts.policies.images import RED_HAT
 
 
 @handles(RepairBootImage)
-async def repair_boot_image(context: Context, effect: RepairBootImage, memory: Memory) -> Done:
+async def repair_boot_image(context: Context, effect: RepairBootImage) -> Done:
     raw, view, spec = await _opted_in(context, effect.machine_set)
     if spec.image.id != effect.former_image:
         raise Declined(f"the set's image is {spec.image.id} now")
@@ -43,7 +42,7 @@ async def repair_boot_image(context: Context, effect: RepairBootImage, memory: M
 
 
 @handles(ReplaceMachines)
-async def replace_machines(context: Context, effect: ReplaceMachines, memory: Memory) -> Done:
+async def replace_machines(context: Context, effect: ReplaceMachines) -> Done:
     _, view, _ = await _opted_in(context, effect.machine_set)
     nodes = await fresh_nodes(context)
     pairs = (await list_machines(context.cluster)).complete_under(view.api)
@@ -83,22 +82,19 @@ async def _current_image(context: Context, effect: RepairBootImage) -> str:
     region = effect.access.region
     former = await context.lookups.image(effect.access, effect.former_image)
     if former is None:
-        raise Refused(
-            "ImageUnknown", f"EC2 no longer lists {effect.former_image}, so it may be a custom image"
-        )
+        message = f"EC2 no longer lists {effect.former_image}, so it may be a custom image"
+        raise Refused("ImageUnknown", message)
     stream = await context.cluster.fresh(BOOT_IMAGES, Ref(BOOT_IMAGES.only))
     id = boot_images_view(stream).image(former.architecture, region) if stream else ""
     if id == former.id:
         raise Declined(f"{id} is the current image")
     current = await context.lookups.image(effect.access, id) if id else None
     if current is None or current.architecture != former.architecture:
-        raise Refused(
-            "NoCurrentImage", f"coreos-bootimages names no {former.architecture} image that {region} has"
-        )
+        message = f"coreos-bootimages names no {former.architecture} image that {region} has"
+        raise Refused("NoCurrentImage", message)
     if former.owner not in (RED_HAT, current.owner):
-        raise Refused(
-            "CustomImage", f"{former.id} is a custom image, of account {former.owner}, and is left alone"
-        )
+        message = f"{former.id} is a custom image, of account {former.owner}, and is left alone"
+        raise Refused("CustomImage", message)
     return id
 
 
@@ -113,15 +109,13 @@ async def _new_secret(context: Context, view: SetView, former: str, image: str) 
     except ValueError as error:
         raise Refused("StubNotConverted", f"Secret {namespace}/{former} {error}") from None
     encoded = {key: base64.b64encode(value).decode() for key, value in data.items()}
+    secret = {"metadata": {"name": name}, "data": encoded}
     try:
-        await kube.write(
-            "POST", f"/api/v1/namespaces/{namespace}/secrets", {"metadata": {"name": name}, "data": encoded}
-        )
+        await kube.write("POST", f"/api/v1/namespaces/{namespace}/secrets", secret)
     except ApiError as error:
         if error.status != 409:  # its message is left out, since a webhook may quote the Secret
-            raise Refused(
-                f"Http{error.status}", f"Cannot create Secret {namespace}/{name} (HTTP {error.status})"
-            ) from None
+            message = f"Cannot create Secret {namespace}/{name} (HTTP {error.status})"
+            raise Refused(f"Http{error.status}", message) from None
         if await read_user_data(kube, namespace, name) != data["userData"]:
             raise Refused("SecretExists", f"Secret {namespace}/{name} exists, with other user data") from None
     return name

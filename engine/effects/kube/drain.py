@@ -9,11 +9,10 @@ from engine import clock
 from engine.apis.core_v1.nodes import node_view
 from engine.apis.kinds import CAPI_CLUSTERS, MACHINES, NODES
 from engine.clients.kube import ApiError, Kube, Raw
-from engine.effects.context import Context, Declined, Done, DrainMemory, Memory, NotYet
-from engine.effects.kube.timeouts import timeout_start
-from engine.effects.kube.volumes import wait_for_detach
+from engine.effects.context import Context, Declined, Done, DrainMemory, NotYet, handles
+from engine.effects.kube.cluster_api_drain import timeout_start, wait_for_detach
 from engine.effects.preconditions import deleting_machine, node_of
-from engine.effects.registry import handles
+from engine.effects.writes import annotate
 from engine.sources.pod_lists import PODS, list_into, read_drain_rules
 from projections.status.events import GAVE_UP
 from projections.wording import moment, some
@@ -31,51 +30,51 @@ MOST_PODS_LOGGED = 500  # the survey of more could outgrow a message of the log
 
 
 @handles(Drain)
-async def drain(context: Context, effect: Drain, memory: Memory) -> Done:
+async def drain(context: Context, effect: Drain) -> Done:
     view = (await deleting_machine(context, effect.machine)).view
     if view.pre_drain:
         raise Declined(f"the preDrain hook {view.pre_drain[0].name} holds it")
-    if (found := await node_of(context, effect.node, view, memory.entity)) is None:
+    if (found := await node_of(context, effect.node, view)) is None:
         return Done()
     raw, node = found
-    step, pods = await _read_and_decide(context, view, node, memory)
+    step, pods = await _read_and_decide(context, view, node)
     if step.name == "Cordon":
         await _cordon(context, raw, node, drained_nodes(view))
-        memory.drain = DrainMemory()
-        step, pods = await _read_and_decide(context, view, replace(node, cordoned=True), memory)
+        context.memory.drain = DrainMemory()
+        step, pods = await _read_and_decide(context, view, replace(node, cordoned=True))
 
     chosen = [pod for pod in pods if pod.uid in step.pods]
     names = some(sorted(f"{pod.namespace}/{pod.name}" for pod in chosen))
     if step.name == "Evict":
         evictions = [_evict(context.cluster.kube, pod, node.is_unreachable) for pod in chosen]
         if refusals := sorted(filter(None, await asyncio.gather(*evictions))):
-            memory.drain.progress = after_refusal(step.progress)
+            context.memory.drain.progress = after_refusal(step.progress)
             raise _blocked(view, f"Cannot evict {some(refusals, separator='; ')}")
     if step.name in ("Evict", "AwaitStop"):
         raise NotYet("PodsLeaving", f"Waiting for pods to stop: {names}", 2)
     if step.name == "AwaitCompletion":
         raise _blocked(view, f"Waiting for pods to complete, as they ask: {names}")
     if step.name == "AwaitVolumes":
-        await wait_for_detach(context, view, raw, [pod for pod in pods if pod not in chosen], memory.drain)
+        await wait_for_detach(context, view, raw, [pod for pod in pods if pod not in chosen])
 
     async with context.cluster.editing(MACHINES, view.name):
         machine = await deleting_machine(context, effect.machine, to_write=True)
         receipt = ",".join(dict.fromkeys([*drained_nodes(machine.view), node.uid]))
-        changes = {"metadata": {"annotations": {DRAINED_ANNOTATION: receipt}}}
-        await context.cluster.patch(machine.kind, machine.raw, changes)
+        await annotate(context, machine, {DRAINED_ANNOTATION: receipt})
     if chosen:
         return Done(f"{GAVE_UP} Node {node.name} after nodeDrainTimeout, with {names} on it")
     return Done(f"Drained Node {node.name}")
 
 
 async def _read_and_decide(
-    context: Context, view: MachineView, node: NodeView, memory: Memory
+    context: Context, view: MachineView, node: NodeView
 ) -> tuple[DrainStep, list[Pod]]:
     """No budget is read, since the API server answers each eviction itself."""
+    memory = context.memory
     found, kept = Workloads(), memory.drain
     if node.cordoned:  # until then, more pods may come
         if view.api == "ClusterAPI" and not view.drain_started:
-            view = replace(view, drain_started=await timeout_start(context, view, "nodeDrainStartTime", kept))
+            view = replace(view, drain_started=await timeout_start(context, view, "nodeDrainStartTime"))
         await list_into(context.cluster.kube, found, "Pod", PODS, f"spec.nodeName={node.name}")
         if cluster := context.cluster.cached(CAPI_CLUSTERS, view.cluster_name):
             found.cluster_labels[view.cluster_name] = cluster["metadata"].get("labels") or {}

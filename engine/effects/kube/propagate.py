@@ -4,18 +4,16 @@ from engine.apis.cluster_v1beta1 import propagation
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS
 from engine.apis.patches import difference, replacement
 from engine.cluster.pairs import read_owner
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.preconditions import our_machine
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, handles
+from engine.effects.preconditions import locked_machine
 from statecharts.model.effects import PropagateTemplate
 from statecharts.policies.propagation import follows_template
 
 
 @handles(PropagateTemplate)
-async def propagate_template(context: Context, effect: PropagateTemplate, memory: Memory) -> Done:
+async def propagate_template(context: Context, effect: PropagateTemplate) -> Done:
     cluster = context.cluster
-    async with cluster.editing(CAPI_MACHINES, effect.machine.name):
-        found = await our_machine(context, effect.machine)
+    async with locked_machine(context, effect.machine) as found:
         owner = await read_owner(cluster, found.view)
         if owner is None or not follows_template(found.view, owner.view):
             raise Declined("it is no longer a Machine of a Cluster API set")

@@ -3,15 +3,9 @@
 from engine.apis.core_v1.nodes import node_view
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, FAMILIES, MACHINES, NODES
 from engine.cluster.pairs import read_pair
+from engine.effects import preconditions
 from engine.effects.aws.elastic_ips import release_addresses, settle_addresses
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.preconditions import (
-    confirm_cluster_not_paused,
-    confirm_instances_ended,
-    deleting_machine,
-    host_names,
-)
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, handles
 from statecharts.model.aws import Access
 from statecharts.model.ec2 import instance_in
 from statecharts.model.effects import Release, ReleaseInfra, ReleaseInfraMirror, ReleaseSet, RemoveNode
@@ -21,17 +15,17 @@ from statecharts.model.views import InfraView, MachineView, Ref
 
 
 @handles(Release)
-async def release(context: Context, effect: Release, memory: Memory) -> Done:
+async def release(context: Context, effect: Release) -> None:
     cluster = context.cluster
-    read = await deleting_machine(context, effect.machine)
+    read = await preconditions.deleting_machine(context, effect.machine)
     checked = read.view
     ended = await confirm_no_instance(context, effect.access, checked, effect.instance)
     if checked.node is None and effect.instance and not keeps_instance(checked):
         await _confirm_no_node(context, checked, effect.instance)
     if not keeps_instance(checked):
-        await settle_addresses(context, effect.access, read, ended, memory)
+        await settle_addresses(context, effect.access, read, ended)
     async with cluster.editing(MACHINES, effect.machine.name):
-        found = await deleting_machine(context, effect.machine, to_write=True)
+        found = await preconditions.deleting_machine(context, effect.machine, to_write=True)
         confirm_unchanged(found.view, ended)
         raw = found.raw
         infra = found.infra if found.kind is CAPI_MACHINES else None
@@ -43,26 +37,24 @@ async def release(context: Context, effect: Release, memory: Memory) -> Done:
             await cluster.change_finalizers(AWS_MACHINES, infra, drop=NATIVE_FINALIZERS)
         if kept:
             await cluster.change_finalizers(found.kind, kept, drop=NATIVE_FINALIZERS)
-    return Done()
 
 
 @handles(ReleaseSet)
-async def release_set(context: Context, effect: ReleaseSet, memory: Memory) -> Done:
+async def release_set(context: Context, effect: ReleaseSet) -> None:
     async with context.cluster.editing(CAPI_SETS, effect.machine_set.name):
         found = await read_pair(context.cluster, FAMILIES["MachineSet"], effect.machine_set)
         if found is None or not found.view.deleted or not may_act_on(found.view):
             raise Declined(f"MachineSet {effect.machine_set.name} is gone, not deleted, or not ours")
-        await confirm_cluster_not_paused(context, found.view)
+        await preconditions.confirm_cluster_not_paused(context, found.view)
         await context.cluster.change_finalizers(found.kind, found.raw, drop=[CAPI_SET_FINALIZER])
-    return Done()
 
 
 @handles(ReleaseInfra, ReleaseInfraMirror)
-async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) -> Done:
+async def release_infra(context: Context, effect: ReleaseInfra) -> None:
     cluster, name = context.cluster, effect.infra.name
     raw = await cluster.fresh(AWS_MACHINES, effect.infra)
     if raw is None:
-        return Done()
+        return
     view: InfraView = cluster.view_of(AWS_MACHINES, raw)
     if not view.deleted or await read_pair(cluster, FAMILIES["Machine"], Ref(name)):
         raise Declined(f"AWSMachine {name} is not deleted, or has a Machine")
@@ -78,14 +70,13 @@ async def release_infra(context: Context, effect: ReleaseInfra, memory: Memory) 
     ended = await confirm_no_instance(context, effect.access, as_machine, "")
     await release_addresses(context, effect.access, as_machine, ended)
     await cluster.change_finalizers(AWS_MACHINES, raw, drop=OUR_FINALIZERS)
-    return Done()
 
 
 async def confirm_no_instance(context: Context, access: Access, view: MachineView, bound: str) -> set[str]:
     """Before the finalizers go. Gives the ids that were looked into."""
     if view.host and may_act_on(view) and not keeps_instance(view):
         raise Declined("its dedicated host has not been released")
-    return await confirm_instances_ended(context, access, view, bound, keeps_instance(view))
+    return await preconditions.confirm_instances_ended(context, access, view, bound, keeps_instance(view))
 
 
 def confirm_unchanged(view: MachineView, ended: set[str]) -> None:
@@ -98,7 +89,7 @@ async def _confirm_no_node(context: Context, view: MachineView, instance: str) -
     machine = next(iter(context.cluster.fleet.machines.find(("uid", view.uid))), None)
     if machine and (last := machine.last_outcome(RemoveNode)) and last.result == "failed":
         return  # its nodeDeletionTimeout has passed
-    for name in sorted(host_names(view, context.cluster.fleet.instances.get(instance))):
+    for name in sorted(preconditions.host_names(view, context.cluster.fleet.instances.get(instance))):
         if (raw := await context.cluster.fresh(NODES, Ref(name))) is None:
             continue
         node = node_view(raw)

@@ -1,6 +1,5 @@
-"""Deletes a health check's unhealthy Machines, or hands them to another remediator."""
+"""Deletes a Machine that is unhealthy or has had a spot warning, or hands it to another remediator."""
 
-import asyncio
 from dataclasses import dataclass
 
 from engine import clock
@@ -9,12 +8,11 @@ from engine.apis.machine_v1beta1.health_checks import health_check_view
 from engine.clients.kube import ApiError
 from engine.cluster.machine_list import list_machines
 from engine.cluster.pairs import Pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.kube.scaling import delete_machines
-from engine.effects.preconditions import fresh_nodes
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, NotYet, handles
+from engine.effects.preconditions import fresh_nodes, our_machine, ownership_check
+from engine.effects.writes import all_of, delete_machines
 from statecharts.model.ec2 import instance_in
-from statecharts.model.effects import DelegateRemediation, Remediate
+from statecharts.model.effects import DelegateRemediation, Evacuate, Remediate
 from statecharts.model.records import MachineRemediated
 from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template
 from statecharts.policies import health
@@ -28,27 +26,24 @@ class Target:
 
 
 @handles(Remediate)
-async def remediate(context: Context, effect: Remediate, memory: Memory) -> Done:
+async def remediate(context: Context, effect: Remediate) -> Done:
     check, targets = await _assess_afresh(context, effect.check)
     due = [] if check.template else _due(check, targets, effect.victims)
     if not due:
         raise Declined("fresh reads show nothing that may be remediated")
+    entity, cause = context.memory.entity, context.memory.request
 
     async def delete(target: Target) -> None:
         await delete_machines(context, [target.pair])
         machine, reason = health.targeted_object(target.view), target.found.reason
-        context.report(
-            MachineRemediated(entity=memory.entity, cause=memory.request, machine=machine, reason=reason)
-        )
+        context.report(MachineRemediated(entity=entity, cause=cause, machine=machine, reason=reason))
 
-    for error in await asyncio.gather(*map(delete, due), return_exceptions=True):
-        if error:
-            raise error
+    await all_of(map(delete, due))
     return Done("; ".join(f"Deleted Machine {target.view.name}: {target.found.reason}" for target in due))
 
 
 @handles(DelegateRemediation)
-async def delegate_remediation(context: Context, effect: DelegateRemediation, memory: Memory) -> Done:
+async def delegate_remediation(context: Context, effect: DelegateRemediation) -> Done:
     kube = context.cluster.kube
     check, targets = await _assess_afresh(context, effect.check)
     if (ref := check.template) is None:
@@ -77,13 +72,27 @@ async def delegate_remediation(context: Context, effect: DelegateRemediation, me
         given = body.get("metadata") or {}
         metadata = {key: given[key] for key in ("labels", "annotations") if key in given}
         metadata |= {"name": target.view.name, "ownerReferences": [owner]}
-        await kube.write(
-            "POST", objects, body | {"apiVersion": ref.api_version, "kind": kind, "metadata": metadata}
-        )
+        body = body | {"apiVersion": ref.api_version, "kind": kind, "metadata": metadata}
+        await kube.write("POST", objects, body)
     if len(due) < len(effect.victims):
         raise Declined("fresh reads show fewer Machines that may be remediated")
     notes = [f"Made a {kind} for Machine {target.view.name}: {target.found.reason}" for target in new]
     return Done("; ".join(notes))
+
+
+@handles(Evacuate)
+async def evacuate(context: Context, effect: Evacuate) -> Done:
+    """After a spot warning, so that its Node is drained and its set replaces it."""
+    (ref,) = effect.victims
+    found = await our_machine(context, ref)
+    belongs = await ownership_check(context)
+    view, id = found.view, found.view.named_instance
+    instance = await context.lookups.with_id(effect.access, id) if id else None
+    is_on_spot = instance is not None and instance.spot and belongs(instance, view)
+    if not is_on_spot or view.is_control_plane or view.deleted:
+        raise Declined(f"Machine {view.name} is no living worker on a spot instance")
+    await delete_machines(context, [found])
+    return Done(f"Deleted Machine {view.name}: AWS is taking its spot instance back")
 
 
 async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, list[Target]]:

@@ -8,39 +8,32 @@ is. Nobody has then asked for the machine to end, so the mirror is untied and go
 from typing import Any
 
 from engine.apis.cluster_v1beta1.to_cluster_api import label_for
-from engine.apis.kind import reference
-from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, CAPI_SETS, TEMPLATES
+from engine.apis.kind import Kind, reference
+from engine.apis.kinds import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_SETS, SETS, TEMPLATES
 from engine.clients.kube import ApiError, Raw
 from engine.cluster.machine_list import BOTH, list_machines
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.context import Context, Declined, Done, NotYet, handles
 from engine.effects.kube.release import confirm_no_instance, confirm_unchanged
 from engine.effects.preconditions import confirm_cluster_not_paused, goes_with_mirror_set_now
-from engine.effects.registry import handles
-from engine.effects.sync.cascade import cascade_source
 from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.migration import set_pause
-from statecharts.model import names
+from statecharts.model import names, pairing
 from statecharts.model.effects import DetachMirror, PropagateDeletion, RemoveSyncFinalizers
-from statecharts.model.pairing import (
-    effective_authority,
-    is_deleted_on_all_sides,
-    is_deleted_on_one_side_only,
-    is_paused_by_user,
-    object_in,
-)
-from statecharts.model.views import MachineView, SetView
+from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.sync_scope import is_being_orphaned
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 @handles(PropagateDeletion)
-async def propagate_deletion(context: Context, effect: PropagateDeletion, memory: Memory) -> Done:
+async def propagate_deletion(context: Context, effect: PropagateDeletion) -> Done:
     async with locked_pair(context, effect) as found:
         view, mirror = found.view, found.view.mirror
-        if not is_deleted_on_one_side_only(view) or await goes_with_mirror_set_now(context, view):
+        if not pairing.is_deleted_on_one_side_only(view) or await goes_with_mirror_set_now(context, view):
             raise Declined("there is no deletion to pass on")
-        if effective_authority(view) == "Migrating" or is_being_orphaned(view):
+        if pairing.effective_authority(view) == "Migrating" or is_being_orphaned(view):
             raise Declined("a migration or the garbage collector must finish first")
         await _confirm_not_paused(context, view)
         if mirror.deleted and (source := await cascade_source(context.cluster, found)):
@@ -54,12 +47,44 @@ async def propagate_deletion(context: Context, effect: PropagateDeletion, memory
 
 
 @handles(DetachMirror)
-async def detach_mirror(context: Context, effect: DetachMirror, memory: Memory) -> Done:
+async def detach_mirror(context: Context, effect: DetachMirror) -> Done:
     async with locked_pair(context, effect) as found:
         if found.mapi is None or not await goes_with_mirror_set_now(context, found.view):
             raise Declined("its mirror is not going alone")
         await _release_machine_api(context.cluster, found)
     return Done("Let its Machine API mirror go alone")
+
+
+async def cascade_source(cluster: Cluster, found: Pair[Any]) -> str:
+    """What takes the mirror with it, or nothing. Each of these lasts for as long as the mirror does."""
+    mirror = found.view.mirror
+    kind, raw = found.side(mirror.api)
+    crd, namespace = f"{kind.plural}.{kind.group}", kind.namespace(cluster.namespaces)
+    if _is_going(await cluster.kube.get(f"{CRDS}/{crd}")):
+        return f"the CRD {crd}"
+    if _is_going(await cluster.kube.get(f"/api/v1/namespaces/{namespace}")):
+        return f"the namespace {namespace}"
+    references = raw["metadata"].get("ownerReferences") or []
+    owners = {owner["kind"]: Ref(owner["name"], owner["uid"]) for owner in references}
+    is_capi, capi_cluster = mirror.api == "ClusterAPI", owners.get("Cluster") or Ref(mirror.cluster_name)
+    if is_capi and capi_cluster.name and await _has_left(cluster, CAPI_CLUSTERS, capi_cluster):
+        return f"the Cluster {capi_cluster.name}"
+    machine_set = owners.get("MachineSet")
+    if machine_set and await _has_left(cluster, CAPI_SETS if is_capi else SETS, machine_set):
+        return f"its MachineSet {machine_set.name}"
+    return ""
+
+
+async def _has_left(cluster: Cluster, kind: Kind, ref: Ref) -> bool:
+    """An operator may have made another of that name already."""
+    for raw in await cluster.fresh_list_if_served(kind):
+        if raw["metadata"]["name"] == ref.name and ref.uid in ("", raw["metadata"]["uid"]):
+            return _is_going(raw)
+    return True
+
+
+def _is_going(raw: Raw | None) -> bool:
+    return raw is None or bool(raw["metadata"].get("deletionTimestamp"))
 
 
 async def _let_mirror_go(context: Context, found: Pair[Any]) -> None:
@@ -79,7 +104,7 @@ async def _let_mirror_go(context: Context, found: Pair[Any]) -> None:
 async def _orphan_authoritative(context: Context, set_uid: str) -> None:
     """Of a mirror set's Machines, those that are no mirrors must not be collected with it."""
     for pair in (await list_machines(context.cluster)).complete_under(*BOTH):
-        is_mirror = pair.view.mirror is not None and effective_authority(pair.view) == "MachineAPI"
+        is_mirror = pair.view.mirror is not None and pairing.effective_authority(pair.view) == "MachineAPI"
         if pair.capi is None or is_mirror:
             continue
         owners = pair.capi["metadata"].get("ownerReferences") or []
@@ -94,7 +119,7 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
     if isinstance(found.view, MachineView):
         if found.view.launch and found.view.api == "MachineAPI":
             raise Declined("its launch must be settled first")
-        if effective_authority(found.view) != "ClusterAPI":  # else the pause is the user's
+        if pairing.effective_authority(found.view) != "ClusterAPI":  # else the pause is the user's
             capi, infra = await set_pause(cluster, found, False)
     else:  # the templates that we made now go when the set does
         for template in await _templates(cluster, found.view.name):
@@ -107,7 +132,7 @@ async def _release_machine_api(cluster: Cluster, found: Pair[Any]) -> None:
 
 
 @handles(RemoveSyncFinalizers)
-async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers, memory: Memory) -> Done:
+async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers) -> None:
     cluster = context.cluster
     ended: set[str] = set()
     async with locked_pair(context, effect) as found:
@@ -134,7 +159,6 @@ async def remove_sync_finalizers(context: Context, effect: RemoveSyncFinalizers,
         for kind, raw in objects if found.view.api == "ClusterAPI" else reversed(objects):
             if raw:
                 await cluster.change_finalizers(kind, raw, drop=names.OUR_FINALIZERS)
-    return Done()
 
 
 async def discard(cluster: Cluster, aws_machine: Raw, waits: bool = True) -> None:
@@ -174,13 +198,13 @@ async def _templates(cluster: Cluster, set_name: str, but: str = "") -> list[Raw
 
 
 async def _confirm_not_paused(context: Context, view: MachineView | SetView) -> None:
-    if is_paused_by_user(view):
+    if pairing.is_paused_by_user(view):
         raise Declined("it is paused")
     await confirm_cluster_not_paused(context, view)
 
 
 def _confirm_deleted(found: Pair[Any]) -> None:
-    if not is_deleted_on_all_sides(found.view):
+    if not pairing.is_deleted_on_all_sides(found.view):
         raise Declined("it is not being deleted under both APIs")
 
 
@@ -192,10 +216,10 @@ async def _has_orphaned(context: Context, gone: SetView, left: SetView) -> bool:
     """
     counterparts = []  # on the deleted side, of the Machines that the other set still owns
     for pair in (await list_machines(context.cluster)).complete_under(*BOTH):
-        held = object_in(pair.view, left.api)
+        held = pairing.object_in(pair.view, left.api)
         if held and held.owner and held.owner.uid == left.uid:
-            counterparts.append(object_in(pair.view, gone.api))
+            counterparts.append(pairing.object_in(pair.view, gone.api))
     telling = [machine for machine in counterparts if machine and (machine.owner or not machine.deleted)]
     if not telling:
-        return bool(counterparts) and effective_authority(left) == left.api
+        return bool(counterparts) and pairing.effective_authority(left) == left.api
     return any(not machine.owner for machine in telling)

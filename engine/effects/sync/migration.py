@@ -21,8 +21,7 @@ from engine.clients.kube import Raw
 from engine.cluster.machine_list import BOTH, list_machines
 from engine.cluster.objects import Cluster
 from engine.cluster.pairs import Pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, NotYet, handles
 from engine.effects.sync.locking import locked_pair
 from projections.status.sync_status import in_sync
 from statecharts.model.effects import Pause, SetAuthority
@@ -40,13 +39,12 @@ AWAITING_RESYNC = Condition(
 
 
 @handles(Pause)
-async def pause(context: Context, effect: Pause, memory: Memory) -> Done:
+async def pause(context: Context, effect: Pause) -> None:
     async with locked_pair(context, effect) as found:
         must_pause = goal_of(found.view) == "MachineAPI"
         if effective_authority(found.view) != "Migrating" or must_pause != effect.paused:
             raise Declined("no such migration is under way")
         await set_pause(context.cluster, found, effect.paused)
-    return Done()
 
 
 async def set_pause(cluster: Cluster, found: Pair[Any], paused: bool) -> tuple[Raw | None, Raw | None]:
@@ -63,7 +61,7 @@ async def set_pause(cluster: Cluster, found: Pair[Any], paused: bool) -> tuple[R
 
 
 @handles(SetAuthority)
-async def set_authority(context: Context, effect: SetAuthority, memory: Memory) -> Done:
+async def set_authority(context: Context, effect: SetAuthority) -> None:
     """The fingerprint covers both specs, the desired authority, the pauses, a launch and a deletion."""
     async with locked_pair(context, effect) as found:
         view = found.view
@@ -78,7 +76,6 @@ async def set_authority(context: Context, effect: SetAuthority, memory: Memory) 
             said = AWAITING_RESYNC
         status["conditions"] = merged(found.mapi["status"], [said], clock.stamp())
         await context.cluster.patch(found.family.mapi, found.mapi, {"status": status}, "/status")
-    return Done()
 
 
 async def _confirm_mirrored(context: Context, view: SetView) -> None:

@@ -21,8 +21,7 @@ from engine.apis.kinds import AWS_MACHINES, CAPI_CLUSTERS, CAPI_MACHINES, CAPI_S
 from engine.apis.patches import replacement
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_owner
-from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, NotYet, Refused, handles
 from engine.effects.sync.deleting import delete_templates, discard
 from engine.effects.sync.locking import locked_pair
 from engine.effects.sync.writing import FINALIZERS, MirrorWriter, aws_part
@@ -45,7 +44,7 @@ MUTABLE = {"providerID", "instanceID", "additionalTags", "additionalSecurityGrou
 
 
 @handles(Mirror)
-async def mirror(context: Context, effect: Mirror, memory: Memory) -> Done:
+async def mirror(context: Context, effect: Mirror) -> Done:
     async with locked_pair(context, effect) as found:
         view = found.view
         if is_deleted_on_any_side(view) or source_of(view) != effect.source:

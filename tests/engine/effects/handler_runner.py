@@ -5,8 +5,7 @@ import asyncio
 from engine.apis.kind import Namespaces
 from engine.cluster.ec2_lookups import Lookups
 from engine.cluster.objects import Cluster
-from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused
-from engine.effects.registry import handlers
+from engine.effects.context import Context, Declined, Done, Memory, NotYet, Refused, handlers
 from engine.sandbox.kube import NAMESPACE
 from statecharts.state.fleet import Fleet
 from tests.simulation.process import Process, SimulatedAws, SimulatedKube
@@ -44,8 +43,8 @@ class HandlerRunner:
         to_kube, to_aws = len(world.writes), len(world.ec2.writes())
         memory.attempts += 1
         try:
-            context = Context(cluster, aws, Lookups(aws, report), report)
-            return await handlers()[type(effect)](context, effect, memory)
+            context = Context(cluster, aws, Lookups(aws, report), report, memory)
+            return await handlers()[type(effect)](context, effect) or Done()
         except (Declined, NotYet, Refused) as outcome:
             return outcome
         finally:

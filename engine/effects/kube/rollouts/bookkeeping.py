@@ -1,8 +1,8 @@
 """Writes the annotations in which a rollout keeps its own state."""
 
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.kube.rollouts.fresh import annotate, read_rollout
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, handles
+from engine.effects.kube.rollouts.fresh import read_rollout
+from engine.effects.writes import annotate
 from projections.findings.rules.sets.rollout_stalled import why_of_no_use
 from statecharts.charts.rollout_notes import note_changes
 from statecharts.model import effects, names
@@ -13,7 +13,7 @@ LONGEST_CAUSE = 1000
 
 
 @handles(effects.RecordFailure)
-async def record_failure(context: Context, effect: effects.RecordFailure, memory: Memory) -> Done:
+async def record_failure(context: Context, effect: effects.RecordFailure) -> None:
     fresh = await read_rollout(context, effect.machine_set)
     machine = fresh.to_give_up
     if machine is None or machine.ref != effect.machine:
@@ -25,31 +25,26 @@ async def record_failure(context: Context, effect: effects.RecordFailure, memory
         await annotate(context, fresh.machine_set, {names.ROLLOUT_FAILURE_ANNOTATION: noted})
     if machine in fresh.due_again:  # from now on an old Machine like any other, once a person resumes
         await annotate(context, fresh.objects[machine.name], {names.TEMPLATE_HASH_ANNOTATION: None})
-    return Done()
 
 
 @handles(effects.KeepMachines)
-async def keep_machines(context: Context, effect: effects.KeepMachines, memory: Memory) -> Done:
+async def keep_machines(context: Context, effect: effects.KeepMachines) -> None:
     fresh = await read_rollout(context, effect.machine_set)
     for machine in fresh.let_in_by_hand:
         await annotate(context, fresh.objects[machine.name], dict.fromkeys(replacements.ANNOTATIONS))
-    return Done()
 
 
 @handles(effects.UpdateRolloutAnnotations)
-async def update_annotations(
-    context: Context, effect: effects.UpdateRolloutAnnotations, memory: Memory
-) -> Done:
+async def update_annotations(context: Context, effect: effects.UpdateRolloutAnnotations) -> None:
     async with context.rolling:  # else it could remove the note of a drain that is just beginning
         fresh = await read_rollout(context, effect.machine_set)
         if note_changes(fresh) != effect.changes:
             raise Declined("fresh reads show that the set has changed")
         await annotate(context, fresh.machine_set, effect.changes)
-    return Done()
 
 
 @handles(effects.CompleteRollout)
-async def complete_rollout(context: Context, effect: effects.CompleteRollout, memory: Memory) -> Done:
+async def complete_rollout(context: Context, effect: effects.CompleteRollout) -> Done:
     fresh = await read_rollout(context, effect.machine_set)
     is_unfinished = fresh.missing_source or fresh.due or fresh.in_flight or note_changes(fresh)
     if fresh.settings.request != effect.request or is_unfinished:

@@ -4,22 +4,18 @@ from engine.apis.cluster_v1beta1 import templates as capi_templates
 from engine.apis.kinds import AWS_MACHINES, CAPI_MACHINES, MACHINES
 from engine.apis.machine_v1beta1 import templates as mapi_templates
 from engine.clients.kube import Raw
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.kube.rollouts.fresh import all_of, read_rollout, read_set
+from engine.effects.context import Context, Declined, Done, handles
+from engine.effects.kube.rollouts.fresh import read_rollout, read_set
 from engine.effects.preconditions import our_machine
-from engine.effects.registry import handles
+from engine.effects.writes import all_of
 from projections.wording import some
 from statecharts.model import effects
 from statecharts.model.views import Ref, SetView
-from statecharts.policies.rollouts.replacements import (
-    replacement_annotations,
-    replacement_labels,
-    withheld_labels,
-)
+from statecharts.policies.rollouts import replacements
 
 
 @handles(effects.CreateReplacements)
-async def create_replacements(context: Context, effect: effects.CreateReplacements, memory: Memory) -> Done:
+async def create_replacements(context: Context, effect: effects.CreateReplacements) -> Done:
     fresh = await read_rollout(context, effect.machine_set, [swap.old for swap in effect.replacements])
     fresh.confirm_it_may_proceed()
     due = [old.ref for old in fresh.old_asking_for(effects.CreateReplacements)]
@@ -33,8 +29,8 @@ async def create_replacements(context: Context, effect: effects.CreateReplacemen
     async def create(name: str) -> None:
         machine = (capi_templates if is_capi else mapi_templates).new_machine(machine_set, view, name)
         meta = machine["metadata"]
-        meta["annotations"] = meta["annotations"] | replacement_annotations(view)
-        meta["labels"] = replacement_labels(view)
+        meta["annotations"] = meta["annotations"] | replacements.replacement_annotations(view)
+        meta["labels"] = replacements.replacement_labels(view)
         if given := node_labels(machine["spec"], view):  # a conversion would make them the Machine's labels
             own = machine["spec"]["metadata"]
             kept = {key: value for key, value in own["labels"].items() if key not in given}
@@ -49,11 +45,11 @@ async def create_replacements(context: Context, effect: effects.CreateReplacemen
 def node_labels(spec: Raw, of: SetView) -> dict[str, str]:
     """Those of the withheld labels that a template gives its Nodes too."""
     labels = (spec.get("metadata") or {}).get("labels") or {}
-    return {key: labels[key] for key in withheld_labels(of) if key in labels}
+    return {key: labels[key] for key in replacements.withheld_labels(of) if key in labels}
 
 
 @handles(effects.CreateReplacementInfra)
-async def create_infra(context: Context, effect: effects.CreateReplacementInfra, memory: Memory) -> Done:
+async def create_infra(context: Context, effect: effects.CreateReplacementInfra) -> None:
     template = (await read_set(context, effect.machine_set)).infra
     if template is None:
         raise Declined("the set's AWSMachineTemplate is gone")
@@ -65,4 +61,3 @@ async def create_infra(context: Context, effect: effects.CreateReplacementInfra,
             await context.cluster.create(AWS_MACHINES, capi_templates.new_aws_machine(template, view))
 
     await all_of(map(create, effect.machines))
-    return Done()

@@ -2,12 +2,11 @@
 
 from engine.apis.kinds import FAMILIES
 from engine.cluster.pairs import Pair, read_pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.context import Context, Declined, Done, NotYet, handles
 from engine.effects.kube.rollouts.fresh import look_at_node, read_rollout
 from engine.effects.kube.rollouts.workloads import note_drain
-from engine.effects.kube.scaling import delete_machines
 from engine.effects.preconditions import our_machine
-from engine.effects.registry import handles
+from engine.effects.writes import delete_machines
 from projections.wording import some
 from statecharts.model.effects import DeleteReplacements
 from statecharts.model.views import MachineView
@@ -16,7 +15,7 @@ from statecharts.policies.rollouts.replacements import is_outside
 
 
 @handles(DeleteReplacements)
-async def delete_replacements(context: Context, effect: DeleteReplacements, memory: Memory) -> Done:
+async def delete_replacements(context: Context, effect: DeleteReplacements) -> Done:
     async with context.rolling:
         found = await (_needless if effect.machine_set.uid else _without_a_set)(context, effect)
         if not found:

@@ -1,9 +1,6 @@
 """Reads a set, its Machines and their pods afresh, for the same rules that the chart has applied."""
 
-import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
-
-from msgspec import json
+from collections.abc import Iterable
 
 from engine import clock
 from engine.apis.kinds import FAMILIES, NODES
@@ -11,12 +8,12 @@ from engine.cluster.machine_list import list_machines, list_sets
 from engine.cluster.pairs import Pair, read_pair
 from engine.effects.context import Context, Declined
 from engine.effects.preconditions import confirm_cluster_not_paused
+from engine.effects.writes import all_of
 from engine.sources.pod_lists import PODS, list_into
 from statecharts.charts.rollout_steps import Rollout
 from statecharts.model.pairing import may_act_on
 from statecharts.model.pods import Pod, Workloads
 from statecharts.model.records import PodsSeen
-from statecharts.model.value import Value
 from statecharts.model.views import MachineView, Ref, SetView
 from statecharts.policies.rollouts import moved_pods
 from statecharts.policies.rollouts.groups import is_involved
@@ -97,18 +94,3 @@ async def pods_on(context: Context, node: str) -> list[Pod]:
     found = Workloads()
     await list_into(context.cluster.kube, found, "Pod", PODS, f"spec.nodeName={node}")
     return found.on(node)
-
-
-async def annotate(
-    context: Context, found: Pair[SetView] | Pair[MachineView], changes: Mapping[str, str | Value | None]
-) -> None:
-    """Only if it is still as it was read. A note is written as JSON."""
-    notes = {key: json.encode(note).decode() for key, note in changes.items() if isinstance(note, Value)}
-    await context.cluster.patch(found.kind, found.raw, {"metadata": {"annotations": {**changes, **notes}}})
-
-
-async def all_of(steps: Iterable[Awaitable[None]]) -> None:
-    """Lets each end before it raises, so that none is still on its way at the next attempt."""
-    for error in await asyncio.gather(*steps, return_exceptions=True):
-        if error:
-            raise error

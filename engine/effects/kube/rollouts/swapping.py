@@ -4,11 +4,11 @@ from engine.apis.kind import reference
 from engine.apis.kinds import CAPI_SETS, FAMILIES, SETS
 from engine.clients.kube import Raw
 from engine.cluster.pairs import Pair, read_pair
-from engine.effects.context import Context, Declined, Done, Memory, NotYet
+from engine.effects.context import Context, Declined, Done, NotYet, handles
 from engine.effects.kube.rollouts.creating import node_labels
-from engine.effects.kube.rollouts.fresh import FreshRollout, all_of, annotate, read_rollout
+from engine.effects.kube.rollouts.fresh import FreshRollout, read_rollout
 from engine.effects.kube.rollouts.workloads import note_drain
-from engine.effects.registry import handles
+from engine.effects.writes import all_of, annotate
 from projections.wording import some
 from statecharts.model import effects, names
 from statecharts.model.pairing import may_act_on, object_in
@@ -20,7 +20,7 @@ DELETE_MARKS = {"MachineAPI": names.DELETE_ANNOTATIONS[0], "ClusterAPI": names.C
 
 
 @handles(effects.SwapMachines)
-async def swap_machines(context: Context, effect: effects.SwapMachines, memory: Memory) -> Done:
+async def swap_machines(context: Context, effect: effects.SwapMachines) -> Done:
     # The second lock makes a mark last until its swap ends.
     async with context.rolling, context.cluster.editing(SETS, effect.machine_set.name):
         return await _swap(context, effect)
@@ -78,7 +78,7 @@ async def _let_in(context: Context, fresh: FreshRollout, new: RolloutMachine, ol
 
 
 @handles(effects.UnmarkMachines)
-async def unmark_machines(context: Context, effect: effects.UnmarkMachines, memory: Memory) -> Done:
+async def unmark_machines(context: Context, effect: effects.UnmarkMachines) -> None:
     """Not while a Machine is on its way into the set, which may then have one too many after all."""
     async with context.cluster.editing(SETS, effect.machine_set.name):
         if context.creating[effect.machine_set.name]:
@@ -87,7 +87,6 @@ async def unmark_machines(context: Context, effect: effects.UnmarkMachines, memo
         for old in fresh.old_asking_for(effects.UnmarkMachines):
             if old.ref in effect.machines and may_act_on(old.view):
                 await _unmark(context, fresh.objects[old.name])
-    return Done()
 
 
 async def _unmark(context: Context, found: Pair[MachineView]) -> None:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from engine import clock
 from engine.apis.kinds import NODES
 from engine.clients.kube import ApiError
-from engine.effects.context import Context, Declined, Done, Memory
-from engine.effects.kube.rollouts.fresh import FreshRollout, annotate, look_at_node, pods_on, read_set
-from engine.effects.registry import handles
+from engine.effects.context import Context, Declined, Done, handles
+from engine.effects.kube.rollouts.fresh import FreshRollout, look_at_node, pods_on, read_set
+from engine.effects.writes import annotate
 from engine.sources.pod_lists import list_into
 from projections.wording import some
 from statecharts.model import effects, names
@@ -72,7 +72,7 @@ async def _stop_if_in_doubt(
 
 
 @handles(effects.CheckWorkloads, effects.RecheckWorkloads)
-async def check_workloads(context: Context, effect: effects.CheckWorkloads, memory: Memory) -> Done:
+async def check_workloads(context: Context, effect: effects.CheckWorkloads) -> Done:
     found = await read_set(context, effect.machine_set)
     noted = found.view.rollout.drain
     if noted is None or noted.machine != effect.machine:
@@ -132,8 +132,7 @@ async def _pods_around(context: Context, workloads: Iterable[WorkloadRef]) -> Wo
 
 
 @handles(effects.InspectPods)
-async def inspect_pods(context: Context, effect: effects.InspectPods, memory: Memory) -> Done:
+async def inspect_pods(context: Context, effect: effects.InspectPods) -> None:
     fleet = context.cluster.fleet
     for machine in fleet.machines.find(*(("uid", ref.uid) for ref in effect.machines)):
         await look_at_node(context, Removable(fleet, machine.view))
-    return Done()

@@ -3,11 +3,12 @@
 import pytest
 
 from engine.sandbox.kube import MACHINES, NAMESPACE, NODES
-from statecharts.model.effects import DelegateRemediation, Remediate
-from tests.engine.effects.cluster import ref
+from statecharts.model.effects import DelegateRemediation, Evacuate, Remediate
+from tests.engine.effects.cluster import ACCESS, ref
 from tests.sandbox.objects import HEALTH_CHECKS, health_check
 from tests.simulation.checks import is_deleted
 
+ROLE = "machine.openshift.io/cluster-api-machine-role"
 REBOOT = "/apis/reboot.test/v1"
 REBOOTS, TEMPLATES = (
     f"{REBOOT}/namespaces/{NAMESPACE}/{plural}" for plural in ("reboots", "reboottemplates")
@@ -80,3 +81,15 @@ async def test_a_template_gives_an_object_for_as_long_as_the_machine_is_unhealth
     make_ready(cluster, "a", "True")
     await cluster.handler.done(DelegateRemediation(check, (), 0))
     assert cluster.names(REBOOTS) == deleted(cluster) == []
+
+
+async def test_only_a_worker_on_a_spot_instance_is_deleted(cluster):
+    machine, instance, _ = cluster.add_running_machine("a")
+    effect = Evacuate(ACCESS, (ref(machine),))
+    assert "no living worker on a spot instance" in await cluster.handler.declined(effect)
+    instance.spot = True
+    cluster.edit_metadata("a", labels={ROLE: "master"})
+    assert "no living worker on a spot instance" in await cluster.handler.declined(effect)
+    cluster.edit_metadata("a", labels={ROLE: "worker"})
+    await cluster.handler.done(effect)
+    assert is_deleted(cluster.machine("a"))

@@ -1,6 +1,6 @@
 from typing import get_args
 
-from engine.effects.registry import handlers
+from engine.effects.context import handlers
 from statecharts.model.effects import Effect, Launch
 
 

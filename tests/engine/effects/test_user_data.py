@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from engine.effects.ignition import as_spec_3, version_of
+from engine.effects.user_data import as_spec_3, version_of
 
 SOURCE = {"source": "https://api-int.test:22623/config/worker"}
 TLS = {"tls": {"certificateAuthorities": [{"source": "data:,ca"}]}}

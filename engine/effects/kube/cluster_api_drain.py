@@ -1,20 +1,34 @@
-"""The last step of a drain under the Cluster API: waits for the Node's volumes to be detached."""
+"""What the Cluster API adds to a drain: timeouts whose starts are in the status, and a wait for volumes."""
+
+from datetime import datetime
 
 from engine import clock
+from engine.apis.kinds import CAPI_MACHINES
 from engine.clients.kube import Kube, Raw
-from engine.effects.context import Context, DrainMemory, NotYet
-from engine.effects.kube.timeouts import timeout_start
+from engine.effects.context import Context, NotYet
+from engine.effects.preconditions import deleting_machine
 from projections.wording import some
 from statecharts.model.pods import Pod
-from statecharts.model.views import MachineView
+from statecharts.model.views import MachineView, Ref
 from statecharts.policies.drain_plan import has_passed
 
+DETACH_START = "waitForNodeVolumeDetachStartTime"
 ATTACHMENTS = "/apis/storage.k8s.io/v1/volumeattachments"
 
 
-async def wait_for_detach(
-    context: Context, view: MachineView, node: Raw, staying: list[Pod], kept: DrainMemory
-) -> None:
+async def timeout_start(context: Context, view: MachineView, field: str) -> datetime:
+    """Written even without a timeout, since one may be set later. An old CRD drops it, so it is kept too."""
+    started = context.memory.drain.started
+    if field not in started:
+        async with context.cluster.editing(CAPI_MACHINES, view.name):
+            found = await deleting_machine(context, Ref(view.name, view.uid), to_write=True)
+            changes = {"status": {"deletion": {field: clock.stamp()}}}
+            await context.cluster.patch(CAPI_MACHINES, found.raw, changes, "/status")
+        started[field] = clock.now()
+    return started[field]
+
+
+async def wait_for_detach(context: Context, view: MachineView, node: Raw, staying: list[Pod]) -> None:
     """Raises while one is attached, other than those of the pods that stay."""
     kube = context.cluster.kube
     attached = {volume["name"] for volume in (node.get("status") or {}).get("volumesAttached") or []}
@@ -25,9 +39,7 @@ async def wait_for_detach(
     attached.discard(None)
     if not attached:
         return
-    start = view.detach_started or await timeout_start(
-        context, view, "waitForNodeVolumeDetachStartTime", kept
-    )
+    start = view.detach_started or await timeout_start(context, view, DETACH_START)
     if has_passed(start, view.detach_timeout, clock.now()):
         return
     for pod in staying:
