@@ -9,7 +9,7 @@ from engine.apis.kind import Namespaces
 from engine.clients.kube import ApiError, connect
 from engine.errors import UserError
 from engine.preflight import apis, iam, installing, policies, webhooks
-from engine.preflight.overlays import account_for
+from engine.preflight.permissions import account_for
 from engine.preflight.rules import (
     credentials_too_broad,
     permission_missing,
@@ -61,10 +61,8 @@ async def preflight(
             raise UserError(kube.explain(error)) from None
     if not survey.is_in_pod:
         if not survey.user.startswith("system:serviceaccount:"):
-            account = account_for(duties)
-            survey.skip(
-                "the permissions of machinelog's service account", f"once it exists, add --as {account}"
-            )
+            how = f"once it exists, add --as {account_for(duties)}"
+            survey.skip("the permissions of machinelog's service account", how)
         survey.skip("the Pod's own AWS credentials and its way to AWS", "run preflight in machinelog's Pod")
     findings.sort(key=lambda finding: finding.severity)
     checked = Checked(kube.address, duties, survey.who, survey.aws_identities)
@@ -72,16 +70,15 @@ async def preflight(
 
 
 async def run_checks(survey: Survey) -> list[Finding]:
-    checks = [
-        permission_missing.check(survey),
-        apis.check(survey),
-        proxy_misconfigured.check(survey),
-        iam.check(survey),
-        stock_controller_running.check(survey),
-        template_relies_on_defaults.check(survey),
-        installing.check(survey),
-    ]
-    if survey.duties:
-        writes = await try_writes(survey)
-        checks += [webhooks.check(survey, writes), policies.check(survey, writes)]
-    return [finding for check in checks async for finding in check]
+    writes = await try_writes(survey) if survey.duties else None
+    await permission_missing.check(survey)
+    await apis.check(survey)
+    await proxy_misconfigured.check(survey)
+    await iam.check(survey)
+    await stock_controller_running.check(survey)
+    await template_relies_on_defaults.check(survey)
+    await installing.check(survey)
+    if writes:
+        await webhooks.check(survey, writes)
+        await policies.check(survey, writes)
+    return survey.findings

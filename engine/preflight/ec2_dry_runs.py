@@ -51,11 +51,9 @@ class DryRuns:
         for action, operation in DESCRIPTIONS.items():
             if action in actions:
                 await self._try(action, operation, {})
-        rest = [action for action in actions if action not in DESCRIPTIONS]
-        self._skip(
-            "they have no dry run", *(action for action in rest if action not in (*ON_AN_INSTANCE, PASS_ROLE))
-        )
-        rest = [action for action in rest if action in (*ON_AN_INSTANCE, PASS_ROLE)]
+        rest = [action for action in actions if action in (*ON_AN_INSTANCE, PASS_ROLE)]
+        others = [action for action in actions if action not in (*DESCRIPTIONS, *rest)]
+        self._skip("they have no dry run", *others)
         if not self._is_honoured:  # something that only imitates EC2 might terminate the instance
             self._skip("this endpoint has not shown that it honours dry runs", *rest)
             return
@@ -67,7 +65,7 @@ class DryRuns:
         self._skip("no running instance was found to try them on", *rest)
 
     async def _samples(self) -> list[tuple[MachineView, Raw]]:
-        """A running Machine for action instance profile, workers first."""
+        """A running Machine for each instance profile, workers first."""
         chosen: dict[str, MachineView] = {}
         for view in self._machines:
             if view.aws and view.named_instance and view.phase == "Running" and not view.deleted:

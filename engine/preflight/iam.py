@@ -1,7 +1,7 @@
 """Tries each AWS action that the duties need as a dry run, with all the credentials that a run would use."""
 
 import os
-from collections.abc import AsyncIterator
+from contextlib import closing
 
 from engine.clients.aws import BAD_CREDENTIALS, Aws, AwsError
 from engine.clients.proxy import proxy_for
@@ -10,7 +10,6 @@ from engine.preflight.ec2_dry_runs import DryRuns
 from engine.preflight.permissions import actions
 from engine.preflight.rules import credentials_too_broad, permission_missing
 from engine.preflight.survey import Survey
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Severity
 from projections.findings.rules.machinelog import api_unavailable, credentials_refused
 from projections.wording import sentence
@@ -22,7 +21,7 @@ REFUSALS = {"RoleNotAssumed", "SecretMissing", "SecretMalformed", "NoCredentials
 CONSOLE = "ec2:GetConsoleOutput"
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     fleet = survey.fleet
     users: dict[Access, list[MachineView]] = {}
     for view in survey.machines_and_sets:
@@ -34,25 +33,21 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
         users[access] = []
     if not users:
         survey.skip("AWS", "neither a Machine nor the Infrastructure names a region")
-    aws = Aws(survey.kube, survey.namespaces.machine_api, survey.aws_endpoints)
-    try:
+    with closing(Aws(survey.kube, survey.namespaces.machine_api, survey.aws_endpoints)) as aws:
         for access, machines in users.items():
-            if finding := await _check(survey, aws, access, machines):
-                yield finding
-        if finding := await credentials_too_broad.check(survey, aws):
-            yield finding
-    finally:
-        aws.close()
+            await _check(survey, aws, access, machines)
+        await credentials_too_broad.check(survey, aws)
 
 
-async def _check(survey: Survey, aws: Aws, access: Access, machines: list[MachineView]) -> Finding | None:
+async def _check(survey: Survey, aws: Aws, access: Access, machines: list[MachineView]) -> None:
     own = "the Pod's own credentials" if survey.is_in_pod else "your own credentials"
     whose = f"the credentials in Secret {access.secret}" if access.secret else own
     runs = DryRuns(aws, access, machines, survey.fleet.infrastructure)
     try:
         await runs.try_all(actions(survey.duties))
     except AwsError as error:
-        return _unusable(survey, error, f"{whose} in {access.region}")
+        _unusable(survey, error, f"{whose} in {access.region}")
+        return
     if aws.is_substituted(access):
         default = f"the credentials in Secret {CREDENTIALS_SECRET}"
         whose = f"{own}, in place of Secret {access.secret}," if access.secret else default
@@ -64,31 +59,29 @@ async def _check(survey: Survey, aws: Aws, access: Access, machines: list[Machin
         survey.skip(CONSOLE, "the Pod's own credentials may allow it")
     for why, skipped in runs.skipped.items():
         survey.skip(", ".join(skipped), why)
-    if not runs.denied:
-        return None
-    severity: Severity = "warning" if list(runs.denied) == [CONSOLE] else _severity(survey)
-    return permission_missing.in_aws(survey, identity or whose.rstrip(","), label, runs.denied, severity)
+    if runs.denied:
+        severity: Severity = "warning" if list(runs.denied) == [CONSOLE] else _severity(survey)
+        permission_missing.in_aws(survey, identity or whose.rstrip(","), label, runs.denied, severity)
 
 
-def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
+def _unusable(survey: Survey, error: AwsError, whose: str) -> None:
     needs_the_pod = error.code == "NoCredentials" or "token file" in str(error)
     if needs_the_pod and not survey.is_in_pod:
         survey.skip(f"AWS with {whose}", f"{error}; run preflight in machinelog's Pod")
     elif error.code in REFUSALS:
+        fix = "Provide keys that are valid, or a role that trusts machinelog's service account."
         problem = Problem(
             severity=_severity(survey),
             kind="Credentials",
             name=whose,
             headline=f"AWS cannot be called with {whose}",
             cause=sentence(str(error)),
-            fix=[
-                "Provide keys that are valid, or a role that trusts machinelog's service account. "
-                "See docs/running.md, AWS credentials."
-            ],
+            fix=[f"{fix} See docs/running.md, AWS credentials."],
         )
-        return as_finding(credentials_refused.RULE, problem)
+        survey.report(credentials_refused.RULE, problem)
     elif error.code in ("Unreachable", "BadRegion"):
         proxy = without_password(proxy_for(os.environ.get("AWS_ENDPOINT_URL") or survey.ec2_url()))
+        fix = "Check the region and the firewall. If AWS is reached by a proxy, set HTTPS_PROXY."
         problem = Problem(
             severity=_severity(survey),
             kind="API",
@@ -96,16 +89,11 @@ def _unusable(survey: Survey, error: AwsError, whose: str) -> Finding | None:
             headline=f"AWS cannot be reached with {whose}",
             cause=sentence(str(error)),
             evidence=[f"Calls go through the proxy {proxy}" if proxy else "Calls go through no proxy"],
-            fix=[
-                "Let the proxy pass AWS's endpoints, or add them to NO_PROXY."
-                if proxy
-                else "Check the region and the firewall. If AWS is reached by a proxy, set HTTPS_PROXY."
-            ],
+            fix=["Let the proxy pass AWS's endpoints, or add them to NO_PROXY." if proxy else fix],
         )
-        return as_finding(api_unavailable.RULE, problem)
+        survey.report(api_unavailable.RULE, problem)
     else:
         survey.skip(f"AWS with {whose}", error)
-    return None
 
 
 def _severity(survey: Survey) -> Severity:

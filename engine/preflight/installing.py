@@ -1,15 +1,14 @@
 """Dry runs of the writes that the manual asks of a person. ROSA and OpenShift Dedicated deny them."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.apis.config_v1.cluster_version import CLUSTER_VERSION
 from engine.apis.kinds import SETS
 from engine.clients.kube import ApiError, Raw
 from engine.errors import Unreachable
-from engine.preflight.survey import Survey, is_missing
+from engine.preflight.survey import Survey, has_status
 from engine.preflight.writes import NAME
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem
 from projections.findings.rules.machinelog import write_refused
 
@@ -25,16 +24,16 @@ class Step(NamedTuple):
     instead: str
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     if survey.is_in_pod:
         return
     for step in _steps(survey):
         try:
             await survey.kube.request(step.method, step.path, step.body, {"dryRun": "All"})
         except (ApiError, Unreachable) as error:
-            if finding := _denial(step, str(error)):
-                yield finding
-            elif not is_missing(error):
+            if problem := _denial(step, str(error)):
+                survey.report(write_refused.RULE, problem)
+            elif not has_status(error, 404):
                 survey.skip(f"whether you may {step.what}", str(error))
 
 
@@ -45,13 +44,9 @@ def _steps(survey: Survey) -> Iterator[Step]:
         "metadata": {"name": NAME},
         "spec": {"secretRef": {"name": NAME, "namespace": "default"}},
     }
-    yield Step(
-        "create the overlay's CredentialsRequest",
-        "POST",
-        f"/apis/{CREDENTIALS_API}/namespaces/default/credentialsrequests",  # ours may not exist yet
-        request,
-        "Take it out of the overlay, and create the Secret aws yourself.",
-    )
+    path = f"/apis/{CREDENTIALS_API}/namespaces/default/credentialsrequests"  # ours may not exist yet
+    instead = "Take it out of the overlay, and create the Secret aws yourself."
+    yield Step("create the overlay's CredentialsRequest", "POST", path, request, instead)
     if survey.has("machines", "health", "sync"):
         path = CLUSTER_VERSION.path(survey.namespaces, "version")
         instead = "The stock controllers cannot be stopped, so stay with the overlay assist."
@@ -64,10 +59,10 @@ def _steps(survey: Survey) -> Iterator[Step]:
             yield Step("change a MachineSet", "PATCH", path, {}, instead)
 
 
-def _denial(step: Step, error: str) -> Finding | None:
+def _denial(step: Step, error: str) -> Problem | None:
     for kind, pattern in DENIERS.items():
         if found := pattern.search(error):
-            problem = Problem(
+            return Problem(
                 kind=kind,
                 name=found[1],
                 headline=f"{kind} {found[1]} would not let you {step.what}",
@@ -75,5 +70,4 @@ def _denial(step: Step, error: str) -> Finding | None:
                 evidence=[error[found.start() :]],
                 fix=[step.instead, "See docs/deploying.md, ROSA and OpenShift Dedicated."],
             )
-            return as_finding(write_refused.RULE, problem)
     return None

@@ -25,11 +25,6 @@ class Rule(NamedTuple):
     only_with: Literal["", "cluster.x-k8s.io"] = ""  # an API that the cluster must have for it to matter
 
 
-class Needs(NamedTuple):
-    rules: tuple[Rule, ...]
-    actions: tuple[str, ...] = ()
-
-
 def _watching() -> Iterator[Rule]:
     for kind in KINDS:
         namespace = kind.namespace(Namespaces(IN_MAPI, IN_CAPI)) if kind.namespaced else ""
@@ -40,28 +35,16 @@ def _for_capi(*rules: Rule) -> tuple[Rule, ...]:
     return tuple(rule._replace(only_with="cluster.x-k8s.io") for rule in rules)
 
 
-ALWAYS = Needs(
-    (
-        *_watching(),
-        Rule("get", "", "namespaces", "kube-system", "kube-system"),
-        Rule("get", "", "configmaps", "openshift-config-managed", "kube-cloud-config"),
-        Rule("get", "config.openshift.io", "infrastructures", names="cluster"),
-    ),
-    (
-        "ec2:DescribeDhcpOptions",
-        "ec2:DescribeImages",
-        "ec2:DescribeInstanceStatus",
-        "ec2:DescribeInstances",
-        "ec2:DescribeVpcs",
-        "ec2:GetConsoleOutput",
-    ),
+ALWAYS = (
+    *_watching(),
+    Rule("get", "", "namespaces", "kube-system", "kube-system"),
+    Rule("get", "", "configmaps", "openshift-config-managed", "kube-cloud-config"),
+    Rule("get", "config.openshift.io", "infrastructures", names="cluster"),
 )
-WITH_ANY_DUTY = Needs(
-    (
-        Rule("get", "", "namespaces", IN_MAPI, IN_MAPI),
-        Rule("list create", COORDINATION, "leases", IN_MAPI),
-        Rule("update", COORDINATION, "leases", IN_MAPI, LEASE),
-    )
+WITH_ANY_DUTY = (
+    Rule("get", "", "namespaces", IN_MAPI, IN_MAPI),
+    Rule("list create", COORDINATION, "leases", IN_MAPI),
+    Rule("update", COORDINATION, "leases", IN_MAPI, LEASE),
 )
 _READ_MACHINES = (
     Rule("get", MAPI, "machines", IN_MAPI),
@@ -90,124 +73,73 @@ _WRITE_BOTH_APIS = (
     Rule("create patch delete", CAPA, "awsmachines", IN_CAPI),
     Rule("patch", CAPA, "awsmachines/status", IN_CAPI),
 )
+_MIRRORED_CRDS = f"machines.{MAPI} machinesets.{MAPI} machines.{CAPI} machinesets.{CAPI}"
+_KUBELET_SIGNERS = "kubernetes.io/kube-apiserver-client-kubelet kubernetes.io/kubelet-serving"
 BY_DUTY = {
-    "machines": Needs(
-        (
-            *_WRITE_BOTH_APIS,
-            Rule("get patch delete", "", "nodes"),
-            Rule("list", "", "pods"),
-            Rule("create", "", "pods/eviction"),
-            Rule("get", "apps", "daemonsets"),
-            Rule("list", CAPI, "machinedrainrules", IN_CAPI),
-            *_for_capi(
-                Rule("get", "", "namespaces persistentvolumeclaims persistentvolumes"),
-                Rule("list", "storage.k8s.io", "volumeattachments"),
-            ),
-        ),
-        (
-            "ec2:AllocateAddress",
-            "ec2:AllocateHosts",
-            "ec2:AssociateAddress",
-            "ec2:CreateTags",
-            "ec2:DescribeAddresses",
-            "ec2:DescribeAvailabilityZones",
-            "ec2:DescribeHosts",
-            "ec2:DescribeInstanceTypes",
-            "ec2:DescribePublicIpv4Pools",
-            "ec2:DescribeSecurityGroups",
-            "ec2:DescribeSubnets",
-            "ec2:DisassociateAddress",
-            "ec2:ReleaseAddress",
-            "ec2:ReleaseHosts",
-            "ec2:RunInstances",
-            "ec2:TerminateInstances",
-            "elasticloadbalancing:DeregisterTargets",
-            "elasticloadbalancing:DescribeLoadBalancers",
-            "elasticloadbalancing:DescribeTargetGroups",
-            "elasticloadbalancing:DescribeTargetHealth",
-            "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
-            "elasticloadbalancing:RegisterTargets",
-            "iam:CreateServiceLinkedRole",
-            "iam:PassRole",
-            "kms:CreateGrant",
-            "kms:Decrypt",
-            "kms:DescribeKey",
-            "kms:GenerateDataKeyWithoutPlaintext",
-            "kms:ReEncrypt*",
+    "machines": (
+        *_WRITE_BOTH_APIS,
+        Rule("get patch delete", "", "nodes"),
+        Rule("list", "", "pods"),
+        Rule("create", "", "pods/eviction"),
+        Rule("get", "apps", "daemonsets"),
+        Rule("list", CAPI, "machinedrainrules", IN_CAPI),
+        *_for_capi(
+            Rule("get", "", "namespaces persistentvolumeclaims persistentvolumes"),
+            Rule("list", "storage.k8s.io", "volumeattachments"),
         ),
     ),
-    "sync": Needs(
-        _for_capi(
-            *_WRITE_BOTH_APIS,
-            Rule("delete", MAPI, "machinesets", IN_MAPI),
-            Rule("create delete", CAPI, "machinesets", IN_CAPI),
-            Rule("update", CAPI, "clusters/finalizers", IN_CAPI),
-            Rule("create patch delete", CAPA, "awsmachinetemplates", IN_CAPI),
-            Rule("get", "", "namespaces", IN_CAPI, IN_CAPI),
-            Rule(
-                "get",
-                "apiextensions.k8s.io",
-                "customresourcedefinitions",
-                names=f"machines.{MAPI} machinesets.{MAPI} machines.{CAPI} machinesets.{CAPI}",
-            ),
-        )
+    "sync": _for_capi(
+        *_WRITE_BOTH_APIS,
+        Rule("delete", MAPI, "machinesets", IN_MAPI),
+        Rule("create delete", CAPI, "machinesets", IN_CAPI),
+        Rule("update", CAPI, "clusters/finalizers", IN_CAPI),
+        Rule("create patch delete", CAPA, "awsmachinetemplates", IN_CAPI),
+        Rule("get", "", "namespaces", IN_CAPI, IN_CAPI),
+        Rule("get", "apiextensions.k8s.io", "customresourcedefinitions", names=_MIRRORED_CRDS),
     ),
-    "health": Needs(
-        (
-            *_EVENTS,
-            Rule("get", MAPI, "machinehealthchecks", IN_MAPI),
-            Rule("patch", MAPI, "machinehealthchecks/status", IN_MAPI),
-            Rule("delete", MAPI, "machines", IN_MAPI),
-            Rule("delete", CAPI, "machines", IN_CAPI),
-        )
+    "health": (
+        *_EVENTS,
+        Rule("get", MAPI, "machinehealthchecks", IN_MAPI),
+        Rule("patch", MAPI, "machinehealthchecks/status", IN_MAPI),
+        Rule("delete", MAPI, "machines", IN_MAPI),
+        Rule("delete", CAPI, "machines", IN_CAPI),
     ),
-    "csrs": Needs(
-        (
-            *_READ_MACHINES,
-            Rule("get", "", "nodes"),
-            Rule("get", "", "configmaps", "openshift-cluster-machine-approver", "machine-approver-config"),
-            Rule("get", CERTIFICATES, "certificatesigningrequests"),
-            Rule("patch", CERTIFICATES, "certificatesigningrequests/approval"),
-            Rule(
-                "approve",
-                CERTIFICATES,
-                "signers",
-                names="kubernetes.io/kube-apiserver-client-kubelet kubernetes.io/kubelet-serving",
-            ),
-        )
+    "csrs": (
+        *_READ_MACHINES,
+        Rule("get", "", "nodes"),
+        Rule("get", "", "configmaps", "openshift-cluster-machine-approver", "machine-approver-config"),
+        Rule("get", CERTIFICATES, "certificatesigningrequests"),
+        Rule("patch", CERTIFICATES, "certificatesigningrequests/approval"),
+        Rule("approve", CERTIFICATES, "signers", names=_KUBELET_SIGNERS),
     ),
-    "repairs": Needs(
-        (
-            *_READ_MACHINES,
-            *_READ_SETS,
-            *_EVENTS,
-            Rule("get patch", "", "nodes"),
-            Rule("get create", "", "secrets", IN_MAPI),
-            Rule("get", "", "configmaps", "openshift-machine-config-operator", "coreos-bootimages"),
-            Rule("get", "operator.openshift.io", "machineconfigurations", names="cluster"),
-            Rule("patch", MAPI, "machinesets", IN_MAPI),
-            Rule("delete", MAPI, "machines", IN_MAPI),
-        )
+    "repairs": (
+        *_READ_MACHINES,
+        *_READ_SETS,
+        *_EVENTS,
+        Rule("get patch", "", "nodes"),
+        Rule("get create", "", "secrets", IN_MAPI),
+        Rule("get", "", "configmaps", "openshift-machine-config-operator", "coreos-bootimages"),
+        Rule("get", "operator.openshift.io", "machineconfigurations", names="cluster"),
+        Rule("patch", MAPI, "machinesets", IN_MAPI),
+        Rule("delete", MAPI, "machines", IN_MAPI),
     ),
-    "rollouts": Needs(
-        (
-            *_READ_MACHINES,
-            *_READ_SETS,
-            *_EVENTS,
-            Rule("get", "", "nodes"),
-            Rule("list", "", "pods"),
-            Rule("get", "apps", "deployments/scale replicasets/scale statefulsets/scale"),
-            Rule("get", "", "replicationcontrollers/scale"),
-            Rule("create patch delete", MAPI, "machines", IN_MAPI),
-            Rule("patch", MAPI, "machinesets", IN_MAPI),
-            Rule("update", MAPI, "machinesets/finalizers", IN_MAPI),
-            Rule("create patch delete", CAPI, "machines", IN_CAPI),
-            Rule("patch", CAPI, "machinesets", IN_CAPI),
-            Rule("update", CAPI, "machines/finalizers machinesets/finalizers", IN_CAPI),
-            Rule("create", CAPA, "awsmachines", IN_CAPI),
-        )
+    "rollouts": (
+        *_READ_MACHINES,
+        *_READ_SETS,
+        *_EVENTS,
+        Rule("get", "", "nodes"),
+        Rule("list", "", "pods"),
+        Rule("get", "apps", "deployments/scale replicasets/scale statefulsets/scale"),
+        Rule("get", "", "replicationcontrollers/scale"),
+        Rule("create patch delete", MAPI, "machines", IN_MAPI),
+        Rule("patch", MAPI, "machinesets", IN_MAPI),
+        Rule("update", MAPI, "machinesets/finalizers", IN_MAPI),
+        Rule("create patch delete", CAPI, "machines", IN_CAPI),
+        Rule("patch", CAPI, "machinesets", IN_CAPI),
+        Rule("update", CAPI, "machines/finalizers machinesets/finalizers", IN_CAPI),
+        Rule("create", CAPA, "awsmachines", IN_CAPI),
     ),
-    "pools": Needs((Rule("get", MCO, "machineconfigpools"), Rule("patch", MCO, "machineconfigpools/status"))),
+    "pools": (Rule("get", MCO, "machineconfigpools"), Rule("patch", MCO, "machineconfigpools/status")),
 }
 # To name what holds a drain up. The daemon runs without these, and `diagnose` then says so.
 FOR_DRAINS = (
@@ -226,6 +158,47 @@ FOR_PREFLIGHT = (
     Rule("get", "config.openshift.io", "proxies", names="cluster"),
     Rule("list", COORDINATION, "leases"),
 )
+# In AWS, no other duty needs more than watching does.
+ACTIONS_TO_WATCH = (
+    "ec2:DescribeDhcpOptions",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceStatus",
+    "ec2:DescribeInstances",
+    "ec2:DescribeVpcs",
+    "ec2:GetConsoleOutput",
+)
+ACTIONS_FOR_MACHINES = (
+    "ec2:AllocateAddress",
+    "ec2:AllocateHosts",
+    "ec2:AssociateAddress",
+    "ec2:CreateTags",
+    "ec2:DescribeAddresses",
+    "ec2:DescribeAvailabilityZones",
+    "ec2:DescribeHosts",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribePublicIpv4Pools",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+    "ec2:DisassociateAddress",
+    "ec2:ReleaseAddress",
+    "ec2:ReleaseHosts",
+    "ec2:RunInstances",
+    "ec2:TerminateInstances",
+    "elasticloadbalancing:DeregisterTargets",
+    "elasticloadbalancing:DescribeLoadBalancers",
+    "elasticloadbalancing:DescribeTargetGroups",
+    "elasticloadbalancing:DescribeTargetHealth",
+    "elasticloadbalancing:RegisterInstancesWithLoadBalancer",
+    "elasticloadbalancing:RegisterTargets",
+    "iam:CreateServiceLinkedRole",
+    "iam:PassRole",
+    "kms:CreateGrant",
+    "kms:Decrypt",
+    "kms:DescribeKey",
+    "kms:GenerateDataKeyWithoutPlaintext",
+    "kms:ReEncrypt*",
+)
+OVERLAYS = {"observe": set(), "assist": {"csrs", "repairs", "pools", "rollouts"}}  # `manage` has every duty
 
 
 class Permission(NamedTuple):
@@ -251,18 +224,24 @@ def permissions(
     duties: Iterable[str], namespaces: Namespaces, groups: set[str] | None = None
 ) -> dict[Permission, list[str]]:
     """With the duties that need each; none if watching does. `groups` are the APIs that the cluster has."""
-    found: dict[Permission, list[str]] = {}
-    for duty, needs in _needs(duties):
-        for rule in needs.rules:
+
+    def granting(*rules: Rule) -> Iterator[Permission]:
+        for rule in rules:
             required = {rule.group, rule.only_with, CAPI if rule.namespace == IN_CAPI else ""} - {""}
             if groups is None or required <= groups:
-                for permission in expanded(rule, namespaces):
-                    _note(found.setdefault(permission, [duty]), duty)
-    return {permission: list(filter(None, wanted_by)) for permission, wanted_by in found.items()}
+                yield from expanded(rule, namespaces)
+
+    watching: dict[Permission, list[str]] = {permission: [] for permission in granting(*ALWAYS)}
+    acting: dict[Permission, list[str]] = {}
+    for duty in duties:
+        for permission in granting(*WITH_ANY_DUTY, *BY_DUTY[duty]):
+            if permission not in watching and duty not in acting.get(permission, ()):
+                acting.setdefault(permission, []).append(duty)
+    return watching | acting
 
 
 def actions(duties: Iterable[str]) -> list[str]:
-    return sorted({action for _, needs in _needs(duties) for action in needs.actions})
+    return sorted(ACTIONS_TO_WATCH + ACTIONS_FOR_MACHINES if "machines" in duties else ACTIONS_TO_WATCH)
 
 
 def expanded(rule: Rule, namespaces: Namespaces) -> Iterator[Permission]:
@@ -274,12 +253,10 @@ def expanded(rule: Rule, namespaces: Namespaces) -> Iterator[Permission]:
             yield from (Permission(verb, rule.group, resource, namespace, name) for name in names)
 
 
-def _needs(duties: Iterable[str]) -> Iterator[tuple[str, Needs]]:
-    yield "", ALWAYS
-    for duty in duties:
-        yield from ((duty, WITH_ANY_DUTY), (duty, BY_DUTY[duty]))
+def overlay_for(duties: tuple[str, ...]) -> str:
+    """Of deploy/."""
+    return next((name for name, has in OVERLAYS.items() if has.issuperset(duties)), "manage")
 
 
-def _note(wanted_by: list[str], duty: str) -> None:
-    if "" not in wanted_by and duty not in wanted_by:
-        wanted_by.append(duty)
+def account_for(duties: tuple[str, ...]) -> str:
+    return f"system:serviceaccount:machinelog:machinelog-{overlay_for(duties)}"

@@ -1,14 +1,10 @@
 """Finds the admission policies that would refuse our writes."""
 
-from collections.abc import AsyncIterator
-
 from engine.clients.kube import Raw
-from engine.preflight.overlays import account_for, ask_to_admit
-from engine.preflight.permissions import ADMISSION
+from engine.preflight.permissions import ADMISSION, account_for
 from engine.preflight.survey import TAKING_OVER, Survey
-from engine.preflight.writes import Writes
+from engine.preflight.writes import Writes, ask_to_admit
 from projections.findings.commands import oc, patch
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Step
 from projections.findings.rules.machinelog import write_refused
 from projections.wording import some
@@ -16,14 +12,11 @@ from projections.wording import some
 POLICIES = f"/apis/{ADMISSION}/v1/validatingadmissionpolicies"
 BINDINGS = f"/apis/{ADMISSION}/v1/validatingadmissionpolicybindings"
 ACCOUNT = account_for(("sync",))
+GUARDS_MIRRORS = "It lets only the stock controllers change a mirror, so no mirror could follow its source."
 
 
-async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
-    refusing = {
-        refusal.name: writes.refused("policy", refusal.name)
-        for refusal in writes.refusals
-        if refusal.by == "policy"
-    }
+async def check(survey: Survey, writes: Writes) -> None:
+    refusing = {name: evidence for (by, name), evidence in writes.refusals.items() if by == "policy"}
     guarding_mirrors: dict[str, Raw] = {}
     untried = []
     bindings = [raw["spec"] for raw in await survey.read_all(BINDINGS, "admission policies") or ()]
@@ -48,9 +41,7 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
         cause = "It denied a dry run."
         fix: list[Step] = [*ask_to_admit(survey)]
         if name in guarding_mirrors:
-            cause = (
-                "It lets only the stock controllers change a mirror, so no mirror could follow its source."
-            )
+            cause = GUARDS_MIRRORS
             fix = _exempting(guarding_mirrors[name], survey.user)
         problem = Problem(
             kind="ValidatingAdmissionPolicy",
@@ -60,26 +51,25 @@ async def check(survey: Survey, writes: Writes) -> AsyncIterator[Finding]:
             evidence=evidence,
             fix=fix,
         )
-        yield as_finding(write_refused.RULE, problem)
+        survey.report(write_refused.RULE, problem)
 
 
 def _exempting(policy: Raw, user: str) -> list[Step]:
     condition = {"name": "except-machinelog", "expression": f'request.userInfo.username != "{ACCOUNT}"'}
     changes = patch({"spec": {"matchConditions": [condition]}}, "strategic")
-    steps: list[Step] = [
-        f"Exempt machinelog's service account, once the stock operator is stopped. {TAKING_OVER}",
-        oc("patch", "validatingadmissionpolicy", policy["metadata"]["name"], *changes),
-    ]
-    again: list[Step] = (
-        [] if user == ACCOUNT else [f"To check machinelog's service account, add --as {ACCOUNT}"]
-    )
-    return [*steps, *again] if _guards_mirrors_from(ACCOUNT, policy) else again
+    steps: list[Step] = []
+    if _guards_mirrors_from(ACCOUNT, policy):
+        steps += [
+            f"Exempt machinelog's service account, once the stock operator is stopped. {TAKING_OVER}",
+            oc("patch", "validatingadmissionpolicy", policy["metadata"]["name"], *changes),
+        ]
+    if user != ACCOUNT:
+        steps.append(f"To check machinelog's service account, add --as {ACCOUNT}")
+    return steps
 
 
 def _guards_mirrors_from(user: str, policy: Raw) -> bool:
     """Told by its text, since a dry run needs a mirror, and there may be none yet."""
-    conditions = " ".join(
-        condition["expression"] for condition in policy["spec"].get("matchConditions") or ()
-    )
+    conditions = " ".join(match["expression"] for match in policy["spec"].get("matchConditions") or ())
     is_exempt = any(f"{quote}{user}{quote}" in conditions for quote in "'\"") and bool(user)
     return "authoritativeAPI" in conditions and ":machine-api-controllers" in conditions and not is_exempt

@@ -1,4 +1,4 @@
-"""What all the checks start from: who asks, for which duties, and one listing of the cluster."""
+"""What all the checks share: who asks, for which duties, one listing of the cluster, and the results."""
 
 import asyncio
 import os
@@ -10,13 +10,15 @@ from engine import clock
 from engine.apis.config_v1.infrastructure import service_endpoints
 from engine.apis.kind import Kind, Namespaces
 from engine.apis.kinds import INFRASTRUCTURE, KINDS
-from engine.clients.kube import ApiError, Kube, Raw
+from engine.clients.kube import ApiError, Kube, Raw, ignoring
 from engine.cluster.discovery import served_version
 from engine.cluster.timekeeper import set_clock
 from engine.errors import Unreachable
 from engine.preflight.permissions import Permission, permissions
 from engine.sources.dumps.dump import Dump
 from engine.sources.dumps.history import play
+from projections.findings.finding import Finding, as_finding
+from projections.findings.rule import Problem, Rule
 from statecharts.model.aws import Access
 from statecharts.model.records import Record
 from statecharts.model.views import MachineView, SetView
@@ -41,14 +43,17 @@ class Survey:
     objects: dict[Kind, list[Raw]] = field(default_factory=dict)
     failures: dict[Kind, ApiError | Unreachable] = field(default_factory=dict)
     fleet: Fleet = field(default_factory=Fleet)
+    findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 
     def has(self, *duties: str) -> bool:
         return not set(duties).isdisjoint(self.duties)
 
+    def report(self, rule: Rule, problem: Problem) -> None:
+        self.findings.append(as_finding(rule, problem))
+
     def skip(self, what: str, why: object) -> None:
-        is_forbidden = isinstance(why, ApiError) and why.status == 403
-        line = f"{what} ({'these credentials may not read that' if is_forbidden else why})"
+        line = f"{what} ({'these credentials may not read that' if has_status(why, 403) else why})"
         if line not in self.not_checked:
             self.not_checked.append(line)
 
@@ -57,7 +62,7 @@ class Survey:
         try:
             return await self.kube.get(path) or {}
         except (ApiError, Unreachable) as error:
-            if is_missing(error):
+            if has_status(error, 404):
                 return {}
             self.skip(what, error)
             return None
@@ -67,7 +72,7 @@ class Survey:
         try:
             return await self.kube.list_all(path, **query)
         except (ApiError, Unreachable) as error:
-            if is_missing(error):
+            if has_status(error, 404):
                 return []
             self.skip(what, error)
             return None
@@ -76,12 +81,9 @@ class Survey:
         groups = {group["name"] for group in (await self.kube.request("GET", "/apis"))["groups"]}
         await set_clock(self.kube)
         self.needed = permissions(self.duties, self.namespaces, groups)
-        try:
+        with ignoring(404):  # before Kubernetes 1.28
             review = await self.subject.request("POST", REVIEWS, {"kind": "SelfSubjectReview"})
             self.user = review["status"]["userInfo"]["username"]
-        except ApiError as error:
-            if error.status != 404:  # before Kubernetes 1.28
-                raise
         await asyncio.gather(*(self._list(kind) for kind in KINDS if kind.group in {"", *groups}))
         dump = Dump("the cluster", listed=set(self.objects))
         for kind, raws in self.objects.items():
@@ -118,7 +120,7 @@ class Survey:
             path = kind.path(self.namespaces, api_version=version)
             self.objects[kind] = await self.kube.list_all(path, **kind.query)
         except (ApiError, Unreachable) as error:
-            if not is_missing(error):
+            if not has_status(error, 404):
                 self.failures[kind] = error
 
     def _take(self, record: Record) -> bool:
@@ -126,5 +128,5 @@ class Survey:
         return True
 
 
-def is_missing(error: Exception) -> bool:
-    return isinstance(error, ApiError) and error.status == 404
+def has_status(error: object, status: int) -> bool:
+    return isinstance(error, ApiError) and error.status == status

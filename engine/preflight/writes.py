@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from engine.apis.kind import Kind
 from engine.apis.kinds import CSRS, FAMILIES
 from engine.apis.meta import read
-from engine.clients.kube import ApiError, Raw
+from engine.clients.kube import ApiError, Raw, ignoring
 from engine.errors import Unreachable
-from engine.preflight.permissions import Permission
-from engine.preflight.survey import Survey
+from engine.preflight.permissions import Permission, account_for
+from engine.preflight.survey import Survey, has_status
 from projections.findings.rules.machinelog.write_refused import POLICY_DENIES, WEBHOOK_DENIES, WEBHOOK_IS_DOWN
 from statecharts.model.selectors import Selector
 
@@ -22,18 +21,13 @@ REFUSALS = {"down": WEBHOOK_IS_DOWN, "webhook": WEBHOOK_DENIES, "policy": POLICY
 NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 
-class Refusal(NamedTuple):
-    by: str  # down, webhook or policy
-    name: str
-    evidence: str
-
-
 @dataclass
 class Writes:
     needed: list[Permission]
     labels: dict[str, dict[str, str] | None]  # by namespace
     admitted: set[Permission] = field(default_factory=set)
-    refusals: list[Refusal] = field(default_factory=list)
+    # The evidence, by a key of REFUSALS and the name of the webhook or policy.
+    refusals: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     def matching(self, rules: list[Raw] | None, *scopes: Raw) -> list[Permission]:
         """`scopes` may hold a namespaceSelector. Versions are ignored, as under matchPolicy Equivalent."""
@@ -45,9 +39,6 @@ class Writes:
             if not (where := write.namespace)
             or all(_may_select(selector, where, self.labels[where]) for selector in selectors)
         ]
-
-    def refused(self, by: str, name: str) -> list[str]:
-        return [refusal.evidence for refusal in self.refusals if (refusal.by, refusal.name) == (by, name)]
 
 
 async def try_writes(survey: Survey) -> Writes:
@@ -64,6 +55,17 @@ async def try_writes(survey: Survey) -> Writes:
     return writes
 
 
+def ask_to_admit(survey: Survey) -> list[str]:
+    """An administrator who runs the check is not who will write."""
+    if survey.user.startswith("system:serviceaccount:"):
+        return [f"Ask its owner to admit the writes of {survey.user}."]
+    account = account_for(survey.duties)
+    return [
+        f"Ask its owner to admit the writes of machinelog's service account, {account}.",
+        f"This dry run was made as {survey.who}. To make it as that account, add --as {account}",
+    ]
+
+
 def _covers(rule: Raw, write: Permission) -> bool:
     plural, _, subresource = write.resource.partition("/")
     resources = {write.resource, f"{plural}/*", "*/*", f"*/{subresource}" if subresource else "*"}
@@ -74,13 +76,10 @@ def _covers(rule: Raw, write: Permission) -> bool:
 
 
 async def _labels(survey: Survey, namespace: str) -> dict[str, str] | None:
-    try:
-        found = await survey.kube.get(f"/api/v1/namespaces/{namespace}")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
-    return dict(found["metadata"].get("labels", {})) if found else None
+    with ignoring(403):
+        if found := await survey.kube.get(f"/api/v1/namespaces/{namespace}"):
+            return dict(found["metadata"].get("labels", {}))
+    return None
 
 
 def _may_select(selector: Selector, namespace: str, labels: dict[str, str] | None) -> bool:
@@ -112,17 +111,12 @@ def _requests(survey: Survey, kind: Kind, write: Permission) -> Iterator[tuple[s
         body = {"apiVersion": version, "kind": kind.manifest_kind, "metadata": metadata, "spec": spec}
         yield "POST", kind.path(survey.namespaces, api_version=version), body
     else:
-        mirrors = _mirrors(survey, kind)
-        samples = {raw["metadata"]["uid"] in mirrors: raw for raw in living}
+        mirrors = {view.mirror.uid for view in survey.machines_and_sets if view.mirror}
+        is_mirrored = any(kind in family for family in FAMILIES.values())
+        samples = {is_mirrored and raw["metadata"]["uid"] in mirrors: raw for raw in living}
         for is_mirror, raw in samples.items():
             if survey.has("sync") or not is_mirror:
                 yield "PATCH", path(raw), {"metadata": {"annotations": {ANNOTATION: ""}}}
-
-
-def _mirrors(survey: Survey, kind: Kind) -> set[str]:
-    if not any(kind in family for family in FAMILIES.values()):
-        return set()
-    return {view.mirror.uid for view in survey.machines_and_sets if view.mirror}
 
 
 async def _try(survey: Survey, writes: Writes, write: Permission, method: str, path: str, body: Raw) -> bool:
@@ -132,9 +126,9 @@ async def _try(survey: Survey, writes: Writes, write: Permission, method: str, p
         for by, pattern in REFUSALS.items():
             if found := pattern.search(str(error)):
                 words = f"Dry run of {write}: {str(error)[found.start() :]}"
-                writes.refusals.append(Refusal(by, found[1], words))
+                writes.refusals.setdefault((by, found[1]), []).append(words)
                 return False
-        if not (isinstance(error, ApiError) and error.status == 403 and " cannot " in str(error)):  # RBAC
+        if not (has_status(error, 403) and " cannot " in str(error)):  # RBAC
             survey.skip(f"the admission of {write}", error)
         return False
     return True

@@ -32,8 +32,6 @@ def check(cluster, *duties, account="manage", as_user="", with_aws=False, **env)
 
 async def no_findings(survey):
     """In place of the calls to AWS, which take most of a check's time."""
-    for finding in ():
-        yield finding
 
 
 def found(report):

@@ -11,17 +11,16 @@ Fix: Give machinelog a user or a role of its own.
 from engine.clients.aws import Aws
 from engine.preflight.ec2_dry_runs import NEVER_NEEDED, DryRuns
 from engine.preflight.survey import Survey
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Rule
 from statecharts.model.aws import Access
 
 RULE = Rule("CredentialsTooBroad", __doc__)
 
 
-async def check(survey: Survey, aws: Aws) -> Finding | None:
+async def check(survey: Survey, aws: Aws) -> None:
     own = Access(survey.fleet.usable(Access()).region)
     if not survey.is_in_pod or not own.region or not await DryRuns(aws, own, [], None).may_do_more():
-        return None
+        return
     problem = Problem(
         severity="warning",
         kind="Credentials",
@@ -31,4 +30,4 @@ async def check(survey: Survey, aws: Aws) -> Finding | None:
         evidence=[f"May {NEVER_NEEDED}, which no overlay's policy allows"],
         fix=["Give machinelog a user or a role of its own. See docs/deploying.md, AWS credentials."],
     )
-    return as_finding(RULE, problem)
+    survey.report(RULE, problem)

@@ -9,13 +9,10 @@ overlay's `iam-policy.json`.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
 
 from engine.clients.kube import MOST_AT_ONCE
-from engine.preflight.overlays import account_for, overlay_for
-from engine.preflight.permissions import Permission
+from engine.preflight.permissions import Permission, account_for, overlay_for
 from engine.preflight.survey import Survey
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Rule, Severity
 from projections.wording import counted
 
@@ -23,7 +20,7 @@ RULE = Rule("PermissionMissing", __doc__)
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     turns = asyncio.Semaphore(MOST_AT_ONCE)
 
     async def is_allowed(permission: Permission) -> bool:
@@ -35,13 +32,13 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
 
     answers = await asyncio.gather(*map(is_allowed, survey.needed))
     if lacking := [needed for needed, answer in zip(survey.needed, answers, strict=True) if not answer]:
-        yield _in_kubernetes(survey, lacking)
+        _in_kubernetes(survey, lacking)
     for health_check in survey.fleet.checks.values():
         if health_check.view.template and survey.has("health"):
             survey.skip(f"RBAC for the remediationTemplate of {health_check.name}", "no overlay grants it")
 
 
-def _in_kubernetes(survey: Survey, lacking: list[Permission]) -> Finding:
+def _in_kubernetes(survey: Survey, lacking: list[Permission]) -> None:
     verbs: dict[tuple[Permission, str], list[str]] = {}
     for permission in lacking:
         purpose = ", ".join(survey.needed[permission]) or "watching"
@@ -61,10 +58,10 @@ def _in_kubernetes(survey: Survey, lacking: list[Permission]) -> Finding:
             "To run machinelog as another user or on other namespaces, bind such roles yourself.",
         ],
     )
-    return as_finding(RULE, problem)
+    survey.report(RULE, problem)
 
 
-def in_aws(survey: Survey, name: str, label: str, denied: dict[str, str], severity: Severity) -> Finding:
+def in_aws(survey: Survey, name: str, label: str, denied: dict[str, str], severity: Severity) -> None:
     policy = f"deploy/overlays/{overlay_for(survey.duties)}/iam-policy.json"
     problem = Problem(
         severity=severity,
@@ -75,4 +72,4 @@ def in_aws(survey: Survey, name: str, label: str, denied: dict[str, str], severi
         evidence=[f"May not {action}: {words}" for action, words in denied.items()],
         fix=[f"Allow them to that user or role. {policy} has the whole policy."],
     )
-    return as_finding(RULE, problem)
+    survey.report(RULE, problem)

@@ -8,13 +8,12 @@ Fix: Copy the cluster's settings into that ConfigMap with the command that the f
 server's address to `NO_PROXY`. Then restart the Pods.
 """
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from urllib.request import getproxies
 
 from engine.clients.proxy import proxy_for
 from engine.errors import without_password
 from engine.preflight.survey import Survey
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Rule, Run, Step
 
 RULE = Rule("ProxyMisconfigured", __doc__)
@@ -34,18 +33,15 @@ COPY = Run(
 )
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     status = (await survey.read(CLUSTER_PROXY, "the cluster's proxy settings") or {}).get("status") or {}
     clusters = {key: status.get(field) or "" for key, field in FIELDS.items()}
     ours = getproxies() if survey.is_in_pod else await _configured(survey)
     if ours is None:
         return
     source = "This Pod's environment" if survey.is_in_pod else "The ConfigMap machinelog/proxy"
-    copy: list[Step] = [
-        "Copy the cluster's settings, once the namespace exists, and restart the Pods:",
-        COPY,
-        RESTART,
-    ]
+    how = "Copy the cluster's settings, once the namespace exists, and restart the Pods:"
+    copy: list[Step] = [how, COPY, RESTART]
     if (url := survey.ec2_url()) and (wanted := proxy_for(url, clusters)) and not proxy_for(url, ours):
         problem = Problem(
             severity="warning",
@@ -59,7 +55,7 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
             ],
             fix=copy,
         )
-        yield as_finding(RULE, problem)
+        survey.report(RULE, problem)
     if (api := await _api_server(survey, ours)) and (used := proxy_for(api, ours)):
         problem = Problem(
             severity="warning",
@@ -70,7 +66,7 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
             evidence=[f"{source} sends {api} to {without_password(used)}"],
             fix=copy if clusters["no"] else ["Add that address to NO_PROXY, and restart the Pods:", RESTART],
         )
-        yield as_finding(RULE, problem)
+        survey.report(RULE, problem)
 
 
 async def _configured(survey: Survey) -> dict[str, str] | None:

@@ -7,17 +7,14 @@ Confirm: Read the holder and the `renewTime` of the Lease that it names.
 Fix: Leave that duty out of `--manage`, or stop that controller.
 """
 
-from collections.abc import AsyncIterator
-
 from engine.daemon.lease import is_held, leases_in, stock_duty
 from engine.preflight.survey import TAKING_OVER, Survey
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Rule
 
 RULE = Rule("StockControllerRunning", __doc__)
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     own, capi = survey.namespaces
     held: dict[str, dict[str, str]] = {}  # by duty and Lease, the holder
     searched = {own: ("machines", "sync", "health")} | ({capi: ("machines", "sync")} if capi != own else {})
@@ -37,4 +34,4 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
             evidence=[f"Lease {name} is held by {holder}" for name, holder in holders.items()],
             fix=[f"Leave {duty} out of --manage, or stop that controller. {TAKING_OVER}"],
         )
-        yield as_finding(RULE, problem)
+        survey.report(RULE, problem)

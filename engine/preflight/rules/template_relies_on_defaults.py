@@ -9,13 +9,10 @@ cluster label.
 Fix: Before the take-over, complete the template with the values that the control plane's Machines have.
 """
 
-from collections.abc import AsyncIterator
-
 from engine.apis.kinds import MACHINES
 from engine.clients.kube import Raw
 from engine.preflight.survey import Survey
 from projections.findings.commands import oc, patch
-from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import Problem, Rule, Step
 from statecharts.model.names import CLUSTER_LABEL
 
@@ -31,7 +28,7 @@ DEFAULTED = {
 }
 
 
-async def check(survey: Survey) -> AsyncIterator[Finding]:
+async def check(survey: Survey) -> None:
     if not survey.has("machines", "health"):  # only these need that webhook's Deployment stopped
         return
     namespace = survey.namespaces.machine_api
@@ -40,10 +37,10 @@ async def check(survey: Survey) -> AsyncIterator[Finding]:
     machines = [raw for raw in survey.objects.get(MACHINES, ()) if raw["metadata"]["name"] in masters]
     for raw in await survey.read_all(path, "ControlPlaneMachineSets") or ():
         if lacking := [name for name, field in DEFAULTED.items() if not _at(raw, (*TEMPLATE, *field))]:
-            yield _finding(raw, lacking, machines)
+            survey.report(RULE, _problem(raw, lacking, machines))
 
 
-def _finding(raw: Raw, lacking: list[str], machines: list[Raw]) -> Finding:
+def _problem(raw: Raw, lacking: list[str], machines: list[Raw]) -> Problem:
     name, namespace = raw["metadata"]["name"], raw["metadata"]["namespace"]
     is_active = _at(raw, ("spec", "state")) == "Active"
     target = ("controlplanemachinesets.machine.openshift.io", name)
@@ -60,7 +57,7 @@ def _finding(raw: Raw, lacking: list[str], machines: list[Raw]) -> Finding:
             fix.append(oc("-n", namespace, "patch", *target, *patch(changes)))
         else:
             fix.append(f"Set {field} yourself: the control plane's Machines show no single value.")
-    problem = Problem(
+    return Problem(
         severity="error" if is_active else "warning",
         kind="ControlPlaneMachineSet",
         name=name,
@@ -71,7 +68,6 @@ def _finding(raw: Raw, lacking: list[str], machines: list[Raw]) -> Finding:
         evidence=evidence,
         fix=["Before you stop the stock controllers, complete the template:", *fix],
     )
-    return as_finding(RULE, problem)
 
 
 def _at(raw: Raw, field: tuple[str, ...]) -> object:

@@ -10,14 +10,22 @@ conversion webhook, first write each object once, so that it is stored in the ve
 If that is not the storage version, leave the stock controllers running.
 """
 
-from projections.findings.finding import Finding, as_finding
+from engine.clients.kube import Raw
+from engine.preflight.survey import Survey
 from projections.findings.rule import Problem, Rule, Step
 
 RULE = Rule("WebhookWouldStop", __doc__)
 
 
-def admission(kind: str, name: str, calls: list[str], removal: list[Step]) -> Finding:
-    problem = Problem(
+def is_stopped_by_take_over(survey: Survey, client_config: Raw) -> bool:
+    service = client_config.get("service") or {}
+    if service.get("name", "").startswith("machine-api-operator"):
+        return survey.has("machines", "health")
+    return service.get("namespace") == survey.namespaces.cluster_api and survey.has("machines", "sync")
+
+
+def admission(kind: str, name: str, calls: list[str], removal: list[Step]) -> Problem:
+    return Problem(
         kind=kind,
         name=name,
         headline=f"{kind} {name} would block machinelog's writes after the take-over",
@@ -25,10 +33,9 @@ def admission(kind: str, name: str, calls: list[str], removal: list[Step]) -> Fi
         evidence=calls,
         fix=removal,
     )
-    return as_finding(RULE, problem)
 
 
-def conversion(crd: str, spoken: str, others: str, is_storage: bool, why_down: str) -> Finding:
+def conversion(crd: str, spoken: str, others: str, is_storage: bool, why_down: str) -> Problem:
     """`spoken` is the version that machinelog speaks, and `others` are those that may be stored too."""
     fix = "Leave the stock controllers running, and the duties machines and sync out of --manage."
     if is_storage:
@@ -36,18 +43,16 @@ def conversion(crd: str, spoken: str, others: str, is_storage: bool, why_down: s
             f"While the webhook runs, write each object once so that it is stored as {spoken}. Then remove "
             f"{others} from the CRD's status.storedVersions."
         )
-    problem = Problem(
+    served_by_stock = "A stock controller that the take-over stops serves it."
+    return Problem(
         severity="warning" if is_storage else "error",
         kind="CustomResourceDefinition",
         name=crd,
         headline=f"Some {crd} may be unreadable without their conversion webhook",
-        cause="The webhook is down."
-        if why_down
-        else "A stock controller that the take-over stops serves it.",
+        cause="The webhook is down." if why_down else served_by_stock,
         evidence=list(filter(None, [stored_versions(spoken, others), why_down])),
         fix=[fix],
     )
-    return as_finding(RULE, problem)
 
 
 def stored_versions(spoken: str, others: str) -> str:

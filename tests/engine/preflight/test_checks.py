@@ -43,7 +43,7 @@ class Cluster:
         survey = Survey(self, self, NAMESPACES, duties, is_in_pod=False, user="alice")
         survey.objects[MACHINES], survey.versions[MACHINES] = [], MACHINES.api_version
         survey.needed = permissions(duties, NAMESPACES, {MACHINES.group})
-        with mock.patch.object(iam, "check", no_findings):
+        with mock.patch.object(iam, "check", mock.AsyncMock()):
             return asyncio.run(checks.run_checks(survey)), [], None
 
     async def get(self, path):
@@ -55,11 +55,6 @@ class Cluster:
     async def request(self, method, path, body, query=None):
         asked = body.get("spec", {}).get("resourceAttributes", {})
         return {"status": {"allowed": (asked.get("verb"), asked.get("resource")) not in self.denied}}
-
-
-async def no_findings(survey):
-    for finding in ():
-        yield finding
 
 
 @pytest.mark.parametrize("code", [rule.code for rule in RULES])

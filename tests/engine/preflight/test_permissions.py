@@ -8,8 +8,15 @@ import yaml
 
 from engine.apis.kind import Namespaces
 from engine.preflight.ec2_dry_runs import NEVER_NEEDED
-from engine.preflight.overlays import overlay_for
-from engine.preflight.permissions import BY_DUTY, FOR_DRAINS, FOR_PREFLIGHT, actions, expanded, permissions
+from engine.preflight.permissions import (
+    BY_DUTY,
+    FOR_DRAINS,
+    FOR_PREFLIGHT,
+    actions,
+    expanded,
+    overlay_for,
+    permissions,
+)
 from statecharts.model.effects import DUTIES
 from tests.places import ROOT
 
