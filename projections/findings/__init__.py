@@ -1,1 +1,1 @@
-"""What can be wrong, one file to a subject. `projections/diagnosis.py` puts them together."""
+"""What `diagnose` reports. Each finding has a file under rules/, and diagnosis.py runs them."""

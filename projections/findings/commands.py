@@ -10,14 +10,11 @@ from statecharts.model.views import ApiObjectView, HealthCheckView, ObjectView, 
 from statecharts.state.fleet import Fleet
 
 AWS_MACHINES = "awsmachines.infrastructure.cluster.x-k8s.io"
+IN_MCO = ("-n", "openshift-machine-config-operator")
 INVALID = "INVALID_NAME"  # no object can be called so, and the command fails
 NO_NAMES = ("-", "file://", "fileb://", "http://", "https://")  # an option, or what aws would load
-SUMMARY = (
-    "--query",
-    "Reservations[].Instances[].[InstanceId,State.Name,PrivateIpAddress]",
-    "--output",
-    "text",
-)
+INSTANCE_FIELDS = "Reservations[].Instances[].[InstanceId,State.Name,PrivateIpAddress]"
+SUMMARY = ("--query", INSTANCE_FIELDS, "--output", "text")
 
 
 def value(text: str) -> str:
@@ -130,3 +127,11 @@ def controller_logs(view: ApiObjectView) -> Run:
         container = "machineset-controller" if is_set else "machine-controller"
         source = ["deployment/machine-api-controllers", "-c", container]
     return in_namespace(view.namespace, "logs", *source, "--tail=50")
+
+
+def get_daemon(node: str) -> Run:
+    where = f"--field-selector=spec.nodeName={node}"
+    return oc(*IN_MCO, "get", "pods", "-l", "k8s-app=machine-config-daemon", where)
+
+
+MCO_LOGS = oc(*IN_MCO, "logs", "deployment/machine-config-controller", "--tail=50")

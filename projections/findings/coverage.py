@@ -82,8 +82,7 @@ def _unseen_details(fleet: Fleet) -> Iterator[str]:
         for gap in fleet.sources.get(kind, {}).values():
             if gap.reason and not gap.lacking and not gap.reason.endswith("in the dump"):
                 yield f"{kind}s ({gap.reason})"
-        yield from (
-            f"{kind} {view.name} ({view.set_aside})" for view in fleet.objects(kind) if view.set_aside
-        )
+        unreadable = [view for view in fleet.objects(kind) if view.set_aside]
+        yield from (f"{kind} {view.name} ({view.set_aside})" for view in unreadable)
     for first, last in fleet.gaps:
         yield f"what records {first} to {last} said (NATS has lost them)"

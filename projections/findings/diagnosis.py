@@ -17,15 +17,16 @@ from msgspec.structs import replace
 from projections.findings import commands
 from projections.findings.catalog import CODES, LAST_WAITS, RULES
 from projections.findings.coverage import not_checked
-from projections.findings.evidence.absence import is_absence_real
-from projections.findings.evidence.logs import logged_errors
+from projections.findings.evidence import is_absence_real
 from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import ANY_RULE, Check, Problem, Waiting
 from projections.findings.rules.machinelog import set_aside
 from projections.findings.subjects import Context, Subject, Subjects
+from projections.wording import moment
 from statecharts.state.fleet import Fleet
 
 T = TypeVar("T", bound=Problem | Waiting, covariant=True)
+MOST_QUOTED = 3  # errors from the stock controllers' logs
 
 
 class Diagnosis(Struct, rename="camel"):
@@ -76,8 +77,8 @@ def _run_checks(context: Context) -> tuple[list[Result[Problem]], list[Result[Wa
     problems: list[Result[Problem]] = []
     waits: list[Result[Waiting]] = []
     for check, subject, said in _answers(context):
-        if isinstance(said, Problem) and said.grace and not _is_overdue(said, context.now):
-            said = said.waiting or _as_wait(said)
+        if isinstance(said, Problem):
+            said = _problem_or_wait(said, context.now)
         said = replace(said, kind=said.kind or subject.kind, name=said.name or subject.name)
         if isinstance(said, Problem):
             problems.append(Result(check, subject.id, said))
@@ -106,13 +107,11 @@ def _answers(context: Context) -> Iterator[tuple[Check, Subject[Any], Problem | 
         yield set_aside.RULE.checks[0], subject, set_aside.cannot_diagnose(subject, failure)
 
 
-def _is_overdue(problem: Problem, now: datetime) -> bool:
-    return bool(problem.since and problem.grace and now >= problem.since + problem.grace)
-
-
-def _as_wait(problem: Problem) -> Waiting:
+def _problem_or_wait(problem: Problem, now: datetime) -> Problem | Waiting:
+    if not problem.grace or (problem.since and now >= problem.since + problem.grace):
+        return problem
     kept = {field: getattr(problem, field) for field in ("kind", "name", "since", "evidence", "related")}
-    return Waiting(message=problem.headline, **kept)
+    return problem.waiting or Waiting(message=problem.headline, **kept)
 
 
 class Explanations:
@@ -131,9 +130,8 @@ class Explanations:
         declared, offered = result.check.explained_by, self._explaining.get(result.id, ())
         causes = [cause for cause in offered if cause.check.rule in declared or cause.check.find in declared]
         if ANY_RULE in declared:
-            causes += [
-                cause for cause in self._found_on.get(result.id, ()) if _outranks(cause.check, result.check)
-            ]
+            neighbours = self._found_on.get(result.id, ())
+            causes += [cause for cause in neighbours if _outranks(cause.check, result.check)]
         return [cause for cause in causes if not cause.said.is_only_evidence and not self.of(cause)]
 
 
@@ -159,10 +157,14 @@ def _fold_explained(problems: list[Result[Problem]]) -> list[Result[Problem]]:
 def _finding(fleet: Fleet, group: list[Result[Problem]]) -> Finding:
     rule = group[0].check.rule
     first, *rest = (_withhold_fix(fleet, result.said) for result in group)
-    if rule.quotes_logs and fleet.logged_errors:
+    evidence = list(first.evidence)
+    if rule.quotes_logs:
         names = [first.name, *first.others, *(problem.name for problem in rest), *first.related]
-        first = replace(first, evidence=[*first.evidence, *logged_errors(fleet, names)])
-    return as_finding(rule, first, *rest)
+        errors = [held[name] for name in names for held in fleet.logged_errors.values() if name in held]
+        for error in list(dict.fromkeys(errors))[:MOST_QUOTED]:
+            when = f" at {moment(error.time)}" if error.time else ""
+            evidence.append(f"The log of {error.container}{when}: {error.line}")
+    return as_finding(rule, replace(first, evidence=evidence), *rest)
 
 
 def _withhold_fix(fleet: Fleet, problem: Problem) -> Problem:

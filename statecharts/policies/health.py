@@ -16,6 +16,9 @@ class Assessment(NamedTuple):
     health: Health
     reason: str = ""
     due: datetime | None = None  # when a suspect becomes unhealthy
+    missing_node: str = ""  # the Node whose absence makes it unhealthy
+    symptom: str = ""  # or the condition that does, such as Ready=False
+    timeout: float = 0  # which that condition has outlasted
 
 
 def is_target(check: HealthCheckView, machine: MachineView) -> bool:
@@ -51,7 +54,7 @@ def assess(
     if view.phase == "Failed":
         return Assessment("Unhealthy", "it has failed")
     if node is None and view.node:
-        return Assessment("Unhealthy", f"its Node {view.node.name} is gone")
+        return Assessment("Unhealthy", f"its Node {view.node.name} is gone", missing_node=view.node.name)
     if node is None:
         start = max(filter(None, (launched, view.launched)), default=view.created)
         if not check.startup_timeout or not view.named_instance:  # time in the launch queue does not count
@@ -71,7 +74,8 @@ def assess(
     due, symptom, timeout = min(matching)
     if now < due:
         return Assessment("Suspect", f"its Node has {symptom}", due)
-    return Assessment("Unhealthy", f"its Node has had {symptom} for {timeout:g}s")
+    reason = f"its Node has had {symptom} for {timeout:g}s"
+    return Assessment("Unhealthy", reason, symptom=symptom, timeout=timeout)
 
 
 def remediations_allowed(check: HealthCheckView, targets: int, healthy: int) -> int:

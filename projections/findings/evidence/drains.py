@@ -13,6 +13,7 @@ from statecharts.policies.draining_nodes import draining
 from statecharts.state.fleet import Fleet
 
 MOST_STEPS = 3
+BUDGETS = "poddisruptionbudgets.policy"
 UNREAD = {
     "Pod": "the pods and budgets",
     "MachineDrainRule": "the MachineDrainRules and DaemonSets",
@@ -69,9 +70,7 @@ def not_checked(fleet: Fleet) -> Iterator[str]:
 def _by_budget(pod: BlockingPod) -> Blocker:
     budget, start = pod.budgets[0], f"Pod {pod.namespace}/{pod.name} cannot be evicted"
     names = [selecting.name for selecting in pod.budgets]
-    confirm = commands.in_namespace(
-        pod.namespace, "get", "poddisruptionbudgets.policy", *map(commands.value, names)
-    )
+    confirm = commands.in_namespace(pod.namespace, "get", BUDGETS, *map(commands.value, names))
     if len(names) > 1:
         why = f"the PodDisruptionBudgets {some(names)} select it, and no pod with several is ever evicted"
         fix = f"Change the selectors of {some(names)} in {pod.namespace}, so that only one matches a pod."
@@ -80,9 +79,8 @@ def _by_budget(pod: BlockingPod) -> Blocker:
     if never := _why_never(budget):
         fix = f"Ask the owner of {called} to {never[1]}."
         if budget.owner:  # an operator may close its budget on purpose, while data has too few copies
-            fix = (
-                f"Leave {called} as it is, and find out why {budget.owner}, which manages it, holds the pod."
-            )
+            manager = f"{budget.owner}, which manages it,"
+            fix = f"Leave {called} as it is, and find out why {manager} holds the pod."
         return Blocker(f"{start}: {called} can never allow it, since {never[0]}", True, confirm, fix)
     why = f"{budget.healthy} of its {counted(budget.expected, 'pod')} healthy, and needs {budget.needed}"
     words = f"{start}: {called} allows no disruption now. It has {why}"

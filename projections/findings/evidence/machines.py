@@ -1,7 +1,7 @@
 """What findings say of a Machine's instance, and of replacing the Machine."""
 
 from projections.findings import commands
-from projections.findings.evidence import quorum
+from projections.findings.evidence.nodes import RECOVER_QUORUM, loss_of_quorum
 from projections.findings.rule import Destructive, Step
 from statecharts.policies.machine_scope import MachineScope
 
@@ -40,8 +40,8 @@ def instance_line(s: MachineScope) -> str:
 def replace_it(s: MachineScope) -> list[Step]:
     """Only for a Machine of which something shows that it is broken."""
     if s.view.is_control_plane:
-        if lost := quorum.loss_of_quorum(s.fleet):
-            return [f"Not yet. {lost}", *quorum.RECOVER]
+        if lost := loss_of_quorum(s.fleet):
+            return [f"Not yet. {lost}", *RECOVER_QUORUM]
         return ["It is part of the control plane: follow the procedure for replacing an etcd member."]
     after = "Its set then makes a new one." if s.view.owner else "Nothing replaces it: it has no set."
     after = "The rollout then makes a new one." if s.view.replacement_for else after

@@ -1,8 +1,16 @@
-"""What a Node's own status says."""
+"""What a Node's own status says, and whether so many are down that no etcd member can be replaced."""
 
+from projections.findings.evidence import is_absence_real
 from projections.wording import moment
 from statecharts.model.views import NodeView
 from statecharts.state.fleet import Fleet
+
+RECOVER_QUORUM = [
+    "Do not delete a control-plane Machine or replace an etcd member: that needs quorum.",
+    "Bring those hosts back first. If the API server still answers, etcd has quorum and needs no restore.",
+    'Only if they cannot come back, follow "Disaster recovery" in OpenShift\'s "Backup and restore". '
+    "With a restore, all changes since the backup are lost.",
+]
 
 
 def is_not_ready(node: NodeView) -> bool:
@@ -18,3 +26,17 @@ def ready_line(node: NodeView) -> str:
     ready = node.condition("Ready")
     since = f" since {moment(ready.since)}" if ready.since else ""
     return f"Ready={ready.status}{since}" + (f', "{ready.message}"' if ready.message else "")
+
+
+def loss_of_quorum(fleet: Fleet) -> str:
+    """A sentence, or nothing. A Node that a file lacks does not count as down."""
+    names = {name for name, node in fleet.nodes.items() if node.is_control_plane}
+    names |= {m.view.node.name for m in fleet.machines.values() if m.view.is_control_plane and m.view.node}
+    is_whole = fleet.sources.can_trust_absence("Node")
+    seen = [fleet.nodes[name] for name in names if name in fleet.nodes]
+    down = sum(map(is_not_ready, seen))
+    if is_whole and is_absence_real(fleet):
+        down += len(names) - len(seen)
+    if down < (1 if is_whole else 2) or down * 2 < len(names):
+        return ""
+    return f"With {down} of {len(names)} control-plane Nodes down, etcd has likely lost quorum."

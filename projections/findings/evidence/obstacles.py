@@ -44,6 +44,5 @@ def declined(fleet: Fleet, entity: Entity) -> Iterator[Obstacle]:
         if last.result == "declined" and last.streak >= FEWEST_DECLINES:
             backoff = timedelta(seconds=min(2 ** min(last.streak - 1, 10), LONGEST_BACKOFF) + 30)
             if fleet.now < last.time + backoff and last.time >= getattr(entity, "since", last.time):
-                yield Obstacle(
-                    request(last.effect), last.message, None, True, last.streak >= LASTING_DECLINES
-                )
+                has_lasted = last.streak >= LASTING_DECLINES
+                yield Obstacle(request(last.effect), last.message, None, True, has_lasted)

@@ -44,9 +44,8 @@ def _kinds_are_unavailable(fleet: Fleet, sources: list[SourceChanged]) -> Proble
         effect = "Only what depends on those kinds waits"
     if first.code in ("Http401", "Http403"):
         confirm = commands.machinelog("preflight")
-        fix = [
-            "Give machinelog's account valid credentials, and the permission to list and watch those kinds."
-        ]
+        needed = "valid credentials, and the permission to list and watch those kinds"
+        fix = [f"Give machinelog's account {needed}."]
     elif set(kinds) <= set(CAPI_KINDS):
         confirm = commands.oc("-n", "openshift-cluster-api", "get", "deployments,endpointslices")
         fix = [

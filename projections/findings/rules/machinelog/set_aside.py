@@ -29,15 +29,12 @@ def cannot_diagnose(subject: subjects.Subject[Any], error: Exception) -> Problem
 
 
 def _problem(kind: str, name: str, fault: str) -> Problem:
+    effect = "machinelog does nothing for it, and tries again whenever it changes. Other objects carry on"
+    fix = "Look for an unusual value in it, and report the fault with the output of:"
     return Problem(
         shared_cause=fault,
         headline=f"{kind} {name} is set aside",
         cause=sentence(fault),
-        evidence=[
-            "machinelog does nothing for it, and tries again whenever it changes. Other objects carry on"
-        ],
-        fix=[
-            "Look for an unusual value in it, and report the fault with the output of:",
-            commands.machinelog("export"),
-        ],
+        evidence=[effect],
+        fix=[fix, commands.machinelog("export")],
     )

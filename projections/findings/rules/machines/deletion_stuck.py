@@ -25,7 +25,7 @@ from projections.wording import counted, moment, sentence, some
 from statecharts.charts.authority import MIGRATION_DEADLINE
 from statecharts.charts.machine import is_overdue
 from statecharts.model import names
-from statecharts.model.pairing import effective_authority, finalizers_of, is_paused_by_user
+from statecharts.model.pairing import both_sides, effective_authority, finalizers_of, is_paused_by_user
 from statecharts.model.views import Hook, MachineView, SetView
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import address_identity
@@ -53,15 +53,13 @@ def machine_stays(s: MachineScope, context: subjects.Context) -> Problems:
     if s.machine.phase != "Deleting":
         return
     blocked, is_abandoned = list(obstacles(fleet, s.machine)), _lacks_capi_machine(s)
-    is_hopeless = is_paused_by_user(view) or (
-        is_abandoned and not any(map(fleet.manages, ("machines", "sync")))
-    )
+    can_end_it = fleet.manages("machines") or fleet.manages("sync")
+    is_hopeless = is_paused_by_user(view) or (is_abandoned and not can_end_it)
     if not (is_overdue(s) or is_hopeless or any(o.is_declined and o.has_lasted for o in blocked)):
         yield from _wait(s)
         return
     error = next((o.words if o.is_declined else o.reason for o in blocked), view.last_error)
-    hold = _abandoned(s) if is_abandoned else _hold_in_state(s, error)
-    hold = _unless_paused(view, hold)
+    hold = _unless_paused(view, _abandoned(s) if is_abandoned else _hold_in_state(s, error))
     gives_error = bool(error) and not hold.is_certain
     finalizers = sorted(finalizers_of(view) | finalizers_of(view.mirror))
     yield Problem(
@@ -103,11 +101,8 @@ def mirror_stays(s: MachineScope, context: subjects.Context) -> Problems:
 @RULE.check(subjects.sets)
 def set_stays(machine_set: MachineSet, context: subjects.Context) -> Problems:
     fleet, view = context.fleet, machine_set.view
-    late = [
-        obj
-        for obj in (view, view.mirror)
-        if obj and obj.deleted and fleet.now >= obj.deleted + MIGRATION_DEADLINE
-    ]
+    deleted = [(side, side.deleted) for side in both_sides(view) if side.deleted]
+    late = [side for side, since in deleted if fleet.now >= since + MIGRATION_DEADLINE]
     if not late:
         return
     machines = [machine for machine in fleet.machines.owned_by(machine_set) if machine.objects]
@@ -135,12 +130,10 @@ def _wait(s: MachineScope) -> Problems:
         yield Waiting(related=related_to(s), message=f"{start} {_hooks_in_words(s)}", since=s.since)
     elif state == "Deleting.Draining":
         nodes = [node.name for node in s.undrained_nodes or filter(None, [s.machine.node])]
-        evidence = [blocker.words for node in nodes for blocker in drains.blockers(s.fleet, node)][
-            :MOST_NAMED
-        ]
+        pods = [blocker.words for node in nodes for blocker in drains.blockers(s.fleet, node)]
         errors = [obstacle.reason for obstacle in obstacles(s.fleet, s.machine)] or [s.view.last_error]
-        errors = [] if evidence else list(filter(None, errors))
-        if evidence := [*evidence, *errors, *_drain_timeout(s, errors)]:
+        errors = [] if pods else list(filter(None, errors))
+        if evidence := [*pods[:MOST_NAMED], *errors, *_drain_timeout(s, errors)]:
             message = f"{start} pods to leave Node {some(nodes)}"
             yield Waiting(
                 related=related_to(s), message=message, since=s.since, until=_drain_ends(s), evidence=evidence
@@ -199,10 +192,8 @@ def _remove_hooks(s: MachineScope) -> list[Step]:
             removal = commands.on("annotate", s.view, f"{key}-")
         else:
             path = f"/spec/lifecycleHooks/{stage}/{number}"
-            steps = [
-                {"op": "test", "path": f"{path}/name", "value": hook.name},
-                {"op": "remove", "path": path},
-            ]
+            test = {"op": "test", "path": f"{path}/name", "value": hook.name}
+            steps = [test, {"op": "remove", "path": path}]
             removal = commands.on("patch", s.view, *commands.patch(steps, "json"))
         loses = f"Only if the owner of {hook.name} is gone for good, since its work is then lost:"
         fix.append(Destructive(removal, loses=loses, warns_first=True))
@@ -237,13 +228,12 @@ def _drain_ends(s: MachineScope) -> datetime | None:
 
 
 def _drain_timeout(s: MachineScope, errors: list[str]) -> list[str]:
-    """Nothing if the drain's logged error tells of the timeout already."""
+    """Nothing if the drain's error tells of it already. A Machine's status gives that error only as text."""
     end = _drain_ends(s)
     if end is None or any("nodeDrainTimeout" in error for error in errors):
         return []
-    return [
-        f"At {moment(end)} its nodeDrainTimeout is up, and the instance is terminated whatever a budget says"
-    ]
+    outcome = "the instance is terminated whatever a budget says"
+    return [f"At {moment(end)} its nodeDrainTimeout is up, and {outcome}"]
 
 
 def _node(s: MachineScope) -> Hold:
@@ -274,9 +264,8 @@ def _finalizers(s: MachineScope) -> Hold:
     confirm.append("Expect nothing, or only terminated. Else a finalizer removed by hand leaks an instance.")
     evidence = []
     if any(declined(s.fleet, s.machine)):
-        return Hold(
-            "", [TRIES_AGAIN, "It declines so as not to do harm: do not end the instance by hand."], confirm
-        )
+        warning = "It declines so as not to do harm: do not end the instance by hand."
+        return Hold("", [TRIES_AGAIN, warning], confirm)
     if s.keeps_instance:
         evidence = ["Its own finalizer was removed, so its instance is left running"]
     elif living and (s.undrained_nodes or not (s.fleet.sources.can_trust_absence("Node") or s.is_drained)):

@@ -151,9 +151,8 @@ def _correct(view: ObjectView, words: str) -> list[Step]:
 def _unusable(kind: str, view: ObjectView, flaw: str) -> Problem:
     what = "cannot be read, and is set aside" if view.set_aside else "cannot be used"
     fix = _correct(view, "Correct that field:")
-    return Problem(
-        shared_cause=flaw, headline=f"{kind} {view.name} {what}", cause=flaw, quotes=[flaw], fix=fix
-    )
+    headline = f"{kind} {view.name} {what}"
+    return Problem(shared_cause=flaw, headline=headline, cause=flaw, quotes=[flaw], fix=fix)
 
 
 def _unknown_fields(kind: str, view: ApiObjectView) -> Problem:

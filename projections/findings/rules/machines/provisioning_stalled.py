@@ -14,7 +14,7 @@ import re
 from datetime import timedelta
 
 from projections.findings import commands, subjects
-from projections.findings.evidence.absence import is_absence_real
+from projections.findings.evidence import is_absence_real
 from projections.findings.evidence.losses import how_it_loses_machines, keeps_replacing
 from projections.findings.evidence.machines import instance_line, related_to, replace_it
 from projections.findings.evidence.obstacles import declined

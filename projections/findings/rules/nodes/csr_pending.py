@@ -75,17 +75,14 @@ def certificates_have_expired(fleet: Fleet, context: subjects.Context) -> Proble
     newest, nodes = [views[0] for views in asking.values()], [fleet.nodes[name] for name in asking]
     names = [view.name for view in newest]
     machines = [machine for view in newest for machine in csr_approval.machines_named_by(fleet, view)]
-    are = (
-        "is not Ready, and its kubelet waits" if len(nodes) == 1 else "are not Ready, and their kubelets wait"
-    )
+    csrs = [view.name for views in asking.values() for view in views]
+    are = "are not Ready, and their kubelets wait"
+    if len(nodes) == 1:
+        are = "is not Ready, and its kubelet waits"
     yield Problem(
         name=names[0],
         others=names[1:],
-        related=[
-            *asking,
-            *(m.name for m in machines),
-            *(csr.name for csrs in asking.values() for csr in csrs),
-        ],
+        related=[*asking, *(machine.name for machine in machines), *csrs],
         explains=[*map(subjects.node_id, asking), *(machine.id for machine in machines)],
         headline=f"{counted(len(nodes), 'Node')} {are} for a new client certificate",
         cause="Likely the certificates expired, as when a cluster has been switched off. "

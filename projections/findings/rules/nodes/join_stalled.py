@@ -17,7 +17,6 @@ from msgspec.structs import replace
 from projections.findings import commands, subjects
 from projections.findings.evidence.csrs import A_PENDING_CSR, csrs_held_up_by
 from projections.findings.evidence.machines import related_to, replace_it
-from projections.findings.evidence.pools import OPERATOR
 from projections.findings.rule import Problem, Problems, Rule, Run, Say, Step
 from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
 from projections.findings.rules.nodes import node_conflict
@@ -34,6 +33,7 @@ from statecharts.state.entities import MachineSet
 from statecharts.state.fleet import Fleet
 
 RULE = Rule("JoinStalled", __doc__)
+STREAM = "jsonpath={.data.stream}"
 SIGNS: dict[Sign, str] = {
     "UnsupportedConfig": "an unsupported config version",
     "UntrustedConfigServer": "an x509 error in the config fetch",
@@ -113,10 +113,8 @@ def _problem(headline: str, fleet: Fleet, join: JoinEvidence, machine_set: Machi
     evidence, confirm, prevent = list(_evidence(fleet, join)), [], None
     steps = [FIXES[join.cause]] if join.cause in FIXES else []
     if join.csrs:
-        confirm = [
-            commands.describe_csrs(join.csrs[0]),
-            commands.describe_instance(join.region, join.instance),
-        ]
+        describe = commands.describe_instance(join.region, join.instance)
+        confirm = [commands.describe_csrs(join.csrs[0]), describe]
         prevent = None if join.refusal else commands.run_with(fleet, "csrs")
         if join.cause != "Unknown":
             steps = ["Only if that instance is the one that asks:", commands.approve(join.csrs[0])]
@@ -186,7 +184,7 @@ def _change_image(fleet: Fleet, join: JoinEvidence, view: SetView | None) -> Ite
     stub = "" if is_spec_3 else ", together with user data of Ignition spec 3"
     if not image:
         yield f"Use the image listed here for {join.region or 'the region'}{stub}:"
-        yield commands.oc(*OPERATOR, "get", "configmap", "coreos-bootimages", "-o", "jsonpath={.data.stream}")
+        yield commands.oc(*commands.IN_MCO, "get", "configmap", "coreos-bootimages", "-o", STREAM)
         return
     yield f"Use the image {image}{stub}."
     if view and view.api == "MachineAPI":

@@ -28,12 +28,8 @@ def another_node_claims_machine(s: MachineScope, context: subjects.Context) -> P
     if s.machine.phase not in ("Provisioned", "Running") or not s.view.addresses:
         return
     for node in node_link.claimants(s.fleet, s.machine):
-        if node is s.node:
-            continue
-        owners = [
-            machine for machine in s.fleet.machines.find(("node", node.name)) if machine is not s.machine
-        ]
-        if s.node and owners:  # it is reported for the other Machine
+        owners = [owner for owner in s.fleet.machines.find(("node", node.name)) if owner is not s.machine]
+        if node is s.node or (s.node and owners):  # the second is reported for the other Machine
             continue
         if is_overdue(s) or not any(owner.view.deleted for owner in owners):  # else the Node is about to go
             yield _conflict(s, context, node, [owner.name for owner in owners])

@@ -15,10 +15,9 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from projections.findings import commands, subjects
-from projections.findings.evidence import quorum
-from projections.findings.evidence.absence import is_absence_real
+from projections.findings.evidence import is_absence_real
 from projections.findings.evidence.machines import instance_line, instance_state, related_to, replace_it
-from projections.findings.evidence.nodes import is_not_ready, ready_line
+from projections.findings.evidence.nodes import RECOVER_QUORUM, is_not_ready, loss_of_quorum, ready_line
 from projections.findings.rule import Destructive, Problem, Problems, Rule, Step, Waiting
 from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
 from projections.findings.rules.nodes import csr_pending, join_stalled, node_conflict
@@ -60,7 +59,7 @@ def node_of_machine(s: MachineScope, context: subjects.Context) -> Problems:
     fleet, node, name = s.fleet, s.node, s.machine.node.name if s.machine.node else ""
     outage = context.once(_outages).get(node.name) if node else None
     touches_etcd = s.view.is_control_plane or (outage and outage.has_control_plane)
-    lost_quorum = context.once(quorum.loss_of_quorum) if touches_etcd else ""
+    lost_quorum = context.once(loss_of_quorum) if touches_etcd else ""
     # No update silences that much of the control plane at once.
     is_urgent = lost_quorum and outage and node and node.condition("Ready").status == "Unknown"
     if fleet.now < in_state_since(s) + NOT_READY_GRACE and not is_urgent:
@@ -103,7 +102,7 @@ def node_without_machine(node: NodeView, context: subjects.Context) -> Problems:
         return
     ready, instance = node.condition("Ready"), instance_in(node.provider_id)
     region = fleet.infrastructure.region if fleet.infrastructure else node.labels.get(REGION_LABEL, "")
-    lost_quorum = context.once(quorum.loss_of_quorum) if node.is_control_plane else ""
+    lost_quorum = context.once(loss_of_quorum) if node.is_control_plane else ""
     machine = "No Machine of it was seen"
     if fleet.sources.can_trust_absence("Machine"):
         machine = "It has no Machine, so nothing replaces it"
@@ -117,7 +116,7 @@ def node_without_machine(node: NodeView, context: subjects.Context) -> Problems:
         since=_not_ready_since(node),
         evidence=[*_conditions(node), machine],
         confirm=[describe, commands.console(region, instance)] if instance else [describe],
-        fix=[fix, *quorum.RECOVER] if lost_quorum else [fix],
+        fix=[fix, *RECOVER_QUORUM] if lost_quorum else [fix],
     )
 
 
@@ -147,9 +146,8 @@ def _is_on_ec2(s: MachineScope) -> bool:
 def _outages(fleet: Fleet) -> dict[str, Outage]:
     """By Node."""
     runs: dict[tuple[str, ...], list[list[NodeView]]] = {}  # by reason
-    for node in sorted(
-        filter(is_not_ready, fleet.nodes.values()), key=lambda n: (_not_ready_since(n), n.name)
-    ):
+    not_ready = filter(is_not_ready, fleet.nodes.values())
+    for node in sorted(not_ready, key=lambda node: (_not_ready_since(node), node.name)):
         scopes = [MachineScope(fleet, machine) for machine in fleet.machines.find(("node", node.name))]
         if any(s.view.deleted or s.instance_is_gone or instance_state(s) in STOPPED for s in scopes):
             continue  # it has a cause of its own
@@ -168,14 +166,14 @@ def _outages(fleet: Fleet) -> dict[str, Outage]:
 def _in_outage(node: NodeView, lost_quorum: str) -> tuple[str, list[Step]]:
     said = _cause(node) if node.condition("Ready").status == "False" else "Its kubelet is silent."
     cause = f"{said} The others failed in that way at about the same time, so likely they share a cause."
-    return cause, [*LOOK_FOR_SHARED, *quorum.RECOVER] if lost_quorum else [*LOOK_FOR_SHARED]
+    return cause, [*LOOK_FOR_SHARED, *RECOVER_QUORUM] if lost_quorum else [*LOOK_FOR_SHARED]
 
 
 def _alone(s: MachineScope, name: str, lost_quorum: str) -> tuple[str, list[Step]]:
     if instance_state(s) in STOPPED:
         return "Its instance is stopped.", [commands.on_instances("start", s.access.region, s.instance_id)]
     if s.node and lost_quorum:
-        return _cause(s.node), [LOOK_FIRST, *quorum.RECOVER]
+        return _cause(s.node), [LOOK_FIRST, *RECOVER_QUORUM]
     if s.node:
         return _cause(s.node), [LOOK_FIRST, *_reboot_or_replace(s)] if is_not_ready(s.node) else [LOOK_FIRST]
     if name in s.fleet.nodes:

@@ -23,12 +23,7 @@ from statecharts.model.views import NodeView
 from statecharts.policies.machine_scope import MachineScope
 
 RULE = Rule("NodeUninitialized", __doc__)
-CLOUD_CONTROLLER = (
-    "-n",
-    "openshift-cloud-controller-manager",
-    "logs",
-    "deployment/aws-cloud-controller-manager",
-)
+CLOUD_CONTROLLER = "deployment/aws-cloud-controller-manager"
 NO_PROVIDER_ID = "the Machine has no providerID either"
 KEEP_THE_TAINT = "Do not remove the taint; the cloud controller will."
 
@@ -42,10 +37,8 @@ def taint_stays(s: MachineScope, context: subjects.Context) -> Problems:
     if not is_overdue(s) and (not is_unknown_to_ec2 or s.fleet.manages("repairs")):
         return
     evidence = [f"Taint {names.UNINITIALIZED_TAINT} since {moment(node.created)}"]
-    cause = (
-        f"Node {node.name} has no providerID. Likely custom DHCP: the cloud controller cannot find that name "
-        "in EC2."
-    )
+    likely = "Likely custom DHCP: the cloud controller cannot find that name in EC2."
+    cause = f"Node {node.name} has no providerID. {likely}"
     provider_id = s.instance.provider_id if s.instance else s.view.provider_id
     phase = s.view.phase or "nothing"
     doubt, prevent = "", None
@@ -54,7 +47,9 @@ def taint_stays(s: MachineScope, context: subjects.Context) -> Problems:
     if not is_unknown_to_ec2:
         cause = f"The cloud controller has not taken up Node {node.name}."
         cause += " Likely it is down, or lacks permissions."
-        confirm = [commands.oc(*CLOUD_CONTROLLER, "--tail=50")]
+        confirm = [
+            commands.oc("-n", "openshift-cloud-controller-manager", "logs", CLOUD_CONTROLLER, "--tail=50")
+        ]
         fix = ["Fix the cloud controller.", KEEP_THE_TAINT]
     elif doubt := objection_to_provider_id(s) or ("" if provider_id else NO_PROVIDER_ID):
         evidence.append(f"It is not safe to fill in: {doubt}")

@@ -11,7 +11,6 @@ itself.
 
 from projections.findings import commands, subjects
 from projections.findings.evidence import MOST_NAMED, drains
-from projections.findings.evidence.pools import CONTROLLER_LOGS, get_daemon
 from projections.findings.rule import Problem, Problems, Rule
 from projections.status import pool_status
 from projections.wording import counted, some
@@ -31,7 +30,7 @@ def pool_is_degraded(pool: Pool, context: subjects.Context) -> Problems:
         evidence = [f"{node}: {reasons[node] or 'no reason given'}" for node in nodes[:MOST_NAMED]]
         if rest := nodes[MOST_NAMED:]:
             evidence.append(f"And {some(rest)}")
-        confirm = [get_daemon(nodes[0]), CONTROLLER_LOGS]
+        confirm = [commands.get_daemon(nodes[0]), commands.MCO_LOGS]
     elif "RenderDegraded" in conditions:
         cause, evidence = "Its MachineConfigs cannot be rendered.", ["RenderDegraded=True"]
     elif pool_status.build_has_failed(fleet, pool):

@@ -12,11 +12,12 @@ start the controller. Give a Node that is in no pool its role label. The update 
 import re
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from projections.findings import commands, subjects
 from projections.findings.evidence import MOST_NAMED, drains
 from projections.findings.evidence.nodes import is_being_deleted
-from projections.findings.evidence.pools import CONTROLLER_LOGS, OPERATOR, get_daemon
-from projections.findings.rule import Problem, Problems, Rule, Run, Step, Waiting
+from projections.findings.rule import Problem, Problems, Rule, Step, Waiting
 from projections.status import pool_status
 from projections.status.node_updates import UNDER_WAY, NodeUpdate, node_updates, pending_since
 from projections.wording import counted, moment, some
@@ -97,7 +98,11 @@ def _slow_nodes(fleet: Fleet, pool: Pool, updating: list[NodeUpdate], now: datet
         cause=f"{_nodes(late)} should have finished updating by now.",
         since=min(filter(None, (row.since for row in late)), default=began),
         evidence=[*_steps(late), *pods.evidence],
-        confirm=[*pods.confirm, *(get_daemon(row.name) for row in late[:MOST_NAMED]), CONTROLLER_LOGS],
+        confirm=[
+            *pods.confirm,
+            *(commands.get_daemon(row.name) for row in late[:MOST_NAMED]),
+            commands.MCO_LOGS,
+        ],
         fix=fix,
     )
 
@@ -121,7 +126,7 @@ def _no_node_begins(fleet: Fleet, pool: Pool, rows: list[NodeUpdate], now: datet
     if limit is None:
         cause = f"Its spec.maxUnavailable is {view.max_unavailable}, which is no number or percentage."
         fix: list[Step] = ["Correct that field:", commands.on("edit", view)]
-        yield _held_up(pool, cause, began, _steps(left), left, [], fix)
+        yield replace(_held_up(pool, cause, began, _steps(left), left), fix=fix)
     elif degraded >= limit:
         return  # PoolDegraded
     elif len(unavailable) + degraded >= limit:
@@ -141,7 +146,7 @@ def _no_node_begins(fleet: Fleet, pool: Pool, rows: list[NodeUpdate], now: datet
                 cause="No Node is updating, though one may. Likely the controller is down.",
                 since=since,
                 evidence=_steps(left),
-                confirm=[commands.oc(*OPERATOR, "get", "pods"), CONTROLLER_LOGS],
+                confirm=[commands.oc(*commands.IN_MCO, "get", "pods"), commands.MCO_LOGS],
                 fix=["Start the machine config controller, or fix the error in its log."],
             )
 
@@ -156,25 +161,16 @@ def _held_by(
         fix += ["Find out who cordoned it. If it may take pods again:", commands.uncordon(*cordoned)]
     if leaving:
         fix.append(f"Let the deletion of the Machine of {some(leaving)} finish. Do not uncordon it.")
-    if unhealthy := [
-        row.name for row in holders if row.unavailable != "cordoned" and row.name not in leaving
-    ]:
+    unhealthy = [row.name for row in holders if row.unavailable != "cordoned" and row.name not in leaving]
+    if unhealthy:
         fix.append(f"Make {some(unhealthy)} healthy again. The update then goes on by itself.")
     since = max(began, *(_last_change(fleet, node) for node in nodes))
     still_left = f"{counted(len(left), 'Node')} still to update: {some([row.name for row in left])}"
-    describe = commands.describe_nodes(*(node.name for node in nodes))
-    return _held_up(pool, cause, since, [*_steps(holders), still_left], [*holders, *left], [describe], fix)
+    problem = _held_up(pool, cause, since, [*_steps(holders), still_left], [*holders, *left])
+    return replace(problem, confirm=[commands.describe_nodes(*(node.name for node in nodes))], fix=fix)
 
 
-def _held_up(
-    pool: Pool,
-    cause: str,
-    since: datetime,
-    evidence: list[str],
-    rows: list[NodeUpdate],
-    confirm: list[Run],
-    fix: list[Step],
-) -> Problem:
+def _held_up(pool: Pool, cause: str, since: datetime, evidence: list[str], rows: list[NodeUpdate]) -> Problem:
     related, waits = [row.name for row in rows], f"The update of pool {pool.name} waits"
     return Problem(
         related=related,
@@ -184,8 +180,6 @@ def _held_up(
         grace=IDLE_GRACE,
         waiting=Waiting(message=waits, since=since, evidence=[cause, *evidence], related=related),
         evidence=evidence,
-        confirm=confirm,
-        fix=fix,
     )
 
 

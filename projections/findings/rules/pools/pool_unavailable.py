@@ -28,9 +28,8 @@ UNAVAILABLE_GRACE = timedelta(minutes=10)
 @RULE.check(subjects.pools)
 def no_node_is_available(pool: Pool, context: subjects.Context) -> Problems:
     fleet, counts = context.fleet, context.fleet.pool_counts.counts(pool.name)
-    if not 0 < counts.machine_count == counts.unavailable_machine_count or not pool_trust.can_trust_members(
-        fleet
-    ):
+    has_none_available = 0 < counts.machine_count == counts.unavailable_machine_count
+    if not has_none_available or not pool_trust.can_trust_members(fleet):
         return
     rows = node_updates(fleet, pool)
     nodes = [fleet.nodes[row.name] for row in rows]

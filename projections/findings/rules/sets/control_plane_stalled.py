@@ -13,6 +13,7 @@ from datetime import timedelta
 
 from projections.findings import commands, subjects
 from projections.findings.rule import Problem, Problems, Rule, Waiting
+from projections.findings.subjects import Context
 from projections.wording import sentence
 from statecharts.model.configs import ControlPlaneSetView
 from statecharts.model.views import Condition
@@ -27,16 +28,15 @@ NOT_READY = "UnavailableReplicas"  # also said of any reboot, and the Machine's 
 
 
 @RULE.check(subjects.configs(ControlPlaneSetView))
-def replacement_has_stopped(view: ControlPlaneSetView, context: subjects.Context) -> Problems:
+def replacement_has_stopped(view: ControlPlaneSetView, context: Context) -> Problems:
     if not view.is_active:
         return
     machines = [machine for machine in context.fleet.machines.values() if machine.view.is_control_plane]
     unsettled = sorted((m for m in machines if m.state != "Running.Ready"), key=lambda machine: machine.name)
-    conditions = {condition.type: condition for condition in view.conditions}
-    if why := _stalled_by(view, conditions, machines, context):
+    if why := _stalled_by(view, machines, context):
         if not view.deleted:
             yield _stalled(view, why, unsettled)
-    elif progress := conditions.get("Progressing"):
+    elif progress := next((c for c in view.conditions if c.type == "Progressing"), None):
         how = "one at a time"
         if view.strategy == "OnDelete":
             how = "as they are deleted, since its strategy is OnDelete"
@@ -44,12 +44,8 @@ def replacement_has_stopped(view: ControlPlaneSetView, context: subjects.Context
         yield Waiting(message=message, since=progress.since, evidence=list(map(_state_of, unsettled)))
 
 
-def _stalled_by(
-    view: ControlPlaneSetView,
-    conditions: dict[str, Condition],
-    machines: list[Machine],
-    context: subjects.Context,
-) -> Condition | None:
+def _stalled_by(view: ControlPlaneSetView, machines: list[Machine], context: Context) -> Condition | None:
+    conditions = {condition.type: condition for condition in view.conditions}
     for trouble in filter(None, map(conditions.get, ("Error", "Degraded"))):
         if trouble.reason != NOT_READY and context.now >= (trouble.since or view.created) + DEGRADED_GRACE:
             return trouble

@@ -8,11 +8,8 @@ Fix: Fix that cause, such as the network, a zone or expired certificates. The ch
 Raising `maxUnhealthy` would replace them all at once.
 """
 
-import re
-
 from projections.findings import commands, subjects
-from projections.findings.evidence import MOST_NAMED
-from projections.findings.evidence.absence import is_absence_real
+from projections.findings.evidence import MOST_NAMED, is_absence_real
 from projections.findings.rule import Problem, Problems, Rule, Waiting
 from projections.wording import some
 from statecharts.policies import health
@@ -45,9 +42,8 @@ def check_is_held_back(check: HealthCheck, context: subjects.Context) -> Problem
 
 def _restricted(fleet: Fleet, check: HealthCheck, why: str, machines: list[Machine]) -> Problem:
     names = [machine.name for machine in machines]
-    evidence = [
-        f"{machine.name}: {_why_unhealthy(fleet, check, machine)}" for machine in machines[:MOST_NAMED]
-    ]
+    shown = machines[:MOST_NAMED]
+    evidence = [f"{machine.name}: {_why_unhealthy(fleet, check, machine)}" for machine in shown]
     if rest := names[MOST_NAMED:]:
         evidence.append(f"And {some(rest)}")
     return Problem(
@@ -65,6 +61,9 @@ def _restricted(fleet: Fleet, check: HealthCheck, why: str, machines: list[Machi
 
 def _why_unhealthy(fleet: Fleet, check: HealthCheck, machine: Machine) -> str:
     """The log's reason gives the check's timeout, and takes a missing Node to be gone."""
-    reason = health.assess_in(fleet, check.view, machine).reason
-    reason = re.sub(r"^(its Node has had .* for) ", r"\1 more than ", reason)
-    return reason if is_absence_real(fleet) else re.sub(r" is gone$", " is not in this dump", reason)
+    found = health.assess_in(fleet, check.view, machine)
+    if found.symptom:
+        return f"its Node has had {found.symptom} for more than {found.timeout:g}s"
+    if found.missing_node and not is_absence_real(fleet):
+        return f"its Node {found.missing_node} is not in this dump"
+    return found.reason

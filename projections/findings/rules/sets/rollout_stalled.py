@@ -170,9 +170,8 @@ def _why_due(new: RolloutMachine) -> str:
 
 def _why_not_up(r: RolloutScope, new: RolloutMachine) -> str:
     scope = new.scope
-    if scope and (
-        cause := next((said.cause for said in _own_problems(scope) if isinstance(said, Problem)), "")
-    ):
+    own = _own_problems(scope) if scope else ()
+    if cause := next((said.cause for said in own if isinstance(said, Problem)), ""):
         return cause
     if why := r.unfit.get(new):
         return sentence(why)
