@@ -45,7 +45,9 @@ class Result(Generic[T]):
 
 def diagnosis(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> Diagnosis:
     """Nodes have no timers to move a quiet log's time on, so a reader of a live log gives the present."""
-    problems, waits = _run_checks(Context(fleet, now or fleet.now))
+    results = list(_run_checks(Context(fleet, now or fleet.now)))
+    problems = [result for result in results if isinstance(result.said, Problem)]
+    waits = [result for result in results if isinstance(result.said, Waiting)]
     names = _names_under(fleet, name)
     outdated = {kind for kind, scopes in fleet.sources.items() if any(s.outdated for s in scopes.values())}
 
@@ -73,21 +75,7 @@ def findings(fleet: Fleet, name: str | None = None, now: datetime | None = None)
     return diagnosis(fleet, name, now).findings
 
 
-def _run_checks(context: Context) -> tuple[list[Result[Problem]], list[Result[Waiting]]]:
-    problems: list[Result[Problem]] = []
-    waits: list[Result[Waiting]] = []
-    for check, subject, said in _answers(context):
-        if isinstance(said, Problem):
-            said = _problem_or_wait(said, context.now)
-        said = replace(said, kind=said.kind or subject.kind, name=said.name or subject.name)
-        if isinstance(said, Problem):
-            problems.append(Result(check, subject.id, said))
-        else:
-            waits.append(Result(check, subject.id, said))
-    return problems, waits
-
-
-def _answers(context: Context) -> Iterator[tuple[Check, Subject[Any], Problem | Waiting]]:
+def _run_checks(context: Context) -> Iterator[Result[Any]]:
     listed: dict[Subjects[Any], list[Subject[Any]]] = {}
     failures: dict[str, tuple[Subject[Any], Exception]] = {}  # the first for each object
     for check in (check for rule in RULES for check in rule.checks):
@@ -100,18 +88,20 @@ def _answers(context: Context) -> Iterator[tuple[Check, Subject[Any], Problem | 
         for subject in listed[check.subjects]:
             try:
                 for said in check.find(subject.value, context):
-                    yield check, subject, said
+                    yield _result(check, subject, said, context.now)
             except Exception as error:
                 failures.setdefault(subject.id, (subject, error))
     for subject, failure in failures.values():
-        yield set_aside.RULE.checks[0], subject, set_aside.cannot_diagnose(subject, failure)
+        problem = set_aside.cannot_diagnose(subject, failure)
+        yield _result(set_aside.RULE.checks[0], subject, problem, context.now)
 
 
-def _problem_or_wait(problem: Problem, now: datetime) -> Problem | Waiting:
-    if not problem.grace or (problem.since and now >= problem.since + problem.grace):
-        return problem
-    kept = {field: getattr(problem, field) for field in ("kind", "name", "since", "evidence", "related")}
-    return problem.waiting or Waiting(message=problem.headline, **kept)
+def _result(check: Check, subject: Subject[Any], said: Problem | Waiting, now: datetime) -> Result[Any]:
+    if isinstance(said, Problem) and said.grace and not (said.since and now >= said.since + said.grace):
+        kept = {field: getattr(said, field) for field in ("kind", "name", "since", "evidence", "related")}
+        said = said.waiting or Waiting(message=said.headline, **kept)
+    named = replace(said, kind=said.kind or subject.kind, name=said.name or subject.name)
+    return Result(check, subject.id, named)
 
 
 class Explanations:

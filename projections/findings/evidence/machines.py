@@ -1,11 +1,17 @@
-"""What findings say of a Machine's instance, and of replacing the Machine."""
+"""What findings say of a Machine's instance, of the CSRs that wait for it, and of replacing the Machine."""
 
 from projections.findings import commands
 from projections.findings.evidence.nodes import RECOVER_QUORUM, loss_of_quorum
 from projections.findings.rule import Destructive, Step
+from projections.findings.subjects import Context
+from statecharts.policies import csr_approval
 from statecharts.policies.machine_scope import MachineScope
+from statecharts.state.entities import Csr
+from statecharts.state.fleet import Fleet
 
 DISKS = "the data on its own disks is lost"
+A_PENDING_CSR = "a pending CSR"  # in `quotes`, so that a Machine's finding names only one
+NOT_NEEDED = ("Malformed", "MachineEnding", "HasNode")  # verdicts on CSRs that no Machine waits for
 
 
 def related_to(s: MachineScope) -> list[str]:
@@ -56,3 +62,18 @@ def cost_of_deleting(s: MachineScope) -> str:
     if not (s.instance_id or s.view.provider_id or s.view.node or s.launch_is_unresolved):
         return "It names no instance, so no data is lost."
     return f"That terminates its instance{': its pods are evicted, and' if s.has_node else ', and'} {DISKS}."
+
+
+def csrs_held_up_by(s: MachineScope, context: Context) -> list[str]:
+    """Their ids."""
+    pending = context.once(_pending_by_machine).get(s.machine.id, ())
+    return [csr.id for csr in pending if csr_approval.verdict_in(s.fleet, csr.view).code not in NOT_NEEDED]
+
+
+def _pending_by_machine(fleet: Fleet) -> dict[str, list[Csr]]:
+    found: dict[str, list[Csr]] = {}
+    for csr in fleet.csrs.values():
+        if not csr.view.verdict:
+            for machine in csr_approval.machines_named_by(fleet, csr.view):
+                found.setdefault(machine.id, []).append(csr)
+    return found

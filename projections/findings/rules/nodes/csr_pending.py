@@ -13,8 +13,7 @@ After an expiry, keep the Nodes and their Machines. They come back with their po
 from collections.abc import Iterator
 
 from projections.findings import commands, subjects
-from projections.findings.evidence.csrs import A_PENDING_CSR, NOT_NEEDED
-from projections.findings.evidence.machines import instance_state
+from projections.findings.evidence.machines import A_PENDING_CSR, NOT_NEEDED, instance_state
 from projections.findings.evidence.nodes import ready_line
 from projections.findings.evidence.obstacles import declined, first_reason
 from projections.findings.rule import Problem, Problems, Rule, Step

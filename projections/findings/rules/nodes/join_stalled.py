@@ -15,8 +15,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from projections.findings import commands, subjects
-from projections.findings.evidence.csrs import A_PENDING_CSR, csrs_held_up_by
-from projections.findings.evidence.machines import related_to, replace_it
+from projections.findings.evidence.machines import A_PENDING_CSR, csrs_held_up_by, related_to, replace_it
 from projections.findings.rule import Problem, Problems, Rule, Run, Say, Step
 from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
 from projections.findings.rules.nodes import node_conflict

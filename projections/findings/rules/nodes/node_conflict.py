@@ -9,8 +9,7 @@ whose host may still run, and find out which host that is.
 """
 
 from projections.findings import commands, subjects
-from projections.findings.evidence.csrs import csrs_held_up_by
-from projections.findings.evidence.machines import related_to
+from projections.findings.evidence.machines import csrs_held_up_by, related_to
 from projections.findings.rule import Destructive, Problem, Problems, Rule, Run, Say, Step
 from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
 from projections.wording import moment, sentence, some

@@ -10,8 +10,7 @@ duty `repairs` sets it for you. Do not remove the taint yourself.
 """
 
 from projections.findings import commands, subjects
-from projections.findings.evidence.csrs import csrs_held_up_by
-from projections.findings.evidence.machines import related_to, replace_it
+from projections.findings.evidence.machines import csrs_held_up_by, related_to, replace_it
 from projections.findings.rule import Problem, Problems, Rule, Run, Say, Step
 from projections.findings.rules.mirrors.sync_failed import MIRROR_RULES
 from projections.wording import moment, some
@@ -23,6 +22,7 @@ from statecharts.model.views import NodeView
 from statecharts.policies.machine_scope import MachineScope
 
 RULE = Rule("NodeUninitialized", __doc__)
+CLOUD_NAMESPACE = "openshift-cloud-controller-manager"
 CLOUD_CONTROLLER = "deployment/aws-cloud-controller-manager"
 NO_PROVIDER_ID = "the Machine has no providerID either"
 KEEP_THE_TAINT = "Do not remove the taint; the cloud controller will."
@@ -47,9 +47,7 @@ def taint_stays(s: MachineScope, context: subjects.Context) -> Problems:
     if not is_unknown_to_ec2:
         cause = f"The cloud controller has not taken up Node {node.name}."
         cause += " Likely it is down, or lacks permissions."
-        confirm = [
-            commands.oc("-n", "openshift-cloud-controller-manager", "logs", CLOUD_CONTROLLER, "--tail=50")
-        ]
+        confirm = [commands.in_namespace(CLOUD_NAMESPACE, "logs", CLOUD_CONTROLLER, "--tail=50")]
         fix = ["Fix the cloud controller.", KEEP_THE_TAINT]
     elif doubt := objection_to_provider_id(s) or ("" if provider_id else NO_PROVIDER_ID):
         evidence.append(f"It is not safe to fill in: {doubt}")

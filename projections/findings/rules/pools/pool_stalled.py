@@ -92,17 +92,14 @@ def _slow_nodes(fleet: Fleet, pool: Pool, updating: list[NodeUpdate], now: datet
         fix.append("Read the log of the Node's machine config daemon, or its console if it is down.")
     if draining and not pods.cause:
         fix.append("The controller's log names the pods that it cannot evict. Give them room elsewhere.")
+    daemons = [commands.get_daemon(row.name) for row in late[:MOST_NAMED]]
     yield Problem(
         related=[row.name for row in late],
         headline=_headline(pool),
         cause=f"{_nodes(late)} should have finished updating by now.",
         since=min(filter(None, (row.since for row in late)), default=began),
         evidence=[*_steps(late), *pods.evidence],
-        confirm=[
-            *pods.confirm,
-            *(commands.get_daemon(row.name) for row in late[:MOST_NAMED]),
-            commands.MCO_LOGS,
-        ],
+        confirm=[*pods.confirm, *daemons, commands.MCO_LOGS],
         fix=fix,
     )
 
