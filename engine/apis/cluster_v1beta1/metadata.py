@@ -55,9 +55,7 @@ def annotations_to_mapi(annotations: Labels) -> Labels:
 
 
 def without_capi(given: Labels) -> Labels:
-    return {
-        key: value for key, value in given.items() if "cluster.x-k8s.io/" not in key and key not in PRIVATE
-    }
+    return {key: given[key] for key in given if "cluster.x-k8s.io/" not in key and key not in PRIVATE}
 
 
 def without_observed(labels: Labels) -> Labels:

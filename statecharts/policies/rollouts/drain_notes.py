@@ -32,13 +32,11 @@ def while_draining(
     now: datetime,
 ) -> RolloutDrain:
     lacking, moved = {count.workload: count for count in short}, refs_of(before)
-    counts = tuple(
-        lacking.get(count.workload) or replace(count, ready=count.ready_before) for count in before
-    )
+    counts = [lacking.get(count.workload) or replace(count, ready=count.ready_before) for count in before]
     pods_left = sum(pod.workload in moved and not pod.deleted for pod in on_node)
     since = drain.short_since if pods_left == drain.pods_left else None  # else the drain is getting on
     short_since = (since or now) if lacking else None
-    return replace(drain, workloads=counts, pods_left=pods_left, short_since=short_since)
+    return replace(drain, workloads=tuple(counts), pods_left=pods_left, short_since=short_since)
 
 
 def refs_of(counts: Iterable[MovedWorkload]) -> set[WorkloadRef]:

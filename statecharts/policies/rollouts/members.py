@@ -43,6 +43,7 @@ class Members:
         self.marked: list[RolloutMachine] = []  # by a rollout
         self.going_first: list[RolloutMachine] = []  # first for the set to remove, by no mark of ours
         self.due_pools = Counter[str]()
+        self.basis: object = None  # all that kept groups depend on, besides each Machine itself and the time
         self._entries: dict[str, _Entry] = {}
         self._expiries: list[tuple[datetime, str]] = []  # those still to come
         for machine in machines:
@@ -96,24 +97,20 @@ class Members:
         return _Entry(machine, [group for group, fits in tests if fits], pool, expiry if is_to_come else None)
 
 
-class _Kept(NamedTuple):
-    members: Members
-    basis: object  # all that the groups depend on, besides each Machine itself and the time
-
-
 def kept_members(fleet: Fleet, machine_set: MachineSet) -> Members:
     """Only for deciding, which reports every Machine that a fact has affected."""
     running, view = members_of(fleet, machine_set), machine_set.view
     operator = fleet.configs.one(MachineConfigurationView)
     basis = view, fleet.run.seq, operator, dict(fleet.scheduled_events), fleet.pool_counts.rules
-    kept = running.derived
-    if isinstance(kept, _Kept) and kept.basis == basis:
-        members, changed = kept.members, {*running.changed, *kept.members.expired(fleet.now)}
+    members = running.derived
+    if isinstance(members, Members) and members.basis == basis:
+        changed = {*running.changed, *members.expired(fleet.now)}
     else:
         members, changed = Members(), set(running.entries)
+        members.basis = basis
     running.derived = None  # until it is whole again, since one Machine may raise
     for id in changed:
         is_member = id in running.entries
         members.put(id, RolloutMachine(fleet, fleet.machines[id].view, view) if is_member else None)
-    running.keep(_Kept(members, basis))
+    running.keep(members)
     return members
