@@ -125,7 +125,7 @@ class ApiObjectView(ObjectView, frozen=True, kw_only=True):
     cluster_paused: bool = False
 
     def __post_init__(self) -> None:
-        if self.synchronized and not self.synchronized_from:  # format 1 stored only the condition
+        if self.synchronized and not self.synchronized_from:  # readers and format 1 give no side
             force_setattr(self, "synchronized_from", synchronized_from(self.synchronized))
 
     @property

@@ -7,9 +7,10 @@ from statecharts.model import names
 from statecharts.model.effects import DelegateRemediation, Effect, Remediate
 from statecharts.model.pairing import both_sides, may_act_on, object_in
 from statecharts.model.views import Health, HealthCheckView, MachineView, NodeView, Ref
-from statecharts.policies.node_link import linked_node, names_anothers_instance
+from statecharts.policies.node_link import names_anothers_instance, node_at
 from statecharts.state.entities import HealthCheck, Machine
 from statecharts.state.fleet import Fleet
+from statecharts.state.index import Store
 
 
 class Assessment(NamedTuple):
@@ -32,15 +33,18 @@ def assess_in(fleet: Fleet, check: HealthCheckView, machine: Machine) -> Assessm
     if not fleet.sources.can_trust_absence("Node"):
         return Assessment("Suspect", "Nodes cannot be seen")
     instance = fleet.instances.get(machine.instance_id)
-    node = linked_node(fleet, machine)
-    if node is None and not names_anothers_instance(fleet, machine):
-        node = healthiest_node(fleet.nodes.find(("instance", machine.known_instance)))
+    node = None
+    if not names_anothers_instance(fleet, machine):
+        node = node_to_assess(fleet.nodes, machine.node, machine.known_instance)
     return assess(check, machine.view, node, instance.launched if instance else None, fleet.now)
 
 
-def healthiest_node(nodes: list[NodeView]) -> NodeView | None:
-    """Of the Nodes with a Machine's providerID, when none is linked: the one that speaks best for it."""
-    return max(nodes, key=lambda node: (node.is_ready, node.created, node.name), default=None)
+def node_to_assess(nodes: Store[NodeView], link: Ref | None, instance_id: str) -> NodeView | None:
+    """The linked Node. Without it, the Node of the Machine's instance that speaks best for the Machine."""
+    if link and (linked := node_at(nodes, link, instance_id)):
+        return linked
+    unlinked = nodes.find(("instance", instance_id))
+    return max(unlinked, key=lambda node: (node.is_ready, node.created, node.name), default=None)
 
 
 def assess(

@@ -16,6 +16,7 @@ from statecharts.model.effects import DelegateRemediation, Evacuate, Remediate
 from statecharts.model.records import MachineRemediated
 from statecharts.model.views import HealthCheckView, MachineView, NodeView, Ref, Template
 from statecharts.policies import health
+from statecharts.state.index import Store
 
 
 @dataclass(frozen=True)
@@ -99,21 +100,19 @@ async def _assess_afresh(context: Context, ref: Ref) -> tuple[HealthCheckView, l
     raw = await context.cluster.fresh(HEALTH_CHECKS, ref)
     if raw is None or (check := health_check_view(raw)).paused or check.deleted:
         raise Declined(f"MachineHealthCheck {ref.name} is gone or paused")
-    nodes = {node.name: node for node in await fresh_nodes(context)}
+    nodes = Store[NodeView](lambda node: [("instance", instance_in(node.provider_id) or node.name)])
+    for node in await fresh_nodes(context):
+        nodes.put(node.name, node)
     listed = await list_machines(context.cluster)
     machines = listed.complete_under("MachineAPI", where=lambda view: health.is_target(check, view))
-    # A Node that has just registered, or could not be linked, is not in its Machine's status.
-    by_instance: dict[str, list[NodeView]] = {}
-    for known in nodes.values():
-        by_instance.setdefault(instance_in(known.provider_id) or known.name, []).append(known)
     targets, now = [], clock.now()
     for machine in machines:
-        view = machine.view
-        node = nodes.get(view.node.name) if view.node else None
-        if node and node.provider_id and instance_in(node.provider_id) != view.named_instance:
-            node = None  # its name has passed to another instance
-        node = node or health.healthiest_node(by_instance.get(view.named_instance, []))
-        targets.append(Target(machine, view, health.assess(check, view, node, None, now)))
+        view, link = machine.view, machine.view.node
+        namesake = nodes.get(link.name) if link else None
+        if namesake and not set(namesake.ips).isdisjoint(view.addresses_of("InternalIP")):
+            link = Ref(namesake.name, namesake.uid)  # its host may have registered again since it was linked
+        own = health.node_to_assess(nodes, link, view.named_instance)
+        targets.append(Target(machine, view, health.assess(check, view, own, None, now)))
     return check, targets
 
 

@@ -93,3 +93,14 @@ async def test_only_a_worker_on_a_spot_instance_is_deleted(cluster):
     cluster.edit_metadata("a", labels={ROLE: "worker"})
     await cluster.handler.done(effect)
     assert is_deleted(cluster.machine("a"))
+
+
+async def test_a_later_node_of_the_same_name_counts_only_if_it_is_on_the_machines_host(cluster):
+    effect, instance = Remediate(*set_up(cluster)), cluster.instance_of("a")
+    cluster.edit_status("a", addresses=[{"type": "InternalIP", "address": instance.ip}])
+    cluster.delete(instance.host, NODES)
+    cluster.add_node(instance.host, instance, providerID="")
+    assert "nothing that may be remediated" in await cluster.handler.declined(effect)
+    cluster.edit_status(instance.host, NODES, addresses=[{"type": "InternalIP", "address": "10.9.9.9"}])
+    await cluster.handler.done(effect)
+    assert deleted(cluster) == ["a"]
