@@ -50,7 +50,7 @@ async def read_pair(
     """
     is_lone = to_write and ref.name not in cluster.caches[family.capi].entries
     mapi = cluster.cached(family.mapi, ref.name) if is_lone else None
-    mapi = mapi or await _fresh(cluster, family.mapi, ref.name)
+    mapi = mapi or await fresh_if_served(cluster, family.mapi, ref.name)
     view = cluster.view_of(family.mapi, mapi) if mapi else None
     is_mirrored = view and SYNC_FINALIZER in view.finalizers
     is_detaching = view and view.deleted and is_mirrored
@@ -59,9 +59,9 @@ async def read_pair(
         return cached_around(cluster, family, mapi, cluster.cached(family.capi, ref.name))
     default_infra_name = ref.name if whole else ""
     try:
-        capi = await _fresh(cluster, family.capi, ref.name)
+        capi = await fresh_if_served(cluster, family.capi, ref.name)
         name = cluster.view_of(family.capi, capi).infra_name if capi else default_infra_name
-        infra = await _fresh(cluster, family.infra, name) if name else None
+        infra = await fresh_if_served(cluster, family.infra, name) if name else None
     except ApiError as error:
         needs_mirror = not view or effective_authority(view) != "MachineAPI" or is_mirrored
         if needs_mirror or not (error.status == 403 or error.is_server_fault):
@@ -92,7 +92,7 @@ def watched_machine(cluster: Cluster, name: str) -> MachineView | None:
     return cached_around(cluster, family, mapi, capi).view if mapi or capi else None
 
 
-async def _fresh(cluster: Cluster, kind: Kind, name: str) -> Raw | None:
+async def fresh_if_served(cluster: Cluster, kind: Kind, name: str) -> Raw | None:
     try:
         return await cluster.fresh(kind, Ref(name))
     except ApiError as error:

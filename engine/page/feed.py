@@ -10,6 +10,7 @@ from collections.abc import Callable
 import msgspec
 
 from engine import clock, isolation
+from engine.waiting import wait_at_most
 
 IDLE_SECONDS = 60
 RETRY_SECONDS = 3
@@ -39,9 +40,7 @@ class Feed:
         self._asked = time.monotonic()
         if reading and (reading, count) == (self._reading, len(self._batches)):
             self._grown.clear()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(HOLD_SECONDS):
-                    await self._grown.wait()
+            await wait_at_most(HOLD_SECONDS, self._grown)
         if (self._task is None or self._task.done()) and (job := self._job()):
             self._reading = secrets.token_hex(8)
             self._task = asyncio.create_task(self._run(job))

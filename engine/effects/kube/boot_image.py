@@ -9,6 +9,7 @@ from engine.apis.operator_v1.machine_configuration import machine_configuration_
 from engine.clients.kube import ApiError, Raw
 from engine.clients.secrets import read_secret, read_user_data
 from engine.cluster.machine_list import list_machines
+from engine.cluster.pairs import fresh_if_served
 from engine.effects.context import Context, Declined, Done, Refused, handles
 from engine.effects.preconditions import fresh_nodes, our_set
 from engine.effects.user_data import as_spec_3
@@ -65,12 +66,7 @@ async def replace_machines(context: Context, effect: ReplaceMachines) -> Done:
 async def _opted_in(context: Context, ref: Ref) -> tuple[Raw, SetView, AwsSpec]:
     found = await our_set(context, ref)
     raw, view = found.raw, found.view
-    try:
-        operator = await context.cluster.fresh(MACHINE_CONFIGURATION, Ref(MACHINE_CONFIGURATION.only))
-    except ApiError as error:
-        if not context.cluster.means_api_is_missing(MACHINE_CONFIGURATION, error):
-            raise
-        operator = None
+    operator = await fresh_if_served(context.cluster, MACHINE_CONFIGURATION, MACHINE_CONFIGURATION.only)
     settings = machine_configuration_view(operator) if operator else None
     why = boot_images.objection(context.cluster.fleet, view, settings)
     if why or view.aws is None or not boot_images.has_opted_in(view):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from engine import clock
 from engine.apis.kinds import HEALTH_CHECKS, MACHINES
 from engine.apis.machine_v1beta1.health_checks import health_check_view
-from engine.clients.kube import ApiError
+from engine.clients.kube import ignoring
 from engine.cluster.machine_list import list_machines
 from engine.cluster.pairs import Pair
 from engine.effects.context import Context, Declined, Done, NotYet, handles
@@ -130,13 +130,8 @@ def _due(check: HealthCheckView, targets: list[Target], victims: tuple[Ref, ...]
 
 async def _collection(context: Context, ref: Template, kind: str, namespace: str) -> str:
     root = f"/apis/{ref.api_version}"
-    try:
-        served = (await context.cluster.kube.request("GET", root)).get("resources", [])
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        served = []
-    for resource in served:
-        if resource["kind"] == kind and "/" not in resource["name"]:
-            return f"{root}/namespaces/{namespace}/{resource['name']}"
+    with ignoring(404):
+        for resource in (await context.cluster.kube.request("GET", root)).get("resources", []):
+            if resource["kind"] == kind and "/" not in resource["name"]:
+                return f"{root}/namespaces/{namespace}/{resource['name']}"
     raise NotYet("TemplateMissing", f"remediationTemplate: the cluster has no {kind} in {ref.api_version}")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from engine import clock
 from engine.apis.kinds import NODES
-from engine.clients.kube import ApiError
+from engine.clients.kube import ignoring
 from engine.effects.context import Context, Declined, Done, handles
 from engine.effects.kube.rollouts.fresh import FreshRollout, look_at_node, pods_on, read_set
 from engine.effects.writes import annotate
@@ -115,12 +115,9 @@ async def _short_of_pods(
     replicas: dict[WorkloadRef, int | None] = {}
     for ref in (count.workload for count in fewer if count.workload.kind in SCALABLE):
         path = SCALABLE[ref.kind].format(ref.namespace, quote(ref.name, ""))
-        try:
+        with ignoring(403):
             scale = await context.cluster.kube.get(path)
             replicas[ref] = None if scale is None else int(scale.get("spec", {}).get("replicas", 0))
-        except ApiError as error:
-            if error.status != 403:
-                raise
     return moved_pods.not_back(fewer, replicas, listed)
 
 

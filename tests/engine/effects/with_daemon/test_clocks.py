@@ -118,7 +118,7 @@ async def test_nothing_is_written_before_the_api_server_has_told_the_time(cluste
     cluster.duties = ()
     cluster.add_set("web", 0)
     cluster.away.add("api")
-    with mock.patch("engine.log.stream.Log.writer", mock.AsyncMock(return_value=None)):
+    with mock.patch("engine.log.stream.Log.ask_writer", mock.AsyncMock(return_value=None)):
         start_on_host(cluster, 40 * DAY)
         await cluster.wait(30)
         assert cluster.messages == []
