@@ -21,11 +21,14 @@ from projections.findings.evidence import is_absence_real
 from projections.findings.finding import Finding, as_finding
 from projections.findings.rule import ANY_RULE, Check, Problem, Waiting
 from projections.findings.rules.machinelog import set_aside
-from projections.findings.subjects import Context, Subject, Subjects
+from projections.findings.subjects import Context, Subject, Subjects, machines, pairs
 from projections.wording import moment
+from statecharts.policies.machine_scope import MachineScope
+from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.fleet import Fleet
 
 T = TypeVar("T", bound=Problem | Waiting, covariant=True)
+CHECKS = [check for rule in RULES for check in rule.checks]
 MOST_QUOTED = 3  # errors from the stock controllers' logs
 
 
@@ -45,7 +48,7 @@ class Result(Generic[T]):
 
 def diagnosis(fleet: Fleet, name: str | None = None, now: datetime | None = None) -> Diagnosis:
     """Nodes have no timers to move a quiet log's time on, so a reader of a live log gives the present."""
-    results = list(_run_checks(Context(fleet, now or fleet.now)))
+    results = list(_run_checks(Context(fleet, now or fleet.now, cause_of)))
     problems = [result for result in results if isinstance(result.said, Problem)]
     waits = [result for result in results if isinstance(result.said, Waiting)]
     names = _names_under(fleet, name)
@@ -78,7 +81,7 @@ def findings(fleet: Fleet, name: str | None = None, now: datetime | None = None)
 def _run_checks(context: Context) -> Iterator[Result[Any]]:
     listed: dict[Subjects[Any], list[Subject[Any]]] = {}
     failures: dict[str, tuple[Subject[Any], Exception]] = {}  # the first for each object
-    for check in (check for rule in RULES for check in rule.checks):
+    for check in CHECKS:
         if check.subjects not in listed:
             try:
                 listed[check.subjects] = list(check.subjects(context.fleet))
@@ -94,6 +97,19 @@ def _run_checks(context: Context) -> Iterator[Result[Any]]:
     for subject, failure in failures.values():
         problem = set_aside.cannot_diagnose(subject, failure)
         yield _result(set_aside.RULE.checks[0], subject, problem, context.now)
+
+
+def cause_of(scope: MachineScope) -> str:
+    """Of the Machine's gravest problem, however young it is."""
+    values: dict[Subjects[Any], object] = {machines: scope, pairs: SyncScope(scope.fleet, scope.machine)}
+    context = Context(scope.fleet, scope.fleet.now, cause_of)
+    found = []
+    for check in CHECKS:
+        if check.subjects in values:
+            answers = check.find(values[check.subjects], context)
+            found += [Result(check, scope.machine.id, said) for said in answers if isinstance(said, Problem)]
+    problems = [result.said for result in _fold_explained(found)]
+    return min(problems, key=lambda problem: problem.severity).cause if problems else ""
 
 
 def _result(check: Check, subject: Subject[Any], said: Problem | Waiting, now: datetime) -> Result[Any]:

@@ -1,6 +1,7 @@
 """The objects that a check can be run for, and what it is given beside each."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar, cast
 
@@ -22,14 +23,15 @@ KINDS: dict[type, str] = {
     Pool: "MachineConfigPool",
     Infra: "AWSMachine",
 }
+CauseOf = Callable[[MachineScope], str]
 
 
+@dataclass
 class Context:
-    """`now` is later than `fleet.now` for a live log, whose time stands still while nothing happens."""
-
-    def __init__(self, fleet: Fleet, now: datetime) -> None:
-        self.fleet, self.now = fleet, now
-        self._results: dict[object, object] = {}
+    fleet: Fleet
+    now: datetime  # later than `fleet.now` for a live log, whose time stands still while nothing happens
+    cause_of: CauseOf  # what the other rules find wrong with a Machine
+    _results: dict[object, object] = field(default_factory=dict)
 
     def once(self, compute: Callable[[Fleet], T]) -> T:
         """For what takes a look at the whole fleet, and is needed for many objects."""
@@ -95,11 +97,9 @@ def nodes(fleet: Fleet) -> Iterator[Subject[NodeView]]:
     return (Subject("Node", name, node_id(name), node) for name, node in sorted(fleet.nodes.items()))
 
 
-def configs(view_type: type[C]) -> Subjects[C]:
+def configs(type: type[C]) -> Subjects[C]:
     """The objects of a watched kind that has no entity."""
-    return lambda fleet: (
-        Subject(view.kind, view.name, view.uid, view) for view in fleet.configs.all(view_type)
-    )
+    return lambda fleet: (Subject(view.kind, view.name, view.uid, view) for view in fleet.configs.all(type))
 
 
 def whole_fleet(kind: str) -> Subjects[Fleet]:

@@ -3,6 +3,7 @@
 from engine.effects.context import Context, Declined, Done, handles
 from engine.effects.kube.rollouts.fresh import read_rollout
 from engine.effects.writes import annotate
+from projections.findings.diagnosis import cause_of
 from projections.findings.rules.sets.rollout_stalled import why_of_no_use
 from statecharts.charts.rollout_notes import note_changes
 from statecharts.model import effects, names
@@ -19,7 +20,7 @@ async def record_failure(context: Context, effect: effects.RecordFailure) -> Non
     if machine is None or machine.ref != effect.machine:
         raise Declined("fresh reads show no such failure")
     if fresh.failure is None:
-        cause = why_of_no_use(fresh, machine)[:LONGEST_CAUSE]
+        cause = why_of_no_use(fresh, machine, cause_of)[:LONGEST_CAUSE]
         template = replacements.template_hash(fresh.view)
         noted = FailedAttempt(machine.name, template, fresh.settings.request, cause)
         await annotate(context, fresh.machine_set, {names.ROLLOUT_FAILURE_ANNOTATION: noted})

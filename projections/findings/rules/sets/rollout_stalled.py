@@ -15,27 +15,16 @@ from collections.abc import Iterator
 
 from projections.findings import commands, subjects
 from projections.findings.rule import Destructive, Problem, Problems, Rule, Run, Say, Step, Waiting
-from projections.findings.rules.machines import (
-    deletion_stuck,
-    instance_not_listed,
-    invalid_spec,
-    machine_failed,
-    provisioning_stalled,
-)
-from projections.findings.rules.mirrors import stray_mirror, sync_failed
-from projections.findings.rules.nodes import join_stalled, node_conflict, node_not_ready, node_uninitialized
 from projections.status.rollout_plan import in_words
 from projections.status.rollout_status import lacking_pods, still_due, waits_for
 from projections.wording import sentence
 from statecharts.charts.machine import waits_for as machine_waits_for
 from statecharts.charts.rollout import due_at
 from statecharts.model.rollouts import RolloutDrain
-from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.rollouts import other_sets
 from statecharts.policies.rollouts.machine import RolloutMachine
 from statecharts.policies.rollouts.requests import invalid_request
 from statecharts.policies.rollouts.scope import RolloutScope
-from statecharts.policies.sync_scope import SyncScope
 from statecharts.state.entities import MachineSet
 
 RULE = Rule("RolloutStalled", __doc__)
@@ -54,7 +43,7 @@ def rollout_has_stopped(machine_set: MachineSet, context: subjects.Context) -> P
     fleet, view, due = context.fleet, machine_set.view, due_at(machine_set)
     is_late = machine_set.rollout_state == "Waiting.Stalled" or (due is not None and fleet.now >= due)
     if other_sets.missing_pods(fleet, view) or (is_late and not invalid_request(view)):
-        yield _stopped(RolloutScope.of(fleet, machine_set), machine_set)
+        yield _stopped(RolloutScope.of(fleet, machine_set), machine_set, context.cause_of)
 
 
 @RULE.check(subjects.sets, explained_by=[rollout_has_stopped])
@@ -82,7 +71,7 @@ def rollout_waits(machine_set: MachineSet, context: subjects.Context) -> Problem
     )
 
 
-def _stopped(r: RolloutScope, machine_set: MachineSet) -> Problem:
+def _stopped(r: RolloutScope, machine_set: MachineSet, cause_of: subjects.CauseOf) -> Problem:
     fleet, view, state = r.fleet, r.view, machine_set.rollout_state
     is_warning, prevent = state in ("Waiting.Blocked", "Replacing.Queued"), None
     reason = r.stall or r.obstacle or f"it waits for {waits_for(r, machine_set)}"
@@ -107,7 +96,7 @@ def _stopped(r: RolloutScope, machine_set: MachineSet) -> Problem:
             _resume(r),
         ]
     elif state == "Waiting.Stalled" and (r.due_again or r.stalled):
-        cause = why_of_no_use(r, [*r.due_again, *r.stalled][0])
+        cause = why_of_no_use(r, [*r.due_again, *r.stalled][0], cause_of)
         evidence.append(NONE_IS_REMOVED)
         fix = list(_fix_attempt(r))
     elif not fleet.is_dump and "rollouts" not in fleet.run.duties:
@@ -152,10 +141,10 @@ def _resume(r: RolloutScope) -> Run:
     return commands.machinelog("rollout", "resume", commands.value(r.view.name))
 
 
-def why_of_no_use(r: RolloutScope, new: RolloutMachine) -> str:
+def why_of_no_use(r: RolloutScope, new: RolloutMachine, cause_of: subjects.CauseOf) -> str:
     if new.due_again_by and not new.has_failed:
         return f"Its new Machine {new.name} is due again, and so would the next one be. {_why_due(new)}"
-    return f"Its replacement {new.name} does not come up. {_why_not_up(r, new)}"
+    return f"Its replacement {new.name} does not come up. {_why_not_up(r, new, cause_of)}"
 
 
 def _why_due(new: RolloutMachine) -> str:
@@ -168,10 +157,9 @@ def _why_due(new: RolloutMachine) -> str:
     return said
 
 
-def _why_not_up(r: RolloutScope, new: RolloutMachine) -> str:
+def _why_not_up(r: RolloutScope, new: RolloutMachine, cause_of: subjects.CauseOf) -> str:
     scope = new.scope
-    own = _own_problems(scope) if scope else ()
-    if cause := next((said.cause for said in own if isinstance(said, Problem)), ""):
+    if scope and (cause := cause_of(scope)):
         return cause
     if why := r.unfit.get(new):
         return sentence(why)
@@ -179,25 +167,3 @@ def _why_not_up(r: RolloutScope, new: RolloutMachine) -> str:
     errors = [request.error for request in scope.machine.requests.values()] if scope else []
     error = next(filter(None, [*errors, new.view.last_error]), "")
     return sentence(f"{waits}: {error}" if error else waits)
-
-
-def _own_problems(s: MachineScope) -> Problems:
-    """What can keep a new Machine from serving. A cause comes before what it leads to."""
-    context, pair = subjects.Context(s.fleet, s.fleet.now), SyncScope(s.fleet, s.machine)
-    yield from stray_mirror.only_in_machine_api(s, context)
-    yield from stray_mirror.outlived_its_source(pair, context)
-    yield from sync_failed.is_not_in_sync(pair, context)
-    for check in (
-        node_conflict.another_node_claims_machine,
-        join_stalled.machine_has_not_joined,
-        node_uninitialized.taint_stays,
-        node_not_ready.node_of_machine,
-        instance_not_listed.instance_is_not_listed,
-        invalid_spec.machine_has_unknown_fields,
-        machine_failed.machine_has_failed,
-        invalid_spec.machine_is_unusable,
-        provisioning_stalled.machine_has_no_instance,
-        deletion_stuck.machine_stays,
-        deletion_stuck.mirror_stays,
-    ):
-        yield from check(s, context)
