@@ -66,9 +66,8 @@ def _show(answer: Answer, name: str) -> None:
     for number, line in enumerate(answer.now):
         say(f"{'' if number else 'Now':{width}}  {line}")
     if answer.others:
-        others = [
-            f"another {answer.kind}" if other == name else other for other in dict.fromkeys(answer.others)
-        ]
+        distinct = dict.fromkeys(answer.others)
+        others = [f"another {answer.kind}" if other == name else other for other in distinct]
         say(f"Earlier, the name {name} belonged to {some(others)}.")
         say(f"`machinelog replay {name}` shows when, and --at asks about that time.")
 

@@ -21,9 +21,6 @@ def double_machine(stage: Stage) -> None:
     mirror["spec"]["authoritativeAPI"] = mirror["spec"]["template"]["spec"]["authoritativeAPI"] = "ClusterAPI"
     stage.kube.create(SETS, mirror)
     stage.watch_machines(all_running(1), "one mirror")
-    until(
-        lambda: [pair["synchronized"] for pair in stage.daemon.status()["sync"]] == [True] * 2,
-        "both to be in sync",
-    )
+    until(lambda: [pair["synchronized"] for pair in stage.daemon.status()["sync"]] == [True] * 2, "the sync")
     stage.count_instances()
     stage.show("status")

@@ -15,9 +15,8 @@ def old_boot_image(stage: Stage) -> None:
     stage.kube.create(SECRETS, {"metadata": {"name": "old-user-data"}, "stringData": stub})
     stage.restart("--manage", "all", "--join-deadline", "8s")
     stage.tell("A cluster born on 4.1, now on 4.12, gets a set with its first boot image")
-    stage.apply_set(
-        "old", 2, ami={"id": stage.sandbox.account.old_image}, userDataSecret={"name": "old-user-data"}
-    )
+    old_image = {"id": stage.sandbox.account.old_image}
+    stage.apply_set("old", 2, ami=old_image, userDataSecret={"name": "old-user-data"})
     stage.watch_machines(lambda machines: list(map(phase, machines)) == ["Provisioned"] * 2, "two instances")
     stage.tell("No Node comes. After the join deadline, machinelog says why (the console text is synthetic)")
     until(lambda: any(finding["others"] for finding in stage.daemon.findings()), "both Machines to stall")

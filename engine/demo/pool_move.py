@@ -39,6 +39,5 @@ def _until_counts(stage: Stage, *wanted: int) -> None:
         return tuple(pool.get("status", {}).get("machineCount") for pool in stage.kube.list(POOLS))
 
     until(lambda: counts() == wanted, f"the pools to count {wanted}")
-    stage.console.print(
-        "  " + "   ".join(f"{name} {count}" for name, count in zip(NAMES, wanted, strict=True))
-    )
+    cells = [f"{name} {count}" for name, count in zip(NAMES, wanted, strict=True)]
+    stage.console.print("  " + "   ".join(cells))

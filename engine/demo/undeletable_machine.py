@@ -26,10 +26,8 @@ def undeletable_machine(stage: Stage) -> None:
     kube.create(MACHINES, leftover(provider, made))
     refusal = {"type": "Synchronized", "status": "False", "reason": "FailedToConvertMAPIMachineToCAPI"}
     refusal["lastTransitionTime"] = made["metadata"]["creationTimestamp"]
-    kube.patch(
-        f"{MACHINES}/web-2bc-left/status",
-        {"status": {"authoritativeAPI": "ClusterAPI", "conditions": [refusal]}},
-    )
+    status = {"authoritativeAPI": "ClusterAPI", "conditions": [refusal]}
+    kube.patch(f"{MACHINES}/web-2bc-left/status", {"status": status})
     kube.delete(f"{SETS}/web-2bc")
     stage.until_findings("DeletionStuck")
     stage.show("diagnose")
@@ -52,11 +50,10 @@ def mismatched_set(provider: Object) -> Object:
 def leftover(provider: Object, machine_set: Object) -> Object:
     owner = {key: machine_set["metadata"][key] for key in ("name", "uid")}
     found = manifests.machine(f"{owner['name']}-left", provider, authoritativeAPI="ClusterAPI")
+    owner |= {"apiVersion": manifests.API_VERSION, "kind": "MachineSet", "controller": True}
     found["metadata"] |= {
         "labels": machine_set["spec"]["template"]["metadata"]["labels"],
         "finalizers": [names.SYNC_FINALIZER, names.MACHINE_FINALIZER],
-        "ownerReferences": [
-            owner | {"apiVersion": manifests.API_VERSION, "kind": "MachineSet", "controller": True}
-        ],
+        "ownerReferences": [owner],
     }
     return found

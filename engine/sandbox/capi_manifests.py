@@ -2,7 +2,7 @@
 
 from engine.ports import reserved_port
 from engine.sandbox.kube import Object
-from engine.sandbox.manifests import CLUSTER, CLUSTER_LABEL, REGION, ZONES, by_name_tag, loose_crd
+from engine.sandbox.manifests import CLUSTER, CLUSTER_LABEL, REGION, ZONES, by_name_tag, loose_crd, manifest
 
 VERSIONS = ("v1beta1", "v1beta2")
 CAPA = "infrastructure.cluster.x-k8s.io/v1beta2"
@@ -13,12 +13,7 @@ AWS_CRDS = (
     loose_crd(CAPA, "AWSMachineTemplate", "Namespaced"),
     loose_crd(CAPA, "AWSCluster", "Namespaced"),
 )
-AWS_CLUSTER = {
-    "apiVersion": CAPA,
-    "kind": "AWSCluster",
-    "metadata": {"name": CLUSTER},
-    "spec": {"region": REGION},
-}
+AWS_CLUSTER = manifest(CAPA, "AWSCluster", CLUSTER, {"region": REGION})
 
 
 def closed_client_config() -> Object:
@@ -48,7 +43,7 @@ def core_crds(version: str) -> list[Object]:
 
 def cluster(version: str = "v1beta1") -> Object:
     spec = {"infrastructureRef": _reference("AWSCluster", CLUSTER, version)}
-    return _object(version, "Cluster", CLUSTER, spec)
+    return manifest(f"cluster.x-k8s.io/{version}", "Cluster", CLUSTER, spec)
 
 
 def template(name: str, image: str, **changes: object) -> Object:
@@ -61,12 +56,7 @@ def template(name: str, image: str, **changes: object) -> Object:
         "subnet": by_name_tag(f"{CLUSTER}-private-{ZONES[0]}"),
         **changes,
     }
-    return {
-        "apiVersion": CAPA,
-        "kind": "AWSMachineTemplate",
-        "metadata": {"name": name},
-        "spec": {"template": {"spec": spec}},
-    }
+    return manifest(CAPA, "AWSMachineTemplate", name, {"template": {"spec": spec}})
 
 
 def machine_set(name: str, replicas: int, version: str = "v1beta1") -> Object:
@@ -77,25 +67,10 @@ def machine_set(name: str, replicas: int, version: str = "v1beta1") -> Object:
         "bootstrap": {"dataSecretName": "worker-user-data"},
         "infrastructureRef": _reference("AWSMachineTemplate", name, version),
     }
-    spec = {
-        "clusterName": CLUSTER,
-        "replicas": replicas,
-        "selector": {"matchLabels": labels},
-        "template": {
-            "metadata": {"labels": labels | {"node-role.kubernetes.io/worker": ""}},
-            "spec": machine,
-        },
-    }
-    return _object(version, "MachineSet", name, spec)
-
-
-def _object(version: str, kind: str, name: str, spec: Object) -> Object:
-    return {
-        "apiVersion": f"cluster.x-k8s.io/{version}",
-        "kind": kind,
-        "metadata": {"name": name},
-        "spec": spec,
-    }
+    selector = {"matchLabels": labels}
+    template = {"metadata": {"labels": labels | {"node-role.kubernetes.io/worker": ""}}, "spec": machine}
+    spec = {"clusterName": CLUSTER, "replicas": replicas, "selector": selector, "template": template}
+    return manifest(f"cluster.x-k8s.io/{version}", "MachineSet", name, spec)
 
 
 def _reference(kind: str, name: str, version: str) -> Object:

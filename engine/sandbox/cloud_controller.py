@@ -28,9 +28,7 @@ class CloudController:
             "topology.kubernetes.io/region": REGION,
             "topology.kubernetes.io/zone": host.zone,
         }
-        spec = {
-            "providerID": host.provider_id,
-            "taints": [taint for taint in node["spec"]["taints"] if taint != UNINITIALIZED],
-        }
+        taints = [taint for taint in node["spec"]["taints"] if taint != UNINITIALIZED]
+        spec = {"providerID": host.provider_id, "taints": taints}
         meta = {"labels": labels, "resourceVersion": node["metadata"]["resourceVersion"]}
         self._kube.patch(f"{NODES}/{node['metadata']['name']}", {"metadata": meta, "spec": spec})

@@ -14,31 +14,13 @@ from typing import Protocol, Self
 import urllib3
 import yaml
 
-from engine.sandbox import capi_manifests, manifests
+from engine.sandbox import capi_manifests, kube, manifests
 from engine.sandbox.account import Account
 from engine.sandbox.cloud_controller import CloudController
 from engine.sandbox.control_plane import ControlPlane
 from engine.sandbox.ec2 import Ec2
 from engine.sandbox.faults import Faults
-from engine.sandbox.kube import (
-    AWS_CLUSTERS,
-    CAPI_CLUSTERS,
-    CAPI_NAMESPACE,
-    CLUSTER_VERSIONS,
-    CONFIG_MAPS,
-    CRDS,
-    CSRS,
-    INFRASTRUCTURES,
-    NAMESPACE,
-    NODES,
-    OPERATOR_CONFIG_MAPS,
-    PODS,
-    SECRETS,
-    ApiError,
-    Mirror,
-    Object,
-    is_true,
-)
+from engine.sandbox.kube import ApiError, Mirror, Object, is_true
 from engine.sandbox.kubelets import Kubelets
 from engine.sandbox.pods import PodCollector
 from engine.sandbox.programs import control_plane_programs
@@ -93,9 +75,8 @@ class Sandbox:
 
     def env(self) -> dict[str, str]:
         """The environment for a daemon that should see this sandbox, and nothing of the caller's AWS."""
-        kept = {
-            name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "MACHINELOG_"))
-        }
+        hidden = ("AWS_", "MACHINELOG_")
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
         return kept | self.aws_env() | {"KUBECONFIG": str(self.control_plane.daemon_kubeconfig)}
 
     def aws_env(self) -> dict[str, str]:
@@ -114,22 +95,22 @@ class Sandbox:
     def install_secrets(self) -> None:
         secrets = {"aws-cloud-credentials": manifests.CREDENTIALS, "worker-user-data": manifests.USER_DATA}
         for name, data in secrets.items():
-            self.kube.create(SECRETS, {"metadata": {"name": name}, "stringData": data})
+            self.kube.create(kube.SECRETS, {"metadata": {"name": name}, "stringData": data})
 
     def install_infrastructure(self) -> None:
-        kind = {"apiVersion": "config.openshift.io/v1", "kind": "Infrastructure"}
-        self.kube.create(INFRASTRUCTURES, {**kind, "metadata": {"name": "cluster"}, "spec": {}})
-        self.kube.patch(f"{INFRASTRUCTURES}/cluster/status", {"status": manifests.INFRASTRUCTURE_STATUS})
+        empty = manifests.manifest("config.openshift.io/v1", "Infrastructure", "cluster", {})
+        self.kube.create(kube.INFRASTRUCTURES, empty)
+        self.kube.patch(f"{kube.INFRASTRUCTURES}/cluster/status", {"status": manifests.INFRASTRUCTURE_STATUS})
 
     def install_capi_cluster(self) -> None:
         """From now on there is somewhere to mirror to."""
-        self.kube.create(AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
-        self.kube.create(CAPI_CLUSTERS, capi_manifests.cluster(self.kube.capi_version))
+        self.kube.create(kube.AWS_CLUSTERS, capi_manifests.AWS_CLUSTER)
+        self.kube.create(kube.CAPI_CLUSTERS, capi_manifests.cluster(self.kube.capi_version))
 
     def install_history(self, *versions: str) -> None:
         """Makes it a cluster that went through these versions, and now boots the account's image."""
-        self.kube.create(CLUSTER_VERSIONS, manifests.cluster_version(*versions))
-        self.kube.create(OPERATOR_CONFIG_MAPS, manifests.boot_images(self.account.image))
+        self.kube.create(kube.CLUSTER_VERSIONS, manifests.cluster_version(*versions))
+        self.kube.create(kube.OPERATOR_CONFIG_MAPS, manifests.boot_images(self.account.image))
 
     def _crds(self) -> list[Object]:
         crds = [*manifests.LOOSE_CRDS, *(yaml.safe_load(path.read_bytes()) for path in own_crds())]
@@ -139,9 +120,9 @@ class Sandbox:
 
     def _install_crds(self, crds: list[Object]) -> None:
         for crd in crds:
-            self.kube.create(CRDS, crd)
+            self.kube.create(kube.CRDS, crd)
         self.control_plane.wait(
-            lambda: all(is_true(crd, "Established") for crd in self.kube.list(CRDS)), "the CRDs"
+            lambda: all(is_true(crd, "Established") for crd in self.kube.list(kube.CRDS)), "the CRDs"
         )
 
     def _start_controllers(self) -> None:
@@ -149,12 +130,8 @@ class Sandbox:
         self.control_plane.start_scheduler()
 
     def _install(self) -> None:
-        for name in (
-            NAMESPACE,
-            CAPI_NAMESPACE,
-            "openshift-machine-config-operator",
-            "openshift-cluster-machine-approver",
-        ):
+        operators = ("openshift-machine-config-operator", "openshift-cluster-machine-approver")
+        for name in (kube.NAMESPACE, kube.CAPI_NAMESPACE, *operators):
             self.kube.create("/api/v1/namespaces", {"metadata": {"name": name}})
         self.install_infrastructure()
         self.install_secrets()
@@ -171,9 +148,8 @@ class Sandbox:
         stack.callback(self.ec2.stop)
         self.account = Account(self.ec2)
         stack.callback(self._stopping.set)
-        self._mirrors = {
-            path: Mirror(self.kube, path, self._stopping) for path in (NODES, CSRS, PODS, CONFIG_MAPS)
-        }
+        watched = (kube.NODES, kube.CSRS, kube.PODS, kube.CONFIG_MAPS)
+        self._mirrors = {path: Mirror(self.kube, path, self._stopping) for path in watched}
         self._create_players()
         threading.Thread(target=self._play, daemon=True).start()
 

@@ -37,6 +37,7 @@ class ControlPlane:
         )
         self.kubeconfig = self._write_kubeconfig("kubeconfig", admin)
         self.daemon_kubeconfig = self._write_kubeconfig("daemon-kubeconfig", daemon)
+        self._client_flags = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")
         self.kube = Kube(self.url, folder / "ca.crt", admin)
 
     def start_etcd(self) -> None:
@@ -67,8 +68,8 @@ class ControlPlane:
             f"--token-auth-file={folder}/tokens.csv",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://127.0.0.1",
-            f"--service-account-key-file={folder}/accounts.key",
-            f"--service-account-signing-key-file={folder}/accounts.key",
+            f"--service-account-key-file={folder}/server.key",
+            f"--service-account-signing-key-file={folder}/server.key",
             "--service-cluster-ip-range=172.30.0.0/16",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # as in OpenShift
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
@@ -80,10 +81,8 @@ class ControlPlane:
         """Start it once the CRDs are served: its garbage collector looks for new types only every 30 s."""
         self._start(
             "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig}",
+            *self._client_flags,
             f"--controllers={controllers}",
-            "--secure-port=0",
-            "--leader-elect=false",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
             f"--cluster-signing-cert-file={self._folder}/ca.crt",
@@ -95,9 +94,7 @@ class ControlPlane:
         )
 
     def start_scheduler(self) -> None:
-        self._start(
-            "kube-scheduler", f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false"
-        )
+        self._start("kube-scheduler", *self._client_flags)
 
     def stop(self) -> None:
         while self._children:
@@ -125,12 +122,11 @@ class ControlPlane:
     def _write_kubeconfig(self, name: str, token: str) -> Path:
         ca = base64.b64encode((self._folder / "ca.crt").read_bytes()).decode()
         context = {"cluster": "sandbox", "user": "sandbox", "namespace": NAMESPACE}
+        cluster = {"server": self.url, "certificate-authority-data": ca}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [
-                {"name": "sandbox", "cluster": {"server": self.url, "certificate-authority-data": ca}}
-            ],
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
             "users": [{"name": "sandbox", "user": {"token": token}}],
             "contexts": [{"name": "sandbox", "context": context}],
             "current-context": "sandbox",

@@ -71,10 +71,8 @@ class Ec2:
             return told_to_answer("AuthFailure", 401)
         if self._refused.get(token, params) != params:
             return token_mismatch()
-        if params.get("Action") == "RunInstances" and self.without_capacity & {
-            "",
-            params.get("InstanceType"),
-        }:
+        lacks_capacity = "" in self.without_capacity or params.get("InstanceType") in self.without_capacity
+        if params.get("Action") == "RunInstances" and lacks_capacity:
             self._refused[params["ClientToken"]] = params
             return told_to_answer("InsufficientInstanceCapacity", 500)
         return None

@@ -31,29 +31,16 @@ class Host:
     next_state: tuple[float, str] | None = None
     description: tuple[object, str] = (None, "")  # its state and tags when moto described it, and the XML
 
-    @property
-    def id(self) -> str:
-        return str(self.model.id)
-
-    @property
-    def ip(self) -> str:
-        return str(self.model.private_ip)
-
-    @property
-    def zone(self) -> str:
-        return str(self.model.availability_zone)
-
-    @property
-    def provider_id(self) -> str:
-        return f"aws:///{self.zone}/{self.id}"
+    def __post_init__(self) -> None:
+        self.id: str = self.model.id
+        self.ip: str = self.model.private_ip
+        self.zone: str = self.model.availability_zone
+        self.provider_id = f"aws:///{self.zone}/{self.id}"
+        self.user_data = base64.b64decode(self.params.get("UserData", ""))
 
     @property
     def tags(self) -> dict[str, str]:
         return dict(self.model.ec2_backend.tags.get(self.id, {}))
-
-    @property
-    def user_data(self) -> bytes:
-        return base64.b64decode(self.params.get("UserData", ""))
 
     @property
     def state(self) -> str:

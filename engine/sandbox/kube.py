@@ -43,10 +43,8 @@ def timestamp() -> str:
 
 
 def is_true(raw: Object, condition_type: str) -> bool:
-    conditions = raw["status"].get("conditions") or []
-    return any(
-        condition["type"] == condition_type and condition["status"] == "True" for condition in conditions
-    )
+    statuses = {condition["type"]: condition["status"] for condition in raw["status"].get("conditions") or []}
+    return statuses.get(condition_type) == "True"
 
 
 class ApiError(Exception):

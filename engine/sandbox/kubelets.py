@@ -53,12 +53,11 @@ class Kubelets:
         self.node_faults: set[str] = set()
 
     def tick(self) -> None:
+        up_after = self._instances.boot_seconds + self.start_seconds
         for host in self._instances.hosts():
             kubelet = self._kubelets.get(host.id)
             if kubelet is None:
-                is_up = (
-                    host.state == "running" and host.age >= self._instances.boot_seconds + self.start_seconds
-                )
+                is_up = host.state == "running" and host.age >= up_after
                 if self.join and is_up and host.id not in self._instances.consoles:
                     self._boot(host)
             elif kubelet.node_uid:
@@ -107,9 +106,8 @@ class Kubelets:
         node = {"metadata": {"name": kubelet.name, "labels": labels}, "spec": spec, "status": status}
         kubelet.node_uid = self._kube.create(NODES, node)["metadata"]["uid"]
         request = node_request(kubelet.name, [kubelet.name], [host.ip])
-        self._create_csr(
-            request, "kubelet-serving", "server auth", f"system:node:{kubelet.name}", ("system:nodes",)
-        )
+        user = f"system:node:{kubelet.name}"
+        self._create_csr(request, "kubelet-serving", "server auth", user, ("system:nodes",))
 
     def _is_alive(self, kubelet: Kubelet) -> bool:
         return kubelet.host.state == "running" and kubelet.name not in self.frozen
@@ -157,9 +155,6 @@ class Kubelets:
 
 def _taints(faults: set[str]) -> list[Object]:
     """The taints of conditions are there from the start, or a pod could land before they trail in."""
-    by_condition = [
-        {"key": f"node.kubernetes.io/{fault}", "effect": "NoSchedule"}
-        for fault in FAULT_CONDITIONS
-        if fault in faults
-    ]
-    return [STARTUP_TAINT, *by_condition] if "startup-taint" in faults else by_condition
+    keys = [f"node.kubernetes.io/{fault}" for fault in FAULT_CONDITIONS if fault in faults]
+    taints = [{"key": key, "effect": "NoSchedule"} for key in keys]
+    return [STARTUP_TAINT, *taints] if "startup-taint" in faults else taints

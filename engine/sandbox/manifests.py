@@ -9,7 +9,7 @@ from statecharts.model import names
 CLUSTER = "demo"
 REGION = "us-east-1"
 ZONES = [f"{REGION}a", f"{REGION}b"]
-CLUSTER_LABEL = "machine.openshift.io/cluster-api-cluster"
+CLUSTER_LABEL = names.CLUSTER_LABEL
 API_VERSION = "machine.openshift.io/v1beta1"
 
 CREDENTIALS = {"aws_access_key_id": "sandbox-from-secret", "aws_secret_access_key": "not-a-secret"}
@@ -23,6 +23,10 @@ INFRASTRUCTURE_STATUS = {
     "infrastructureName": CLUSTER,
     "platformStatus": {"type": "AWS", "aws": {"region": REGION}},
 }
+
+
+def manifest(api_version: str, kind: str, name: str, spec: Object, **metadata: object) -> Object:
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
 
 
 def by_name_tag(name: str) -> Object:
@@ -47,33 +51,21 @@ def provider_spec(image: str, **changes: object) -> Object:
 
 
 def machine(name: str, provider: Object, **spec: object) -> Object:
-    return {
-        "apiVersion": API_VERSION,
-        "kind": "Machine",
-        "metadata": {"name": name, "labels": {CLUSTER_LABEL: CLUSTER}},
-        "spec": {"providerSpec": {"value": provider}, **spec},
-    }
+    spec = {"providerSpec": {"value": provider}, **spec}
+    return manifest(API_VERSION, "Machine", name, spec, labels={CLUSTER_LABEL: CLUSTER})
 
 
 def machine_set(name: str, replicas: int, provider: Object, **spec: object) -> Object:
     labels = {CLUSTER_LABEL: CLUSTER, "machine.openshift.io/cluster-api-machineset": name}
     template = {"metadata": {"labels": dict(labels)}, "spec": {"providerSpec": {"value": provider}}}
-    return {
-        "apiVersion": API_VERSION,
-        "kind": "MachineSet",
-        "metadata": {"name": name, "labels": {CLUSTER_LABEL: CLUSTER}},
-        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, **spec},
-    }
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, **spec}
+    return manifest(API_VERSION, "MachineSet", name, spec, labels={CLUSTER_LABEL: CLUSTER})
 
 
 def pool(name: str) -> Object:
     selector = {"matchLabels": {f"node-role.kubernetes.io/{name}": ""}}
-    return {
-        "apiVersion": "machineconfiguration.openshift.io/v1",
-        "kind": "MachineConfigPool",
-        "metadata": {"name": name},
-        "spec": {"nodeSelector": selector, "configuration": {"name": f"rendered-{name}"}},
-    }
+    spec = {"nodeSelector": selector, "configuration": {"name": f"rendered-{name}"}}
+    return manifest("machineconfiguration.openshift.io/v1", "MachineConfigPool", name, spec)
 
 
 def pool_node(name: str, *roles: str) -> Object:
@@ -107,19 +99,10 @@ def loose_crd(api_version: str, kind: str, scope: str = "Cluster", **version_fie
     """A type with no schema."""
     group, version = api_version.split("/")
     plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    versions = [
-        {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-        | version_fields
-    ]
-    return {
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": versions,
-        },
-    }
+    served = {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    called = {"kind": kind, "plural": plural}
+    spec = {"group": group, "scope": scope, "names": called, "versions": [served | version_fields]}
+    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec)
 
 
 LOOSE_CRDS = (

@@ -94,9 +94,8 @@ def release_infra(fleet: Fleet, infra: Infra) -> effects.ReleaseInfra | None:
         return None
     region = fleet.cluster_api_context(view.cluster).region
     access = fleet.usable(Access(region, secret=names.CREDENTIALS_SECRET))
-    return (effects.ReleaseInfraMirror if is_mirror else effects.ReleaseInfra)(
-        Ref(view.name, view.uid), access
-    )
+    release = effects.ReleaseInfraMirror if is_mirror else effects.ReleaseInfra
+    return release(Ref(view.name, view.uid), access)
 
 
 SETTLED = (mirror, begin_migration, detach_mirror, propagate_deletion, remove_sync_finalizers)

@@ -134,9 +134,8 @@ def _not_accepted(step: SendLaunch, error: Exception) -> NoReturn:
 def _as_logged(error: AwsError) -> LaunchError:
     if not error.lacks_capacity:
         return LaunchError(error.code, str(error), lag=error.lag)
-    return LaunchError(
-        error.code, str(error), "AnyType" if error.code in NO_ROOM_FOR_ANY_TYPE else "ThisType"
-    )
+    lacks_any = error.code in NO_ROOM_FOR_ANY_TYPE
+    return LaunchError(error.code, str(error), "AnyType" if lacks_any else "ThisType")
 
 
 def _searching(error: str) -> str:

@@ -31,9 +31,8 @@ async def approve_csr(context: Context, effect: ApproveCsr) -> Done:
     # The caches have just taken in that Machine, and hold its rivals as the watches, not the log, show them.
     label = first_label(csr.node)
     rivals = {name for kind in FAMILIES["Machine"] for name in cluster.caches[kind].named_after(label)}
-    machines = [
-        view for name in sorted({*rivals, effect.machine.name}) if (view := watched_machine(cluster, name))
-    ]
+    names = sorted({*rivals, effect.machine.name})
+    machines = [view for name in names if (view := watched_machine(cluster, name))]
     launches = await _launch_of(context, csr, machine.view) if machine else {}
     settings = approver_config_view(config) if config else None
     verdict = judge(csr, machines, node_view(node) if node else None, settings, launches)
