@@ -124,6 +124,7 @@ def test_of_two_rules_that_give_way_to_any_other_the_first_stands():
         rule.check(subjects.nodes, explained_by=[ANY_RULE])(lambda *_, problem=problem: iter([problem]))
     world = World()
     world.node("a")
-    with mock.patch.multiple(runner, CHECKS=[rule.checks[0] for rule in rules], CODES=["First", "Second"]):
+    checks = [rule.checks[0] for rule in rules]
+    with mock.patch.multiple(runner, RULES=rules, CHECKS=checks, CODES=["First", "Second"]):
         (finding,) = findings(world.fleet)
     assert (finding.code, finding.evidence) == ("First", ["Second saw it too"])
