@@ -51,6 +51,7 @@ def _max_age(text: str) -> Raw:
 
 
 def _window(text: str) -> Raw:
+    text = re.sub(r"(?<=[0-9]) (?=[dhms]\b)", "", text)  # so that a duration such as `4 h` is one word
     words = [word.strip("\"',;") for word in text.split()]
     if len(words) not in (6, 7):
         raise ValueError(f"must be {WINDOW}")

@@ -29,9 +29,7 @@ def diagram(source: Source, chart: str, format: str, name: str | None, counts: b
     marks = _marks(source, chart, name, counts, at) if name or counts else diagrams.Marks()
     text = (diagrams.mermaid if format == "mermaid" else diagrams.dot)(diagrams.CHARTS[chart], marks)
     if format == "svg":
-        done = subprocess.run(
-            ["dot", "-Tsvg"], input=text, capture_output=True, encoding="utf-8", check=False
-        )
+        done = subprocess.run(["dot", "-Tsvg"], input=text, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise UserError(f"Graphviz could not draw it: {done.stderr.strip()[:300]}")
         text = done.stdout

@@ -42,9 +42,7 @@ def _deleted_on_termination(raw: Raw) -> tuple[str, ...] | None:
     mappings = raw.get("BlockDeviceMappings")
     if not mappings or raw["State"]["Name"] == "pending":
         return None
-    deleted = (
-        mapping for mapping in mappings if mapping.get("Ebs", {}).get("DeleteOnTermination") is not False
-    )
+    deleted = (disk for disk in mappings if disk.get("Ebs", {}).get("DeleteOnTermination") is not False)
     return tuple(sorted(mapping["DeviceName"] for mapping in deleted))
 
 

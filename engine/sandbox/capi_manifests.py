@@ -30,6 +30,7 @@ def core_crds(version: str) -> list[Object]:
         "Machine": {"subresources": {"status": {}}, "additionalPrinterColumns": [PHASE]},
         "MachineSet": {"subresources": {"status": {}, "scale": SCALE}},
         "Cluster": {},
+        "MachineDrainRule": {},
     }
     crds = [loose_crd(f"cluster.x-k8s.io/{version}", kind, "Namespaced", **fields[kind]) for kind in fields]
     if version == "v1beta2":

@@ -58,9 +58,7 @@ class Daemon:
         return response.status, response.data.decode()
 
     def command(self, *argv: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [*MACHINELOG, *argv], env=self.env, input="", capture_output=True, text=True, check=False
-        )
+        return subprocess.run([*MACHINELOG, *argv], env=self.env, input="", capture_output=True, text=True)
 
     def read(self, *argv: str) -> str:
         done = self.command(*argv)

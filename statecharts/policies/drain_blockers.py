@@ -23,6 +23,8 @@ def drains_seen(fleet: Fleet, workloads: Workloads, nodes: Drains, now: datetime
     for name, machine in nodes.items():
         node = fleet.nodes.get(name) or NodeView(name=name, uid="", created=now)  # a dump may lack it
         holding = _holding_pods(workloads, node, machine, now)
+        if name not in fleet.nodes:  # it may be unreachable, and then its Terminating pods hold nothing
+            holding = [(pod, planned) for pod, planned in holding if planned.verdict != "WaitToStop"]
         view = DrainView(
             pods=tuple(_describe(workloads, pod, planned, now) for pod, planned in holding[:MOST_KEPT]),
             more=len(holding[MOST_KEPT:]),

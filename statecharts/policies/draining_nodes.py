@@ -1,6 +1,7 @@
 """Which Nodes are being drained or are due to be, for a deletion or for an update."""
 
 from statecharts.model import names
+from statecharts.model.pairing import effective_authority
 from statecharts.model.views import MachineView, NodeView
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.node_drain import skips_drain
@@ -26,6 +27,12 @@ def due(fleet: Fleet) -> Drains:
     return dict.fromkeys(outdated) | _nodes_of_machines(fleet, "Deleting.PreDrainHooks") | draining(fleet)
 
 
+def is_mirror_of_unseen(fleet: Fleet, view: MachineView) -> bool:
+    """Its Cluster API Machine says how it is drained and deleted, and was not listed."""
+    is_mirror = view.api == "MachineAPI" and effective_authority(view) == "ClusterAPI"
+    return is_mirror and not fleet.sources.is_synced("CapiMachine")
+
+
 def _config_of(node: NodeView) -> str:
     return node.annotations.get(names.CURRENT_CONFIG_ANNOTATION, "")
 
@@ -33,9 +40,10 @@ def _config_of(node: NodeView) -> str:
 def _nodes_of_machines(fleet: Fleet, state: str) -> Drains:
     found: Drains = {}
     for machine in fleet.machines.values():
-        if machine.state == state and not skips_drain(machine.view):
-            nodes = [machine.node or machine.view.node, *MachineScope(fleet, machine).undrained_nodes]
-            found |= {node.name: machine.view for node in nodes if node}
+        view = machine.view
+        if machine.state == state and not skips_drain(view) and not is_mirror_of_unseen(fleet, view):
+            nodes = [machine.node or view.node, *MachineScope(fleet, machine).undrained_nodes]
+            found |= {node.name: view for node in nodes if node}
     return found
 
 

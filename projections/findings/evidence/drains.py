@@ -98,8 +98,9 @@ def _why_never(budget: BudgetView) -> tuple[str, str] | None:
         return f"its maxUnavailable is {budget.max_unavailable}", "raise its maxUnavailable"
     if budget.min_available == "100%":
         return "its minAvailable is 100%", "lower its minAvailable"
-    if budget.failure:
-        return f"its pods cannot be counted ({budget.failure})", "give it a whole number as minAvailable"
+    if budget.failure or (budget.healthy and not budget.expected):
+        why = budget.failure or "they have no controller"
+        return f"its pods cannot be counted ({why})", "give it a whole number as minAvailable"
     if budget.min_available and 0 < budget.expected <= budget.needed:
         why = f"its minAvailable is {budget.min_available} and it has only {counted(budget.expected, 'pod')}"
         return why, "run more replicas, or to lower its minAvailable"

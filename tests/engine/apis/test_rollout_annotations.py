@@ -24,7 +24,7 @@ def settings(key, value, **more):
         ("max-age", ["720h", "30d", "1h30m", "60m"], ["1m", "59m59s", "30", "0s", "a month", "9999999d"]),
         (
             "window",
-            ["0 2 * * SAT 4h Europe/Berlin", "0 2 * * 1-5 90m", "'0 2 * * *', 4h, UTC"],
+            ["0 2 * * SAT 4h Europe/Berlin", "0 2 * * 1-5 90m", "0 2 * * 6 4 h", "'0 2 * * *', 4h, UTC"],
             [
                 "0 2 * * *",
                 "61 2 * * * 4h",
@@ -64,6 +64,7 @@ def test_a_malformed_annotation_is_named(key, good, bad):
 )
 def test_a_window_follows_its_time_zone(now, opens, closes):
     window = settings("window", "0 2 * * SAT 4h Europe/Berlin").window
+    assert settings("window", "0 2 * * SAT 4 h Europe/Berlin").window == window
     assert current_or_next(window, datetime.fromisoformat(now)) == tuple(
         map(datetime.fromisoformat, (opens, closes))
     )

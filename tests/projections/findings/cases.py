@@ -7,9 +7,11 @@ sets the scene. One with `>` asks for the findings, and the indented lines below
 import io
 import os
 import re
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
+from unittest import mock
 
 from engine.cli.diagnose import show, show_wait
+from projections.findings.rules.machinelog import set_aside
 
 HARM = re.compile(r"^(oc|aws) .*\b(delete (machine|node)|(reboot|terminate)-instances|finalizers)")
 
@@ -25,6 +27,11 @@ def printed(findings, waits, now):
     return output.getvalue().splitlines() or ["no findings"]
 
 
+def fail(subject, error):
+    """The runner would turn an exception in a check into a finding, which hides it from the rule's author."""
+    raise error
+
+
 def play(path, code, new_scene):
     """A scene has `perform(command)`, and `ask(command)`, which gives findings, waits and the time."""
     told, found = [], {}  # the findings, by the title of each case that asks
@@ -37,7 +44,10 @@ def play(path, code, new_scene):
         elif line.startswith(">>"):
             scene.perform(line.removeprefix(">> "))
         elif line.startswith(">"):
-            findings, waits, now = scene.ask(line.removeprefix("> "))
+            with (
+                nullcontext() if code == "SetAside" else mock.patch.object(set_aside, "cannot_diagnose", fail)
+            ):
+                findings, waits, now = scene.ask(line.removeprefix("> "))
             found.setdefault(title, []).extend(findings)
             told += [f"  {text}" for text in printed(findings, waits, now)]
     if os.environ.get("REWRITE"):

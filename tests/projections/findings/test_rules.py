@@ -46,9 +46,11 @@ def test_the_catalog_has_each_rule_once_in_the_file_of_its_code():
     def names(folder, suffix):
         return sorted(f"{path.parent.name}.{path.stem}" for path in folder.glob(f"*/[!_]*{suffix}"))
 
-    assert (
-        sorted(catalog.FILES) == names(Path(catalog.__file__).parent / "rules", ".py") == names(CASES, ".txt")
+    files = names(Path(catalog.__file__).parent / "rules", ".py")
+    assert sorted(catalog.FILES) == files, (
+        "list each rule's file in FILES, in projections/findings/catalog.py"
     )
+    assert names(CASES, ".txt") == files, f"each rule needs a file of cases in {CASES}"
     assert [file.partition(".")[2].replace("_", "") for file in catalog.FILES] == list(
         map(str.lower, catalog.CODES)
     )

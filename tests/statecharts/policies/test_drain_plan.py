@@ -82,6 +82,26 @@ def test_the_pod_that_is_waited_for_is_blamed_and_not_the_one_that_is_skipped(tm
     assert named(text) == ["job"] and f"to complete, as its label {DRAIN} asks" in text
 
 
+@pytest.mark.parametrize("has_the_node", [False, True])
+def test_terminating_pods_are_blamed_only_if_their_node_is_known_to_answer(tmp_path, has_the_node):
+    objects = [obj for obj in machine_api() if has_the_node or obj["kind"] != "Node"]
+    text = printed(tmp_path, objects, [free("hung", **HUNG), pod()])
+    assert named(text) == (["db-0", "hung"] if has_the_node else ["db-0"])
+
+
+@pytest.mark.parametrize("authority", ["MachineAPI", "ClusterAPI"])
+def test_a_mirror_alone_says_neither_which_pod_holds_the_drain_nor_what_to_annotate(tmp_path, authority):
+    objects = machine_api()
+    (machine,) = (obj for obj in objects if obj["metadata"].get("deletionTimestamp"))
+    machine["spec"]["authoritativeAPI"] = machine["status"]["authoritativeAPI"] = authority
+    text = printed(tmp_path, objects, [pod(labels={"app": "db", DRAIN: "skip"})])
+    if authority == "MachineAPI":
+        assert named(text) == ["db-0"] and "exclude-node-draining" in text
+    else:
+        assert named(text) == [] and "exclude-node-draining" not in text
+        assert "its Cluster API Machine may only be missing from this dump" in text
+
+
 def test_a_budget_is_not_crowded_out_by_pods_that_hang(tmp_path):
     text = printed(tmp_path, machine_api(), [*(free(f"app-{n}", **HUNG) for n in range(10)), pod()])
     assert "db-0" in named(text) and len(named(text)) == 10 and "And 1 more pod" in text

@@ -6,9 +6,10 @@ PodDisruptionBudget, finalizer or other reason that blocks it, and says whether 
 
 Confirm: For a drain, list the Node's pods and the budgets. For a finalizer, search EC2 for the instance.
 
-Fix: Unpause it, give the pods room elsewhere, or repair the owner of the hook or finalizer. Skipping the
-drain loses the pods' local data. Remove a finalizer by hand only if EC2 shows no instance, and never remove a
-hook on the control plane, where it guards etcd's quorum.
+Fix: Unpause it, or repair the owner of the hook or finalizer. For a drain, give the pod room elsewhere, leave
+it one budget that allows a disruption, or let it complete. [Skipping the drain](machines.md#draining) loses
+the pods' local data. Remove a finalizer by hand only if EC2 shows no instance, and never remove a hook on the
+control plane, where it guards etcd's quorum.
 """
 
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ from statecharts.charts.machine import is_overdue
 from statecharts.model import names
 from statecharts.model.pairing import both_sides, effective_authority, finalizers_of, is_paused_by_user
 from statecharts.model.views import Hook, MachineView, SetView
+from statecharts.policies.draining_nodes import is_mirror_of_unseen
 from statecharts.policies.machine_scope import MachineScope
 from statecharts.policies.tags import address_identity
 from statecharts.state.entities import MachineSet
@@ -71,6 +73,7 @@ def machine_stays(s: MachineScope, context: subjects.Context) -> Problems:
         evidence=[instance_line(s), f"Finalizers: {some(finalizers)}", *hold.evidence],
         confirm=hold.confirm,
         fix=hold.fix,
+        absent="its Cluster API Machine" if is_mirror_of_unseen(fleet, view) and not is_abandoned else "",
         prevent=commands.run_with(fleet, "machines", "sync") if is_abandoned else None,
     )
 
@@ -205,6 +208,8 @@ def _drain(s: MachineScope, error: str) -> Hold:
     node = next((node.name for node in (*s.undrained_nodes, s.machine.node) if node), "")
     pods = drains.explain(s.fleet, [node])
     loses = "To give up on those pods, which then die with the instance, so that their local data is lost:"
+    give_up = Destructive(commands.on("annotate", s.view, f"{skip}="), loses=loses, warns_first=True)
+    free_them = pods.fix or ["Give the workload room elsewhere, or relax its budget."]
     return Hold(
         cause=pods.cause or f"Node {node} is not drained. Likely a PodDisruptionBudget, or a pod that hangs.",
         evidence=[*pods.evidence, *_drain_timeout(s, [error])],
@@ -213,11 +218,7 @@ def _drain(s: MachineScope, error: str) -> Hold:
             commands.oc("get", "pods", "-A", "-o", "wide", "--field-selector", f"spec.nodeName={node}"),
             commands.oc("get", "poddisruptionbudgets.policy", "-A"),
         ],
-        fix=[
-            *pods.fix,
-            "Give the workload room elsewhere, or relax its budget. The drain goes on by itself.",
-            Destructive(commands.on("annotate", s.view, f"{skip}="), loses=loses, warns_first=True),
-        ],
+        fix=[*free_them, "The drain then goes on by itself.", give_up],
     )
 
 

@@ -5,7 +5,7 @@ the step that is waiting.
 
 Confirm: Read the condition `Synchronized` and `status.authoritativeAPI` of the Machine API object.
 
-Fix: Correct those fields in the authoritative object, and the sync is tried again. For a migration, remove
+Fix: Correct those fields in the object that has them, and the sync is tried again. For a migration, remove
 what it waits for, or set `spec.authoritativeAPI` back.
 """
 

@@ -85,6 +85,7 @@ CASES = {
     "rounded up": ([pod(), budget(needed=3, minAvailable="90%")], True, "90% and it has only 3 pods"),
     "two": ([pod(), budget(allowed=1), budget("all", allowed=1)], True, "all, db select it"),
     "uncounted": ([pod(), budget(conditions=[UNCOUNTED])], True, "found no controllers"),
+    "bare": ([pod(), budget(pods=0, well=1, needed=0, maxUnavailable="50%")], True, "have no controller"),
     "for now": ([pod(), budget()], False, "2 of its 3 pods healthy, and needs 2"),
     "crashing": ([pod(ready="False"), budget(well=1)], False, "not Ready itself"),
     "no room": (
