@@ -121,7 +121,7 @@ class ApiServer:
             raise ApiError(404, {"details": {"name": name}})
         if method == "GET":
             return old
-        expected = body.get("preconditions") or body["metadata"]
+        expected = body.get("deleteOptions", body).get("preconditions") or body["metadata"]
         for key in ("uid", "resourceVersion"):
             if key in expected and expected[key] != old["metadata"][key]:
                 raise ApiError(409, {"message": "the object has been modified"})

@@ -54,6 +54,21 @@ async def test_a_pod_that_comes_back_is_evicted_once_and_the_drain_ends(cluster)
     assert cluster.names(PODS) == ["stubborn"]
 
 
+async def test_a_pod_that_has_just_taken_the_name_on_another_node_is_not_evicted(cluster):
+    effect, handle = request(cluster), cluster.api.handle
+    cluster.add_pod("db-0", effect.node.name)
+
+    def move_it_first(method, path, *more):
+        if path.endswith("/eviction"):
+            cluster.delete("db-0", PODS)
+            cluster.add_pod("db-0", "another-node")
+        return handle(method, path, *more)
+
+    cluster.api.handle = move_it_first
+    assert isinstance(await cluster.handler.outcome(effect), Done)
+    assert [pod["spec"]["nodeName"] for pod in cluster.api.all(PODS)] == ["another-node"]
+
+
 async def test_only_one_control_plane_node_is_cordoned_at_a_time(cluster):
     first, second = request(cluster, "a"), request(cluster, "b")
     for drain in (first, second):
