@@ -120,7 +120,10 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
     spec, status = read(raw.get("spec"), MachineSpec, "spec"), read(raw.get("status"), Status, "status")
     has_failed = bool(status.failure_reason or status.failure_message) and not meta.deletion_timestamp
     deleting, deletion = status.newer("Deleting"), status.deletion
-    drain_error = " ".join(deleting.message.split()) if deleting.reason in DRAINING else ""
+    # The older condition stays as it is when a wait for volumes times out, so a later step outranks it.
+    is_past = any(condition.type == "PreTerminateDeleteHookSucceeded" for condition in status.conditions)
+    volume_wait = "" if is_past else status.error("WaitingForVolumeDetach")
+    drain_error = " ".join(deleting.message.split()) if deleting.reason in DRAINING else volume_wait
     about = {"machine": meta.name, "cluster-name": spec.cluster_name, "cluster-namespace": meta.namespace}
     if owner := meta.controller:
         about |= {"owner-kind": owner.kind, "owner-name": owner.name}
@@ -150,7 +153,7 @@ def read_machine(raw: Raw, meta: Metadata) -> MachineView:
         error_message=status.failure_message[:2000],
         addresses=status.addresses,
         node=status.node_ref,
-        drained=_drained_at(status),
+        drained=None if volume_wait else _drained_at(status),
         last_error=drain_error or status.error("DrainError", "Draining", "DrainingFailed"),
     )
 

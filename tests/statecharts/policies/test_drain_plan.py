@@ -189,3 +189,36 @@ def test_a_rule_that_cannot_be_applied_is_not_checked(tmp_path, broken, gap):
 @pytest.mark.parametrize(("timeout", "holding"), [("1h", ["db-0"]), ("5m", [])])
 def test_no_pod_holds_a_drain_whose_timeout_is_up(tmp_path, timeout, holding):
     assert named(printed(tmp_path, cluster_api(nodeDrainTimeout=timeout), [pod()])) == holding
+
+
+def said(type, status, reason="", message=""):
+    return {
+        "type": type,
+        "status": status,
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": at(11),
+    }
+
+
+DETACHING = "WaitingForVolumeDetach", "Waiting for node volumes to be detached"
+OLDER = [said("DrainingSucceeded", "True"), said("VolumeDetachSucceeded", "False", *DETACHING)]
+NEWER = {"conditions": [said("Deleting", "True", *DETACHING)]}
+
+
+@pytest.mark.parametrize(
+    "status", [{"conditions": OLDER}, {"v1beta2": NEWER}, {"conditions": OLDER, "v1beta2": NEWER}]
+)
+def test_a_wait_for_volumes_is_blamed_on_no_budget_hook_or_finalizer(tmp_path, status):
+    objects = cluster_api()
+    objects[0]["status"] |= status
+    objects[0]["metadata"]["annotations"] = {"pre-terminate.delete.hook.machine.cluster.x-k8s.io/a": "b"}
+    text = printed(tmp_path, objects, []).partition("Not checked")[0]
+    assert "Cause Waiting for node volumes" in text and "exclude-wait-for-node-volume-detach=" in text
+    assert not any(word in text for word in ("budget", "hook", "/metadata/finalizers"))
+
+
+def test_a_wait_for_volumes_that_was_given_up_is_not_blamed(tmp_path):
+    objects = cluster_api()
+    objects[0]["status"]["conditions"] = [*OLDER, said("PreTerminateDeleteHookSucceeded", "True")]
+    assert "detach" not in printed(tmp_path, objects, [])

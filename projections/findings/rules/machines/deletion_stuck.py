@@ -2,7 +2,7 @@
 
 It is reported at once if the Machine is paused, or no controller will ever delete it. A deleted mirror or
 MachineSet that is still there after 5 minutes is reported too. The finding names the hook, [pod](#drains),
-PodDisruptionBudget, finalizer or other reason that blocks it, and says whether an instance exists.
+PodDisruptionBudget, volume, finalizer or other reason that blocks it, and says whether an instance exists.
 
 Confirm: For a drain, list the Node's pods and the budgets. For a finalizer, search EC2 for the instance.
 
@@ -37,6 +37,7 @@ RULE = Rule("DeletionStuck", __doc__)
 HOOK_STAGES = {"Deleting.PreDrainHooks": "preDrain", "Deleting.PreTerminateHooks": "preTerminate"}
 TRIES_AGAIN = "Remove that cause. machinelog tries again by itself."
 ASK_THE_OWNER = "Find out why the controller that owns that finalizer does not remove it."
+VOLUME_WAIT = "volumes to be detached"  # in our message and the stock controller's: a status has only text
 
 
 class Hold(NamedTuple):
@@ -137,7 +138,8 @@ def _wait(s: MachineScope) -> Problems:
         errors = [obstacle.reason for obstacle in obstacles(s.fleet, s.machine)] or [s.view.last_error]
         errors = [] if pods else list(filter(None, errors))
         if evidence := [*pods[:MOST_NAMED], *errors, *_drain_timeout(s, errors)]:
-            message = f"{start} pods to leave Node {some(nodes)}"
+            what = "volumes" if any(VOLUME_WAIT in error for error in errors) else "pods"
+            message = f"{start} {what} to leave Node {some(nodes)}"
             yield Waiting(
                 related=related_to(s), message=message, since=s.since, until=_drain_ends(s), evidence=evidence
             )
@@ -147,7 +149,7 @@ def _hold_in_state(s: MachineScope, error: str) -> Hold:
     if s.machine.state in HOOK_STAGES:
         return Hold(f"It is held by {_hooks_in_words(s)}.", _remove_hooks(s), is_certain=True)
     if s.machine.state == "Deleting.Draining":
-        return _drain(s, error)
+        return _volumes(s) if VOLUME_WAIT in error else _drain(s, error)
     return _node(s) if s.machine.state == "Deleting.RemovingNode" else _finalizers(s)
 
 
@@ -220,6 +222,14 @@ def _drain(s: MachineScope, error: str) -> Hold:
         ],
         fix=[*free_them, "The drain then goes on by itself.", give_up],
     )
+
+
+def _volumes(s: MachineScope) -> Hold:
+    waiver = commands.on("annotate", s.view, f"{names.SKIP_VOLUME_WAIT_ANNOTATION}=")
+    loses = "To end the instance with them attached, so that writes in flight are lost:"
+    fix = "Find out which pod still uses them, or why their CSI driver does not detach them."
+    confirm = commands.oc("get", "volumeattachments.storage.k8s.io")
+    return Hold("", [fix, Destructive(waiver, loses=loses, warns_first=True)], [confirm])
 
 
 def _drain_ends(s: MachineScope) -> datetime | None:

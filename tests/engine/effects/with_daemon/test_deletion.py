@@ -149,6 +149,9 @@ async def test_a_cluster_api_drain_honours_labels_rules_and_volumes(cluster):
     cluster.edit_status("job", PODS, phase="Succeeded")
     await until_it_waits_for("vol-1")
     assert cluster.names(PODS) == ["job", "skipped"] and instance.state == "running"
+    await cluster.wait(900)
+    (finding,) = await cluster.until_findings("DeletionStuck")
+    assert "vol-1" in finding.cause and "CSI driver" in finding.advice and "budget" not in finding.advice
     cluster.edit_status(instance.host, NODES, volumesAttached=None)
     await cluster.until_nothing_is_left()
 
