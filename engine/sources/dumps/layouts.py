@@ -37,7 +37,7 @@ WORKLOADS = {
     kind: re.compile(rf"(?:^|/)(?:{pattern})\.(?:yaml|json)$")
     for kind, pattern in {
         "PodDisruptionBudget": r"namespaces/[^/]+/policy/poddisruptionbudgets(?:/[^/]+)?|config/pdbs/.+",
-        "Pod": r"namespaces/[^/]+/core/pods(?:/[^/]+)?",
+        "Pod": r"namespaces/[^/]+/(?:core/pods(?:/[^/]+)?|pods/([^/]+)/\1)",
         "Event": r"namespaces/[^/]+/core/events",
         "MachineDrainRule": r"namespaces/[^/]+/cluster\.x-k8s\.io/machinedrainrules(?:/[^/]+)?",
     }.items()

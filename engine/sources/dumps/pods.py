@@ -16,7 +16,7 @@ from engine.sources.dumps.plain_yaml import Allowance, Broken
 from projections.wording import some
 from statecharts.model.names import DO_NOT_DISRUPT_ANNOTATION, DOMAIN, POD_DRAIN_LABEL
 
-NAMESPACE = re.compile(r".*(?:^|/)namespaces/([^/]+)/core/pods\.")
+NAMESPACE = re.compile(r".*(?:^|/)namespaces/([^/]+)/(?:(?P<list>core/pods\.)|pods/)")
 UNREAD = {  # by the key above them
     "metadata": {"managedFields"},
     "spec": {"containers", "initContainers", "volumes"},
@@ -43,7 +43,8 @@ class Reader:
                 if any(reason in text for reason in workloads.REASONS):
                     self._parse(path, text)
             elif namespace := NAMESPACE.match(path):
-                self._seen.add(namespace[1])
+                if namespace["list"]:
+                    self._seen.add(namespace[1])
                 if self._may_hold_a_drain(namespace[1], text):
                     self._parse(path, text)
             else:

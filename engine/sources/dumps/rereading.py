@@ -22,10 +22,14 @@ class Kept:
         self._path, self._is_folder = path, path.is_dir()
         self._members: list[Member] = []
         self._room = MOST_KEPT
+        self._copies: set[str] = set()  # the folders of pods whose list has come already
 
     def consider(self, member: Member) -> Member:
         """Gives what to read in its place, since a file in an archive can be read only once."""
-        if self._room >= 0 and layouts.is_for_second_pass(member.path):
+        if member.size and member.path.endswith("/core/pods.yaml"):
+            self._copies.add(member.path.removesuffix("core/pods.yaml") + "pods")
+        is_copy = member.path.rsplit("/", 2)[0] in self._copies
+        if self._room >= 0 and not is_copy and layouts.is_for_second_pass(member.path):
             member = member if self._is_folder else self._copy(member)
             self._members.append(member)
             if self._room < 0:

@@ -1,6 +1,7 @@
 """From a finding on to its cause: pods, budgets, Events, logs, autoscalers and the control plane's set."""
 
 import io
+import json
 import random
 import tarfile
 import zipfile
@@ -202,6 +203,22 @@ def test_pods_can_be_given_beside_a_must_gather_that_lacks_them(tmp_path):
     for paths, count in ([gathered], 0), ([gathered, tmp_path / "pods.yaml"], 1):
         fleet, _ = read(*paths)
         assert (len(drains.blockers(fleet, NODE)), len(list(drains.not_checked(fleet)))) == (count, 1 - count)
+
+
+@pytest.mark.parametrize("lists", [{}, {PODS: ""}, {PODS: [pod()]}], ids=["absent", "empty", "whole"])
+@pytest.mark.parametrize("pack", [str, tarred])
+def test_a_pod_is_read_from_its_own_folder_whatever_became_of_its_namespaces_list(tmp_path, lists, pack):
+    files = {"namespaces/shop/pods/db-0/db-0.yaml": json.dumps(pod()), BUDGETS: [budget()]}
+    fleet, log = read(pack(write(tmp_path / "dump", deleting(), files | lists)))
+    assert [blocker.name for blocker in fleet.drains[NODE].pods] == ["db-0"] and SECRET not in log
+    assert not list(drains.not_checked(fleet))
+
+
+def test_a_pod_that_its_namespaces_list_has_is_not_kept_twice(tmp_path):
+    files = {PODS: [pod()], "namespaces/shop/pods/db-0/db-0.yaml": json.dumps(pod()), BUDGETS: [budget()]}
+    with mock.patch.object(workloads, "add", wraps=workloads.add) as add:
+        read(tarred(write(tmp_path / "dump", deleting(), files)))
+    assert [call.args[1] for call in add.call_args_list].count("Pod") == 1
 
 
 def test_an_archive_in_a_pipe_says_that_its_pods_were_not_read(tmp_path):
