@@ -14,7 +14,7 @@ def custom_dhcp(stage: Stage) -> None:
     stage.scale("web", 2)
     stage.watch_machines(all_running(2), "two Running Machines")
     stage.tell("Both say Running, but the cloud controller cannot find the new Node's instance")
-    (finding,) = stage.until_findings("NodeUninitialized")
+    finding = stage.until_finding("NodeUninitialized")
     stage.show("diagnose")
     stage.tell("With the duty `repairs`, machinelog fills in the providerID, and the taint is lifted")
     stage.restart("--manage", "all")

@@ -46,7 +46,7 @@ def _replace(stage: Stage, old: set[str], pods: PodNarrator) -> None:
     stage.tell("The image is mistyped too, and a rollout is started. It stops, and all three Machines stay")
     _edit(stage, {"ami": {"id": "ami-mistyped"}})
     stage.run("rollout", "start", "web")
-    stage.until_findings("RolloutStalled")
+    stage.until_finding("RolloutStalled")
     stage.show("diagnose", "web")
 
     stage.tell("The image is corrected. Each old Machine goes once the pods of the one before are back")

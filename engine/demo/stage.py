@@ -44,16 +44,14 @@ class Stage:
         done = self.daemon.command(*argv, "--kubeconfig", str(self.sandbox.control_plane.kubeconfig))
         self.console.print(Text((done.stdout + done.stderr).rstrip()), soft_wrap=True)
 
-    def until_findings(self, *codes: str) -> list[Object]:
-        """Waits until `diagnose` gives exactly these."""
-        found: list[Object] = []
+    def until_finding(self, code: str) -> Object:
+        """Waits until `diagnose` gives this one alone."""
 
-        def agrees() -> bool:
-            found[:] = self.daemon.findings()
-            return sorted(finding["code"] for finding in found) == sorted(codes)
+        def agreeing() -> list[Object]:
+            found = self.daemon.findings()
+            return found if [finding["code"] for finding in found] == [code] else []
 
-        until(agrees, f"diagnose to report {', '.join(codes) or 'nothing'}")
-        return found
+        return until(agreeing, f"diagnose to report {code}")[0]
 
     def until_ready(self, count: int) -> None:
         def states() -> list[str]:

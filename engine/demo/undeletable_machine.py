@@ -10,18 +10,14 @@ from statecharts.model import names
 def undeletable_machine(stage: Stage) -> None:
     kube, provider = stage.kube, manifests.provider_spec(stage.sandbox.account.image)
     stage.restart("--manage", "all")
-    stage.tell(
-        "The set web-2bc asks for the Cluster API, where one of its Node labels conflicts with its selector"
-    )
+    stage.tell("The set web-2bc asks for the Cluster API, where a Node label conflicts with its selector")
     made = kube.create(SETS, mismatched_set(provider))
     until(lambda: "FailedToConvert" in str(kube.get(f"{SETS}/web-2bc")), "the set to be refused")
     stage.show("diagnose")
     stage.console.print(f"  There are {len(kube.list(MACHINES))} Machines")
     stage.count_instances()
 
-    stage.tell(
-        "The stock controllers would make a Machine all the same, which outlives its set. We plant such a one"
-    )
+    stage.tell("The stock controllers would still make a Machine, which outlives its set. We create one")
     stage.restart()
     kube.create(MACHINES, leftover(provider, made))
     refusal = {"type": "Synchronized", "status": "False", "reason": "FailedToConvertMAPIMachineToCAPI"}
@@ -29,7 +25,7 @@ def undeletable_machine(stage: Stage) -> None:
     status = {"authoritativeAPI": "ClusterAPI", "conditions": [refusal]}
     kube.patch(f"{MACHINES}/web-2bc-left/status", {"status": status})
     kube.delete(f"{SETS}/web-2bc")
-    stage.until_findings("DeletionStuck")
+    stage.until_finding("DeletionStuck")
     stage.show("diagnose")
 
     stage.tell("machinelog asks EC2, finds no instance, and lets it go")

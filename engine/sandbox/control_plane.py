@@ -32,9 +32,8 @@ class ControlPlane:
         self.url = f"https://127.0.0.1:{self._port}"
         write_pki(folder)
         admin, daemon = secrets.token_hex(16), secrets.token_hex(16)
-        (folder / "tokens.csv").write_text(
-            f"{admin},admin,1,system:masters\n{daemon},{DAEMON_USER},2,system:masters\n"
-        )
+        users = f"{admin},admin,1,system:masters\n{daemon},{DAEMON_USER},2,system:masters\n"
+        (folder / "tokens.csv").write_text(users)
         self.kubeconfig = self._write_kubeconfig("kubeconfig", admin)
         self.daemon_kubeconfig = self._write_kubeconfig("daemon-kubeconfig", daemon)
         self._client_flags = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")

@@ -11,6 +11,8 @@ from typing import Any
 import urllib3
 
 Object = dict[str, Any]
+Headers = Mapping[str, str] | None
+Codes = tuple[int, ...]  # HTTP statuses
 
 NAMESPACE = "openshift-machine-api"
 MACHINES = f"/apis/machine.openshift.io/v1beta1/namespaces/{NAMESPACE}/machines"
@@ -61,12 +63,7 @@ class Kube:
         self._http = urllib3.PoolManager(maxsize=16, ca_certs=str(ca), retries=False)
 
     def get(self, path: str) -> Object | None:
-        try:
-            return self.call("GET", path)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+        return self.call("GET", path, ignore=(404,)) or None
 
     def list(self, path: str) -> builtins.list[Object]:
         return list(self.call("GET", path)["items"])
@@ -80,34 +77,38 @@ class Kube:
     def patch(self, path: str, body: Object) -> Object:
         return self.call("PATCH", path, body, {"Content-Type": "application/merge-patch+json"})
 
-    def patch_strategically(self, path: str, body: Object) -> Object:
+    def patch_strategically(self, path: str, body: Object, ignore: Codes = ()) -> Object:
         """Keeps the conditions that `body` does not name."""
-        return self.call("PATCH", path, body, {"Content-Type": "application/strategic-merge-patch+json"})
+        headers = {"Content-Type": "application/strategic-merge-patch+json"}
+        return self.call("PATCH", path, body, headers, ignore)
 
     def delete(self, path: str, **options: object) -> None:
-        try:
-            self.call("DELETE", path, options)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        self.call("DELETE", path, options, ignore=(404,))
 
     def call(
-        self, method: str, path: str, body: Object | None = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        headers: Headers = None,
+        ignore: Codes = (),
     ) -> Object:
-        response = self._open(method, path, body, headers or {}, preload=True)
+        response = self._open(method, path, body, headers, preload=True)
+        if response.status in ignore:
+            return {}
         if response.status >= 400:
             raise ApiError(response.status, f"{method} {path}: {response.data.decode()[:600]}")
         return dict(json.loads(response.data)) if response.data.startswith(b"{") else {}
 
     def watch(self, path: str, version: str) -> Iterator[Object]:
         query = f"watch=true&timeoutSeconds=20&resourceVersion={version}"
-        response = self._open("GET", f"{path}{'&' if '?' in path else '?'}{query}", None, {}, preload=False)
+        response = self._open("GET", f"{path}{'&' if '?' in path else '?'}{query}", None, None, preload=False)
         assert isinstance(response, urllib3.HTTPResponse)
         for line in response:
             yield json.loads(line)
 
     def _open(
-        self, method: str, path: str, body: Object | None, headers: Mapping[str, str], preload: bool
+        self, method: str, path: str, body: Object | None, headers: Headers, preload: bool
     ) -> urllib3.BaseHTTPResponse:
         sent = urllib3.HTTPHeaderDict(headers)
         sent.setdefault("Content-Type", "application/json")

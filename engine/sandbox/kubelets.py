@@ -124,13 +124,9 @@ class Kubelets:
             self._kube.patch(path, {"metadata": version, "spec": {"taints": taints}})
         kubelet.faults -= lifted
         statuses = kubelet.statuses(self._is_alive(kubelet))
-        changed = [
-            node_status.condition(type, status)
-            for type, status in statuses.items()
-            if status != kubelet.reported[type]
-        ]
-        if changed:
-            self._kube.patch_strategically(f"{path}/status", {"status": {"conditions": changed}})
+        if changed := sorted(statuses.items() - kubelet.reported.items()):
+            conditions = [node_status.condition(type, status) for type, status in changed]
+            self._kube.patch_strategically(f"{path}/status", {"status": {"conditions": conditions}})
             kubelet.reported = statuses
 
     def _run_pods(self) -> None:

@@ -2,7 +2,7 @@
 
 import time
 
-from engine.sandbox.kube import ApiError, Kube, Mirror, Object, is_true, timestamp
+from engine.sandbox.kube import Kube, Mirror, Object, is_true, timestamp
 
 # The real pod garbage collector takes up to a minute.
 ORPHAN_SECONDS = 3
@@ -56,11 +56,8 @@ def _condition(type: str, holds: bool) -> Object:
 
 def _report(kube: Kube, pod: Object, status: Object) -> None:
     version = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-    try:
-        kube.patch_strategically(f"{_path(pod)}/status", {"metadata": version, "status": status})
-    except ApiError as error:
-        if error.status not in (404, 409):  # the watch is behind, and the other pods need not wait for it
-            raise
+    # If the watch is behind, the other pods need not wait for it.
+    kube.patch_strategically(f"{_path(pod)}/status", {"metadata": version, "status": status}, (404, 409))
 
 
 def _remove(kube: Kube, pod: Object) -> None:

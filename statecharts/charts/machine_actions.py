@@ -52,9 +52,8 @@ def tag_instance(s: MachineScope) -> effects.TagInstance | None:
 def join_load_balancers(s: MachineScope) -> effects.JoinLoadBalancers | None:
     if s.instance is None or s.instance.state != "running" or not (s.view.aws and s.view.aws.load_balancers):
         return None
-    return effects.JoinLoadBalancers(
-        s.instance.id, s.instance.private_ip, s.access, s.view.aws.load_balancers
-    )
+    balancers = s.view.aws.load_balancers
+    return effects.JoinLoadBalancers(s.instance.id, s.instance.private_ip, s.access, balancers)
 
 
 def associate_address(s: MachineScope) -> effects.AssociateAddress | None:

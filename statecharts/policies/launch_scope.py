@@ -3,10 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from statecharts.model.aws import AwsSpec, LaunchPlan
+from statecharts.model.aws import AwsSpec, LaunchPlan, spec_hash
 from statecharts.model.ec2 import first_token
 from statecharts.model.effects import Launch, LaunchStep, Resolve
-from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView
 from statecharts.state.entities import LaunchProgress, Machine
 from statecharts.state.fleet import Fleet

@@ -201,7 +201,14 @@ class Driver:
         return done.stdout
 
     def until_findings(self, *codes):
-        return self.stage.until_findings(*codes)
+        found = []
+
+        def agrees():
+            found[:] = self.daemon.findings()
+            return sorted(finding["code"] for finding in found) == sorted(codes)
+
+        until(agrees, f"diagnose to report {', '.join(codes) or 'nothing'}")
+        return found
 
     def until_phase(self, name, wanted):
         def reached():

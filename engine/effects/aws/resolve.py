@@ -6,11 +6,10 @@ from engine.clients.aws import SHORT_LAG, AwsError
 from engine.clients.kube import Raw
 from engine.effects.context import Context, Declined, Done, NotYet, Refused, handles
 from engine.effects.preconditions import ownership_check
-from statecharts.model.aws import Filter, LaunchPlan, Reference
+from statecharts.model.aws import Filter, LaunchPlan, Reference, spec_hash
 from statecharts.model.ec2 import nth_token
 from statecharts.model.effects import Resolve
 from statecharts.model.records import EPOCH
-from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView
 from statecharts.policies.defaults import default_instance_type
 from statecharts.policies.ownership import cluster_name_is_known

@@ -3,8 +3,8 @@
 import hashlib
 
 from statecharts.model import names
+from statecharts.model.aws import spec_hash
 from statecharts.model.pairing import both_sides
-from statecharts.model.spec_hash import spec_hash
 from statecharts.model.views import MachineView, SetView
 
 ANNOTATIONS = (

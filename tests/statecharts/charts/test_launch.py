@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from projections.history.verify import first_divergence
 from statecharts.model import effects as e
 from statecharts.model import records as r
-from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan
-from statecharts.model.spec_hash import spec_hash
+from statecharts.model.aws import HostAllocation, LaunchError, LaunchPlan, spec_hash
 from statecharts.state import snapshot
 from statecharts.state.fleet import Fleet
 from statecharts.state.fold import apply

@@ -59,9 +59,9 @@ def matching(key="selector", **labels):
     return [{key: {"matchLabels": labels}}]
 
 
-def printed(folder, objects, pods, rules=(), files={}):  # noqa: B006
+def printed(folder, objects, pods, rules=(), files={}, flags=()):  # noqa: B006
     gathered = {PODS: pods, BUDGETS: [budget(maxUnavailable=0, needed=3)], RULES: list(rules)}
-    done = machinelog("diagnose", "-f", write(folder, objects, gathered | files))
+    done = machinelog("diagnose", "-f", write(folder, objects, gathered | files), *flags)
     assert done.returncode == 1 and not done.stderr and SECRET not in done.stdout, done.stderr
     return " ".join(done.stdout.split())
 
@@ -85,7 +85,7 @@ def test_the_pod_that_is_waited_for_is_blamed_and_not_the_one_that_is_skipped(tm
 @pytest.mark.parametrize("has_the_node", [False, True])
 def test_terminating_pods_are_blamed_only_if_their_node_is_known_to_answer(tmp_path, has_the_node):
     objects = [obj for obj in machine_api() if has_the_node or obj["kind"] != "Node"]
-    text = printed(tmp_path, objects, [free("hung", **HUNG), pod()])
+    text = printed(tmp_path, objects, [free("hung", **HUNG), pod()], flags=("--now", at(59)))
     assert named(text) == (["db-0", "hung"] if has_the_node else ["db-0"])
 
 

@@ -8,8 +8,7 @@ from botocore.validate import validate_parameters
 from engine.apis.cluster_v1beta1.machines import aws_machine_view
 from engine.apis.machine_v1beta1.provider_spec import read_spec, unknown_fields
 from engine.effects.aws.run_request import run_request
-from statecharts.model.aws import AwsSpec, LaunchPlan
-from statecharts.model.spec_hash import spec_hash
+from statecharts.model.aws import AwsSpec, LaunchPlan, spec_hash
 
 SHAPE = botocore.session.get_session().get_service_model("ec2").operation_model("RunInstances").input_shape
 BASE = {"ami": {"id": "ami-1"}, "instanceType": "m6i.large", "subnet": {"id": "subnet-1"}}
