@@ -94,6 +94,8 @@ class Checks:
             and len(self.objects(name)) < 2
         ):
             self.launched.discard(name)  # a new Machine has the name of one that was forced away
+        if collection == MACHINES and new and not owner_of(new) and not (old or {}).get("status"):
+            self.strays.discard(name)  # orphaned before it had a status, so nothing shows whose it was
         if collection == CAPI_MACHINES and old is None:
             assert name not in self.strays, f"the stray {name} got a mirror"
         if collection in (MACHINES, CAPI_MACHINES) and phase_of(new) == "Failed":

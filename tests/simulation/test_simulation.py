@@ -22,7 +22,7 @@ from tests.simulation.world import World
 
 RISKY_ROLLOUTS = range(11, 220, 13)  # one for each story
 # A change of timing can lose a rare arrow. `./dev simulate 0 1999` then names other seeds that take it.
-RARE_ARROWS = [71, 123, 137, 181, 247, 263, 394, 584, 597, 636, 1212, 1213]
+RARE_ARROWS = [71, 78, 83, 123, 134, 527, 1013, 1195]
 SEEDS = sorted({*range(60), *RISKY_ROLLOUTS, *RARE_ARROWS})
 pytestmark = pytest.mark.slow
 
