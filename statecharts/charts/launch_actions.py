@@ -58,8 +58,7 @@ def withdraw_plan(s: LaunchScope) -> WithdrawPlan:
 def _token_may_have_launched(s: LaunchScope) -> bool:
     """EC2 said that the token was taken, after this very plan may have been sent."""
     progress = s.progress
-    was_repeat = progress.sent is not None and progress.sent.is_repeat
-    return progress.token_is_taken and was_repeat and not progress.met_no_capacity
+    return progress.token_is_taken and s.plan != progress.rejected_plan and not progress.met_no_capacity
 
 
 def _after_refusal(s: LaunchScope) -> WithdrawPlan:

@@ -29,6 +29,7 @@ class LaunchProgress(Struct):
     unseen_for: float = 0  # seconds of such searches
     refused_since: datetime | None = None  # by an answer that AWS's eventual consistency may explain
     token_is_taken: bool = False
+    rejected_plan: LaunchPlan | None = None  # its very first request found the token taken
     met_no_capacity: bool = False  # which takes the token too, and launches nothing
 
 

@@ -33,6 +33,8 @@ def end_step(entity: Entity, record: LaunchAttempted) -> None:
         case "PlanFound" | "Unanswered" | "TokenTaken":  # earlier searches say nothing about this request
             progress.searched, progress.unseen_for = None, 0
             progress.token_is_taken |= record.outcome == "TokenTaken"
+            if record.outcome == "TokenTaken" and progress.sent and not progress.sent.is_repeat:
+                progress.rejected_plan = record.plan
         case "NotFound":
             gap = min((record.time - (progress.searched or record.time)).total_seconds(), LONGEST_GAP)
             progress.unseen_for = 0 if record.is_doubted else progress.unseen_for + gap
@@ -46,13 +48,15 @@ def end_step(entity: Entity, record: LaunchAttempted) -> None:
 
 
 def interrupt_all(fleet: Fleet) -> None:
-    """A new run keeps only the plan that may have been sent, even if somebody has taken it off since."""
+    """A new run keeps only what is known of the plan, even if somebody has taken it off since."""
     for machine in fleet.machines.values():
         request = machine.request_for(Launch)
         if request is None or request.withheld or not isinstance(request.effect, Launch):
             continue
-        plan = machine.view.launch or (request.progress.plan if request.progress else None)
+        before = request.progress or LaunchProgress()
+        plan = machine.view.launch or before.plan
         if machine.launch_state not in WITHOUT_A_PLAN or request.outcome in ("InDoubt", "Searching"):
             plan = plan or request.effect.plan
-        request.outcome, request.progress = "Interrupted", LaunchProgress(plan=plan)
+        request.outcome = "Interrupted"
+        request.progress = LaunchProgress(plan, rejected_plan=before.rejected_plan)
         machine.requests.pop(LaunchStep.stored_name(), None)

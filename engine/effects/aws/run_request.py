@@ -91,7 +91,5 @@ def _market(spec: AwsSpec) -> Raw:
 
 
 def _without_blanks(params: Raw) -> Raw:
-    inner = {
-        key: _without_blanks(value) if isinstance(value, dict) else value for key, value in params.items()
-    }
+    inner = {key: _without_blanks(part) if isinstance(part, dict) else part for key, part in params.items()}
     return {key: value for key, value in inner.items() if value not in (None, "", b"", {}, [])}

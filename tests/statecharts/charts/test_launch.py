@@ -151,6 +151,14 @@ def test_a_token_that_a_refused_request_took_gives_way_at_once_and_any_other_aft
     assert world.seconds_of_doubt() >= 300 and world.next_step().then == "Decline"
 
 
+@pytest.mark.parametrize(("first_answer", "then"), [("TokenTaken", "Decline"), ("Unanswered", "Fail")])
+def test_a_restart_does_not_forget_that_the_token_was_taken_before_the_plan_was_sent(first_answer, then):
+    world = Launching()
+    world.send(first_answer, TAKEN if first_answer == "TokenTaken" else None)
+    world.run()
+    assert world.seconds_of_doubt("TokenTaken", TAKEN) >= 300 and world.next_step().then == then
+
+
 @pytest.mark.parametrize(("host_id", "state"), [("", "Withdrawing"), ("h-1", "Resending")])
 def test_a_launch_that_never_had_its_host_cannot_have_happened(host_id, state):
     world = Launching(host_zone="us-east-1a")
