@@ -52,6 +52,8 @@ class Checks:
         self.kept = set()  # those of which somebody removed only the one that stands for the instance
         self.asked = set()  # the Machines and sets of which somebody asked for an end, or for fewer; or "all"
         self.may_fail = set()  # the Machines that somebody broke; or "all"
+        # The Machines whose token a forgotten request took. With the log lost again, it may have launched.
+        self.needs_the_log = set()
         self.gone_at = {}  # by name: when a Machine's last object went
 
     def objects(self, name):
@@ -160,7 +162,7 @@ class Checks:
                 [k.partition("/")[2] for k in n["metadata"]["labels"] if "node-role" in k]
                 for n in api.all(NODES)
             ]
-            homes = Counter(tuple(sorted(set(role) - {"worker"})) or ("worker",) for role in roles)
+            homes = Counter(tuple(sorted(set(role) - {"worker"})) or ("worker",) for role in roles if role)
             if pool.get("status", {}).get("machineCount") != homes[name_of(pool),]:
                 yield f"the pool {name_of(pool)} is miscounted"
 

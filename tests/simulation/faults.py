@@ -93,6 +93,7 @@ class Faults(Undoing):
         nats, name = self.world.nats, "MACHINELOG_demo"
         if (stream := nats.streams.get(name)) and stream.messages:
             self.world.has_damaged_log = True
+            self.world.checks.may_fail |= self.world.checks.needs_the_log
             match self.random.choice(["publish", "repeat", "delete", "purge"]):
                 case "publish":
                     nats.publish("machinelog.demo.log", b"hello")
@@ -106,6 +107,7 @@ class Faults(Undoing):
     def lose_log(self):
         nats = self.world.nats
         if "MACHINELOG_demo" in nats.streams and len(self.world.processes) == 1:
+            self.world.checks.may_fail |= self.world.checks.needs_the_log
             if self.random.random() < 0.5:
                 nats.lose_tail("MACHINELOG_demo", self.random.randint(1, 30))
             else:

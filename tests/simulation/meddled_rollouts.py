@@ -14,6 +14,7 @@ from tests.simulation.hosts import BROKEN_IMAGE, PODS, ready
 from tests.simulation.rollout_checks import RolloutChecks
 from tests.simulation.rollout_world import HOLD, NEW, OLD, RolloutWorld
 from tests.simulation.stock import NO_SUCH_TYPE
+from tests.simulation.workloads import app_of
 
 
 class MeddledRollout(RolloutWorld):
@@ -78,10 +79,21 @@ class MeddledRollout(RolloutWorld):
             left = [name_of(member) for member in self.judge.members() if name_of(member) in old]
             return self.checks.unsettled() or self.judge.leftover() or (left and f"{left} are not replaced")
 
-        await self._until(trouble, lambda: None)
+        await self._until(trouble, self._resume_if_gathered)
         made = sum(self.judge.made.values())
         assert not self.is_plain or made == len(old), f"{made} replacements were made for {len(old)} Machines"
         self.ec2.events.clear()
+
+    def _resume_if_gathered(self):
+        """Pods that start during a rollout may all land on one old Node. The user sees that they fit."""
+        nodes = [pod["spec"]["nodeName"] for pod in self.api.all(PODS) if app_of(pod) == "shop"]
+        annotations = self.api.get(self.sets, "web")["metadata"].get("annotations", {})
+        if (
+            len(nodes) > 1
+            and len(set(nodes)) == 1
+            and "gathered" in annotations.get("machinelog.io/rollout-failure", "")
+        ):
+            self.annotate({"rollout-failure": None, "rollout-drain": None})
 
     def _create_sets(self):
         judge, choose = self.judge, self.random.choice

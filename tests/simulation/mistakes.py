@@ -209,10 +209,15 @@ class Mistakes(RoughPeople):
         self.patch(MACHINES, made, {"spec": {"providerSpec": {"value": {"instanceType": "m5.large"}}}})
         if self.random.random() < 0.5:  # then nobody knows the former spec, nor which tokens are taken
             self.world.nats.streams.clear()
+            self.world.checks.needs_the_log.add("lone")
             for process in list(self.world.processes):
                 self.world.faults.restart(process)
-        instance = await self.until(lambda: self.instance_of("lone"), "an instance")
-        assert instance.type == "m5.large" or instance.token in ec2.late_tokens, "it got the former type"
+        await self.until(
+            lambda: self.instance_of("lone") or phase_of(self.api.get(MACHINES, "lone")) == "Failed",
+            "an instance",
+        )
+        if instance := self.instance_of("lone"):
+            assert instance.type == "m5.large" or instance.token in ec2.late_tokens, "it got the former type"
         ec2.refusal = None
 
     async def launch_through_a_slow_gateway(self):
